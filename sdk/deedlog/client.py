@@ -3,17 +3,17 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
-from urllib.parse import quote
 
 from deedlog import b64, merkle, strictjson
 from deedlog.errors import Unavailable, VerificationFailed
 from deedlog.notes import VerifierKey
+from deedlog.paths import episode_path, segment
 from deedlog.proofs import InclusionProof, verify_proof
 from deedlog.receipts import Answer
 from deedlog.records import Record
 from deedlog.remote import RemoteLog
 from deedlog.replay import current_key
-from deedlog.transport import Transport, episode_path
+from deedlog.transport import Transport
 
 
 class Client(Transport):
@@ -110,7 +110,7 @@ class Client(Transport):
         return self.pages("/v1/find", "episodes", text=text, **period)
 
     def lineage(self, artifact: str, *, forward: bool = False, **options: Any) -> Any:
-        path = f"/v1/artifacts/{quote(artifact, safe='')}/lineage"
+        path = f"/v1/artifacts/{segment(artifact, 'the id of an artifact')}/lineage"
         return self.get(path, forward=forward, **options)
 
     def review(self, episode: str, status: str | None = None, **fields: Any) -> Any:

@@ -7,23 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
 
 import httpx
 
 from deedlog import strictjson
 from deedlog.errors import DeedlogError, InvalidInput, Misconfigured, Unavailable, error_for
-from deedlog.events import check_name
+from deedlog.paths import episode_path as episode_path
 
 DEFAULT_URL = "http://127.0.0.1:4318"
-
-
-def episode_path(episode: str, part: str = "") -> str:
-    try:
-        name = quote(check_name(episode), safe="")
-    except InvalidInput as error:
-        raise InvalidInput(f"an episode's id {error}") from None
-    return f"/v1/episodes/{name}{part and '/'}{part}"
 
 
 def _trust(url: str, ca: str | Path | None) -> ssl.SSLContext | bool:

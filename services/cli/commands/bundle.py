@@ -33,7 +33,7 @@ def bundle(
     as_json: AsJson = False,
 ) -> None:
     """Write an episode's evidence as one file that anyone can verify offline."""
-    from deedlog.transport import episode_path
+    from deedlog.paths import episode_path
 
     ledger = client(url, token)
     wanted = {"with_causes": with_causes, "withhold": withhold}

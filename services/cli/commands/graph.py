@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 import typer
 
@@ -50,6 +49,8 @@ def sparql(
     as_json: AsJson = False,
 ) -> None:
     """Run a SPARQL query. The prefixes dl, id, prov, rdf, rdfs and xsd are declared."""
+    from deedlog.paths import segment
+
     ledger, words = client(url, token), words or []
     if list_saved:
         return _print_queries(ledger.get("/v1/queries"), as_json)
@@ -62,7 +63,7 @@ def sparql(
     }
     if saved and not file:
         params = _parameters([*words, *(param or ())]) | params
-        path = f"/v1/queries/{_segment(saved, 'a query')}"
+        path = f"/v1/queries/{segment(saved, 'the name of a query')}"
         request = ledger.stream("GET", path, params=params, headers=headers)
     elif len(words) + bool(file) == 1 and not (param or saved):
         form = {"query": _read_query(file or words[0])}
@@ -94,7 +95,7 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", help="Short for --format provjson.")] = False,
 ) -> None:
     """Export an episode, a period or the whole ledger as W3C PROV, or as a picture."""
-    from deedlog.transport import episode_path
+    from deedlog.paths import episode_path
 
     if episode is not None and (since or until):
         raise Misconfigured("give an episode or a period, not both")
@@ -128,8 +129,9 @@ def lineage(
     as_json: AsJson = False,
 ) -> None:
     """Show everything that an artifact came from, or everything that it reached."""
-    path = f"/v1/artifacts/{_segment(artifact, 'an artifact')}/lineage"
-    found = client(url, token).get(path, forward=forward, depth=depth, limit=limit, wait=wait)
+    found = client(url, token).lineage(
+        artifact, forward=forward, depth=depth, limit=limit, wait=wait
+    )
     if as_json:
         return print_json(found)
     events = found["events"]
@@ -155,15 +157,6 @@ def lineage(
     if found["truncated"]:
         warn("There is more than this; raise --limit or --depth.")
     return None
-
-
-def _segment(name: str, what: str) -> str:
-    from deedlog.events import check_name
-
-    try:
-        return quote(check_name(name), safe="")
-    except InvalidInput as error:
-        raise InvalidInput(f"the name of {what} {error}") from None
 
 
 def _parameters(pairs: list[str]) -> dict[str, str]:

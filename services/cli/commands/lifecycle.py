@@ -5,7 +5,6 @@ import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
@@ -127,7 +126,9 @@ def release(
     as_json: AsJson = False,
 ) -> None:
     """End a hold. Erasures and retention that it put off then take their course."""
-    path = f"/v1/holds/{quote(id, safe='', errors='replace')}/release"
+    from deedlog.paths import segment
+
+    path = f"/v1/holds/{segment(id, 'the id of a hold')}/release"
     done = client(url, token).post(path, {"reason": reason})
     print_json(done) if as_json else say(f"Record {done['index']} releases {id}.")
 
