@@ -28,9 +28,9 @@ def has_outcome(episode: Episode) -> bool:
     return episode.outcome != "unknown" or bool(episode.end and "output" in episode.end.data)
 
 
-def has_io(call: Node) -> bool:
-    """By the rule that the transparency index applies to calls."""
-    return metrics.has_input_and_output(call)
+def is_person(node: Node) -> bool:
+    """By the event's own word, or by its agent's declaration."""
+    return "person" in (node.event.kind, node.declaration and node.declaration.event.kind)
 
 
 def undeclared(step: Node) -> bool:
@@ -101,7 +101,7 @@ class _Agent:
         self.recorded.update(kind for kind, wanted in _TYPES.items() if types & set(wanted))
         self.recorded["intent"] += has_intent(episode)
         self.recorded["outcomes"] += has_outcome(episode)
-        self.recorded["tool_io"] += sum(map(has_io, calls))
+        self.recorded["tool_io"] += sum(map(metrics.has_input_and_output, calls))
         for node in nodes:
             if node.declaration:
                 self.declaration = max(self.declaration or 0, node.declaration.index)

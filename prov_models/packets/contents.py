@@ -6,11 +6,12 @@ its fields with that record's. Whatever the episode model adds lies in its `deri
 
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from deedlog.errors import NotFound, VerificationFailed
 from deedlog.log import Log
 from deedlog.packets import CLAIMED, FORMAT, signature_of
+from deedlog.paths import episode_path
 from deedlog.records import Record
 from prov_models.assembly import Episodes
 from prov_models.episode import Episode, Node
@@ -54,7 +55,7 @@ class Subject:
 
 def link(episode: str, agent: str | None = None) -> str:
     query = f"?{urlencode({'agent': agent})}" if agent else ""
-    return f"/v1/episodes/{quote(episode, safe='')}/packet{query}"
+    return episode_path(episode, "packet") + query
 
 
 def whole(subject: Subject, *, content: bool) -> Json:

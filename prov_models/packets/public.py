@@ -9,6 +9,7 @@ from deedlog.log import Log, Selection, Tag
 from prov_models import cohorts
 from prov_models.packets.contents import Json
 from prov_models.packets.facts import Facts, Packet
+from prov_models.starts import start_of
 
 SMALLEST = 10
 WINDOW = 1000
@@ -23,7 +24,9 @@ def public(log: Log) -> Json:
         if facts.kind == "outcome" and isinstance(of, Head) and len(latest) < WINDOW:
             latest.setdefault(of.episode, facts)
     found = latest.values()
-    groups = cohorts.groups((_cohort(log, name), f.outcome) for name, f in latest.items())
+    groups = cohorts.groups(
+        (cohorts.cohort_of(start_of(log, name)), f.outcome) for name, f in latest.items()
+    )
     outcomes: Counter[str] = Counter(f.outcome for f in found)
     # That no outcome is unknown says nothing about anyone.
     named = ["ok", "error", *["unknown"] * (outcomes["unknown"] > 0 or len(found) < SMALLEST)]
@@ -55,10 +58,3 @@ def _large(groups: list[cohorts.Group]) -> list[cohorts.Group]:
     large = sorted((g for g in groups if g.n >= SMALLEST), key=lambda g: (g.n, g.cohort))
     left_out = sum(group.n for group in groups if group.n < SMALLEST)
     return sorted(large[1:] if 0 < left_out < SMALLEST else large)
-
-
-def _cohort(log: Log, name: str) -> str | None:
-    for record in log.scan(Selection(episode=name, content=False, limit=8)):
-        if record.event.type == "episode.started":
-            return cohorts.cohort_of(log.record(record.index))
-    return None

@@ -14,7 +14,7 @@ from typing import Any
 
 from deedlog.errors import Unavailable
 from deedlog.log import Log
-from deedlog.transport import episode_path
+from deedlog.paths import episode_path
 from prov_models.explanations import with_age
 from prov_models.intervals import wilson
 from prov_models.questions import AboutSituation

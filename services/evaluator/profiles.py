@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from deedlog.errors import NotFound
-from deedlog.events import RESERVED_PREFIX
 from deedlog.log import Log, Selection, Tag
 from prov_models.assembly import Episodes
-from prov_models.draft import corrections
 from prov_models.episode import Episode, Node
 from prov_models.evaluations import Recorded, is_erased
 from prov_models.metrics import failure_type, tool_sequence
+from prov_models.starts import start_of
 from services.evaluator.embedding import situation_text
 
 MAX_TOOLS = 100  # of a sequence, in an answer
@@ -66,18 +64,8 @@ class Profiles:
 
 
 def read_situation(log: Log, name: str) -> tuple[str, str | None]:
-    """An episode's text and task, without reading its steps, of which there may be thousands."""
-    first, last = (
-        log.first(Selection(episode=name, reverse=reverse, content=False))
-        for reverse in (False, True)
-    )
-    if first is None or last is None or name.startswith(RESERVED_PREFIX):
-        raise NotFound(f"there is no episode {name!r}")
-    starts = log.select(
-        Selection(first.index, last.index + 1, episode=name, tag=Tag.type("episode.started"))
-    )
-    replaced = corrections(starts)
-    start = next((each for each in starts if each.event.id not in replaced), None)
+    """An episode's text and task."""
+    start = start_of(log, name)
     if start is None:
         return "", None
     return situation_text(start.data.get("goal"), start.data.get("context")), start.event.task

@@ -17,6 +17,7 @@ from prov_models.questions import AboutEpisode, AboutSituation
 from prov_models.thresholds import ThresholdHistory
 from services.explainer.cases import Case, Situation
 from services.explainer.explaining import Explaining, explanation_id
+from services.explainer.follower import check_size
 from services.explainer.triggers import Trigger, Watches
 
 _PERSON_SECONDS = 30  # how long each waits for a memory that is loading or behind
@@ -35,7 +36,7 @@ class Answers:
         self._lock = threading.Lock()
 
     async def explain(self, asked: AboutSituation) -> dict[str, Any]:
-        await self._see(asked.size)
+        await check_size(self._log, asked.size)
         situation = await asyncio.to_thread(self._situation, asked)
         case = await self._case(situation, asked.size, _PERSON_SECONDS, asked.context)
         if situation.at is None:
@@ -57,7 +58,7 @@ class Answers:
         return explanations.read(record) if record and record.content else explanation.to_json(None)
 
     async def advise(self, asked: AboutEpisode) -> dict[str, Any]:
-        await self._see(asked.size)
+        await check_size(self._log, asked.size)
         figures, situation = await asyncio.to_thread(self._standing, asked.episode)
         case = await self._case(situation, asked.size, _AGENT_SECONDS)
         best = case.precedents[0] if case.precedents else None
@@ -67,10 +68,6 @@ class Answers:
             "precedent": best,
             "memory": case.memory,
         }
-
-    async def _see(self, size: int | None) -> None:
-        if size and await asyncio.to_thread(self._log.size) < size:
-            raise Unavailable(f"the log does not have {size:,} records yet")
 
     async def _case(
         self, situation: Situation, size: int | None, patience: float, context: Any = None

@@ -1,7 +1,9 @@
 """Follows the log for all that the explainer records by itself."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
+from deedlog.errors import Unavailable
 from deedlog.log import Log
 from deedlog.records import Record
 from services.runtime.follower import Bookmark, Follower
@@ -24,3 +26,9 @@ class Explainer(Follower):
     async def apply(self, records: list[Record]) -> None:
         for maker in self._makers:
             await maker(records)
+
+
+async def check_size(log: Log, size: int | None) -> None:
+    """Refuse a question about records that this reader of the log cannot see yet."""
+    if size and await asyncio.to_thread(log.size) < size:
+        raise Unavailable(f"the log does not have {size:,} records yet")

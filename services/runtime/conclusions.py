@@ -10,6 +10,7 @@ from deedlog.errors import Unavailable
 from deedlog.log import Log, Selection
 from deedlog.receipts import Receipt
 from services.runtime.bus import Bus
+from services.runtime.charters import Charters
 from services.runtime.settings import Settings
 from services.runtime.signer import Signer
 
@@ -22,6 +23,7 @@ class Conclusions:
         self._folder = settings.folder
         self._publisher = bus.publisher(service)
         self._log = log
+        self._charters = Charters()
 
     def holds(self, episode: str, id: str) -> bool:
         """Whether the log has this event. It reads the log, so call it off the event loop."""
@@ -52,7 +54,7 @@ class Conclusions:
         return [each for each in receipts if each.status == "recorded"]
 
     def _unrecorded(self, events: Sequence[dict[str, Any]]) -> tuple[Charter, list[dict[str, Any]]]:
-        charter = Charter.read(self._log)
+        charter = self._charters.read(self._log)
         if charter.retired:
             return charter, []
         return charter, [each for each in events if not self.holds(each["episode"], each["id"])]

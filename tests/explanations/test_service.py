@@ -8,7 +8,7 @@ import nats
 import pytest
 
 from deedlog.errors import InvalidInput, NotFound
-from deedlog.transport import episode_path
+from deedlog.paths import episode_path
 from tests.evaluation.runs import GOAL, failed, plan, review, run, tool, within
 from tests.explanations.model_server import model_server
 from tests.harness import DEEDLOG, Running, clean_env, data_folder, deedlog, eventually

@@ -6,7 +6,7 @@ import pytest
 
 from deedlog import Client, Recorder, times
 from deedlog.errors import InvalidInput, NotFound, Refused, Unavailable
-from deedlog.transport import episode_path
+from deedlog.paths import episode_path
 from prov_models.packets.facts import Factors
 from services.explainer.packets.desk import prover
 from services.explainer.packets.making import Maker

@@ -58,7 +58,7 @@ def packet(
     as_json: AsJson = False,
 ) -> None:
     """Show an episode's explanation packet. The auditor's view, as JSON, verifies offline."""
-    from deedlog.transport import episode_path
+    from deedlog.paths import episode_path
     from prov_models.packets import layout
 
     shown = client(url, token).get(episode_path(episode, "packet"), view=view.value, agent=agent)

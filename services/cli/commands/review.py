@@ -39,7 +39,7 @@ def review(
     as_json: AsJson = False,
 ) -> None:
     """Record a verdict. One on the whole episode becomes its outcome."""
-    from deedlog.transport import episode_path
+    from deedlog.paths import episode_path
 
     if status is None and name is None:
         raise typer.BadParameter("give --status ok or --status error, or a --name such as appeal")

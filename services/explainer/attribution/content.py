@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from prov_models.episode import Node
+from prov_models.readiness import is_person
 
 _CALLS = ("tool", "retrieval")
 
@@ -19,10 +20,6 @@ def _leaves(value: Any) -> Iterator[str]:
             yield from _leaves(member)
     elif value is not None:
         yield str(value)
-
-
-def is_person(node: Node) -> bool:
-    return "person" in (node.event.kind, node.declaration and node.declaration.event.kind)
 
 
 def is_given(node: Node) -> bool:

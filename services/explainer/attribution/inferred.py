@@ -13,9 +13,10 @@ from deedlog import strictjson
 from deedlog.text import counted
 from prov_models.assembly import Episodes
 from prov_models.episode import Node, Place
+from prov_models.readiness import is_person
 from services.explainer.attribution import departures
 from services.explainer.attribution.cone import Cone
-from services.explainer.attribution.content import is_given, is_person, said
+from services.explainer.attribution.content import is_given, said
 from services.explainer.attribution.harms import Harm
 from services.explainer.attribution.suspects import Suspect, hint, phrase
 from services.explainer.attribution.values import unsourced

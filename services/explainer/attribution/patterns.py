@@ -7,7 +7,8 @@ from typing import Any
 from deedlog.records import Record
 from prov_models.episode import Episode, Node
 from prov_models.ordering import components
-from services.explainer.attribution.content import is_person, text_of
+from prov_models.readiness import is_person
+from services.explainer.attribution.content import text_of
 from services.explainer.attribution.harms import recoveries, verdicts
 
 _EVIDENCE_RECORDS = 20

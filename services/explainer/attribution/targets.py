@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 from deedlog import times
-from deedlog.charter import Charter, Thresholds
+from deedlog.charter import Thresholds
 from deedlog.errors import InvalidInput, NotFound
 from deedlog.log import LEDGER_EPISODE, Log, Selection
 from prov_models.assembly import Episodes
 from prov_models.episode import Episode, Node, Place
+from prov_models.thresholds import ThresholdHistory
 from services.explainer.attribution.cone import Inputs
 from services.explainer.attribution.harms import standing_rejection, verdicts
 
@@ -87,5 +88,5 @@ def trouble(
     now = now or times.parse(latest.header.recorded_at)
     silence = now - times.parse(episode.records[-1].header.recorded_at)
     has_charter = log.first(Selection(episode=LEDGER_EPISODE, content=False))
-    thresholds = Charter.read(log).thresholds if has_charter else Thresholds()
+    thresholds = ThresholdHistory(log).latest if has_charter else Thresholds()
     return "died" if silence.total_seconds() > thresholds.stale_after else "open"

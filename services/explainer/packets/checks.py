@@ -9,6 +9,7 @@ from typing import Any
 from deedlog.events import Artifact
 from prov_models import cohorts, readiness
 from prov_models.episode import Episode
+from prov_models.metrics import has_input_and_output
 from prov_models.packets.facts import Check
 from services.explainer.packets import policy
 from services.explainer.packets.agreement import agreement
@@ -45,12 +46,12 @@ def completeness(episode: Episode, rule: policy.Completeness, is_proposed: bool)
     """
     types = {step.event.type for step in episode.steps}
     planned = "plan" in types or bool(episode.start and episode.start.event.steps is not None)
-    bare = [call.index for call in episode.actions if not readiness.has_io(call)]
+    bare = [call.index for call in episode.actions if not has_input_and_output(call)]
     torn = [n.index for n in episode.nodes.values() if n.missing or n.event.dropped]
     filled: dict[str, Sequence[bool]] = {
         "intent": [readiness.has_intent(episode)],
         "plan": [planned] if episode.actions or planned else [],
-        "tool_io": [readiness.has_io(call) for call in episode.actions],
+        "tool_io": [has_input_and_output(call) for call in episode.actions],
         "trace": [bool(episode.steps) and not torn],
         "outcome": [is_proposed or readiness.has_outcome(episode)],
         "beliefs": [bool(types & {"belief", "decision"})],

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from deedlog.errors import Refused, Unavailable
+from deedlog.errors import Refused
 from deedlog.events import Head
 from deedlog.log import Log, about
 from deedlog.records import Record
@@ -12,6 +12,7 @@ from ledger.reader import Reader
 from prov_models.packets.facts import Factors, Packet
 from prov_models.packets.questions import GateQuestion
 from prov_models.questions import AboutEpisode
+from services.explainer.follower import check_size
 from services.explainer.packets.integrity import Prover
 from services.explainer.packets.making import Maker
 from services.explainer.packets.policy import GatePolicy
@@ -49,7 +50,7 @@ class Packets:
 
     async def _facts(self, asked: AboutEpisode) -> dict[str, Any]:
         """Record the packet that is due, if the follower has not yet. Else a provisional one."""
-        await self._see(asked.size)
+        await check_size(self._log, asked.size)
         await self._record(asked.episode)
         if packet := await asyncio.to_thread(Packet.holding, self._log, asked.episode):
             return {"index": packet.record and packet.record.index, "facts": None}
@@ -58,7 +59,7 @@ class Packets:
 
     async def _judge(self, asked: GateQuestion) -> dict[str, Any]:
         """No verdict is given unless it is recorded."""
-        await self._see(asked.size)
+        await check_size(self._log, asked.size)
         facts, event = await asyncio.to_thread(self._maker.release, asked.episode, asked)
         receipts = await self._conclusions.record([event], _RECORDING_SECONDS)
         if not receipts:
@@ -68,10 +69,6 @@ class Packets:
             )
         verdict = {"head": facts.head, "index": receipts[0].index, "passed": facts.gate.passed}
         return {"episode": asked.episode} | verdict | {"gate": facts.gate.to_json()}
-
-    async def _see(self, size: int | None) -> None:
-        if size and await asyncio.to_thread(self._log.size) < size:
-            raise Unavailable(f"the log does not have {size:,} records yet")
 
 
 def prover(log: Log) -> Prover:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from deedlog import b64
-from deedlog.charter import Charter
 from deedlog.erasures import erased_in, erasures
 from deedlog.errors import InvalidInput, VerificationFailed
 from deedlog.log import Log
@@ -12,11 +11,14 @@ from deedlog.records import Record
 from deedlog.replay import Chain
 from deedlog.statements import is_signed_statement
 from prov_models.episode import Episode
+from services.runtime.charters import Charters
 
 Prover = Callable[[int], str]  # a record's proof of inclusion under the latest checkpoint
 
 
-def faults(log: Log, episode: Episode, prove: Prover) -> Iterator[tuple[str, int]]:
+def faults(
+    log: Log, episode: Episode, prove: Prover, charters: Charters
+) -> Iterator[tuple[str, int]]:
     """The kind and the record of each fault. `log` is the live one, with its latest erasures.
 
     The head is proved under a signed checkpoint, and the chain leads from it to all the others.
@@ -35,7 +37,7 @@ def faults(log: Log, episode: Episode, prove: Prover) -> Iterator[tuple[str, int
         yield from (("content", index) for index in missing if index not in erased)
     proof = prove(episode.head)
     size = Checkpoint.unverified(InclusionProof.parse(proof).checkpoint).size
-    key = Charter.read(log.at(size)).log_key
+    key = charters.read(log.at(size)).log_key
     if not _holds(lambda: verify_proof(proof, episode.records[-1].leaf, key)):
         yield "checkpoint", episode.head
     yield from (("artifact", index) for index in _swapped(episode))

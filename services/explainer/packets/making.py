@@ -16,6 +16,7 @@ from services.explainer.attribution.contribution import contribution
 from services.explainer.packets import checks, integrity
 from services.explainer.packets.policy import GatePolicy
 from services.explainer.packets.population import Population
+from services.runtime.charters import Charters
 
 _AGENTS = 12  # with the longest names there are, the envelope still has room
 
@@ -29,6 +30,7 @@ class Maker:
         self._policy = policy
         self._factors = factors
         self._population = Population(log)
+        self._charters = Charters()
 
     def due(self, name: str) -> dict[str, Any] | None:
         """The packet of the episode's latest evaluation, unless the log has it already."""
@@ -81,7 +83,7 @@ class Maker:
 
     def _gate(self, episode: Episode, proposal: Proposal | None) -> Gate:
         rules, cites = self._policy.rules, proposal.cites if proposal else ()
-        faults = list(integrity.faults(self._log, episode, self._prove))
+        faults = list(integrity.faults(self._log, episode, self._prove, self._charters))
         has_cohort = episode.start and cohort_of(episode.start.record)
         size, members = self._population.now() if has_cohort else (0, [])
         made = (
