@@ -16,8 +16,8 @@ from benchmarks import rig
 from benchmarks.measuring import Row, Sizes, median_ms, seconds
 from deedlog.log import Log, Selection
 from ledger.folder import Folder
-from prov_models.rdf.lineage import trace
 from prov_models.rdf.terms import PREFIXES
+from services.graph.lineage import trace
 from services.graph.projection import Projection
 
 CHAIN = 10  # episodes that each build on the report of the one before
@@ -80,7 +80,7 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
         return len(graph.query(ANCESTORS, initNs=PREFIXES, initBindings=bound))
 
     def in_deedlog(artifact: str) -> int:
-        return len(trace(projection.store, artifact)["events"])
+        return len(trace(projection.lineage.path, artifact)["events"])
 
     report = f"report-{CHAIN - 1}"
     if (found := in_deedlog(report)) != in_rdflib(report):

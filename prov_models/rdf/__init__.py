@@ -1,1 +1,1 @@
-"""Episodes as W3C PROV: the vocabulary, the mapping, exports, lineage and named queries."""
+"""Episodes as W3C PROV: the vocabulary, the mapping, exports and named queries."""

@@ -5,28 +5,19 @@ after a crash there may be too many, which costs a little work, but never too fe
 """
 
 import json
-import sqlite3
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection, Iterable
 
-_SCHEMA = """
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = FULL;
-CREATE TABLE IF NOT EXISTS claims (key TEXT, episode TEXT, PRIMARY KEY (key, episode))
-    WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS claims_by_episode ON claims (episode);
-"""
+from services.graph.tables import Tables
+
 Claim = tuple[str, str]  # a key and an episode
 
 
-class Claims:
-    """For one thread at a time."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._db = sqlite3.connect(path, check_same_thread=False)
-        self._db.executescript(_SCHEMA)
+class Claims(Tables):
+    SCHEMA = """
+    CREATE TABLE IF NOT EXISTS claims (key TEXT, episode TEXT, PRIMARY KEY (key, episode))
+        WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS claims_by_episode ON claims (episode);
+    """
 
     def of(self, episode: str) -> set[str]:
         with self._transaction() as db:
@@ -53,12 +44,3 @@ class Claims:
     def drop(self, claims: Iterable[Claim]) -> None:
         with self._transaction() as db:
             db.executemany("DELETE FROM claims WHERE key = ? AND episode = ?", claims)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._db:
-                yield self._db
-        except sqlite3.Error as error:
-            # A follower passes over a record that raises anything else, and this is not its fault.
-            raise OSError(f"{self._path}: {error}") from error

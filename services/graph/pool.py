@@ -60,8 +60,8 @@ class Pool:
         job = {"kind": kind, "arguments": arguments, "seconds": seconds, "result": str(result)}
         job |= {"memory_mb": settings.query_memory_mb, "result_mb": settings.query_result_mb}
         try:
-            async with self._slot(), self._snapshot() as snapshot:
-                reply = await self._ask(job | {"snapshot": str(snapshot)}, seconds)
+            async with self._slot(), self._source(kind) as source:
+                reply = await self._ask(job | {"source": str(source)}, seconds)
             if "status" in reply:
                 raise HTTPException(reply["status"], reply["detail"])
             return Result(result.open("rb"), reply["media_type"])
@@ -84,6 +84,11 @@ class Pool:
             yield
         finally:
             self._slots.release()
+
+    def _source(self, kind: str) -> contextlib.AbstractAsyncContextManager[Path]:
+        if kind == "lineage":
+            return contextlib.nullcontext(self._projection.lineage.path)
+        return self._snapshot()
 
     @contextlib.asynccontextmanager
     async def _snapshot(self) -> AsyncIterator[Path]:

@@ -22,9 +22,10 @@ from prov_models.rdf.records import concerns, conclusion, conclusions
 from prov_models.rdf.shared import AGENT_CLASSES, Kinds
 from prov_models.rdf.terms import SHARED, TYPE, Triple
 from services.graph.claims import Claim, Claims
+from services.graph.lineage_index import LineageIndex, Rows, rows_of
 from services.graph.reads import WatchedLog, keys_of
 
-VERSION = "2"  # raise it whenever the same log would give other quads
+VERSION = "3"  # raise it whenever the same log would give other quads or rows
 _BULK_TRIPLES = 4000  # fewer load faster in a transaction than as new files
 _BATCH_TRIPLES = 100_000
 _WARM_TRIPLES = 800_000
@@ -47,6 +48,7 @@ class _Batch:
     claimed: list[Claim] = field(default_factory=list)
     dropped: set[Claim] = field(default_factory=set)
     episodes: dict[str, _Written | None] = field(default_factory=dict)
+    lineage: dict[str, Rows] = field(default_factory=dict)
     work: int = 0
 
 
@@ -56,6 +58,7 @@ class Projection:
             leftover.unlink()
         self.store = ox.Store(folder / "store")
         self.generation = 0  # grows with every change of the store
+        self.lineage = LineageIndex(folder / "lineage.db")
         self._log = log
         self._claims = Claims(folder / "claims.db")
         self._kinds = Kinds(log)
@@ -112,6 +115,7 @@ class Projection:
         watched = WatchedLog(log, ChainMap(before.records, parsed) if before else parsed)
         episodes = Episodes(watched, content=False)
         described = describe(episodes, name, self._kinds)
+        batch.lineage[name] = rows_of(name, described)
         own = described.own
         old = before.own if before else self._stored(described.graph)
         if old and not before:  # they are in the store, and must not be taken for stale
@@ -158,6 +162,7 @@ class Projection:
                     self.store.remove(quad)
                 load(terms.PROLOGUE + added, ox.RdfFormat.TRIG, lenient=True)
                 self.store.flush()
+        self.lineage.replace(batch.lineage)
         self._claims.drop(batch.dropped)
 
         self._described_at |= dict.fromkeys(batch.episodes, size)

@@ -12,11 +12,11 @@ import sys
 from pathlib import Path
 from typing import IO, Any
 
+import orjson
 import pyoxigraph as ox
 
 from deedlog.errors import DeedlogError, InvalidInput, status_of
-from prov_models.rdf import lineage
-from services.graph import sparql
+from services.graph import lineage, sparql
 
 OUT_OF_MEMORY = 12  # an exit status
 
@@ -49,7 +49,7 @@ def _limit_memory(megabytes: int | None) -> None:
 def _answer(store: ox.Store, job: dict[str, Any], out: IO[bytes]) -> str:
     if job["kind"] == "sparql":
         return sparql.run(store, out, **job["arguments"])
-    out.write(json.dumps(lineage.trace(store, **job["arguments"]), ensure_ascii=False).encode())
+    out.write(orjson.dumps(lineage.trace(Path(job["source"]), **job["arguments"])))
     return "application/json"
 
 
@@ -58,9 +58,9 @@ def main() -> None:
     snapshot, store = None, ox.Store()
     for line in sys.stdin.buffer:
         job = json.loads(line)
-        if job["snapshot"] != snapshot:
+        if job["kind"] == "sparql" and job["source"] != snapshot:
             _limit_memory(None)
-            snapshot, store = job["snapshot"], ox.Store.read_only(job["snapshot"])
+            snapshot, store = job["source"], ox.Store.read_only(job["source"])
         _limit_memory(job["memory_mb"])
         # The signal's default action ends the process, also if the service has died meanwhile.
         signal.setitimer(signal.ITIMER_REAL, job["seconds"])

@@ -2,8 +2,10 @@
 
 import pyoxigraph as ox
 
+from deedlog.log import Selection
 from prov_models.rdf.exports import Scope, export
 from prov_models.rdf.terms import PREFIXES, token_of
+from services.graph.projection import Projection
 
 DIGEST = "ab" * 32
 AWKWARD = [
@@ -101,6 +103,14 @@ def store_of(log):
     store = ox.Store()
     store.load(exported(log, "nquads"), ox.RdfFormat.N_QUADS)
     return store
+
+
+def lineage_of(log, folder):
+    """The lineage index of a whole log, made at once."""
+    folder.mkdir(exist_ok=True)
+    projection = Projection(folder, log)
+    projection.apply(list(log.scan(Selection(content=False))))
+    return projection.lineage.path
 
 
 def rows(store, query):

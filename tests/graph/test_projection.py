@@ -8,8 +8,10 @@ import pytest
 from deedlog.log import Log, Selection
 from prov_models.rdf import terms
 from services.graph.claims import Claims
+from services.graph.lineage import trace
+from services.graph.lineage_index import LineageIndex
 from services.graph.projection import Projection
-from tests.graph.runs import TEAMS, at, by, episode, store_of
+from tests.graph.runs import TEAMS, at, by, episode, rows, store_of
 from tests.graph.test_exports import check_constraints
 from tests.logs import write_log
 
@@ -72,7 +74,8 @@ def test_any_paging_restarts_and_crashes_give_the_graph_of_the_log(seed, tmp_pat
         page = log.select(Selection(position, content=False, limit=chance.choice([1, 3])))
         with monkeypatch.context() as patch:
             if chance.random() < 0.15:  # before the store is written, or after
-                patch.setattr(*chance.choice([(terms, "quads"), (Claims, "drop")]), crash)
+                points = [(terms, "quads"), (LineageIndex, "replace"), (Claims, "drop")]
+                patch.setattr(*chance.choice(points), crash)
             try:
                 projection.apply(page)
                 position += len(page)
@@ -83,6 +86,22 @@ def test_any_paging_restarts_and_crashes_give_the_graph_of_the_log(seed, tmp_pat
     assert set(projection.store) == set(expected)
     assert len({quad.triple for quad in expected}) == len(expected)  # each is in one graph
     check_constraints(expected)
+    check_lineage(projection.lineage.path, expected)
+
+
+def check_lineage(index, store):
+    """A walk of the index finds the steps that a property path finds in the graph."""
+    back = "(prov:wasInformedBy|prov:used|prov:wasGeneratedBy)*"
+    for (name,) in rows(store, "SELECT ?name { [] a dl:Artifact ; rdfs:label ?name }"):
+        versions = f"?version prov:specializationOf id:artifact.{name}"
+        for forward, path in ((False, back), (True, f"^{back}")):
+            query = f"""SELECT DISTINCT ?index ?id ?agent {{
+                {versions} ; {path} ?step . ?step a prov:Activity ; dl:index ?index ; dl:id ?id
+                OPTIONAL {{ ?step dl:agent/rdfs:label ?agent }}
+            }} ORDER BY ?index"""
+            found = trace(index, name, forward=forward)
+            steps = [(str(each["index"]), each["event"], each["agent"]) for each in found["events"]]
+            assert (steps, found["truncated"]) == (rows(store, query), False)
 
 
 def follow(folder, *pages):

@@ -3,9 +3,9 @@
 import pytest
 
 from deedlog.errors import InvalidInput, NotFound
-from prov_models.rdf.lineage import trace
 from prov_models.rdf.queries import QUERIES
-from tests.graph.runs import AWKWARD, ODD, by, episode, exported, rows, store_of
+from services.graph.lineage import trace
+from tests.graph.runs import AWKWARD, ODD, TEAMS, by, episode, exported, lineage_of, rows, store_of
 from tests.logs import write_log
 
 REPORT = ("report", "research", "write", "writer", None, "library")
@@ -89,7 +89,8 @@ def test_what_a_publisher_guessed_is_not_given_as_recorded(tmp_path):
     assert answer("team-handoffs") == [("e", "give", "a", "S", "b", "T", "inferred", "1")]
     assert answer("tool-failures") == [("t", None, "2", "2", "1")]
     assert answer("steps-by-agent", agent="c") == [("c", "4", "1", "1")]
-    assert [each["inferred"] for each in trace(store, "f")["events"]] == [["to", "type"], []]
+    found = trace(lineage_of(log, tmp_path), "f")
+    assert [each["inferred"] for each in found["events"]] == [["to", "type"], []]
     assert r"error\ninferred: status" in exported(log, "dot")
 
 
@@ -108,12 +109,18 @@ def test_a_parameter_is_only_ever_a_value(varied):
         query.bind({"role": "x"})
 
 
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lineage")
+    return lineage_of(write_log(folder, TEAMS), folder)
+
+
 def ids(found):
     return [each["event"] for each in found["events"]]
 
 
-def test_lineage_back_to_the_sources(teams):
-    found = trace(teams, "receipt")
+def test_lineage_back_to_the_sources(index):
+    found = trace(index, "receipt")
     assert ids(found) == [
         *("plan", "give", "find", "pass", "write"),
         *("decide", "limit", "allow", "try", "pay"),
@@ -125,26 +132,26 @@ def test_lineage_back_to_the_sources(teams):
     assert {link[end] for link in found["links"] for end in ("from", "to")} == nodes
 
 
-def test_lineage_forward_finds_the_decisions_and_says_which_are_inferred(teams):
-    found = trace(teams, "terms", forward=True)
+def test_lineage_forward_finds_the_decisions_and_says_which_are_inferred(index):
+    found = trace(index, "terms", forward=True)
     decisions = {e["event"]: e["basis"] for e in found["events"] if e["type"] == "decision"}
     assert decisions == {"decide": "recorded", "close": "inferred"}
     assert found["artifacts"] == ["memo", "receipt", "report"]
     assert not {"plan", "think"} & set(ids(found))
-    assert ids(trace(teams, "rumour", forward=True))[0] == "write"
+    assert ids(trace(index, "rumour", forward=True))[0] == "write"
 
 
-def test_lineage_says_when_it_stops_short(teams):
-    assert not trace(teams, "receipt")["truncated"]
-    near, few = trace(teams, "receipt", depth=2), trace(teams, "receipt", limit=2)
+def test_lineage_says_when_it_stops_short(index):
+    assert not trace(index, "receipt")["truncated"]
+    near, few = trace(index, "receipt", depth=2), trace(index, "receipt", limit=2)
     assert (ids(near), near["truncated"]) == (["try", "pay"], True)
     assert (ids(few), few["truncated"]) == (["pay"], True)
     with pytest.raises(NotFound, match="'absent'"):
-        trace(teams, "absent")
+        trace(index, "absent")
 
 
 def test_lineage_shows_a_gap_and_follows_a_long_chain(tmp_path):
     chain = [(n, "tool", by("x", n - 1, generated=[f"f{n}"])) for n in range(1, 1201)]
-    found = trace(store_of(write_log(tmp_path, episode("long", *chain))), "f1200")
+    found = trace(lineage_of(write_log(tmp_path, episode("long", *chain)), tmp_path), "f1200")
     assert len(found["events"]) == 1200
     assert [(gap["episode"], gap["event"]) for gap in found["gaps"]] == [("long", "0")]

@@ -1,0 +1,95 @@
+"""Everything that an artifact came from, or everything that it reached, across episodes.
+
+Recorded links are followed before any inferred one, so a node's basis is `recorded` exactly when
+some path to it has no inferred link.
+"""
+
+import sqlite3
+from collections import deque
+from contextlib import closing
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from deedlog.errors import NotFound
+from prov_models.rdf.terms import expand, iri
+from services.graph.lineage_index import CITES, VERSION_OF
+
+_NODE = "SELECT body FROM nodes WHERE iri = ? LIMIT 1"
+_EFFECTS = "SELECT effect, relation, inferred FROM links WHERE cause = ? AND relation != ?"
+_RELATED = "SELECT DISTINCT effect FROM links WHERE cause = ? AND relation = ? ORDER BY 1 LIMIT ?"
+_BASES = ("recorded", "inferred")
+
+
+def trace(
+    index: Path,
+    artifact: str,
+    *,
+    forward: bool = False,
+    depth: int | None = None,
+    limit: int = 10_000,
+) -> dict[str, Any]:
+    """At most `limit` nodes, up to `depth` links away; `truncated` says that there are more."""
+    with closing(sqlite3.connect(f"{index.resolve().as_uri()}?mode=ro", uri=True)) as db:
+        db.execute("BEGIN")  # so that the whole walk sees one state
+        root = expand(iri("artifact", artifact))
+        if not db.execute(_NODE, [root]).fetchone():
+            raise NotFound(f"no event used, generated or cited an artifact {artifact!r}")
+        starts = [each for (each,) in db.execute(_RELATED, (root, VERSION_OF, limit + 1))]
+        if not starts or (forward and db.execute(_RELATED, (root, CITES, 1)).fetchone()):
+            starts.insert(0, root)  # a citation names the artifact, and no version of it
+        reached, links, truncated = _walk(db, starts, forward, depth, limit)
+
+    kinds: dict[str, list[dict[str, Any]]] = {"event": [], "artifact": [], "gap": []}
+    for row in reached.values():
+        kinds[row["kind"]].append(row)
+    steps, versions = sorted(kinds["event"], key=itemgetter("index")), kinds["artifact"]
+    return {
+        "artifact": artifact,
+        "direction": "forward" if forward else "backward",
+        **{f"{key}s": _distinct(steps, key) for key in ("agent", "team", "episode")},
+        "artifacts": [name for name in _distinct(versions, "artifact") if name != artifact],
+        "events": steps,
+        "versions": versions,
+        "gaps": kinds["gap"],
+        "links": [link for link in links if link["from"] in reached and link["to"] in reached],
+        "truncated": truncated,
+    }
+
+
+def _walk(
+    db: sqlite3.Connection, starts: list[str], forward: bool, depth: int | None, limit: int
+) -> tuple[dict[str, dict[str, Any]], list[dict[str, str]], bool]:
+    reached: dict[str, dict[str, Any]] = {}
+    links = []
+    truncated = False
+    sure, unsure = deque((start, 0) for start in starts), deque[tuple[str, int]]()
+    while sure or unsure:
+        inferred = not sure
+        here, distance = (sure or unsure).popleft()
+        if here in reached:
+            continue
+        if len(reached) >= limit or (depth is not None and distance > depth):
+            truncated = True
+            continue
+        if not (found := db.execute(_NODE, [here]).fetchone()):
+            truncated = True  # its episode is in the middle of being projected
+            continue
+        row, onward = orjson.loads(found[0])
+        row["depth"], row["basis"] = distance, _BASES[inferred]
+        reached[here] = row
+        if forward:
+            onward = sorted(db.execute(_EFFECTS, (here, VERSION_OF)))
+        for other, relation, guessed in onward:
+            cause, effect = (here, other) if forward else (other, here)
+            links.append(
+                {"from": cause, "to": effect, "relation": relation, "basis": _BASES[guessed]}
+            )
+            (unsure if inferred or guessed else sure).append((other, distance + 1))
+    return reached, links, truncated
+
+
+def _distinct(rows: list[dict[str, Any]], key: str) -> list[str]:
+    return sorted({row[key] for row in rows} - {None})

@@ -1,0 +1,133 @@
+"""The part of the graph that a lineage walks, with each node's answer made in advance.
+
+Oxigraph takes a look-up for each term of each quad; here a node takes one. The rows are read off
+the same triples that the store is given, so the two cannot disagree.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+import orjson
+
+from prov_models.rdf.mapping import Description
+from prov_models.rdf.terms import EVENT_CLASSES, TYPE, expand, is_iri, read_literal
+from services.graph.tables import Tables
+
+VERSION_OF = "prov:specializationOf"
+CITES = "dl:cites"
+# The relations that lead from an effect to its cause, each with the mark of an inferred one.
+_MARKS = {
+    "prov:wasInformedBy": "dl:inferredInformant",
+    "prov:used": "dl:inferredUse",
+    "prov:wasGeneratedBy": "",
+    CITES: "",
+}
+_TYPES = {name: type for type, name in EVENT_CLASSES.items()}
+_CLASSES = {*_TYPES, "dl:CustomEvent", "dl:Version", "dl:Artifact", "dl:Gap"}
+_OF_AN_EVENT = ("episode", "name", "status", "agent", "role", "team")
+_READ = {*_MARKS, *_MARKS.values(), VERSION_OF, "rdfs:label"} | {
+    f"dl:{name}"
+    for name in (
+        *_OF_AN_EVENT,
+        *("index", "id", "type", "onBehalfOf", "inferredField"),
+        *("sha256", "missingEpisode", "missingId"),
+    )
+}
+_KEYS = {"nodes": "episode, iri", "links": "episode, cause, relation, effect"}
+
+
+class Rows(NamedTuple):
+    """What one episode adds to each table."""
+
+    nodes: set[tuple[Any, ...]]
+    links: set[tuple[Any, ...]]
+
+
+class LineageIndex(Tables):
+    # A node that episodes share, such as an artifact, has an equal row for each of them.
+    SCHEMA = """
+    CREATE TABLE IF NOT EXISTS nodes (episode, iri, body, PRIMARY KEY (episode, iri)) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS nodes_by_iri ON nodes (iri);
+    CREATE TABLE IF NOT EXISTS links (
+        episode, cause, relation, effect, inferred, PRIMARY KEY (episode, cause, relation, effect)
+    ) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS links_by_cause ON links (cause, relation, effect);
+    """
+
+    def replace(self, episodes: Mapping[str, Rows]) -> None:
+        """Make these episodes' rows the ones given, by writing only what differs."""
+        with self._transaction() as db:
+            for name, rows in episodes.items():
+                for (table, key), new in zip(_KEYS.items(), rows, strict=True):
+                    held = db.execute(f"SELECT * FROM {table} WHERE episode = ?", [name])
+                    old, marks = set(held), ",".join("?" * len(held.description))
+                    db.executemany(
+                        f"DELETE FROM {table} WHERE ({key}) = ({marks[2:]})",
+                        [row[:-1] for row in old - new],
+                    )
+                    db.executemany(f"INSERT INTO {table} VALUES ({marks})", sorted(new - old))
+
+
+def rows_of(name: str, described: Description) -> Rows:
+    facts = _Facts(described)
+    rows = Rows(set(), set())
+    for subject, kind in facts.nodes.items():
+        said, iri = facts.of[subject], expand(subject)
+        causes = sorted(
+            (expand(cause), relation, cause in marked)
+            for relation, mark in _MARKS.items()
+            if relation in said
+            for marked in [set(said.get(mark, ()))]
+            for cause in said[relation]
+        )
+        rows.nodes.add((name, iri, orjson.dumps([{"iri": iri} | facts.row(subject, kind), causes])))
+        rows.links.update((name, cause, how, iri, inferred) for cause, how, inferred in causes)
+        for artifact in said.get(VERSION_OF, ()):
+            rows.links.add((name, expand(artifact), VERSION_OF, iri, False))
+    return rows
+
+
+class _Facts:
+    def __init__(self, described: Description) -> None:
+        self.nodes: dict[str, str] = {}  # each with its class
+        self.of: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for subject, predicate, value in chain(described.own, described.shared):
+            if predicate in _READ:
+                self.of[subject][predicate].append(value)
+            elif predicate == TYPE and value in _CLASSES:
+                self.nodes[subject] = value
+        self._texts: dict[str, str] = {}
+
+    def row(self, subject: str, kind: str) -> dict[str, Any]:
+        def text(name: str) -> Any:
+            return self._text(subject, f"dl:{name}")
+
+        if kind == "dl:Gap":
+            return {"kind": "gap", "episode": text("missingEpisode"), "event": text("missingId")}
+        if kind in ("dl:Version", "dl:Artifact"):
+            label = self._text(subject, "rdfs:label")
+            row = {"kind": "artifact", "artifact": label, "sha256": text("sha256")}
+            producers = self.of[subject].get("prov:wasGeneratedBy", ())
+            made = self.row(producers[0], self.nodes[producers[0]]) if producers else {}
+            return row | {key: made.get(key) for key in ("episode", "event", "index")}
+        guessed = self.of[subject].get("dl:inferredField", ())
+        return {
+            "kind": "event",
+            "index": int(self.of[subject]["dl:index"][0]),
+            "event": text("id"),
+            "type": _TYPES.get(kind) or text("type"),
+            **{key: text(key) for key in _OF_AN_EVENT},
+            "on_behalf_of": text("onBehalfOf"),
+            "inferred": sorted(read_literal(each)[0] for each in guessed),
+        }
+
+    def _text(self, subject: str, predicate: str) -> str | None:
+        """A literal's text, or the label of what an IRI names."""
+        if not (values := self.of[subject].get(predicate)):
+            return None
+        if (token := values[0]) not in self._texts:
+            label = self._text(token, "rdfs:label") if is_iri(token) else read_literal(token)[0]
+            self._texts[token] = label or expand(token)
+        return self._texts[token]
