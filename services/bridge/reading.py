@@ -40,6 +40,7 @@ class Reading:
     name: str | None = None  # of the tool, model or guardrail
     agent: str | None = None
     likely_agent: str | None = None  # a guess, for when no span above names one
+    creates: str | None = None  # the agent that this span only sets up
     workflow: str | None = None
     conversation: str | None = None
     run: str | None = None  # an id that is unique to one run, across its traces

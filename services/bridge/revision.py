@@ -35,14 +35,16 @@ def revise(
     told: Sequence[Fields],
     records: Sequence[Record],
     spans: Sequence[int],
+    source: str,
     *,
     only_add: bool = False,
 ) -> list[Fields]:
     """`records` are the episode's so far, and `spans` the indexes of all the run's spans.
 
+    Each event names their `source` in `facts.source`, since its own is the bridge.
     With `only_add`, what stands is left alone: some of the spans that it rests on are erased.
     """
-    revision = _Revision(episode, records, {event["id"] for event in told}, only_add)
+    revision = _Revision(episode, records, source, {event["id"] for event in told}, only_add)
     for event in told:
         if event["id"] != END:
             revision.update(event)
@@ -53,11 +55,12 @@ def revise(
 
 class _Revision:
     def __init__(
-        self, episode: str, records: Sequence[Record], keys: set[str], only_add: bool
+        self, episode: str, records: Sequence[Record], source: str, keys: set[str], only_add: bool
     ) -> None:
         ours = [record for record in records if is_ours(record)]
         self.events: list[Fields] = []
         self._episode = episode
+        self._facts = {"source": source}
         self._only_add = only_add
         self._taken = {record.event.id for record in records}
         self._cited = Ranges(each for record in ours for each in cited(record.event))
@@ -76,7 +79,7 @@ class _Revision:
         ]
 
     def update(self, told: Fields) -> None:
-        event = dict(told)
+        event = told | {"facts": self._facts}
         if "parents" in event:
             event["parents"] = [self._ids[p] if type(p) is str else p for p in event["parents"]]
         old = self._standing.get(event["id"])
@@ -89,7 +92,7 @@ class _Revision:
         """A correction replaces one event with one, so a step that is no more leaves a note."""
         for record in self._stale:
             note = {"id": f"{_key(record.event.id)}-withdrawn", "type": "review", "parents": []}
-            note |= {"agent": "deedlog:bridge", "name": "withdrawn"}
+            note |= {"agent": "deedlog:bridge", "name": "withdrawn", "facts": self._facts}
             self._add(note | {"evidence": list(cited(record.event))}, record)
 
     def end(self, told: Fields | None, spans: Sequence[int]) -> None:
@@ -97,13 +100,13 @@ class _Revision:
         if old and (told is None or self._only_add):
             told = _without(old.event_json(), "episode", "supersedes", "evidence", "facts")
         event = (told or {"type": "episode.ended"}) | {"id": END}
-        event["facts"] = {"spans": len(spans), "through": max(spans)}
+        event["facts"] = self._facts | {"spans": len(spans), "through": max(spans)}
         rest = list(Ranges.of(index for index in spans if index not in self._cited))
         if old and not (self.events or rest or self._differs(old, event, "evidence")):
             return
         while len(rest) > _RANGES_IN_ONE_EVENT:
             part, rest = rest[:_RANGES_IN_ONE_EVENT], rest[_RANGES_IN_ONE_EVENT:]
-            self._add(_without(event, "facts") | {"evidence": part}, old, self._ids.get(END))
+            self._add(event | {"facts": self._facts, "evidence": part}, old, self._ids.get(END))
         self._add(event | {"evidence": rest}, old, self._ids.get(END))
 
     def _stand_in_for(self, event: Fields) -> Record | None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from deedlog.records import Record
 from services.runtime.names import as_name
-from services.runtime.otlp import TRACE_PREFIX
+from services.runtime.otlp import TRACE_PREFIX, attributes_of
 
 _REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, and it is
 
@@ -14,6 +14,7 @@ _REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, a
 @dataclass(frozen=True)
 class Span:
     index: int
+    source: str
     trace: str
     id: str
     parent: str | None
@@ -37,6 +38,7 @@ class Span:
         start = data.get("start") or data.get("end", 0)
         return cls(
             index=record.index,
+            source=record.header.source,
             trace=record.event.episode.removeprefix(TRACE_PREFIX),
             id=record.event.id,
             parent=data.get("parent"),
@@ -46,10 +48,10 @@ class Span:
             end=max(start, data.get("end", 0)),
             is_error=data.get("status") == "error",
             message=data.get("status_message", ""),
-            attributes=_attributes(data),
-            events=tuple((each.get("name", ""), _attributes(each)) for each in events),
+            attributes=attributes_of(data),
+            events=tuple((each.get("name", ""), attributes_of(each)) for each in events),
             linked_traces=frozenset(it["trace"] for it in data.get("links", ()) if "trace" in it),
-            resource=_attributes(data.get("resource", {})),
+            resource=attributes_of(data.get("resource", {})),
             scope=data.get("scope", {}).get("name", ""),
             dropped=sum(data.get(f"dropped_{it}", 0) for it in ("attributes", "events", "links"))
             + sum(each.get("dropped_attributes", 0) for each in events),
@@ -80,8 +82,3 @@ def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]
             if number.isdecimal() and len(number) < 10:
                 members.setdefault(int(number), {})[rest] = value
     return [members[number] for number in sorted(members)]
-
-
-def _attributes(owner: Mapping[str, Any]) -> Mapping[str, Any]:
-    attributes: Mapping[str, Any] = owner.get("attributes", {})
-    return dict(attributes["kvlistValue"]) if list(attributes) == ["kvlistValue"] else attributes

@@ -9,13 +9,13 @@ from typing import Any
 
 from deedlog import strictjson, times
 from deedlog.erasures import Ranges
-from deedlog.events import RESERVED_PREFIX
-from services.bridge import chat, failures, hints
+from services.bridge import chat, failures
 from services.bridge.flow import connect
 from services.bridge.reading import FRAME_KINDS, Kind, count
 from services.bridge.span import Span
 from services.bridge.steps import Step, find_steps
 from services.bridge.tree import Node, grow
+from services.runtime import hints
 from services.runtime.names import as_name
 from services.runtime.roster import Post, Roster
 
@@ -56,7 +56,7 @@ class _Teller:
         self._has_team = has_team
         self._roster = dict(roster)
         for node in forest:
-            self._roster |= hints.roster_in(node.span)
+            self._roster |= hints.roster_in(node.span.attributes, node.span.resource)
         self._agents = {node.agent for node in forest}
         self._posts: dict[str, Fields] = defaultdict(dict)  # what each agent last stated
         self._entered: set[tuple[str, str]] = set()
@@ -78,7 +78,7 @@ class _Teller:
             "time": _time(min(began, default=0)),
             "task": as_name(self._hint("task")[0]),
             "optimal_steps": count(self._hint("optimal_steps")[0]),
-            "parent_episode": _other_episode(self._hint("episode")[0]),
+            "parent_episode": hints.other_episode(self._hint("episode")[0]),
             "data": {"goal": goal, "subjects": sorted(naming) or None},
             "quotes": _ranges(quoted),
             "evidence": [] if quoted else _ranges([self._steps[0].node]),
@@ -166,7 +166,7 @@ class _Teller:
     def _way_in(self, step: Step) -> list[Fields]:
         """The event in another episode that set this work off, for the first steps after it."""
         given = hints.hints_in(step.node.span.resource) | step.node.hints
-        episode, id = _other_episode(given.get("episode")), as_name(given.get("parent"))
+        episode, id = hints.other_episode(given.get("episode")), as_name(given.get("parent"))
         if not (episode and id) or (step.parents and (episode, id) in self._entered):
             return []
         self._entered.add((episode, id))
@@ -213,13 +213,7 @@ def _artifacts(forest: list[Node], steps: list[Step]) -> dict[Step, Fields]:
 
 
 def _subjects(node: Node) -> list[str]:
-    given = (node.hints.get("subjects"), node.span.resource.get("deedlog.subjects"))
-    return [subject for each in given for subject in hints.members(each)]
-
-
-def _other_episode(value: Any) -> str | None:
-    name = as_name(value)
-    return None if name is None or name.startswith(RESERVED_PREFIX) else name
+    return hints.subjects(node.span.attributes, node.span.resource)
 
 
 def _ranges(nodes: Iterable[Node]) -> list[list[int]]:

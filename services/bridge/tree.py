@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from services.bridge import dialects
-from services.bridge.hints import Hints, hints_in
 from services.bridge.reading import STEP_KINDS, Kind, Reading
 from services.bridge.span import Span
+from services.runtime.hints import Hints, hints_in
 
 _FOR_ALL_BELOW = ("team", "episode", "parent")
 _FOR_ONE_AGENT = ("role", "on_behalf_of")

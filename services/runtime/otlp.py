@@ -8,7 +8,7 @@ import base64
 import binascii
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
@@ -18,6 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from deedlog import strictjson
 from deedlog.errors import InvalidInput
 from deedlog.events import RESERVED_PREFIX
+from services.runtime import hints
 
 TRACE_PREFIX = f"{RESERVED_PREFIX}trace:"
 Fields = dict[str, Any]
@@ -61,7 +62,7 @@ def span_event(entry: Fields) -> Fields:
     if not (trace and id):
         raise InvalidInput("a span needs a 'traceId' and a 'spanId' that are not all zeros")
     status, library = _object(span, "status"), _object(scope, "scope")
-    data = {
+    data: Fields = {
         "name": _text(span, "name"),
         "parent": _id(span, "parentSpanId", 8),
         "kind": _enum(span, "kind", "SPAN_KIND_", _KINDS),
@@ -96,7 +97,19 @@ def span_event(entry: Fields) -> Fields:
             schema_url=_text(scope, "schemaUrl"),
         ),
     }
-    return {"episode": TRACE_PREFIX + trace, "id": id, "type": "span", "data": _present(**data)}
+    data = _present(**data)
+    # An erasure finds by these the spans that no event cites, such as a trace with no agent's work.
+    own, shared = attributes_of(data), attributes_of(data.get("resource", {}))
+    named = (hints.hints_in(shared) | hints.hints_in(own)).get("episode")
+    data |= _present(subjects=hints.subjects(own, shared))
+    event = {"episode": TRACE_PREFIX + trace, "id": id, "type": "span", "data": data}
+    return event | _present(parent_episode=hints.other_episode(named))
+
+
+def attributes_of(owner: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Those of a recorded span, event or resource. Of a repeated key, the last value holds."""
+    attributes: Mapping[str, Any] = owner.get("attributes", {})
+    return dict(attributes["kvlistValue"]) if list(attributes) == ["kvlistValue"] else attributes
 
 
 def _present(**fields: Any) -> Fields:

@@ -4,11 +4,14 @@ import random
 
 import pytest
 
+from deedlog import acts
 from deedlog.erasures import Ranges
 from deedlog.log import MemoryLog, Selection
 from deedlog.records import Record
+from deedlog.statements import parse_submission
 from services.bridge import revision, runs
 from services.bridge.assembly import events_for
+from services.runtime import otlp
 from tests.otlp.traces import REFUND, Bench, Trace, outline, refund
 
 
@@ -144,3 +147,15 @@ def test_a_correction_neither_revives_erased_content_nor_undoes_what_rested_on_i
     assert "kettle" not in repr(events)
     assert "withdrawn" not in repr(events)
     assert events[-1]["type"] == "episode.ended"
+
+
+def test_a_turn_that_came_before_an_erasure_goes_to_the_erased_episode():
+    bench = Bench(refund("c").spans)
+    erasure = acts.Erasure(
+        indexes=((1, bench.log.size() - 1),), episodes=(bench.episode.name,), cause="request"
+    )
+    for span in refund("c", at=500).spans:  # while the bridge is down
+        bench.scratch.append(parse_submission(otlp.span_event(span)), "http")
+    bench.scratch.append(parse_submission(erasure.event("ada")), "operator")
+    bench.send([])
+    assert outline(bench.episode) == REFUND * 2

@@ -17,7 +17,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from deedlog.errors import NotFound
 from prov_models.assembly import Episodes
 from tests.harness import Running, clean_env, data_folder, eventually
-from tests.otlp.traces import REFUND, Trace, outline, protobuf, refund, request
+from tests.otlp.traces import OPERATION, REFUND, Trace, outline, protobuf, refund, request, told
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 JSON = {"Content-Type": "application/json"}
@@ -124,11 +124,42 @@ def test_erasing_an_episode_erases_its_spans_and_forgets_its_conversation(bridge
     export(bridged, (trace := refund("erased")).spans)
     name = episode_of(bridged, trace).name
     bridged.cli("erase", "--episode", name, "--reason", "asked", "--yes")
-    assert not any("data" in span for span in stored(bridged, trace.id))
+    assert is_erased(bridged, trace)
     export(bridged, [trace.span("late", 1, 2, trace.spans[0], {"v": "private"})])
     export(bridged, (again := refund("erased", at=500)).spans)
     assert outline(episode_of(bridged, trace)) == outline(episode_of(bridged, again)) == REFUND
-    assert not any("data" in span for span in stored(bridged, trace.id))
+    assert is_erased(bridged, trace)
+
+
+def creation(agent, at, **options):
+    trace = Trace(**options)
+    said = {OPERATION: "create_agent", "gen_ai.agent.name": agent}
+    trace.span(f"create_agent {agent}", at, at, attrs=said | {"gen_ai.system_instructions": "Ann"})
+    return trace
+
+
+def is_erased(running, trace):
+    return not any("data" in span for span in stored(running, trace.id))
+
+
+def test_erasing_an_episode_erases_the_traces_that_created_its_agents(bridged):
+    app = {"resource": {"service.name": "per-customer"}}
+    earlier, own, later = (creation("billing", at, **app) for at in (-20, -10, 200))
+    elsewhere, run = creation("billing", -5), refund(**app)
+    traces = (earlier, own, later, elsewhere, run)
+    export(bridged, [span for trace in traces for span in trace.spans])
+    episode = episode_of(bridged, run)
+    assert episode.start.event.time == told(run).start.event.time
+    bridged.client.post("/v1/erasures", {"episode": episode.name, "reason": "asked"})
+    assert [is_erased(bridged, trace) for trace in traces] == [False, True, False, False, True]
+
+
+def test_erasing_a_subject_erases_a_trace_that_names_it_and_has_no_episode(bridged):
+    trace = Trace()
+    trace.span("SELECT", 0, 1, attrs={"deedlog.subjects": "customer-9, customer-8"})
+    export(bridged, trace.spans)
+    bridged.client.post("/v1/erasures", {"subject": "customer-8", "reason": "asked"})
+    assert is_erased(bridged, trace)
 
 
 def test_import_names_the_episodes_in_input_order_and_analyze_agrees(bridged, tmp_path):

@@ -140,10 +140,10 @@ class Bench:
         for spans in batches:
             self.send(spans)
 
-    def send(self, spans, keep=None):
+    def send(self, spans, keep=None, source="http"):
         """Record spans and publish what they make; with `keep`, crash after so many events."""
         for span in spans:
-            self.scratch.append(parse_submission(otlp.span_event(span)), "http")
+            self.scratch.append(parse_submission(otlp.span_event(span)), source)
         self._catch_up()
         while waiting := self.runs.waiting():
             run = self.runs.run_of(next(iter(waiting)))
@@ -152,7 +152,7 @@ class Bench:
                 return
             for neighbour in with_neighbours(run, self.runs):
                 self._publish(neighbour, None)
-            self.runs.settle(run.traces)
+            self.runs.settle(run.legs)
 
     def rebuild(self):
         self.runs, self._read = Runs(), 0

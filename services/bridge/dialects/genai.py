@@ -47,6 +47,7 @@ def read(span: Span) -> Reading:
         name=(names.get(kind) or subject) if kind else None,
         agent=span.named("gen_ai.agent.name", "gen_ai.handoff.from_agent")
         or (subject if kind is Kind.AGENT else None),
+        creates=span.named("gen_ai.agent.name") if operation == "create_agent" else None,
         workflow=span.named("gen_ai.workflow.name") or (subject if kind is Kind.WORKFLOW else None),
         conversation=span.named("gen_ai.conversation.id"),
         input=_input(span) if given is None else parsed(given),

@@ -19,14 +19,14 @@ from deedlog.statements import Submission, is_signed_statement, parse_submission
 from ledger import admission
 from services.bridge import revision
 from services.bridge.assembly import events_for
-from services.bridge.runs import Runs
+from services.bridge.relaying import ANYONE
+from services.bridge.runs import Leg, Runs
 from services.cli.importing.reading import Found, Problem, SpanEntry, read
 from services.cli.importing.tally import Tally
 from services.runtime import otlp
 from services.runtime.roster import Roster
 
 _ORIGIN = "deedlog/analyze"
-_SOURCE = "http"
 
 
 class Scratch:
@@ -52,7 +52,7 @@ class Scratch:
 
     def _receive(self, span: dict[str, Any]) -> Receipt:
         try:
-            return self.append(parse_submission(otlp.span_event(span)), _SOURCE)
+            return self.append(parse_submission(otlp.span_event(span)), ANYONE)
         except InvalidInput as error:
             return admission.rejection(None, str(error))
 
@@ -60,15 +60,15 @@ class Scratch:
         """Do the bridge's work, and name each trace's episode."""
         with closing(Runs()) as runs:
             runs.take(self.log.scan(Selection()))
-            done: set[str] = set()
-            for trace in traces:
-                if trace not in done:
-                    run, size = runs.run_of(trace), self.log.size()
-                    done |= run.traces
+            done: set[Leg] = set()
+            for leg in runs.waiting():
+                if leg not in done:
+                    run, size = runs.run_of(leg), self.log.size()
+                    done |= run.legs
                     for event in events_for(run, runs, self.log, {}):
                         self.append(parse_submission(event), revision.SOURCE)
                     runs.take(self.log.scan(Selection(size)))
-            return {trace: runs.episode_of(trace) for trace in traces}
+            return {trace: runs.episode_in(trace, ANYONE) for trace in traces}
 
     def publish(self, event: dict[str, Any]) -> Receipt:
         given = admission.read_item(Item(0, strictjson.dumps(event).decode(), event))
@@ -82,7 +82,7 @@ class Scratch:
                 raise InvalidInput("the signature does not match the statement and the key")
         except InvalidInput as error:
             return admission.rejection(event, str(error))
-        return self.append(given, _SOURCE)
+        return self.append(given, ANYONE)
 
     def append(self, submission: Submission, source: str) -> Receipt:
         """Record a submission once, without asking who may write it."""

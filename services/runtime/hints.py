@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from deedlog.events import Artifact
+from deedlog.events import RESERVED_PREFIX, Artifact
 from deedlog.recording import baggage
-from services.bridge.span import Span
 from services.runtime.names import as_name
 from services.runtime.payloads import parsed
 from services.runtime.roster import Post
@@ -52,8 +51,18 @@ def outcome(value: Any) -> str | None:
     return _OUTCOMES.get(str(value).strip().lower())
 
 
-def roster_in(span: Span) -> dict[str, Post]:
-    given = parsed(span.get("deedlog.roster") or span.resource.get("deedlog.roster"))
+def subjects(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> list[str]:
+    given = (hints_in(each).get("subjects") for each in (attributes, resource))
+    return sorted({subject for each in given for subject in members(each)})
+
+
+def other_episode(value: Any) -> str | None:
+    name = as_name(value)
+    return None if name is None or name.startswith(RESERVED_PREFIX) else name
+
+
+def roster_in(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> dict[str, Post]:
+    given = parsed(attributes.get("deedlog.roster") or resource.get("deedlog.roster"))
     return {
         agent: Post(role=as_name(post.get("role")), team=as_name(post.get("team")))
         for agent, post in (given.items() if isinstance(given, dict) else ())
