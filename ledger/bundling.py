@@ -64,14 +64,13 @@ def make_bundle(
         withheld=tuple(withheld),
         members=further | dict(members or {}),
     )
-    hashes = _remembering(log.hashes)
     return {
         "v": FORMAT,
         "episode": episodes[0],
         "checkpoint": note,
         "head": str(Note.sign(HeadNote(checkpoint, contents).text, checkpoint.origin, key)),
         **contents.members,
-        "records": [_entry(each, withheld, checkpoint.size, hashes) for each in records],
+        "records": [_entry(each, withheld, checkpoint.size, log.hashes) for each in records],
     }
 
 
@@ -158,18 +157,6 @@ def _entry(record: Record, withheld: Ranges, size: int, read: merkle.ReadHashes)
     proof = [b64.encode(each) for each in merkle.prove_inclusion(record.index, size, read)]
     shown = {"index": record.index, "event": shown_event(record)}
     return shown | record.to_json(event=False) | {"proof": proof}
-
-
-def _remembering(read: merkle.ReadHashes) -> merkle.ReadHashes:
-    """The proofs of neighbours share nearly all their hashes."""
-    known: dict[merkle.Subtree, bytes] = {}
-
-    def remembered(subtrees: Sequence[merkle.Subtree]) -> list[bytes]:
-        if unknown := [each for each in subtrees if each not in known]:
-            known.update(zip(unknown, read(unknown), strict=True))
-        return [known[each] for each in subtrees]
-
-    return remembered
 
 
 def _index(record: Record) -> int:

@@ -16,6 +16,8 @@ from deedlog.records import Record
 from deedlog.tiles import Tile, pack_entries
 from ledger import schema
 
+_REMEMBERED_HASHES = 16_000
+
 
 @dataclass(frozen=True)
 class Rejection:
@@ -31,6 +33,7 @@ class Reader(Log):
     def __init__(self, database: Path) -> None:
         self._path = database
         self._local = threading.local()
+        self._known: dict[merkle.Subtree, bytes] = {}
 
     @property
     def db(self) -> sqlite3.Connection:
@@ -73,6 +76,15 @@ class Reader(Log):
         return page
 
     def hashes(self, subtrees: Sequence[merkle.Subtree]) -> list[bytes]:
+        """They never change, and proofs share most of them, so the latest are remembered."""
+        if len(self._known) > _REMEMBERED_HASHES:
+            self._known = {}
+        known = self._known  # another thread may replace it, but none takes from it
+        if unknown := [each for each in subtrees if each not in known]:
+            known.update(zip(unknown, self._stored_hashes(unknown), strict=True))
+        return [known[each] for each in subtrees]
+
+    def _stored_hashes(self, subtrees: Sequence[merkle.Subtree]) -> list[bytes]:
         completed_by = [((position + 1) << level) - 1 for level, position in subtrees]
         marks = ",".join("?" * len(subtrees))
         rows = dict(
@@ -102,7 +114,7 @@ class Reader(Log):
         if not tile.is_in(size := self.size()):
             raise NotFound(f"a log of {size} records has no {tile.path}")
         if tile.level is not None:
-            return b"".join(self.hashes(tile.subtrees))
+            return b"".join(self._stored_hashes(tile.subtrees))
         records = self.scan(Selection(tile.positions.start, tile.positions.stop, content=False))
         return pack_entries(record.leaf for record in records)
 

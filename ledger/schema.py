@@ -6,6 +6,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,8 @@ _WRITING = (
     "cache_size = -32768",  # KiB: a whole commit, and the upper pages of the indexes
     "wal_autocheckpoint = 8192",  # pages: one that many commits change is copied back once
 )
+# Python takes the GIL back after each statement, and keeps only so many prepared.
+_ROWS_A_STATEMENT = (512, 64, 8, 1)
 
 
 class Database(sqlite3.Connection):
@@ -71,7 +74,7 @@ class Database(sqlite3.Connection):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, isolation_level=None, check_same_thread=False, timeout=30)
-        self.deferred: dict[str, list[tuple[object, ...]]] = defaultdict(list)  # by statement
+        self.deferred: dict[str, list[tuple[object, ...]]] = defaultdict(list)  # by table
 
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
         self._flush()
@@ -87,7 +90,14 @@ class Database(sqlite3.Connection):
 
     def _flush(self) -> None:
         while self.deferred:
-            super().executemany(*self.deferred.popitem())
+            table, rows = self.deferred.popitem()
+            row, done = f"({','.join('?' * len(rows[0]))})", 0
+            for count in _ROWS_A_STATEMENT:
+                # The default, OR ABORT, would copy pages of content to a journal in /tmp.
+                sql = f"INSERT OR FAIL INTO {table} VALUES {','.join([row] * count)}"
+                while done + count <= len(rows):
+                    super().execute(sql, list(chain.from_iterable(rows[done : done + count])))
+                    done += count
 
 
 def open_for_writing(path: Path) -> Database:

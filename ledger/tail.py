@@ -57,13 +57,11 @@ class Tail:
         chain.added.add(id)
         # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
         rows, blob = self._db.deferred, bytearray
-        rows["INSERT INTO leaves VALUES (?, ?, ?, ?)"].append((index, episode, id, blob(leaf)))
-        rows["INSERT INTO contents VALUES (?, ?, ?)"].append(
-            (index, blob(submission.salt), blob(submission.content))
-        )
-        rows["INSERT INTO tree VALUES (?, ?)"].append((index, blob().join(hashes)))
+        rows["leaves"].append((index, episode, id, blob(leaf)))
+        rows["contents"].append((index, blob(submission.salt), blob(submission.content)))
+        rows["tree"].append((index, blob().join(hashes)))
         for tag in tags(event):
-            rows["INSERT INTO tags VALUES (?, ?)"].append((tag, index))
+            rows["tags"].append((tag, index))
         return Receipt(episode, id, "recorded", index, chain.head_hash)
 
     def save(self) -> bool:
