@@ -100,7 +100,7 @@ def shown(value: object) -> str:
         case bool():
             return "yes" if value else "no"
         case float():
-            return f"{value:,.0f}" if 1000 <= value < 1e15 else f"{value:.3g}"
+            return f"{value:,.2f}".removesuffix(".00") if 10 <= value < 1e15 else f"{value:.4g}"
         case list() | tuple():
             return ", ".join(map(shown, value))
     return printable(value).encode(errors="backslashreplace").decode()

@@ -19,6 +19,7 @@ from prov_models.episode import Episode
 from prov_models.intervals import wilson
 from prov_models.packets.facts import Factors, Packet
 from prov_models.packets.resources import LARGEST, UNITS, resources
+from prov_models.readiness import is_person
 
 Json = dict[str, Any]
 MAX_LISTED = 200
@@ -92,8 +93,7 @@ class Survey:
                 kind, is_open = node.event.name or "review", node.id in waiting
                 if within := node.index >= self._start:
                     kinds[kind] += 1
-                    is_person = node.declaration and node.declaration.event.kind == "person"
-                    by_people += bool(is_person and kind not in REQUESTS)
+                    by_people += is_person(node) and kind not in REQUESTS
                 if kind in REQUESTS and (within or is_open):
                     where = {"episode": episode.name, "event": node.id, "index": node.index}
                     when = {"recorded_at": node.record.header.recorded_at, "open": is_open}

@@ -1,5 +1,6 @@
 """Sets a report's figures beside the clauses that they bear on, and says what is missing."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from deedlog.text import counted
@@ -19,9 +20,8 @@ def requirements(figures: Json) -> list[Json]:
     incidents, appeals = figures["incidents"], figures["appeals"]
     retention, erased = figures["keeping"]["retention_seconds"], figures["erasures"]["records"]
     packets, reviews = gates["passed"] + gates["failed"], sum(oversight["reviews"].values())
-    incomplete = sum(
-        c["failed"] + c["warned"] for c in gates["checks"] if c["name"] == "completeness"
-    )
+    faulted = Counter({c["name"]: c["failed"] + c["warned"] for c in gates["checks"]})
+    incomplete, altered, unequal = (faulted[c] for c in ("completeness", "integrity", "parity"))
     episodes, dropped = _of(volume["episodes"]), volume["dropped"]
     unended, unexplained = volume["episodes"] - volume["finished"], volume["finished"] - packets
     asked, gap = gates["released"] + gates["refused"], figures["parity"]["gap"]
@@ -35,6 +35,7 @@ def requirements(figures: Json) -> list[Json]:
                 "No episode was recorded.": not volume["episodes"],
                 "Content is kept for less than six months.": retention and retention < _SIX_MONTHS,
                 f"Publishers cut or lost evidence: {counted(dropped, 'piece')}.": dropped,
+                f"A hash or signature does not match in {_of(altered)}.": altered,
                 f"No end is recorded for {_of(unended)}.": unended,
                 f"The content of {counted(erased, 'record')} was erased in this period.": erased,
             },
@@ -43,11 +44,11 @@ def requirements(figures: Json) -> list[Json]:
         _topic(
             "Human oversight",
             ("Article 14", "GOVERN 3.2, MAP 3.5", "A.9.2"),
-            f"{counted(reviews, 'review')}, {oversight['by_people']:,} by agents declared as "
-            f"people. {oversight['episodes_reviewed']:,} of {episodes} have a review's verdict.",
+            f"{counted(reviews, 'review')}, {oversight['by_people']:,} recorded as a "
+            f"person's. {oversight['episodes_reviewed']:,} of {episodes} have a review's verdict.",
             {
                 "No review was recorded.": not reviews,
-                "No reviewer is declared as a person.": reviews and not oversight["by_people"],
+                "No review is recorded as a person's.": reviews and not oversight["by_people"],
                 f"Still open: {counted(appeals['open'], 'appeal')}.": appeals["open"],
             },
             "The overseers' competence and authority, and their means to stop the system.",
@@ -71,6 +72,7 @@ def requirements(figures: Json) -> list[Json]:
                 f"The gate failed {_of(gates['failed'])}.": gates["failed"],
                 "No result was put to the gate before release.": not asked,
                 f"Still open: {counted(incidents['open'], 'incident')}.": incidents["open"],
+                f"The gap between cohorts was past its threshold for {_of(unequal)}.": unequal,
                 "Too few outcomes with a cohort to compare groups.": gap is None,
             },
             "A monitoring plan, and whether serious incidents were reported to an authority.",

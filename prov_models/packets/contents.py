@@ -15,11 +15,13 @@ from deedlog.paths import episode_path
 from deedlog.records import Record
 from prov_models.assembly import Episodes
 from prov_models.episode import Episode, Node
+from prov_models.losses import lost
 from prov_models.packets.facts import Packet
 from prov_models.packets.resources import resources
-from prov_models.readiness import BadReads, undeclared
+from prov_models.readiness import BadReads, is_person, undeclared
 
 Json = dict[str, Any]
+_CLAIMED = (*CLAIMED, "inferred")
 
 
 class Subject:
@@ -33,8 +35,9 @@ class Subject:
         if agent is not None and agent not in self.agents:
             raise NotFound(f"the agent {agent!r} took no part in the episode {name!r}")
         self.steps = [step for step in self.episode.steps if agent in (None, step.event.agent)]
-        if all(c.passed for c in packet.facts.gate.checks if c.name == "integrity"):
-            self._check_unaltered()
+        # A packet that itself reports altered content may show it.
+        if not any("content" in c.faults for c in packet.facts.gate.checks):
+            self._check_unaltered(log)
 
     def of_type(self, *types: str) -> list[Node]:
         return [step for step in self.steps if step.event.type in types]
@@ -45,10 +48,12 @@ class Subject:
         given = [*self.of_type("decision"), *filter(None, [self.episode.end])]
         return next((node for node in given[::-1] if node.event.confidence is not None), None)
 
-    def _check_unaltered(self) -> None:
+    def _check_unaltered(self, log: Log) -> None:
         try:
             for record in self.episode.records:
                 record.verify_content()
+            if gone := lost(log, self.episode.records):
+                raise VerificationFailed(f"the content of record {gone[0]} is gone, but not erased")
         except VerificationFailed as error:
             raise VerificationFailed(f"{error}; run `deedlog audit`") from None
 
@@ -125,7 +130,7 @@ def whole(subject: Subject, *, content: bool) -> Json:
 def _claim(record: Record, content: bool, key: str = "record") -> Json:
     """A record that a bundle may lack is named by `index`, since no verifier can compare it."""
     fields = record.event.fields()
-    found = {key: record.index} | {name: fields[name] for name in CLAIMED if name in fields}
+    found = {key: record.index} | {name: fields[name] for name in _CLAIMED if name in fields}
     if content:
         found |= {"erased": True} if record.content is None else {"data": record.data}
     return found
@@ -136,6 +141,7 @@ def _derived(episode: Episode, node: Node) -> Json:
     derived = {
         "role": node.party.role,
         "team": node.party.team,
+        "person": is_person(node),
         "after": [
             {"episode": each.to.episode, "event": each.to.id, "inferred": each.inferred}
             for each in node.links

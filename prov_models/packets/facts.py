@@ -19,11 +19,12 @@ Mode = Literal["block", "warn"]
 # Facts hold no free text, so a check keeps a code and figures, and these put them into words.
 _WORDS = {
     "complete": "Every required field is recorded.",
-    "incomplete": "Readiness is {value:.2f} and {threshold:g} is asked for; lacking: {lacking}.",
-    "intact": "The hashes of {records} records and {signatures} signatures match.",
+    "nothing_required": "None of the required fields applies to this episode.",
+    "incomplete": "Readiness is {value:.4g} and {threshold:g} is asked for; lacking: {lacking}.",
+    "intact": "Every hash and signature matches (records: {records}, signed: {signatures}).",
     "altered": "These do not match what was recorded: {faults}.",
     "no_plan": "No plan names its steps.",
-    "compared": "{common} steps in common between {planned} planned and {executed} executed.",
+    "compared": "Steps in common: {common}, of {planned} planned and {executed} executed.",
     "nothing_cited": "Nothing is cited.",
     "cited": "{retrieved} of {cited} cited artifacts had been retrieved.",
     "no_violation": "No violation of a policy is recorded.",
@@ -44,6 +45,12 @@ class Check(Value):
     code: str
     figures: dict[str, int | str | list[str]] = Field(default_factory=dict)
     evidence: tuple[int, ...] = ()  # the first few records at fault
+
+    @property
+    def faults(self) -> list[str]:
+        """The kinds of thing that the integrity check found altered."""
+        kinds = self.figures.get("faults")
+        return kinds if isinstance(kinds, list) else []
 
     @property
     def detail(self) -> str:
@@ -110,6 +117,7 @@ class Fault(Value):
     basis: Literal["recorded", "inferred"]
     path: Literal["recorded", "inferred"]
     signals: tuple[str, ...]
+    guessed: tuple[Literal["agent", "status"], ...]  # what the step's publisher guessed
     evidence: tuple[int, ...]
 
 

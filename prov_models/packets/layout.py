@@ -75,7 +75,7 @@ def _public(packet: Json) -> Iterator[Block]:
 
 def _verdict(view: Json) -> Iterator[Block]:
     packet, gate = view["packet"], view["gate"]
-    status = packet["outcome"]["status"]
+    status = _outcome_in_words(packet["outcome"])
     failed = [check for check in gate["checks"] if check["passed"] is False]
     found = ""
     for mode, label in (("block", "Blocking"), ("warn", "Warning")):
@@ -88,6 +88,12 @@ def _verdict(view: Json) -> Iterator[Block]:
     else:
         tone: Tone = "warn" if failed or status != "ok" else "good"
         yield Text(f"The outcome is {status}, and the gate passed.{found}", tone)
+
+
+def _outcome_in_words(outcome: Json) -> str:
+    end = outcome["end"]
+    is_guess = end and end["record"] == outcome["verdict"] and _is_guess(end, "status")
+    return str(outcome["status"]) + " by its publisher's guess" * bool(is_guess)
 
 
 def _gate(gate: Json) -> Iterator[Block]:
@@ -108,7 +114,7 @@ def _gate(gate: Json) -> Iterator[Block]:
 
 def _outcome(packet: Json) -> Iterator[Block]:
     outcome = packet["outcome"]
-    status, scores, sure = outcome["status"], outcome["evaluation"], outcome["confidence"]
+    status, scores, sure = _outcome_in_words(outcome), outcome["evaluation"], outcome["confidence"]
     rows: list[list[object]] = [["Outcome", f"{status}{_from(outcome['verdict'])}"]]
     if outcome["end"] and (said := _content(outcome["end"])):
         rows.append(["End", said])
@@ -122,6 +128,8 @@ def _outcome(packet: Json) -> Iterator[Block]:
         step = f"{f['tool'] or 'step'} “{f['event']}”{_from(f['index'])}"
         step += f" of the episode “{f['episode']}”" * (f["episode"] != packet["episode"])
         why = f"Signs: {', '.join(f['signals'])}. The path from it to the outcome is {f['path']}."
+        if f["guessed"]:
+            why += f" The step's {' and '.join(f['guessed'])}: its publisher's guess."
         rows.append([f"Fault ({f['basis']})", f"{f['agent']}, in {step}. {why}"])
     yield from (Heading("Outcome"), Table([], rows))
     if shares := [
@@ -160,7 +168,7 @@ def _reviews(packet: Json, reviews: Sequence[Json]) -> Table:
         [
             r["record"],
             r.get("name", "review"),
-            r["agent"],
+            r["agent"] + " (a person)" * r["derived"]["person"],
             state(r),
             _after(packet, r) or "the episode",
         ]
@@ -209,19 +217,18 @@ def _failures(steps: Sequence[Json], empty: str) -> Table:
         return f"record {fix['index']} ({fix['how']}{', inferred' * fix['inferred']})"
 
     rows = [
-        [s["record"], s["agent"], _what(s), _status(s), s.get("error_type"), repair(s)]
-        for s in steps
+        [s["record"], _who(s), _what(s), _status(s), s.get("error_type"), repair(s)] for s in steps
     ]
     return Table(["Record", "Agent", "Step", "Status", "Error", "Recovered by"], rows, empty)
 
 
 def _trace(packet: Json, steps: Sequence[Json]) -> Iterator[Block]:
     rows = [
-        [s["record"], s["id"], s.get("agent"), _what(s), _status(s), _after(packet, s), _content(s)]
+        [s["record"], s["id"], _who(s), _what(s), _status(s), _after(packet, s), _content(s)]
         for s in steps
     ]
     yield Table(["Record", "Id", "Agent", "Step", "Status", "After", "Content"], rows)
-    yield Text("A link marked ? is inferred. Long content is cut here, and whole in the JSON.")
+    yield Text("What is marked ? is inferred. Long content is cut here, and whole in the JSON.")
 
 
 def _developer(view: Json) -> Iterator[Block]:
@@ -311,7 +318,15 @@ def _what(step: Json) -> str:
 
 def _status(step: Json) -> Mark:
     status = step.get("status", "unknown" if step["type"] in ("episode.ended", "review") else "ok")
-    return Mark(status, _TONES[status])
+    return Mark(status + "?" * _is_guess(step, "status"), _TONES[status])
+
+
+def _who(step: Json) -> str:
+    return str(step.get("agent", "")) + "?" * _is_guess(step, "agent")
+
+
+def _is_guess(step: Json, field: str) -> bool:
+    return field in step.get("inferred", ())
 
 
 def _after(packet: Json, step: Json) -> list[str]:

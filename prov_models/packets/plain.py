@@ -7,17 +7,22 @@ have copied a value from a tool or from memory into those, so such values are ma
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from typing import Any
 
 from deedlog import strictjson
+from deedlog.records import Record
 from deedlog.text import counted
 from prov_models.episode import Node
 from prov_models.packets.contents import Json, Subject
+from prov_models.readiness import is_person
 
 _SHOWN = 12
 _CHARACTERS = 600
 _PRIVATE = ("tool", "model", "retrieval", "memory")
-_TOKEN = re.compile(r"\w+(?:[-.@/:]\w+)*")
+# A number in groups, as a card's is written, or else a word or code.
+_TOKEN = re.compile(r"\d+(?: \d+)+(?![-.@/:]?\w)|\w+(?:[-.@/:]\w+)*")
+_GROUPING = re.compile(r"(?<=\d)[ -](?=\d)")
 _REASONS = {
     "plan": {"rationale": "The plan was chosen because", "rejected": "Considered and turned down"},
     "decision": {"text": "It was decided", "rejected": "Considered and turned down"},
@@ -28,7 +33,7 @@ _SUMMARY = {
     "unknown": "The work is over, but nobody has recorded whether it succeeded.",
 }
 _DOUBTS = {
-    "completeness": "Parts of what happened were not recorded.",
+    "completeness": "Parts of what happened were not recorded, or have been erased.",
     "integrity": "Some evidence does not match its recorded fingerprint.",
     "plan_agreement": "The work departed from its plan.",
     "citation_faithfulness": "The result cites sources that were not looked up.",
@@ -42,7 +47,10 @@ def plain(subject: Subject) -> Json:
     finished = episode.end or episode.verdict
     summary = _SUMMARY[facts.outcome] if finished else "The work has not finished yet."
     if episode.verdict and episode.verdict is not episode.end:
-        summary += " A review decided this."
+        whose = "A person's review" if is_person(episode.verdict) else "A review"
+        summary += f" {whose} decided this."
+    elif episode.verdict and _is_guess(episode.verdict):
+        summary += " This is a guess from how it ended, not a finding."
     return {
         "episode": episode.name,
         "agent": subject.agent,
@@ -84,7 +92,7 @@ def _why(subject: Subject) -> Iterator[Json]:
         where = f"at the step “{_spoken(fault.tool)}”" if fault.tool else "at one of the steps"
         earlier = " of an earlier task" * (fault.episode != subject.episode.name)
         text = f"The record shows that something went wrong {where}{earlier}."
-        if fault.basis == "inferred":
+        if fault.basis == "inferred" or "status" in fault.guessed:
             text = f"The trouble may have begun {where}{earlier}. This is a guess, not a finding."
         yield {"text": text, "records": [fault.index]}
 
@@ -104,10 +112,13 @@ def _how(subject: Subject) -> Iterator[Json]:
             for fix in fixes
         )
         ends = ", ".join(f"{count} {words}" for words, count in kinds.items())
-        yield _says(f"{counted(len(failed), 'step')} ran into a problem: {ends}.", *failed)
+        ran = "apparently ran" if any(map(_is_guess, failed)) else "ran"
+        yield _says(f"{counted(len(failed), 'step')} {ran} into a problem: {ends}.", *failed)
     verdicts = [node for node in subject.episode.of_type("review") if node.is_verdict]
     against = sum(node.failed for node in verdicts) or "none"
     reviewed = f"It has had {counted(len(verdicts), 'review')}, of which {against} found fault."
+    people = sum(map(is_person, verdicts))
+    reviewed += f" {people} came from a person." if people else " None is recorded as a person's."
     yield _says(reviewed if verdicts else "No review of it is recorded.", *verdicts)
 
 
@@ -124,7 +135,7 @@ def _meaning(subject: Subject) -> Iterator[Json]:
     said += [_DOUBTS[c.name] for c in gate.checks if c.passed is False and c.name in _DOUBTS]
     yield from ({"text": text, "records": [record.index]} for text in said)
     if (sure := subject.confidence) and sure.event.confidence is not None:
-        yield _says(f"The system put its own confidence at {sure.event.confidence:.0%}.", sure)
+        yield _says(f"The system put its own confidence at {100 * sure.event.confidence:g}%.", sure)
 
 
 def _appeal(subject: Subject) -> Iterator[Json]:
@@ -141,6 +152,10 @@ def _appeal(subject: Subject) -> Iterator[Json]:
     yield _says("Once your appeal is recorded, it shows here as open until a review answers it.")
 
 
+def _is_guess(node: Node) -> bool:
+    return "status" in node.event.inferred
+
+
 def _words(value: Any) -> str:
     """Text, or a list of texts. Anything else is not plain words, and is left out."""
     texts = value if isinstance(value, list) else [value]
@@ -154,14 +169,36 @@ def _is_value(token: str) -> bool:
 
 
 def _copied(subject: Subject, tokens: set[str]) -> set[str]:
-    """Those of the tokens that hold a value from the content of a call or of memory."""
-    steps = [step for step in subject.episode.steps if step.event.type in _PRIVATE]
+    """Those of the tokens that hold a value from the content of a call or of memory.
+
+    Once any such content is erased, each of them may.
+    """
     found: set[str] = set()
-    parts = {token: {token, *filter(_is_value, re.split(r"[-.@/:]", token))} for token in tokens}
-    for step in steps if tokens else ():
-        text = strictjson.dumps(step.data).decode()
+    parts = {token: _parts(token) for token in tokens}
+    for record in _sources(subject) if tokens else ():
+        if record.content is None:
+            return tokens
+        text = _folded(strictjson.dumps(record.data).decode())
         found |= {token for token in tokens - found if any(p in text for p in parts[token])}
     return found
+
+
+def _sources(subject: Subject) -> Iterator[Record]:
+    """The episode's calls and memory, corrected ones too, and those that it used of others."""
+    episode = subject.episode
+    places = {link.to for node in episode.nodes.values() for link in node.links}
+    upstream = (subject.log.find(*at) for at in places if at.episode != episode.name)
+    return (r for r in chain(episode.records, upstream) if r and r.event.type in _PRIVATE)
+
+
+def _parts(token: str) -> set[str]:
+    """The token, and the values within it. Digits in groups are looked for two groups at a time."""
+    pairs = map("".join, pairwise(token.split(" ")))
+    return set(map(_folded, filter(_is_value, (token, *pairs, *re.split(r"[-.@/: ]", token)))))
+
+
+def _folded(text: str) -> str:
+    return _GROUPING.sub("", text).casefold()
 
 
 def _more(text: str) -> str:

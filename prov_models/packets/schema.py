@@ -44,11 +44,17 @@ _CLAIM = _object(
     derived=_object(
         role=_maybe(_TEXT),
         team=_maybe(_TEXT),
+        person=_FLAG,
         after=_list(_object(episode=_TEXT, event=_TEXT, inferred=_FLAG)),
         recovery=_maybe(_object(index=_COUNT, how=_TEXT, inferred=_FLAG)),
         undeclared=_FLAG,
     ),
-    optional={"status": {"enum": ["ok", "error"]}, "data": {"type": "object"}, "erased": _FLAG},
+    optional={
+        "status": {"enum": ["ok", "error"]},
+        "inferred": _list(_TEXT),
+        "data": {"type": "object"},
+        "erased": _FLAG,
+    },
 )
 _WHOLE = _object(
     "The packet of a team, or of one agent. A list of integers names records in `trace`.",

@@ -18,7 +18,7 @@ def view(subject: Subject, name: View) -> Json:
     # Whatever the checks say of an episode so far, only a recorded packet opens the gate.
     verdict = {"passed": gate.passed and recorded, "recorded": recorded}
     if name in OPEN_VIEWS:
-        checks = [{"name": each.name, "passed": each.passed} for each in gate.checks]
+        checks = [each.model_dump(include={"name", "mode", "passed"}) for each in gate.checks]
         packet = plain(subject) if name == "user" else public(subject.log)
         return {"view": name, "packet": packet, "gate": verdict | {"checks": checks}}
     packet = whole(subject, content=name == "developer")

@@ -144,6 +144,16 @@ def test_a_real_run_shows_its_guesses_as_guesses(demo, page):
     expect(page.locator(".content pre").first).to_have_text(last["data"]["text"])
 
 
+def test_a_failure_that_its_publisher_guessed_is_not_shown_as_recorded(demo, page):
+    start, *rest = runs.short_run("guessed", "error")
+    demo.publish([start, *(each | {"status": "error", "inferred": ["status"]} for each in rest)])
+    visit(page, demo, "guessed")
+    expect(page.locator("#fault")).to_contain_text("Suspected: worker")
+    expect(page.locator(".box.suspect")).to_have_count(1)
+    expect(page.locator("#outcome")).to_contain_text("inferred")
+    expect(page.locator("#answer")).to_contain_text("the outcome is its publisher’s guess")
+
+
 def test_markup_stays_text_and_values_stay_exact(demo, page):
     visit(page, demo, runs.HOSTILE)
     expect(page.locator("h1")).to_have_text(runs.HOSTILE)

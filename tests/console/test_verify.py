@@ -102,9 +102,7 @@ def test_a_bundle_is_checked_with_nothing_sent(demo, verifier):
         bundle,
     )
     result = page.locator("#result")
-    expect(result).to_contain_text(
-        f"✓ VerifiedThe bundle holds every record of the episode “{name}”"
-    )
+    expect(result).to_contain_text(f"✓ VerifiedThese records of the episode “{name}”")
     expect(page.locator("#verified tbody tr")).to_have_count(len(json.loads(bundle)["records"]))
 
     choose(page, bundle.replace('"agent":"fleet-loader"', '"agent":"someone"').encode())
@@ -121,6 +119,8 @@ def test_a_bundle_is_checked_with_nothing_sent(demo, verifier):
     expect(result).to_contain_text("name+id+base64")
 
 
-def test_an_auditors_packet_verifies_too(demo, verifier):
-    packet = strictjson.dumps(demo.client.packet(demo.episodes[2], view="auditor")).decode()
-    assert refusals(verifier, [(packet, demo.client.key())]) == [None]
+def test_of_an_auditors_packet_only_the_records_are_said_to_be_verified(demo, verifier):
+    verifier.get_by_label("verifier key").fill(demo.client.key())
+    choose(verifier, strictjson.dumps(demo.client.packet(demo.episodes[2], view="auditor")))
+    expect(verifier.locator("#result h2")).to_have_text("✓ Records verified")
+    expect(verifier.locator("#result")).to_contain_text("Not checked here: whether the packet")

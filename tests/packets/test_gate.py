@@ -13,6 +13,7 @@ from prov_models.assembly import Episodes
 from prov_models.packets.questions import Proposal
 from services.explainer.packets.agreement import agreement, common
 from services.explainer.packets.policy import GatePolicy
+from services.gateway.console.records import inspect
 from tests.attribution.runs import log_of
 from tests.packets.runs import FAILING, TERMS, VIOLATION, cohort, plan, review, sound, tool
 
@@ -64,10 +65,18 @@ def test_a_policy_is_read_as_editors_save_it(tmp_path, encoding):
         ("[plan_agreement]\nthreshold = 80", "less than or equal to 1"),
         ("[parity]\nthreshold = nan", "parity.threshold"),
         ("parity: warn", "not TOML"),
+        ("[parity]\nmode = “warn”", r"line 2.* in 'mode = .u201cwarn.u201d'"),
+        ("[parity]\nthreshold\xa0= 1", r"threshold.xa0= 1"),
+        ('[parity]\nthreshold = "5%"', "a number from 0 to 1, without quotes"),
+        ('parity = "warn"', "'parity' should be one table"),
+        ('[completeness]\nfields = "intent"', "should be a list"),
+        ("[completeness]\nfields = []", "could never fail"),
+        pytest.param("[parity]\nmin_group = " + "9" * 5000, "too long", id="digits"),
+        pytest.param("a = " + "[" * 5000, "nested too deeply", id="depth"),
     ],
 )
 def test_a_bad_policy_is_refused_by_its_cause(tmp_path, text, cause):
-    (path := tmp_path / "gate.toml").write_text(text)
+    (path := tmp_path / "gate.toml").write_bytes(text.encode())
     with pytest.raises(Misconfigured, match=cause):
         GatePolicy.load(path)
 
@@ -91,6 +100,8 @@ def test_the_common_subsequence_is_that_of_the_usual_table(planned, executed):
         ("p:abc x.a p:ayc x.y x.c", (3, 3, 3)),  # that repeats what is done
         ("p:abc x.a p:abc x.a x.b x.c", (4, 4, 4)),  # or starts again
         ("p:abcd x.a q:y x.y", (2, 2, 2)),  # by another planner
+        ("p:abcd p.a x.b x:yd x.y z.d", (4, 4, 4)),  # of a team's plan that its planner began
+        ("p:abcd p.a x.b", (2, 4, 2)),
         ("x:ab y:cd x.a y.c y.d x.b", (4, 4, 4)),  # side by side
         ("x:ab y:cd x.a y.c y.d", (3, 4, 3)),
         ("x.a x.b p:ab", (0, 0, 2)),  # a plan after the fact
@@ -110,6 +121,11 @@ def test_checks_that_do_not_apply_say_so(desk):
     unapplied = [c.name for c in facts.gate.checks if c.passed is None]
     assert unapplied == ["plan_agreement", "citation_faithfulness", "parity"]
     assert facts.gate.passed
+
+
+def test_completeness_does_not_pass_where_it_had_nothing_to_look_at(desk):
+    desk.configure('[completeness]\nfields = ["tool_io"]')
+    assert check(desk.run(sound("e", look=None, pay=None)), "completeness").passed is None
 
 
 def test_a_citation_of_another_version_is_not_faithful(desk):
@@ -171,11 +187,20 @@ def test_integrity_finds_a_record_that_was_changed_on_disk(desk, change, id, fau
     assert fault in integrity.figures["faults"]
 
 
-def test_content_that_was_changed_after_its_packet_is_not_shown(desk):
-    desk.run(sound("e"))
-    alter(desk, "content = CAST('{}' AS BLOB)", "look")
+@pytest.mark.parametrize("change", ["content = CAST('{}' AS BLOB)", "content = NULL, salt = NULL"])
+@pytest.mark.parametrize("events", [sound("e"), FAILING["integrity"]])
+def test_content_that_was_changed_after_its_packet_is_not_shown(desk, events, change):
+    desk.run([each | {"episode": "e"} for each in events])
+    alter(desk, change, "look")
     with pytest.raises(VerificationFailed, match="deedlog audit"):
         desk.view("e")
+
+
+def test_the_console_does_not_call_content_erased_that_was_deleted_on_disk(desk):
+    desk.publish(sound("e"))
+    assert inspect(desk.log, desk.log.find("e", "look"), None).damage is None
+    alter(desk, "content = NULL, salt = NULL", "look")
+    assert "no erasure" in inspect(desk.log, desk.log.find("e", "look"), None).damage
 
 
 def alter(desk, change, id):

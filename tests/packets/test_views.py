@@ -5,25 +5,31 @@ from jsonschema import ValidationError
 from markdown_it import MarkdownIt
 
 from deedlog import strictjson
+from deedlog.acts import Erasure
 from deedlog.bundles import verify_bundle
 from deedlog.errors import NotFound, VerificationFailed
 from deedlog.log import Selection
 from deedlog.packets import verify_packet
 from ledger.bundling import make_bundle
+from prov_models import pages
 from prov_models.assembly import Episodes
+from prov_models.compliance.figures import Scope, Survey
+from prov_models.compliance.requirements import requirements
 from prov_models.packets import layout
 from prov_models.packets.public import suppressed
 from prov_models.readiness import readiness
 from services.cli.importing.memory import read_log
 from tests.harness import data_folder
-from tests.packets.runs import MARKER, VIOLATION, cohort, review, sound, tool
+from tests.packets.runs import FAILING, MARKER, VIOLATION, cohort, review, sound, tool
 
 VIEWS = ("user", "developer", "auditor", "regulator", "public")
 
 
 def shown(desk, name, view, agent=None):
     found = desk.view(name, view, agent)
-    return make_bundle(desk.folder, desk.log, [name], members=found) if view == "auditor" else found
+    if view == "auditor":
+        found = make_bundle(desk.folder, desk.log, [name], members=found)
+    return strictjson.loads(strictjson.dumps(found))
 
 
 def texts(view):
@@ -55,6 +61,97 @@ def test_the_user_is_told_why_how_and_where_an_appeal_stands(desk):
     desk.run([review("e", "o", "override", status="error", parents=["a", "end"])])
     text = texts(desk.view("e", "user"))[2]
     assert "has been answered" in text and "did not succeed. A review decided this." in text
+
+
+@pytest.mark.parametrize(
+    ("held", "said", "left"),
+    [
+        ("4111111111111111", "use 4111 1111 1111 1111 now", "use [private] now"),
+        ("4111-1111-1111-1111", "in 2024 4111 1111 1111 1111.", "in [private]."),
+        ("ADA@EXAMPLE.ORG", "mail ada@example.org", "mail [private]"),
+        ("2024-05-20", "gate 17 2024-05-20", "gate 17 [private]"),
+        ("A-1234", "a well-known case, B-5678", "a well-known case, B-5678"),
+    ],
+)
+def test_a_copied_value_is_masked_however_it_is_spelt(desk, held, said, left):
+    desk.run(sound("e", pay={"data": {"output": held}}, decide={"data": {"text": said}}))
+    assert f"It was decided: “{left}”" in texts(desk.view("e", "user"))[2]
+
+
+@pytest.mark.parametrize("source", ["erased", "corrected", "upstream"])
+def test_a_copied_value_stays_masked_when_its_source_is_out_of_sight(desk, source):
+    kept = {"type": "memory", "agent": "a", "generated": ["m"]}
+    here = {"episode": "e", "agent": "a"}
+    home = "earlier" if source == "upstream" else "e"
+    desk.publish([kept | {"episode": home, "id": "m", "data": {"value": MARKER}}])
+    if source == "corrected":
+        desk.publish([kept | here | {"id": "again", "supersedes": "m"}])
+    decision = {"id": "d", "type": "decision", "used": ["m"], "data": {"text": f"Use {MARKER}"}}
+    desk.run([here | decision, here | {"id": "end", "type": "episode.ended"}])
+    if source == "erased":
+        index = desk.log.find("e", "m").index
+        desk.publish([Erasure(cause="request", indexes=[(index, index)]).event("x")], "operator")
+        assert desk.log.record(index).content is None
+    assert "“Use [private]”" in texts(desk.view("e", "user"))[2]
+
+
+@pytest.mark.parametrize("guessed", [True, False])
+def test_what_a_publisher_guessed_is_shown_as_a_guess(desk, validator, guessed):
+    marks = {"status": "error", "inferred": ["status", "agent", "time"] * guessed}
+    desk.run(sound("e", pay=marks, end=marks))
+    doubts = {
+        "user": ["a guess from how it ended", "may have begun", "apparently ran into"],
+        "developer": ["error?", "biller?", "error by its publisher's guess"],
+        "auditor": ["error?", "biller?"],
+        "regulator": ["error by its publisher's guess", "agent and status: its publisher's guess"],
+    }
+    for name, phrases in doubts.items():
+        validator.validate(view := shown(desk, "e", name))
+        assert {each in texts(view)[1] for each in phrases} == {guessed}
+    assert verify_packet(verify_bundle(shown(desk, "e", "auditor"), desk.key)).record
+
+
+def test_a_persons_review_is_told_from_a_programs(desk):
+    def told():
+        report = Survey(desk.log, Scope()).figures()
+        views = [texts(desk.view("e", view))[1] for view in ("user", "regulator")]
+        return report["oversight"]["by_people"], *views
+
+    desk.run([*sound("e"), review("e", "r", status="ok")])
+    people, user, regulator = told()
+    assert people == 0 and "None is recorded as a person's" in user and "person" not in regulator
+    desk.run([review("e", "p", status="ok", kind="person")])
+    people, user, regulator = told()
+    assert people == 1 and "A person's review decided" in user and "ada (a person)" in regulator
+
+
+def test_the_report_points_to_altered_evidence_and_to_a_gap_between_cohorts(desk):
+    def missing():
+        return [
+            w for row in requirements(Survey(desk.log, Scope()).figures()) for w in row["missing"]
+        ]
+
+    expected = {
+        "integrity": "A hash or signature does not match in 1 episode.",
+        "parity": "The gap between cohorts was past its threshold for 1 episode.",
+    }
+    for check, words in expected.items():
+        assert words not in missing()
+        desk.run(FAILING[check])
+        assert words in missing()
+
+
+def test_a_figure_keeps_its_cents_and_is_not_rounded_up_to_a_threshold():
+    figures = [0.7996, 123.456, 999.9, 22000.0]
+    assert pages.shown(figures) == "0.7996, 123.46, 999.90, 22,000"
+
+
+def test_the_public_view_counts_a_corrected_cohort(desk):
+    events = cohort("t", "north", 10, 10)
+    fix = {"id": "fix", "supersedes": "s", "data": {"cohort": "south"}}
+    desk.publish([*events, *(each | fix for each in events if each["id"] == "s")])
+    desk.conclude(*dict.fromkeys(each["episode"] for each in events))
+    assert [g["name"] for g in desk.view("t-north-0", "public")["packet"]["cohorts"]] == ["south"]
 
 
 def test_the_public_view_hides_small_groups(desk):

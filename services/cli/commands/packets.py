@@ -191,7 +191,7 @@ def _put(value: Any, lay_out: Any, format: Format, output: Path | None) -> None:
 
 def _print_gate(gate: dict[str, Any]) -> None:
     def result(check: dict[str, Any]) -> str:
-        failure = "warning" if check.get("mode") == "warn" else "FAILED"
+        failure = "warning" if check["mode"] == "warn" else "FAILED"
         return {True: "passed", None: "n/a", False: failure}[check["passed"]]
 
     rows = [[each["name"], result(each), each.get("detail")] for each in gate["checks"]]

@@ -43,8 +43,13 @@ class _Stretch:
     plan: Node
     repeats: int  # how many of its first steps are all that had been done already
     executed: list[str | None] = field(default_factory=list)
-    is_own: bool = False  # its own agent acted under it
+    agents: set[str | None] = field(default_factory=set)  # who acted under it
     is_replaced: bool = False
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is for its agent alone. One that others followed too is the team's."""
+        return self.agents == {self.plan.event.agent}
 
     def compare(self) -> tuple[int, int]:
         """Steps in common, and steps planned. A replaced plan counts as far as it was followed."""
@@ -72,7 +77,7 @@ def agreement(episode: Episode) -> Agreement | None:
             if stretches:
                 stretch = own.get(event.agent, stretches[-1])
                 stretch.executed.append(event.name)
-                stretch.is_own |= event.agent in own
+                stretch.agents.add(event.agent)
         elif event.type in ("plan", "episode.started") and event.steps is not None:
             if stretches and not stretches[-1].is_own:
                 stretches[-1].is_replaced = True

@@ -63,7 +63,9 @@ def completeness(episode: Episode, rule: policy.Completeness, is_proposed: bool)
         ],
     }
     shares = {f: Fraction(sum(filled[f]), len(filled[f])) for f in rule.fields if filled[f]}
-    score = float(sum(shares.values()) / len(shares)) if shares else 1.0
+    if not shares:
+        return _check("completeness", rule, None, "nothing_required")
+    score = float(sum(shares.values()) / len(shares))
     lacking = [name for name, share in shares.items() if share < 1]
     evidence = [*bare * ("tool_io" in shares), *torn * ("trace" in shares)]
     code, passed = "incomplete" if lacking else "complete", score >= rule.threshold

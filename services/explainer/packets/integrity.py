@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from deedlog import b64
-from deedlog.erasures import erased_in, erasures
 from deedlog.errors import InvalidInput, VerificationFailed
 from deedlog.log import Log
 from deedlog.proofs import Checkpoint, InclusionProof, verify_proof
@@ -11,6 +10,7 @@ from deedlog.records import Record
 from deedlog.replay import Chain
 from deedlog.statements import is_signed_statement
 from prov_models.episode import Episode
+from prov_models.losses import lost
 from services.runtime.charters import Charters
 
 Prover = Callable[[int], str]  # a record's proof of inclusion under the latest checkpoint
@@ -32,9 +32,7 @@ def faults(
         chain = Chain(None, record.header.seq + 1, record.hash.hex())
         if record.header.key and not _is_signed(record):
             yield "signature", record.index
-    if missing := [record.index for record in episode.records if record.content is None]:
-        erased = erased_in(erasures(log, missing[0]))
-        yield from (("content", index) for index in missing if index not in erased)
+    yield from (("content", index) for index in lost(log, episode.records))
     proof = prove(episode.head)
     size = Checkpoint.unverified(InclusionProof.parse(proof).checkpoint).size
     key = charters.read(log.at(size)).log_key

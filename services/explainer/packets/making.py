@@ -58,12 +58,10 @@ class Maker:
     def _outcome(self, episodes: Episodes, name: str, scores: Scores | None) -> Facts:
         inquiry = Inquiry(episodes, name)
         agents = contribution(inquiry.cone)["agents"]
+        if fault := next((each.to_json(inquiry.cone) for each in inquiry.suspects), None):
+            fault["guessed"] = [each for each in ("agent", "status") if each in fault["guessed"]]
         attribution = Attribution.model_validate(
-            {
-                "agents": agents[:_AGENTS],
-                "other_agents": len(agents[_AGENTS:]),
-                "fault": next((each.to_json(inquiry.cone) for each in inquiry.suspects), None),
-            }
+            {"agents": agents[:_AGENTS], "other_agents": len(agents[_AGENTS:]), "fault": fault}
         )
         found = {"outcome": inquiry.episode.outcome, "attribution": attribution}
         return self._facts(episodes, name, None, kind="outcome", evaluation=scores, **found)

@@ -1,10 +1,11 @@
 """The gate's policy: which checks block, which warn, and at what thresholds."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
@@ -18,6 +19,13 @@ Required = Literal[
 ]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 _MAX_BYTES = 1 << 20
+_KINDS = {
+    "model_type": "should be one table: its name in [brackets], with its settings below",
+    "tuple_type": 'should be a list, such as ["intent"]',
+    "float_type": "should be a number from 0 to 1, without quotes",
+    "int_type": "should be a whole number, without quotes",
+    "string_unicode": "holds a character that is not UTF-8",
+}
 
 
 class Rule(Value):
@@ -65,11 +73,11 @@ class GatePolicy:
     @classmethod
     def parse(cls, raw: bytes = b"") -> Self:
         try:
-            rules = Rules.model_validate(tomllib.loads(decode_text(raw)))
-        except tomllib.TOMLDecodeError as error:
-            raise InvalidInput(f"it is not TOML: {error}") from None
+            rules = Rules.model_validate(_tables(decode_text(raw)))
         except ValidationError as error:
             raise InvalidInput(_fault(error)) from None
+        if not rules.completeness.fields:
+            raise InvalidInput("'completeness.fields' is empty, so that check could never fail")
         return cls(rules, sha256(raw).hexdigest())
 
     @classmethod
@@ -86,6 +94,18 @@ class GatePolicy:
             raise Misconfigured(f"the gate's policy {path} cannot be used: {reason}") from None
 
 
+def _tables(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # With escapes, so that a curly quote or a no-break space can be seen.
+        at = re.search(r"at line (\d+), column \d+\)$", str(error))
+        line = text.split("\n")[int(at[1]) - 1].rstrip("\r")[:100] if at else ""
+        raise InvalidInput(f"it is not TOML: {error}" + f" in {line!a}" * bool(line)) from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("a number in it is too long, or a list is nested too deeply") from None
+
+
 def _fault(error: ValidationError) -> str:
     for each in error.errors():
         if each["type"] == "extra_forbidden":
@@ -93,4 +113,6 @@ def _fault(error: ValidationError) -> str:
             known = type(getattr(Rules(), check[0])) if check else Rules
             what = f"setting {name!r} of {check[0]}" if check else f"check {name!r}"
             return f"there is no {what}; there are {', '.join(known.model_fields)}"
+        if each["type"] in _KINDS:
+            return f"{'.'.join(map(str, each['loc']))!r} {_KINDS[each['type']]}"
     return describe(error)

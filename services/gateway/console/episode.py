@@ -11,6 +11,7 @@ from deedlog.charter import Charter
 from deedlog.errors import NotFound
 from deedlog.events import Name
 from deedlog.log import Selection, about
+from deedlog.paths import episode_path
 from ledger.reader import Reader
 from prov_models import explanations
 from prov_models.assembly import Episodes
@@ -42,7 +43,7 @@ async def episode(
     assume_bad: bool = False,
     part: Annotated[int | None, Query(ge=1)] = None,
 ) -> Response:
-    path = url("/v1/episodes/{}", episode)
+    path = episode_path(episode)
     api.patience = _PATIENCE_SECONDS
     attribution, evaluation, packet = await asyncio.gather(
         api.get(f"{path}/attribution", target=target, assume_bad=assume_bad),
@@ -70,7 +71,8 @@ def _read(
     part: int | None,
 ) -> dict[str, Any]:
     episode = Episodes(log).get(name)
-    fault = attribution.value and attribution.value["fault"]
+    suspects = list(map(_as_shown, attribution.value["suspects"])) if attribution.value else []
+    fault = suspects[0] if suspects else None
     path = attribution.value["fault_path"] if fault else []
     own_fault = fault if fault and fault["episode"] == name else None
     nodes = [node for node in episode.nodes.values() if node.event.type != "agent.declared"]
@@ -94,9 +96,11 @@ def _read(
     return {
         "episode": episode,
         "summary": listing.summary(log, episode, Charter.read(log).thresholds.stale_after),
+        "is_outcome_guessed": episode.verdict and "status" in episode.verdict.event.inferred,
         "question": question,
         "recorded_packet": Packet.holding(log, name),
         "fault": fault,
+        "others": suspects[1:],
         "explanation": next(current, None),
         "explanations": explained,
         "picture": draw(boxes, _edges(episode, shown, path)),
@@ -105,6 +109,12 @@ def _read(
         "undrawn": [each for each in episode.records if each.index not in drawn],
         "shown": records.inspect(log, chosen, episode),
     }
+
+
+def _as_shown(suspect: dict[str, Any]) -> dict[str, Any]:
+    """That a step failed, or whose it was, may be on record only as its publisher's guess."""
+    is_guess = not {"agent", "status"}.isdisjoint(suspect["guessed"])
+    return suspect | {"basis": "inferred"} if is_guess else suspect
 
 
 def _box(

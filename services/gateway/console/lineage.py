@@ -8,8 +8,8 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from deedlog.events import check_name
 from deedlog.log import Log, Selection
+from deedlog.paths import segment
 from services.gateway.console.api import Answer, Calls
 from services.gateway.console.rendering import page
 from services.gateway.console.swimlanes import Box, Edge, Lane, Picture, draw
@@ -28,7 +28,7 @@ async def lineage(
 ) -> Response:
     found = Answer()
     if artifact:
-        path = url("/v1/artifacts/{}/lineage", check_name(artifact))
+        path = f"/v1/artifacts/{segment(artifact, 'an artifact')}/lineage"
         found = await api.get(path, forward=forward, limit=_NODES)
     return page(
         request,

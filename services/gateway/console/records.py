@@ -14,6 +14,7 @@ from ledger.citations import is_run
 from ledger.reader import Reader
 from prov_models.assembly import Episodes
 from prov_models.episode import Episode, Node, Recovery
+from prov_models.losses import lost
 from services.gateway.console.rendering import page
 from services.gateway.context import Gateway
 from services.gateway.wire import Index
@@ -46,6 +47,8 @@ def inspect(log: Reader, record: Record, episode: Episode | None) -> Inspected:
         proof = str(log.prove_inclusion(record.index))
         size = verify_proof(proof, record.leaf, Charter.read(log).log_key).size
         record.verify_content()
+        if lost(log, [record]):
+            raise VerificationFailed("its content is gone, and no erasure accounts for that")
         signature = b64.decode(header.signature, "the signature") if key else b""
         if key and not is_signed_statement(record.statement_bytes, key, signature):
             raise VerificationFailed("its signature does not match its statement")

@@ -36,11 +36,14 @@ async function textOf(chosen) {
   return new TextDecoder(encoding).decode(bytes);
 }
 
-function report({ episode, origin, size, records, cosigners, continues, unchecked }) {
+function report({ episode, origin, size, records, cosigners, continues, members, unchecked }) {
   const count = (content) => records.filter((each) => each.content === content).length;
   const lines = [
-    `The bundle holds every record of the episode “${episode}”, unchanged, as of size ${size} ` +
-      `of the log ${origin}.`,
+    `These records of the episode “${episode}” are in the log ${origin}, of size ${size}, ` +
+      "unchanged and with no gap. That none came after them is the ledger’s signed word.",
+    members.includes("packet") &&
+      "Not checked here: whether the packet and its gate agree with these records. " +
+        "The ledger signed them, and deedlog verify compares them.",
     count("erased") && `Records whose content was erased: ${count("erased")}.`,
     count("withheld") && `Records whose content is withheld: ${count("withheld")}.`,
     continues.length && `The log was restored, and continues ${continues.join(", ")}.`,
@@ -50,7 +53,7 @@ function report({ episode, origin, size, records, cosigners, continues, unchecke
     unchecked.length && `Not checked, since nobody signed them: ${unchecked.join(", ")}.`,
     records.length > MAX_ROWS && `All ${records.length} were checked; the first ${MAX_ROWS} follow.`,
   ];
-  say("ok", "✓ Verified", ...lines.filter(Boolean));
+  say("ok", members.includes("packet") ? "✓ Records verified" : "✓ Verified", ...lines.filter(Boolean));
   const rows = records.slice(0, MAX_ROWS).map((each) => {
     const row = document.createElement("tr");
     const time = each.recordedAt.slice(0, 19).replace("T", " ");
