@@ -1,4 +1,4 @@
-# A locked Deedlog on one host. docs/operations.md explains it.
+# A locked Deedlog on one host. docs/operators.md explains it.
 #
 #   docker compose up --build --wait
 #   docker compose exec gateway deedlog token create --role admin

@@ -19,8 +19,8 @@ def config(tmp_path, monkeypatch):
 
 
 def test_the_reference_table_is_true():
-    page = (ROOT / "docs/settings.md").read_text()
-    assert f"\n{catalogue.table()}\n\n" in page, "run python -m services.cli.catalogue"
+    page = (ROOT / "docs/reference/operations.md").read_text()
+    assert f"\n{catalogue.table()}\n\n" in f"{page}\n", "run python -m services.cli.catalogue"
     assert all(each.meaning for each in catalogue.settings())
 
 

@@ -53,7 +53,7 @@ def test_alerts_and_docs_name_the_metrics_that_are_served(core):
     [group] = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())["groups"]
     assert len(group["rules"]) > 5
     assert named(" ".join(rule["expr"] for rule in group["rules"])) <= served
-    assert named((ROOT / "docs/operations.md").read_text()) == served
+    assert named((ROOT / "docs/reference/operations.md").read_text()) == served
 
 
 def test_asyncapi_is_served_beside_openapi(core):
