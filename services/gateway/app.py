@@ -3,6 +3,7 @@
 import pkgutil
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -96,9 +97,12 @@ async def _as_problem(_: Request, error: Exception) -> Response:
         case ClientDisconnect():
             return problem_response(400, "the body is cut off")
         case RequestValidationError():
-            faults = (
-                f"{str(each['loc'][-1])!r}: {each['msg'].removeprefix('Value error, ')}"
-                for each in error.errors()[:3]
-            )
-            return problem_response(400, "; ".join(faults))
+            return problem_response(400, "; ".join(map(_fault, error.errors()[:3])))
     return problem_response(500, "the gateway failed; its log has the cause")
+
+
+def _fault(error: Any) -> str:
+    """It names the field, unless the fault lies in several together."""
+    message: str = error["msg"].removeprefix("Value error, ")
+    is_whole = len(error["loc"]) == 1 and error["type"] == "value_error"
+    return message if is_whole else f"{str(error['loc'][-1])!r}: {message}"

@@ -52,10 +52,7 @@ async def enact(
 ) -> list[dict[str, Any]]:
     """Record acts in one message. Returns each one's id and index, or raises the first refusal."""
     events = [act.event(by, data) for act in acts]
-    receipts = await gateway.signer("operator").record(events, gateway.settings.receipt_timeout)
-    for receipt in receipts:
-        if receipt.status == "rejected":
-            raise InvalidInput(receipt.reason)
+    receipts = await gateway.signer("operator").record_all(events, gateway.settings.receipt_timeout)
     return [{"id": receipt.id, "index": receipt.index} for receipt in receipts]
 
 

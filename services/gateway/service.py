@@ -56,7 +56,7 @@ def _say_who_may_enter(context: Context) -> None:
     else:
         logger.info("locked at %s", settings.url)
     if context.door.locked and context.bus.is_open:
-        logger.warning("NATS lets anyone in, so a source can be forged; see docs/access.md")
+        logger.warning("NATS lets anyone in, so a source can be forged; see docs/operators.md")
 
 
 def _tls(settings: Settings) -> dict[str, Any]:

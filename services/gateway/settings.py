@@ -3,7 +3,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from deedlog.errors import Misconfigured
+from services.runtime import sockets
 from services.runtime.settings import FOLLOWERS, Settings
 
 
@@ -49,12 +49,7 @@ class GatewaySettings(Settings):
 
     @property
     def address(self) -> tuple[str, int]:
-        host, _, port = self.http.rpartition(":")
-        if not (host and port.isascii() and port.isdigit() and 0 < int(port) < 65536):
-            raise Misconfigured(
-                f"--http takes HOST:PORT, such as 127.0.0.1:4318, not {self.http!r}"
-            )
-        return host.strip("[]"), int(port)
+        return sockets.address(self.http, flag="--http")
 
     @property
     def expected_followers(self) -> list[str]:

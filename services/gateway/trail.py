@@ -62,6 +62,6 @@ def _event(id: str, grant: Grant, facts: dict[str, Any]) -> dict[str, Any]:
 
 async def _record(gateway: Context, event: dict[str, Any]) -> None:
     try:
-        await gateway.signer().record_one(event, gateway.settings.receipt_timeout)
+        await gateway.signer().record_all([event], gateway.settings.receipt_timeout)
     except (InvalidInput, Unavailable) as error:
         raise Unavailable(f"this access must be recorded first, and cannot be: {error}") from None

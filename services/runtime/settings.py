@@ -119,7 +119,12 @@ class Settings(BaseSettings):
         given = self.nats_creds or self.nats_nkey or "@" in self.nats
         nkey = self.nats_nkey if given or not own.exists() else own
         return NatsAccess(
-            self.nats, self.nats_creds, nkey, self.nats_ca, self.nats_cert, self.nats_key
+            self.nats,
+            nats_creds=self.nats_creds,
+            nats_nkey=nkey,
+            nats_ca=self.nats_ca,
+            nats_cert=self.nats_cert,
+            nats_key=self.nats_key,
         )
 
     def open_log(self) -> Log:

@@ -34,12 +34,15 @@ class Signer:
         sent = iter(receipts)
         return [next(sent) if isinstance(each, bytes) else each for each in signed]
 
-    async def record_one(self, event: Mapping[str, Any], timeout: float = 30) -> Receipt:
-        """Record one event, or raise the reason for its rejection."""
-        [receipt] = await self.record([event], timeout)
-        if receipt.status == "rejected":
-            raise InvalidInput(receipt.reason)
-        return receipt
+    async def record_all(
+        self, events: Iterable[Mapping[str, Any]], timeout: float = 30
+    ) -> list[Receipt]:
+        """As `record`, but raise the reason for the first rejection."""
+        receipts = await self.record(events, timeout)
+        for receipt in receipts:
+            if receipt.status == "rejected":
+                raise InvalidInput(receipt.reason)
+        return receipts
 
     def _sign(self, event: Mapping[str, Any]) -> bytes | Receipt:
         try:

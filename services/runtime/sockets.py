@@ -6,6 +6,13 @@ import socket
 from deedlog.errors import Misconfigured
 
 
+def address(text: str, *, flag: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isascii() and port.isdigit() and 0 < int(port) < 65536):
+        raise Misconfigured(f"{flag} takes HOST:PORT, such as 127.0.0.1:4318, not {text!r}")
+    return host.strip("[]"), int(port)
+
+
 def listen(host: str, port: int, *, flag: str) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:

@@ -1,9 +1,14 @@
 """Episodes, as the shared model reads them from the log."""
 
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query
 
+from deedlog.errors import NotFound
+from deedlog.events import RESERVED_PREFIX
+from deedlog.log import Log
+from ledger.citations import TRACE_PREFIX, Citations
 from prov_models.assembly import Episodes
 from services.gateway import listing
 from services.gateway.access import Right, needs
@@ -22,4 +27,18 @@ def episodes(gateway: Gateway, wanted: Annotated[listing.Wanted, Query()]) -> Js
 @router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ))
 def episode(gateway: Gateway, episode: PathName) -> Json:
     """One episode, with its events and what Deedlog concluded about it."""
+    if episode.startswith(RESERVED_PREFIX):
+        raise NotFound(_elsewhere(gateway.log, episode))
     return Json(listing.detail(Episodes(gateway.log), episode))
+
+
+def _elsewhere(log: Log, name: str) -> str:
+    """Where to look instead, for a name that holds Deedlog's own records."""
+    route = f"GET /v1/records?{urlencode({'episode': name}, safe=':')}"
+    said = f"{name!r} is not an episode of agents, but a name for Deedlog's own records ({route})"
+    runs = sorted(Citations(log).runs_in(name)) if name.startswith(TRACE_PREFIX) else []
+    return (
+        f"{said}; for what its spans tell, show {' or '.join(map(repr, runs[:5]))}"
+        if runs
+        else said
+    )

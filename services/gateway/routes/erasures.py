@@ -10,7 +10,7 @@ from deedlog import times
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.log import Selection
 from ledger import search
-from ledger.planning import Target, Words, plan_erasure
+from ledger.planning import Plan, Target, Words, plan_erasure
 from services.gateway import erasing
 from services.gateway.access import Caller, Right, needs
 from services.gateway.context import Gateway
@@ -65,6 +65,8 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
     # A span is known to be part of an episode only once the bridge has read it.
     await followers_behind(gateway, gateway.log.size(), wanted.wait, only=["bridge"])
     plan = await asyncio.to_thread(plan_erasure, gateway.log, wanted)
+    if wanted.record is not None:
+        await asyncio.to_thread(_check_has_content, plan, wanted.record)
     holds = ", ".join(sorted(set(plan.reach.held.values())))
     if not (plan or holds):
         stays = len(plan.envelopes)
@@ -86,3 +88,11 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
     erasures = await erasing.carry_out(gateway, plan, name_of(caller), "request", data)
     pending = await erasing.leftovers(gateway, wanted.wait)
     return Json({"dry_run": False} | found | {"erasures": erasures, "pending": pending})
+
+
+def _check_has_content(plan: Plan, index: int) -> None:
+    """A record without content is worth erasing only for its spans, or for what quotes it."""
+    content, reach = plan.log.record(index).content, plan.reach
+    if not (content or reach.closing or {*reach.going, *reach.held} - {index}):
+        state = "is erased already" if content is None else "never had any content"
+        raise NotFound(f"record {index} {state}, so there is nothing to erase")

@@ -14,6 +14,7 @@ from prov_models.questions import AboutReliability
 from prov_models.thresholds import ThresholdHistory
 from services.gateway.access import Caller, Right, needs
 from services.gateway.context import Gateway
+from services.gateway.operating import enact, name_of
 from services.gateway.wire import Json, PathName
 
 router = APIRouter(tags=["evaluation"])
@@ -59,7 +60,6 @@ async def change_thresholds(
         except ValidationError as error:
             raise InvalidInput(describe(error)) from None
         if new != old:
-            act = ThresholdsChange(thresholds=new).event(by=caller.name or caller.source)
-            receipt = await gateway.signer("operator").record_one(act)
-            index = receipt.index or index
+            [done] = await enact(gateway, name_of(caller), [ThresholdsChange(thresholds=new)])
+            index = done["index"]
     return Json({"thresholds": new.model_dump(), "index": index})
