@@ -1,4 +1,7 @@
-"""Deedlog's SDK: record what agents do, ask the ledger, and verify its proofs."""
+"""Deedlog's SDK: record what agents do, ask the ledger, and verify its proofs.
+
+The public interface is the names in `__all__`, and the module `deedlog.counterfactuals`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,6 +13,10 @@ if TYPE_CHECKING:
     from deedlog.client import Client as Client
     from deedlog.connection import NatsAccess as NatsAccess
     from deedlog.errors import DeedlogError as DeedlogError
+    from deedlog.errors import InvalidInput as InvalidInput
+    from deedlog.errors import Misconfigured as Misconfigured
+    from deedlog.errors import NotFound as NotFound
+    from deedlog.errors import Refused as Refused
     from deedlog.errors import Unavailable as Unavailable
     from deedlog.errors import VerificationFailed as VerificationFailed
     from deedlog.events import Event as Event
@@ -39,11 +46,15 @@ _HOMES = {
     "DeedlogError": "errors",
     "Episode": "recording.episode",
     "Event": "events",
+    "InvalidInput": "errors",
+    "Misconfigured": "errors",
     "NatsAccess": "connection",
+    "NotFound": "errors",
     "NotRecorded": "recording.tally",
     "Policy": "policy",
     "Receipt": "receipts",
     "Recorder": "recording.recorder",
+    "Refused": "errors",
     "SigningKey": "keys",
     "Step": "recording.fields",
     "Unavailable": "errors",

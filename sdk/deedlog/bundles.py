@@ -1,4 +1,4 @@
-"""Verifies an evidence bundle, offline. The format and the checks are in docs/verification.md.
+"""Verifies an evidence bundle, offline. Its format and checks are in docs/reference/formats.md.
 
 Every value in a bundle is either hashed under a signature or compared with one that is. A member
 that is neither is never used, and the report names it.
@@ -99,6 +99,7 @@ def shown_event(record: Record) -> dict[str, Any]:
 def verify_bundle(
     bundle: bytes | str | Mapping[str, Any],
     trusted: Policy | VerifierKey | str,
+    *,
     agent_keys: AgentKeys | None = None,
 ) -> VerifiedBundle:
     """Check a bundle against the log's key or a policy, or raise, naming the place that is wrong.

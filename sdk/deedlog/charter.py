@@ -82,10 +82,6 @@ class Charter:
     def read(cls, log: Log) -> Self:
         return cls.fold(each.event for each in log.scan(Selection(tag=Tag.RULES, content=False)))
 
-    def agent_of(self, key: bytes | None) -> str | None:
-        """The agent that this key is registered for, at this position."""
-        return self.agents.get(key) if key else None
-
     def authorship(self, event: Event, key: bytes | None) -> Authorship:
         if key is None:
             return Authorship("unsigned")

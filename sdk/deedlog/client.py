@@ -2,28 +2,42 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from itertools import islice
+from typing import Any, Literal
 
-from deedlog import b64, merkle, strictjson
+from deedlog import b64, merkle
+from deedlog.administration import Administration
 from deedlog.errors import Unavailable, VerificationFailed
+from deedlog.log import PAGE_RECORDS
 from deedlog.notes import VerifierKey
 from deedlog.paths import episode_path, segment
 from deedlog.proofs import InclusionProof, verify_proof
 from deedlog.receipts import Answer
+from deedlog.recording.fields import Artifacts
+from deedlog.recording.gate import Verdict, proposal
 from deedlog.records import Record
 from deedlog.remote import RemoteLog
 from deedlog.replay import current_key
-from deedlog.transport import Transport
+from deedlog.transport import as_json, given
+
+Context = str | dict[str, Any] | list[Any]  # a goal and its circumstances, in words or as JSON
 
 
-class Client(Transport):
+class Client(Administration):
+    """`url`, `token` and `ca` default to `DEEDLOG_URL`, `DEEDLOG_TOKEN` and `DEEDLOG_CA`.
+
+    An option that is None takes the route's default. `since` and `until` are dates or times as
+    text, of which only the first is included. A `limit` is the most that is given in all.
+    """
+
     @property
     def log(self) -> RemoteLog:
         return RemoteLog(self)
 
-    def publish(self, events: Iterable[Mapping[str, Any]] | bytes) -> Answer:
+    def publish(self, events: Mapping[str, Any] | Iterable[Mapping[str, Any]] | bytes) -> Answer:
         """Record events, or a message body, and wait for the receipts. Some may be rejections."""
-        body = events if isinstance(events, bytes) else b"\n".join(map(strictjson.dumps, events))
+        events = [events] if isinstance(events, Mapping) else events
+        body = events if isinstance(events, bytes) else b"\n".join(map(as_json, events))
         headers = {"Content-Type": "application/json"}
         response = self.request(
             "POST", "/v1/events", content=body, headers=headers, accepted=(422,)
@@ -53,6 +67,7 @@ class Client(Transport):
         return self.request("GET", "/v1/key").text.strip()
 
     def record(self, index: int) -> Record:
+        """The record as the ledger states it. `verified_record` checks it too."""
         return Record.from_json(self.get(f"/v1/records/{index}"))
 
     def proof(self, index: int) -> str:
@@ -80,56 +95,192 @@ class Client(Transport):
     def rejections(self) -> Iterator[Any]:
         return self.pages("/v1/rejections", "rejections")
 
-    def episodes(self, **filters: Any) -> Iterator[Any]:
-        return self.pages("/v1/episodes", "episodes", **filters)
+    def episodes(
+        self,
+        *,
+        outcome: Literal["ok", "error", "unknown"] | None = None,
+        certified: bool | None = None,
+        agent: str | None = None,
+        role: str | None = None,
+        team: str | None = None,
+        task: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        reverse: bool = False,
+        limit: int | None = None,
+    ) -> Iterator[Any]:
+        """Episodes in the order that they began, or with `reverse` the newest first."""
+        wanted = given(outcome=outcome, certified=certified, since=since, until=until)
+        wanted |= given(agent=agent, role=role, team=team, task=task, reverse=reverse)
+        size = None if limit is None else min(max(limit, 1), PAGE_RECORDS)
+        return islice(self.pages("/v1/episodes", "episodes", limit=size, **wanted), limit)
+
+    def find(
+        self,
+        text: str,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        limit: int | None = None,
+    ) -> Iterator[Any]:
+        """The episodes whose ids or content hold the text."""
+        # Each page reads the log anew, so there are as few as can be.
+        size = min(limit or PAGE_RECORDS, PAGE_RECORDS)
+        found = self.pages("/v1/find", "episodes", text=text, since=since, until=until, limit=size)
+        return islice(found, limit)
 
     def episode(self, episode: str) -> Any:
         return self.get(episode_path(episode))
 
+    def review(
+        self,
+        episode: str,
+        status: str | None = None,
+        *,
+        name: str | None = None,
+        parents: str | Iterable[str] = (),
+        reason: str | None = None,
+        agent: str | None = None,
+        kind: str | None = None,
+        id: str | None = None,
+    ) -> Any:
+        """Record a verdict on an episode, or on its events named in `parents`."""
+        verdict = given(status=status, name=name, parents=_listed(parents), reason=reason)
+        by = given(agent=agent, kind=kind, id=id)
+        return self.post(episode_path(episode, "reviews"), verdict | by)
+
     def evaluation(self, episode: str) -> Any:
         return self.get(episode_path(episode, "evaluation"))
+
+    def reliability(
+        self, level: str = "task", *, task: str | None = None, k: int | None = None
+    ) -> Iterator[Any]:
+        """Success rate, pass^k and the spread of PEI, by task, agent, role or team, or for all."""
+        return self.pages("/v1/reliability", "rows", level=level, task=task, k=k)
 
     def attribution(
         self,
         episode: str,
         *,
         target: str | None = None,
+        artifact: str | None = None,
         depth: int | None = None,
-        assume_bad: bool | None = None,
-        **options: Any,
+        assume_bad: bool = False,
+        judge: bool = False,
     ) -> Any:
+        """Who contributed to a result, who answers for it, and whose fault it was."""
+        asked = given(target=target, artifact=artifact, depth=depth)
         path = episode_path(episode, "attribution")
-        return self.get(path, target=target, depth=depth, assume_bad=assume_bad, **options)
+        return self.get(path, assume_bad=assume_bad, judge=judge, **asked)
 
-    def attribution_across(self, level: str = "agent", **filters: Any) -> Any:
+    def attribution_across(
+        self,
+        level: str = "agent",
+        *,
+        task: str | None = None,
+        team: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        max_records: int | None = None,
+    ) -> Any:
         """Figures over many episodes, by agent, role, team or tool."""
-        return self.get("/v1/attribution", level=level, **filters)
+        scope = given(task=task, team=team, since=since, until=until, max_records=max_records)
+        return self.get("/v1/attribution", level=level, **scope)
 
-    def find(self, text: str, **period: Any) -> Iterator[Any]:
-        """The episodes whose ids or content hold the text."""
-        return self.pages("/v1/find", "episodes", text=text, **period)
+    def explain(
+        self,
+        episode: str | None = None,
+        *,
+        context: Context | None = None,
+        failure_type: str | None = None,
+    ) -> Any:
+        """Explain an episode, which is recorded, or a context, from certified precedents."""
+        asked = given(episode=episode, context=context, failure_type=failure_type)
+        return self.post("/v1/explain", asked)
 
-    def lineage(self, artifact: str, *, forward: bool = False, **options: Any) -> Any:
-        path = f"/v1/artifacts/{segment(artifact, 'the id of an artifact')}/lineage"
-        return self.get(path, forward=forward, **options)
+    def precedents(
+        self,
+        episode: str | None = None,
+        *,
+        context: Context | None = None,
+        failure_type: str | None = None,
+    ) -> Any:
+        """The best certified episodes that are similar. `memory` says if it could be searched."""
+        asked = given(episode=episode, context=context, failure_type=failure_type)
+        return self.post("/v1/precedents", asked)
 
-    def review(self, episode: str, status: str | None = None, **fields: Any) -> Any:
-        """Record a verdict on an episode, or on its events named in `parents`."""
-        return self.post(episode_path(episode, "reviews"), {"status": status, **fields})
+    def strategies(self, episode: str | None = None, *, context: Context | None = None) -> Any:
+        """The tool sequences tried on similar tasks, failures included."""
+        return self.post("/v1/strategies", given(episode=episode, context=context))
 
-    def bundle(
-        self, episode: str, *, with_causes: bool = False, withhold: Iterable[str] = ()
-    ) -> bytes:
-        """The episode's evidence, as the bytes of a file for `verify_bundle`."""
-        params = {"with_causes": with_causes, "withhold": list(withhold)}
-        return self.request("GET", episode_path(episode, "bundle"), params=params).content
+    def explanations(
+        self, episode: str | None = None, *, after: int | None = None
+    ) -> Iterator[Any]:
+        """The recorded explanations, oldest first. `after` is a record's index."""
+        return self.pages("/v1/explanations", "explanations", episode=episode, after=after)
+
+    def advice(self, episode: str) -> Any:
+        """How a running episode stands, and after a failure the best precedent's recovery."""
+        return self.get(episode_path(episode, "advice"))
+
+    def gate(
+        self,
+        episode: str,
+        output: object = None,
+        *,
+        status: Literal["ok", "error"] = "ok",
+        cites: Artifacts | None = None,
+    ) -> Verdict:
+        """Put a result to the gate. The verdict is true only if it passed; without one, raise."""
+        asked = proposal(episode, status, output, cites)
+        return Verdict.from_json(self.post(episode_path(episode, "gate"), asked))
 
     def packet(self, episode: str, *, view: str | None = None, agent: str | None = None) -> Any:
         return self.get(episode_path(episode, "packet"), view=view, agent=agent)
 
-    def explain(self, episode: str | None = None, *, context: str | None = None) -> Any:
-        asked = {"episode": episode, "context": context}
-        return self.post("/v1/explain", {name: v for name, v in asked.items() if v is not None})
+    def readiness(
+        self,
+        agent: str | None = None,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        episodes: int | None = None,
+    ) -> Any:
+        """What each agent records, and used but never declared, in the latest `episodes`."""
+        return self.get("/v1/readiness", agent=agent, since=since, until=until, episodes=episodes)
+
+    def report(
+        self,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        team: str | None = None,
+        task: str | None = None,
+        min_group: int | None = None,
+    ) -> Any:
+        """A period's figures, on the ledger's word. `deedlog report` audits the log as well."""
+        scope = given(since=since, until=until, team=team, task=task, min_group=min_group)
+        return self.get("/v1/report", **scope)
+
+    def bundle(
+        self, episode: str, *, with_causes: bool = False, withhold: str | Iterable[str] = ()
+    ) -> bytes:
+        """The episode's evidence, as the bytes of a file for `verify_bundle`."""
+        params = {"with_causes": with_causes, "withhold": _listed(withhold)}
+        return self.request("GET", episode_path(episode, "bundle"), params=params).content
+
+    def lineage(
+        self,
+        artifact: str,
+        *,
+        forward: bool = False,
+        depth: int | None = None,
+        limit: int | None = None,
+        wait: bool = True,
+    ) -> Any:
+        """What an artifact came from, or with `forward` what it reached."""
+        path = f"/v1/artifacts/{segment(artifact, 'the id of an artifact')}/lineage"
+        return self.get(path, forward=forward, depth=depth, limit=limit, wait=wait)
 
     def prov(self, episode: str, format: str = "turtle") -> str:
         return self.request("GET", episode_path(episode, "prov"), params={"format": format}).text
@@ -138,3 +289,7 @@ class Client(Transport):
         """The results of a SELECT or ASK query, as SPARQL JSON."""
         headers = {"Accept": "application/sparql-results+json"}
         return self.json(self.request("POST", "/sparql", data={"query": query}, headers=headers))
+
+
+def _listed(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

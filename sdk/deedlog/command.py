@@ -6,11 +6,12 @@ Exit status: 0 verified; 1 the evidence failed a check; 2 wrong usage, or nothin
 import argparse
 import io
 import json
+import os
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from deedlog.errors import (
 from deedlog.files import write_atomically
 from deedlog.keys import KEY_BYTES
 from deedlog.manifests import verify_evidence
+from deedlog.notes import VerifierKey, saved_note
 from deedlog.packets import verify_packet
 from deedlog.policy import Policy
 from deedlog.proofs import Checkpoint
@@ -43,11 +45,9 @@ def trust(key: str | None, policy_file: Path | None) -> Policy:
     """Whom the flags say to trust. There is always a log's key of the verifier's own."""
     policy = Policy.load(policy_file) if policy_file else Policy()
     if key is not None:
+        policy.logs.clear()
         try:
-            # A verifier key always holds a '+'; anything else may be the name of its file.
-            in_file = "+" not in key and 0 < len(key) < 255 and Path(key).is_file()
-            policy.logs.clear()
-            policy.add_log(decode_text(Path(key).read_bytes()) if in_file else key)
+            policy.add_log(key_text(key))
         except InvalidInput as error:
             raise Misconfigured(f"--key: {error}") from None
     if not policy.logs:
@@ -58,13 +58,24 @@ def trust(key: str | None, policy_file: Path | None) -> Policy:
     return policy
 
 
+def key_text(given: str) -> str:
+    """A verifier key, from itself or from the name of a file that holds it."""
+    with suppress(InvalidInput):
+        return str(VerifierKey.parse(given))
+    if os.path.isfile(given):  # noqa: PTH113 - it says no to a name that is too long
+        return decode_text(Path(given).read_bytes())
+    if "+" not in given:
+        raise InvalidInput(f"{given!r} is neither a file nor a key of the form name+id+base64")
+    return given
+
+
 def run_verify(file: Path, policy: Policy, agent_keys: Iterable[str], as_json: bool) -> None:
     pinned = _agent_keys(agent_keys)
     with _failure_as_json(as_json):
         if file.is_dir():
             evidence = verify_evidence(file, policy, pinned)
             return _print(_json(evidence.to_json()) if as_json else evidence.describe())
-        bundle = verify_bundle(file.read_bytes(), policy, pinned)
+        bundle = verify_bundle(file.read_bytes(), policy, agent_keys=pinned)
         packet = verify_packet(bundle)
     for name in sorted(pinned.keys() - {each.record.event.agent for each in bundle.entries}):
         print(printable(f"deedlog: no record is in the name of {name!r}"), file=sys.stderr)
@@ -119,9 +130,9 @@ def _recall(state: Path) -> Checkpoint | None:
     if state.exists() and not state.is_file():
         raise Misconfigured(f"--state takes a regular file, and {state} is not one")
     state.parent.mkdir(parents=True, exist_ok=True)
-    note = decode_text(state.read_bytes()).replace("\r\n", "\n").strip() if state.exists() else ""
+    note = saved_note(state.read_bytes()) if state.exists() else ""
     try:
-        return Checkpoint.unverified(f"{note}\n") if note else None
+        return Checkpoint.unverified(note) if note else None
     except InvalidInput as error:
         raise Misconfigured(f"{state} is not the state of an audit: {error}") from None
 
@@ -168,7 +179,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"deedlog {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     verify = commands.add_parser("verify", help="Check a bundle, packet or folder of evidence.")
-    verify.add_argument("file", type=Path)
+    verify.add_argument("file", type=Path, help=flags.EVIDENCE)
     verify.add_argument(
         "--agent-key", action="append", default=[], metavar="NAME=BASE64", help=flags.AGENT_KEY
     )

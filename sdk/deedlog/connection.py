@@ -3,7 +3,7 @@
 import os
 import re
 import ssl
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,6 +38,7 @@ class NatsAccess:
     """Each field can come from the environment, as `DEEDLOG_` and its name in capitals."""
 
     nats: str = DEFAULT_NATS  # URLs, with commas between
+    _: KW_ONLY
     nats_creds: str | Path | None = None  # a .creds file
     nats_nkey: str | Path | None = None  # a file that holds an nkey seed
     nats_ca: str | Path | None = None

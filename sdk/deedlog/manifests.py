@@ -11,11 +11,10 @@ from deedlog.bundles import AgentKeys, verify_bundle
 from deedlog.charter import Charter
 from deedlog.errors import InvalidInput, VerificationFailed
 from deedlog.log import LEDGER_EPISODE
-from deedlog.notes import Note
+from deedlog.notes import Note, saved_note
 from deedlog.policy import Policy
 from deedlog.proofs import Checkpoint
 from deedlog.replay import naming
-from deedlog.text import decode_text
 
 MANIFEST = "manifest"
 FIGURES = "report.json"
@@ -54,7 +53,7 @@ def verify_evidence(folder: Path, policy: Policy, agent_keys: AgentKeys) -> Veri
     if not (folder / MANIFEST).is_file():
         raise InvalidInput(f"{folder} has no {MANIFEST}; `deedlog report --evidence` writes one")
     with naming("the manifest"):
-        note = Note.parse(decode_text((folder / MANIFEST).read_bytes()))
+        note = Note.parse(saved_note((folder / MANIFEST).read_bytes()))
         lines = note.text.splitlines()
         entries = [_ENTRY.fullmatch(line) for line in lines[4:]]
         if lines[0] != _FIRST_LINE or not entries or not all(entries) or not lines[2].isdecimal():
@@ -66,10 +65,12 @@ def verify_evidence(folder: Path, policy: Policy, agent_keys: AgentKeys) -> Veri
         with naming(name):
             if not (folder / name).is_file():
                 raise VerificationFailed("it is missing")
-            if sha256(raw := (folder / name).read_bytes()).hexdigest() != digest:
+            # In JSON a line end is only white space, and a copy to Windows may change it.
+            raw = (folder / name).read_bytes().replace(b"\r\n", b"\n")
+            if sha256(raw).hexdigest() != digest:
                 raise VerificationFailed("it is not the file that the manifest lists")
             if name != FIGURES:
-                bundle = verify_bundle(raw, policy, agent_keys)
+                bundle = verify_bundle(raw, policy, agent_keys=agent_keys)
                 if not episodes:  # it leads from the verifier's key to the log's present one
                     events = (entry.record.event for entry in bundle.entries)
                     keys = [Charter.fold(e for e in events if e.episode == LEDGER_EPISODE).log_key]

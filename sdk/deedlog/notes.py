@@ -9,6 +9,7 @@ from typing import Self
 from deedlog import b64
 from deedlog.errors import InvalidInput, VerificationFailed
 from deedlog.keys import KEY_BYTES, SigningKey, is_signed
+from deedlog.text import decode_text
 
 ED25519 = 0x01
 MAX_SIGNATURES = 100
@@ -16,7 +17,9 @@ MAX_SIGNATURES = 100
 _KEY_NAME = r"[^\s+\x00-\x1f\ud800-\udfff]+"
 _VERIFIER_KEY = re.compile(rf"({_KEY_NAME})\+([0-9a-f]{{8}})\+(\S+)")
 _SIGNATURE_LINE = re.compile(rf"— ({_KEY_NAME}) (\S+)")
-_FORBIDDEN = re.compile("[\x00-\x09\x0b-\x1f\ud800-\udfff]")
+_FORBIDDEN = re.compile("[\x00-\x09\x0b-\x1f]")
+_UNDECODED = re.compile("[\ud800-\udfff]")
+_RECODED = "; was the file saved in another encoding than UTF-8?"
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class Note:
     def parse(cls, note: str) -> Self:
         if _FORBIDDEN.search(note):
             raise InvalidInput("a signed note cannot hold control characters, such as CR")
+        if _UNDECODED.search(note):
+            raise InvalidInput(f"a signed note holds bytes that are not text{_RECODED}")
         text, blank, block = note.rpartition("\n\n")
         if not blank or not block.endswith("\n"):
             raise InvalidInput("a signed note is text, a blank line and lines of signatures")
@@ -108,9 +113,16 @@ class Note:
         return signers
 
 
+def saved_note(raw: bytes) -> str:
+    """A note from a file, without what editors do to line ends and margins. Empty stays empty."""
+    lines = re.split("\r\n?|\n", decode_text(raw).strip())
+    return "".join(f"{line.strip()}\n" for line in lines).lstrip()
+
+
 def _parse_signature(line: str) -> Signature:
     match = _SIGNATURE_LINE.fullmatch(line)
     raw = b64.decode(match[2], "a note's signature") if match else b""
     if not match or len(raw) < 5:
-        raise InvalidInput("a note's signature line has the form '— name base64'")
+        why = "" if line.startswith("—") else _RECODED
+        raise InvalidInput(f"a note's signature line has the form '— name base64'{why}")
     return Signature(match[1], raw[:4], raw[4:])

@@ -1,17 +1,17 @@
 """Text that people saved, and text for them to read."""
 
-import codecs
+import json
 
 
 def encoding_of(raw: bytes) -> str:
-    """How editors and shells save a file: UTF-16 with its mark, or else UTF-8."""
-    return "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    """UTF-8, -16 or -32, told by its mark, or else by the ASCII that a file begins with."""
+    return json.detect_encoding(raw)
 
 
 def decode_text(raw: bytes) -> str:
     """Decode a saved file without failing. Bytes that are not UTF-8 stay, as surrogates."""
     encoding = encoding_of(raw)
-    return raw.decode(encoding, errors="replace" if encoding == "utf-16" else "surrogateescape")
+    return raw.decode(encoding, errors="surrogateescape" if "utf-8" in encoding else "replace")
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -1,6 +1,7 @@
 """HTTP to a gateway, with its problem documents raised as Deedlog's own errors."""
 
 import os
+import re
 import ssl
 import time
 from collections.abc import Iterator
@@ -12,9 +13,20 @@ import httpx
 
 from deedlog import strictjson
 from deedlog.errors import DeedlogError, InvalidInput, Misconfigured, Unavailable, error_for
-from deedlog.paths import episode_path as episode_path
 
 DEFAULT_URL = "http://127.0.0.1:4318"
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Those that are not None, so that the gateway's defaults hold for the rest."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def as_json(value: Any) -> bytes:
+    try:
+        return strictjson.dumps(value)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"that cannot be sent as JSON: {error}") from None
 
 
 def _trust(url: str, ca: str | Path | None) -> ssl.SSLContext | bool:
@@ -43,6 +55,8 @@ class Transport:
         self._timeout = timeout
         url = url or os.environ.get("DEEDLOG_URL") or DEFAULT_URL
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        if not re.match(r"https?://[^/]", self.url, re.IGNORECASE):
+            raise Misconfigured(f"a gateway's URL has the form {DEFAULT_URL}, and not {url!r}")
         token = (token or os.environ.get("DEEDLOG_TOKEN") or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise Misconfigured("the token holds characters that no token has")
@@ -59,18 +73,16 @@ class Transport:
         except httpx.InvalidURL as error:
             raise Misconfigured(f"{url!r} is not a URL: {error}") from None
 
-    def get(self, path: str, **params: Any) -> Any:
+    def get(self, path: str, /, **params: Any) -> Any:
         """The JSON at any route. Parameters that are None are left out."""
         return self.json(self.request("GET", path, params=params))
 
     def post(self, path: str, body: Any) -> Any:
         headers = {"Content-Type": "application/json"}
-        return self.json(
-            self.request("POST", path, content=strictjson.dumps(body), headers=headers)
-        )
+        return self.json(self.request("POST", path, content=as_json(body), headers=headers))
 
-    def pages(self, path: str, key: str, **params: Any) -> Iterator[Any]:
-        """Every member of a paged list."""
+    def pages(self, path: str, key: str, /, **params: Any) -> Iterator[Any]:
+        """Every member of the paged list under `key`. A `limit` is only the size of a page."""
         while True:
             page = self.get(path, **params)
             yield from page[key]
@@ -94,11 +106,11 @@ class Transport:
         **options: Any,
     ) -> Iterator[httpx.Response]:
         """A response whose body is read as it comes. `accepted` statuses are not errors."""
-        given = {name: value for name, value in (params or {}).items() if value is not None}
+        query = given(**params or {}) or None
         deadline = time.monotonic() + self._timeout
         try:
             while True:
-                with self._http.stream(method, path, params=given or None, **options) as response:
+                with self._http.stream(method, path, params=query, **options) as response:
                     if response.is_success or response.status_code in accepted:
                         yield response
                         return

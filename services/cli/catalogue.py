@@ -1,6 +1,6 @@
 """Every setting that there is: for checking a settings file, and for the reference table.
 
-`python -m services.cli.catalogue` prints the table in docs/settings.md.
+`python -m services.cli.catalogue` prints the table in docs/reference/operations.md.
 """
 
 import difflib

@@ -3,13 +3,13 @@
 import contextlib
 import getpass
 import os
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from deedlog import b64, strictjson, times
 from deedlog.charter import Charter, ServiceKey
+from deedlog.connection import read_secret
 from deedlog.errors import InvalidInput, Misconfigured, Refused, Unavailable
 from deedlog.files import write_atomically
 from deedlog.keys import SigningKey
@@ -20,12 +20,10 @@ from ledger.genesis import SERVICE_TYPES
 from ledger.grants import Grants, Role, new_token
 from ledger.reader import Reader
 from ledger.writer import Writer
-from services.cli import accounts
+from services.cli import accounts, periods
 from services.cli.output import warn
 from services.cli.private_nats import wait_until_applied
 from services.runtime.settings import FOLLOWERS, Settings, nkey_file, token_file
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def operator() -> str:
@@ -36,19 +34,16 @@ def operator() -> str:
 
 
 def expiry(text: str) -> str:
-    """A stamp, from a span such as `90d` or from a date or time."""
+    """A stamp, from a period such as `90d` or from a date or time."""
     try:
-        if span := re.fullmatch(r"(\d+)([smhdw])", text.strip()):
-            seconds = int(span[1]) * _UNITS[span[2]]
+        if seconds := periods.seconds_in(text):
             stamp = times.stamp(datetime.now(UTC) + timedelta(seconds=seconds))
         else:
             stamp = times.bound(text)
     except (ValueError, OverflowError):
         stamp = ""
     if stamp <= times.stamp():
-        raise Misconfigured(
-            f"--expires takes a span such as 12h or 90d, or a time to come, not {text!r}"
-        )
+        raise Misconfigured(f"--expires takes a time to come, or {periods.FORM}, not {text!r}")
     return stamp
 
 
@@ -78,7 +73,7 @@ def enrol(grants: Grants, settings: Settings, service: str, into: Path) -> bool:
         raise InvalidInput("a follower in the ledger's own folder needs no enrolling")
     own = Folder(into)
     # A revoked follower stays revoked. One whose grant was never saved is enrolled again.
-    if token_file(own).exists() and grants.of_token(token_file(own).read_text().strip()):
+    if token_file(own).exists() and grants.of_token(read_secret(token_file(own))):
         return False
     own.part("access")
     if service in SERVICE_TYPES and not own.key_file(service).exists():

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 PANELS = RUN, RECORD, ASK, PROVE, OPERATE = "Run", "Record", "Ask", "Prove", "Operate"
 
+Episode = Annotated[str, typer.Argument(help="The episode's id.")]
 Url = Annotated[
     str | None,
     typer.Option("--url", envvar="DEEDLOG_URL", help="The gateway; by default 127.0.0.1:4318."),

@@ -1,10 +1,14 @@
 """Printing. Users' text goes through here, so it can be neither markup nor a terminal's control."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from deedlog import strictjson
+from deedlog.errors import Misconfigured
 from deedlog.terminal import printable
 
 
@@ -22,6 +26,28 @@ def print_json(value: Any) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode() + b"\n")
     sys.stdout.flush()
+
+
+def save(chunks: Iterable[bytes], path: Path) -> int:
+    """Write a file that appears only once it is whole, and return its size."""
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        return _write(chunks, path)
+    target = path.resolve()  # a link stays one
+    partial = target.with_name(f".deedlog-{os.getpid()}.partial")
+    try:
+        size = _write(chunks, partial)
+        partial.replace(target)
+    except OSError as error:
+        raise Misconfigured(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+    return size
+
+
+def _write(chunks: Iterable[bytes], path: Path) -> int:
+    with path.open("wb") as file:
+        return sum(map(file.write, chunks))
 
 
 def cell(value: object) -> str:

@@ -94,7 +94,7 @@ def test_an_expired_token_is_refused(locked, call):
     assert call(fresh, "GET", "/v1/status").json()["access"] == "locked"
 
 
-@pytest.mark.parametrize("text", ["soon", "0d", "2020-01-01", "99999999999999d", "-1h"])
+@pytest.mark.parametrize("text", ["soon", "0d", "6m", "2020-01-01", "99999999999999d", "-1h"])
 def test_an_expiry_must_lie_ahead(text):
     with pytest.raises(Misconfigured, match="--expires"):
         granting.expiry(text)

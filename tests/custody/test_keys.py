@@ -42,7 +42,6 @@ def test_an_agent_with_a_key_must_sign_with_it(desk):
 def test_only_an_agents_own_key_counts_as_its_signature(desk):
     key, other = register(desk), register(desk, "b")
     charter, event = desk.writer.charter, Event(**step(1, type="x.own"))
-    assert charter.agent_of(key.public) == "a"
     assert charter.authorship(event, key.public) == Authorship("agent", "a")
     bridge = desk.folder.key("bridge").public
     assert charter.authorship(event, bridge) == Authorship("relayed", "bridge")
@@ -56,8 +55,8 @@ def test_validity_goes_by_position_whatever_the_event_says_of_its_time(desk):
     assert "revoked" in desk.refusal(desk.signed(step(2, time="2001-01-01T00:00:00Z"), key))
     assert "is not signed" in desk.refusal(step(2))
     assert desk.send(early)[0].status == "duplicate"
-    assert Charter.read(desk.log.at(index + 1)).agent_of(key.public) == "a"
-    assert Charter.read(desk.log).agent_of(key.public) is None
+    assert Charter.read(desk.log.at(index + 1)).agents.get(key.public) == "a"
+    assert Charter.read(desk.log).agents.get(key.public) is None
     again = acts.AgentKey(agent="a", key=b64.encode(key.public))
     assert "stays so" in desk.refusal(desk.order(again))
 

@@ -166,3 +166,13 @@ def test_rebuild_deletes_only_a_stopped_followers_projection(tmp_path):
         assert "running" in deedlog("rebuild", "--dir", tmp_path, status=2).stderr
         deedlog("rebuild", "graph", "--dir", tmp_path)
     assert [each.parent.name for each in tmp_path.rglob("position")] == ["bridge"]
+
+
+def test_a_record_without_content_is_not_said_to_be_erased(ledger):
+    [receipt] = ledger.publish([step(1, "once", "words")])
+    assert ledger.client.erase(record=receipt.index, reason="asked")["count"] == 1
+    size = ledger.client.log.size()
+    for index, cause in ((0, "never had any content"), (receipt.index, "is erased already")):
+        refused = ledger.cli("erase", "--record", index, "--reason", "asked", "--yes", status=1)
+        assert f"record {index} {cause}" in refused.stderr
+    assert ledger.client.log.size() == size

@@ -133,3 +133,21 @@ def test_the_simulation_runs_against_any_ledger(core, tmp_path):
 def test_a_folder_in_use_is_refused(tmp_path):
     (tmp_path / "mine").touch()
     assert "not an empty folder" in deedlog("demo", "--dir", tmp_path, status=2).stderr
+
+
+def test_a_client_is_advised_and_gated(demo):
+    failed = {
+        "type": "tool",
+        "agent": "a",
+        "name": "drive",
+        "error_type": "flat",
+        "status": "error",
+    }
+    with Client(demo["url"]) as client:
+        client.publish({"episode": "by-client", "id": "1"} | failed)
+        advice = client.advice("by-client")
+        assert (advice["mode"], advice["failure_type"]) == ("tactical", "flat")
+        verdict = client.gate("by-client", "delivered", cites="never-retrieved")
+        assert not verdict
+        assert any(each.startswith("citation_faithfulness") for each in verdict.reasons)
+        assert client.record(verdict.index).event.type == "packet"

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from deedlog import b64, command
+from deedlog.notes import saved_note
 from tests.evidence.scenario import BILLER, begun, step
 from tests.harness import deedlog
 
@@ -90,3 +91,25 @@ def test_a_failed_audit_keeps_its_state(ledger, copied, tmp_path):
     assert "Audit passed" in deedlog("audit", "--dir", copied.write(step("a")).path, *flags).stdout
     assert "rolled back" in deedlog("audit", "--dir", ledger.path, *flags, status=1).stderr
     assert (tmp_path / "state").read_text() == copied.log.checkpoint()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_state_is_read_as_editors_save_it(ledger, encoding):
+    note = ledger.log.checkpoint()
+    edited = "\r\n" + "".join(f"  {line} \r\n" for line in note.splitlines())
+    assert saved_note(edited.encode(encoding)) == note
+
+
+def test_a_bundle_in_a_windows_code_page_is_named_as_such(ledger, file, verify):
+    text = file.read_text()
+    # As Notepad saves it, and as PowerShell's `>` does.
+    for raw in (text.encode("cp1252", "replace"), text.encode().decode("cp437").encode("utf-16")):
+        file.write_bytes(raw)
+        status, report = verify(file, "--key", ledger.key)
+        assert (status, "another encoding than UTF-8" in report) == (1, True)
+
+
+def test_a_keys_file_may_have_any_name_but_must_be_there(ledger, file, verify, tmp_path):
+    assert "neither a file nor a key" in verify(file, "--key", tmp_path / "absent")[1]
+    (tmp_path / "main+1.key").write_text(ledger.key)
+    assert verify(file, "--key", tmp_path / "main+1.key")[0] == 0

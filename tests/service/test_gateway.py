@@ -95,8 +95,10 @@ def test_the_log_only_grows(core):
 @pytest.mark.parametrize("reverse", [False, True])
 def test_episodes_are_filtered_and_paged(core, reverse):
     core.publish([step(f"paged-{n}", team=f"pagers-{n % 2}") for n in range(7)])
-    found = core.client.episodes(team="pagers-0", limit=3, reverse=reverse)
-    assert [each["episode"][-1] for each in found] == sorted("0246", reverse=reverse)
+    wanted, expected = {"team": "pagers-0", "reverse": reverse}, sorted("0246", reverse=reverse)
+    paged = core.client.pages("/v1/episodes", "episodes", limit=3, **wanted)
+    assert [each["episode"][-1] for each in paged] == expected
+    assert [each["episode"][-1] for each in core.client.episodes(limit=3, **wanted)] == expected[:3]
     assert list(core.client.episodes(until="2001-01-01")) == []
 
 

@@ -48,14 +48,14 @@ def is_failure(error: BaseException | None) -> bool:
 class Call(Step, Block):
     """It is under way from when it is made, until its `with` block ends or `end` is called."""
 
-    __slots__ = ("_agent", "_event", "_number", "_outer", "_process", "flow", "is_open", "output")
+    __slots__ = ("_agent", "_event", "_flow", "_number", "_outer", "_process", "is_open", "output")
 
     def __init__(self, agent: "Agent", type: str, fields: dict[str, Any]) -> None:
         episode = agent.episode
         self.output = fields.pop("output", UNSET)
         self._outer, self._event = episode._draft(type, agent._party, fields)
         super().__init__(episode.name, self._event["id"])
-        self.flow = Flow([self.id])
+        self._flow = Flow([self.id])
         self.is_open = True
         self._agent = agent
         self._process = generation()
@@ -109,7 +109,7 @@ class Call(Step, Block):
             event["data"] = event.get("data", {}) | {"output": plain(self.output)}
         event.setdefault("status", "error" if "error_type" in event else "ok")
         self._agent.episode._add(event, self._number)
-        self._outer.finish(self.id, event.get("parents", ()), list(self.flow.tips))
+        self._outer.finish(self.id, event.get("parents", ()), list(self._flow.tips))
 
     def fail(self, error: object, error_type: str | None = None) -> None:
         """Record the call as failed. `error` is an exception, or a message."""

@@ -187,7 +187,7 @@ class Episode(Named, Block):
         }
         event |= party | envelope
         call = scope.enclosing(self)
-        flow = call.flow if call else self._flow
+        flow = call._flow if call else self._flow
         if "parents" not in event and is_step(event["type"]):
             if previous := flow.following():
                 event["parents"], event["inferred"] = previous, _GUESSED

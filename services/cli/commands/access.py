@@ -12,6 +12,7 @@ from services.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from ledger.grants import Grant
+    from services.runtime.settings import Settings
 
 app = typer.Typer()
 tokens = typer.Typer(no_args_is_help=True, help="Make, list and revoke tokens for HTTP.")
@@ -39,7 +40,7 @@ def create_token(
         typer.Option(help="Its holder: the source of its events, and a reviewer's `agent`."),
     ] = None,
     expires: Annotated[
-        str | None, typer.Option(help="A span such as 12h or 90d, or a date; by default never.")
+        str | None, typer.Option(help="A period such as 12h or 90d, or a date; by default never.")
     ] = None,
     dir: Dir = None,
     as_json: AsJson = False,
@@ -93,9 +94,8 @@ def create_credentials(
 def list_grants(dir: Dir = None, as_json: AsJson = False) -> None:
     """List every token and credential, without their secrets."""
     from ledger.grants import Grants
-    from services.runtime.settings import Settings
 
-    grants = Grants(Settings.load(dir=dir).folder).refresh()
+    grants = Grants(_existing(dir).folder).refresh()
     rows = [_row(each) for each in grants.all]
     if as_json:
         print_json({"locked": grants.locked, "grants": rows})
@@ -115,9 +115,8 @@ def revoke(
     """Shut a token or credential out, at once. The ledger stays locked."""
     from ledger.grants import Grants
     from services.cli import granting
-    from services.runtime.settings import Settings
 
-    settings = Settings.load(dir=dir)
+    settings = _existing(dir)
     held = Grants(settings.folder).refresh().all
     on_the_bus = any(each.nkey for each in held if which in (each.id, each.name))
     with granting.changing(settings, on_the_bus=on_the_bus) as grants:
@@ -161,6 +160,16 @@ def init(
     for each in enrolled:
         say(f"The {each['follower']}'s secrets are in {each['dir']}")
     return say(f"The NATS accounts are in {file}")
+
+
+def _existing(dir: Path | None) -> "Settings":
+    """A mistyped folder must not pass for a ledger that lets nobody in."""
+    from services.runtime.settings import Settings
+
+    settings = Settings.load(dir=dir)
+    if not settings.dir.is_dir():
+        raise Misconfigured(f"there is no data folder {settings.dir}; name one with --dir")
+    return settings
 
 
 def _row(grant: "Grant") -> dict[str, Any]:

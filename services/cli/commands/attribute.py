@@ -56,18 +56,23 @@ def attribute(
 ) -> None:
     """Say who contributed to a result, who answers for it, and whose fault it was."""
     one: dict[str, Any] = {"target": target, "artifact": artifact, "depth": depth}
-    one |= {"assume_bad": assume_bad or None, "judge": judge or None}
-    many = {"level": level and level.value, "task": task, "team": team, "max_records": max_records}
+    one |= {"assume_bad": assume_bad, "judge": judge}
+    many: dict[str, Any] = {
+        "level": level and level.value,
+        "task": task,
+        "team": team,
+        "max_records": max_records,
+    }
     if episode is None:
         _refuse(one, "needs an episode")
     else:
-        flags = many | {"from": since, "to": until, "csv": as_csv or None}
+        flags = many | {"from": since, "to": until, "csv": as_csv}
         _refuse(flags, "is for figures across episodes, so name no episode")
     if as_csv and as_json:
         raise typer.BadParameter("give --csv or --json, not both")
 
     ledger = client(url, token)
-    asked = many | {"since": since, "until": until}
+    asked: dict[str, Any] = many | {"level": level or "agent", "since": since, "until": until}
     if episode is not None:
         (print_json if as_json else print_attribution)(ledger.attribution(episode, **one))
     elif as_csv:
@@ -76,10 +81,10 @@ def attribute(
         if response.headers.get("Deedlog-Complete") == "false":
             warn("deedlog: these rows are not complete; narrow the question or raise --max-records")
     else:
-        (print_json if as_json else print_across)(ledger.get("/v1/attribution", **asked))
+        (print_json if as_json else print_across)(ledger.attribution_across(**asked))
 
 
 def _refuse(flags: dict[str, Any], why: str) -> None:
     for name, value in flags.items():
-        if value is not None:
+        if value is not None and value is not False:
             raise typer.BadParameter(f"--{name.replace('_', '-')} {why}")

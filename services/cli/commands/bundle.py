@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from deedlog import flags
-from services.cli.options import PROVE, AsJson, Token, Url, client
-from services.cli.output import print_json, say
+from deedlog import flags, strictjson
+from services.cli.options import PROVE, AsJson, Episode, Token, Url, client
+from services.cli.output import print_json, save, say
 
 app = typer.Typer()
 Key = Annotated[str | None, typer.Option("--key", metavar="VKEY", help=flags.KEY)]
@@ -16,7 +16,7 @@ PolicyFile = Annotated[Path | None, typer.Option("--policy", metavar="FILE", hel
 
 @app.command(rich_help_panel=PROVE)
 def bundle(
-    episode: str,
+    episode: Episode,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="By default, standard output."),
@@ -33,16 +33,13 @@ def bundle(
     as_json: AsJson = False,
 ) -> None:
     """Write an episode's evidence as one file that anyone can verify offline."""
-    from deedlog.paths import episode_path
-
     ledger = client(url, token)
-    wanted = {"with_causes": with_causes, "withhold": withhold}
-    response = ledger.request("GET", episode_path(episode, "bundle"), params=wanted)
-    made = ledger.json(response)
+    raw = ledger.bundle(episode, with_causes=with_causes, withhold=withhold or ())
+    made = strictjson.loads(raw)
     if output is None or str(output) == "-":
         print_json(made)
         return
-    output.write_bytes(response.content + b"\n")
+    save([raw, b"\n"], output)
     count = len(made["records"])
     if as_json:
         print_json({"episode": episode, "file": str(output), "records": count})
@@ -53,7 +50,7 @@ def bundle(
 
 @app.command(rich_help_panel=PROVE)
 def verify(
-    file: Path,
+    file: Annotated[Path, typer.Argument(help=flags.EVIDENCE)],
     key: Key = None,
     policy: PolicyFile = None,
     agent_key: Annotated[

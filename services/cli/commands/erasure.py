@@ -1,12 +1,12 @@
 """Finding content, and erasing it."""
 
 from collections.abc import Callable
-from itertools import islice
 from typing import Annotated, Any
 
 import typer
 
 from deedlog.errors import Misconfigured, Refused
+from deedlog.text import counted
 from services.cli.options import ASK, OPERATE, AsJson, Since, Token, Until, Url
 from services.cli.output import print_json, print_table, say, warn
 from services.cli.prompts import Yes, confirm, patient_client, warn_of_leftovers
@@ -27,8 +27,7 @@ def find(
     as_json: AsJson = False,
 ) -> None:
     """List the episodes whose ids or content hold a text."""
-    asked = {"text": text, "since": since, "until": until, "limit": min(limit or 1000, 1000)}
-    found = list(islice(patient_client(url, token).pages("/v1/find", "episodes", **asked), limit))
+    found = list(patient_client(url, token).find(text, since=since, until=until, limit=limit))
     if as_json:
         print_json({"episodes": found, "next": None})
     elif found:
@@ -75,9 +74,7 @@ def erase(
     ledger = patient_client(url, token)
     asked["wait"] = wait
     if dry_run or not yes:
-        plan = ledger.post(
-            "/v1/erasures", asked | {"dry_run": True, "content": dry_run and as_json}
-        )
+        plan = ledger.erase(**asked, dry_run=True, content=dry_run and as_json)
         if dry_run:
             return print_json(plan) if as_json else _show(plan, say, "Would erase")
         _show(plan, warn if as_json else say, "Would erase")
@@ -88,7 +85,7 @@ def erase(
             )
         confirm("Erase it? This cannot be undone.", yes=False)
         asked["size"] = plan["size"]
-    done = ledger.post("/v1/erasures", {"reason": reason, "skip_held": skip_held} | asked)
+    done = ledger.erase(**asked, reason=reason, skip_held=skip_held)
     if as_json:
         print_json(done)
     else:
@@ -122,4 +119,4 @@ def _show(plan: dict[str, Any], tell: Callable[[str], None], verb: str) -> None:
 
 
 def _records(count: int) -> str:
-    return f"{count:,} record{'' if count == 1 else 's'}"
+    return counted(count, "record")

@@ -1,18 +1,27 @@
 """How well episodes went, how steadily, and by which thresholds."""
 
+from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
-from services.cli.options import ASK, OPERATE, AsJson, Token, Url, client
+from services.cli.options import ASK, OPERATE, AsJson, Episode, Token, Url, client
 from services.cli.output import cell, print_json, print_table, say
 
 app = typer.Typer()
 
 
+class Level(StrEnum):
+    task = "task"
+    agent = "agent"
+    role = "role"
+    team = "team"
+    all = "all"
+
+
 @app.command(rich_help_panel=ASK)
 def evaluate(
-    episode: Annotated[str, typer.Argument(help="The episode's id.")],
+    episode: Episode,
     check: Annotated[
         bool,
         typer.Option(
@@ -40,7 +49,7 @@ def evaluate(
 
 @app.command(rich_help_panel=ASK)
 def reliability(
-    level: Annotated[str, typer.Option(help="task, agent, role, team or all")] = "task",
+    level: Annotated[Level, typer.Option(help="What a row is.")] = Level.task,
     task: Annotated[str | None, typer.Option(help="Only runs of this task.")] = None,
     k: Annotated[int, typer.Option("-k", min=1, max=16, help="The k of pass^k.")] = 4,
     url: Url = None,
@@ -48,7 +57,7 @@ def reliability(
     as_json: AsJson = False,
 ) -> None:
     """Compare success rate, pass^k and the spread of PEI across episodes, with 95% intervals."""
-    rows = list(client(url, token).pages("/v1/reliability", "rows", level=level, task=task, k=k))
+    rows = list(client(url, token).reliability(level.value, task=task, k=k))
     if as_json:
         return print_json({"level": level, "rows": rows, "next": None})
     if not rows:
@@ -78,7 +87,7 @@ def thresholds(
     """Show the thresholds, or change them from here on by a recorded act."""
     wanted = dict(map(_assignment, changes or ()))
     ledger = client(url, token)
-    found = ledger.post("/v1/thresholds", wanted) if wanted else ledger.get("/v1/thresholds")
+    found = ledger.set_thresholds(**wanted) if wanted else ledger.thresholds()
     if as_json:
         return print_json(found)
     print_table(("threshold", "value"), ((k, f"{v:g}") for k, v in found["thresholds"].items()))

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +10,9 @@ from deedlog import strictjson
 from deedlog.errors import Unavailable
 from services.cli.options import ASK, AsJson, Token, Url, client
 from services.cli.output import cell, print_json, print_table, say, warn
+
+if TYPE_CHECKING:
+    from deedlog.client import Client
 
 app = typer.Typer()
 Episode = Annotated[str | None, typer.Argument(help="An episode's id; by default the newest.")]
@@ -30,8 +33,8 @@ def explain(
 ) -> None:
     """Say whether anything like this has been certified, and with which figures."""
     ledger = client(url, token)
-    asked = _subject(ledger, episode, context) | {"failure_type": failure_type}
-    found = ledger.post("/v1/explain", asked)
+    episode = _subject(ledger, episode, context)
+    found = ledger.explain(episode, context=context, failure_type=failure_type)
     if as_json:
         return print_json(found)
     say(_heading(found))
@@ -57,7 +60,7 @@ def strategies(
 ) -> None:
     """Compare the tool sequences tried on similar tasks, failures included."""
     ledger = client(url, token)
-    found = ledger.post("/v1/strategies", _subject(ledger, episode, context))
+    found = ledger.strategies(_subject(ledger, episode, context), context=context)
     if as_json:
         return print_json(found)
     if not found["strategies"]:
@@ -83,13 +86,13 @@ def watch(
     """Show explanations as triggers raise them, until interrupted."""
     ledger = client(url, token)
     after = None if everything else ledger.log.size() - 1
-    ledger.get("/v1/explanations", episode=episode, after=after, limit=1)
+    next(ledger.explanations(episode, after=after), None)  # a refusal comes before the greeting
     warn("Watching for explanations. Ctrl-C stops it.")
     shown, is_away = 0, False
     with contextlib.suppress(KeyboardInterrupt):
         while True:
             # From the log and not from the bus, so that a break in the connection loses none.
-            news = ledger.pages("/v1/explanations", "explanations", episode=episode, after=after)
+            news = ledger.explanations(episode, after=after)
             try:
                 for found in news:
                     text = f"{_heading(found)}\n  {found['text'] or '(erased)'}"
@@ -105,7 +108,8 @@ def watch(
             time.sleep(_POLL_SECONDS)
 
 
-def _subject(ledger: Any, episode: str | None, context: str | None) -> dict[str, str | None]:
+def _subject(ledger: "Client", episode: str | None, context: str | None) -> str | None:
+    """The episode to ask about: with neither it nor a context, the newest."""
     if episode is not None and context is not None:
         raise typer.BadParameter("give an episode or --context, not both")
     if episode is None and context is None:
@@ -115,7 +119,7 @@ def _subject(ledger: Any, episode: str | None, context: str | None) -> dict[str,
                 "the ledger has no episode yet; describe a task with --context"
             )
         episode = newest["episode"]
-    return {"episode": episode, "context": context}
+    return episode
 
 
 def _heading(found: dict[str, Any]) -> str:

@@ -1,9 +1,6 @@
 """The PROV graph: queries, exports and lineage."""
 
-import os
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +11,7 @@ from deedlog.terminal import printable
 from deedlog.text import encoding_of
 from prov_models.rdf.formats import FORMATS, GRAPH_FORMATS, TABLE_FORMATS, format_named
 from services.cli.options import ASK, AsJson, Since, Token, Until, Url, client
-from services.cli.output import print_json, print_table, say, warn
+from services.cli.output import print_json, print_table, save, say, warn
 
 if TYPE_CHECKING:
     import httpx
@@ -56,6 +53,7 @@ def sparql(
         return _print_queries(ledger.get("/v1/queries"), as_json)
     if format is not None and format not in _RESULT_FORMATS:
         raise Misconfigured(f"--format takes {', '.join(_RESULT_FORMATS)}, not {format!r}")
+    _check_json(as_json, format)
     params: dict[str, Any] = {"wait": wait, "timeout": timeout}
     usual = ("json", "jsonld" if as_json else "turtle")
     headers = {
@@ -106,12 +104,13 @@ def export(
         format = format_named(format or by_suffix or ("provjson" if as_json else "turtle"))
     except InvalidInput as error:
         raise Misconfigured(str(error)) from None
+    _check_json(as_json and output is None, format)
     path = "/v1/prov" if episode is None else episode_path(episode, "prov")
     params = {"format": format, "since": since, "until": until}
     with client(url, token).stream("GET", path, params=params) as response:
         if output is None:
             return _pass_on(response)
-        size = _save(response.iter_bytes(), output)
+        size = save(response.iter_bytes(), output)
     if as_json:
         return print_json({"file": str(output), "format": format, "bytes": size})
     return say(f"Wrote {output}: {size:,} bytes of {format}.")
@@ -159,6 +158,11 @@ def lineage(
     return None
 
 
+def _check_json(as_json: bool, format: str | None) -> None:
+    if as_json and format and "json" not in format:
+        raise Misconfigured(f"--json and --format {format} cannot both be given")
+
+
 def _parameters(pairs: list[str]) -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
@@ -170,12 +174,8 @@ def _read_query(source: Path | str) -> str:
     if isinstance(source, str) and source != "-":
         return source
     raw = source.read_bytes() if isinstance(source, Path) else sys.stdin.buffer.read()
-    encoding = encoding_of(raw)
-    # A query begins with ASCII, so UTF-16 shows in its first bytes even without a mark.
-    if 0 in raw[:2]:
-        encoding = "utf-16-le" if raw[0] else "utf-16-be"
     try:
-        return raw.decode(encoding)
+        return raw.decode(encoding_of(raw))
     except UnicodeDecodeError:
         raise InvalidInput(f"{source} is not UTF-8 or UTF-16 text; save it as UTF-8") from None
 
@@ -187,28 +187,6 @@ def _pass_on(response: "httpx.Response") -> None:
     else:
         sys.stdout.buffer.writelines(response.iter_bytes())
     sys.stdout.flush()
-
-
-def _save(chunks: Iterable[bytes], path: Path) -> int:
-    """A file appears only once it is whole."""
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        return _write(chunks, path)
-    target = path.resolve()  # a link stays one
-    partial = target.with_name(f".deedlog-{os.getpid()}.partial")
-    try:
-        size = _write(chunks, partial)
-        partial.replace(target)
-    except OSError as error:
-        raise Misconfigured(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-    return size
-
-
-def _write(chunks: Iterable[bytes], path: Path) -> int:
-    with path.open("wb") as file:
-        return sum(map(file.write, chunks))
 
 
 def _print_queries(listed: Any, as_json: bool) -> None:

@@ -45,7 +45,7 @@ def create(
     if not owner:
         return print_json(made) if as_json else say(made["key"])
     try:
-        done = client(url, token).post("/v1/keys", owner | {"key": made["key"]})
+        done = client(url, token).register_key(made["key"], **owner)
     except (InvalidInput, Refused):
         file.unlink()  # it is certainly not registered, so nothing depends on it
         raise
@@ -64,14 +64,14 @@ def register(
 ) -> None:
     """Register a key. From then on its agent's events must be signed."""
     owner = _owner(agent, service, relay, required=True)
-    done = client(url, token).post("/v1/keys", owner | {"key": public_key(key)})
+    done = client(url, token).register_key(public_key(key), **owner)
     _registered(done, owner, as_json)
 
 
 @keys.command("list")
 def list_keys(url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
     """List every key, with the records that registered and revoked it."""
-    found = client(url, token).get("/v1/keys")
+    found = client(url, token).list_keys()
     if as_json:
         return print_json(found)
     columns = ("kind", "name", "registered", "revoked", "key")
@@ -97,14 +97,11 @@ def revoke(
     if key is not None:
         chosen = [public_key(key)]
     else:
-        valid = (each for each in ledger.get("/v1/keys")["keys"] if each["revoked"] is None)
+        valid = (each for each in ledger.list_keys()["keys"] if each["revoked"] is None)
         chosen = [each["key"] for each in valid if (each["kind"], each["name"]) == ("agent", agent)]
         if not chosen:
             raise NotFound(f"the agent {agent!r} has no valid key")
-    done = [
-        ledger.post("/v1/keys/revocations", {"key": each, "allow_unsigned": allow_unsigned})
-        for each in chosen
-    ]
+    done = [ledger.revoke_key(each, allow_unsigned=allow_unsigned) for each in chosen]
     if as_json:
         return print_json({"revoked": done})
     return say("\n".join(f"Record {each['index']} revokes {each['key']}" for each in done))
@@ -120,7 +117,7 @@ def rotate(
     as_json: AsJson = False,
 ) -> None:
     """Replace one of the running ledger's own keys."""
-    done = client(url, token).post("/v1/keys/rotations", {"name": name})
+    done = client(url, token).rotate_key(name)
     if as_json:
         return print_json(done)
     say(f"The {name}'s key is now {done['key']}")

@@ -1,6 +1,5 @@
 """Retention, legal holds and retirement."""
 
-import re
 import shlex
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from deedlog.errors import Misconfigured
+from services.cli import periods
 from services.cli.options import OPERATE, AsJson, Dir, Since, Token, Until, Url, client
 from services.cli.output import print_json, print_table, say, warn
 from services.cli.prompts import Yes, confirm, patient_client, warn_of_leftovers
@@ -19,10 +19,6 @@ app.add_typer(hold, name="hold", rich_help_panel=OPERATE)
 
 Reason = Annotated[str, typer.Option(help="Why. It is recorded.")]
 AnyReason = Annotated[str | None, typer.Option(help="Why. It is recorded.")]
-_DAY = 86400
-# A month and a year are taken at their longest, so that nothing is erased early.
-_UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "week": 7 * _DAY}
-_UNITS |= {"month": 31 * _DAY, "year": 366 * _DAY}
 
 
 class Fate(StrEnum):
@@ -45,32 +41,25 @@ def retention(
     """Show or set the period after which content is erased."""
     ledger = client(url, token)
     if period is None:
-        found = ledger.get("/v1/retention")
+        found = ledger.retention()
     else:
-        asked = {"seconds": parse_period(period), "reason": reason}
-        if not yes and (old := ledger.post("/v1/retention", asked | {"dry_run": True})["expired"]):
+        seconds = parse_period(period)
+        if not yes and (old := ledger.set_retention(seconds, dry_run=True)["expired"]):
             confirm(f"{old:,} records are older than that. Erase their content now?", yes=False)
-        found = ledger.post("/v1/retention", asked)
+        found = ledger.set_retention(seconds, reason=reason)
     if as_json:
         return print_json(found)
     if not (seconds := found["seconds"]):
         return say("Content is kept until it is erased.")
-    unit = next(name for name in ("day", "hour", "minute", "second") if not seconds % _UNITS[name])
-    count = seconds // _UNITS[unit]
-    return say(f"Content is erased {count:,} {unit}{'s' * (count != 1)} after it was recorded.")
+    return say(f"Content is erased {periods.in_words(seconds)} after it was recorded.")
 
 
 def parse_period(text: str) -> int | None:
-    if (text := text.strip().lower()) in ("off", "none", "forever"):
+    if text.strip().lower() in ("off", "none", "forever"):
         return None
-    match = re.fullmatch(r"([0-9]{1,12}) *([a-z]+?)s?", text)
-    units = [size for name, size in _UNITS.items() if match and name.startswith(match[2])]
-    if not match or len(units) != 1 or not int(match[1]):
-        raise Misconfigured(
-            f"{text!r} is not a period; give a whole number and one of s, min, h, d, w, mo and y, "
-            "or off"
-        )
-    return int(match[1]) * units[0]
+    if not (seconds := periods.seconds_in(text)):
+        raise Misconfigured(f"{text!r} is not a period; give {periods.FORM}, or off")
+    return seconds
 
 
 @hold.command()
@@ -88,7 +77,7 @@ def add(
     if [bool(episode), bool(subject), bool(since or until)].count(True) != 1:
         raise Misconfigured("give exactly one of --episode, --subject and a period (--from, --to)")
     asked = {"episode": episode, "subject": subject, "since": since, "until": until}
-    done = client(url, token).post("/v1/holds", asked | {"reason": reason})
+    done = client(url, token).add_hold(**asked, reason=reason)
     if done["known"] is False:
         warn(f"deedlog: there is no episode {episode!r} yet; the hold covers it if it comes")
     print_json(done) if as_json else say(f"{done['id']} holds {_covered(done)}.")
@@ -102,7 +91,7 @@ def list_holds(
     as_json: AsJson = False,
 ) -> None:
     """List the holds in force."""
-    found = client(url, token).get("/v1/holds", released=released)
+    found = client(url, token).holds(released=released)
     if as_json:
         print_json(found)
     elif found["holds"]:
@@ -126,10 +115,7 @@ def release(
     as_json: AsJson = False,
 ) -> None:
     """End a hold. Erasures and retention that it put off then take their course."""
-    from deedlog.paths import segment
-
-    path = f"/v1/holds/{segment(id, 'the id of a hold')}/release"
-    done = client(url, token).post(path, {"reason": reason})
+    done = client(url, token).release_hold(id, reason=reason)
     print_json(done) if as_json else say(f"Record {done['index']} releases {id}.")
 
 
@@ -163,7 +149,7 @@ def retire(
     check_destination(folder, archive)
     fate = ", and erase all content that no hold covers" if data is Fate.ERASE else ""
     confirm(f"Close {key.partition('+')[0]} to new events for good{fate}?", yes=yes)
-    done = ledger.post("/v1/retirement", {"reason": reason, "successor": successor, "data": data})
+    done = ledger.retire(reason=reason, successor=successor, data=data.value)
     copy_ledger(folder, archive, secrets=False)
     size = audit_folder(Folder(archive), key).size
     warn_of_leftovers(done["pending"])

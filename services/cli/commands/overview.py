@@ -1,6 +1,6 @@
 """What is in the ledger, and how it is doing."""
 
-from itertools import islice
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -12,10 +12,19 @@ app = typer.Typer()
 Filter = Annotated[str | None, typer.Option(help="Only episodes with this one.")]
 
 
+class Outcome(StrEnum):
+    ok = "ok"
+    error = "error"
+    unknown = "unknown"
+
+
 @app.command(rich_help_panel=ASK)
 def episodes(
-    outcome: Annotated[str | None, typer.Option(help="ok, error or unknown")] = None,
-    certified: Annotated[bool | None, typer.Option("--certified/--not-certified")] = None,
+    outcome: Annotated[Outcome | None, typer.Option(help="Only episodes with this one.")] = None,
+    certified: Annotated[
+        bool | None,
+        typer.Option("--certified/--not-certified", help="Only those, or only the rest."),
+    ] = None,
     agent: Filter = None,
     role: Filter = None,
     team: Filter = None,
@@ -28,10 +37,19 @@ def episodes(
     as_json: AsJson = False,
 ) -> None:
     """List episodes, oldest first."""
-    filters = {"outcome": outcome, "certified": certified, "since": since, "until": until}
-    names = {"agent": agent, "role": role, "team": team, "task": task}
-    newest_first = client(url, token).episodes(reverse=True, **filters, **names)
-    found = list(islice(newest_first, limit))[::-1]
+    newest_first = client(url, token).episodes(
+        outcome=outcome.value if outcome else None,
+        certified=certified,
+        agent=agent,
+        role=role,
+        team=team,
+        task=task,
+        since=since,
+        until=until,
+        reverse=True,
+        limit=limit,
+    )
+    found = list(newest_first)[::-1]
     if as_json:
         print_json({"episodes": found, "next": None})
     elif found:

@@ -6,7 +6,7 @@ import typer
 
 from deedlog import strictjson
 from deedlog.errors import NotFound
-from services.cli.options import ASK, AsJson, Token, Url, client
+from services.cli.options import ASK, AsJson, Episode, Token, Url, client
 from services.cli.output import cell, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _GIST_CHARACTERS = 70
 
 @app.command(rich_help_panel=ASK)
 def show(
-    episode: str,
+    episode: Episode,
     errors: Annotated[bool, typer.Option("--errors", help="Only the events that failed.")] = False,
     around: Annotated[str | None, typer.Option(help="Only the events around this one.")] = None,
     context: Annotated[int, typer.Option(min=0, help="With --around: how many a side.")] = 3,

@@ -16,7 +16,9 @@ def witness(
     name: Annotated[str, typer.Option(help="This witness's name, such as audit.example/w1.")],
     log: Annotated[
         list[str],
-        typer.Option(metavar="VKEY", help="A key of a log to cosign. Can be repeated."),
+        typer.Option(
+            metavar="VKEY", help="A key of a log to cosign, or its file. Can be repeated."
+        ),
     ],
     dir: Annotated[Path, typer.Option("--dir", help="For its key and its memory.")] = Path(
         "deedlog-witness"
@@ -26,11 +28,12 @@ def witness(
     ] = "127.0.0.1:4319",
 ) -> None:
     """Cosign logs for as long as they only grow: a C2SP tlog-witness server."""
+    from deedlog.command import key_text
     from deedlog.errors import InvalidInput, Misconfigured
     from deedlog.notes import VerifierKey
     from deedlog.policy import Policy
     from ledger.folder import Folder
-    from services.gateway.settings import GatewaySettings
+    from services.runtime import sockets
     from services.runtime.process import run
     from services.witness.running import serve
 
@@ -41,8 +44,8 @@ def witness(
     trusted = Policy()
     try:
         for key in log:
-            trusted.add_log(key)
-        address = GatewaySettings.model_construct(http=http).address
+            trusted.add_log(key_text(key))
+        address = sockets.address(http, flag="--http")
         run("witness", serve(Folder(dir), name, trusted.logs, address, announce))
     except InvalidInput as error:
         raise Misconfigured(str(error)) from None

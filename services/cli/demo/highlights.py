@@ -29,7 +29,7 @@ def gather(client: Client, runs: Sequence[Run], key: str) -> dict[str, Any]:
     size = client.settle()["size"]
     evaluations = client.log.scan(Selection(tag=Tag.type("evaluation"), content=False))
     certified = {e.event.episode: (e.event.facts or {})["certified"] for e in evaluations}
-    explanations = list(client.pages("/v1/explanations", "explanations", limit=1000))
+    explanations = list(client.explanations())
     latest = {each["template"]: each for each in explanations}
     crossing = _crossing(client, runs)
     attribution = crossing["attribution"] if crossing else client.attribution(runs[-1].episode)

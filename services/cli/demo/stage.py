@@ -30,7 +30,7 @@ class Stage:
     def memory_trouble(self) -> str | None:
         """Wait for the embedding model. Returns why it cannot be had, if it cannot."""
         for _ in range(_WAITS):
-            found = self.client.post("/v1/precedents", {"context": "a delivery"})
+            found = self.client.precedents(context="a delivery")
             if "still" not in found.get("reason", ""):  # such as "still loading"
                 break
         return None if found["memory"] == "ready" else str(found["reason"])
