@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from deedlog import times
 from deedlog.acts import Erasure, facts_of
@@ -27,6 +27,9 @@ _Bound = Annotated[str, AfterValidator(times.bound)]
 
 
 class Scope(BaseModel):
+    # A misspelt filter that was passed over would give the report of another scope.
+    model_config = ConfigDict(extra="forbid")
+
     since: _Bound | None = Field(None, description="Recorded at or after this time.")
     until: _Bound | None = Field(None, description="Recorded before this time.")
     team: Name | None = Field(None, description="Only episodes in which this team took part.")

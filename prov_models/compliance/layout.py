@@ -11,6 +11,11 @@ from prov_models.pages import Bars, Block, Code, Heading, Mark, Page, Table, Tex
 
 _MOST_BARS = 45
 _MOST_FAILED = 10
+_FRAMEWORKS = {
+    "eu_ai_act": "EU AI Act (2024/1689)",
+    "nist_ai_rmf": "NIST AI RMF",
+    "iso_42001": "ISO/IEC 42001",
+}
 _RESULTS = {
     "passed": Mark("passed", "good"),
     "warned": Mark("warned", "warn"),
@@ -61,24 +66,12 @@ def _summary(report: Json) -> Iterator[Block]:
 
 
 def _requirements(report: Json) -> Iterator[Block]:
-    rows = report["requirements"]
-    yield Heading("Requirements, evidence and what is missing")
-    yield Table(
-        ["Topic", "EU AI Act (2024/1689)", "NIST AI RMF", "ISO/IEC 42001"],
-        [[row["topic"], row["eu_ai_act"], row["nist_ai_rmf"], row["iso_42001"]] for row in rows],
-    )
-    yield Table(
-        ["Topic", "Evidence", "Missing, or to look into", "No ledger can show"],
-        [
-            [
-                row["topic"],
-                row["evidence"],
-                "\n".join(row["missing"]) or "Nothing found.",
-                row["outside_the_ledger"],
-            ]
-            for row in rows
-        ],
-    )
+    for row in report["requirements"]:
+        yield Heading(f"Requirement: {row['topic'].lower()}")
+        missing = "\n".join(row["missing"]) or "Nothing found."
+        rows = [[label, row[key]] for key, label in _FRAMEWORKS.items()]
+        rows += [["Evidence", row["evidence"]], ["Missing, or to look into", missing]]
+        yield Table([], [*rows, ["No ledger can show", row["outside_the_ledger"]]])
 
 
 def _volume(report: Json) -> Iterator[Block]:

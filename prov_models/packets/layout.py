@@ -130,7 +130,8 @@ def _outcome(packet: Json) -> Iterator[Block]:
         why = f"Signs: {', '.join(f['signals'])}. The path from it to the outcome is {f['path']}."
         if f["guessed"]:
             why += f" The step's {' and '.join(f['guessed'])}: its publisher's guess."
-        rows.append([f"Fault ({f['basis']})", f"{f['agent']}, in {step}. {why}"])
+        basis = "inferred" if f["guessed"] else f["basis"]
+        rows.append([f"Fault ({basis})", f"{f['agent']}, in {step}. {why}"])
     yield from (Heading("Outcome"), Table([], rows))
     if shares := [
         [each["name"], each["steps"], f"{each['share']:.0%}", f"{each['dependence']:.0%}"]
@@ -258,7 +259,10 @@ def _auditor(view: Json) -> Iterator[Block]:
     labels = ("Packet's record", "Recorded at", "Leaf hash", "Explainer's key", "Signature")
     keys = ("record", "recorded_at", "leaf_hash", "key", "signature")
     rows = [[label, signed.get(key)] for label, key in zip(labels, keys, strict=True)]
-    rows += [["Records with proofs", len(records)], ["Cosignatures", len(view["witnessed"])]]
+    rows += [
+        ["Records with proofs", len(records)],
+        ["Cosigned checkpoints", len(view["witnessed"])],
+    ]
     yield from (Table([], rows), Heading("Gate"), *_gate(view["gate"]), *_outcome(packet))
 
     def with_content(claim: Json) -> Json:

@@ -135,7 +135,9 @@ def _meaning(subject: Subject) -> Iterator[Json]:
     said += [_DOUBTS[c.name] for c in gate.checks if c.passed is False and c.name in _DOUBTS]
     yield from ({"text": text, "records": [record.index]} for text in said)
     if (sure := subject.confidence) and sure.event.confidence is not None:
-        yield _says(f"The system put its own confidence at {100 * sure.event.confidence:g}%.", sure)
+        about = "the result" if sure is subject.episode.end else "one of its decisions"
+        share = f"{100 * sure.event.confidence:g}%"
+        yield _says(f"The system put its own confidence in {about} at {share}.", sure)
 
 
 def _appeal(subject: Subject) -> Iterator[Json]:

@@ -74,6 +74,9 @@ def test_bad_questions_are_refused_by_their_cause(ledger):
         ledger.client.post(episode_path("absent", "gate"), {"cite": ["x"]})
     with pytest.raises(InvalidInput, match="begin before it ends"):
         ledger.client.get("/v1/report", since="2026-02-01", until="2026-01-01")
+    for path in ("/v1/report", "/v1/report/evidence"):
+        with pytest.raises(InvalidInput, match="'to'"):
+            ledger.client.get(path, to="2026-01-01")
 
 
 def test_the_command_line_gates_a_pipeline_and_verifies_a_packet(ledger, tmp_path):

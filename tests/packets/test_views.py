@@ -55,8 +55,9 @@ def test_the_user_is_told_why_how_and_where_an_appeal_stands(desk):
     declared = {"episode": "setup", "id": 1, "type": "agent.declared", "agent": "biller"}
     desk.run([declared | {"owner": "Billing"}, *sound("e"), review("e", "a", "appeal")])
     text = texts(desk.view("e", "user"))[2]
-    for words in ("Refund order 17", "card [private]", "refund at once", "issue refund", "90%"):
+    for words in ("Refund order 17", "card [private]", "refund at once", "issue refund"):
         assert words in text
+    assert "confidence in one of its decisions at 90%" in text
     assert "is still open" in text and "responsible: Billing" in text
     desk.run([review("e", "o", "override", status="error", parents=["a", "end"])])
     text = texts(desk.view("e", "user"))[2]
