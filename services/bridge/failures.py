@@ -1,10 +1,14 @@
-"""Counts each failure once, at the lowest span that reports it."""
+"""Counts each failure once, at the lowest span that reports it.
+
+The agents, graphs and handoffs that an error passes through have not failed by themselves. A call
+that it breaks off has, and must not pass for a success that recovers the one inside it.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from services.bridge.reading import FRAME_KINDS, Reading
+from services.bridge.reading import FRAME_KINDS, STEP_KINDS, Reading
 from services.bridge.steps import Step, step_of
 from services.bridge.tree import Node
 from services.runtime.names import as_name
@@ -26,7 +30,7 @@ def mark_failures(forest: list[Node], steps: list[Step]) -> None:
     raised: dict[tuple[str | None, str], list[Node]] = defaultdict(list)
     for node in reversed(forest):
         step = calls.get(node)
-        failed = bool(node.said.failed) and (step is not None or node.kind in FRAME_KINDS)
+        failed = bool(node.said.failed) and node.kind in (*STEP_KINDS, *FRAME_KINDS)
         cause = message(node)
         if node.said.tripped:
             checks = guardrails[node.span.trace, node.said.tripped]
@@ -35,6 +39,8 @@ def mark_failures(forest: list[Node], steps: list[Step]) -> None:
                 checks.append(tripped := _last_act(node, "policy", node.said.tripped))
                 steps.append(tripped)
             tripped.failure, failed = tripped.failure or node, True
+        elif failed and step and step.type != "delegation":
+            step.failure = step.failure or node
         elif failed and not (last.get(node, (0, False))[1] or (cause and cause in causes[node])):
             if step := step or turns.get(node):
                 step.failure = step.failure or node

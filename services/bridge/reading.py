@@ -51,7 +51,7 @@ class Reading:
     comes_from: str | None = None  # the agent that handed over to this one
     goes_to: str | None = None  # the agent or node that is to run next
     failed: bool | None = None  # where that is not what the span's status says
-    paused: bool | None = None  # it stopped to wait for a person or another process
+    paused: bool | None = None  # it stopped for a person or another process, and did not fail
     tripped: str | None = None  # the guardrail that stopped this span
     replies: list[Reply] = field(default_factory=list)
 

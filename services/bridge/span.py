@@ -22,6 +22,7 @@ class Span:
     name: str
     start: int  # nanoseconds; 0 where unknown
     end: int
+    guessed_times: tuple[str, ...]  # the event's fields for which it gives no time that can be true
     is_error: bool
     message: str
     attributes: Mapping[str, Any]
@@ -35,7 +36,8 @@ class Span:
     def of(cls, record: Record) -> Self:
         data = record.data
         events = data.get("events", ())
-        start = data.get("start") or data.get("end", 0)
+        end = data.get("end", 0)
+        start = data.get("start") or end
         return cls(
             index=record.index,
             source=record.header.source,
@@ -45,7 +47,8 @@ class Span:
             has_remote_parent=data.get("flags", 0) & _REMOTE_PARENT == _REMOTE_PARENT,
             name=data.get("name", ""),
             start=start,
-            end=max(start, data.get("end", 0)),
+            end=max(start, end),
+            guessed_times=("time",) if end < start else () if "start" in data else ("started",),
             is_error=data.get("status") == "error",
             message=data.get("status_message", ""),
             attributes=attributes_of(data),

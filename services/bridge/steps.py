@@ -42,7 +42,7 @@ def step_of(node: Node, type: str, suffix: str = "") -> Step:
     # A span's id is unique only within its trace.
     key = f"{span.id}-{_digest(span.trace)}{suffix}"
     step = Step(key, type, [node], copy(node.said), node.agent, span.start, span.end, node.parent)
-    step.inferred.update(["agent"] if node.is_guess else [])
+    step.inferred.update(["agent"] if node.is_guess else [], span.guessed_times)
     return step
 
 
@@ -79,9 +79,23 @@ def _is_same_call(step: Step, outer: Node) -> bool:
     if step.type != (outer.kind and outer.kind.value):
         return False
     if outer.kind is Kind.TOOL:
-        calls = {step.said.call, outer.said.call} - {None}
-        return step.said.name == outer.said.name and len(calls) < 2
+        return step.said.name == outer.said.name and not _are_two(step.said, outer.said)
+    # A wrapper with tokens that its failed attempt lacks got its answer elsewhere: a fallback.
+    if step.said.failed and outer.said.usage and not (outer.said.failed or step.said.usage):
+        return False
     return outer.kind is not Kind.GUARDRAIL
+
+
+def _are_two(one: Reading, other: Reading) -> bool:
+    """Whether ids or a tool's arguments tell two calls apart. Their spelling alone does not."""
+    if one.call and other.call:
+        return one.call != other.call
+    a, b = one.input, other.input
+    if one.kind is not Kind.TOOL or not (isinstance(a, dict) and isinstance(b, dict)):
+        return False
+    return any(
+        type(a[key]) is type(b[key]) in (str, int) and a[key] != b[key] for key in a.keys() & b
+    )
 
 
 def _absorb(step: Step, node: Node) -> None:
@@ -102,7 +116,7 @@ def _without_doubles(steps: list[Step]) -> list[Step]:
             each
             for each in running[mark]
             if all(node.span.scope != step.node.span.scope for node in each.nodes)
-            and len({each.said.call, step.said.call} - {None}) < 2
+            and not _are_two(each.said, step.said)
             and (each.agent == step.agent or not (each.agent and step.agent))
         )
         if twin := next(twins, None):
@@ -213,7 +227,8 @@ def _transfers_to(tool: Step, agents: dict[str, str]) -> str | None:
         return None
     given = tool.said.input.get("agent_name") if isinstance(tool.said.input, dict) else None
     target = tool.said.goes_to or as_name(given)
-    if target or _plain(named[1]) in (*agents, "user"):
+    is_to_user = _plain(named[1]) == "user" and not tool.said.input  # with arguments, a payment
+    if target or is_to_user or _plain(named[1]) in agents:
         return agents.get(_plain(target or named[1]), target or named[1])
     return None
 

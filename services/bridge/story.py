@@ -122,7 +122,9 @@ class _Teller:
             for node in (final, *final.ancestors())
         )
         status = stated or ("error" if raised or broke_off else None)
-        guessed = {"time": lost, "status": status and not (stated or raised)}
+        # A span that has yet to come, above the one that raised, may have caught the error.
+        is_sure = raised and not any(node.is_orphan for node in (last, *last.ancestors()))
+        guessed = {"time": lost, "status": status and not stated and not is_sure}
         return {
             "id": END,
             "type": "episode.ended",

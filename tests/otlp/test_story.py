@@ -10,6 +10,7 @@ from services.runtime.roster import Post
 from tests.otlp.traces import REFUND, Bench, Trace, attributes, outline, refund, told
 
 KIND = "openinference.span.kind"
+ARGUMENTS = "gen_ai.tool.call.arguments"
 
 
 def parents(episode, step):
@@ -66,7 +67,11 @@ def test_an_agent_that_fails_outside_any_call_gets_a_step_for_it():
 
 @pytest.mark.parametrize(
     ("error", "type"),
-    [("langgraph.errors.ParentCommand", "tool"), ("GraphInterrupt", "x.pause")],
+    [
+        ("langgraph.errors.ParentCommand", "tool"),
+        ("GraphInterrupt", "x.pause"),
+        ("GeneratorExit", "x.pause"),
+    ],
 )
 def test_control_flow_is_no_failure(error, type):
     trace = Trace()
@@ -77,10 +82,98 @@ def test_control_flow_is_no_failure(error, type):
     assert episode.outcome == "unknown"
 
 
-def test_a_tool_that_only_sounds_like_a_handoff_stays_a_tool():
+@pytest.mark.parametrize(
+    ("message", "failures"),
+    [
+        ("Command(graph='__parent__', goto='b')", 0),
+        ("(Interrupt(value='May I?', id='1'),)", 0),
+        ("Command(cat) not found", 1),
+        ("Interrupt(2) from the terminal", 1),
+    ],
+)
+def test_an_error_that_only_sounds_like_control_flow_is_a_failure(message, failures):
     trace = Trace()
-    trace.tool("transfer_to_savings", 1, 2, trace.agent("teller", 0, 9))
-    assert outline(told(trace)) == [("tool", "teller", "transfer_to_savings")]
+    trace.tool("t", 1, 2, trace.agent("a", 0, 9), error=message)
+    assert len(told(trace).failures) == failures
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "type"),
+    [
+        ("transfer_to_savings", None, "tool"),
+        ("transfer_to_user", {"euros": 5}, "tool"),
+        ("transfer_to_user", {}, "delegation"),
+    ],
+)
+def test_a_tool_that_only_sounds_like_a_handoff_stays_a_tool(name, given, type):
+    trace = Trace()
+    trace.tool(name, 1, 2, trace.agent("teller", 0, 9), {ARGUMENTS: given})
+    assert [step.event.type for step in told(trace).steps] == [type]
+
+
+def test_a_tool_that_an_inner_failure_breaks_off_has_failed_and_recovers_nothing():
+    trace = Trace()
+    search = trace.tool("search", 1, 20, trace.agent("a", 0, 99), error="down")
+    trace.span("index", 2, 10, search, {KIND: "RETRIEVER"}, error="down")
+    bench = Bench(trace.spans)
+    assert [step.event.name for step in bench.episode.failures] == ["index", "search"]
+    assert not bench.episode.recoveries
+    fault = attribute(Episodes(bench.log), bench.episode.name, assume_bad=True)["fault"]
+    assert fault["event"] == bench.episode.failures[0].id
+
+
+def test_a_tool_that_waits_for_approval_has_not_been_called():
+    trace = Trace(scope="pydantic-ai")
+    waits = {"pydantic_ai.tool.deferral.name": "ApprovalRequired"}
+    trace.tool("pay", 1, 2, trace.agent("a", 0, 9), waits)
+    assert outline(told(trace)) == [("x.pause", "a", "pay")]
+
+
+def test_a_fallback_is_a_failed_call_and_then_a_good_one():
+    trace = Trace()
+    trace.model(2, 3, trace.model(1, 8, trace.agent("a", 0, 9)), tokens=None, error="500")
+    episode = told(trace)
+    assert ([step.failed for step in episode.steps], episode.usage.input_tokens) == (
+        [True, False],
+        10,
+    )
+
+
+def test_a_wrapper_that_fails_after_its_calls_succeeded_is_a_failure():
+    trace = Trace()
+    wrapper = trace.model(1, 30, trace.agent("a", 0, 99), error="no valid JSON in two tries")
+    trace.model(2, 9, wrapper)
+    trace.model(10, 20, wrapper)
+    episode = told(trace)
+    assert [step.event.type for step in episode.failures] == ["x.failure"]
+    assert episode.usage.input_tokens == 20
+
+
+def test_an_error_is_the_outcome_only_by_inference_while_the_span_above_is_missing():
+    trace = Trace()
+    trace.tool("t", 2, 3, trace.agent("a", 1, 9, trace.workflow("w", 0, 99), error="x"), error="x")
+    episode = Bench(trace.spans[1:]).episode
+    assert (episode.outcome, episode.end.event.inferred) == ("error", ("status", "time"))
+
+
+@pytest.mark.parametrize("is_nested", [True, False])
+@pytest.mark.parametrize(("order", "calls"), [(18, 2), (17, 1), ("17", 1)])
+def test_calls_of_one_tool_with_other_arguments_are_no_doubles(is_nested, order, calls):
+    trace = Trace()
+    agent = trace.agent("a", 0, 99)
+    outer = trace.tool("pay", 1, 9, agent, {ARGUMENTS: {"order": 17}})
+    trace.tool("pay", 2, 8, outer if is_nested else agent, {ARGUMENTS: {"order": order}}, scope="2")
+    assert len(told(trace).actions) == calls
+
+
+@pytest.mark.parametrize(
+    ("times", "guessed"),
+    [({"startTimeUnixNano": "0"}, "started"), ({"endTimeUnixNano": "0"}, "time")],
+)
+def test_a_time_that_a_span_lacks_is_marked_as_inferred(times, guessed):
+    trace = Trace()
+    trace.tool("t", 1, 2, trace.agent("a", 0, 9), **times)
+    assert told(trace).steps[0].event.inferred == (guessed,)
 
 
 def test_a_handoff_is_marked_as_inferred_only_where_order_alone_shows_it():

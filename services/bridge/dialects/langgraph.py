@@ -10,8 +10,12 @@ from services.runtime.names import as_name
 from services.runtime.payloads import parsed
 
 # Raised to hand over or to wait for a person. Spans report them as errors.
-_HANDS_OVER = re.compile(r"(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp)\b|Command\(")
-_PAUSES = re.compile(r"(?:[\w.]+\.)?(?:Graph|Node)Interrupt\b|[(\[]?Interrupt\(")
+_HANDS_OVER = re.compile(
+    r"(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp)\b|Command\((?:graph|update|goto)="
+)
+_PAUSES = re.compile(r"(?:[\w.]+\.)?(?:Graph|Node)Interrupt\b|[(\[]?Interrupt\(value=")
+# Raised in a graph whose caller has stopped reading its stream.
+_LEFT = re.compile(r"GeneratorExit\b")
 # The nodes inside an agent's own loop, and the name of a graph that was given none.
 _NOT_AGENTS = {"agent", "model", "tools", "tool", "tool_node", "action", "LangGraph"}
 
@@ -19,7 +23,7 @@ _NOT_AGENTS = {"agent", "model", "tools", "tool", "tool_node", "action", "LangGr
 def read(span: Span) -> Reading:
     metadata = _metadata(span)
     failed = False if _raised(span, _HANDS_OVER) else None
-    paused = _raised(span, _PAUSES) or None
+    paused = _raised(span, _PAUSES) or _raised(span, _LEFT) or None
     if "langchain" not in span.scope.lower() and not metadata:
         return Reading(failed=failed, paused=paused)
     node = as_name(metadata.get("langgraph_node"))

@@ -4,7 +4,7 @@ from services.bridge.reading import Kind, Reading
 from services.bridge.span import Span
 from services.runtime.payloads import parsed
 
-# Raised to wait for a person or for another process. Spans may report them as errors.
+# Raised to wait for a person or for another process. Older spans report them as errors.
 _CONTROL_FLOW = ("CallDeferred", "ApprovalRequired")
 
 
@@ -13,11 +13,12 @@ def read(span: Span) -> Reading | None:
         return None
     is_agent = span.get("agent_name") is not None
     raised = [str(it.get("exception.type")) for name, it in span.events if name == "exception"]
+    deferred = span.named("pydantic_ai.tool.deferral.name") or "".join(raised[-1:])
     return Reading(
         kind=Kind.AGENT if is_agent else None,
         agent=span.named("agent_name"),
         conversation=span.named("pydantic_ai.root_conversation_id"),
         input=parsed(span.get("tool_arguments", "pydantic_ai.all_messages", "all_messages_events")),
         output=parsed(span.get("tool_response", "final_result")),
-        paused=True if raised and raised[-1].endswith(_CONTROL_FLOW) else None,
+        paused=deferred.endswith(_CONTROL_FLOW) or None,
     )
