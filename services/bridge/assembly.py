@@ -8,6 +8,7 @@ from typing import Any
 
 from deedlog.log import Log, Selection, Tag
 from deedlog.records import Record
+from ledger.citations import TRACE_PREFIX
 from services.bridge import dialects
 from services.bridge.relaying import without_borrowed_names
 from services.bridge.revision import revise
@@ -15,7 +16,6 @@ from services.bridge.runs import Leg, Run, Runs
 from services.bridge.span import Span
 from services.bridge.story import tell
 from services.runtime.hints import hints_in
-from services.runtime.otlp import TRACE_PREFIX
 from services.runtime.roster import Roster
 
 

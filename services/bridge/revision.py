@@ -60,7 +60,7 @@ class _Revision:
         ours = [record for record in records if is_ours(record)]
         self.events: list[Fields] = []
         self._episode = episode
-        self._facts = {"source": source}
+        self._facts: Fields = {"source": source}
         self._only_add = only_add
         self._taken = {record.event.id for record in records}
         self._cited = Ranges(each for record in ours for each in cited(record.event))
@@ -79,7 +79,7 @@ class _Revision:
         ]
 
     def update(self, told: Fields) -> None:
-        event = told | {"facts": self._facts}
+        event: Fields = told | {"facts": self._facts}
         if "parents" in event:
             event["parents"] = [self._ids[p] if type(p) is str else p for p in event["parents"]]
         old = self._standing.get(event["id"])
@@ -91,9 +91,10 @@ class _Revision:
     def withdraw_the_rest(self) -> None:
         """A correction replaces one event with one, so a step that is no more leaves a note."""
         for record in self._stale:
-            note = {"id": f"{_key(record.event.id)}-withdrawn", "type": "review", "parents": []}
-            note |= {"agent": "deedlog:bridge", "name": "withdrawn", "facts": self._facts}
-            self._add(note | {"evidence": list(cited(record.event))}, record)
+            note: Fields = {"id": f"{_key(record.event.id)}-withdrawn", "type": "review"}
+            note |= {"agent": "deedlog:bridge", "name": "withdrawn", "parents": []}
+            note |= {"facts": self._facts, "evidence": list(cited(record.event))}
+            self._add(note, record)
 
     def end(self, told: Fields | None, spans: Sequence[int]) -> None:
         old = self._standing.get(END)

@@ -231,7 +231,7 @@ class Runs:
     def _add_span(self, record: Record) -> Leg:
         span = Span.of(record)
         said, leg = dialects.read(span), Leg.of(span.trace, span.source)
-        keys: set[str] = {Leg.of(trace, span.source) for trace in span.linked_traces} - {leg}
+        keys: set[str] = {Leg.of(trace, span.source) for trace in span.linked_traces - {span.trace}}
         if said.run:
             keys.add(f"run {_digest(span.source, said.run)}")
         if said.conversation:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from deedlog.records import Record
+from ledger.citations import TRACE_PREFIX
 from services.runtime.names import as_name
-from services.runtime.otlp import TRACE_PREFIX, attributes_of
+from services.runtime.otlp import attributes_of
 
 _REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, and it is
 

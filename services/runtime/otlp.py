@@ -17,10 +17,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from deedlog import strictjson
 from deedlog.errors import InvalidInput
-from deedlog.events import RESERVED_PREFIX
+from ledger.citations import TRACE_PREFIX
 from services.runtime import hints
 
-TRACE_PREFIX = f"{RESERVED_PREFIX}trace:"
 Fields = dict[str, Any]
 
 _MAX_VALUE_DEPTH = 36  # a tagged map takes three of the 128 levels that an event may have

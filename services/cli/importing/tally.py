@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from deedlog.receipts import Receipt
+from ledger.citations import TRACE_PREFIX
 from services.cli.importing.reading import Problem
-from services.runtime.otlp import TRACE_PREFIX
 
 
 @dataclass

@@ -19,6 +19,7 @@ from deedlog.framing import Item
 from deedlog.log import PAGE_RECORDS, Selection
 from deedlog.receipts import Receipt
 from ledger import admission
+from ledger.citations import TRACE_PREFIX
 from services.gateway.access import Caller, Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.wire import Json, Limit, read_body
@@ -91,7 +92,7 @@ def spans(
     limit: Limit = PAGE_RECORDS,
 ) -> Json:
     """A page of a trace's spans, as they were recorded."""
-    episode = otlp.TRACE_PREFIX + trace.lower()
+    episode = TRACE_PREFIX + trace.lower()
     last = gateway.log.first(Selection(episode=episode, reverse=True, content=False))
     if last is None:
         raise NotFound(f"there is no trace {trace}")
