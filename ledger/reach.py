@@ -2,6 +2,7 @@
 
 - A record takes with it the spans that it was made from, and all that quotes it, transitively.
 - An episode takes its records, the conclusions about it, and each trace that only it is in.
+  So goes a trace that names it as its `parent_episode`, unless that has an episode of its own.
 - An `episode.started` with `data.subjects` takes its episode, or nothing would tie them any more.
 - A record under a hold stays, and nothing is followed through it.
 """
@@ -12,7 +13,7 @@ from typing import Any
 from deedlog import strictjson
 from deedlog.acts import Erasure
 from deedlog.erasures import Ranges, is_closed
-from deedlog.log import Log, Selection, about
+from deedlog.log import Log, Selection, Tag, about
 from deedlog.records import Record
 from ledger.citations import Citations, is_run
 from ledger.holds import Holds
@@ -65,13 +66,15 @@ class Reach:
             self._waiting.append(event.episode)
         return True
 
-    def _take_spans(self, record: Record, *, whole: bool) -> None:
+    def _take_spans(self, record: Record, *, whole: bool) -> set[str]:
+        """Returns their traces."""
         event = record.event
         cited = (*event.quotes, *event.evidence) if whole else event.quotes or event.evidence
+        traces = set()
         for span in self._citations.spans(cited):
             self._take(span)
-            if whole:
-                self._traces.add(span.event.episode)
+            traces.add(span.event.episode)
+        return traces
 
     def _take_episode(self, name: str) -> None:
         if name in self._visited:
@@ -84,7 +87,10 @@ class Reach:
             for record in self._log.scan(Selection(episode=episode)):
                 is_spent = was_closed and not record.content
                 if (is_spent or self._take(record)) and is_run(episode):
-                    self._take_spans(record, whole=True)
+                    self._traces |= self._take_spans(record, whole=True)
+        parts = self._log.scan(Selection(tag=Tag.part_of(name), content=False))
+        traces = {each.event.episode for each in parts if each.event.type == "span"}
+        self._traces |= {trace for trace in traces if not self._citations.runs_in(trace)}
 
     def _take_traces(self) -> None:
         traces, self._traces = self._traces, set()

@@ -131,7 +131,7 @@ def tags(event: Event) -> set[str]:
         found.add(Tag.declared(event.agent))
     if event.type == "episode.started" and event.task:
         found.add(Tag.task(event.task))
-    if event.type == "episode.started" and event.parent_episode:
+    if event.type in ("episode.started", "span") and event.parent_episode:
         found.add(Tag.part_of(event.parent_episode))
     return found
 
