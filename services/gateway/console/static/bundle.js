@@ -1,4 +1,4 @@
-// Verifies an evidence bundle. The numbers are those of the checks in docs/bundle-format.md.
+// Verifies an evidence bundle. The numbers are those of the checks in docs/reference/formats.md.
 
 import { Charter, LEDGER_EPISODE, isReservedEpisode } from "./charter.js";
 import {

@@ -1,4 +1,4 @@
-// Which key may write what at one position in the log (docs/keys.md).
+// Which key may write what at one position in the log (docs/reference/formats.md).
 // It holds the rules that a bundle can show: a bundle has every key record, but no holds.
 
 import { isListOf, isObject, isRanges, isText, need } from "./json.js";

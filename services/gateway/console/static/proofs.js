@@ -1,4 +1,4 @@
-// Keys, signed notes and Merkle proofs (docs/format.md), on WebCrypto.
+// Keys, signed notes and Merkle proofs (docs/reference/formats.md), on WebCrypto.
 // Bytes are held as strings with one character for each, so that they join and compare plainly.
 
 import { Refusal, isText, need } from "./json.js";
