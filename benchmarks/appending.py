@@ -21,7 +21,7 @@ from deedlog.subjects import Subjects
 from ledger.folder import Folder
 from ledger.reader import Reader
 
-_PEER_EVENTS = 3000  # at most, for the baselines that do not slow as they grow
+_PEER_EVENTS = 3000  # at most, for pymerkle, which does not slow as it grows
 
 
 def batched(sizes: Sizes, scratch: Path) -> Iterator[Row]:
@@ -59,7 +59,7 @@ def signed(sizes: Sizes, scratch: Path) -> Iterator[Row]:
         for start in range(0, sizes.rounds * count, count):
             forms = [sign_event(each, key, origin) for each in events(start, start + count)]
             ours.append(rig.feed(deployment.settings.nats, list(messages(forms, 100))))
-            statements = [b64.decode(each["statement"], "") for each in forms[:_PEER_EVENTS]]
+            statements = [b64.decode(each["statement"], "") for each in forms]
             bare.append(_verifications(statements))
     yield Row("Signed events", median(ours), "events/s", ("bare Ed25519", median(bare)), ("≥", 0.8))
 

@@ -40,8 +40,8 @@ def read_item(item: framing.Item) -> Submission | Receipt:
     if item.error:
         return rejection(_loosely(item.text), item.error)
     try:
-        if isinstance(item.value, dict):
-            match item.value.get(_OVERSIZE):
+        if isinstance(item.value, dict) and _OVERSIZE in item.value:
+            match item.value[_OVERSIZE]:
                 case [int(size), int(limit)]:
                     raise too_large(size, limit)
         strictjson.check_nesting(item.text)

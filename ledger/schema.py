@@ -56,13 +56,14 @@ MIGRATIONS: Sequence[str] = (
 
 
 _WRITING = (
+    "page_size = 8192",  # of a new database; rows of about 600 bytes waste less of it
     "journal_mode = WAL",
     "synchronous = FULL",
     "secure_delete = ON",
     "cache_size = -32768",  # KiB: a whole commit, and the upper pages of the indexes
-    "wal_autocheckpoint = 8192",  # pages: one that many commits change is copied back once
+    "wal_autocheckpoint = 4096",  # pages: one that many commits change is copied back once
 )
-# Python takes the GIL back after each statement, and keeps only so many prepared.
+# Many rows a statement are quicker than `executemany`. Few sizes, so that each stays prepared.
 _ROWS_A_STATEMENT = (512, 64, 8, 1)
 
 

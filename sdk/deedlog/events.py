@@ -1,13 +1,14 @@
 """The event: what one agent did, as a frozen value.
 
-`parse_event` is the strict door for ingest. `Event.model_validate` is the lenient one for readers,
-which pass over fields and types that they do not know.
+`parse_event` is the strict door for ingest. `read_event` is the lenient one for readers, which
+pass over fields and types that they do not know.
 """
 
 import difflib
 import re
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Literal
+from dataclasses import MISSING, dataclass
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import (
     AfterValidator,
@@ -15,10 +16,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
-    model_validator,
+    with_config,
 )
 from pydantic_core import ErrorDetails
+from typing_extensions import TypedDict
 
 from deedlog import times
 from deedlog.errors import InvalidInput
@@ -36,8 +39,9 @@ CONCLUSION_TYPES = frozenset({"evaluation", "explanation", "packet"})
 REQUESTS = ("appeal", "incident")  # the names of reviews that ask for a verdict, and give none
 RESERVED_PREFIX = "deedlog:"
 
-# Controls, line and paragraph separators, surrogates and the two that XML cannot carry.
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+# With them go line and paragraph separators, and the two that XML cannot carry.
+_CONTROLS = r"\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff"
+UNPRINTABLE = re.compile(rf"[{_CONTROLS}\ud800-\udfff]")
 
 
 def is_step(type: str) -> bool:
@@ -126,8 +130,12 @@ Artifacts = Annotated[
 Citation = tuple[Count, Count] | Head
 
 
-class Event(Value):
-    """An event's envelope: all of it but `data`. It is permanent once recorded."""
+@dataclass(frozen=True)
+class Event:
+    """An event's envelope: all of it but `data`. It is permanent once recorded.
+
+    The annotations are its rules, which `read_event` applies and the constructor does not.
+    """
 
     episode: Name
     id: Name
@@ -172,26 +180,63 @@ class Event(Value):
     evidence: tuple[Citation, ...] = ()
     quotes: tuple[Citation, ...] = ()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _null_means_absent(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and None in fields.values():
-            return {name: value for name, value in fields.items() if value is not None}
-        return fields
-
     def fields(self) -> dict[str, Any]:
         """The envelope as JSON values, in one spelling for all that mean the same."""
-        fields: dict[str, Any] = self.__pydantic_serializer__.to_python(self, exclude_defaults=True)
-        for name in ("parents", "recovers"):
-            if name in fields:
-                fields[name] = [
-                    ref["id"] if ref.get("episode") in (None, self.episode) else ref
-                    for ref in fields[name]
-                ]
+        fields = {name: value for name, value in vars(self).items() if value is not None}
+        for name in _COMPOUND.intersection(fields):
+            if (value := fields[name]) == FIELDS[name].default:
+                del fields[name]
+            elif name in ("parents", "recovers"):
+                here = (None, self.episode)
+                fields[name] = [ref.id if ref.episode in here else _plain(ref) for ref in value]
+            else:
+                fields[name] = _plain(value)
         return fields
 
 
-_KNOWN_FIELDS = (*Event.model_fields, "data")
+FIELDS = Event.__dataclass_fields__
+_COMPOUND = frozenset(
+    {name for name, field in FIELDS.items() if field.default == ()} | {"parents", "usage"}
+)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    if hasattr(value, "__pydantic_fields__"):
+        return {name: each for name, each in vars(value).items() if each is not None}
+    return value
+
+
+def _validator(top_name: Any) -> Any:
+    """Validates only the fields that are given, which is far quicker than filling in the rest."""
+    types = {}
+    for name, field in FIELDS.items():
+        kind: Any = top_name if field.type in (Name, Name | None) else field.type
+        types[name] = kind if field.default is MISSING else NotRequired[kind]
+    envelope = with_config(allow_inf_nan=False)(TypedDict("Envelope", types))  # type: ignore[operator]
+    return TypeAdapter(envelope).validator.validate_python
+
+
+# It takes some of what `check_name` takes, with no call into Python, and refuses in other words.
+_UsualName = Annotated[
+    str, Field(strict=True, max_length=MAX_NAME_LENGTH, pattern=f"^[^.{_CONTROLS}][^{_CONTROLS}]*$")
+]
+_validate_usual, _validate = _validator(_UsualName), _validator(Name)
+
+
+def read_event(fields: dict[str, Any], unknown: Literal["ignore", "forbid"] = "ignore") -> Event:
+    """An envelope as an event, in which null means absent. Raises `ValidationError`."""
+    try:
+        given = _validate_usual(fields, extra=unknown)
+    except ValidationError:
+        given = _validate({k: v for k, v in fields.items() if v is not None}, extra=unknown)
+    event = object.__new__(Event)
+    object.__setattr__(event, "__dict__", given)  # the class holds the defaults
+    return event
+
+
+_KNOWN_FIELDS = (*FIELDS, "data")
 _NESTED_FIELDS = (*Usage.model_fields, *Artifact.model_fields, *Ref.model_fields)
 
 
@@ -207,7 +252,7 @@ def parse_event(fields: object) -> tuple[Event, dict[str, Any] | None]:
     if data is not None and not isinstance(data, dict):
         raise InvalidInput("'data' must be a JSON object")
     try:
-        event: Event = Event.__pydantic_validator__.validate_python(envelope, extra="forbid")
+        event = read_event(envelope, "forbid")
     except ValidationError as error:
         raise InvalidInput(describe(error)) from None
     if not (event.type in PUBLIC_TYPES or is_step(event.type) or is_reserved(event.type)):

@@ -3,7 +3,7 @@
 A `Record` holds the very bytes that were hashed, and parses them only when asked.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from json.encoder import encode_basestring as _quote
@@ -13,13 +13,13 @@ from pydantic import ValidationError
 
 from deedlog import b64, merkle, strictjson
 from deedlog.errors import InvalidInput, VerificationFailed
-from deedlog.events import Count, Event, Value, describe
+from deedlog.events import FIELDS, Count, Event, Value, describe, read_event
 from deedlog.statements import SALT_BYTES, Submission, commit
 
 FORMAT = 1
 MAX_LEAF_BYTES = 65_535
 
-_V = TypeVar("_V", bound=Value)
+_V = TypeVar("_V")
 
 
 class Header(Value):
@@ -70,7 +70,7 @@ class Record:
             raise InvalidInput(
                 f"record {self.index} is not of format {FORMAT}; a newer Deedlog may read it"
             )
-        return self._validate(Header, fields)
+        return self._validate(Header.model_validate, fields)
 
     @cached_property
     def statement(self) -> dict[str, Any]:
@@ -78,7 +78,7 @@ class Record:
 
     @cached_property
     def event(self) -> Event:
-        return self._validate(Event, self.statement)
+        return self._validate(read_event, self.statement)
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -100,7 +100,7 @@ class Record:
 
     def event_json(self) -> dict[str, Any]:
         """The event as its publisher could send it again."""
-        known = {*Event.model_fields, "commitment", "log"}
+        known = {*FIELDS, "commitment", "log"}
         unknown = {name: value for name, value in self.statement.items() if name not in known}
         return self.event.fields() | unknown | ({"data": self.data} if self.content else {})
 
@@ -134,8 +134,8 @@ class Record:
             raise InvalidInput(f"the {part} of record {self.index} is not a JSON object")
         return fields
 
-    def _validate(self, model: type[_V], fields: dict[str, Any]) -> _V:
+    def _validate(self, read: Callable[[dict[str, Any]], _V], fields: dict[str, Any]) -> _V:
         try:
-            return model.model_validate(fields)
+            return read(fields)
         except ValidationError as error:
             raise InvalidInput(f"record {self.index}: {describe(error)}") from None

@@ -87,7 +87,9 @@ def _build(fields: object, extra: dict[str, str], codec: Codec) -> Submission:
     event, data = parse_event(fields)
     salt = os.urandom(SALT_BYTES)
     content = b"" if data is None else codec.dumps(data)
-    statement = codec.dumps({**event.fields(), **extra, "commitment": commit(salt, content)})
+    stated = event.fields()
+    stated.update(extra, commitment=commit(salt, content))
+    statement = codec.dumps(stated)
     _check_sizes(statement, content)
     return Submission(event, statement, salt, content)
 

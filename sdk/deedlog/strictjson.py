@@ -43,11 +43,11 @@ def _float(text: str) -> float | Number:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) != len(pairs):
-        from deedlog.events import Event
+        from deedlog.events import FIELDS
 
         # A rejection's reason is kept for ever, and any other key may be content.
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        named = f"the key {key!r}" if key in (*Event.model_fields, "data") else "a key"
+        named = f"the key {key!r}" if key in (*FIELDS, "data") else "a key"
         raise InvalidInput(f"{named} is repeated in one object")
     return value
 

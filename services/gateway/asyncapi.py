@@ -1,6 +1,7 @@
 """The bus's public subjects as an AsyncAPI document, drawn up by FastStream."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 from faststream.nats import NatsBroker
 from faststream.specification import AsyncAPI
@@ -26,8 +27,9 @@ _QUERIES = {
 }
 
 
+@dataclass(frozen=True)
 class PlainEvent(Event):
-    data: dict[str, Any] | None = Field(None, description="The erasable content.")
+    data: Annotated[dict[str, Any] | None, Field(description="The erasable content.")] = None
 
 
 class SignedEvent(BaseModel):

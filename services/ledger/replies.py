@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from hashlib import sha256
 
+import orjson
+
 from deedlog import framing
 from deedlog.receipts import Receipt
-from ledger import quickjson
 
 
 def replies(body: bytes, receipts: list[Receipt], checkpoint: str, limit: int) -> Iterator[bytes]:
     fields = {"message": sha256(body).hexdigest(), "total": len(receipts), "checkpoint": checkpoint}
-    rows = [receipt.to_json() for receipt in receipts]
-    whole = quickjson.dumps(fields | {"offset": 0, "receipts": rows})
+    whole = orjson.dumps(fields | {"offset": 0, "receipts": receipts})
     if len(whole) <= limit:
         yield whole
         return
-    room = limit - len(quickjson.dumps(fields | {"offset": len(rows), "receipts": []}))
+    room = limit - len(orjson.dumps(fields | {"offset": len(receipts), "receipts": []}))
     offset = 0
-    for group in framing.pack(map(quickjson.dumps, rows), room):
-        part = rows[offset : offset + len(group)]
-        yield quickjson.dumps(fields | {"offset": offset, "receipts": part})
+    for group in framing.pack(map(orjson.dumps, receipts), room):
+        part = receipts[offset : offset + len(group)]
+        yield orjson.dumps(fields | {"offset": offset, "receipts": part})
         offset += len(group)

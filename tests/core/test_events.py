@@ -38,6 +38,7 @@ def test_a_bad_event_is_refused_by_name(change, reason):
 
 def test_spellings_that_mean_the_same_are_stored_the_same():
     short = STEP | {"id": 1, "parents": [2], "used": ["doc"], "role": None}
+    short |= {"recovers": [], "to": None, "usage": None}
     long = STEP | {"parents": [{"episode": "e", "id": "2"}], "used": [{"id": "doc", "uri": None}]}
     assert parse_event(short)[0].fields() == parse_event(long)[0].fields()
 

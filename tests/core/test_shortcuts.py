@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from deedlog import framing, strictjson, times
 from deedlog.errors import InvalidInput
+from deedlog.events import parse_event
 from deedlog.keys import SigningKey
 from deedlog.log import MemoryLog, Selection
 from deedlog.statements import sign_event
@@ -98,6 +99,23 @@ def test_the_usual_spelling_of_a_time_means_what_the_others_do(moment):
             return None
 
     assert read("Z") == read("+00:00") == read(" UTC")
+
+
+@seeded
+@given(st.text(max_size=3) | st.text(".a\n\x1f \x7f\x9f\xa0\u2028\ud800\ufffd\uffff", max_size=3))
+@example("é" * 256)
+@example("é" * 257)
+def test_a_name_is_judged_alike_in_every_field(name):
+    def is_taken(**fields):
+        try:
+            return bool(
+                parse_event({"episode": "e", "id": 1, "type": "tool", "agent": "a"} | fields)
+            )
+        except InvalidInput:
+            return False
+
+    # An integer id, like a name in a list, is beyond the quick validator.
+    assert is_taken(id="1", role=name) == is_taken(role=name) == is_taken(id="1", to=[name])
 
 
 def step(episode, id, **more):

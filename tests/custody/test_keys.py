@@ -3,7 +3,7 @@ import pytest
 from deedlog import acts, b64
 from deedlog.charter import Authorship, Charter
 from deedlog.errors import InvalidInput, VerificationFailed
-from deedlog.events import Event
+from deedlog.events import read_event
 from deedlog.keys import SigningKey
 from deedlog.log import MemoryLog, Selection
 from deedlog.notes import VerifierKey
@@ -41,7 +41,7 @@ def test_an_agent_with_a_key_must_sign_with_it(desk):
 
 def test_only_an_agents_own_key_counts_as_its_signature(desk):
     key, other = register(desk), register(desk, "b")
-    charter, event = desk.writer.charter, Event(**step(1, type="x.own"))
+    charter, event = desk.writer.charter, read_event(step(1, type="x.own"))
     assert charter.authorship(event, key.public) == Authorship("agent", "a")
     bridge = desk.folder.key("bridge").public
     assert charter.authorship(event, bridge) == Authorship("relayed", "bridge")
@@ -108,7 +108,7 @@ def test_a_handover_needs_the_old_key_and_the_new_one(desk):
     forged = handover(desk, by=SigningKey())
     assert "not vouched for" in desk.refusal(desk.order(forged))
     with pytest.raises(InvalidInput, match="not vouched for"):
-        Charter.read(desk.log).apply(Event(**forged.event("x")))
+        Charter.read(desk.log).apply(read_event(forged.event("x")))
     sound = handover(desk)
     desk.folder.key_file("log.next").unlink()
     assert "log.next.key" in desk.refusal(desk.order(sound))

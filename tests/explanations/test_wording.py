@@ -63,7 +63,7 @@ def test_reuse_is_claimed_only_where_the_sequences_agree(tools, outcome, agreeme
 
 
 def test_a_failure_that_stands_is_not_called_a_recovery():
-    unsure = FAILURE.model_copy(update={"confidence": 0.1})
+    unsure = replace(FAILURE, confidence=0.1)
     assert write(case(Trigger("confidence", unsure, FAILURE))).text.startswith(
         'A decision was taken with confidence 0.10. There was a failure of type "timeout".'
     )
@@ -88,9 +88,7 @@ NAMES = st.one_of(
 )
 def test_any_names_give_a_valid_text_of_at_most_85_words(names, kind, figure, switches):
     has_failure, has_drift, has_precedent, went_wrong = switches
-    event = FAILURE.model_copy(
-        update={"name": names[0], "error_type": names[1], "confidence": figure}
-    )
+    event = replace(FAILURE, name=names[0], error_type=names[1], confidence=figure)
     drift = (1.0, figure) if has_drift else None
     probability = figure if kind == "surprise" else None
     trigger = Trigger(kind, event, event if has_failure else None, drift, probability)
