@@ -7,14 +7,14 @@ import sqlite3
 
 from deedlog.charter import Charter
 from deedlog.errors import InvalidInput
-from deedlog.events import REQUESTS, Event
+from deedlog.events import COUNTERFACTUAL, REQUESTS, Event
 from deedlog.log import Tag
 from deedlog.records import Record
 from deedlog.statements import Submission
 from ledger.folder import Folder
 from ledger.grants import Grants, Role
 
-_VERDICTS = ("approval", "override")
+_VERDICTS = ("approval", "override", COUNTERFACTUAL)  # the last decides whose fault it was
 
 
 def starter(db: sqlite3.Connection, episode: str) -> str | None:
@@ -56,8 +56,8 @@ class Permissions:
         decides = self._decides(event)
         if decides and role not in (Role.REVIEWER, Role.ADMIN):
             raise InvalidInput(
-                "on a locked ledger only a reviewer may give a verdict, or answer an appeal or "
-                "incident"
+                "on a locked ledger only a reviewer may give a verdict, record a counterfactual, "
+                "or answer an appeal or incident"
             )
         if (decides or role is Role.REVIEWER) and event.agent != source:
             raise InvalidInput(

@@ -84,7 +84,8 @@ def _volume(report: Json) -> Iterator[Block]:
     yield Text(
         f"{counted(volume['episodes'], 'episode')} began in this period, with "
         f"{counted(volume['steps'], 'step')} in {counted(volume['records'], 'record')}, of which "
-        f"{volume['signed']:,} carry a publisher's signature. Their outcomes, by {unit}:"
+        f"{volume['signed']:,} carry a signature, which may be a relay's and not an agent's. "
+        f"Their outcomes, by {unit}:"
     )
     yield Bars(OUTCOMES, [(at, [n[str(each)] for each in OUTCOMES]) for at, n in bars.items()])
 

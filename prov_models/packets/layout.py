@@ -301,7 +301,10 @@ def _regulator(view: Json) -> Iterator[Block]:
     kept = packet["custody"]
     yield Heading("Record keeping")
     rows = [
-        ["Records", f"{kept['records']}: {kept['signed']} signed, {kept['erased']} erased"],
+        [
+            "Records",
+            f"{kept['records']}: {kept['signed']} signed by some key, {kept['erased']} erased",
+        ],
         ["Recorded", f"{kept['first_recorded_at']} to {kept['last_recorded_at']}"],
         ["Content is kept", kept_for(kept["retention_seconds"])],
     ]

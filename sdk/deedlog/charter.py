@@ -17,6 +17,7 @@ from deedlog.events import RESERVED_PREFIX, Event, is_reserved
 from deedlog.keys import SIGNATURE_BYTES, is_signed
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
 from deedlog.notes import VerifierKey
+from deedlog.records import Record
 
 __all__ = [
     "Authorship",
@@ -81,6 +82,13 @@ class Charter:
     @classmethod
     def read(cls, log: Log) -> Self:
         return cls.fold(each.event for each in log.scan(Selection(tag=Tag.RULES, content=False)))
+
+    @classmethod
+    def author_of(cls, log: Log, record: Record) -> Authorship:
+        """Whose key a record bears, at its place in the log. The signature is not checked."""
+        if (key := record.header.key) is None:
+            return Authorship("unsigned")
+        return cls.read(log.at(max(1, record.index))).authorship(record.event, _raw(key))
 
     def authorship(self, event: Event, key: bytes | None) -> Authorship:
         if key is None:

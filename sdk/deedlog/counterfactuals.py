@@ -14,12 +14,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from deedlog.errors import InvalidInput, NotFound
+from deedlog.events import COUNTERFACTUAL
 from deedlog.receipts import Receipt
 
 if TYPE_CHECKING:
     from deedlog.client import Client
 
-REVIEW_NAME = "counterfactual"
 KINDS = ("tool", "memory", "plan", "agent")
 MAX_EXACT = 8  # changes; every subset of so many takes 256 replays
 _Z = statistics.NormalDist().inv_cdf(0.975)
@@ -65,7 +65,8 @@ class Study:
     def record(self, client: "Client", episode: str, *, agent: str) -> list[Receipt]:
         """Add each effect to the episode, as a review by `agent` that gives no verdict.
 
-        Recording one study twice adds nothing.
+        Recording one study twice adds nothing. A locked ledger wants a reviewer's token, and
+        its name as `agent`.
         """
         recorded = client.episode(episode)["events"]
         receipts = client.publish(self.events(episode, recorded, agent=agent)).receipts
@@ -80,9 +81,9 @@ class Study:
         return [
             {
                 "episode": episode,
-                "id": f"{REVIEW_NAME}-{self.id}-{number}",
+                "id": f"{COUNTERFACTUAL}-{self.id}-{number}",
                 "type": "review",
-                "name": REVIEW_NAME,
+                "name": COUNTERFACTUAL,
                 "agent": agent,
                 "parents": _steps_of(each.change, episode, recorded),
                 "score": each.effect,

@@ -37,6 +37,7 @@ STEP_TYPES = frozenset(
 PUBLIC_TYPES = STEP_TYPES | {"episode.started", "episode.ended", "review", "agent.declared"}
 CONCLUSION_TYPES = frozenset({"evaluation", "explanation", "packet"})
 REQUESTS = ("appeal", "incident")  # the names of reviews that ask for a verdict, and give none
+COUNTERFACTUAL = "counterfactual"  # the name of a review that gives the result of a replay
 RESERVED_PREFIX = "deedlog:"
 
 # With them go line and paragraph separators, and the two that XML cannot carry.

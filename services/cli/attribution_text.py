@@ -9,6 +9,11 @@ Answer = Mapping[str, Any]
 
 _SHOWN = 5
 _PATH_SHOWN = 12
+_SIGNED = {
+    "agent": "signed with its registered key",
+    "relayed": "signed by a relay, not by the agent",
+    "unregistered": "signed with a key that is not registered for it",
+}
 _TROUBLES = {
     "assumed": "; the result is assumed to be bad",
     "died": "; it went silent without ending",
@@ -95,7 +100,9 @@ def _harm(harm: Answer, answer: Answer) -> str:
 def _print_accountability(found: Answer, answer: Answer) -> None:
     say(f"\nAccountability for {_place(found, answer)}:")
     declared = [f"{name} {found[name]}" for name in ("owner", "version") if found[name]]
-    signed = "signed" if found["signed"] else "not signed"
+    signed = _SIGNED.get(found["authorship"], "not signed")
+    if found["relayed_for"]:
+        signed += f" (from the source {found['relayed_for']})"
     say(f"  Done by {_who(found)}; {', '.join(declared) or 'no declared owner'}; {signed}.")
     for link in found["chain"]:
         verb = "was asked by" if link["via"] == "delegation" else "acted for"
@@ -176,11 +183,14 @@ def _row(row: Answer) -> list[object]:
     rates = (row[name] for name in ("fault_rate", "repair_rate", "harm_rate"))
     return [
         *(row[name] for name in counts),
-        *(
-            f"{it['value']:.0%} [{it['low']:.0%}, {it['high']:.0%}]" if it["n"] else None
-            for it in rates
-        ),
+        *map(_rate, rates),
         f"{row['recoveries']} ({guessed} inferred)" if guessed else row["recoveries"],
         row["tokens"],
         None if row["cost_usd"] is None else f"{row['cost_usd']:.4f}",
     ]
+
+
+def _rate(rate: Answer) -> str | None:
+    if not rate["n"]:
+        return None
+    return f"{rate['value']:.0%} of {rate['n']:,} [{rate['low']:.0%}, {rate['high']:.0%}]"

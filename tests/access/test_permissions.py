@@ -56,6 +56,7 @@ def test_without_a_start_the_first_record_names_the_starter(tmp_path, write):
         ({"status": "error", "name": "checker"}, True),
         ({"name": "override", "parents": ["step"]}, True),
         ({"name": "approval"}, True),
+        ({"name": "counterfactual", "parents": ["step"], "score": 1}, True),
         ({"parents": ["appeal"]}, True),
         ({"name": "appeal", "parents": ["appeal"]}, True),
         ({"parents": ["not-yet"]}, True),

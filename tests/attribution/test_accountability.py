@@ -1,10 +1,11 @@
-from deedlog import strictjson
+from deedlog import b64
+from deedlog.acts import AgentKey
 from deedlog.keys import SigningKey
 from deedlog.statements import sign_event
 from prov_models.assembly import Episodes
-from services.cli.importing.memory import Scratch
 from services.explainer.attribution import attribute
 from tests.attribution.runs import ask, episode, review, start, step
+from tests.custody.desk import Desk
 
 
 def declared(agent, **fields):
@@ -80,9 +81,27 @@ def test_a_stated_principal_beats_a_guessed_delegation():
     assert chain(found) == [("worker", "ann", "on_behalf_of", "recorded")]
 
 
-def test_a_signed_step_says_so():
-    scratch = Scratch()
-    signed = sign_event(step("1", "a", episode="e"), SigningKey(), scratch.charter.origin)
-    assert scratch.publish(strictjson.loads(strictjson.dumps(signed))).status == "recorded"
-    found = attribute(Episodes(scratch.log), "e", target="1")["accountability"]
-    assert (found["signed"], found["key"]) == (True, signed["key"])
+def test_only_its_own_registered_key_counts_as_an_agents_signature(tmp_path):
+    desk, own = Desk(tmp_path), SigningKey()
+    origin, facts = desk.writer.charter.origin, {"source": "shop"}
+    desk.put(sign_event(step("early", "a", episode="e"), own, origin))
+    desk.enact(AgentKey(agent="a", key=b64.encode(own.public)))
+    desk.put(
+        sign_event(hands("own", "a", "b", episode="e"), own, origin),
+        sign_event(
+            step("told", "b", "own", episode="e", facts=facts), desk.folder.key("bridge"), origin
+        ),
+        step("plain", "b", episode="e"),
+    )
+    found = {
+        id: attribute(Episodes(desk.log), "e", target=id)["accountability"]
+        for id in ("early", "own", "told", "plain")
+    }
+    desk.close()
+    assert [(it["signed"], it["authorship"], it["relayed_for"]) for it in found.values()] == [
+        (False, "unregistered", None),
+        (True, "agent", None),
+        (False, "relayed", "shop"),
+        (False, "unsigned", None),
+    ]
+    assert [link["signed"] for link in found["told"]["chain"]] == [True]

@@ -101,3 +101,12 @@ def test_a_disagreement_and_who_settled_it():
     views = [step(it, it, type="belief", name="route", data={"text": it}) for it in "ab"]
     decision = step("d", "lead", "a", "b", type="decision")
     assert found(*views, decision) == [("disagreement", ["a", "b"], "lead")]
+
+
+@pytest.mark.parametrize(("guessed", "basis"), [([], "recorded"), (["status"], "inferred")])
+def test_an_error_that_its_publisher_guessed_is_not_a_recorded_fault(guessed, basis):
+    events = [failed("1", "a", inferred=guessed), step("2", "b", "1"), end("error", "2")]
+    fault = ask(*events)["fault"]
+    assert (fault["event"], fault["basis"]) == ("1", basis)
+    first, _ = across(Episodes(log_of(*events)), AcrossQuestion(level="agent"))["rows"]
+    assert first[f"originated_{basis}"] == first["failures_originated"] == 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from deedlog.charter import Charter
 from deedlog.errors import NotFound
 from deedlog.log import Selection, Tag
 from deedlog.records import Record
@@ -40,7 +41,8 @@ def accountability(episodes: Episodes, cone: Cone, step: Node) -> dict[str, Any]
     return where(step) | {
         **{name: own[name] for name in ("kind", "owner", "version", "declaration")},
         "source": step.record.header.source,
-        "signed": step.record.header.key is not None,
+        "relayed_for": (step.event.facts or {}).get("source"),
+        **_signature(episodes, step.record),
         "key": step.record.header.key,
         "chain": [
             {
@@ -49,7 +51,7 @@ def accountability(episodes: Episodes, cone: Cone, step: Node) -> dict[str, Any]
                 "via": each.via,
                 "basis": "inferred" if each.inferred else "recorded",
             }
-            | _cited(each.record)
+            | _cited(episodes, each.record)
             for each, principal in zip(chain, principals, strict=True)
         ],
         "chain_cut": cut,
@@ -166,13 +168,19 @@ def _profile(episodes: Episodes, agent: str | None, at: Node) -> dict[str, Any]:
     return {"name": agent, **declared, **acting, "declaration": record and record.index}
 
 
-def _cited(record: Record) -> dict[str, Any]:
+def _cited(episodes: Episodes, record: Record) -> dict[str, Any]:
     return {
         "episode": record.event.episode,
         "event": record.event.id,
         "index": record.index,
-        "signed": record.header.key is not None,
+        **_signature(episodes, record),
     }
+
+
+def _signature(episodes: Episodes, record: Record) -> dict[str, Any]:
+    """A relay's signature, or one by a key that nobody registered, is not the agent's."""
+    kind = Charter.author_of(episodes.log, record).kind
+    return {"signed": kind == "agent", "authorship": kind}
 
 
 def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterator[dict[str, Any]]:
@@ -182,7 +190,7 @@ def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterato
     ]
     for node in parents:
         if node.is_verdict and not node.failed:
-            yield _approval(node.record, step)
+            yield _approval(episodes, node.record, step)
     grounds = [node for node in parents if node.event.type in ("plan", "decision")]
     delegations = [each.at for each in chain if _delegates(each.at)]
     covered = {node.place: node for node in (step, *grounds, *delegations)}
@@ -192,11 +200,13 @@ def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterato
         for review in judged[place.episode].get(place.id, ()):
             if review.event.status == "ok" and review.index not in seen:
                 seen.add(review.index)
-                yield _approval(review, node)
+                yield _approval(episodes, review, node)
 
 
-def _approval(review: Record, of: Node) -> dict[str, Any]:
-    return {"by": review.event.agent, "name": review.event.name, "of": of.id} | _cited(review)
+def _approval(episodes: Episodes, review: Record, of: Node) -> dict[str, Any]:
+    return {"by": review.event.agent, "name": review.event.name, "of": of.id} | _cited(
+        episodes, review
+    )
 
 
 def _alternatives(cone: Cone, step: Node) -> Iterator[dict[str, Any]]:

@@ -103,7 +103,8 @@ class _Survey:
         # A step that is named for want of any real sign is counted against nobody.
         for fault in inquiry.suspects[:1]:
             for name in self._names(fault.step) if not fault.is_weak else ():
-                self._rows[name].counts.update([fault.basis] + ["involved"] * (name not in groups))
+                marks = [fault.stated_basis] + ["involved"] * (name not in groups)
+                self._rows[name].counts.update(marks)
 
         everything = {step.place: False for step in episode.steps}
         cone = gather(inquiry.episodes, episode, everything, DEFAULT_DEPTH)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from deedlog.counterfactuals import REVIEW_NAME
+from deedlog.events import COUNTERFACTUAL
 from prov_models.episode import Node
 from services.explainer.attribution.cone import Cone
 from services.explainer.attribution.suspects import Suspect, phrase, where
@@ -53,7 +53,7 @@ def measurements(cone: Cone) -> list[Measurement]:
     latest = {}
     for review in sorted(cone.home.of_type("review"), key=lambda node: node.index):
         event, data = review.event, review.data
-        if event.name == REVIEW_NAME and event.score is not None and data:
+        if event.name == COUNTERFACTUAL and event.score is not None and data:
             steps = (cone.nodes[link.to] for link in review.links if link.to in cone.nodes)
             if step := next((each for each in steps if each.is_step), None):
                 change = (step.place, str(data.get("kind")), str(data.get("change")))

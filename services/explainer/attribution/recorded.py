@@ -68,6 +68,8 @@ def _origin(cone: Cone, harm: Harm, followers: list[Harm]) -> Iterator[Suspect]:
     reason = seen.reason + _CAUSES[cause]
     if "status" in step.event.inferred:
         reason += " The failure was read from its output."
+    if "agent" in step.event.inferred:
+        reason += " Whose step it was is its publisher's guess."
     reason += " It was recovered later." if harm.recovery else " Nothing repaired it."
     if not harm.recovery and (other := _other_success(cone, step)):
         reason += f" That tool succeeded at {other.id}, but not as a retry of this call."

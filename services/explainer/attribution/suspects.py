@@ -30,6 +30,12 @@ class Suspect:
         return self.basis == "recorded" and "propagated" not in self.signals
 
     @property
+    def stated_basis(self) -> str:
+        """An error that its publisher only guessed ranks as a recorded one, but is not one."""
+        is_guess = self.signals[0] in ("error", "policy") and "status" in self.step.event.inferred
+        return "inferred" if is_guess else self.basis
+
+    @property
     def is_weak(self) -> bool:
         """Whether it is named only for its place in the run."""
         return set(self.signals) <= {"last step", "last change"}
@@ -37,7 +43,7 @@ class Suspect:
     def to_json(self, cone: Cone) -> dict[str, Any]:
         evidence = dict.fromkeys((self.step.index, *self.evidence))
         return where(self.step) | {
-            "basis": self.basis,
+            "basis": self.stated_basis,
             "signals": list(self.signals),
             "reason": self.reason,
             "detail": self.detail and shorten(self.detail),

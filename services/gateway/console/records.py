@@ -60,7 +60,7 @@ def inspect(log: Reader, record: Record, episode: Episode | None) -> Inspected:
         episode.nodes.get(id) if episode else None,
         episode.recoveries.get(id) if episode else None,
         episode.replaced.get(id) if episode else None,
-        Charter.read(log.at(max(1, record.index))).authorship(record.event, key),
+        Charter.author_of(log, record),
         covered_by,
         damage,
     )
