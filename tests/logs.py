@@ -4,6 +4,7 @@ from deedlog import strictjson
 from ledger.folder import Folder
 from ledger.reader import Reader
 from ledger.writer import Writer
+from services.cli.importing.reading import Entry, read
 
 
 def write_log(path, events, source="test"):
@@ -13,3 +14,10 @@ def write_log(path, events, source="test"):
         [receipts] = writer.append([(source, b"\n".join(map(strictjson.dumps, events)))])
     assert [each.reason for each in receipts if each.status == "rejected"] == []
     return Reader(folder.database)
+
+
+def read_events(*paths, roster=None):
+    """The events that `deedlog import` would send for files that are all readable."""
+    found = list(read(paths, roster or {}))
+    assert all(isinstance(each, Entry) for each in found), found
+    return [each.event for each in found]

@@ -21,7 +21,6 @@ from prov_models.packets.resources import resources
 from prov_models.readiness import BadReads, is_person, undeclared
 
 Json = dict[str, Any]
-_CLAIMED = (*CLAIMED, "inferred")
 
 
 class Subject:
@@ -130,7 +129,7 @@ def whole(subject: Subject, *, content: bool) -> Json:
 def _claim(record: Record, content: bool, key: str = "record") -> Json:
     """A record that a bundle may lack is named by `index`, since no verifier can compare it."""
     fields = record.event.fields()
-    found = {key: record.index} | {name: fields[name] for name in _CLAIMED if name in fields}
+    found = {key: record.index} | {name: fields[name] for name in CLAIMED if name in fields}
     if content:
         found |= {"erased": True} if record.content is None else {"data": record.data}
     return found

@@ -8,8 +8,9 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from deedlog.errors import Misconfigured
+from deedlog.errors import InvalidInput, Misconfigured
 from deedlog.files import write_atomically
+from deedlog.text import decode_text
 
 KEY_BYTES = 32
 SIGNATURE_BYTES = 64
@@ -18,7 +19,10 @@ SIGNATURE_BYTES = 64
 class SigningKey:
     def __init__(self, seed: bytes | None = None) -> None:
         """The key with this 32-byte seed, or a new one."""
-        self._key = Ed25519PrivateKey.from_private_bytes(seed or os.urandom(KEY_BYTES))
+        seed = os.urandom(KEY_BYTES) if seed is None else seed
+        if len(seed) != KEY_BYTES:
+            raise InvalidInput(f"a key's seed has {KEY_BYTES} bytes, not {len(seed)}")
+        self._key = Ed25519PrivateKey.from_private_bytes(seed)
         self.public = self._key.public_key().public_bytes_raw()
 
     def sign(self, message: bytes) -> bytes:
@@ -36,7 +40,8 @@ class SigningKey:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         try:
-            key = serialization.load_pem_private_key(Path(path).read_bytes(), password=None)
+            pem = decode_text(Path(path).read_bytes()).encode(errors="replace")
+            key = serialization.load_pem_private_key(pem, password=None)
         except OSError as error:
             raise Misconfigured(f"cannot read the key {path}: {error.strerror}") from None
         except (ValueError, TypeError, UnsupportedAlgorithm):

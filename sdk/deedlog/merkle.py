@@ -68,10 +68,6 @@ class Frontier:
         return fold(self.edge)
 
 
-def root_at(size: int, read: ReadHashes) -> bytes:
-    return fold(read(subtrees(0, size)))
-
-
 def prove_inclusion(index: int, size: int, read: ReadHashes) -> list[bytes]:
     """PATH(m, D[n]) of section 2.1.3.1."""
     if not 0 <= index < size:

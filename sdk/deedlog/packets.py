@@ -20,7 +20,7 @@ FORMAT = 1
 CLAIMED = (
     *("id", "type", "agent", "on_behalf_of", "name", "status", "error_type", "time", "task"),
     *("steps", "confidence", "score", "to", "used", "generated", "cites", "usage"),
-    *("kind", "owner", "version", "model", "tools", "policies"),
+    *("kind", "owner", "version", "model", "tools", "policies", "inferred"),
 )
 UNVERIFIED = (
     *("derived", "detail", "plan", "evidence", "memory", "tools", "policies"),

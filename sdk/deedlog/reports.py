@@ -75,7 +75,7 @@ def describe_audit(report: AuditReport) -> Iterator[str]:
     if earlier := report.expectations.checkpoint:
         yield f"The log extends the checkpoint of size {earlier.size:,} that you remembered."
     else:
-        yield "No earlier checkpoint of yours was compared; --state keeps one, to catch a rollback."
+        yield "No earlier checkpoint was compared. Later audits with one --state catch a rollback."
     for head in report.expectations.heads:
         yield f"The bundle of {head.contents.heads[0].episode!r} was complete when it was made."
     for each in report.witnessed.sightings:

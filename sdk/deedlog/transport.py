@@ -48,8 +48,8 @@ class Transport:
         self,
         url: str | None = None,
         token: str | None = None,
-        timeout: float = 120,
         *,
+        timeout: float = 120,
         ca: str | Path | None = None,
     ):
         self._timeout = timeout

@@ -1,7 +1,7 @@
 from pydantic import Field
 
-from deedlog.errors import Misconfigured
 from services.runtime.settings import Settings
+from services.runtime.sockets import address
 
 
 class GraphSettings(Settings):
@@ -23,9 +23,4 @@ class GraphSettings(Settings):
 
     @property
     def graph_address(self) -> tuple[str, int]:
-        host, _, port = self.graph_http.rpartition(":")
-        if not (host and port.isascii() and port.isdigit() and int(port) < 65536):
-            raise Misconfigured(
-                f"DEEDLOG_GRAPH_HTTP takes HOST:PORT, such as 127.0.0.1:0, not {self.graph_http!r}"
-            )
-        return host.strip("[]"), int(port)
+        return address(self.graph_http, flag="DEEDLOG_GRAPH_HTTP", lowest_port=0)

@@ -1,12 +1,11 @@
 """The one TOML file of settings, which `DEEDLOG_CONFIG` or `--config` names."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any
 
-from deedlog.errors import Misconfigured
-from deedlog.text import encoding_of
+from deedlog.errors import InvalidInput, Misconfigured
+from services.runtime.toml import read_toml
 
 
 def config_file() -> Path | None:
@@ -18,14 +17,11 @@ def read_config() -> dict[str, Any]:
     if not (path := config_file()):
         return {}
     try:
-        raw = path.read_bytes()
-        return tomllib.loads(raw.decode(encoding_of(raw)))
+        return read_toml(path.read_bytes())
     except OSError as error:
         raise Misconfigured(f"cannot read the settings in {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise Misconfigured(f"{path} is not UTF-8; save it in that encoding") from None
-    except tomllib.TOMLDecodeError as error:
-        raise Misconfigured(f"{path} is not TOML: {error}") from None
+    except InvalidInput as error:
+        raise Misconfigured(f"the settings in {path} cannot be used: {error}") from None
 
 
 def beside_config(path: str) -> Path:

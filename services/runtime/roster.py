@@ -2,7 +2,6 @@
 
 import csv
 import io
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from deedlog import framing, strictjson
 from deedlog.errors import InvalidInput
 from deedlog.events import UNPRINTABLE, Name, Value, describe
+from services.runtime.toml import read_toml
 
 
 class Post(Value):
@@ -31,7 +31,7 @@ def read_roster(path: Path) -> Roster:
         if any(found[0] > "\ud7ff" for found in UNPRINTABLE.finditer(text)):
             raise InvalidInput("not valid UTF-8 or UTF-16; save it as UTF-8")
         if path.suffix.lower() == ".toml":
-            posts = tomllib.loads(text)
+            posts = read_toml(text.encode())
         elif text.startswith(("{", "[")):
             posts = strictjson.loads(text)
         else:
@@ -42,7 +42,7 @@ def read_roster(path: Path) -> Roster:
     except ValidationError as error:
         problem = describe(error).partition(" (the nearest")[0]
         raise InvalidInput(f"the roster {path}: {problem}; it should be like {_EXAMPLE}") from None
-    except (InvalidInput, tomllib.TOMLDecodeError, csv.Error) as error:
+    except (InvalidInput, csv.Error) as error:
         raise InvalidInput(f"the roster {path}: {error}") from None
 
 

@@ -6,9 +6,9 @@ import socket
 from deedlog.errors import Misconfigured
 
 
-def address(text: str, *, flag: str) -> tuple[str, int]:
+def address(text: str, *, flag: str, lowest_port: int = 1) -> tuple[str, int]:
     host, _, port = text.rpartition(":")
-    if not (host and port.isascii() and port.isdigit() and 0 < int(port) < 65536):
+    if not (host and port.isascii() and port.isdigit() and lowest_port <= int(port) < 65536):
         raise Misconfigured(f"{flag} takes HOST:PORT, such as 127.0.0.1:4318, not {text!r}")
     return host.strip("[]"), int(port)
 

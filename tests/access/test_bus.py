@@ -10,7 +10,7 @@ from deedlog.publisher import Publisher
 from deedlog.recording.recorder import Recorder
 from deedlog.subjects import Subjects
 from tests.access.letting_in import enter, event, revoke, seed_for, services_seed
-from tests.harness import deedlog
+from tests.harness import deedlog, eventually
 
 MAIN = Subjects()
 OTHERS = [
@@ -92,6 +92,15 @@ def test_a_recorder_needs_nothing_more(locked, seeds, tmp_path):
     assert [each.header.source for each in locked.client.log.episode("bus-recorded")] == [
         "victim"
     ] * 2
+
+
+def test_a_recorder_under_another_name_is_told_so(locked, seeds, tmp_path, caplog):
+    (file := tmp_path / "seed").write_text(seeds["victim"])
+    access = NatsAccess(locked.nats, nats_nkey=file)
+    recorder = Recorder("stranger", nats=access, outbox=tmp_path / "outbox")
+    recorder.episode("bus-misnamed").end("ok")
+    eventually(lambda: "not for the source 'stranger'" in caplog.text)
+    recorder.close(timeout=0)
 
 
 async def test_it_cannot_publish_anywhere_else(mallory, inside):

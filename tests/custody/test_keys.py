@@ -140,3 +140,15 @@ def test_reading_the_charter_reads_no_erasure(desk):
 
     Charter.read(Counting(desk.log.scan(Selection())))
     assert [each.index for each in read] == [0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_key_file_may_have_been_saved_on_windows(encoding, tmp_path):
+    (key := SigningKey()).save(file := tmp_path / "key")
+    file.write_text(file.read_text(), encoding, newline="\r\n")
+    assert SigningKey.load(file).public == key.public
+
+
+def test_an_empty_seed_is_not_taken_for_none():
+    with pytest.raises(InvalidInput, match="32 bytes, not 0"):
+        SigningKey(b"")

@@ -53,7 +53,8 @@ class Forgery:
 
     def checkpoint(self):
         size = len(self.records)
-        return self.sign(Checkpoint(self.origin, size, merkle.root_at(size, self.hashes)).text)
+        root = merkle.fold(self.hashes(merkle.subtrees(0, size)))
+        return self.sign(Checkpoint(self.origin, size, root).text)
 
     def sign(self, text):
         return str(Note.sign(text, self.origin, self.key))

@@ -23,10 +23,10 @@ from prov_models.rdf import published
 from prov_models.rdf.exports import Scope, export
 from prov_models.rdf.formats import FORMATS
 from prov_models.rdf.terms import expand, iri
-from services.cli.importing import read_events, read_log
+from services.cli.importing import read_log
 from tests.graph.runs import AWKWARD, by, episode, exported, rows, store_of
 from tests.harness import data_folder
-from tests.logs import write_log
+from tests.logs import read_events, write_log
 
 DL = rdflib.Namespace("urn:deedlog:vocab:")
 PARSERS = {"trig": "trig", "nquads": "nquads", "jsonld": "json-ld", "rdfxml": "xml"}

@@ -7,10 +7,11 @@ import tracemalloc
 import pytest
 
 from deedlog.errors import InvalidInput
-from services.cli.importing import read_events, read_log
+from services.cli.importing import read_log
 from services.cli.importing.reading import Entry, Problem, SpanEntry, read
 from services.runtime import otlp
 from services.runtime.roster import Post, read_roster
+from tests.logs import read_events
 from tests.otlp.traces import protobuf, refund, request
 
 EVENTS = [

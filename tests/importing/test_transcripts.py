@@ -6,10 +6,11 @@ import pytest
 from deedlog.charter import Thresholds
 from deedlog.events import parse_event
 from prov_models.assembly import Episodes
-from services.cli.importing import read_events, read_log
+from services.cli.importing import read_log
 from services.cli.importing.transcripts import episode_id, transcript_events
 from services.evaluator.evaluation import evaluate
 from tests.harness import data_folder
+from tests.logs import read_events
 
 
 def says(role, content, **more):

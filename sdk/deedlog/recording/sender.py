@@ -216,6 +216,11 @@ class Sender:
     async def _on_error(self, error: Exception) -> None:
         if "authorization" in str(error).lower():
             error = Unavailable(_NOT_LET_IN)
+        elif "permissions violation" in str(error).lower():
+            error = Unavailable(
+                f"these NATS credentials are not for the source {self._source!r} of the ledger "
+                f"{self._subjects.ledger!r}; give the Recorder the name that they were made for"
+            )
         elif isinstance(error, ConnectionResetError) and self._trouble == _NOT_LET_IN:
             return  # the server hangs up on whom it refuses
         elif isinstance(error, OSError | nats.errors.UnexpectedEOF):

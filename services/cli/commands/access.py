@@ -86,7 +86,7 @@ def create_credentials(
     if as_json:
         print_json(_row(grant) | {"file": str(output)})
     else:
-        say(f"{name} can publish with DEEDLOG_NATS_NKEY={output.resolve()}")
+        say(f'Recorder("{name}") can publish with DEEDLOG_NATS_NKEY={output.resolve()}')
 
 
 @tokens.command("list")

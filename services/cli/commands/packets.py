@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from services.cli.commands.bundle import Key, PolicyFile
-from services.cli.options import ASK, PROVE, AsJson, Since, Token, Until, Url, client
+from services.cli.options import ASK, PROVE, AsJson, Episode, Since, Token, Until, Url, client
 from services.cli.output import print_json, print_table, say, warn
 
 app = typer.Typer()
@@ -45,7 +45,7 @@ AsFormat = Annotated[
 
 @app.command(rich_help_panel=ASK)
 def packet(
-    episode: str,
+    episode: Episode,
     view: Annotated[View, typer.Option(help="For whom.")] = View.DEVELOPER,
     agent: Annotated[str | None, typer.Option(help="One agent's packet.")] = None,
     gate: Annotated[
@@ -85,8 +85,7 @@ def readiness(
     as_json: AsJson = False,
 ) -> None:
     """Show what each agent really records, and what it used but never declared."""
-    asked = {"agent": agent, "since": since, "until": until, "episodes": episodes}
-    answer = client(url, token).get("/v1/readiness", **asked)
+    answer = client(url, token).readiness(agent, since=since, until=until, episodes=episodes)
     if as_json:
         return print_json(answer)
     read = f"{'' if answer['complete'] else 'the latest '}{answer['episodes']:,} episodes"
@@ -143,16 +142,14 @@ def report(
     """Write a printable report that maps a period's evidence to requirements."""
     from deedlog.client import Client
     from deedlog.command import trust
+    from deedlog.transport import given
     from prov_models.compliance import layout
     from services.cli import reporting
 
     trusted = trust(key, policy) if key or policy else None
-    ledger = Client(url, token, _REPORT_SECONDS)
-    scope = {"since": since, "until": until, "team": team, "task": task, "min_group": min_group}
-    if evidence:
-        made = reporting.fetch_evidence(ledger, scope, evidence)
-    else:
-        made = ledger.get("/v1/report", **scope)
+    ledger = Client(url, token, timeout=_REPORT_SECONDS)
+    scope = given(since=since, until=until, team=team, task=task, min_group=min_group)
+    made = reporting.fetch_evidence(ledger, scope, evidence) if evidence else ledger.report(**scope)
     made["audit"] = reporting.audited(ledger, made["checkpoint"], trusted) if audit else None
     usual = Format.MARKDOWN if output is None and sys.stdout.isatty() else Format.HTML
     _put(made, layout.page, _format(format, output, as_json, usual), output)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from services.cli.options import RECORD, AsJson, Token, Url, client
+from services.cli.options import RECORD, AsJson, Episode, Token, Url, client
 from services.cli.output import print_json, say
 
 app = typer.Typer()
@@ -18,7 +18,7 @@ class Status(StrEnum):
 
 @app.command(rich_help_panel=RECORD)
 def review(
-    episode: Annotated[str, typer.Argument(help="The episode's id.")],
+    episode: Episode,
     status: Annotated[Status | None, typer.Option(help="The verdict.")] = None,
     event: Annotated[
         list[str] | None,
@@ -39,13 +39,12 @@ def review(
     as_json: AsJson = False,
 ) -> None:
     """Record a verdict. One on the whole episode becomes its outcome."""
-    from deedlog.paths import episode_path
-
     if status is None and name is None:
         raise typer.BadParameter("give --status ok or --status error, or a --name such as appeal")
-    given = {"status": status, "name": name, "parents": event or [], "reason": reason, "agent": by}
-    given["kind"] = "person" if person else None
-    receipt = client(url, token).post(episode_path(episode, "reviews"), given)
+    kind = "person" if person else None
+    receipt = client(url, token).review(
+        episode, status, name=name, parents=event or (), reason=reason, agent=by, kind=kind
+    )
     if as_json:
         print_json(receipt)
     else:

@@ -55,16 +55,6 @@ class Problem:
 Found = Entry | SpanEntry | Problem
 
 
-def read_events(*paths: Path | str, roster: Roster | None = None) -> Iterator[dict[str, Any]]:
-    """The events in these files and folders. Anything unreadable raises `InvalidInput`."""
-    for found in read(map(Path, paths), roster or {}):
-        if isinstance(found, Problem):
-            raise InvalidInput(str(found))
-        if isinstance(found, SpanEntry):
-            raise InvalidInput(f"{found.where}: spans are not events; `read_log` takes them")
-        yield found.event
-
-
 def read(
     paths: Iterable[Path], roster: Roster, note: Callable[[str], None] = lambda _: None
 ) -> Iterator[Found]:

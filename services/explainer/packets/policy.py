@@ -1,18 +1,16 @@
 """The gate's policy: which checks block, which warn, and at what thresholds."""
 
-import re
-import tomllib
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
 from deedlog.errors import InvalidInput, Misconfigured
 from deedlog.events import Value, describe
-from deedlog.text import decode_text
 from prov_models.packets.facts import Mode
+from services.runtime.toml import read_toml
 
 Required = Literal[
     "intent", "plan", "tool_io", "trace", "outcome", "beliefs", "memory", "policies", "declarations"
@@ -73,7 +71,7 @@ class GatePolicy:
     @classmethod
     def parse(cls, raw: bytes = b"") -> Self:
         try:
-            rules = Rules.model_validate(_tables(decode_text(raw)))
+            rules = Rules.model_validate(read_toml(raw))
         except ValidationError as error:
             raise InvalidInput(_fault(error)) from None
         if not rules.completeness.fields:
@@ -92,18 +90,6 @@ class GatePolicy:
         except (OSError, InvalidInput) as error:
             reason = error.strerror if isinstance(error, OSError) else error
             raise Misconfigured(f"the gate's policy {path} cannot be used: {reason}") from None
-
-
-def _tables(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        # With escapes, so that a curly quote or a no-break space can be seen.
-        at = re.search(r"at line (\d+), column \d+\)$", str(error))
-        line = text.split("\n")[int(at[1]) - 1].rstrip("\r")[:100] if at else ""
-        raise InvalidInput(f"it is not TOML: {error}" + f" in {line!a}" * bool(line)) from None
-    except (ValueError, RecursionError):
-        raise InvalidInput("a number in it is too long, or a list is nested too deeply") from None
 
 
 def _fault(error: ValidationError) -> str:

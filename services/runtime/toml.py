@@ -1,0 +1,29 @@
+"""TOML as people save it."""
+
+import re
+import tomllib
+from typing import Any
+
+from deedlog.errors import InvalidInput
+from deedlog.text import encoding_of
+
+
+def read_toml(raw: bytes) -> dict[str, Any]:
+    """An error never quotes the file, which may hold a secret."""
+    try:
+        text = raw.decode(encoding_of(raw))
+    except UnicodeDecodeError:
+        raise InvalidInput("it is not UTF-8; save it in that encoding") from None
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(f"it is not TOML: {error}{_look_alike(text, str(error))}") from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("a number in it is too long, or a list is nested too deeply") from None
+
+
+def _look_alike(text: str, error: str) -> str:
+    """Such as a curly quote or a no-break space, which is hard to see."""
+    at = re.search(r"at line (\d+), column (\d+)\)$", error)
+    found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
+    return "" if found.isascii() else f", where it has {found!a}"
