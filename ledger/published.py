@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from deedlog import acts, b64, merkle, strictjson
+from deedlog import acts, b64, strictjson
 from deedlog.charter import Charter
 from deedlog.erasures import Ranges
 from deedlog.errors import InvalidInput, VerificationFailed
@@ -73,8 +73,7 @@ class Published:
             return (
                 f"it is behind its last published checkpoint: {own.size:,} records of {last.size:,}"
             )
-        edge = log.hashes(merkle.subtrees(0, last.size))
-        if merkle.Frontier(last.size, edge).root != last.root:
+        if not log.extends(last):
             return f"its first {last.size:,} records are not those of its last published checkpoint"
         return None
 

@@ -98,6 +98,12 @@ class Reader(Log):
             raise VerificationFailed(f"{self._path} lacks hashes of its tree; it is damaged")
         return found
 
+    def extends(self, earlier: Checkpoint) -> bool:
+        """Whether that is the root of this log's first so many records."""
+        if earlier.size > self.size():
+            return False
+        return merkle.fold(self.hashes(merkle.subtrees(0, earlier.size))) == earlier.root
+
     def prove_inclusion(self, index: int, checkpoint: str | None = None) -> InclusionProof:
         """A proof under the given checkpoint or the latest, however the tree grows meanwhile."""
         checkpoint = checkpoint or self.checkpoint()

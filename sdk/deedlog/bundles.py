@@ -39,7 +39,7 @@ class Entry:
 
     record: Record
     authorship: Authorship  # by the ledger's rules at its position
-    pinned: bool  # signed with a key that the verifier holds for its agent
+    pinned_for: str | None  # the agent for whom the verifier holds the key that signed it
     content: Presence
 
     def to_json(self) -> dict[str, Any]:
@@ -48,8 +48,8 @@ class Entry:
             "index": self.record.index,
             **{name: getattr(event, name) for name in ("episode", "id", "type", "agent")},
             "recorded_at": self.record.header.recorded_at,
-            "signed": "pinned" if self.pinned else self.authorship.kind,
-            "signer": event.agent if self.pinned else self.authorship.name,
+            "signed": "pinned" if self.pinned_for else self.authorship.kind,
+            "signer": self.pinned_for or self.authorship.name,
             "content": self.content,
         }
 
@@ -122,7 +122,7 @@ def verify_bundle(
     _check_complete(records, head.contents)
     withheld, erased = Ranges(head.contents.withheld), erased_in(records)
     entries = [
-        Entry(each, by, _is_pinned(each, by, agent_keys or {}), _presence(each, withheld, erased))
+        Entry(each, by, _pinned_for(each, by, agent_keys or {}), _presence(each, withheld, erased))
         for each, by in signed
     ]
     for record, given in zip(records, members["records"], strict=True):
@@ -229,17 +229,20 @@ def _presence(record: Record, withheld: Ranges, erased: Ranges) -> Presence:
     )
 
 
-def _is_pinned(record: Record, authorship: Authorship, agent_keys: AgentKeys) -> bool:
-    agent = record.event.agent
-    if agent is None or agent not in agent_keys:
-        return False
-    if record.header.key not in [b64.encode(key) for key in agent_keys[agent]]:
+def _pinned_for(record: Record, authorship: Authorship, agent_keys: AgentKeys) -> str | None:
+    agent, key = record.event.agent, record.header.key
+    owners = [name for name, keys in agent_keys.items() if key in [*map(b64.encode, keys)]]
+    if agent is None:  # an episode's start, or its end with the outcome
+        return next(iter(owners), None)
+    if agent not in agent_keys:
+        return None
+    if agent not in owners:
         faults = {"unsigned": "is not signed", "relayed": f"was relayed by {authorship.name}"}
         raise VerificationFailed(
             f"record {record.index} is in the name of {agent!r}, whose key you pinned, "
             f"but {faults.get(authorship.kind, 'is signed with another key')}"
         )
-    return True
+    return agent
 
 
 def _earlier_checkpoints(witnessed: object, latest: Checkpoint) -> Iterator[str]:

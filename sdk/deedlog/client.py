@@ -70,8 +70,9 @@ class Client(Administration):
         """The record as the ledger states it. `verified_record` checks it too."""
         return Record.from_json(self.get(f"/v1/records/{index}"))
 
-    def proof(self, index: int) -> str:
-        return self.log.proof(index)
+    def proof(self, index: int, *, checkpoint: str | None = None) -> str:
+        """Under the latest checkpoint, or an earlier one such as a receipt's."""
+        return self.log.proof(index, checkpoint)
 
     def verified_record(self, index: int, key: VerifierKey | str) -> Record:
         """The record at an index, after checking its proof and its content against `key`.

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from deedlog.log import Log, Selection
 from deedlog.proofs import Checkpoint
 from deedlog.records import Record
-from deedlog.transport import Transport
+from deedlog.transport import Transport, given
 
 
 class RemoteLog(Log):
@@ -15,8 +15,9 @@ class RemoteLog(Log):
     def checkpoint(self) -> str:
         return self._transport.request("GET", "/checkpoint").text
 
-    def proof(self, index: int) -> str:
-        return self._transport.request("GET", f"/v1/records/{index}/proof").text
+    def proof(self, index: int, checkpoint: str | None = None) -> str:
+        asked = given(checkpoint=checkpoint)
+        return self._transport.request("GET", f"/v1/records/{index}/proof", params=asked).text
 
     def size(self) -> int:
         return Checkpoint.unverified(self.checkpoint()).size

@@ -104,8 +104,8 @@ def _continuation(act: Continuation) -> str:
 
 def _signed(entry: Entry) -> str:
     name = entry.authorship.name
-    if entry.pinned:
-        return f"signed by {entry.record.event.agent!r}, with a key that you pinned"
+    if entry.pinned_for:
+        return f"signed by {entry.pinned_for!r}, with a key that you pinned"
     return {
         "agent": f"signed by {name!r}, with a key that the operator registered",
         "relayed": f"relayed by {name!r}, and not signed by their agents",

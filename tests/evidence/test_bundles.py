@@ -61,6 +61,15 @@ def test_it_tells_who_signed_by_the_rules_at_each_position(ledger):
     }
 
 
+def test_an_outcome_shows_whether_a_pinned_key_signed_it(tmp_path):
+    ledger, operators = begun(tmp_path), SigningKey()
+    ledger.act(acts.AgentKey(agent="biller", key=b64.encode(operators.public)))
+    for id, key in (("own", BILLER), ("framed", operators)):
+        ledger.write(step(id, None, type="episode.ended", status="ok"), by=key)
+    signed = found(ledger.bundle(), ledger.key, "signed", agent_keys={"biller": [BILLER.public]})
+    assert (signed["own"], signed["framed"]) == ("pinned", "agent")
+
+
 def test_a_pinned_key_needs_no_registration_and_allows_no_other(tmp_path):
     ledger = begun(tmp_path).write(step("own", "biller"), by=BILLER)
     pins = {"agent_keys": {"biller": [BILLER.public]}}

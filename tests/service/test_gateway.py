@@ -4,10 +4,10 @@ import json
 import httpx
 import pytest
 
-from deedlog import merkle
-from deedlog.errors import NotFound
+from deedlog import b64, merkle
+from deedlog.errors import InvalidInput, NotFound
 from deedlog.log import Selection
-from deedlog.proofs import verify_checkpoint
+from deedlog.proofs import verify_checkpoint, verify_proof
 
 
 def step(episode, id=1, **fields):
@@ -113,3 +113,19 @@ def test_the_bridge_is_not_listed_as_an_agent_for_taking_a_step_back(core):
     core.publish([step("withdrawn"), step("withdrawn", 2), step("withdrawn", 3, **note)])
     found = core.client.episode("withdrawn")
     assert (found["agents"], found["steps"]) == (["a"], 1)
+
+
+def test_a_record_is_proved_under_its_receipts_checkpoint(core):
+    client, key = core.client, core.client.key()
+    first, later = (client.publish(step("proved then", n)) for n in (1, 2))
+    index, then = first.receipts[0].index, verify_checkpoint(first.checkpoint, key)
+    proof = client.proof(index, checkpoint=first.checkpoint)
+    assert verify_proof(proof, client.record(index).leaf, key) == then
+    with pytest.raises(InvalidInput, match="not in a tree of size"):
+        client.proof(later.receipts[0].index, checkpoint=first.checkpoint)
+    for old, new in (
+        (b64.encode(then.root), b64.encode(bytes(32))),
+        (f"\n{then.size}\n", "\n99999999\n"),
+    ):
+        with pytest.raises(InvalidInput, match="does not extend"):
+            client.proof(index, checkpoint=first.checkpoint.replace(old, new))

@@ -10,12 +10,14 @@ from deedlog import b64
 from deedlog.charter import Charter
 from deedlog.errors import InvalidInput
 from deedlog.log import PAGE_BYTES, Selection, page_bytes
+from deedlog.proofs import Checkpoint
 from services.gateway.access import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import Index, Json, Limit, Position
 
 router = APIRouter(tags=["log"])
 Size = Annotated[int, Query(ge=0, lt=2**62)]
+Earlier = Annotated[str | None, Query(description="A signed checkpoint, such as a receipt's.")]
 _TEXT: dict[str, Any] = {"response_class": PlainTextResponse}
 
 
@@ -67,10 +69,13 @@ def record(gateway: Gateway, index: Index) -> Json:
 
 
 @router.get("/v1/records/{index}/proof", dependencies=needs(Right.READ), **_TEXT)
-def proof(gateway: Gateway, index: Index) -> str:
-    """Proof that the record is under the latest checkpoint, as a C2SP tlog-proof."""
-    gateway.log.record(index)
-    return str(gateway.log.prove_inclusion(index))
+def proof(gateway: Gateway, index: Index, checkpoint: Earlier = None) -> str:
+    """Proof that the record is under a checkpoint, by default the latest, as a C2SP tlog-proof."""
+    log = gateway.log
+    log.record(index)
+    if checkpoint is not None and not log.extends(Checkpoint.unverified(checkpoint)):
+        raise InvalidInput("this log does not extend that checkpoint")
+    return str(log.prove_inclusion(index, checkpoint))
 
 
 @router.get("/v1/consistency", dependencies=needs(Right.READ))
