@@ -84,6 +84,11 @@ class Node:
         return self.event.status == "error"
 
     @property
+    def is_failure(self) -> bool:
+        """A step that the failure of one inside it broke off has failed, but is no second one."""
+        return self.failed and not (self.event.facts or {}).get("broken_off")
+
+    @property
     def is_verdict(self) -> bool:
         event = self.event
         return event.type == "review" and event.status is not None and event.name not in REQUESTS
@@ -147,7 +152,7 @@ class Episode:
 
     @cached_property
     def failures(self) -> list[Node]:
-        return [step for step in self.steps if step.failed]
+        return [step for step in self.steps if step.is_failure]
 
     @cached_property
     def open_requests(self) -> list[Node]:

@@ -120,6 +120,7 @@ def assess(
         "optimum_contradicted": shortest and shortest.actions < (optimal or 0),
         "content_erased": is_erased(episode),
     }
+    recoveries = [found for it in episode.failures if (found := episode.recoveries.get(it.id))]
     evaluation = Evaluation(
         method=METHOD,
         head=episode.head,
@@ -127,7 +128,7 @@ def assess(
         outcome=episode.outcome,
         pei=pei,
         pei_basis=basis,
-        frr=metrics.frr(len(episode.recoveries), len(episode.failures)),
+        frr=metrics.frr(len(recoveries), len(episode.failures)),
         ti=shares.ti,
         certified=not any(reasons.values()),
         reasons=tuple(code for code, holds in reasons.items() if holds),
@@ -136,8 +137,8 @@ def assess(
         optimal=optimal,
         fewest=shortest.actions if shortest else None,
         failures=len(episode.failures),
-        recovered=len(episode.recoveries),
-        recovered_by_inference=sum(each.inferred for each in episode.recoveries.values()),
+        recovered=len(recoveries),
+        recovered_by_inference=sum(each.inferred for each in recoveries),
         transparency={name: float(share) for name, share in shares._asdict().items()},
         thresholds=thresholds,
     )

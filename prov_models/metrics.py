@@ -76,9 +76,9 @@ def by_party(episode: Episode, has_optimum: bool) -> dict[str, list[dict[str, An
 
     def row(name: str | None, steps: list[Node]) -> dict[str, Any]:
         actions = sum(step.event.type == "tool" for step in steps)
-        failures = sum(step.failed for step in steps)
+        failures = sum(step.is_failure for step in steps)
         useful = sum(step.id in advanced for step in steps) if progress.has_steps else None
-        recovered = sum(step.id in episode.recoveries for step in steps)
+        recovered = sum(step.is_failure and step.id in episode.recoveries for step in steps)
         erased = any(step.record.content is None for step in steps)
         return {
             "name": name,

@@ -1,7 +1,6 @@
 """Reads a run's spans and its episode from the log, and says what is to be published."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache
 from itertools import chain, count
 from typing import Any
@@ -10,12 +9,11 @@ from deedlog.log import Log, Selection, Tag
 from deedlog.records import Record
 from ledger.citations import TRACE_PREFIX
 from services.bridge import dialects
-from services.bridge.relaying import without_borrowed_names
+from services.bridge.relaying import relayed_names
 from services.bridge.revision import revise
-from services.bridge.runs import Leg, Run, Runs
+from services.bridge.runs import Run, Runs
 from services.bridge.span import Span
 from services.bridge.story import tell
-from services.runtime.hints import hints_in
 from services.runtime.roster import Roster
 
 
@@ -29,14 +27,17 @@ def events_for(run: Run, runs: Runs, log: Log, roster: Roster) -> list[dict[str,
         latest = log.first(Selection(tag=Tag.declared(agent), reverse=True, content=False))
         return bool(latest and latest.event.team)
 
-    creations = set(filter(runs.is_creation, run.legs))
-    records = _records(run.legs - creations, runs, log)
+    creations = set(filter(runs.is_creation, run.traces))
+    records = _records(run.traces - creations, runs, log)
     spans = [Span.of(record) for record in records if record.content is not None]
-    story = tell(_with_callers(spans, runs), roster, has_team)
-    episode = run.episode or (story and _free_name(story.trace, run.source, log))
-    if not episode:
+    # The trace that an episode is named after stays its first, whichever others join it.
+    named = run.episode and run.episode.split("-")[1]
+    story = tell(spans, lambda it: runs.heads(named or it), roster, has_team, relayed_names(log))
+    if not (trace := named or (story and story.trace)):
         return []
-    told = without_borrowed_names(story.events, run.source, log) if story else []
+    starter = runs.heads(trace)[0]
+    episode = run.episode or _free_name(trace, starter, log)
+    told = story.events if story else []
     first = runs.first_index(episode) if run.episode else log.size()
     older = [each for each in run.neighbours if runs.first_index(each) < first]
     if told and older and "parent_episode" not in told[0]:
@@ -45,46 +46,35 @@ def events_for(run: Run, runs: Runs, log: Log, roster: Roster) -> list[dict[str,
     created = _records(creations | _creations(spans, runs), runs, log)
     indexes = [record.index for record in (*records, *created)]
     only_add = len(spans) < len(records)
-    return revise(episode, told, log.episode(episode), indexes, run.source, only_add=only_add)
+    return revise(episode, told, log.episode(episode), indexes, starter, only_add=only_add)
 
 
 def with_neighbours(run: Run, runs: Runs) -> list[Run]:
-    """After a run is published: the episodes that may have turned out to be part of it."""
-    episode = runs.episode_of(min(run.legs))
+    """After a run is published: the younger episodes that it has turned out to be joined to."""
+    episode = runs.episode_of(min(run.traces))
     first = runs.first_index(episode) if episode else None
     younger = [it for it in run.neighbours if first is not None and runs.first_index(it) > first]
-    return [runs.run_of(min(runs.legs_of(it))) for it in (*younger, *runs.sharing_a_trace(run))]
+    return [runs.run_of(min(runs.traces_of(it))) for it in younger]
 
 
-def _records(legs: Iterable[Leg], runs: Runs, log: Log) -> list[Record]:
+def _records(traces: Iterable[str], runs: Runs, log: Log) -> list[Record]:
     return [
         record
-        for leg in legs
+        for trace in traces
         for record in log.scan(
-            Selection(stop=runs.last_index(leg) + 1, episode=TRACE_PREFIX + leg.trace)
+            Selection(stop=runs.last_index(trace) + 1, episode=TRACE_PREFIX + trace)
         )
-        if record.header.source == leg.source
     ]
 
 
-def _with_callers(spans: list[Span], runs: Runs) -> Iterable[Span]:
-    """A span under another source's is read as if baggage had named that episode and step."""
-    own = {(span.trace, span.id) for span in spans}
-    for span in spans:
-        caller = span.parent and (span.trace, span.parent) not in own and runs.caller_of(span)
-        if caller and "episode" not in hints_in(span.resource) | hints_in(span.attributes):
-            named = {"deedlog.episode": caller.episode, "deedlog.parent": caller.step}
-            span = replace(span, attributes={**span.attributes, **named}, has_remote_parent=True)
-        yield span
-
-
-def _creations(spans: list[Span], runs: Runs) -> set[Leg]:
+def _creations(spans: list[Span], runs: Runs) -> set[str]:
     """A guess: no id ties the trace that created an agent to the run that it was created for."""
-    firsts: dict[str, Span] = {}
+    firsts: dict[tuple[str, str], Span] = {}
     for span in sorted(spans, key=lambda span: span.start):
         if agent := dialects.read(span).agent:
-            firsts.setdefault(agent, span)
-    return {leg for agent, span in firsts.items() if (leg := runs.creation_before(span, agent))}
+            firsts.setdefault((span.source, agent), span)
+    found = (runs.creation_before(span, agent) for (_, agent), span in firsts.items())
+    return set(filter(None, found))
 
 
 def _free_name(trace: str, source: str, log: Log) -> str:

@@ -1,7 +1,7 @@
 """Counts each failure once, at the lowest span that reports it.
 
 The agents, graphs and handoffs that an error passes through have not failed by themselves. A call
-that it breaks off has, and must not pass for a success that recovers the one inside it.
+that it breaks off is in error too, lest it pass for a success, but is marked as no second failure.
 """
 
 from collections import defaultdict
@@ -52,6 +52,27 @@ def mark_failures(forest: list[Node], steps: list[Step]) -> None:
         if ended := (node.span.end, failed) if failed or step else last.get(node):
             last[node.parent] = max(last.get(node.parent, ended), ended)
     steps += _outside_calls(raised, [step.failure for step in steps if step.failure])
+
+
+def mark_broken_off(forest: list[Node], steps: list[Step]) -> None:
+    """Mark each failed step inside which the last step failed, or one did with the same message."""
+    own = {node: step for step in steps if not step.key.startswith("reply-") for node in step.nodes}
+    last: dict[Node | None, tuple[int, bool]] = {}
+    causes: dict[Node | None, set[str]] = defaultdict(set)
+    counted = set()
+    for node in reversed(forest):
+        below, ended = causes.pop(node, set()), last.get(node)
+        if (step := own.get(node)) and step not in counted:
+            if step.failure and step.type != "policy":
+                cause = message(step.failure)
+                step.is_broken_off = bool(ended and ended[1]) or bool(cause and cause in below)
+            counted.add(step)  # its outer spans hold its own failure
+        if step:
+            ended = (node.span.end, bool(step.failure))
+            below |= {message(step.failure)} if step.failure else set()
+        causes[node.parent] |= below
+        if ended:
+            last[node.parent] = max(last.get(node.parent, ended), ended)
 
 
 def _last_act(node: Node, type: str, name: str | None = None) -> Step:

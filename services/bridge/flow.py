@@ -135,6 +135,7 @@ class _Passes:
         self._asked: dict[str, Step] = {}  # by call id, the model call that made it
         self._offers: dict[str, Step] = {}  # by agent, a transfer that it has not yet taken up
         self._unnamed: set[Step] = set()
+        self._latest: dict[str, Step] = {}  # by source
         self._stated: dict[str | None, set[str | None]] = defaultdict(set)  # to whom, from whom
         for node in forest:
             self._stated[node.said.goes_to].add(node.agent)
@@ -147,6 +148,7 @@ class _Passes:
         self._parts[step] = part
         asker = self._asked.get(step.said.call or "")
         self._name_agent(step, asker or next(reversed(part.entries), None))
+        self._latest[step.source] = step
         offer = self._offers.pop(step.agent or "", None)
         stated = {*step.parents, *filter(None, [asker, offer])}
         before = list(dict.fromkeys([*part.entries, *filter(None, [asker, offer])]))
@@ -169,6 +171,8 @@ class _Passes:
         if step.agent:
             return
         step.inferred.add("agent")
+        if previous and previous.source != step.source:
+            previous = self._latest.get(step.source)
         # A graph may run tools in a node of their own, for whichever agent asked.
         if previous and previous.type in ("model", "tool") and step.type in ("tool", "x.failure"):
             step.agent = previous.agent
@@ -204,7 +208,11 @@ class _Passes:
     def _handoff(
         self, step: Step, how: str, agent: str | None, parents: list[Step], number: int
     ) -> Step:
-        is_stated = how == "delegate" or agent in self._stated[step.agent]
+        above = (node for node in step.node.ancestors() if node.agent == agent)
+        sender = next(above, step.node) if how == "delegate" else parents[-1].node
+        giver = sender if sender.source != step.source else None
+        # No source can state what another's agent did.
+        is_stated = not giver and (how == "delegate" or agent in self._stated[step.agent])
         return Step(
             key=f"{step.key}-handoff{number or ''}",
             type="delegation",
@@ -218,4 +226,5 @@ class _Passes:
             to=[step.agent] if step.agent else [],
             parents=parents,
             is_implied=True,
+            giver=giver,
         )

@@ -1,38 +1,31 @@
 """Keeps a source from using the bridge's key to speak for an agent that has a key of its own."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 from deedlog.charter import Charter
 from deedlog.log import Log, Selection, Tag
 from services.runtime.names import as_name
 
-Fields = dict[str, Any]
+Naming = Callable[[str, str, int], str]  # from an agent, a source, and the index of its span
 ANYONE = "http"  # the source on an open ledger, where anyone could as well revoke the key
 
 
-def without_borrowed_names(events: list[Fields], source: str, log: Log) -> list[Fields]:
+def relayed_names(log: Log) -> Naming:
     """Such an agent is relayed only from the source of its own name; else it is "A (via S)".
 
     The place of a step's spans in the log decides, so a new key renames no earlier step.
     """
-    if source == ANYONE:
-        return events
     rules = [each.index for each in log.scan(Selection(tag=Tag.RULES, content=False))]
 
-    def checked(event: Fields) -> Fields:
-        last = (event.get("quotes") or event["evidence"])[-1][1]
-        keyed = _must_sign(log, rules[bisect_left(rules, last) - 1])
+    def name(agent: str, source: str, index: int) -> str:
+        if source in (ANYONE, agent):
+            return agent
+        is_borrowed = agent in _must_sign(log, rules[bisect_left(rules, index) - 1])
+        return (as_name(f"{agent} (via {source})") or source) if is_borrowed else agent
 
-        def name(agent: str) -> str | None:
-            is_borrowed = agent in keyed and agent != source
-            return as_name(f"{agent} (via {source})") if is_borrowed else agent
-
-        to = {"to": list(map(name, event["to"]))} if "to" in event else {}
-        return event | {"agent": name(event["agent"])} | to
-
-    return [checked(event) if "agent" in event else event for event in events]
+    return name
 
 
 @lru_cache(16)

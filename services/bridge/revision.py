@@ -41,26 +41,25 @@ def revise(
 ) -> list[Fields]:
     """`records` are the episode's so far, and `spans` the indexes of all the run's spans.
 
-    Each event names their `source` in `facts.source`, since its own is the bridge.
+    `source` started the run, and is named by an end that nothing else tells of.
     With `only_add`, what stands is left alone: some of the spans that it rests on are erased.
     """
-    revision = _Revision(episode, records, source, {event["id"] for event in told}, only_add)
+    revision = _Revision(episode, records, {event["id"] for event in told}, only_add)
     for event in told:
         if event["id"] != END:
             revision.update(event)
     revision.withdraw_the_rest()
-    revision.end(next((event for event in told if event["id"] == END), None), spans)
+    revision.end(next((event for event in told if event["id"] == END), None), spans, source)
     return revision.events
 
 
 class _Revision:
     def __init__(
-        self, episode: str, records: Sequence[Record], source: str, keys: set[str], only_add: bool
+        self, episode: str, records: Sequence[Record], keys: set[str], only_add: bool
     ) -> None:
         ours = [record for record in records if is_ours(record)]
         self.events: list[Fields] = []
         self._episode = episode
-        self._facts: Fields = {"source": source}
         self._only_add = only_add
         self._taken = {record.event.id for record in records}
         self._cited = Ranges(each for record in ours for each in cited(record.event))
@@ -79,7 +78,7 @@ class _Revision:
         ]
 
     def update(self, told: Fields) -> None:
-        event: Fields = told | {"facts": self._facts}
+        event: Fields = dict(told)
         if "parents" in event:
             event["parents"] = [self._ids[p] if type(p) is str else p for p in event["parents"]]
         old = self._standing.get(event["id"])
@@ -93,21 +92,24 @@ class _Revision:
         for record in self._stale:
             note: Fields = {"id": f"{_key(record.event.id)}-withdrawn", "type": "review"}
             note |= {"agent": "deedlog:bridge", "name": "withdrawn", "parents": []}
-            note |= {"facts": self._facts, "evidence": list(cited(record.event))}
+            note |= {"facts": _whose(record.event.facts), "evidence": list(cited(record.event))}
             self._add(note, record)
 
-    def end(self, told: Fields | None, spans: Sequence[int]) -> None:
+    def end(self, told: Fields | None, spans: Sequence[int], source: str) -> None:
         old = self._standing.get(END)
         if old and (told is None or self._only_add):
-            told = _without(old.event_json(), "episode", "supersedes", "evidence", "facts")
-        event = (told or {"type": "episode.ended"}) | {"id": END}
-        event["facts"] = self._facts | {"spans": len(spans), "through": max(spans)}
+            told = _without(old.event_json(), "episode", "supersedes", "evidence")
+        event: Fields = (told or {"type": "episode.ended", "facts": {"source": source}}) | {
+            "id": END
+        }
+        whose = _whose(event["facts"])
+        event["facts"] = whose | {"spans": len(spans), "through": max(spans)}
         rest = list(Ranges.of(index for index in spans if index not in self._cited))
         if old and not (self.events or rest or self._differs(old, event, "evidence")):
             return
         while len(rest) > _RANGES_IN_ONE_EVENT:
             part, rest = rest[:_RANGES_IN_ONE_EVENT], rest[_RANGES_IN_ONE_EVENT:]
-            self._add(event | {"facts": self._facts, "evidence": part}, old, self._ids.get(END))
+            self._add(event | {"facts": whose, "evidence": part}, old, self._ids.get(END))
         self._add(event | {"evidence": rest}, old, self._ids.get(END))
 
     def _stand_in_for(self, event: Fields) -> Record | None:
@@ -122,7 +124,8 @@ class _Revision:
             is_same_call = bool(old.quotes) and any(quoted.overlaps(*it) for it in cited(old))
             return is_same_call, old.agent == event.get("agent")
 
-        near = self._stale[:100]
+        whose = _whose(event["facts"])
+        near = [it for it in self._stale[:100] if _whose(it.event.facts) == whose]
         free = [it for it in near if it.event.id not in self._named or likeness(it)[0]]
         if best := max(free, key=likeness, default=None):
             self._stale.remove(best)
@@ -159,6 +162,10 @@ class _Revision:
         self._taken.add(id)
         self._ids[key] = id
         self.events.append(event)
+
+
+def _whose(facts: Fields | None) -> Fields:
+    return {"source": (facts or {}).get("source")}
 
 
 def _key(id: str) -> str:

@@ -19,14 +19,14 @@ from deedlog.log import PAGE_RECORDS, Log, Selection
 from deedlog.records import Record
 from services.bridge.assembly import events_for, with_neighbours
 from services.bridge.revision import SOURCE
-from services.bridge.runs import Leg, Run, Runs
+from services.bridge.runs import Run, Runs
 from services.bridge.settings import BridgeSettings as Settings
 from services.runtime.bus import connect
 from services.runtime.follower import Bookmark, Follower, wait_for_charter
 from services.runtime.roster import Roster, read_roster
 from services.runtime.signer import Signer
 
-_VERSION = "2"
+_VERSION = "3"
 _LOOK_EVERY = 0.25
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,6 @@ class Traces(Value):
 
     traces: Annotated[list[str], Field(max_length=PAGE_RECORDS)]
     size: Count = 0
-    source: str = ""  # whose episode to name, where several sources share a trace
 
 
 class Bridge(Follower):
@@ -55,16 +54,16 @@ class Bridge(Follower):
         self._inherited = log.size()
         self._read = bookmark.position
         self._began = time.monotonic()
-        self._heard: dict[Leg, tuple[float, float]] = {}  # a leg's first and latest new span
+        self._heard: dict[str, tuple[float, float]] = {}  # a trace's first and latest new span
         self._looked = 0.0
         self._hurry = False
 
     async def apply(self, records: list[Record]) -> None:
         async with self._turn:
-            legs = await asyncio.to_thread(self.runs.take, records)
+            traces = await asyncio.to_thread(self.runs.take, records)
         now = time.monotonic()
-        for leg in legs:
-            self._heard[leg] = (self._heard.get(leg, (now,))[0], now)
+        for trace in traces:
+            self._heard[trace] = (self._heard.get(trace, (now,))[0], now)
         # Whoever erases waits for the position, and should not wait for a run to go quiet.
         self._hurry = self._hurry or any(is_erasure(record.event) for record in records)
 
@@ -86,12 +85,12 @@ class Bridge(Follower):
             await asyncio.sleep(0.02)
         async with self._turn:
             waiting = set(await asyncio.to_thread(self.runs.waiting))
-            for leg in [each for trace in asked.traces for each in self.runs.legs_in(trace)]:
-                if leg in waiting:
-                    run = await asyncio.to_thread(self.runs.run_of, leg)
+            for trace in asked.traces:
+                if trace in waiting:
+                    run = await asyncio.to_thread(self.runs.run_of, trace)
                     await self._publish(run)
-                    waiting -= run.legs
-            return {"episodes": {it: self.runs.episode_in(it, asked.source) for it in asked.traces}}
+                    waiting -= run.traces
+            return {"episodes": {it: self.runs.episode_of(it) for it in asked.traces}}
 
     async def _may_publish(self) -> bool:
         """A run is not quiet just because its next spans have yet to be read."""
@@ -101,47 +100,47 @@ class Bridge(Follower):
         return await asyncio.to_thread(self.log.size) - self._read < PAGE_RECORDS
 
     async def _publish_due(self) -> None:
-        for leg in await asyncio.to_thread(self._due):
-            # Publishing one run can take legs from the next, so each is gathered afresh.
-            await self._publish(await asyncio.to_thread(self.runs.run_of, leg))
+        for trace in await asyncio.to_thread(self._due):
+            # Publishing one run can take traces from the next, so each is gathered afresh.
+            await self._publish(await asyncio.to_thread(self.runs.run_of, trace))
         self._hurry = False
 
-    def _due(self) -> list[Leg]:
-        """A leg of each run that is due. Those with no agent's work are settled here, at once."""
+    def _due(self) -> list[str]:
+        """A trace of each run that is due. Those with no agent's work are settled here, at once."""
         now, waiting = time.monotonic(), self.runs.waiting()
-        self._heard = {leg: self._heard[leg] for leg in waiting if leg in self._heard}
-        due, seen, idle, pending = [], set[Leg](), set[Leg](), set(waiting)
-        for leg in waiting:
-            if leg not in seen and self._is_due([leg], now):
-                run = self.runs.run_of(leg)
-                seen |= run.legs
-                if not self._is_due(run.legs & pending, now):
+        self._heard = {trace: self._heard[trace] for trace in waiting if trace in self._heard}
+        due, seen, idle, pending = [], set[str](), set[str](), set(waiting)
+        for trace in waiting:
+            if trace not in seen and self._is_due([trace], now):
+                run = self.runs.run_of(trace)
+                seen |= run.traces
+                if not self._is_due(run.traces & pending, now):
                     continue
-                if self.runs.has_work(run) or self.runs.sharing_a_trace(run):
-                    due.append(leg)
+                if self.runs.has_work(run):
+                    due.append(trace)
                 else:
-                    idle |= run.legs
+                    idle |= run.traces
         self._settle(idle)
         return due
 
-    def _settle(self, legs: Collection[Leg]) -> None:
-        self.runs.settle(legs)
-        for leg in legs:
-            self._heard.pop(leg, None)
+    def _settle(self, traces: Collection[str]) -> None:
+        self.runs.settle(traces)
+        for trace in traces:
+            self._heard.pop(trace, None)
 
-    def _is_due(self, legs: Collection[Leg], now: float) -> bool:
-        heard = [self._heard.get(leg, (self._began, self._began)) for leg in legs]
+    def _is_due(self, traces: Collection[str], now: float) -> bool:
+        heard = [self._heard.get(trace, (self._began, self._began)) for trace in traces]
         held, quiet = now - min(first for first, _ in heard), now - max(last for _, last in heard)
         limits = self._settings
         if self._hurry or held >= limits.run_held_at_most or quiet >= limits.run_quiet_after:
             return True
-        return quiet >= limits.run_ended_after and not any(map(self.runs.lacks_a_parent, legs))
+        return quiet >= limits.run_ended_after and not any(map(self.runs.lacks_a_parent, traces))
 
     async def _publish(self, run: Run) -> None:
         await self._record(run)
         for neighbour in await asyncio.to_thread(with_neighbours, run, self.runs):
             await self._record(neighbour)
-        await asyncio.to_thread(self._settle, run.legs)
+        await asyncio.to_thread(self._settle, run.traces)
 
     async def _record(self, run: Run) -> None:
         try:
@@ -149,7 +148,7 @@ class Bridge(Follower):
         except (Unavailable, OSError, MemoryError):
             raise
         except Exception:
-            logger.exception("the run of trace %s is passed over", min(run.legs).trace)
+            logger.exception("the run of trace %s is passed over", min(run.traces))
             return self._pass_over(run)
         receipts = await self._signer.record(events)
         if indexes := [each.index for each in receipts if each.index is not None]:
@@ -158,12 +157,12 @@ class Bridge(Follower):
         if refused := [each.reason or "" for each in receipts if each.status == "rejected"]:
             if any(reason.startswith("conflict") for reason in refused):
                 raise Unavailable("an earlier attempt was recorded meanwhile")
-            logger.error("the run of trace %s was refused: %s", min(run.legs), refused[0])
+            logger.error("the run of trace %s was refused: %s", min(run.traces), refused[0])
             self._pass_over(run)
         return None
 
     def _pass_over(self, run: Run) -> None:
-        self.bookmark.pass_over(max(map(self.runs.last_index, run.legs)))
+        self.bookmark.pass_over(max(map(self.runs.last_index, run.traces)))
 
 
 async def serve(settings: Settings) -> None:

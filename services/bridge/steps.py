@@ -29,12 +29,19 @@ class Step:
     inferred: set[str] = field(default_factory=set)
     to: list[str] = field(default_factory=list)
     failure: Node | None = None  # the span that tells how it failed
+    is_broken_off: bool = False  # its failure is that of a step inside it
     parents: list["Step"] = field(default_factory=list)
     is_implied: bool = False  # a handoff with no span; `nodes` are those of the work after it
+    giver: Node | None = None  # for such a handoff from another source, a span of its agent
 
     @property
     def node(self) -> Node:
         return self.nodes[0]
+
+    @property
+    def source(self) -> str:
+        """Who names its agent."""
+        return (self.giver or self.node).source
 
 
 def step_of(node: Node, type: str, suffix: str = "") -> Step:
@@ -52,6 +59,34 @@ def find_steps(forest: list[Node]) -> list[Step]:
     steps += _silent_turns(forest, steps)
     _mark_handoffs(forest, steps)
     return steps
+
+
+def across_sources(forest: list[Node], steps: list[Step]) -> list[Step]:
+    """The steps that each source told by itself, once their spans are in one forest.
+
+    A model's proxy that reports its client's call again adds no step, or tokens would count twice.
+    """
+    own = {node: step for step in steps for node in step.nodes if step.node.kind in STEP_KINDS}
+    around: dict[Node | None, Step | None] = {None: None}
+    repeated = set()
+    for node in forest:
+        step, outer = own.get(node), around[node.parent]
+        if step and outer and step.source != outer.source and _repeats(step, outer):
+            repeated.add(step)
+        around[node] = None if node.kind is Kind.AGENT else step or outer
+    steps = [step for step in steps if step not in repeated]
+    busy = {step.inside for step in steps if step.inside is not step.node}
+    turns = {step.node: step for step in steps if step.inside is step.node}
+    for node in reversed(forest):
+        if node in busy and node in turns:  # it follows the work inside it
+            turns[node].start = turns[node].end
+        busy.update([node.parent] if node in busy or node in turns else [])
+    return steps
+
+
+def _repeats(step: Step, outer: Step) -> bool:
+    says_more = step.failure or (step.said.usage and not outer.said.usage)
+    return step.type == outer.type == "model" and not says_more
 
 
 def _lowest_calls(forest: list[Node]) -> list[Step]:
@@ -139,7 +174,7 @@ def _listed_replies(forest: list[Node], steps: list[Step]) -> list[Step]:
             if reply.id not in found and reply.agent not in instrumented:
                 said = Reading(output=reply.output, usage=reply.usage)
                 inside = turns.at(reply.agent, reply.time) or node
-                key = f"reply-{_digest(reply.id, 16)}"
+                key = "reply-" + _digest(f"{node.source} {reply.id}", 16)
                 found[reply.id] = Step(
                     key, "model", [node], said, reply.agent, reply.time, reply.time, inside
                 )

@@ -1,4 +1,9 @@
-"""Tells a run's spans as native events. Pure: the same spans always give the same events."""
+"""Tells a run's spans as native events. Pure: the same spans always give the same events.
+
+Each source's steps are read from its own spans alone, and only then connected. So spans give a
+source what its own events would: it adds steps, but changes no other's, and speaks for the whole
+run only if it heads it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -12,9 +17,10 @@ from deedlog.erasures import Ranges
 from services.bridge import chat, failures
 from services.bridge.flow import connect
 from services.bridge.reading import FRAME_KINDS, Kind, count
+from services.bridge.relaying import Naming
 from services.bridge.span import Span
-from services.bridge.steps import Step, find_steps
-from services.bridge.tree import Node, grow
+from services.bridge.steps import Step, across_sources, find_steps
+from services.bridge.tree import Node, arrange, grow
 from services.runtime import hints
 from services.runtime.names import as_name
 from services.runtime.roster import Post, Roster
@@ -34,47 +40,78 @@ class Story:
 
 
 def tell(
-    spans: Iterable[Span], roster: Roster, has_team: Callable[[str], bool] = lambda _: False
+    spans: Iterable[Span],
+    heads: Callable[[str], Sequence[str]],
+    roster: Roster,
+    has_team: Callable[[str], bool],
+    naming: Naming,
 ) -> Story | None:
-    """None if no agent did any work. `has_team` says whether an agent has declared its team."""
-    forest = grow(spans)
-    steps = find_steps(forest)
-    failures.mark_failures(forest, steps)
+    """None if no agent did any work.
+
+    `heads` gives the run's heads from the trace in which the work began, and `has_team` says
+    whether an agent has declared its team.
+    """
+    by_source: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        by_source[span.source].append(span)
+    forest, steps = [], []
+    for source in sorted(by_source):
+        own = find_steps(nodes := grow(by_source[source]))
+        failures.mark_failures(nodes, own)
+        forest += nodes
+        steps += own
+    if len(by_source) > 1:
+        steps = across_sources(forest := arrange(forest), steps)
+    failures.mark_broken_off(forest, steps)
     if not (steps := connect(forest, steps)):
         return None
-    teller = _Teller(forest, steps, roster, has_team)
+    trace = steps[0].node.span.trace
+    teller = _Teller(forest, steps, heads(trace), roster, has_team, naming)
     events = [teller.start(), *map(teller.step, steps), teller.end()]
-    return Story(steps[0].node.span.trace, [_finished(event) for event in events])
+    return Story(trace, [_finished(event) for event in events])
 
 
 class _Teller:
     def __init__(
-        self, forest: list[Node], steps: list[Step], roster: Roster, has_team: Callable[[str], bool]
+        self,
+        forest: list[Node],
+        steps: list[Step],
+        heads: Sequence[str],
+        roster: Roster,
+        has_team: Callable[[str], bool],
+        naming: Naming,
     ) -> None:
         self._forest = forest
         self._steps = steps
+        self._heads = heads
         self._has_team = has_team
-        self._roster = dict(roster)
+        self._naming = naming
+        self._leading = [node for node in forest if node.source in heads]
+        self._rosters: dict[str, dict[str, Post]] = defaultdict(lambda: dict(roster))
         for node in forest:
-            self._roster |= hints.roster_in(node.span.attributes, node.span.resource)
-        self._agents = {node.agent for node in forest}
-        self._posts: dict[str, Fields] = defaultdict(dict)  # what each agent last stated
+            self._rosters[node.source] |= hints.roster_in(node.span.attributes, node.span.resource)
+        self._agents = {(each.source, each.agent) for each in forest}
+        self._speakers = {(step.source, step.agent) for step in steps}
+        self._posts: dict[tuple[str, str], Fields] = defaultdict(dict)  # what each last stated
         self._entered: set[tuple[str, str]] = set()
-        self._artifacts = _artifacts(forest, steps)
-        self._tops = _tops(forest, steps)
+        self._artifacts: dict[Step, Fields] = defaultdict(dict)
+        for source in {step.source for step in steps if not step.giver}:
+            own = [step for step in steps if step.source == source and not step.giver]
+            self._artifacts.update(_artifacts([n for n in forest if n.source == source], own))
 
     def start(self) -> Fields:
         goal, source = self._hint("goal")
         if not isinstance(goal, str):
-            asking = (n for n in self._forest if n.kind in (*FRAME_KINDS, Kind.MODEL))
+            asking = (n for n in self._leading if n.kind in (*FRAME_KINDS, Kind.MODEL))
             questions = ((chat.question(node.said.input), node) for node in asking)
             goal, source = next((each for each in questions if each[0]), (None, None))
         naming = {s: node for node in reversed(self._forest) for s in _subjects(node)}
         quoted = [*filter(None, [source]), *dict.fromkeys(naming.values())]
-        began = (node.span.start for node in self._forest if node.span.start)
+        began = (node.span.start for node in self._leading if node.span.start)
         return {
             "id": START,
             "type": "episode.started",
+            "facts": {"source": self._heads[0]},
             "time": _time(min(began, default=0)),
             "task": as_name(self._hint("task")[0]),
             "optimal_steps": count(self._hint("optimal_steps")[0]),
@@ -86,9 +123,16 @@ class _Teller:
 
     def step(self, step: Step) -> Fields:
         said, is_own = step.said, not step.is_implied and not step.key.startswith("reply-")
-        event: Fields = {"id": step.key, "type": step.type, "agent": step.agent}
+        nodes = [*step.nodes, *filter(None, [step.failure])]
+        index, sender = max(node.span.index for node in nodes), step.node.source
+        event: Fields = {"id": step.key, "type": step.type, "facts": {"source": step.source}}
+        event["agent"] = self._naming(step.agent or "", step.source, index)
+        event["to"] = [
+            self._naming(agent, sender, index) if (sender, agent) in self._speakers else agent
+            for agent in step.to[:_MAX_LISTED]
+        ]
         event |= {"started": _time(step.start), "time": _time(step.end), "name": said.name}
-        event |= {"to": step.to[:_MAX_LISTED], "usage": said.usage, **self._artifacts[step]}
+        event |= {"usage": said.usage, **self._artifacts[step]}
         event["parents"] = [*(parent.key for parent in step.parents), *self._way_in(step)]
         event["inferred"] = set(step.inferred)
         self._add_post(event, step)
@@ -100,26 +144,30 @@ class _Teller:
             event |= {"status": "error", "error_type": failures.error_type(step.failure)}
             key = "reason" if step.type == "policy" else "error"
             event["data"][key] = failures.message(step.failure) or None
-        nodes = [*step.nodes, *filter(None, [step.failure])]
+            event["facts"] |= {"broken_off": True} if step.is_broken_off else {}
         event["dropped"] = sum(node.span.dropped for node in step.nodes) if is_own else 0
         return event | {"evidence" if step.is_implied else "quotes": _ranges(nodes)}
 
     def end(self) -> Fields:
-        last = max(self._tops, key=lambda node: node.span.end)
+        tops = _tops(self._forest, self._steps)
+        last = max(tops, key=lambda node: (node.source in self._heads, node.span.end))
+        is_led = last.source in self._heads  # false only where their spans are erased
+        closing = [step for step in self._steps if step.node.source in self._heads][-1:]
         given, teller = self._hint("outcome", latest=True)
         # What an earlier turn said of its outcome does not hold for a later one.
         stated = hints.outcome(given) if teller and teller.span.end >= last.span.start else None
-        raised = last.said.failed and (last.kind in FRAME_KINDS or not last.span.parent)
-        speakers = [step.node for step in self._steps[-1:] if step.type in ("model", "message")]
+        raised = is_led and last.said.failed and (last.kind in FRAME_KINDS or not last.span.parent)
+        speakers = [step.node for step in closing if step.type in ("model", "message")]
         answers = ((chat.answer(node.said.output), node) for node in (last, *speakers))
         answer, source = next((each for each in answers if each[0]), (None, None))
         in_steps = {node for step in self._steps for node in step.nodes}
         lost = {(node.span.trace, node.span.parent) for node in self._forest if node.is_orphan}
         # Some frameworks leave the workflow's span unmarked when its last agent fails.
-        final = self._steps[-1].failure
+        final = closing[0].failure if closing else None
         broke_off = final is not None and any(
             node.said.failed and (node.kind is Kind.AGENT or node.said.tripped)
             for node in (final, *final.ancestors())
+            if node.source in self._heads
         )
         status = stated or ("error" if raised or broke_off else None)
         # A span that has yet to come, above the one that raised, may have caught the error.
@@ -128,6 +176,7 @@ class _Teller:
         return {
             "id": END,
             "type": "episode.ended",
+            "facts": {"source": teller.source if teller and stated else self._heads[0]},
             "time": _time(max(node.span.end for node in self._forest)),
             "status": status,
             "error_type": failures.error_type(last) if raised and status == "error" else None,
@@ -138,8 +187,8 @@ class _Teller:
         }
 
     def _hint(self, name: str, latest: bool = False) -> tuple[Any, Node | None]:
-        """A fact about the whole run, from any span or else from any resource."""
-        nodes = sorted(self._forest, key=lambda n: -n.span.end) if latest else self._forest
+        """A fact about the whole run, from any span of its heads or else from their resources."""
+        nodes = sorted(self._leading, key=lambda n: -n.span.end) if latest else self._leading
         for of_resource in (False, True):
             for node in nodes:
                 given = hints.hints_in(node.span.resource) if of_resource else node.hints
@@ -148,19 +197,19 @@ class _Teller:
         return None, None
 
     def _add_post(self, event: Fields, step: Step) -> None:
-        agent = step.agent or ""
+        agent, source = step.agent or "", step.source
         places = (step.inside,) if step.is_implied else (step.node, step.inside)
-        node = next((it for it in places if it and it.agent in (None, agent)), step.node)
+        fitting = (it for it in places if it and it.source == source and it.agent in (None, agent))
+        node = next(fitting, step.giver or step.node)
         own = node.hints if node.agent in (None, agent) else {}
-        listed = self._roster.get(agent, Post()).model_dump()
+        listed = self._rosters[source].get(agent, Post()).model_dump()
         resource = hints.hints_in(node.span.resource)
         for field in ("role", "team", "on_behalf_of"):
-            sources = (own, self._posts[agent], listed, resource)
+            sources = (own, self._posts[source, agent], listed, resource)
             event[field] = next(filter(None, (as_name(it.get(field)) for it in sources)), None)
-        self._posts[agent] = {"role": event["role"], "team": event["team"]}
-        workflow = next(
-            (name for name in node.workflows if name not in (agent, *self._agents)), None
-        )
+        self._posts[source, agent] = {"role": event["role"], "team": event["team"]}
+        named = (it for it in node.workflows if it != agent and (source, it) not in self._agents)
+        workflow = next(named, None)
         if workflow and not event["team"] and not self._has_team(agent):
             event["team"] = workflow
             event["inferred"].add("team")

@@ -33,6 +33,10 @@ class Node:
         return self.said.kind
 
     @property
+    def source(self) -> str:
+        return self.span.source
+
+    @property
     def is_orphan(self) -> bool:
         """Whether its parent should be among the spans, and is not."""
         return bool(self.span.parent and not self.parent and not self.span.has_remote_parent)
@@ -45,13 +49,20 @@ class Node:
 
 
 def grow(spans: Iterable[Span]) -> list[Node]:
-    """Every span's node, each after its parent, and siblings in the order that they began."""
-    ordered = sorted(spans, key=lambda span: (span.start, -span.end, span.trace, span.id))
-    nodes = {
-        (it.trace, it.id): Node(it, dialects.read(it), hints_in(it.attributes)) for it in ordered
-    }
+    """The nodes of one source's spans, arranged, and each with its agent."""
+    forest = arrange(Node(it, dialects.read(it), hints_in(it.attributes)) for it in spans)
+    _unmask_workflows(forest)
+    _name_agents(forest)
+    return forest
+
+
+def arrange(given: Iterable[Node]) -> list[Node]:
+    """Link the nodes, and put each after its parent, and siblings in the order that they began."""
+    ordered = sorted(given, key=lambda it: (it.span.start, -it.span.end, it.span.trace, it.span.id))
+    nodes = {(node.span.trace, node.span.id): node for node in ordered}
     below: dict[Node | None, list[Node]] = defaultdict(list)
     for node in nodes.values():
+        node.parent = None
         below[nodes.get((node.span.trace, node.span.parent or ""))].append(node)
     placed: dict[Node, None] = {}
     # What is left once the true roots are done has parents that form a cycle.
@@ -63,10 +74,7 @@ def grow(spans: Iterable[Span]) -> list[Node]:
             for child in node.children:
                 child.parent = node
             waiting += reversed(node.children)
-    forest = list(placed)
-    _unmask_workflows(forest)
-    _name_agents(forest)
-    return forest
+    return list(placed)
 
 
 def _unmask_workflows(forest: list[Node]) -> None:

@@ -4,6 +4,7 @@ import pytest
 
 from deedlog.charter import Thresholds
 from prov_models.assembly import Episodes
+from prov_models.metrics import by_party
 from services.evaluator.evaluation import evaluate
 from services.explainer.attribution import attribute
 from services.runtime.roster import Post
@@ -111,15 +112,36 @@ def test_a_tool_that_only_sounds_like_a_handoff_stays_a_tool(name, given, type):
     assert [step.event.type for step in told(trace).steps] == [type]
 
 
-def test_a_tool_that_an_inner_failure_breaks_off_has_failed_and_recovers_nothing():
+def test_a_tool_that_an_inner_failure_breaks_off_is_no_success_and_no_second_failure():
     trace = Trace()
     search = trace.tool("search", 1, 20, trace.agent("a", 0, 99), error="down")
     trace.span("index", 2, 10, search, {KIND: "RETRIEVER"}, error="down")
     bench = Bench(trace.spans)
-    assert [step.event.name for step in bench.episode.failures] == ["index", "search"]
+    assert [step.event.status for step in bench.episode.steps] == ["error", "error"]
+    assert [step.event.name for step in bench.episode.failures] == ["index"]
     assert not bench.episode.recoveries
     fault = attribute(Episodes(bench.log), bench.episode.name, assume_bad=True)["fault"]
     assert fault["event"] == bench.episode.failures[0].id
+
+
+@pytest.mark.parametrize(
+    ("inner", "is_retried", "counts"),
+    [("down", False, (2, 1, 0.5)), ("down", True, (2, 2, 1.0)), (None, False, (2, 1, 0.5))],
+)
+def test_frr_counts_an_error_once_however_many_calls_it_passes(inner, is_retried, counts):
+    trace = Trace()
+    agent = trace.agent("a", 0, 99)
+    trace.tool("get", 1, 2, agent, error="busy")
+    trace.tool("get", 3, 4, agent)
+    search = trace.tool("search", 11, 19, trace.tool("search", 10, 20, agent, error="down"))
+    trace.span("index", 12, 18, search, {KIND: "RETRIEVER"}, error=inner)
+    if is_retried:
+        trace.span("index", 32, 38, trace.tool("search", 30, 40, agent), {KIND: "RETRIEVER"})
+    bench = Bench(trace.spans)
+    found = evaluate(Episodes(bench.log), bench.episode.name, Thresholds())
+    assert (found["failures"], found["recovered"], found["frr"]) == counts
+    [row] = by_party(bench.episode, False)["agents"]
+    assert (row["failures"], row["frr"]) == counts[::2]
 
 
 def test_a_tool_that_waits_for_approval_has_not_been_called():

@@ -152,7 +152,7 @@ class Bench:
                 return
             for neighbour in with_neighbours(run, self.runs):
                 self._publish(neighbour, None)
-            self.runs.settle(run.legs)
+            self.runs.settle(run.traces)
 
     def rebuild(self):
         self.runs, self._read = Runs(), 0

@@ -20,7 +20,7 @@ from ledger import admission
 from services.bridge import revision
 from services.bridge.assembly import events_for
 from services.bridge.relaying import ANYONE
-from services.bridge.runs import Leg, Runs
+from services.bridge.runs import Runs
 from services.cli.importing.reading import Found, Problem, SpanEntry, read
 from services.cli.importing.tally import Tally
 from services.runtime import otlp
@@ -60,15 +60,15 @@ class Scratch:
         """Do the bridge's work, and name each trace's episode."""
         with closing(Runs()) as runs:
             runs.take(self.log.scan(Selection()))
-            done: set[Leg] = set()
-            for leg in runs.waiting():
-                if leg not in done:
-                    run, size = runs.run_of(leg), self.log.size()
-                    done |= run.legs
+            done: set[str] = set()
+            for trace in runs.waiting():
+                if trace not in done:
+                    run, size = runs.run_of(trace), self.log.size()
+                    done |= run.traces
                     for event in events_for(run, runs, self.log, {}):
                         self.append(parse_submission(event), revision.SOURCE)
                     runs.take(self.log.scan(Selection(size)))
-            return {trace: runs.episode_in(trace, ANYONE) for trace in traces}
+            return {trace: runs.episode_of(trace) for trace in traces}
 
     def publish(self, event: dict[str, Any]) -> Receipt:
         given = admission.read_item(Item(0, strictjson.dumps(event).decode(), event))

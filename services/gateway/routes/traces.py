@@ -78,10 +78,10 @@ async def publish(request: Request, gateway: Gateway, caller: Caller) -> Json:
 
 
 @router.post("/v1/traces/episodes", dependencies=needs(Right.PUBLISH, also=Right.READ))
-async def episodes(gateway: Gateway, caller: Caller, asked: Traces) -> Json:
+async def episodes(gateway: Gateway, asked: Traces) -> Json:
     """Publish these traces' runs without waiting for quiet, and name each one's episode."""
     query = {"traces": [trace.lower() for trace in asked.traces], "size": gateway.log.size()}
-    return Json(await gateway.bus.ask("traces", query | {"source": caller.source}))
+    return Json(await gateway.bus.ask("traces", query))
 
 
 @router.get("/v1/traces/{trace}", dependencies=needs(Right.READ))
