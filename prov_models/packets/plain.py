@@ -105,7 +105,7 @@ def _how(subject: Subject) -> Iterator[Json]:
         listed = [name + f" ({n} times)" * (n > 1) for name, n in names.items()]
         rest = f", and {len(listed) - _SHOWN} more" * (len(listed) > _SHOWN)
         yield _says(f"These actions were tried: {', '.join(listed[:_SHOWN])}{rest}.", *calls)
-    if failed := [step for step in steps if step.failed]:
+    if failed := [step for step in steps if step.is_failure]:
         fixes = [subject.episode.recoveries.get(step.id) for step in failed]
         kinds = Counter(
             "not put right" if not fix else "apparently got past" if fix.inferred else "put right"

@@ -121,7 +121,7 @@ class _Survey:
         return [getattr(step.party, self._level)]
 
     def _add_steps(self, row: _Row, steps: list[Node]) -> None:
-        row.counts.update(episodes=1, involved=1, errors=sum(step.failed for step in steps))
+        row.counts.update(episodes=1, involved=1, errors=sum(step.is_failure for step in steps))
         usages = [step.event.usage or Usage() for step in steps]
         tokens = [figure for each in usages for figure in (each.input_tokens, each.output_tokens)]
         for figures, totals in (
