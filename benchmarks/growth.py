@@ -38,8 +38,13 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     yield Row("The ledger's disk, an event", large.database.stat().st_size / many, "bytes")
 
     logs = [(Reader(small.database), few), (Reader(large.database), many)]
+    yield row("A proof, as the files lie", "ms", *_in_turns(logs, Reader.prove_inclusion, 1000, 1))
+    # The copy is wholly in the system's cache, and the larger file need not be.
+    for log, _ in logs:
+        log.db.execute("SELECT sum(length(hashes)) FROM tree").fetchone()
+    logs = [(Reader(small.database), few), (Reader(large.database), many)]
     for what, read, turns in (
-        ("A proof", Reader.prove_inclusion, 1000),
+        ("A proof, with the tree in the system's cache", Reader.prove_inclusion, 1000),
         ("An episode's attribution", _attribute, 200),
         (f"A page of {_PAGE} episodes", _page, 15),
     ):
@@ -65,9 +70,9 @@ def _grow(folder: Folder, start: int, stop: int, timed: int) -> tuple[float, flo
 
 
 def _in_turns(
-    logs: list[tuple[Reader, int]], read: Callable[[Reader, int], object], turns: int
+    logs: list[tuple[Reader, int]], read: Callable[[Reader, int], object], turns: int, seed: int = 0
 ) -> list[float]:
-    chance = random.Random(0)
+    chance = random.Random(seed)
     taken = [[seconds(read, log, chance.randrange(n)) for log, n in logs] for _ in range(turns)]
     return [1000 * median(each) for each in zip(*taken, strict=True)]
 

@@ -5,7 +5,7 @@ only the ledger accepted would fail every later audit.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -29,15 +29,16 @@ class Signatures:
         given = iter(given)
         while group := list(islice(given, _AT_ONCE)):
             if signed := [each for each in group if isinstance(each, Submission) and each.key]:
-                ways = max(1, min(_THREADS, len(signed) // _WORTH_A_THREAD))
-                others = [self._pool.submit(_verify, signed[at::ways]) for at in range(1, ways)]
-                _verify(signed[::ways])
+                ways = min(_THREADS, len(signed) // _WORTH_A_THREAD)
+                shared = iter(signed)  # so a thread that gets no core holds up no other
+                others = [self._pool.submit(_verify, shared) for _ in range(1, ways)]
+                _verify(shared)
                 for other in others:
                     other.result()
             yield from group
 
 
-def _verify(submissions: Sequence[Submission]) -> None:
+def _verify(submissions: Iterator[Submission]) -> None:
     for each in submissions:
         if each.key and each.signature:
             each.verified = is_signed_statement(each.statement, each.key, each.signature)

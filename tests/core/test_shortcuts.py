@@ -1,13 +1,15 @@
 """Each quick way through the append path gives what the plain way gives."""
 
+import base64
 import json
+from contextlib import nullcontext
 from datetime import datetime
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from deedlog import framing, strictjson, times
+from deedlog import b64, framing, strictjson, times
 from deedlog.errors import InvalidInput
 from deedlog.events import parse_event
 from deedlog.keys import SigningKey
@@ -116,6 +118,17 @@ def test_a_name_is_judged_alike_in_every_field(name):
 
     # An integer id, like a name in a list, is beyond the quick validator.
     assert is_taken(id="1", role=name) == is_taken(role=name) == is_taken(id="1", to=[name])
+
+
+@seeded
+@given(st.text("AB/=", max_size=13) | st.binary(max_size=7).map(b64.encode))
+def test_base64_is_read_only_in_its_one_spelling(text):
+    try:
+        canonical = base64.b64encode(base64.b64decode(text)).decode() == text
+    except ValueError:
+        canonical = False
+    with nullcontext() if canonical else pytest.raises(InvalidInput):
+        assert b64.encode(b64.decode(text, "it")) == text
 
 
 def step(episode, id, **more):
