@@ -44,6 +44,11 @@ def test_a_planned_call_that_came_out_of_turn_or_never():
     assert verdict(*short, end("error")) == ("2", "left plan")
 
 
+def test_a_step_before_the_failed_call_did_not_close_the_run():
+    run = [plan("p", "ship"), calls("1", "ship") | {"status": "error"}, end("error")]
+    assert [each["event"] for each in ask(*run)["suspects"]] == ["1"]
+
+
 def test_the_plans_of_several_agents_hold_together():
     plans = [plan("p", "pack"), plan("q", "ship", agent="other")]
     run = [calls("1", "pack"), calls("2", "cancel"), calls("3", "ship")]
