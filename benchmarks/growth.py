@@ -38,7 +38,8 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     yield Row("The ledger's disk, an event", large.database.stat().st_size / many, "bytes")
 
     logs = [(Reader(small.database), few), (Reader(large.database), many)]
-    yield row("A proof, as the files lie", "ms", *_in_turns(logs, Reader.prove_inclusion, 1000, 1))
+    untouched = _in_turns(logs, Reader.prove_inclusion, 1000, seed=1)
+    yield row("A proof, as the files lie", "ms", *untouched, "≤", 1.5)
     # The copy is wholly in the system's cache, and the larger file need not be.
     for log, _ in logs:
         log.db.execute("SELECT sum(length(hashes)) FROM tree").fetchone()
