@@ -47,6 +47,8 @@ def test_a_planned_call_that_came_out_of_turn_or_never():
 def test_a_step_before_the_failed_call_did_not_close_the_run():
     run = [plan("p", "ship"), calls("1", "ship") | {"status": "error"}, end("error")]
     assert [each["event"] for each in ask(*run)["suspects"]] == ["1"]
+    good = episode("good", start(task="t"), calls("1", "ship"), end("ok"))
+    assert [each["event"] for each in ask(*good, start(task="t"), *run)["suspects"]] == ["1"]
 
 
 def test_the_plans_of_several_agents_hold_together():

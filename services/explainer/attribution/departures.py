@@ -93,8 +93,7 @@ def _against(
         weight = 2.0 if stray.event.name in planned else 3
         weight = weight if changes else 1.5 if plan.is_step else 0.25
         yield hint(stray, "left plan", weight, f"{phrase(stray)} is {place} {called}.", plan.index)
-    # `last` is the last step that did not fail. It closed nothing if a call failed after it.
-    if omitted and last and not any(it.failed and it.index > last.index for it in actions):
+    if omitted and last:
         reason = f"{phrase(last)} closed the run with {omitted[0]} still to do in {called}."
         yield hint(
             last,

@@ -41,12 +41,10 @@ def rank(
     episodes: Episodes, cone: Cone, harms: Mapping[Place, Harm], tuning: Tuning
 ) -> list[Suspect]:
     """Every hint, those of the step with the most weight first, and else the earliest."""
-    last = closing_step(cone)
-    # Only of the whole run can it be said that it left something undone.
-    whole = cone.home.end is None or cone.home.end.place in cone.roots
+    last = _stopped_at(cone)
     signals = (
-        departures.from_plan(cone, last if whole else None),
-        departures.from_successes(episodes, cone, last if whole else None),
+        departures.from_plan(cone, last),
+        departures.from_successes(episodes, cone, last),
         _unsourced(cone),
         _citations(cone),
         _failed_sources(cone),
@@ -72,6 +70,17 @@ def rank(
 def closing_step(cone: Cone) -> Node | None:
     sound = (step for step in reversed(cone.steps) if not step.failed and not is_given(step))
     return next(sound, None)
+
+
+def _stopped_at(cone: Cone) -> Node | None:
+    """The step of which it can be said that it left something undone.
+
+    That takes the whole run, and no call that was tried after it and failed.
+    """
+    home, last = cone.home, closing_step(cone)
+    if last is None or (home.end and home.end.place not in cone.roots):
+        return None
+    return None if any(it.failed and it.index > last.index for it in home.actions) else last
 
 
 def last_resort(cone: Cone) -> Iterator[Suspect]:
