@@ -1,6 +1,7 @@
 """Printing. Users' text goes through here, so it can be neither markup nor a terminal's control."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -35,6 +36,9 @@ def save(chunks: Iterable[bytes], path: Path) -> int:
     target = path.resolve()  # a link stays one
     partial = target.with_name(f".deedlog-{os.getpid()}.partial")
     try:
+        if target.exists():  # its owner may have made it private
+            partial.touch()
+            shutil.copymode(target, partial)
         size = _write(chunks, partial)
         partial.replace(target)
     except OSError as error:

@@ -9,7 +9,7 @@ import typer
 
 from services.cli.commands.bundle import Key, PolicyFile
 from services.cli.options import ASK, PROVE, AsJson, Episode, Since, Token, Until, Url, client
-from services.cli.output import print_json, print_table, say, warn
+from services.cli.output import print_json, print_table, save, say, warn
 
 app = typer.Typer()
 _REPORT_SECONDS = 3600
@@ -180,7 +180,7 @@ def _put(value: Any, lay_out: Any, format: Format, output: Path | None) -> None:
         page = lay_out(value)
         content = (page.html() if format is Format.HTML else page.markdown()).encode()
     if output and to_file:
-        output.write_bytes(content)
+        save([content], output)
         return warn(f"Wrote {output}.")
     sys.stdout.buffer.write(content)
     return None
