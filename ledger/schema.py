@@ -93,12 +93,12 @@ class Database(sqlite3.Connection):
         while self.deferred:
             table, rows = self.deferred.popitem()
             row, done = f"({','.join('?' * len(rows[0]))})", 0
-            for count in _ROWS_A_STATEMENT:
+            while left := len(rows) - done:
+                count = next(each for each in _ROWS_A_STATEMENT if each <= left)
                 # The default, OR ABORT, would copy pages of content to a journal in /tmp.
                 sql = f"INSERT OR FAIL INTO {table} VALUES {','.join([row] * count)}"
-                while done + count <= len(rows):
-                    super().execute(sql, list(chain.from_iterable(rows[done : done + count])))
-                    done += count
+                super().execute(sql, list(chain.from_iterable(rows[done : done + count])))
+                done += count
 
 
 def open_for_writing(path: Path) -> Database:

@@ -4,7 +4,6 @@ An unreadable event comes out as an item with an error, and its neighbours are s
 linear in the size of the text, however much of it is bad.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 
 from deedlog import strictjson
 from deedlog.errors import InvalidInput
+from deedlog.text import encoding_of
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _ALONE_ON_LINE = re.compile(r"\{[ \t\r]*\n")
@@ -36,7 +36,7 @@ class Item:
 
 def decode(body: bytes) -> str:
     """Decode UTF-8, -16 or -32. Bytes that do not decode become lone surrogates."""
-    encoding = json.detect_encoding(body)
+    encoding = encoding_of(body)
     if encoding.startswith("utf-8"):
         return body.decode(encoding, "surrogateescape")
     try:

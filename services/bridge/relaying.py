@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from deedlog.charter import Charter
 from deedlog.log import Log, Selection, Tag
@@ -17,12 +17,15 @@ def relayed_names(log: Log) -> Naming:
 
     The place of a step's spans in the log decides, so a new key renames no earlier step.
     """
-    rules = [each.index for each in log.scan(Selection(tag=Tag.RULES, content=False))]
+
+    @cache
+    def rules() -> list[int]:
+        return [each.index for each in log.scan(Selection(tag=Tag.RULES, content=False))]
 
     def name(agent: str, source: str, index: int) -> str:
         if source in (ANYONE, agent):
             return agent
-        is_borrowed = agent in _must_sign(log, rules[bisect_left(rules, index) - 1])
+        is_borrowed = agent in _must_sign(log, rules()[bisect_left(rules(), index) - 1])
         return (as_name(f"{agent} (via {source})") or source) if is_borrowed else agent
 
     return name

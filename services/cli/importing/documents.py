@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import BinaryIO, TextIO, cast
 from deedlog import framing, strictjson
 from deedlog.errors import InvalidInput
 from deedlog.framing import Item
+from deedlog.text import encoding_of
 
 MAX_DOCUMENT = 512 << 20
 # An event may nest 128 deep, inside the array or the transcript that holds it.
@@ -52,7 +52,7 @@ class _Rewound(io.RawIOBase):
 
 def values(stream: io.BufferedReader) -> Iterator[Item]:
     """Each line's value, or each member of a document that spans lines, or why it is unreadable."""
-    encoding = json.detect_encoding(stream.peek(4)[:4])
+    encoding = encoding_of(stream.peek(4)[:4])
     errors = "surrogateescape" if encoding.startswith("utf-8") else "surrogatepass"
     line = 0
     try:

@@ -204,9 +204,8 @@ def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterato
 
 
 def _approval(episodes: Episodes, review: Record, of: Node) -> dict[str, Any]:
-    return {"by": review.event.agent, "name": review.event.name, "of": of.id} | _cited(
-        episodes, review
-    )
+    said = {"by": review.event.agent, "name": review.event.name, "of": of.id}
+    return said | _cited(episodes, review)
 
 
 def _alternatives(cone: Cone, step: Node) -> Iterator[dict[str, Any]]:

@@ -46,12 +46,13 @@ def completeness(episode: Episode, rule: policy.Completeness, is_proposed: bool)
     """
     types = {step.event.type for step in episode.steps}
     planned = "plan" in types or bool(episode.start and episode.start.event.steps is not None)
-    bare = [call.index for call in episode.actions if not has_input_and_output(call)]
+    shown = {call.index: has_input_and_output(call) for call in episode.actions}
+    bare = [index for index, is_shown in shown.items() if not is_shown]
     torn = [n.index for n in episode.nodes.values() if n.missing or n.event.dropped]
     filled: dict[str, Sequence[bool]] = {
         "intent": [readiness.has_intent(episode)],
         "plan": [planned] if episode.actions or planned else [],
-        "tool_io": [has_input_and_output(call) for call in episode.actions],
+        "tool_io": list(shown.values()),
         "trace": [bool(episode.steps) and not torn],
         "outcome": [is_proposed or readiness.has_outcome(episode)],
         "beliefs": [bool(types & {"belief", "decision"})],
