@@ -13,7 +13,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from benchmarks.measuring import HEADING, Sizes
-from services.cli.supervisor import end_with_parent
+from services.launcher.supervisor import end_with_parent
 
 PARTS = {
     "append": "appending:batched",

@@ -12,14 +12,14 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from benchmarks import rig
 from benchmarks.measuring import Row, Sizes, seconds
 from benchmarks.workload import events, messages
-from deedlog import b64
-from deedlog.charter import Charter
+from deedlog.bus.publisher import Publisher
+from deedlog.bus.subjects import Subjects
+from deedlog.format import b64
+from deedlog.format.charter import Charter
+from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
-from deedlog.publisher import Publisher
-from deedlog.statements import sign_event
-from deedlog.subjects import Subjects
 from ledger.folder import Folder
-from ledger.reader import Reader
+from ledger.sqlite.reader import Reader
 
 _PEER_EVENTS = 3000  # at most, for pymerkle, which does not slow as it grows
 

@@ -4,10 +4,10 @@ import multiprocessing
 from typing import NamedTuple
 
 from benchmarks.measuring import peak_mb, seconds
-from deedlog.charter import Charter
-from ledger.audit import audit_folder
+from deedlog.format.charter import Charter
 from ledger.folder import Folder
-from ledger.reader import Reader
+from ledger.sqlite.audit import audit_folder
+from ledger.sqlite.reader import Reader
 
 
 class Cost(NamedTuple):

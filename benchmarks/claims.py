@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from deedlog.errors import VerificationFailed
-from deedlog.merkle import Frontier
+from deedlog.format.records import Record
 from deedlog.proofs import verify_checkpoint
-from deedlog.records import Record
+from deedlog.tlog.merkle import Frontier
 
 Event = dict[str, Any]
 _NAME, _FIGURE = r'"([^"]+)"', r"(\d+\.\d+)"

@@ -6,13 +6,13 @@ from pathlib import Path
 from benchmarks import rig
 from benchmarks.measuring import Row, Sizes, seconds
 from benchmarks.workload import episode_name, events
+from deedlog.format.statements import sign_event
 from deedlog.log import Selection
-from deedlog.statements import sign_event
+from ledger.erasure.planning import ErasureTarget, plan_erasure
+from ledger.erasure.search import SearchText, find
 from ledger.folder import Folder
-from ledger.planning import Target, plan_erasure
-from ledger.reader import Reader
-from ledger.search import Text, find
-from ledger.writer import Writer
+from ledger.sqlite.reader import Reader
+from ledger.writing.writer import Writer
 
 
 def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
@@ -24,16 +24,16 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
             marked = enumerate(events(start, stop))
             rig.append(writer, (e | {"data": e["data"] | {"p": f"p{n % 2}"}} for n, e in marked))
 
-        def erase(target: Target) -> None:
+        def erase(target: ErasureTarget) -> None:
             key, origin = folder.key("operator"), writer.charter.origin
             for batch in plan_erasure(log, target).batches("request"):
                 rig.append(writer, (sign_event(act.event("bench"), key, origin) for act in batch))
 
         baseline = ("appending 1,000", seconds(append, 0, size) / size * 1000)
         for what, taken in {
-            "Find one order": seconds(lambda: list(find(log, Text("order 7,"), Selection()))),
-            "Erase one episode": seconds(erase, Target(episode=episode_name(7))),
+            "Find one order": seconds(lambda: list(find(log, SearchText("order 7,"), Selection()))),
+            "Erase one episode": seconds(erase, ErasureTarget(episode=episode_name(7))),
             "Append 1,000 after that": seconds(append, size, size + 5000) / 5,
-            "Erase every other record": seconds(erase, Target(matching="p1")),
+            "Erase every other record": seconds(erase, ErasureTarget(matching="p1")),
         }.items():
             yield Row(f"{what}, at {size:,} records", taken, "s", baseline)

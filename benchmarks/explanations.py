@@ -17,13 +17,13 @@ from benchmarks import claims
 from deedlog.errors import Unavailable
 from deedlog.log import Selection
 from deedlog.proofs import Checkpoint
-from prov_models.intervals import Estimate, mean, wilson
-from services.cli.demo.problems import FAULTS
-from services.cli.demo.stage import Stage, fresh_ledger
-from services.cli.demo.teams import simulate
-from services.cli.output import print_table
+from prov_models.evaluation.intervals import Estimate, mean, wilson
+from services.demo.problems import FAULTS
+from services.demo.stage import Stage, fresh_ledger
+from services.demo.teams import simulate
 from services.evaluator.embedding import Model
 from services.evaluator.settings import EvaluatorSettings
+from services.runtime.output import print_table
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from benchmarks import audit_scale, rig
 from benchmarks.measuring import Row, Sizes, descendants, peak_mb, seconds
 from benchmarks.workload import EPISODE_EVENTS, episode_name, events, messages
 from ledger.folder import Folder
-from ledger.reader import Reader
-from prov_models.assembly import Episodes
-from services.explainer.attribution import attribute
+from ledger.sqlite.reader import Reader
+from prov_models.attribution import attribute
+from prov_models.episodes.assembly import Episodes
 from services.gateway import listing
 
 _PAGE = 100
@@ -84,7 +84,7 @@ def _attribute(log: Reader, index: int) -> object:
 
 def _page(log: Reader, index: int) -> object:
     after = max(0, index - _PAGE * EPISODE_EVENTS)
-    return listing.page(log, listing.Wanted(limit=_PAGE, after=after))
+    return listing.page(log, listing.EpisodeFilter(limit=_PAGE, after=after))
 
 
 def _start_up(folder: Folder) -> float:

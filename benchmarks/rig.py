@@ -13,13 +13,13 @@ import nats
 from nats.aio.msg import Msg
 
 from benchmarks.workload import messages
-from deedlog.subjects import Subjects
+from deedlog.bus.subjects import Subjects
 from ledger.folder import Folder
-from ledger.reader import Reader
-from ledger.writer import Writer
-from services.cli.deployment import Deployment
-from services.cli.supervisor import end_with_parent
+from ledger.sqlite.reader import Reader
+from ledger.writing.writer import Writer
 from services.gateway.settings import GatewaySettings
+from services.launcher.deployment import Deployment
+from services.launcher.supervisor import end_with_parent
 from services.runtime.sockets import free_port
 
 ROOT = Path(__file__).resolve().parent.parent

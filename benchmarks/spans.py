@@ -16,8 +16,8 @@ from benchmarks import rig
 from benchmarks.measuring import Row, Sizes
 from benchmarks.workload import EPISODE_EVENTS, event
 from ledger.folder import Folder
-from ledger.reader import Reader
-from services.cli.private_nats import accepts
+from ledger.sqlite.reader import Reader
+from services.launcher.private_nats import accepts
 from services.runtime.sockets import free_port
 
 _BATCH = 512  # as the stock exporter sends

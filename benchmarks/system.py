@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import rig
 from benchmarks.measuring import Row, Sizes, descendants, disk_bytes, median_ms, peak_mb
 from benchmarks.workload import events, messages
-from services.cli.demo.stage import Stage, fresh_ledger
+from services.demo.stage import Stage, fresh_ledger
 
 _STRIDE = 500
 _LAG = 2000  # how many records the slowest follower may be behind, and still be keeping up

@@ -15,13 +15,13 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode, Node
-from prov_models.intervals import wilson
-from services.cli.importing import read_log
-from services.explainer.attribution.answer import Inquiry
-from services.explainer.attribution.content import is_given, said
-from services.explainer.attribution.inferred import FITTED, Tuning
+from prov_models.attribution.answer import Inquiry
+from prov_models.attribution.content import is_given, said
+from prov_models.attribution.inferred import FITTED, Tuning
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.evaluation.intervals import wilson
+from services.importer import read_log
 
 Score = tuple[bool, bool]  # whether the agent was right, and whether the step was
 CANDIDATES = [Tuning(0, 1), *(Tuning(*each) for each in product((0.5, 1.5, 2.5), (1, 2, 3)))]
@@ -30,7 +30,7 @@ CANDIDATES = [Tuning(0, 1), *(Tuning(*each) for each in product((0.5, 1.5, 2.5),
 @dataclass(frozen=True)
 class Case:
     episodes: Episodes
-    episode: Episode
+    episode: EpisodeGraph
     question: str
     agent: str
     step: str

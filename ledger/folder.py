@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from deedlog.errors import Misconfigured
-from deedlog.files import sync_folder
+from deedlog.io.files import sync_folder
 from deedlog.keys import SigningKey
 
 

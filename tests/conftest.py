@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.harness import Running
+from tests.support.harness import Running
 
 settings.register_profile(
     "seeded",
@@ -12,6 +12,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+pytest_plugins = ["tests.support.fixtures"]
 
 
 @pytest.fixture(scope="session")

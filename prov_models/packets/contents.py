@@ -9,26 +9,26 @@ from typing import Any
 from urllib.parse import urlencode
 
 from deedlog.errors import NotFound, VerificationFailed
+from deedlog.format.records import Record
+from deedlog.http.paths import episode_path
 from deedlog.log import Log
-from deedlog.packets import CLAIMED, FORMAT, signature_of
-from deedlog.paths import episode_path
-from deedlog.records import Record
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode, Node
-from prov_models.losses import lost
+from deedlog.verify.packets import CLAIMED, FORMAT, signature_of
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.losses import lost
+from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.packets.facts import Packet
+from prov_models.packets.readiness import BadReads, is_person, undeclared
 from prov_models.packets.resources import resources
-from prov_models.readiness import BadReads, is_person, undeclared
 
 Json = dict[str, Any]
 
 
-class Subject:
+class PacketSubject:
     """An episode as its packet saw it, and the part of it that is asked for."""
 
     def __init__(self, log: Log, name: str, packet: Packet, agent: str | None = None) -> None:
         self.log, self.packet, self.agent = log.at(), packet, agent
-        self.episode: Episode = Episodes(log.at(packet.facts.as_of + 1)).get(name)
+        self.episode: EpisodeGraph = Episodes(log.at(packet.facts.as_of + 1)).get(name)
         nodes = self.episode.nodes.values()
         self.agents = list(dict.fromkeys(node.event.agent for node in nodes if node.event.agent))
         if agent is not None and agent not in self.agents:
@@ -62,7 +62,7 @@ def link(episode: str, agent: str | None = None) -> str:
     return episode_path(episode, "packet") + query
 
 
-def whole(subject: Subject, *, content: bool) -> Json:
+def whole(subject: PacketSubject, *, content: bool) -> Json:
     """Without `content`, no claim has `data`."""
     episode, facts, agent = subject.episode, subject.packet.facts, subject.agent
     stated = facts.model_dump(mode="json")
@@ -135,7 +135,7 @@ def _claim(record: Record, content: bool, key: str = "record") -> Json:
     return found
 
 
-def _derived(episode: Episode, node: Node) -> Json:
+def _derived(episode: EpisodeGraph, node: Node) -> Json:
     recovery = episode.recoveries.get(node.id)
     derived = {
         "role": node.party.role,
@@ -163,7 +163,7 @@ def _evidence(nodes: Sequence[Node]) -> list[Json]:
     return list(found.values())
 
 
-def _links(subject: Subject) -> Json:
+def _links(subject: PacketSubject) -> Json:
     """The other packets: the team's, each agent's, and those of the episodes that it rests on."""
     episode = subject.episode
     upstream: dict[str, list[int]] = {}

@@ -6,12 +6,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from deedlog.acts import facts_of
 from deedlog.events import Value
+from deedlog.format.acts import facts_of
+from deedlog.format.records import Record
 from deedlog.log import Log, Selection, about
-from deedlog.records import Record
-from prov_models import evaluations
-from prov_models.episode import Outcome
+from prov_models.episodes.model import Outcome
+from prov_models.evaluation import evaluations
 
 METHOD = 1
 Mode = Literal["block", "warn"]

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Any
 
-from deedlog import strictjson
-from deedlog.records import Record
-from deedlog.text import counted
-from prov_models.episode import Node
-from prov_models.packets.contents import Json, Subject
-from prov_models.readiness import is_person
+from deedlog.format import strictjson
+from deedlog.format.records import Record
+from deedlog.io.text import counted
+from prov_models.episodes.model import Node
+from prov_models.packets.contents import Json, PacketSubject
+from prov_models.packets.readiness import is_person
 
 _SHOWN = 12
 _CHARACTERS = 600
@@ -42,7 +42,7 @@ _DOUBTS = {
 }
 
 
-def plain(subject: Subject) -> Json:
+def plain(subject: PacketSubject) -> Json:
     episode, facts = subject.episode, subject.packet.facts
     finished = episode.end or episode.verdict
     summary = _SUMMARY[facts.outcome] if finished else "The work has not finished yet."
@@ -67,7 +67,7 @@ def _says(text: str, *nodes: Node) -> Json:
     return {"text": text, "records": [node.index for node in nodes[:_SHOWN]]}
 
 
-def _why(subject: Subject) -> Iterator[Json]:
+def _why(subject: PacketSubject) -> Iterator[Json]:
     start = subject.episode.start
     goal = start and _words(start.data.get("goal"))
     if start and goal:
@@ -97,7 +97,7 @@ def _why(subject: Subject) -> Iterator[Json]:
         yield {"text": text, "records": [fault.index]}
 
 
-def _how(subject: Subject) -> Iterator[Json]:
+def _how(subject: PacketSubject) -> Iterator[Json]:
     steps, calls = subject.steps, subject.of_type("tool")
     agents = counted(len({step.event.agent for step in steps}), "participant")
     yield _says(f"The work took {counted(len(steps), 'step')}, by {agents}.", *steps)
@@ -122,7 +122,7 @@ def _how(subject: Subject) -> Iterator[Json]:
     yield _says(reviewed if verdicts else "No review of it is recorded.", *verdicts)
 
 
-def _meaning(subject: Subject) -> Iterator[Json]:
+def _meaning(subject: PacketSubject) -> Iterator[Json]:
     gate, record = subject.packet.facts.gate, subject.packet.record
     if record is None:
         yield _says("Nothing is final until the work has finished.")
@@ -140,7 +140,7 @@ def _meaning(subject: Subject) -> Iterator[Json]:
         yield _says(f"The system put its own confidence in {about} at {share}.", sure)
 
 
-def _appeal(subject: Subject) -> Iterator[Json]:
+def _appeal(subject: PacketSubject) -> Iterator[Json]:
     episode = subject.episode
     waiting = {node.id for node in episode.open_requests}
     for node in [n for n in episode.of_type("review") if n.event.name == "appeal"][-_SHOWN:]:
@@ -170,7 +170,7 @@ def _is_value(token: str) -> bool:
     return len(token) >= 5 and not is_word
 
 
-def _copied(subject: Subject, tokens: set[str]) -> set[str]:
+def _copied(subject: PacketSubject, tokens: set[str]) -> set[str]:
     """Those of the tokens that hold a value from the content of a call or of memory.
 
     Once any such content is erased, each of them may.
@@ -185,7 +185,7 @@ def _copied(subject: Subject, tokens: set[str]) -> set[str]:
     return found
 
 
-def _sources(subject: Subject) -> Iterator[Record]:
+def _sources(subject: PacketSubject) -> Iterator[Record]:
     """The episode's calls and memory, corrected ones too, and those that it used of others."""
     episode = subject.episode
     places = {link.to for node in episode.nodes.values() for link in node.links}

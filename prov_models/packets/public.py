@@ -6,10 +6,10 @@ from itertools import islice
 
 from deedlog.events import Head
 from deedlog.log import Log, Selection, Tag
-from prov_models import cohorts
+from prov_models.episodes.starts import start_of
+from prov_models.evaluation import cohorts
 from prov_models.packets.contents import Json
 from prov_models.packets.facts import Facts, Packet
-from prov_models.starts import start_of
 
 SMALLEST = 10
 WINDOW = 1000
@@ -53,7 +53,7 @@ def suppressed(counts: Mapping[str, int], *names: str) -> dict[str, int | None]:
     return {name: None if name in hidden else counts[name] for name in names}
 
 
-def _large(groups: list[cohorts.Group]) -> list[cohorts.Group]:
+def _large(groups: list[cohorts.Cohort]) -> list[cohorts.Cohort]:
     """Where small cohorts are left out, so is the next, lest the total give them away."""
     large = sorted((g for g in groups if g.n >= SMALLEST), key=lambda g: (g.n, g.cohort))
     left_out = sum(group.n for group in groups if group.n < SMALLEST)

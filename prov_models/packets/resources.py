@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from prov_models.episode import Node
+from prov_models.episodes.model import Node
 from prov_models.packets.facts import Amount, Factors, Resources
 
 UNITS = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from deedlog.packets import FORMAT
+from deedlog.verify.packets import FORMAT
 from prov_models.packets.facts import Facts
 
 Schema = dict[str, Any]

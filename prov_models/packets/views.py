@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from deedlog.charter import Charter
-from deedlog.erasures import is_closed
-from prov_models.packets.contents import Json, Subject, whole
+from deedlog.format.charter import Charter
+from deedlog.format.erasures import is_closed
+from prov_models.packets.contents import Json, PacketSubject, whole
 from prov_models.packets.plain import plain
 from prov_models.packets.public import public
 
@@ -12,7 +12,7 @@ View = Literal["user", "developer", "auditor", "regulator", "public"]
 OPEN_VIEWS = ("user", "public")  # these hold no tool input or output, and no memory
 
 
-def view(subject: Subject, name: View) -> Json:
+def view(subject: PacketSubject, name: View) -> Json:
     """The `auditor` view is these members in a bundle, whose records hold the content."""
     gate, recorded = subject.packet.facts.gate, subject.packet.record is not None
     # Whatever the checks say of an episode so far, only a recorded packet opens the gate.
@@ -27,7 +27,7 @@ def view(subject: Subject, name: View) -> Json:
     return {"view": name, "packet": packet, "gate": gate.to_json() | verdict}
 
 
-def _custody(subject: Subject) -> Json:
+def _custody(subject: PacketSubject) -> Json:
     records = subject.episode.records
     return {
         "records": len(records),

@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from deedlog.format.records import Record
 from deedlog.log import Selection, Tag
-from deedlog.records import Record
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode, Node, Place
-from prov_models.ordering import components
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph, Node, Place
+from prov_models.episodes.ordering import components
 
 _EPISODES_SEARCHED = 32  # for a cycle of parents that runs through several
 
 
-class Context:
-    def __init__(self, episodes: Episodes, episode: Episode) -> None:
+class EventContext:
+    def __init__(self, episodes: Episodes, episode: EpisodeGraph) -> None:
         self._episodes = episodes
         self._episode = episode
         self._nodes = list(episode.nodes.values())

@@ -14,7 +14,7 @@ import pyoxigraph as ox
 from deedlog.events import RESERVED_PREFIX
 from deedlog.log import Log, Selection
 from deedlog.proofs import Checkpoint
-from prov_models.assembly import Episodes
+from prov_models.episodes.assembly import Episodes
 from prov_models.rdf import pictures, terms
 from prov_models.rdf.mapping import Description, describe
 from prov_models.rdf.records import conclusions
@@ -27,7 +27,7 @@ _REMEMBERED = 100_000
 
 
 @dataclass(frozen=True)
-class Scope:
+class ExportScope:
     """One episode, or in full every episode that has a record with `start <= index < stop`."""
 
     episode: str | None = None
@@ -56,7 +56,7 @@ class Scope:
         return log.first(Selection(self.start, self.stop, name, content=False)) is not None
 
 
-def export(log: Log, checkpoint: str, scope: Scope, format: str) -> Iterator[str]:
+def export(log: Log, checkpoint: str, scope: ExportScope, format: str) -> Iterator[str]:
     """The export in pieces. An unknown episode is refused before the first of them."""
     episodes = Episodes(log.at(Checkpoint.unverified(checkpoint).size), content=False)
     log = episodes.log
@@ -72,7 +72,7 @@ def export(log: Log, checkpoint: str, scope: Scope, format: str) -> Iterator[str
     return documents.write(format, descriptions, checkpoint, bundled=scope.episode is None)
 
 
-def _descriptions(episodes: Episodes, scope: Scope) -> Iterator[Description]:
+def _descriptions(episodes: Episodes, scope: ExportScope) -> Iterator[Description]:
     kinds = Kinds(episodes.log)
     for name in scope.names(episodes.log):
         described = describe(episodes, name, kinds)
@@ -80,7 +80,7 @@ def _descriptions(episodes: Episodes, scope: Scope) -> Iterator[Description]:
         yield described
 
 
-def _graphs(log: Log, scope: Scope, descriptions: Iterable[Description]) -> Graphs:
+def _graphs(log: Log, scope: ExportScope, descriptions: Iterable[Description]) -> Graphs:
     written: set[Triple] = set()
     for described in descriptions:
         yield described.graph, list(described.own)

@@ -5,22 +5,22 @@ from typing import NamedTuple
 from deedlog.errors import InvalidInput
 
 
-class Format(NamedTuple):
+class ExportFormat(NamedTuple):
     media_type: str
     extension: str
 
 
 FORMATS = {
-    "turtle": Format("text/turtle", "ttl"),
-    "trig": Format("application/trig", "trig"),
-    "nquads": Format("application/n-quads", "nq"),
-    "jsonld": Format("application/ld+json", "jsonld"),
-    "rdfxml": Format("application/rdf+xml", "rdf"),
-    "provjson": Format("application/json", "json"),
-    "provn": Format("text/provenance-notation", "provn"),
-    "provxml": Format("application/provenance+xml", "provx"),
-    "dot": Format("text/vnd.graphviz", "dot"),
-    "mermaid": Format("text/vnd.mermaid", "mmd"),
+    "turtle": ExportFormat("text/turtle", "ttl"),
+    "trig": ExportFormat("application/trig", "trig"),
+    "nquads": ExportFormat("application/n-quads", "nq"),
+    "jsonld": ExportFormat("application/ld+json", "jsonld"),
+    "rdfxml": ExportFormat("application/rdf+xml", "rdf"),
+    "provjson": ExportFormat("application/json", "json"),
+    "provn": ExportFormat("text/provenance-notation", "provn"),
+    "provxml": ExportFormat("application/provenance+xml", "provx"),
+    "dot": ExportFormat("text/vnd.graphviz", "dot"),
+    "mermaid": ExportFormat("text/vnd.mermaid", "mmd"),
 }
 
 

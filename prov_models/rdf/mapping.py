@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from deedlog.events import Event, is_step
-from deedlog.records import Record
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode, Finding, Node, Place
-from prov_models.rdf.context import Context
+from deedlog.format.records import Record
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph, Finding, Node, Place
+from prov_models.rdf.context import EventContext
 from prov_models.rdf.records import record_pairs
 from prov_models.rdf.shared import Kinds, Shared
 from prov_models.rdf.terms import EVENT_CLASSES, TYPE, Triple, iri, literal, moment, under
@@ -60,9 +60,9 @@ def _has_output(event: Event) -> bool:
 
 
 class _Mapping:
-    def __init__(self, episodes: Episodes, episode: Episode, kinds: Kinds) -> None:
+    def __init__(self, episodes: Episodes, episode: EpisodeGraph, kinds: Kinds) -> None:
         self._episode = episode
-        self._context = Context(episodes, episode)
+        self._context = EventContext(episodes, episode)
         self._shared = Shared(kinds)
         events = (node.event for node in episode.nodes.values())
         self._kinds = {event.agent: event.kind for event in events if event.kind}

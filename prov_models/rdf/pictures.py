@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from prov_models.episode import Episode, Place
+from prov_models.episodes.model import EpisodeGraph, Place
 
 
 class _Shape(NamedTuple):
@@ -45,7 +45,7 @@ def _id(*names: str) -> str:
     return "n" + sha256("\n".join(names).encode()).hexdigest()[:16]
 
 
-def _draw(episode: Episode) -> tuple[list[_Shape], list[_Arrow]]:
+def _draw(episode: EpisodeGraph) -> tuple[list[_Shape], list[_Arrow]]:
     shapes: dict[str, _Shape] = {}
     arrows: dict[_Arrow, None] = {}
 
@@ -81,7 +81,7 @@ def _draw(episode: Episode) -> tuple[list[_Shape], list[_Arrow]]:
     return list(shapes.values()), list(arrows)
 
 
-def _dot(episodes: Iterable[Episode], checkpoint: str) -> Iterator[str]:
+def _dot(episodes: Iterable[EpisodeGraph], checkpoint: str) -> Iterator[str]:
     def label(*lines: str) -> str:
         escaped = (re.sub(r'["\\]', r"\\\g<0>", line).replace("&", "&amp;") for line in lines)
         return 'label="' + "\\n".join(escaped) + '"'
@@ -97,7 +97,7 @@ def _dot(episodes: Iterable[Episode], checkpoint: str) -> Iterator[str]:
     yield "}\n"
 
 
-def _mermaid(episodes: Iterable[Episode], checkpoint: str) -> Iterator[str]:
+def _mermaid(episodes: Iterable[EpisodeGraph], checkpoint: str) -> Iterator[str]:
     def label(*lines: str) -> str:
         unsafe = re.compile(r"[^\w ,.-]|(?<![^\W_])_|_(?![^\W_])")
         return "<br>".join(unsafe.sub(lambda m: f"#{ord(m[0])};", line) for line in lines)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from deedlog.events import Head
+from deedlog.format.records import Record
 from deedlog.log import Log, about
-from deedlog.records import Record
 from prov_models.rdf.terms import TYPE, Triple, iri, literal, moment
 
 _CONCLUSIONS = {

@@ -9,20 +9,21 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from deedlog import b64, merkle, strictjson
-from deedlog.acts import Continuation
-from deedlog.charter import Authorship
-from deedlog.erasures import Ranges, erased_in
 from deedlog.errors import InvalidInput, VerificationFailed
-from deedlog.heads import Contents, HeadNote
+from deedlog.format import b64, strictjson
+from deedlog.format.acts import Continuation
+from deedlog.format.charter import Authorship
+from deedlog.format.erasures import Ranges, erased_in
+from deedlog.format.records import Record
+from deedlog.io.text import decode_text
 from deedlog.log import LEDGER_EPISODE
-from deedlog.notes import Note, VerifierKey
 from deedlog.policy import Policy
 from deedlog.proofs import Checkpoint
-from deedlog.records import Record
-from deedlog.replay import Chain, Replay, naming
-from deedlog.text import decode_text
-from deedlog.witnessing import Witnessed, check_witnesses
+from deedlog.tlog import merkle
+from deedlog.tlog.notes import Note, VerifierKey
+from deedlog.tlog.witnessing import Witnessed, check_witnesses
+from deedlog.verify.heads import Contents, HeadNote
+from deedlog.verify.replay import Chain, Replay, naming
 
 FORMAT = 1
 OWN_MEMBERS = frozenset({"v", "episode", "checkpoint", "head", "records"})

@@ -5,20 +5,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Literal
 
-from deedlog import b64, merkle
-from deedlog.administration import Administration
 from deedlog.errors import Unavailable, VerificationFailed
+from deedlog.format import b64
+from deedlog.format.records import Record
+from deedlog.http.administration import Administration
+from deedlog.http.paths import episode_path, segment
+from deedlog.http.remote import RemoteLog
+from deedlog.http.transport import as_json, given
 from deedlog.log import PAGE_RECORDS
-from deedlog.notes import VerifierKey
-from deedlog.paths import episode_path, segment
 from deedlog.proofs import InclusionProof, verify_proof
 from deedlog.receipts import Answer
 from deedlog.recording.fields import Artifacts
 from deedlog.recording.gate import Verdict, proposal
-from deedlog.records import Record
-from deedlog.remote import RemoteLog
-from deedlog.replay import current_key
-from deedlog.transport import as_json, given
+from deedlog.tlog import merkle
+from deedlog.tlog.notes import VerifierKey
+from deedlog.verify.replay import current_key
 
 Context = str | dict[str, Any] | list[Any]  # a goal and its circumstances, in words or as JSON
 

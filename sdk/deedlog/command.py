@@ -15,8 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from deedlog import __version__, b64, flags
-from deedlog.audit import AuditReport, Expectations, Progress, audit
+from deedlog import __version__
 from deedlog.bundles import AgentKeys, verify_bundle
 from deedlog.errors import (
     DeedlogError,
@@ -27,16 +26,19 @@ from deedlog.errors import (
     Unavailable,
     VerificationFailed,
 )
-from deedlog.files import write_atomically
+from deedlog.format import b64
+from deedlog.io.files import write_atomically
+from deedlog.io.terminal import printable
+from deedlog.io.text import decode_text
 from deedlog.keys import KEY_BYTES
-from deedlog.manifests import verify_evidence
-from deedlog.notes import VerifierKey, saved_note
-from deedlog.packets import verify_packet
 from deedlog.policy import Policy
 from deedlog.proofs import Checkpoint
-from deedlog.reports import describe_audit, describe_bundle
-from deedlog.terminal import printable
-from deedlog.text import decode_text
+from deedlog.tlog.notes import VerifierKey, saved_note
+from deedlog.verify import flags
+from deedlog.verify.audit import AuditReport, Expectations, Progress, audit
+from deedlog.verify.manifests import verify_evidence
+from deedlog.verify.packets import verify_packet
+from deedlog.verify.wording import describe_audit, describe_bundle
 
 Auditor = Callable[[Policy, Expectations, Progress], AuditReport]
 
@@ -99,8 +101,8 @@ def run_audit(
 
 def over_http(url: str | None, token: str | None) -> Auditor:
     def auditor(policy: Policy, expectations: Expectations, progress: Progress) -> AuditReport:
-        from deedlog.served import ServedLog
-        from deedlog.transport import Transport
+        from deedlog.http.transport import Transport
+        from deedlog.verify.served import ServedLog
 
         with Transport(url, token) as transport:
             try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from deedlog.errors import Misconfigured
-from deedlog.text import encoding_of
+from deedlog.io.text import encoding_of
 
 DEFAULT_NATS = "nats://127.0.0.1:4222"
 _SEED = re.compile(r"\bSU[A-Z2-7]{56}\b")

@@ -1,6 +1,6 @@
 """The event: what one agent did, as a frozen value.
 
-`parse_event` is the strict door for ingest. `read_event` is the lenient one for readers, which
+`parse_event` is strict, for ingest. `read_event` is lenient, for readers, which
 pass over fields and types that they do not know.
 """
 
@@ -23,8 +23,8 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 from typing_extensions import TypedDict
 
-from deedlog import times
 from deedlog.errors import InvalidInput
+from deedlog.format import times
 
 MAX_EVENT_BYTES = 4 << 20
 MAX_ENVELOPE_BYTES = 32 << 10

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from deedlog.errors import InvalidInput, Misconfigured
-from deedlog.files import write_atomically
-from deedlog.text import decode_text
+from deedlog.io.files import write_atomically
+from deedlog.io.text import decode_text
 
 KEY_BYTES = 32
 SIGNATURE_BYTES = 64

@@ -14,7 +14,7 @@ from itertools import islice
 
 from deedlog.errors import NotFound
 from deedlog.events import RESERVED_PREFIX, Event, Head, is_reserved
-from deedlog.records import Record
+from deedlog.format.records import Record
 
 LEDGER_EPISODE = f"{RESERVED_PREFIX}ledger"
 PAGE_RECORDS = 1000

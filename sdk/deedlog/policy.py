@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from deedlog.cosignatures import COSIGNATURE
 from deedlog.errors import InvalidInput, Misconfigured
-from deedlog.notes import ED25519, VerifierKey
-from deedlog.text import decode_text
+from deedlog.io.text import decode_text
+from deedlog.tlog.cosignatures import COSIGNATURE
+from deedlog.tlog.notes import ED25519, VerifierKey
 
 _NO_QUORUM = "none"
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")

@@ -7,9 +7,10 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from deedlog import b64, merkle
 from deedlog.errors import InvalidInput, VerificationFailed
-from deedlog.notes import Note, VerifierKey
+from deedlog.format import b64
+from deedlog.tlog import merkle
+from deedlog.tlog.notes import Note, VerifierKey
 
 DECIMAL = r"0|[1-9][0-9]{0,18}"
 _CHECKPOINT = re.compile(rf"([^\n]+)\n({DECIMAL})\n([^\n]+)\n")

@@ -5,19 +5,19 @@ from functools import cache
 from itertools import chain, count
 from typing import Any
 
+from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag
-from deedlog.records import Record
-from ledger.citations import TRACE_PREFIX
-from services.bridge import dialects
-from services.bridge.relaying import relayed_names
+from ledger.erasure.citations import TRACE_PREFIX
 from services.bridge.revision import revise
-from services.bridge.runs import Run, Runs
-from services.bridge.span import Span
-from services.bridge.story import tell
-from services.runtime.roster import Roster
+from services.bridge.runs import Runs, TracedRun
+from services.formats.roster import Roster
+from services.formats.spans import dialects
+from services.formats.spans.relaying import relayed_names
+from services.formats.spans.span import Span
+from services.formats.spans.story import tell
 
 
-def events_for(run: Run, runs: Runs, log: Log, roster: Roster) -> list[dict[str, Any]]:
+def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dict[str, Any]]:
     """The events that the run's episode lacks, from the spans that `runs` has taken in."""
     if not runs.has_work(run):
         return []
@@ -49,7 +49,7 @@ def events_for(run: Run, runs: Runs, log: Log, roster: Roster) -> list[dict[str,
     return revise(episode, told, log.episode(episode), indexes, starter, only_add=only_add)
 
 
-def with_neighbours(run: Run, runs: Runs) -> list[Run]:
+def with_neighbours(run: TracedRun, runs: Runs) -> list[TracedRun]:
     """After a run is published: the younger episodes that it has turned out to be joined to."""
     episode = runs.episode_of(min(run.traces))
     first = runs.first_index(episode) if episode else None

@@ -8,12 +8,12 @@ far the log had been read. So a revision that was cut short is seen to be so, an
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from deedlog import strictjson
-from deedlog.erasures import Ranges
 from deedlog.events import Event, is_step, parse_event
-from deedlog.records import Record
-from prov_models.draft import corrections
-from services.bridge.story import END
+from deedlog.format import strictjson
+from deedlog.format.erasures import Ranges
+from deedlog.format.records import Record
+from prov_models.episodes.draft import corrections
+from services.formats.spans.story import END
 
 Fields = dict[str, Any]
 SOURCE = "bridge"

@@ -15,13 +15,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from deedlog import strictjson
-from deedlog.erasures import erased_by, is_erasure
-from deedlog.records import Record
-from services.bridge import dialects
-from services.bridge.reading import Kind
+from deedlog.format import strictjson
+from deedlog.format.erasures import erased_by, is_erasure
+from deedlog.format.records import Record
 from services.bridge.revision import cited, is_ours
-from services.bridge.span import Span
+from services.formats.spans import dialects
+from services.formats.spans.reading import Kind
+from services.formats.spans.span import Span
 
 _SCHEMA = """
 PRAGMA secure_delete = ON;
@@ -55,7 +55,7 @@ MAX_CONVERSATION_SPANS = 10_000
 
 
 @dataclass(frozen=True)
-class Run:
+class TracedRun:
     traces: frozenset[str]
     episode: str | None  # where some of it is published
     neighbours: tuple[str, ...]  # other episodes that share a key with it, the oldest first
@@ -108,7 +108,7 @@ class Runs:
     def last_index(self, trace: str) -> int:
         return int(self._one("SELECT max(idx) FROM spans WHERE trace = ?", trace) or 0)
 
-    def has_work(self, run: Run) -> bool:
+    def has_work(self, run: TracedRun) -> bool:
         return bool(run.episode) or any(map(self._has_work, run.traces))
 
     def lacks_a_parent(self, trace: str) -> bool:
@@ -143,7 +143,7 @@ class Runs:
             heads = [source] if is_work else heads if source in heads else [*heads, source]
         return heads
 
-    def run_of(self, trace: str) -> Run:
+    def run_of(self, trace: str) -> TracedRun:
         """The run that a trace is part of. A trace that has been placed never moves."""
         episode = self.episode_of(trace)
         traces, neighbours = self._spread({trace} if episode is None else self.traces_of(episode))
@@ -154,7 +154,9 @@ class Runs:
             )
             if episode:
                 traces, neighbours = self._spread(traces | self.traces_of(episode))
-        return Run(frozenset(traces), episode, tuple(sorted(neighbours, key=self.first_index)))
+        return TracedRun(
+            frozenset(traces), episode, tuple(sorted(neighbours, key=self.first_index))
+        )
 
     def _spread(self, traces: set[str]) -> tuple[set[str], dict[str, bool]]:
         """These traces and the unplaced ones joined to them; and the episodes at their edge.

@@ -12,18 +12,18 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from deedlog.erasures import is_erasure
 from deedlog.errors import DeedlogError, Misconfigured, Unavailable
 from deedlog.events import Count, Value
+from deedlog.format.erasures import is_erasure
+from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
-from deedlog.records import Record
 from services.bridge.assembly import events_for, with_neighbours
 from services.bridge.revision import SOURCE
-from services.bridge.runs import Run, Runs
+from services.bridge.runs import Runs, TracedRun
 from services.bridge.settings import BridgeSettings as Settings
+from services.formats.roster import Roster, read_roster
 from services.runtime.bus import connect
 from services.runtime.follower import Bookmark, Follower, wait_for_charter
-from services.runtime.roster import Roster, read_roster
 from services.runtime.signer import Signer
 
 _VERSION = "3"
@@ -136,13 +136,13 @@ class Bridge(Follower):
             return True
         return quiet >= limits.run_ended_after and not any(map(self.runs.lacks_a_parent, traces))
 
-    async def _publish(self, run: Run) -> None:
+    async def _publish(self, run: TracedRun) -> None:
         await self._record(run)
         for neighbour in await asyncio.to_thread(with_neighbours, run, self.runs):
             await self._record(neighbour)
         await asyncio.to_thread(self._settle, run.traces)
 
-    async def _record(self, run: Run) -> None:
+    async def _record(self, run: TracedRun) -> None:
         try:
             events = await asyncio.to_thread(events_for, run, self.runs, self.log, self._roster)
         except (Unavailable, OSError, MemoryError):
@@ -161,7 +161,7 @@ class Bridge(Follower):
             self._pass_over(run)
         return None
 
-    def _pass_over(self, run: Run) -> None:
+    def _pass_over(self, run: TracedRun) -> None:
         self.bookmark.pass_over(max(map(self.runs.last_index, run.traces)))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from services.cli.output import cell, print_table, say
+from services.runtime.output import cell, print_table, say
 
 Answer = Mapping[str, Any]
 

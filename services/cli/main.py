@@ -13,7 +13,7 @@ from deedlog import __version__
 from deedlog.errors import DeedlogError, Misconfigured, Unavailable
 from services.cli import commands
 from services.cli.options import PANELS, Config, use_config
-from services.cli.output import warn
+from services.runtime.output import warn
 
 
 def _print_version(asked: bool) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from deedlog.text import counted
+from deedlog.io.text import counted
 
 FORM = "a whole number and one of s, min, h, d, w, mo and y"
 _DAY = 86400

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from deedlog.errors import Refused
-from services.cli.output import warn
+from services.runtime.output import warn
 
 if TYPE_CHECKING:
     from deedlog.client import Client

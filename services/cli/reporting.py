@@ -5,13 +5,14 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from deedlog import manifests, strictjson
-from deedlog.audit import Expectations, audit
 from deedlog.client import Client
 from deedlog.errors import InvalidInput, Misconfigured, Unavailable, VerificationFailed
+from deedlog.format import strictjson
 from deedlog.policy import Policy
 from deedlog.proofs import Checkpoint
-from deedlog.served import ServedLog
+from deedlog.verify import manifests
+from deedlog.verify.audit import Expectations, audit
+from deedlog.verify.served import ServedLog
 
 
 def fetch_evidence(ledger: Client, scope: dict[str, Any], folder: Path) -> Any:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from deedlog.charter import Thresholds
+from deedlog.format.charter import Thresholds
 from deedlog.log import Log, about
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode
-from prov_models.evaluations import METHOD, Recorded, assess, to_json
-from prov_models.thresholds import ThresholdHistory
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph
+from prov_models.evaluation.evaluations import METHOD, Recorded, assess, to_json
+from prov_models.evaluation.thresholds import ThresholdHistory
 
 
 def evaluate(episodes: Episodes, name: str, thresholds: Thresholds) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def evaluate(episodes: Episodes, name: str, thresholds: Thresholds) -> dict[str,
 
 
 def evaluation_event(
-    log: Log, episode: Episode, thresholds: ThresholdHistory, earlier: Recorded | None
+    log: Log, episode: EpisodeGraph, thresholds: ThresholdHistory, earlier: Recorded | None
 ) -> dict[str, Any]:
     evaluation, evidence = assess(log, episode, thresholds)
     return {

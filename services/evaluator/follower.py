@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from deedlog.erasures import erased_in
 from deedlog.events import RESERVED_PREFIX
+from deedlog.format.erasures import erased_in
+from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag
-from deedlog.records import Record
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode
-from prov_models.evaluations import Recorded, is_due
-from prov_models.metrics import LEVELS
-from prov_models.thresholds import ThresholdHistory
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph
+from prov_models.evaluation.evaluations import Recorded, is_due
+from prov_models.evaluation.metrics import LEVELS
+from prov_models.evaluation.thresholds import ThresholdHistory
 from services.evaluator import store
 from services.evaluator.embedding import Loader
 from services.evaluator.evaluation import evaluation_event
@@ -97,7 +97,7 @@ class Evaluator(Follower):
             if (name in judged if (known := self.store.as_of(name)) is None else known < index)
         ]
 
-    def _assess(self, names: Iterator[str]) -> tuple[list[Episode], list[dict[str, Any]]]:
+    def _assess(self, names: Iterator[str]) -> tuple[list[EpisodeGraph], list[dict[str, Any]]]:
         """The next few episodes, and the evaluations that are due for them."""
         episodes = Episodes(self.log)
         log, thresholds = episodes.log, ThresholdHistory(episodes.log)
@@ -112,7 +112,7 @@ class Evaluator(Follower):
                 break
         return taken, events
 
-    def _remember(self, episodes: list[Episode]) -> None:
+    def _remember(self, episodes: list[EpisodeGraph]) -> None:
         runs = []
         for episode in episodes:
             evaluation = Recorded.latest(self.log, episode.name)

@@ -13,12 +13,12 @@ from itertools import islice
 from typing import Any
 
 from deedlog.errors import Unavailable
+from deedlog.http.paths import episode_path
 from deedlog.log import Log
-from deedlog.paths import episode_path
-from prov_models.explanations import with_age
-from prov_models.intervals import wilson
+from prov_models.evaluation.intervals import wilson
+from prov_models.evaluation.thresholds import ThresholdHistory
+from prov_models.explanation.explanations import with_age
 from prov_models.questions import AboutSituation
-from prov_models.thresholds import ThresholdHistory
 from services.evaluator.embedding import Loader, Model, Vector, situation_text
 from services.evaluator.profiles import MAX_TOOLS, Profile, Profiles, read_situation
 from services.evaluator.store import Store

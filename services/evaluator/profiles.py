@@ -5,11 +5,11 @@ from functools import lru_cache
 from typing import Any
 
 from deedlog.log import Log, Selection, Tag
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode, Node
-from prov_models.evaluations import Recorded, is_erased
-from prov_models.metrics import failure_type, tool_sequence
-from prov_models.starts import start_of
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.episodes.starts import start_of
+from prov_models.evaluation.evaluations import Recorded, is_erased
+from prov_models.evaluation.metrics import failure_type, tool_sequence
 from services.evaluator.embedding import situation_text
 
 MAX_TOOLS = 100  # of a sequence, in an answer
@@ -25,7 +25,7 @@ class Profile:
     recoveries: dict[str, dict[str, Any]]  # by failure type
 
     @classmethod
-    def of(cls, episode: Episode, evaluation: Recorded) -> "Profile":
+    def of(cls, episode: EpisodeGraph, evaluation: Recorded) -> "Profile":
         start = episode.start
         data = {} if start is None or is_erased(episode) else start.data
         return cls(
@@ -71,7 +71,7 @@ def read_situation(log: Log, name: str) -> tuple[str, str | None]:
     return situation_text(start.data.get("goal"), start.data.get("context")), start.event.task
 
 
-def _recoveries(episode: Episode) -> dict[str, dict[str, Any]]:
+def _recoveries(episode: EpisodeGraph) -> dict[str, dict[str, Any]]:
     """For each type of failure, its first recorded recovery, or else its first inferred one."""
     nodes = list(episode.nodes.values())
     places = {node.id: at for at, node in enumerate(nodes)}

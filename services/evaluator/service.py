@@ -8,9 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from deedlog.errors import Unavailable
-from prov_models import evaluations
+from prov_models.evaluation import evaluations, reliability
 from prov_models.questions import AboutEpisode, AboutPrecedents, AboutReliability, AboutSituation
-from services.evaluator import reliability
 from services.evaluator.embedding import Loader
 from services.evaluator.follower import VERSION, Evaluator
 from services.evaluator.settings import EvaluatorSettings as Settings
@@ -55,11 +54,11 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
     log, memory = evaluator.log, evaluator.memory
     searchers = ThreadPoolExecutor(8)  # of their own, so that no search holds up an evaluation
 
-    async def reach(size: int | None, patience: float = _PATIENCE) -> float:
+    async def catch_up(size: int | None, patience: float = _PATIENCE) -> float:
         """Catch up, and return the patience that is left."""
         deadline = time.monotonic() + patience
         wanted = await asyncio.to_thread(log.size) if size is None else size
-        await evaluator.reach(wanted, patience)
+        await evaluator.catch_up(wanted, patience)
         return deadline - time.monotonic()
 
     async def search(
@@ -71,12 +70,14 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
         return await asyncio.wrap_future(searchers.submit(find, asked, left))
 
     async def evaluation(asked: AboutEpisode) -> Any:
-        await reach(asked.size)
+        await catch_up(asked.size)
         return await asyncio.to_thread(evaluations.latest, log, asked.episode)
 
     async def precedents(asked: AboutPrecedents) -> Any:
         try:
-            left = await reach(asked.size, _PATIENCE if asked.patience is None else asked.patience)
+            left = await catch_up(
+                asked.size, _PATIENCE if asked.patience is None else asked.patience
+            )
         except Unavailable as error:
             if asked.patience is None:
                 raise
@@ -84,10 +85,10 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
         return await search(memory.precedents, asked, left)
 
     async def strategies(asked: AboutSituation) -> Any:
-        return await search(memory.strategies, asked, await reach(asked.size))
+        return await search(memory.strategies, asked, await catch_up(asked.size))
 
     async def steadiness(asked: AboutReliability) -> Any:
-        await reach(asked.size)
+        await catch_up(asked.size)
         return await asyncio.to_thread(reliability.report, evaluator.store, asked)
 
     await bus.answer("evaluation", AboutEpisode, evaluation)

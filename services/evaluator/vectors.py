@@ -8,7 +8,7 @@ from pathlib import Path
 import hnswlib
 import numpy as np
 
-from deedlog.files import write_atomically
+from deedlog.io.files import write_atomically
 from services.evaluator.embedding import Vector
 
 _BREADTH = 200

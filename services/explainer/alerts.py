@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from deedlog.errors import Unavailable
 from deedlog.events import RESERVED_PREFIX, Head
+from deedlog.format.records import Record
 from deedlog.log import about
-from deedlog.records import Record
-from prov_models.thresholds import ThresholdHistory
-from services.explainer.cases import Case, Situation
+from prov_models.evaluation.thresholds import ThresholdHistory
+from prov_models.explanation.cases import Case, Situation
+from prov_models.explanation.triggers import Watches
 from services.explainer.explaining import Explaining, Explanation, explanation_id
-from services.explainer.triggers import Watches
 
 _RESTART_SECONDS = 15  # how long a missing evaluator is waited for
 _LINGER_SECONDS = 1  # how long a finished explanation waits for others to be recorded with

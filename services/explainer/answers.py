@@ -6,19 +6,19 @@ import threading
 from hashlib import sha256
 from typing import Any
 
-from deedlog import strictjson
 from deedlog.errors import Unavailable
 from deedlog.events import Head
+from deedlog.format import strictjson
 from deedlog.log import about
-from prov_models import explanations
-from prov_models.assembly import Episodes
-from prov_models.metrics import failed_reviews, tool_sequence
+from prov_models.episodes.assembly import Episodes
+from prov_models.evaluation.metrics import failed_reviews, tool_sequence
+from prov_models.evaluation.thresholds import ThresholdHistory
+from prov_models.explanation import explanations
+from prov_models.explanation.cases import Case, Situation
+from prov_models.explanation.triggers import Trigger, Watches
 from prov_models.questions import AboutEpisode, AboutSituation
-from prov_models.thresholds import ThresholdHistory
-from services.explainer.cases import Case, Situation
 from services.explainer.explaining import Explaining, explanation_id
 from services.explainer.follower import check_size
-from services.explainer.triggers import Trigger, Watches
 
 _PERSON_SECONDS = 30  # how long each waits for a memory that is loading or behind
 _AGENT_SECONDS = 3

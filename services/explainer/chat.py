@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from deedlog import strictjson
 from deedlog.errors import InvalidInput, Unavailable
+from deedlog.format import strictjson
 
 MAX_ANSWER_BYTES = 256 << 10
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from deedlog import strictjson
+from deedlog.format import strictjson
 from deedlog.log import Log, about
-from prov_models import explanations
-from services.explainer.cases import Case, Grounds, Situation
+from prov_models.explanation import explanations
+from prov_models.explanation.cases import Case, Grounds, Situation
 from services.explainer.chat import Chat
 from services.explainer.wording import word
 from services.runtime.bus import Bus

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from deedlog.errors import Unavailable
+from deedlog.format.records import Record
 from deedlog.log import Log
-from deedlog.records import Record
 from services.runtime.follower import Bookmark, Follower
 
 VERSION = "1"

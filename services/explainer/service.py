@@ -3,13 +3,13 @@
 import asyncio
 
 from prov_models.questions import AboutEpisode, AboutSituation
+from services.explainer import attribution as attribution
 from services.explainer.alerts import Alerts
 from services.explainer.answers import Answers
-from services.explainer.attribution import queries as attribution
 from services.explainer.chat import Chat
 from services.explainer.explaining import Explaining
 from services.explainer.follower import VERSION, Explainer
-from services.explainer.packets.desk import Packets
+from services.explainer.packets import Packets
 from services.explainer.settings import ExplainerSettings as Settings
 from services.runtime.bus import connect
 from services.runtime.conclusions import Conclusions

@@ -1,7 +1,7 @@
 from pydantic import Field, SecretStr
 
-from services.explainer.attribution.settings import JudgeSettings
-from services.explainer.packets.settings import PacketSettings
+from services.explainer.judge_settings import JudgeSettings
+from services.explainer.packet_settings import PacketSettings
 
 
 class ExplainerSettings(JudgeSettings, PacketSettings):

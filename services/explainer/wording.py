@@ -6,10 +6,10 @@ from typing import Literal
 
 from deedlog.errors import Unavailable, VerificationFailed
 from deedlog.log import Log, Selection
-from services.explainer import templates
-from services.explainer.cases import Case
+from prov_models.explanation import templates
+from prov_models.explanation.cases import Case
+from prov_models.explanation.validator import validate
 from services.explainer.chat import Chat
-from services.explainer.validator import validate
 
 _TRIES = 2
 _INSTRUCTIONS = (

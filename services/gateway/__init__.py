@@ -1,1 +1,1 @@
-"""The one HTTP door."""
+"""The HTTP API and the console: the one way in for all but publishers on the bus."""

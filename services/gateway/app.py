@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from deedlog import __version__
 from deedlog.errors import DeedlogError, Misconfigured, status_of
 from services.gateway import routes
-from services.gateway.access import Right, rule_of
+from services.gateway.access.rights import Right, rule_of
 from services.gateway.context import Context
 from services.gateway.wire import MAX_BODY_BYTES, Json, body_too_large, problem_response
 

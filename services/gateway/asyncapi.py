@@ -8,9 +8,9 @@ from faststream.specification import AsyncAPI
 from pydantic import BaseModel, ConfigDict, Field
 
 from deedlog import __version__
+from deedlog.bus.subjects import Subjects
 from deedlog.events import Event
 from deedlog.receipts import Receipt
-from deedlog.subjects import Subjects
 
 _QUERIES = {
     "attribution": "GET /v1/episodes/{episode}/attribution, or GET /v1/attribution",

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from deedlog.charter import Charter
-from ledger.reader import Reader
-from services.gateway.door import Door
+from deedlog.format.charter import Charter
+from ledger.sqlite.reader import Reader
+from services.gateway.access.authentication import Authenticator
+from services.gateway.administration.witnessing import Witnesses
 from services.gateway.settings import GatewaySettings
-from services.gateway.witnessing import Witnesses
 from services.runtime.bus import Bus
 from services.runtime.signer import Signer
 
@@ -25,8 +25,8 @@ class Context:
     positions: dict[str, int] = field(default_factory=dict)  # where followers were last seen
 
     @cached_property
-    def door(self) -> Door:
-        return Door(self.settings)
+    def authenticator(self) -> Authenticator:
+        return Authenticator(self.settings)
 
     def signer(self, key: str = "gateway") -> Signer:
         """Signs as the gateway, or as the "operator" for an administrator's act."""

@@ -8,20 +8,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from deedlog import times
-from deedlog.charter import Charter
 from deedlog.events import RESERVED_PREFIX
+from deedlog.format import times
+from deedlog.format.charter import Charter
+from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection, about
-from deedlog.records import Record
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode, Node
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph, Node
 
 # A filter that matches little ends its page early, with `next` set, so no request scans the log.
 _MAX_EXAMINED = 2000
 Bound = Annotated[str, AfterValidator(times.bound)]
 
 
-class Wanted(BaseModel):
+class EpisodeFilter(BaseModel):
     limit: int = Field(100, ge=1, le=PAGE_RECORDS)
     after: int | None = Field(None, ge=0, lt=2**62)
     reverse: bool = Field(False, description="Newest first.")
@@ -44,7 +44,7 @@ class Wanted(BaseModel):
         )
 
 
-def page(log: Log, wanted: Wanted, max_records: float = math.inf) -> dict[str, Any]:
+def page(log: Log, wanted: EpisodeFilter, max_records: float = math.inf) -> dict[str, Any]:
     """It also ends early once it has read episodes of `max_records` records in all."""
     episodes = Episodes(log, content=False)
     log = episodes.log
@@ -73,7 +73,7 @@ def page(log: Log, wanted: Wanted, max_records: float = math.inf) -> dict[str, A
     return {"episodes": found, "next": last if next(firsts, None) else None}
 
 
-def among(log: Log, wanted: Wanted, names: Iterable[str]) -> list[dict[str, Any]]:
+def among(log: Log, wanted: EpisodeFilter, names: Iterable[str]) -> list[dict[str, Any]]:
     """The summaries of those of these episodes that match, whatever their period."""
     episodes = Episodes(log, content=False)
     stale_after = Charter.read(log).thresholds.stale_after
@@ -93,7 +93,7 @@ def detail(episodes: Episodes, name: str) -> dict[str, Any]:
     }
 
 
-def summary(log: Log, episode: Episode, stale_after: float) -> dict[str, Any]:
+def summary(log: Log, episode: EpisodeGraph, stale_after: float) -> dict[str, Any]:
     parties = [node.party for node in episode.nodes.values() if not _is_withdrawal(node)]
     last = episode.records[-1].header.recorded_at
     silence = (datetime.now(UTC) - times.parse(last)).total_seconds()

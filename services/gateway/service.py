@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from deedlog.errors import Misconfigured
-from ledger.cosignatures import Cosignatures
-from ledger.reader import Reader
-from services.gateway import witnessing
+from ledger.sqlite.cosignatures import Cosignatures
+from ledger.sqlite.reader import Reader
+from services.gateway.administration import witnessing
 from services.gateway.app import create_app, route_modules
 from services.gateway.context import Context
 from services.gateway.settings import GatewaySettings as Settings
@@ -49,13 +49,13 @@ async def serve(settings: Settings) -> None:
 
 def _say_who_may_enter(context: Context) -> None:
     settings = context.settings
-    if not context.door.locked:
+    if not context.authenticator.locked:
         logger.info("open at %s: any program on this host may read and write", settings.url)
     elif settings.exposed and not settings.tls_cert:
         logger.warning("locked at %s, with no TLS: set tls_cert, or use a proxy", settings.url)
     else:
         logger.info("locked at %s", settings.url)
-    if context.door.locked and context.bus.is_open:
+    if context.authenticator.locked and context.bus.is_open:
         logger.warning("NATS lets anyone in, so a source can be forged; see docs/operators.md")
 
 

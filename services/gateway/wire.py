@@ -7,9 +7,9 @@ from urllib.parse import unquote
 from fastapi import HTTPException, Path, Query, Request, Response
 from pydantic import BeforeValidator
 
-from deedlog import strictjson
 from deedlog.errors import InvalidInput
 from deedlog.events import check_name
+from deedlog.format import strictjson
 from deedlog.log import PAGE_RECORDS
 from services.runtime.bus import problem
 

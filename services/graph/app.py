@@ -1,4 +1,4 @@
-"""The private HTTP door, through which the gateway asks. Every request must bear the secret."""
+"""The private HTTP port, through which the gateway asks. Every request must bear the secret."""
 
 import asyncio
 import hmac
@@ -12,9 +12,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from deedlog import strictjson
 from deedlog.errors import DeedlogError, status_of
-from prov_models.rdf.exports import Scope, export
+from deedlog.format import strictjson
+from prov_models.rdf.exports import ExportScope, export
 from prov_models.rdf.formats import FORMATS
 from services.graph.follower import GraphFollower
 from services.graph.pool import Pool
@@ -32,7 +32,7 @@ def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
 
     async def query(request: Request) -> Response:
         asked = await read(request)
-        await follower.reach(asked["size"])
+        await follower.catch_up(asked["size"])
         position = follower.bookmark.position
         result = await pool.run(asked["kind"], asked["arguments"], asked["seconds"])
         headers = {"Deedlog-Position": str(position)}
@@ -40,7 +40,7 @@ def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
 
     async def write(request: Request) -> Response:
         asked = await read(request)
-        scope, format = Scope(**asked["scope"]), asked["format"]
+        scope, format = ExportScope(**asked["scope"]), asked["format"]
         pieces = await asyncio.to_thread(export, follower.log, asked["checkpoint"], scope, format)
         chunks = _gather(pieces)
         first = await asyncio.to_thread(next, chunks)  # while an error can still be the answer

@@ -5,8 +5,8 @@ import contextlib
 import time
 from typing import Any
 
+from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log
-from deedlog.records import Record
 from services.graph.projection import Projection
 from services.runtime.follower import Bookmark, Follower
 
@@ -24,10 +24,10 @@ class GraphFollower(Follower):
     name = "graph"
     reads_content = False
 
-    def __init__(self, log: Log, bookmark: Bookmark, door: dict[str, str]) -> None:
+    def __init__(self, log: Log, bookmark: Bookmark, endpoint: dict[str, str]) -> None:
         super().__init__(log, bookmark)
         self.projection = Projection(bookmark.folder, log)
-        self._door = door
+        self._endpoint = endpoint
         self._rest = 0.0
         self._wanted = 0
         self._asked = asyncio.Event()
@@ -47,11 +47,11 @@ class GraphFollower(Follower):
                 async with asyncio.timeout(rest):
                     await self._asked.wait()
 
-    async def reach(self, size: int, timeout: float = 45) -> None:
+    async def catch_up(self, size: int, timeout: float = 45) -> None:
         if size > self.bookmark.position:
             self._wanted = max(self._wanted, size)
             self._asked.set()
-            await super().reach(size, timeout)
+            await super().catch_up(size, timeout)
 
     def status(self) -> dict[str, Any]:
-        return super().status() | self._door
+        return super().status() | self._endpoint

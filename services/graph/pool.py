@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Result:
+class QueryResult:
     file: BinaryIO  # it has no name any more, so closing it frees the disk
     media_type: str
 
@@ -52,7 +52,7 @@ class Pool:
         if not self._idle:
             self._idle.append(await _start())
 
-    async def run(self, kind: str, arguments: dict[str, Any], seconds: float | None) -> Result:
+    async def run(self, kind: str, arguments: dict[str, Any], seconds: float | None) -> QueryResult:
         """The whole result is made before any of it is sent, so that none is ever cut short."""
         settings = self._settings
         seconds = min(seconds or settings.query_seconds, settings.query_seconds)
@@ -64,7 +64,7 @@ class Pool:
                 reply = await self._ask(job | {"source": str(source)}, seconds)
             if "status" in reply:
                 raise HTTPException(reply["status"], reply["detail"])
-            return Result(result.open("rb"), reply["media_type"])
+            return QueryResult(result.open("rb"), reply["media_type"])
         finally:
             result.unlink(missing_ok=True)
 

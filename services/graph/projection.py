@@ -13,9 +13,9 @@ from pathlib import Path
 import pyoxigraph as ox
 
 from deedlog.events import RESERVED_PREFIX
+from deedlog.format.records import Record
 from deedlog.log import Log
-from deedlog.records import Record
-from prov_models.assembly import Episodes
+from prov_models.episodes.assembly import Episodes
 from prov_models.rdf import terms
 from prov_models.rdf.mapping import describe
 from prov_models.rdf.records import concerns, conclusion, conclusions

@@ -6,8 +6,8 @@ them all without repeating any rule of the episode model.
 
 from collections.abc import Mapping
 
+from deedlog.format.records import Record
 from deedlog.log import Log, Selection, tags
-from deedlog.records import Record
 
 
 def keys_of(record: Record) -> set[str]:

@@ -22,13 +22,16 @@ async def serve(settings: Settings) -> None:
         await wait_for_charter(log)
         bookmark = await asyncio.to_thread(Bookmark, settings, "graph", log, VERSION)
         # Only who may ask for this service's status on the bus learns the secret.
-        door = {"url": settings.graph_url or _url(listener), "secret": secrets.token_urlsafe(32)}
-        follower = GraphFollower(log, bookmark, door)
+        endpoint = {
+            "url": settings.graph_url or _url(listener),
+            "secret": secrets.token_urlsafe(32),
+        }
+        follower = GraphFollower(log, bookmark, endpoint)
         pool = Pool(follower.projection, bookmark.folder / "scratch", settings)
         try:
             await pool.warm()
             async with connect(settings, "graph") as bus:
-                app = create_app(follower, pool, door["secret"])
+                app = create_app(follower, pool, endpoint["secret"])
                 serving = asyncio.create_task(serve_http(app, listener))
                 try:
                     await follower.follow(bus)

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import pyoxigraph as ox
 
-from deedlog import spreadsheet
 from deedlog.errors import InvalidInput
+from deedlog.io import spreadsheet
 from prov_models.rdf.formats import GRAPH_FORMATS, TABLE_FORMATS
 from prov_models.rdf.terms import PREFIXES
 

@@ -10,8 +10,8 @@ import time
 from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 
-from deedlog import strictjson
 from deedlog.errors import Unavailable
+from deedlog.format import strictjson
 
 _MESSAGES = 2000
 _BYTES = 4 << 20

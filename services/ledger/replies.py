@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import orjson
 
-from deedlog import framing
+from deedlog.format import framing
 from deedlog.receipts import Receipt
 
 

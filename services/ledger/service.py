@@ -10,7 +10,7 @@ from nats.aio.msg import Msg
 from deedlog.errors import Misconfigured, Unavailable
 from deedlog.events import Value
 from deedlog.receipts import Receipt
-from ledger.writer import Writer
+from ledger.writing.writer import Writer
 from services.ledger.figures import Figures
 from services.ledger.inbox import Inbox
 from services.ledger.replies import replies

@@ -11,8 +11,8 @@ from typing import Any
 
 from nats.js.errors import NotFoundError
 
-from deedlog import strictjson
 from deedlog.errors import Misconfigured, Unavailable
+from deedlog.format import strictjson
 from services.ledger.settings import LedgerSettings
 from services.runtime.bus import Bus
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from deedlog import times
 from deedlog.events import Name
+from deedlog.format import times
 
 DEFAULT_DEPTH = 3
 Level = Literal["agent", "role", "team", "tool"]

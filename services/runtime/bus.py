@@ -18,7 +18,8 @@ from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 from pydantic import BaseModel, ValidationError
 
-from deedlog import queries, strictjson
+from deedlog.bus import queries
+from deedlog.bus.publisher import Publisher
 from deedlog.connection import without_secrets
 from deedlog.errors import (
     DeedlogError,
@@ -28,7 +29,7 @@ from deedlog.errors import (
     status_of,
 )
 from deedlog.events import describe
-from deedlog.publisher import Publisher
+from deedlog.format import strictjson
 from services.runtime.settings import Settings, instance
 
 _CONCURRENT_QUERIES = 8

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from deedlog.charter import Charter
+from deedlog.format.charter import Charter
 from deedlog.log import Log, Selection, Tag
 
 

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from deedlog.charter import Charter
 from deedlog.errors import Unavailable
+from deedlog.format.charter import Charter
 from deedlog.log import Log, Selection
 from deedlog.receipts import Receipt
 from services.runtime.bus import Bus

@@ -10,11 +10,11 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-from deedlog.charter import Charter
 from deedlog.errors import Misconfigured, Unavailable
-from deedlog.files import write_atomically
+from deedlog.format.charter import Charter
+from deedlog.format.records import Record
+from deedlog.io.files import write_atomically
 from deedlog.log import Log, Selection
-from deedlog.records import Record
 from services.runtime.bus import Bus
 from services.runtime.settings import Settings
 
@@ -105,7 +105,7 @@ class Follower(ABC):
     def status(self) -> dict[str, Any]:
         return {"position": self.bookmark.position, "failures": self.bookmark.failures}
 
-    async def reach(self, size: int, timeout: float = 45) -> None:
+    async def catch_up(self, size: int, timeout: float = 45) -> None:
         """Wait until the position is at least `size`, so that an answer reflects those records."""
         self._wake.set()
         try:

@@ -5,9 +5,9 @@ from pathlib import Path
 import httpx
 
 from deedlog.errors import DeedlogError, Misconfigured, Refused
+from deedlog.http.remote import RemoteLog
+from deedlog.http.transport import Transport
 from deedlog.log import Log
-from deedlog.remote import RemoteLog
-from deedlog.transport import Transport
 
 
 class _FollowersTransport(Transport):

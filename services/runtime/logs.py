@@ -8,9 +8,9 @@ import traceback
 from datetime import UTC, datetime
 from typing import Any
 
-from deedlog import times
 from deedlog.errors import DeedlogError
-from deedlog.terminal import printable
+from deedlog.format import times
+from deedlog.io.terminal import printable
 
 # The text of any other exception may quote the value that caused it.
 _SAFE_TO_QUOTE = (DeedlogError, OSError, ImportError, sqlite3.Error)

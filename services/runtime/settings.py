@@ -17,13 +17,13 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from deedlog.bus.subjects import Subjects, check_token
 from deedlog.connection import DEFAULT_NATS, NatsAccess, read_secret
 from deedlog.errors import Misconfigured
 from deedlog.events import describe
 from deedlog.log import Log
-from deedlog.subjects import Subjects, check_token
 from ledger.folder import Folder
-from ledger.reader import Reader
+from ledger.sqlite.reader import Reader
 from services.runtime.config import beside_config, read_config
 
 FOLLOWERS = ("graph", "evaluator", "explainer", "bridge")

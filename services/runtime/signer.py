@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from deedlog import framing, strictjson
+from deedlog.bus.publisher import Publisher
 from deedlog.errors import InvalidInput
+from deedlog.format import framing, strictjson
+from deedlog.format.statements import sign_event, too_large
 from deedlog.keys import SigningKey
-from deedlog.publisher import Publisher
 from deedlog.receipts import Receipt
-from deedlog.statements import sign_event, too_large
 
 _MESSAGE_BYTES = 512 << 10
 

@@ -5,7 +5,7 @@ import tomllib
 from typing import Any
 
 from deedlog.errors import InvalidInput
-from deedlog.text import encoding_of
+from deedlog.io.text import encoding_of
 
 
 def read_toml(raw: bytes) -> dict[str, Any]:

@@ -11,21 +11,21 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from deedlog import merkle
-from deedlog.cosignatures import cosign, witness_key
 from deedlog.errors import InvalidInput, Misconfigured, VerificationFailed
-from deedlog.files import write_atomically
+from deedlog.io.files import write_atomically
 from deedlog.keys import SigningKey
-from deedlog.notes import Note, VerifierKey
 from deedlog.proofs import Checkpoint
-from deedlog.witnessing import SIZE_TYPE, AddCheckpoint
+from deedlog.tlog import merkle
+from deedlog.tlog.cosignatures import cosign, witness_key
+from deedlog.tlog.notes import Note, VerifierKey
+from deedlog.tlog.witnessing import SIZE_TYPE, AddCheckpoint
 from ledger.folder import Folder
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Reply:
+class WitnessReply:
     status: int
     text: str
     media_type: str = "text/plain"
@@ -44,29 +44,33 @@ class Cosigner:
         self._lock = threading.Lock()
         self._latest = {log.name: self._recall(log.name) for log in logs}
 
-    def add_checkpoint(self, body: bytes) -> Reply:
+    def add_checkpoint(self, body: bytes) -> WitnessReply:
         try:
             request = AddCheckpoint.parse(body.decode(errors="surrogateescape"))
             note, new = Note.parse(request.checkpoint), Checkpoint.unverified(request.checkpoint)
         except InvalidInput as error:
-            return Reply(400, f"{error}\n")
+            return WitnessReply(400, f"{error}\n")
         if new.origin not in self._latest:
-            return Reply(404, "this witness does not know that log\n")
+            return WitnessReply(404, "this witness does not know that log\n")
         try:
             note.verify(key for key in self._logs if key.name == new.origin)
         except VerificationFailed as error:
-            return Reply(403, f"{error}\n")
+            return WitnessReply(403, f"{error}\n")
         if request.old > new.size:
-            return Reply(400, "the old size is past the checkpoint's\n")
+            return WitnessReply(400, "the old size is past the checkpoint's\n")
         with self._lock:
             if refusal := self._refusal(request, self._latest[new.origin], new):
                 return refusal
             write_atomically(self._file("logs", new.origin), request.checkpoint.encode())
             self._latest[new.origin] = new
-            return Reply(200, str(cosign(note.text, self.key.name, self._signer, int(time.time()))))
+            return WitnessReply(
+                200, str(cosign(note.text, self.key.name, self._signer, int(time.time())))
+            )
 
-    def _refusal(self, request: AddCheckpoint, old: Checkpoint, new: Checkpoint) -> Reply | None:
-        conflict = Reply(409, f"{old.size}\n", SIZE_TYPE)
+    def _refusal(
+        self, request: AddCheckpoint, old: Checkpoint, new: Checkpoint
+    ) -> WitnessReply | None:
+        conflict = WitnessReply(409, f"{old.size}\n", SIZE_TYPE)
         if new.size == old.size and new.root != old.root:
             self._keep_fork(request.checkpoint, old)
             return conflict
@@ -79,7 +83,9 @@ class Cosigner:
                 raise VerificationFailed("the proof from size 0 must be empty")
         except VerificationFailed as error:
             logger.warning("refused %s at size %d: %s", new.origin, new.size, error)
-            return Reply(422, f"the checkpoint does not extend the one cosigned last: {error}\n")
+            return WitnessReply(
+                422, f"the checkpoint does not extend the one cosigned last: {error}\n"
+            )
         return None
 
     def _keep_fork(self, note: str, old: Checkpoint) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from deedlog.notes import VerifierKey
+from deedlog.tlog.notes import VerifierKey
 from ledger.folder import Folder
 from services.runtime.sockets import listen
 from services.runtime.web import serve_http

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from deedlog.witnessing import MAX_MESSAGE_BYTES
+from deedlog.tlog.witnessing import MAX_MESSAGE_BYTES
 from services.witness.cosigner import Cosigner
 
 

@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.support.harness import ROOT
+
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "sdk/README.md"])
 _BLOCK = re.compile(r"(?:^ *<!-- ([^\n]*) -->\n+)?^( *)```(\w*)\n(.*?)^\2```$", re.M | re.S)
 

@@ -8,10 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from services.cli.supervisor import end_with_parent
+from services.launcher.supervisor import end_with_parent
 from services.runtime.sockets import free_port
 from tests.docs.pages import ROOT
-from tests.harness import clean_env, eventually
+from tests.support.harness import clean_env, eventually
 
 BASH = ["bash", "-euo", "pipefail", "-c"]
 SAVE_ENV = "import json, os; open('.env.json', 'w').write(json.dumps(dict(os.environ)))"

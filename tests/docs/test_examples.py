@@ -9,12 +9,12 @@ import pytest
 import yaml
 
 from deedlog.policy import Policy
+from prov_models.gate.policy import GatePolicy
 from services.cli import catalogue
-from services.explainer.packets.policy import GatePolicy
 from services.ledger.settings import LedgerSettings
 from tests.docs.pages import PAGES, ROOT, blocks, each_of
 from tests.docs.terminal import Terminal
-from tests.harness import Running
+from tests.support.harness import Running
 
 PICTURES = ("text", "mermaid")
 READERS = {

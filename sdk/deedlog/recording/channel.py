@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from deedlog.bus.subjects import Subjects
 from deedlog.connection import NatsAccess
 from deedlog.errors import DeedlogError
 from deedlog.receipts import Receipt
@@ -18,7 +19,6 @@ from deedlog.recording.outbox import Outbox
 from deedlog.recording.sender import Sender
 from deedlog.recording.tally import Tally
 from deedlog.recording.trust import Trust
-from deedlog.subjects import Subjects
 
 _EXIT_SECONDS = 5.0
 _T = TypeVar("_T")

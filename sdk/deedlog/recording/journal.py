@@ -22,8 +22,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from deedlog import strictjson
 from deedlog.errors import InvalidInput
+from deedlog.format import strictjson
 
 BEGUN, ENDED = b"B", b"E"
 _LINE = re.compile(rb"([BE])(\d{0,20}) ")

@@ -11,10 +11,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self, Unpack
 
+from deedlog.bus.subjects import Subjects, check_token
 from deedlog.connection import NatsAccess
 from deedlog.errors import InvalidInput, Misconfigured, Unavailable
 from deedlog.events import MAX_EVENT_BYTES
-from deedlog.notes import VerifierKey
 from deedlog.receipts import Receipt
 from deedlog.recording import baggage as w3c
 from deedlog.recording.channel import Channel, Route, generation
@@ -22,7 +22,7 @@ from deedlog.recording.episode import Episode
 from deedlog.recording.fields import Fields, as_name
 from deedlog.recording.tally import NotRecorded
 from deedlog.recording.trust import Key, Trust
-from deedlog.subjects import Subjects, check_token
+from deedlog.tlog.notes import VerifierKey
 
 _LARGEST_EVENT = MAX_EVENT_BYTES - 4096  # the ledger adds a commitment, and spells times out
 _SMALLEST_LIMIT = 1024

@@ -12,17 +12,18 @@ from typing import Any, TypeVar
 import nats.errors
 from nats.aio.client import Client as Connection
 
-from deedlog import framing, queries, strictjson
+from deedlog.bus import queries
+from deedlog.bus.publisher import Publisher
+from deedlog.bus.subjects import Subjects
 from deedlog.connection import NatsAccess
 from deedlog.errors import DeedlogError, Unavailable, VerificationFailed
-from deedlog.publisher import Publisher
+from deedlog.format import framing, strictjson
+from deedlog.format.statements import too_large
 from deedlog.receipts import Receipt
 from deedlog.recording.journal import Segment
 from deedlog.recording.outbox import Outbox
 from deedlog.recording.tally import Tally
 from deedlog.recording.trust import Trust
-from deedlog.statements import too_large
-from deedlog.subjects import Subjects
 
 _LINGER = 0.05  # events gather for this long, unless someone is waiting for them
 _RETRY_PAUSE = 0.5

@@ -5,8 +5,8 @@ import threading
 from collections import deque
 
 from deedlog.errors import DeedlogError
+from deedlog.io.terminal import printable
 from deedlog.receipts import Receipt
-from deedlog.terminal import printable
 
 KEPT_RECEIPTS = 100_000
 _KEPT_REJECTIONS = 1000

@@ -5,16 +5,16 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from deedlog import b64, strictjson
-from deedlog.acts import handover_message
 from deedlog.errors import InvalidInput, VerificationFailed
 from deedlog.events import MAX_EVENT_BYTES
+from deedlog.format import b64, strictjson
+from deedlog.format.acts import handover_message
+from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey, is_signed
-from deedlog.notes import VerifierKey
 from deedlog.proofs import verify_checkpoint
 from deedlog.receipts import Answer
 from deedlog.recording.values import encode
-from deedlog.statements import sign_event
+from deedlog.tlog.notes import VerifierKey
 
 Key = SigningKey | str | Path
 ANY_AGENT = "*"

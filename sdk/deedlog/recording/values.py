@@ -15,8 +15,8 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from deedlog import b64, strictjson
 from deedlog.events import MAX_EVENT_BYTES
+from deedlog.format import b64, strictjson
 
 CUT = "deedlog.cut"
 OMITTED = "deedlog.omitted"

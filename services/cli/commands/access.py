@@ -8,10 +8,10 @@ import typer
 
 from deedlog.errors import Misconfigured
 from services.cli.options import OPERATE, AsJson, Dir
-from services.cli.output import print_json, print_table, say
+from services.runtime.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from ledger.grants import Grant
+    from ledger.access.grants import Grant
     from services.runtime.settings import Settings
 
 app = typer.Typer()
@@ -46,8 +46,8 @@ def create_token(
     as_json: AsJson = False,
 ) -> None:
     """Print a new token, which is not kept. The first one locks the ledger."""
-    from ledger.grants import Role, new_token
-    from services.cli import granting
+    from ledger.access.grants import Role, new_token
+    from services.launcher import granting
     from services.runtime.settings import Settings
 
     token, until = new_token(), granting.expiry(expires) if expires else None
@@ -68,9 +68,9 @@ def create_credentials(
     as_json: AsJson = False,
 ) -> None:
     """Give a publisher a NATS account of its own. This locks the ledger."""
-    from deedlog.files import write_atomically
-    from ledger.grants import Role
-    from services.cli import accounts, granting
+    from deedlog.io.files import write_atomically
+    from ledger.access.grants import Role
+    from services.launcher import accounts, granting
     from services.runtime.settings import Settings
 
     if output.exists():
@@ -93,7 +93,7 @@ def create_credentials(
 @credentials.command("list")
 def list_grants(dir: Dir = None, as_json: AsJson = False) -> None:
     """List every token and credential, without their secrets."""
-    from ledger.grants import Grants
+    from ledger.access.grants import Grants
 
     grants = Grants(_existing(dir).folder).refresh()
     rows = [_row(each) for each in grants.all]
@@ -113,8 +113,8 @@ def revoke(
     as_json: AsJson = False,
 ) -> None:
     """Shut a token or credential out, at once. The ledger stays locked."""
-    from ledger.grants import Grants
-    from services.cli import granting
+    from ledger.access.grants import Grants
+    from services.launcher import granting
 
     settings = _existing(dir)
     held = Grants(settings.folder).refresh().all
@@ -138,8 +138,8 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Make a locked ledger and its NATS accounts, without starting it. Safe to run again."""
-    from ledger.writer import Writer
-    from services.cli import accounts, granting
+    from ledger.writing.writer import Writer
+    from services.launcher import accounts, granting
     from services.ledger.settings import LedgerSettings
 
     wanted = [each.partition("=")[::2] for each in enrol or ()]

@@ -8,13 +8,13 @@ import typer
 
 from services.cli.attribution_text import print_across, print_attribution
 from services.cli.options import ASK, AsJson, Since, Token, Until, Url, client
-from services.cli.output import print_json, warn
+from services.runtime.output import print_json, warn
 
 app = typer.Typer()
 _ONE, _MANY = "With an episode", "Across episodes"
 
 
-class Level(StrEnum):
+class FaultLevel(StrEnum):
     agent = "agent"
     role = "role"
     team = "team"
@@ -41,7 +41,9 @@ def attribute(
     judge: Annotated[
         bool, _option(_ONE, "Ask the configured model's opinion too.", "--judge")
     ] = False,
-    level: Annotated[Level | None, _option(_MANY, "What a row is; by default an agent.")] = None,
+    level: Annotated[
+        FaultLevel | None, _option(_MANY, "What a row is; by default an agent.")
+    ] = None,
     task: Annotated[str | None, _option(_MANY, "Only episodes of this task.")] = None,
     team: Annotated[str | None, _option(_MANY, "Only episodes with this team.")] = None,
     since: Since = None,

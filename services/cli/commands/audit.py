@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from deedlog import flags
+from deedlog.verify import flags
 from services.cli.commands.bundle import Key, PolicyFile
 from services.cli.options import PROVE, AsJson, Token, Url
 
@@ -28,8 +28,8 @@ def audit(
 ) -> None:
     """Check every record of a log, over HTTP or from a stopped ledger's files."""
     from deedlog import command
-    from ledger.audit import audit_folder
     from ledger.folder import Folder
+    from ledger.sqlite.audit import audit_folder
 
     auditor = partial(audit_folder, Folder(dir)) if dir else command.over_http(url, token)
     command.run_audit(auditor, command.trust(key, policy), state, bundle or (), as_json)

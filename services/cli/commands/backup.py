@@ -9,7 +9,7 @@ import typer
 
 from deedlog.errors import Misconfigured
 from services.cli.options import OPERATE, AsJson, Dir
-from services.cli.output import print_json, say, warn
+from services.runtime.output import print_json, say, warn
 
 app = typer.Typer()
 
@@ -21,7 +21,7 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Copy the ledger, running or stopped, with its private keys."""
-    from ledger.backup import copy_ledger
+    from ledger.custody.backup import copy_ledger
     from services.runtime.settings import Settings
 
     copy = copy_ledger(Settings.load(dir=dir).folder, destination, secrets=True)
@@ -61,7 +61,7 @@ def restore(
 ) -> None:
     """Audit a backup, erase again what was erased since, and make it the folder's ledger."""
     from deedlog.command import trust
-    from ledger import backup as copies
+    from ledger.custody import backup as copies
     from ledger.folder import Folder
     from services.runtime.settings import Settings
 

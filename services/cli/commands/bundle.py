@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from deedlog import flags, strictjson
+from deedlog.format import strictjson
+from deedlog.verify import flags
 from services.cli.options import PROVE, AsJson, Episode, Token, Url, client
-from services.cli.output import print_json, save, say
+from services.runtime.output import print_json, save, say
 
 app = typer.Typer()
 Key = Annotated[str | None, typer.Option("--key", metavar="VKEY", help=flags.KEY)]

@@ -25,10 +25,10 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Run two teams of agents against a fresh ledger, and show what Deedlog makes of it."""
-    from services.cli.demo import highlights
-    from services.cli.demo.stage import fresh_ledger
-    from services.cli.demo.teams import simulate
-    from services.cli.output import print_json, say, warn
+    from services.demo import highlights
+    from services.demo.stage import fresh_ledger
+    from services.demo.teams import simulate
+    from services.runtime.output import print_json, say, warn
 
     warn("Starting a fresh ledger. The first run downloads an embedding model of 90 MB.")
     with fresh_ledger(dir, ["ledger", "gateway", "graph", "evaluator", "explainer"]) as stage:

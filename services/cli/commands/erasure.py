@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from deedlog.errors import Misconfigured, Refused
-from deedlog.text import counted
+from deedlog.io.text import counted
 from services.cli.options import ASK, OPERATE, AsJson, Since, Token, Until, Url
-from services.cli.output import print_json, print_table, say, warn
 from services.cli.prompts import Yes, confirm, patient_client, warn_of_leftovers
+from services.runtime.output import print_json, print_table, say, warn
 
 app = typer.Typer()
 _SHOWN = 20

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from services.cli.options import ASK, OPERATE, AsJson, Episode, Token, Url, client
-from services.cli.output import cell, print_json, print_table, say
+from services.runtime.output import cell, print_json, print_table, say
 
 app = typer.Typer()
 
 
-class Level(StrEnum):
+class ReliabilityLevel(StrEnum):
     task = "task"
     agent = "agent"
     role = "role"
@@ -36,7 +36,7 @@ def evaluate(
     ledger = client(url, token)
     found = ledger.evaluation(episode)
     if check:
-        from prov_models import evaluations
+        from prov_models.evaluation import evaluations
 
         found["check"] = evaluations.check(ledger.log, episode)
     if as_json:
@@ -49,7 +49,7 @@ def evaluate(
 
 @app.command(rich_help_panel=ASK)
 def reliability(
-    level: Annotated[Level, typer.Option(help="What a row is.")] = Level.task,
+    level: Annotated[ReliabilityLevel, typer.Option(help="What a row is.")] = ReliabilityLevel.task,
     task: Annotated[str | None, typer.Option(help="Only runs of this task.")] = None,
     k: Annotated[int, typer.Option("-k", min=1, max=16, help="The k of pass^k.")] = 4,
     url: Url = None,

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from deedlog import strictjson
 from deedlog.errors import Unavailable
+from deedlog.format import strictjson
 from services.cli.options import ASK, AsJson, Token, Url, client
-from services.cli.output import cell, print_json, print_table, say, warn
+from services.runtime.output import cell, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
     from deedlog.client import Client

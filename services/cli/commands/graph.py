@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from deedlog.errors import InvalidInput, Misconfigured
-from deedlog.terminal import printable
-from deedlog.text import encoding_of
+from deedlog.io.terminal import printable
+from deedlog.io.text import encoding_of
 from prov_models.rdf.formats import FORMATS, GRAPH_FORMATS, TABLE_FORMATS, format_named
 from services.cli.options import ASK, AsJson, Since, Token, Until, Url, client
-from services.cli.output import print_json, print_table, save, say, warn
+from services.runtime.output import print_json, print_table, save, say, warn
 
 if TYPE_CHECKING:
     import httpx
@@ -46,7 +46,7 @@ def sparql(
     as_json: AsJson = False,
 ) -> None:
     """Run a SPARQL query. The prefixes dl, id, prov, rdf, rdfs and xsd are declared."""
-    from deedlog.paths import segment
+    from deedlog.http.paths import segment
 
     ledger, words = client(url, token), words or []
     if list_saved:
@@ -93,7 +93,7 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", help="Short for --format provjson.")] = False,
 ) -> None:
     """Export an episode, a period or the whole ledger as W3C PROV, or as a picture."""
-    from deedlog.paths import episode_path
+    from deedlog.http.paths import episode_path
 
     if episode is not None and (since or until):
         raise Misconfigured("give an episode or a period, not both")

@@ -7,10 +7,10 @@ import typer
 
 from deedlog.errors import Unavailable
 from services.cli.options import ASK, RECORD, AsJson, Token, Url, client
-from services.cli.output import print_json, print_table, say, warn
+from services.runtime.output import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
-    from services.runtime.roster import Roster
+    from services.formats.roster import Roster
 
 app = typer.Typer()
 Files = Annotated[
@@ -35,13 +35,13 @@ def import_files(
     as_json: AsJson = False,
 ) -> None:
     """Record files and wait for the receipts. Importing one again changes nothing."""
-    from services.cli.importing.progress import Progress
-    from services.cli.importing.reading import read
-    from services.cli.importing.sending import episodes_of, send
-    from services.cli.importing.tally import Tally
+    from services.formats.files.reading import read
+    from services.importer.progress import ImportProgress
+    from services.importer.sending import episodes_of, send
+    from services.importer.tally import ImportTally
 
-    progress = Progress()
-    tally = Tally(progress.warn)
+    progress = ImportProgress()
+    tally = ImportTally(progress.warn)
     found = read(files, _roster(roster), progress.warn)
     ledger = client(url, token)
     try:
@@ -77,16 +77,16 @@ def analyze(
     as_json: AsJson = False,
 ) -> None:
     """Evaluate and attribute the episodes in files, with no server and nothing stored."""
-    from prov_models.assembly import Episodes
-    from services.cli.importing.memory import Scratch
-    from services.cli.importing.reading import read
-    from services.cli.importing.tally import Tally
+    from prov_models.attribution import attribute
+    from prov_models.episodes.assembly import Episodes
     from services.evaluator.evaluation import evaluate
-    from services.explainer.attribution import attribute
+    from services.formats.files.reading import read
+    from services.importer.memory import Scratch
+    from services.importer.tally import ImportTally
     from services.runtime.process import collect_seldom
 
     collect_seldom()
-    scratch, tally = Scratch(), Tally(warn)
+    scratch, tally = Scratch(), ImportTally(warn)
     scratch.load(read(files, _roster(roster), warn), tally)
     episodes = Episodes(scratch.log)
     results = [
@@ -105,7 +105,7 @@ def analyze(
 
 
 def _roster(path: Path | None) -> "Roster":
-    from services.runtime.roster import read_roster
+    from services.formats.roster import read_roster
 
     return read_roster(path) if path else {}
 

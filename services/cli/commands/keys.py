@@ -7,7 +7,7 @@ import typer
 
 from deedlog.errors import InvalidInput, Misconfigured, NotFound
 from services.cli.options import OPERATE, AsJson, Token, Url, client
-from services.cli.output import print_json, print_table, say
+from services.runtime.output import print_json, print_table, say
 
 app = typer.Typer()
 keys = typer.Typer(no_args_is_help=True, help="Make, register, list, revoke and rotate keys.")
@@ -32,8 +32,8 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print its public half. With an owner, register it too."""
-    from deedlog import b64
     from deedlog.errors import Refused
+    from deedlog.format import b64
     from deedlog.keys import SigningKey
 
     owner = _owner(agent, service, relay, required=False)
@@ -149,9 +149,9 @@ def public_key(given: str) -> str:
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-    from deedlog import b64
+    from deedlog.format import b64
+    from deedlog.io.text import decode_text
     from deedlog.keys import KEY_BYTES
-    from deedlog.text import decode_text
 
     is_file = len(given) < 256 and Path(given).is_file()
     raw = Path(given).read_bytes() if is_file else given.encode(errors="replace")

@@ -10,8 +10,8 @@ import typer
 from deedlog.errors import Misconfigured
 from services.cli import periods
 from services.cli.options import OPERATE, AsJson, Dir, Since, Token, Until, Url, client
-from services.cli.output import print_json, print_table, say, warn
 from services.cli.prompts import Yes, confirm, patient_client, warn_of_leftovers
+from services.runtime.output import print_json, print_table, say, warn
 
 app = typer.Typer()
 hold = typer.Typer(no_args_is_help=True, help="Add, list and release legal holds.")
@@ -134,9 +134,9 @@ def retire(
     as_json: AsJson = False,
 ) -> None:
     """Close the running ledger for good, and write an archive that `audit` verifies."""
-    from ledger.audit import audit_folder
-    from ledger.backup import check_destination, copy_ledger, look_at
+    from ledger.custody.backup import check_destination, copy_ledger, look_at
     from ledger.folder import Folder
+    from ledger.sqlite.audit import audit_folder
     from services.runtime.settings import Settings
 
     ledger, folder = patient_client(url, token), Settings.load(dir=dir).folder

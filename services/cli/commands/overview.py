@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from services.cli.options import ASK, OPERATE, PROVE, AsJson, Since, Token, Until, Url, client
-from services.cli.output import print_json, print_table, say
+from services.runtime.output import print_json, print_table, say
 
 app = typer.Typer()
 Filter = Annotated[str | None, typer.Option(help="Only episodes with this one.")]

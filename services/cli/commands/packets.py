@@ -9,7 +9,7 @@ import typer
 
 from services.cli.commands.bundle import Key, PolicyFile
 from services.cli.options import ASK, PROVE, AsJson, Episode, Since, Token, Until, Url, client
-from services.cli.output import print_json, print_table, save, say, warn
+from services.runtime.output import print_json, print_table, save, say, warn
 
 app = typer.Typer()
 _REPORT_SECONDS = 3600
@@ -23,23 +23,23 @@ class View(StrEnum):
     PUBLIC = "public"
 
 
-class Format(StrEnum):
+class PageFormat(StrEnum):
     JSON = "json"
     MARKDOWN = "markdown"
     HTML = "html"
 
 
 _SUFFIXES = {
-    ".json": Format.JSON,
-    ".md": Format.MARKDOWN,
-    ".html": Format.HTML,
-    ".htm": Format.HTML,
+    ".json": PageFormat.JSON,
+    ".md": PageFormat.MARKDOWN,
+    ".html": PageFormat.HTML,
+    ".htm": PageFormat.HTML,
 }
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, standard output.")
 ]
 AsFormat = Annotated[
-    Format | None, typer.Option("--format", help="By default, what the file's name suggests.")
+    PageFormat | None, typer.Option("--format", help="By default, what the file's name suggests.")
 ]
 
 
@@ -58,14 +58,14 @@ def packet(
     as_json: AsJson = False,
 ) -> None:
     """Show an episode's explanation packet. The auditor's view, as JSON, verifies offline."""
-    from deedlog.paths import episode_path
-    from prov_models.packets import layout
+    from deedlog.http.paths import episode_path
+    from services.pages import packet_layout
 
     shown = client(url, token).get(episode_path(episode, "packet"), view=view.value, agent=agent)
     if output or format or as_json or not gate:
         to_verify = view is View.AUDITOR and (output or not sys.stdout.isatty())
-        usual = Format.JSON if to_verify else Format.MARKDOWN
-        _put(shown, layout.page, _format(format, output, as_json, usual), output)
+        usual = PageFormat.JSON if to_verify else PageFormat.MARKDOWN
+        _put(shown, packet_layout.page, _format(format, output, as_json, usual), output)
     if not gate:
         return
     if output or not (format or as_json):
@@ -142,43 +142,45 @@ def report(
     """Write a printable report that maps a period's evidence to requirements."""
     from deedlog.client import Client
     from deedlog.command import trust
-    from deedlog.transport import given
-    from prov_models.compliance import layout
+    from deedlog.http.transport import given
     from services.cli import reporting
+    from services.pages import report_layout
 
     trusted = trust(key, policy) if key or policy else None
     ledger = Client(url, token, timeout=_REPORT_SECONDS)
     scope = given(since=since, until=until, team=team, task=task, min_group=min_group)
     made = reporting.fetch_evidence(ledger, scope, evidence) if evidence else ledger.report(**scope)
     made["audit"] = reporting.audited(ledger, made["checkpoint"], trusted) if audit else None
-    usual = Format.MARKDOWN if output is None and sys.stdout.isatty() else Format.HTML
-    _put(made, layout.page, _format(format, output, as_json, usual), output)
+    usual = PageFormat.MARKDOWN if output is None and sys.stdout.isatty() else PageFormat.HTML
+    _put(made, report_layout.page, _format(format, output, as_json, usual), output)
     if evidence:
-        _put(made, layout.page, Format.HTML, evidence / "report.html")
+        _put(made, report_layout.page, PageFormat.HTML, evidence / "report.html")
         warn(f"`deedlog verify {evidence} --key VKEY` checks the evidence.")
     if audit and not made["audit"]["verified"]:
         warn(f"deedlog: the audit FAILED: {made['audit']['error']}")
         raise typer.Exit(1)
 
 
-def _format(given: Format | None, output: Path | None, as_json: bool, usual: Format) -> Format:
-    if as_json and given not in (None, Format.JSON):
+def _format(
+    given: PageFormat | None, output: Path | None, as_json: bool, usual: PageFormat
+) -> PageFormat:
+    if as_json and given not in (None, PageFormat.JSON):
         raise typer.BadParameter(f"--json and --format {given} cannot both be given")
     suggested = _SUFFIXES.get(output.suffix.lower()) if output else None
-    return Format.JSON if as_json else given or suggested or usual
+    return PageFormat.JSON if as_json else given or suggested or usual
 
 
-def _put(value: Any, lay_out: Any, format: Format, output: Path | None) -> None:
-    from deedlog import strictjson
+def _put(value: Any, lay_out: Any, format: PageFormat, output: Path | None) -> None:
+    from deedlog.format import strictjson
 
     to_file = output is not None and str(output) != "-"
-    if format is Format.JSON and not to_file:
+    if format is PageFormat.JSON and not to_file:
         return print_json(value)
-    if format is Format.JSON:
+    if format is PageFormat.JSON:
         content = strictjson.dumps(value) + b"\n"
     else:
         page = lay_out(value)
-        content = (page.html() if format is Format.HTML else page.markdown()).encode()
+        content = (page.html() if format is PageFormat.HTML else page.markdown()).encode()
     if output and to_file:
         save([content], output)
         return warn(f"Wrote {output}.")

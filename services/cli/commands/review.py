@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from services.cli.options import RECORD, AsJson, Episode, Token, Url, client
-from services.cli.output import print_json, say
+from services.runtime.output import print_json, say
 
 app = typer.Typer()
 

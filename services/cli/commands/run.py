@@ -8,7 +8,7 @@ import typer
 
 from deedlog.errors import Misconfigured
 from services.cli.options import RUN, Config, Dir, use_config
-from services.cli.output import say, warn
+from services.runtime.output import say, warn
 
 app = typer.Typer()
 Http = Annotated[
@@ -35,8 +35,8 @@ def up(
     config: Config = None,
 ) -> None:
     """Run every service, beside a private NATS server, until interrupted."""
-    from services.cli.deployment import Deployment
     from services.gateway.settings import GatewaySettings
+    from services.launcher.deployment import Deployment
 
     if nats and nats_port:
         raise Misconfigured("give --nats or --nats-port, not both")
@@ -65,7 +65,7 @@ def serve(
 ) -> None:
     """Run one service."""
     gc.disable()  # imports make many objects and no garbage
-    from services.cli.deployment import check_names
+    from services.launcher.deployment import check_names
     from services.runtime.process import run
 
     check_names([name])
@@ -87,7 +87,7 @@ def probe(
     """Exit 0 if a service answers on the bus, and the ledger is consuming: a health check."""
     import asyncio
 
-    from services.cli.deployment import check_names, probe
+    from services.launcher.deployment import check_names, probe
     from services.runtime.settings import Settings
 
     check_names([name])

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from deedlog import strictjson
 from deedlog.errors import NotFound
+from deedlog.format import strictjson
 from services.cli.options import ASK, AsJson, Episode, Token, Url, client
-from services.cli.output import cell, print_json, print_table, say
+from services.runtime.output import cell, print_json, print_table, say
 
 if TYPE_CHECKING:
     from deedlog.client import Client

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from services.cli.options import PROVE
-from services.cli.output import say
+from services.runtime.output import say
 
 app = typer.Typer()
 
@@ -30,8 +30,8 @@ def witness(
     """Cosign logs for as long as they only grow: a C2SP tlog-witness server."""
     from deedlog.command import key_text
     from deedlog.errors import InvalidInput, Misconfigured
-    from deedlog.notes import VerifierKey
     from deedlog.policy import Policy
+    from deedlog.tlog.notes import VerifierKey
     from ledger.folder import Folder
     from services.runtime import sockets
     from services.runtime.process import run

@@ -1,4 +1,4 @@
-"""Lets a page call the HTTP API in process, as its caller: same rights, limits and trail."""
+"""Lets a page call the HTTP API in process, as its caller: same rights, limits and access log."""
 
 import asyncio
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ import httpx
 from fastapi import Depends, Request
 from starlette.types import Message, Receive, Scope, Send
 
-from deedlog import strictjson
+from deedlog.format import strictjson
 
 _MAX_BYTES = 16 << 20
 _CREDENTIALS = ("host", "authorization", "cookie")
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApiResult:
     """A route's answer, or why there is none. A page shows the one or the other."""
 
     value: Any = None
@@ -28,16 +28,18 @@ class Api:
         self._request = request
         self.patience = 60.0  # in seconds, for each call
 
-    async def get(self, path: str, **params: Any) -> Answer:
+    async def get(self, path: str, **params: Any) -> ApiResult:
         given = {name: value for name, value in params.items() if value is not None}
         # Some reads are recorded, and another site must not bring that about through a page.
         return await self._call("GET", path, ("sec-fetch-site", "origin"), params=given)
 
-    async def ask(self, path: str, **body: Any) -> Answer:
+    async def ask(self, path: str, **body: Any) -> ApiResult:
         """A POST that changes nothing, and so may be made for a page that any site linked to."""
         return await self._call("POST", path, (), json=body)
 
-    async def _call(self, method: str, path: str, also: tuple[str, ...], **options: Any) -> Answer:
+    async def _call(
+        self, method: str, path: str, also: tuple[str, ...], **options: Any
+    ) -> ApiResult:
         size = 0
 
         async def bounded(scope: Scope, receive: Receive, send: Send) -> None:
@@ -58,18 +60,20 @@ class Api:
             ):
                 answer = await client.request(method, f"http://localhost{path}", **options)
         except TimeoutError:
-            return Answer(None, f"no answer came in {self.patience:g} seconds", 503)
+            return ApiResult(None, f"no answer came in {self.patience:g} seconds", 503)
         except httpx.InvalidURL:
-            return Answer(None, "the question is too long for a page", 414)
+            return ApiResult(None, "the question is too long for a page", 414)
         except httpx.HTTPError:
-            return Answer(None, "the service broke off its answer", 503)
+            return ApiResult(None, "the service broke off its answer", 503)
         if size > _MAX_BYTES:
-            return Answer(None, f"the answer is past a page's limit of {_MAX_BYTES >> 20} MiB", 413)
+            return ApiResult(
+                None, f"the answer is past a page's limit of {_MAX_BYTES >> 20} MiB", 413
+            )
         is_json = answer.headers.get("content-type", "").partition(";")[0].endswith("json")
         value: Any = strictjson.loads(answer.content) if is_json else answer.text
         if answer.is_success:
-            return Answer(value)
-        return Answer(None, value["detail"], answer.status_code)
+            return ApiResult(value)
+        return ApiResult(None, value["detail"], answer.status_code)
 
 
 Calls = Annotated[Api, Depends(Api)]

@@ -7,20 +7,20 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from deedlog.charter import Charter
 from deedlog.errors import NotFound
 from deedlog.events import Name
+from deedlog.format.charter import Charter
+from deedlog.http.paths import episode_path
 from deedlog.log import Selection, about
-from deedlog.paths import episode_path
-from ledger.reader import Reader
-from prov_models import explanations
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode, Node
+from ledger.sqlite.reader import Reader
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.explanation import explanations
 from prov_models.packets.facts import Packet
 from prov_models.rdf.formats import FORMATS
 from services.gateway import listing
 from services.gateway.console import records
-from services.gateway.console.api import Answer, Calls
+from services.gateway.console.api import ApiResult, Calls
 from services.gateway.console.rendering import page
 from services.gateway.console.swimlanes import Box, Edge, Lane, draw
 from services.gateway.console.wording import gist, url
@@ -53,7 +53,7 @@ async def episode(
     question = {"target": target, "assume_bad": "true" if assume_bad else None}
     # Read after the answers, so that it holds every step that they name.
     found = await asyncio.to_thread(_read, gateway.log, episode, attribution, question, step, part)
-    precedents = Answer()
+    precedents = ApiResult()
     if not (found["fault"] or found["explanation"]):
         precedents = await api.ask("/v1/precedents", episode=episode, patience=2)
     answers = {"attribution": attribution, "evaluation": evaluation, "packet": packet}
@@ -65,7 +65,7 @@ async def episode(
 def _read(
     log: Reader,
     name: str,
-    attribution: Answer,
+    attribution: ApiResult,
     question: dict[str, Any],
     step: str | None,
     part: int | None,
@@ -118,7 +118,7 @@ def _as_shown(suspect: dict[str, Any]) -> dict[str, Any]:
 
 
 def _box(
-    episode: Episode,
+    episode: EpisodeGraph,
     node: Node,
     fault: dict[str, Any] | None,
     on_path: bool,
@@ -157,7 +157,7 @@ def _says(node: Node) -> str:
     return next((gist(each, limit) for each in told if each), "")
 
 
-def _edges(episode: Episode, nodes: list[Node], path: list[dict[str, Any]]) -> Iterator[Edge]:
+def _edges(episode: EpisodeGraph, nodes: list[Node], path: list[dict[str, Any]]) -> Iterator[Edge]:
     hops = {
         (cause["event"], effect["event"])
         for cause, effect in pairwise(path)

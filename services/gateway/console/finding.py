@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from deedlog.events import describe
 from deedlog.log import Log
 from services.gateway import listing
-from services.gateway.console.api import Answer, Api, Calls
+from services.gateway.console.api import Api, ApiResult, Calls
 from services.gateway.console.rendering import page
 from services.gateway.context import Gateway
 
@@ -23,18 +23,20 @@ async def episodes(request: Request, gateway: Gateway, api: Calls) -> Response:
     filters = {name: asked[name] for name in _FILTERS if asked.get(name, "").strip()}
     paging = {name: asked[name] for name in ("after", "limit") if asked.get(name)}
     try:
-        wanted = listing.Wanted.model_validate({"limit": _PAGE, "reverse": True} | filters | paging)
+        wanted = listing.EpisodeFilter.model_validate(
+            {"limit": _PAGE, "reverse": True} | filters | paging
+        )
     except ValidationError as error:
-        found = Answer(None, describe(error), 400)
+        found = ApiResult(None, describe(error), 400)
     else:
         if "text" in filters:
             found = await _search(api, gateway.log, filters["text"], wanted)
         else:
-            found = Answer(await asyncio.to_thread(listing.page, gateway.log, wanted))
+            found = ApiResult(await asyncio.to_thread(listing.page, gateway.log, wanted))
     return page(request, "episodes.html", found.status, found=found, filters=filters, paging=paging)
 
 
-async def _search(api: Api, log: Log, text: str, wanted: listing.Wanted) -> Answer:
+async def _search(api: Api, log: Log, text: str, wanted: listing.EpisodeFilter) -> ApiResult:
     rows: list[dict[str, Any]] = []
     after = wanted.after
     period = wanted.model_dump(include={"since", "until"})
@@ -47,4 +49,4 @@ async def _search(api: Api, log: Log, text: str, wanted: listing.Wanted) -> Answ
         rows += [each | {"found": matches[each["episode"]]} for each in summaries]
         if (after := found.value["next"]) is None or len(rows) >= wanted.limit:
             break
-    return Answer({"episodes": rows, "next": after})
+    return ApiResult({"episodes": rows, "next": after})

@@ -8,9 +8,9 @@ from typing import Any
 
 from fastapi import Request, Response
 
+from deedlog.http.paths import segment
 from deedlog.log import Log, Selection
-from deedlog.paths import segment
-from services.gateway.console.api import Answer, Calls
+from services.gateway.console.api import ApiResult, Calls
 from services.gateway.console.rendering import page
 from services.gateway.console.swimlanes import Box, Edge, Lane, Picture, draw
 from services.gateway.console.wording import url
@@ -26,7 +26,7 @@ Row = dict[str, Any]
 async def lineage(
     request: Request, gateway: Gateway, api: Calls, artifact: str = "", forward: bool = False
 ) -> Response:
-    found = Answer()
+    found = ApiResult()
     if artifact:
         path = f"/v1/artifacts/{segment(artifact, 'an artifact')}/lineage"
         found = await api.get(path, forward=forward, limit=_NODES)

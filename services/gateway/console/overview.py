@@ -8,11 +8,11 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from deedlog import times
-from deedlog.charter import Charter
+from deedlog.format import times
+from deedlog.format.charter import Charter
 from deedlog.log import Selection, Tag
-from ledger.reader import Reader
-from prov_models import explanations
+from ledger.sqlite.reader import Reader
+from prov_models.explanation import explanations
 from services.gateway import listing
 from services.gateway.console.rendering import page
 from services.gateway.context import Gateway
@@ -44,7 +44,7 @@ async def overview(request: Request, gateway: Gateway) -> Response:
 
 
 def _read(log: Reader) -> dict[str, Any]:
-    latest = listing.page(log, listing.Wanted(limit=_EPISODES, reverse=True), _RECORDS)
+    latest = listing.page(log, listing.EpisodeFilter(limit=_EPISODES, reverse=True), _RECORDS)
     newest = log.select(Selection(tag=Tag.type("explanation"), reverse=True, limit=_EXPLANATIONS))
     explained = [explanations.read(record) for record in newest]
     [rejected] = log.db.execute("SELECT coalesce(max(number), 0) FROM rejections").fetchone()

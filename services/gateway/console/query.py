@@ -4,7 +4,7 @@ from fastapi import Request, Response
 
 from prov_models.rdf import queries
 from prov_models.rdf.terms import PREFIXES
-from services.gateway.console.api import Answer, Calls
+from services.gateway.console.api import ApiResult, Calls
 from services.gateway.console.rendering import page
 
 _ROWS = 500
@@ -17,7 +17,7 @@ async def query(request: Request, api: Calls, query: str = "", name: str = "") -
     asked = request.query_params
     values = {key: asked.get(key, "") for key in (named.parameters if named else ())}
     text = named.bind({key: value for key, value in values.items() if value}) if named else query
-    found = await api.get("/sparql", query=text) if query or name else Answer()
+    found = await api.get("/sparql", query=text) if query or name else ApiResult()
     return page(
         request,
         "query.html",

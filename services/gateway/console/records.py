@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 from fastapi import Request, Response
 
-from deedlog import b64
-from deedlog.charter import Authorship, Charter
 from deedlog.errors import InvalidInput, VerificationFailed
+from deedlog.format import b64
+from deedlog.format.charter import Authorship, Charter
+from deedlog.format.records import Record
+from deedlog.format.statements import is_signed_statement
 from deedlog.proofs import verify_proof
-from deedlog.records import Record
-from deedlog.statements import is_signed_statement
-from ledger.citations import is_run
-from ledger.reader import Reader
-from prov_models.assembly import Episodes
-from prov_models.episode import Episode, Node, Recovery
-from prov_models.losses import lost
+from ledger.erasure.citations import is_run
+from ledger.sqlite.reader import Reader
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.losses import lost
+from prov_models.episodes.model import EpisodeGraph, Node, Recovery
 from services.gateway.console.rendering import page
 from services.gateway.context import Gateway
 from services.gateway.wire import Index
@@ -38,7 +38,7 @@ def record(request: Request, gateway: Gateway, index: Index) -> Response:
     return page(request, "record.html", shown=inspect(gateway.log, found, episode))
 
 
-def inspect(log: Reader, record: Record, episode: Episode | None) -> Inspected:
+def inspect(log: Reader, record: Record, episode: EpisodeGraph | None) -> Inspected:
     """Checks the stored bytes afresh, so that the page never vouches for a damaged record."""
     header, id = record.header, record.event.id
     key = b64.decode(header.key, "the key") if header.key else None

@@ -14,11 +14,11 @@ from fastapi.routing import APIRoute
 from markupsafe import Markup
 from starlette.exceptions import HTTPException
 
-from deedlog import b64
 from deedlog.errors import DeedlogError, NotFound, status_of
-from deedlog.terminal import printable
-from deedlog.text import counted
-from services.gateway.access import Identity, Right, Rule
+from deedlog.format import b64
+from deedlog.io.terminal import printable
+from deedlog.io.text import counted
+from services.gateway.access.rights import Identity, Right, RouteRule
 from services.gateway.console import wording
 
 _HERE = Path(__file__).parent
@@ -109,7 +109,7 @@ def _refusal(request: Request, status: int, detail: str) -> Response:
 def _caller(request: Request) -> Identity | None:
     """Whoever is asking, even if the page's own rule turned them away."""
     try:
-        return getattr(request.state, "caller", None) or Rule(Right.ENTER, False, False).admit(
+        return getattr(request.state, "caller", None) or RouteRule(Right.ENTER, False, False).admit(
             request
         )
     except HTTPException:

@@ -2,8 +2,8 @@
 
 from fastapi import Request, Response
 
-from services.gateway.access import Caller
-from services.gateway.door import COOKIE, bearer, check_site
+from services.gateway.access.authentication import COOKIE, bearer, check_site
+from services.gateway.access.rights import Caller
 
 
 async def log_in(request: Request, caller: Caller) -> Response:

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from deedlog import strictjson, times
+from deedlog.format import strictjson, times
 
 _MISSING = "–"
 _ONE_LINE = 60

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from deedlog.spreadsheet import to_csv
-from services.gateway.access import Right, needs
+from deedlog.io.spreadsheet import to_csv
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import Json, PathName
 from services.runtime.attribution_questions import AcrossQuestion, EpisodeOptions

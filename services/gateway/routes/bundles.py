@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from ledger.bundling import MAX_RECORDS, make_bundle, too_large
-from prov_models.assembly import Episodes
-from services.gateway.access import Right, needs
+from ledger.custody.bundling import MAX_RECORDS, make_bundle, too_large
+from prov_models.episodes.assembly import Episodes
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import Json, PathName
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException
 
-from deedlog import strictjson
 from deedlog.errors import InvalidInput, Unavailable
-from services.gateway import trail
-from services.gateway.access import Caller, Right, check_starter, needs
+from deedlog.format import strictjson
+from services.gateway.access import access_log
+from services.gateway.access.rights import Caller, Right, check_starter, needs
 from services.gateway.context import Context
 from services.gateway.wire import Json
 from services.runtime.jobs import kept_running
@@ -32,7 +32,7 @@ async def whoami(caller: Caller) -> Json:
 
 async def background(context: Context) -> None:
     subjects = context.bus.subjects.consult("*", "*")
-    async with kept_running({"recording grants": partial(trail.record_grants, context)}):
+    async with kept_running({"recording grants": partial(access_log.record_grants, context)}):
         await context.bus.answer_each(subjects, partial(_consult, context))
 
 
@@ -44,7 +44,7 @@ async def _consult(gateway: Context, subject: str, body: bytes) -> Any:
         raise InvalidInput("a question is a JSON object")
     check_starter(gateway, source, question.get("episode"))
     try:
-        gateway.door.spend(f"bus {source}")
+        gateway.authenticator.spend(f"bus {source}")
     except HTTPException as error:
         raise Unavailable(error.detail) from None
     return await gateway.bus.ask(name, question)

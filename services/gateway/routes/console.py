@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from services.gateway.access import Right, needs
+from services.gateway.access.rights import Right, needs
 from services.gateway.console import (
     episode,
     finding,

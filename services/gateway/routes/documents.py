@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 
 from services.gateway import asyncapi
-from services.gateway.access import Right, needs
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import Json
 

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Query
 from deedlog.errors import NotFound
 from deedlog.events import RESERVED_PREFIX
 from deedlog.log import Log
-from ledger.citations import TRACE_PREFIX, Citations
-from prov_models.assembly import Episodes
+from ledger.erasure.citations import TRACE_PREFIX, Citations
+from prov_models.episodes.assembly import Episodes
 from services.gateway import listing
-from services.gateway.access import Right, needs
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import Json, PathName
 
@@ -19,7 +19,7 @@ router = APIRouter(tags=["episodes"])
 
 
 @router.get("/v1/episodes", dependencies=needs(Right.READ))
-def episodes(gateway: Gateway, wanted: Annotated[listing.Wanted, Query()]) -> Json:
+def episodes(gateway: Gateway, wanted: Annotated[listing.EpisodeFilter, Query()]) -> Json:
     """A page of episodes in the order that they began. Read on for as long as `next` is given."""
     return Json(listing.page(gateway.log, wanted))
 

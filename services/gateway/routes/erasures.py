@@ -6,21 +6,21 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
-from deedlog import times
 from deedlog.errors import InvalidInput, NotFound, Refused
+from deedlog.format import times
 from deedlog.log import Selection
-from ledger import search
-from ledger.planning import Plan, Target, Words, plan_erasure
-from services.gateway import erasing
-from services.gateway.access import Caller, Right, needs
+from ledger.erasure import search
+from ledger.erasure.planning import ErasureTarget, Plan, Words, plan_erasure
+from services.gateway.access.rights import Caller, Right, needs
+from services.gateway.administration import erasing
+from services.gateway.administration.enacting import asked, followers_behind, name_of, takes
 from services.gateway.context import Gateway
-from services.gateway.operating import asked, followers_behind, name_of, takes
 from services.gateway.wire import Json, Limit, Position
 
 router = APIRouter(tags=["erasure"])
 
 
-class Wanted(Target):
+class ErasureRequest(ErasureTarget):
     reason: Words | None = Field(None, description="Required, except in a dry run.")
     dry_run: bool = False
     content: bool = Field(False, description="In a dry run, also give the records themselves.")
@@ -45,7 +45,7 @@ def find(
     stop = log.index_at(times.bound(until)) if until else None
     page: list[dict[str, object]] = []
     last = -1 if after is None else after
-    for row in search.find(log, search.Text(text), Selection(start, stop), last):
+    for row in search.find(log, search.SearchText(text), Selection(start, stop), last):
         # Episodes that share their first match stay on one page, since that index is the cursor.
         if len(page) >= limit and row["first"] > last:
             return Json({"episodes": page, "next": last})
@@ -55,11 +55,13 @@ def find(
 
 
 @router.post(
-    "/v1/erasures", dependencies=needs(Right.ADMIN, recorded=True), openapi_extra=takes(Wanted)
+    "/v1/erasures",
+    dependencies=needs(Right.ADMIN, recorded=True),
+    openapi_extra=takes(ErasureRequest),
 )
 async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
     """Erase content, or with `dry_run` tell what would go. The status is 404 if nothing matches."""
-    wanted = await asked(request, Wanted)
+    wanted = await asked(request, ErasureRequest)
     if not (wanted.dry_run or (wanted.reason or "").strip()):
         raise InvalidInput("an erasure needs a 'reason'")
     # A span is known to be part of an episode only once the bridge has read it.
@@ -67,7 +69,7 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
     plan = await asyncio.to_thread(plan_erasure, gateway.log, wanted)
     if wanted.record is not None:
         await asyncio.to_thread(_check_has_content, plan, wanted.record)
-    holds = ", ".join(sorted(set(plan.reach.held.values())))
+    holds = ", ".join(sorted(set(plan.extent.held.values())))
     if not (plan or holds):
         stays = len(plan.envelopes)
         note = f"; {stays:,} envelopes hold that text, and envelopes are permanent" if stays else ""
@@ -78,12 +80,12 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
     if holds and not (wanted.skip_held and plan):
         way = ", or erase the rest with --skip-held" if plan else ""
         raise Refused(
-            f"nothing was erased: {len(plan.reach.held):,} of the records are under a legal hold "
+            f"nothing was erased: {len(plan.extent.held):,} of the records are under a legal hold "
             f"({holds}). Release it with `deedlog hold release`{way}"
         )
     reason = wanted.reason or ""
     if wanted.matching:
-        reason = search.Text(wanted.matching).removed_from(reason)
+        reason = search.SearchText(wanted.matching).removed_from(reason)
     data = {"reason": reason, "subject": wanted.subject}
     erasures = await erasing.carry_out(gateway, plan, name_of(caller), "request", data)
     pending = await erasing.leftovers(gateway, wanted.wait)
@@ -92,7 +94,7 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
 
 def _check_has_content(plan: Plan, index: int) -> None:
     """A record without content is worth erasing only for its spans, or for what quotes it."""
-    content, reach = plan.log.record(index).content, plan.reach
-    if not (content or reach.closing or {*reach.going, *reach.held} - {index}):
+    content, extent = plan.log.record(index).content, plan.extent
+    if not (content or extent.closing or {*extent.going, *extent.held} - {index}):
         state = "is erased already" if content is None else "never had any content"
         raise NotFound(f"record {index} {state}, so there is nothing to erase")

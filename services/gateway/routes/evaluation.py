@@ -6,15 +6,15 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Query
 from pydantic import ValidationError
 
-from deedlog.acts import Thresholds, ThresholdsChange
 from deedlog.errors import InvalidInput
 from deedlog.events import describe
-from prov_models import evaluations
+from deedlog.format.acts import Thresholds, ThresholdsChange
+from prov_models.evaluation import evaluations
+from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.questions import AboutReliability
-from prov_models.thresholds import ThresholdHistory
-from services.gateway.access import Caller, Right, needs
+from services.gateway.access.rights import Caller, Right, needs
+from services.gateway.administration.enacting import enact, name_of
 from services.gateway.context import Gateway
-from services.gateway.operating import enact, name_of
 from services.gateway.wire import Json, PathName
 
 router = APIRouter(tags=["evaluation"])

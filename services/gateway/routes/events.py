@@ -4,11 +4,11 @@ import asyncio
 
 from fastapi import APIRouter, Request
 
-from deedlog import framing
 from deedlog.errors import Refused
+from deedlog.format import framing
 from deedlog.receipts import Answer, Receipt
-from ledger import admission
-from services.gateway.access import Caller, Right, needs
+from ledger.writing import admission
+from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.wire import Json, read_body
 

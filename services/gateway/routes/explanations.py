@@ -6,9 +6,9 @@ from fastapi import APIRouter, Query
 
 from deedlog.events import Name
 from deedlog.log import Selection, Tag, about
-from prov_models import explanations
+from prov_models.explanation import explanations
 from prov_models.questions import AboutPrecedents, AboutSituation
-from services.gateway.access import Right, needs
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.wire import Json, Limit, PathName, Position
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from deedlog import b64
 from deedlog.errors import InvalidInput
+from deedlog.format import b64
 from prov_models.rdf.formats import FORMATS, format_named
-from services.gateway import graph_door
-from services.gateway.access import Right, needs
+from services.gateway import graph_client
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.listing import Bound
 from services.gateway.wire import PathName
@@ -50,12 +50,12 @@ async def lineage(
     forward: Annotated[bool, Query(description="What it reached, not what it came from.")] = False,
     depth: Annotated[int | None, Query(ge=0, le=10**9, description="Links to follow.")] = None,
     limit: Annotated[int, Query(ge=1, le=10**6, description="Nodes to give at most.")] = 10_000,
-    wait: graph_door.Wait = True,
-    timeout: graph_door.Timeout = None,
+    wait: graph_client.Wait = True,
+    timeout: graph_client.Timeout = None,
 ) -> Response:
     """Everything that an artifact came from, or reached, with the agents and teams on the way."""
     arguments = {"artifact": artifact, "forward": forward, "depth": depth, "limit": limit}
-    return await graph_door.query(gateway, "lineage", arguments, wait=wait, timeout=timeout)
+    return await graph_client.query(gateway, "lineage", arguments, wait=wait, timeout=timeout)
 
 
 async def _export(gateway: Context, scope: dict[str, Any], format: str) -> Response:
@@ -65,4 +65,4 @@ async def _export(gateway: Context, scope: dict[str, Any], format: str) -> Respo
         "Content-Disposition": f'inline; filename="prov.{FORMATS[format].extension}"',
     }
     asked = {"scope": scope, "format": format, "checkpoint": checkpoint}
-    return await graph_door.ask(gateway, "/export", asked, headers)
+    return await graph_client.ask(gateway, "/export", asked, headers)

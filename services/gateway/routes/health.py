@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from deedlog.errors import Unavailable
-from services.gateway.access import Right, needs
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.wire import Json
 
@@ -47,7 +47,7 @@ async def read_status(gateway: Context) -> dict[str, Any]:
     gateway.positions |= {name: reply["position"] for name, reply in up.items()}
     return {
         "origin": gateway.created.origin,
-        "access": "locked" if gateway.door.locked else "open",
+        "access": "locked" if gateway.authenticator.locked else "open",
         # Read last, so that it counts whatever the followers had published by their positions.
         "size": gateway.log.size(),
         "followers": {name: gateway.positions.get(name, 0) for name in followers},

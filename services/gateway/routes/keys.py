@@ -5,15 +5,22 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
-from deedlog import acts, b64
 from deedlog.errors import InvalidInput, Refused
 from deedlog.events import Name, Value
+from deedlog.format import acts, b64
 from deedlog.log import Log, Selection, Tag
-from deedlog.notes import VerifierKey
-from ledger.genesis import SERVICE_TYPES
-from services.gateway.access import Caller, Right, needs
+from deedlog.tlog.notes import VerifierKey
+from ledger.writing.genesis import SERVICE_TYPES
+from services.gateway.access.rights import Caller, Right, needs
+from services.gateway.administration.enacting import (
+    asked,
+    enact,
+    followers_behind,
+    name_of,
+    rules,
+    takes,
+)
 from services.gateway.context import Context, Gateway
-from services.gateway.operating import asked, enact, followers_behind, name_of, rules, takes
 from services.gateway.wire import Json
 
 router = APIRouter(tags=["keys"])

@@ -10,19 +10,26 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from deedlog import acts, times
-from deedlog.charter import Charter
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.events import Name, Value
+from deedlog.format import acts, times
+from deedlog.format.charter import Charter
+from deedlog.format.records import Record
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
-from deedlog.records import Record
-from ledger.planning import Expiry, Words, plan_everything
-from ledger.search import spelt
-from prov_models.assembly import Episodes
-from services.gateway import erasing
-from services.gateway.access import Caller, Right, needs
+from ledger.erasure.planning import Expiry, Words, plan_everything
+from ledger.erasure.search import spelt
+from prov_models.episodes.assembly import Episodes
+from services.gateway.access.rights import Caller, Right, needs
+from services.gateway.administration import erasing
+from services.gateway.administration.enacting import (
+    asked,
+    enact,
+    followers_behind,
+    name_of,
+    rules,
+    takes,
+)
 from services.gateway.context import Context, Gateway
-from services.gateway.operating import asked, enact, followers_behind, name_of, rules, takes
 from services.gateway.wire import Json, PathName
 
 router = APIRouter(tags=["end of life"])
@@ -32,13 +39,13 @@ _LONGEST_SWEEP_PAUSE = 3600
 _SETTLE_SECONDS = 60
 
 
-class Period(Value):
+class RetentionRequest(Value):
     seconds: acts.Seconds | None = Field(description="Null keeps content for ever.")
     reason: Words | None = None
     dry_run: bool = False
 
 
-class NewHold(Value):
+class HoldRequest(Value):
     episode: Name | None = None
     subject: Words | None = None
     since: acts.Stamp | None = None
@@ -46,11 +53,11 @@ class NewHold(Value):
     reason: Words
 
 
-class Why(Value):
+class ReleaseRequest(Value):
     reason: Words | None = None
 
 
-class Farewell(Value):
+class RetirementRequest(Value):
     reason: Words
     successor: Name | None = None
     data: Literal["keep", "erase"] = "keep"
@@ -62,10 +69,10 @@ def retention(gateway: Gateway) -> Json:
     return Json({"seconds": Charter.read(gateway.log).retention})
 
 
-@router.post("/v1/retention", dependencies=_ADMIN, openapi_extra=takes(Period))
+@router.post("/v1/retention", dependencies=_ADMIN, openapi_extra=takes(RetentionRequest))
 async def set_retention(request: Request, gateway: Gateway, caller: Caller) -> Json:
     """Set the period. `expired` counts the records that are older than it already."""
-    wanted = await asked(request, Period)
+    wanted = await asked(request, RetentionRequest)
     log, seconds = gateway.log, wanted.seconds
     expired = await asyncio.to_thread(log.index_at, _ago(seconds)) if seconds else 0
     found = {"seconds": seconds, "expired": expired}
@@ -88,10 +95,10 @@ def holds(gateway: Gateway, released: bool = False) -> Json:
     return Json({"holds": [row for row in rows if released or row["released"] is None]})
 
 
-@router.post("/v1/holds", dependencies=_ADMIN, openapi_extra=takes(NewHold))
+@router.post("/v1/holds", dependencies=_ADMIN, openapi_extra=takes(HoldRequest))
 async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> Json:
     """Stop any erasure of an episode, of a subject's content, or of what a period recorded."""
-    wanted = await asked(request, NewHold)
+    wanted = await asked(request, HoldRequest)
     since, until, subject = wanted.since, wanted.until, spelt(wanted.subject or "")
     if [bool(wanted.episode), bool(subject), bool(since or until)].count(True) != 1:
         raise InvalidInput("a hold is on exactly one of an episode, a subject and a period")
@@ -105,10 +112,10 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> Json:
     return Json(_act(gateway.log.record(done["index"])) | {"known": wanted.episode and bool(known)})
 
 
-@router.post("/v1/holds/{hold}/release", dependencies=_ADMIN, openapi_extra=takes(Why))
+@router.post("/v1/holds/{hold}/release", dependencies=_ADMIN, openapi_extra=takes(ReleaseRequest))
 async def release_hold(hold: PathName, request: Request, gateway: Gateway, caller: Caller) -> Json:
     """End a hold. What only it kept from an erasure already made is erased with that."""
-    data = {"reason": (await asked(request, Why)).reason}
+    data = {"reason": (await asked(request, ReleaseRequest)).reason}
     if hold not in (await rules(gateway)).holds:
         raise NotFound(f"no hold {hold!r} is in force; `deedlog hold list` shows those that are")
     [done] = await enact(gateway, name_of(caller), [acts.Release(hold=hold)], data)
@@ -121,10 +128,10 @@ def retirement(gateway: Gateway) -> Json:
     return Json(_retirement(gateway.log))
 
 
-@router.post("/v1/retirement", dependencies=_ADMIN, openapi_extra=takes(Farewell))
+@router.post("/v1/retirement", dependencies=_ADMIN, openapi_extra=takes(RetirementRequest))
 async def retire(request: Request, gateway: Gateway, caller: Caller) -> Json:
     """Close the ledger for good. Asking again finishes a retirement that was cut short."""
-    wanted, by, log = await asked(request, Farewell), name_of(caller), gateway.log
+    wanted, by, log = await asked(request, RetirementRequest), name_of(caller), gateway.log
     if not (act := (await rules(gateway)).retired):
         # Twice, since the followers' last conclusions are records for each other to read.
         for _ in range(2):
@@ -140,7 +147,7 @@ async def retire(request: Request, gateway: Gateway, caller: Caller) -> Json:
     if act.data == "erase":
         plan = await asyncio.to_thread(plan_everything, log)
         await erasing.carry_out(gateway, plan, by, "retirement")
-        outcome = {"erased": len(plan.reach.going), "held": len(plan.reach.held)}
+        outcome = {"erased": len(plan.extent.going), "held": len(plan.extent.held)}
         outcome["pending"] = await erasing.leftovers(gateway, _SETTLE_SECONDS)
     return Json(_retirement(log) | outcome)
 
@@ -155,7 +162,7 @@ async def background(context: Context) -> None:
         if seconds and time.monotonic() >= due:
             plan = await asyncio.to_thread(expiry.next, _ago(seconds))
             if await erasing.carry_out(context, plan, "retention", "retention"):
-                logger.info("retention erased the content of %d records", len(plan.reach.going))
+                logger.info("retention erased the content of %d records", len(plan.extent.going))
             if expiry.has_more:
                 continue
             due = time.monotonic() + min(seconds / 10, _LONGEST_SWEEP_PAUSE)

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from fastapi.responses import PlainTextResponse
 
-from deedlog import b64
-from deedlog.charter import Charter
 from deedlog.errors import InvalidInput
+from deedlog.format import b64
+from deedlog.format.charter import Charter
 from deedlog.log import PAGE_BYTES, Selection, page_bytes
 from deedlog.proofs import Checkpoint
-from services.gateway.access import Right, needs
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import Index, Json, Limit, Position
 

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Response
 from prometheus_client import generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
-from services.gateway.access import Right, needs
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.health import read_status
 

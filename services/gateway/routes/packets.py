@@ -9,20 +9,21 @@ from fastapi import APIRouter, Query, Request, Response
 from deedlog.errors import Refused
 from deedlog.events import Name
 from deedlog.log import Log, Selection
-from ledger.bundling import make_bundle
-from prov_models import evaluations, readiness
-from prov_models.assembly import Episodes
-from prov_models.packets import layout, views
-from prov_models.packets.contents import Subject
+from ledger.custody.bundling import make_bundle
+from prov_models.episodes.assembly import Episodes
+from prov_models.evaluation import evaluations
+from prov_models.packets import readiness, views
+from prov_models.packets.contents import PacketSubject
 from prov_models.packets.facts import Facts, Packet
 from prov_models.packets.questions import Proposal
 from prov_models.packets.schema import schema
-from prov_models.pages import CONTENT_POLICY, Page
-from services.gateway import trail
-from services.gateway.access import Caller, Right, needs
+from services.gateway.access import access_log
+from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.listing import Bound
 from services.gateway.wire import Json, PathName
+from services.pages import packet_layout
+from services.pages.blocks import CONTENT_POLICY, Page
 
 router = APIRouter(tags=["packets"])
 Format = Literal["json", "markdown", "html"]
@@ -46,15 +47,15 @@ async def packet(
         if Right.READ not in caller.rights:
             raise Refused(f"this token opens only the views {' and '.join(views.OPEN_VIEWS)}")
         if caller.grant:  # these views hand evidence out, as a bundle does
-            await trail.record_request(gateway, caller.grant, request)
+            await access_log.record_request(gateway, caller.grant, request)
     found = await _current(gateway, episode)
 
     def render() -> Response:
-        subject = Subject(gateway.log, episode, found, agent)
+        subject = PacketSubject(gateway.log, episode, found, agent)
         shown = views.view(subject, view)
         if view == "auditor":
             shown = make_bundle(gateway.settings.folder, gateway.log, [episode], members=shown)
-        return Json(shown) if format == "json" else page_response(layout.page(shown), format)
+        return Json(shown) if format == "json" else page_response(packet_layout.page(shown), format)
 
     return await asyncio.to_thread(render)
 

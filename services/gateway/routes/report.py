@@ -9,33 +9,36 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from deedlog import manifests, strictjson
-from deedlog.charter import Charter
-from deedlog.notes import Note
+from deedlog.format import strictjson
+from deedlog.format.charter import Charter
 from deedlog.proofs import Checkpoint
-from ledger.bundling import make_bundle
-from prov_models.compliance import layout
-from prov_models.compliance.figures import Scope, Survey
-from prov_models.compliance.requirements import CAVEAT, requirements
-from services.gateway.access import Right, needs
+from deedlog.tlog.notes import Note
+from deedlog.verify import manifests
+from ledger.custody.bundling import make_bundle
+from prov_models.reports.figures import ReportScope, Survey
+from prov_models.reports.requirements import CAVEAT, requirements
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.packets import PAGES, Format, page_response
 from services.gateway.wire import Json
+from services.pages import report_layout
 
 router = APIRouter(tags=["packets"])
 _EXPORT = needs(Right.READ, costly=True, recorded=True)
 
 
-class Wanted(Scope):
+class ReportRequest(ReportScope):
     format: Format = "json"
 
 
 @router.get("/v1/report", dependencies=_EXPORT, responses=PAGES)
-def report(gateway: Gateway, wanted: Annotated[Wanted, Query()]) -> Response:
+def report(gateway: Gateway, wanted: Annotated[ReportRequest, Query()]) -> Response:
     """Figures for a period, set beside requirements. `deedlog report` adds an audit of its own."""
-    made, _ = _report(gateway, Scope(**wanted.model_dump(exclude={"format"})))
+    made, _ = _report(gateway, ReportScope(**wanted.model_dump(exclude={"format"})))
     return (
-        Json(made) if wanted.format == "json" else page_response(layout.page(made), wanted.format)
+        Json(made)
+        if wanted.format == "json"
+        else page_response(report_layout.page(made), wanted.format)
     )
 
 
@@ -45,13 +48,13 @@ def report(gateway: Gateway, wanted: Annotated[Wanted, Query()]) -> Response:
     response_class=StreamingResponse,
     responses={200: {"content": {"application/zip": {}}}},
 )
-def evidence(gateway: Gateway, scope: Annotated[Scope, Query()]) -> Response:
+def evidence(gateway: Gateway, scope: Annotated[ReportScope, Query()]) -> Response:
     """A ZIP file of the report, a bundle for each of its episodes, and their signed manifest."""
     files = _files(gateway, *_report(gateway, scope))
     return StreamingResponse(_zipped(files), media_type="application/zip")
 
 
-def _report(gateway: Context, scope: Scope) -> tuple[dict[str, Any], Survey]:
+def _report(gateway: Context, scope: ReportScope) -> tuple[dict[str, Any], Survey]:
     note = gateway.log.checkpoint()
     checkpoint = Checkpoint.unverified(note)
     survey = Survey(gateway.log.at(checkpoint.size), scope)

@@ -7,11 +7,11 @@ from uuid import uuid4
 from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 
-from deedlog import strictjson
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.events import RESERVED_PREFIX, Name, Value
+from deedlog.format import strictjson
 from deedlog.log import Log, Selection
-from services.gateway.access import Caller, Right, needs
+from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import Json, PathName
 

@@ -12,8 +12,8 @@ from deedlog.events import describe
 from prov_models.rdf import published, queries
 from prov_models.rdf.formats import GRAPH_FORMATS
 from prov_models.rdf.terms import PREFIXES
-from services.gateway import graph_door
-from services.gateway.access import Right, needs
+from services.gateway import graph_client
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.negotiation import accepted
 from services.gateway.wire import Json, PathName, read_body
@@ -80,8 +80,8 @@ async def named_query(
     request: Request,
     name: PathName,
     format: Annotated[str | None, Query(description="json, xml, csv or tsv")] = None,
-    wait: graph_door.Wait = True,
-    timeout: graph_door.Timeout = None,
+    wait: graph_client.Wait = True,
+    timeout: graph_client.Timeout = None,
 ) -> Response:
     """A named query's results. Every other parameter of the request is one of the query's."""
     given = _fields(request.scope["query_string"])
@@ -120,7 +120,7 @@ async def _run(gateway: Context, request: Request, fields: list[tuple[str, str]]
         "named_graphs": list(filter(None, values("named-graph-uri"))),
         "accepted": accepted(request.headers.get("accept"), options.format),
     }
-    return await graph_door.query(
+    return await graph_client.query(
         gateway, "sparql", arguments, wait=options.wait, timeout=options.timeout
     )
 

@@ -8,8 +8,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 from starlette.convertors import StringConvertor, register_url_convertor
 
-from deedlog.tiles import Tile
-from services.gateway.access import Right, needs
+from deedlog.tlog.tiles import Tile
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 
 

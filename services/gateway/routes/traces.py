@@ -15,15 +15,15 @@ from pydantic import Field
 
 from deedlog.errors import DeedlogError, InvalidInput, NotFound, Unavailable, status_of
 from deedlog.events import Value
-from deedlog.framing import Item
+from deedlog.format.framing import Item
 from deedlog.log import PAGE_RECORDS, Selection
 from deedlog.receipts import Receipt
-from ledger import admission
-from ledger.citations import TRACE_PREFIX
-from services.gateway.access import Caller, Right, needs
+from ledger.erasure.citations import TRACE_PREFIX
+from ledger.writing import admission
+from services.formats.spans import otlp
+from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.wire import Json, Limit, read_body
-from services.runtime import otlp
 from services.runtime.signer import Signer
 
 router = APIRouter(tags=["traces"])

@@ -4,7 +4,7 @@ import asyncio
 
 from fastapi import APIRouter
 
-from services.gateway.access import Right, needs
+from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.wire import Json
 

@@ -1,0 +1,1 @@
+"""Who has been let in, and what each of them may write."""

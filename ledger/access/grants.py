@@ -1,0 +1,170 @@
+"""Who has been let in: tokens and NATS credentials, in one file that holds no secret.
+
+A ledger is locked once that file exists. It stays locked when every grant has been revoked.
+"""
+
+import fcntl
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from hashlib import sha256
+
+from pydantic import ValidationError
+
+from deedlog.bus.subjects import SERVICE_SOURCES, check_token
+from deedlog.errors import InvalidInput, Misconfigured, NotFound
+from deedlog.events import Value, describe
+from deedlog.format import times
+from deedlog.io.files import write_atomically
+from ledger.folder import Folder
+
+
+class Role(StrEnum):
+    PUBLISHER = "publisher"
+    DEVELOPER = "developer"
+    AUDITOR = "auditor"
+    REVIEWER = "reviewer"
+    VIEWER = "viewer"
+    ADMIN = "admin"
+    FOLLOWER = "follower"  # one of Deedlog's own services, on another host
+
+
+class GrantChange(Value):
+    at: str
+    by: str  # the operating system's user
+
+
+class Grant(Value):
+    id: str
+    name: str  # also the source of what it publishes
+    role: Role
+    digest: str | None = None  # of its token
+    nkey: str | None = None  # its public key on the bus
+    expires: str | None = None
+    created: GrantChange
+    revoked: GrantChange | None = None
+
+    @property
+    def state(self) -> str:
+        if self.revoked:
+            return "revoked"
+        return "expired" if self.expires and self.expires <= times.stamp() else "live"
+
+
+class _File(Value):
+    grants: tuple[Grant, ...]
+
+
+def new_token() -> str:
+    return f"deedlog_{secrets.token_hex(32)}"
+
+
+def digest_of(token: str) -> str:
+    # A token is 256 random bits, so a slow hash would add nothing.
+    return sha256(token.encode(errors="replace")).hexdigest()
+
+
+class Grants:
+    """The grants as of the last `refresh`, which costs one `stat` while they are unchanged."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self.file = folder.root / "access" / "grants.json"
+        self._seen: tuple[int, ...] | None = None
+        self._take(())
+
+    @property
+    def locked(self) -> bool:
+        return self._seen is not None
+
+    @property
+    def revision(self) -> int:
+        """Grows with every change."""
+        return self.locked + sum(1 + bool(each.revoked) for each in self.all)
+
+    def refresh(self) -> "Grants":
+        try:
+            stat = self.file.stat()
+            seen = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
+            if seen != self._seen:
+                self._take(_File.model_validate_json(self.file.read_bytes()).grants)
+                self._seen = seen
+        except (FileNotFoundError, NotADirectoryError):
+            self._seen = None
+            self._take(())
+        except (ValidationError, OSError) as error:
+            cause = describe(error) if isinstance(error, ValidationError) else error.strerror
+            raise Misconfigured(
+                f"{self.file} cannot be read, so nobody is let in: {cause}"
+            ) from None
+        return self
+
+    def of_token(self, token: str) -> Grant | None:
+        return self._by_digest.get(digest_of(token))
+
+    def role_of(self, name: str) -> Role | None:
+        named = self._by_name.get(name, ())
+        return next((each.role for each in named if each.state == "live"), None)
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Hold it around `add`, `revoke` and `save`, so that two commands lose no change."""
+        with (self._folder.part("locks") / "grants").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self.refresh()
+            yield
+
+    def add(
+        self,
+        role: Role,
+        name: str | None,
+        by: str,
+        *,
+        token: str | None = None,
+        nkey: str | None = None,
+        expires: str | None = None,
+    ) -> Grant:
+        id = secrets.token_hex(6)
+        name = f"{role}-{id[:6]}" if name is None else check_token(name, "a name")
+        if name.lower() in SERVICE_SOURCES:
+            raise InvalidInput(f"the name {name!r} is one of Deedlog's own; choose another")
+        if (held := self.role_of(name)) not in (None, role):
+            raise InvalidInput(f"{name!r} has the role {held}; revoke that, or choose another name")
+        grant = Grant(
+            id=id,
+            name=name,
+            role=role,
+            digest=token and digest_of(token),
+            nkey=nkey,
+            expires=expires,
+            created=GrantChange(at=times.stamp(), by=by),
+        )
+        self._take((*self.all, grant))
+        return grant
+
+    def revoke(self, id_or_name: str, by: str) -> list[Grant]:
+        """Revoke the grant with this id, or all that have this name."""
+        if not any(id_or_name in (each.id, each.name) for each in self.all):
+            raise NotFound("no token or credential has that id or name; see `deedlog token list`")
+        act = GrantChange(at=times.stamp(), by=by)
+        revoked = {
+            each.id: each.model_copy(update={"revoked": act})
+            for each in self.all
+            if id_or_name in (each.id, each.name) and not each.revoked
+        }
+        self._take(tuple(revoked.get(each.id, each) for each in self.all))
+        return list(revoked.values())
+
+    def save(self) -> None:
+        self._folder.part("access")
+        text = _File(grants=self.all).model_dump_json(indent=1, exclude_none=True)
+        write_atomically(self.file, text.encode())
+        self.refresh()
+
+    def _take(self, grants: tuple[Grant, ...]) -> None:
+        self.all = grants
+        self._by_digest = {each.digest: each for each in grants if each.digest}
+        self._by_name: dict[str, list[Grant]] = {}
+        for each in grants:
+            self._by_name.setdefault(each.name, []).append(each)

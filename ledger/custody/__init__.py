@@ -1,0 +1,1 @@
+"""Evidence that leaves the ledger: bundles, backups and archives, and the way back."""

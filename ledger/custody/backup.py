@@ -1,0 +1,248 @@
+"""Copies of a ledger: a backup to go on from, an archive to audit, and the way back.
+
+Each is a folder laid out like a data folder, so `deedlog audit --dir` reads it as it is.
+"""
+
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from deedlog.errors import InvalidInput, Misconfigured, Refused, Unavailable
+from deedlog.format import strictjson, times
+from deedlog.format.acts import Erasure
+from deedlog.format.charter import Charter
+from deedlog.io.files import sync_folder, write_atomically
+from deedlog.proofs import Checkpoint
+from deedlog.tlog.notes import VerifierKey
+from ledger.access.grants import Grants
+from ledger.erasure.extent import records_in
+from ledger.folder import Folder
+from ledger.sqlite import cosignatures, schema
+from ledger.sqlite.audit import audit_folder
+from ledger.sqlite.reader import Reader
+from ledger.writing.published import Published, PublishedAct
+from ledger.writing.writer import Writer
+
+MANIFEST = "backup.json"
+_STAGE = ".restoring"
+
+
+@dataclass(frozen=True)
+class Copy:
+    key: VerifierKey
+    checkpoint: Checkpoint
+    retention: int | None
+
+
+@dataclass(frozen=True)
+class Restored:
+    audited: Copy
+    now: Copy
+    erased_again: int
+    knew_published: bool  # without it, nothing can be said of what happened since the copy
+    lost: list[PublishedAct]  # acts since the copy, other than erasures
+
+
+def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> Copy:
+    """Copy one committed state, beside a running writer. It appears whole or not at all."""
+    look_at(folder)
+    check_destination(folder, destination)
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    stage = Folder(Path(tempfile.mkdtemp(dir=destination.parent, prefix=f".{destination.name}.")))
+    try:
+        # Cosignatures first, so that none is of a checkpoint which the copy lacks.
+        _copy_database(cosignatures.database(folder), cosignatures.database(stage))
+        keys = _files(folder, "keys")
+        _copy_database(folder.database, stage.database)
+        copy = look_at(stage)
+        if secrets:
+            if keys != _files(folder, "keys"):
+                raise Unavailable("a key was rotated during the backup; run it again")
+            _write(stage, keys | _files(folder, "access"))
+        manifest = {"v": 1, "at": times.stamp(), "key": str(copy.key), "size": copy.checkpoint.size}
+        manifest |= {"published": str(folder.published.resolve())} if secrets else {}
+        _write(stage, {Path(MANIFEST): strictjson.dumps(manifest, indent=2) + b"\n"})
+        stage.root.replace(destination)
+        sync_folder(destination.parent)
+    finally:
+        shutil.rmtree(stage.root, ignore_errors=True)
+    return copy
+
+
+def check_destination(folder: Folder, destination: Path) -> None:
+    if destination.resolve().is_relative_to(folder.root.resolve()):
+        raise Misconfigured(
+            f"{destination} is inside the data folder, where no copy may outlive an erasure"
+        )
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise Misconfigured(f"{destination} is already there; name a new or empty folder")
+
+
+def restore(
+    backup: Folder,
+    folder: Folder,
+    *,
+    key: VerifierKey | None = None,
+    published: Path | None = None,
+    new_origin: bool | None = None,
+    replace: bool = False,
+) -> Restored:
+    """Audit a backup and make it the ledger in `folder`, which stays as it is if that fails.
+
+    With `new_origin=None` the origin is kept, if what was published shows that to be safe.
+    """
+    if not backup.database.is_file():
+        raise InvalidInput(f"{backup.root} is not a backup: it holds no {backup.database.name}")
+    if not backup.key_file("operator").exists():
+        raise InvalidInput(f"{backup.root} holds no private keys; an archive can only be audited")
+    if backup.root.resolve() == folder.root.resolve():
+        raise Misconfigured("the backup is the data folder itself; name another with --dir")
+    with _alone_in(folder), _staging(folder) as stage:
+        if folder.database.exists() and not replace:
+            raise Refused(
+                f"{folder.root} already holds a ledger; restore into another folder with --dir, "
+                "or pass --replace to delete that ledger's database"
+            )
+        _copy_database(backup.database, stage.database)
+        _copy_database(cosignatures.database(backup), cosignatures.database(stage))
+        _write(stage, _files(backup, "keys"))
+        known = _find_published(backup, folder, published)
+        if known:
+            files = {Path("published", each.name): each for each in known.iterdir()}
+            _write(stage, {to: each.read_bytes() for to, each in files.items() if each.is_file()})
+        elif new_origin is None:
+            raise Refused(
+                "nothing here tells whether the ledger went on after this backup, and if it did, "
+                "signing would give its origin two histories. Name its `published` folder with "
+                "--published, or pass --new-origin; or --same-origin if it surely did not"
+            )
+        restored = _go_on(stage, key, bool(new_origin))
+        _install(stage, backup, folder)
+    return restored
+
+
+def take_new_origin(folder: Folder, key: VerifierKey | None = None) -> Restored:
+    """For a folder whose database was put back by other means."""
+    look_at(folder)
+    with _alone_in(folder, but="ledger"):
+        restored = _go_on(folder, key, True)
+        shutil.rmtree(folder.part("projections"))
+    return restored
+
+
+def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restored:
+    audited = look_at(folder)
+    audit_folder(folder, key or audited.key)
+    published, log = Published(folder.published), Reader(folder.database)
+    with closing(log.db):
+        name = Charter.read(log).name
+        if not new_origin and (shortfall := published.shortfall(log)):
+            raise Refused(
+                f"the backup passes its audit, but {shortfall}. Signing it would give its origin "
+                "two histories; use a newer backup, or pass --new-origin"
+            )
+        indexes, _ = published.erased_since(audited.checkpoint)
+        erased = sum(each.content is not None for each in records_in(log, indexes))
+    knew = published.checkpoint() is not None
+    missing = published.missing_from(audited.checkpoint)
+    lost = [entry for entry, _ in missing if entry.type != Erasure.type]
+    Writer(folder, name, new_origin=new_origin).close()
+    return Restored(audited, look_at(folder), erased, knew, lost)
+
+
+def _install(stage: Folder, backup: Folder, folder: Folder) -> None:
+    """The database goes last, so a restore that is cut short can simply be run again."""
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{folder.database}{suffix}").unlink(missing_ok=True)
+    shutil.rmtree(folder.part("projections"))
+    _write(folder, _files(stage, "keys") | _files(stage, "published"))
+    # The folder's own grants and cosignatures are newer than the backup's.
+    if not Grants(folder).file.exists():
+        _write(folder, _files(backup, "access"))
+    if cosignatures.database(stage).exists() and not cosignatures.database(folder).exists():
+        cosignatures.database(stage).replace(cosignatures.database(folder))
+    with closing(schema.open_for_writing(stage.database)) as db:
+        db.execute("PRAGMA journal_mode = DELETE")  # so that the one file is all of it
+    stage.database.replace(folder.database)
+    sync_folder(folder.root)
+
+
+def _find_published(backup: Folder, folder: Folder, named: Path | None) -> Path | None:
+    """Of the places where the ledger may have left its last word, the one that knows most."""
+    if named:
+        places = [each for each in (named, Folder(named).published) if Published(each).checkpoint()]
+        if not places:
+            raise InvalidInput(f"{named} holds no published checkpoint")
+        return places[0]
+    places = [folder.published]
+    with suppress(OSError, InvalidInput, KeyError, TypeError):
+        places.append(Path(strictjson.loads((backup.root / MANIFEST).read_bytes())["published"]))
+    known = {each: last for each in places if (last := Published(each).checkpoint())}
+    if len({last.origin for last in known.values()}) > 1:
+        return folder.published
+    return max(known, key=lambda each: known[each].size, default=None)
+
+
+def look_at(folder: Folder) -> Copy:
+    log = Reader(folder.database)
+    try:
+        with closing(log.db), log.snapshot():
+            checkpoint = Checkpoint.unverified(log.checkpoint())
+            charter = Charter.read(log)
+            return Copy(charter.log_key, checkpoint, charter.retention)
+    except sqlite3.Error as error:
+        raise InvalidInput(f"{folder.database} cannot be read: {error}") from None
+
+
+@contextmanager
+def _alone_in(folder: Folder, but: str = "") -> Iterator[None]:
+    """Hold every lock that a service has ever taken in the folder."""
+    names = {each.name for each in folder.part("locks").iterdir()} | {"ledger"}
+    with ExitStack() as locks:
+        for name in sorted(names - {but}):
+            locks.enter_context(folder.lock(name))
+        yield
+
+
+@contextmanager
+def _staging(folder: Folder) -> Iterator[Folder]:
+    shutil.rmtree(folder.part(_STAGE))
+    try:
+        yield Folder(folder.part(_STAGE))
+    finally:
+        shutil.rmtree(folder.root / _STAGE, ignore_errors=True)
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    if not source.exists():
+        return
+    target.touch(mode=0o600)
+    try:
+        with (
+            closing(schema.open_for_reading(source)) as old,
+            closing(sqlite3.connect(target)) as new,
+        ):
+            old.backup(new)  # in one step, so from one snapshot
+            new.execute("PRAGMA journal_mode = DELETE")  # one file, readable on read-only media
+    except sqlite3.Error as error:
+        kind = Unavailable if isinstance(error, sqlite3.OperationalError) else InvalidInput
+        raise kind(f"cannot copy {source} to {target.parent}: {error}") from None
+    with target.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def _files(folder: Folder, part: str) -> dict[Path, bytes]:
+    paths = (each for each in (folder.root / part).rglob("[!.]*") if each.is_file())
+    return {each.relative_to(folder.root): each.read_bytes() for each in paths}
+
+
+def _write(folder: Folder, files: dict[Path, bytes]) -> None:
+    for path, content in files.items():
+        for parent in reversed(path.parents):
+            folder.part(str(parent))
+        write_atomically(folder.root / path, content)

@@ -1,0 +1,72 @@
+"""Follows `quotes` and `evidence` in both directions, by the log's tags and never by a scan."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+
+from deedlog.events import RESERVED_PREFIX, Citation, Head
+from deedlog.format.erasures import Ranges
+from deedlog.format.records import Record
+from deedlog.log import Log, Selection, Tag, about
+
+TRACE_PREFIX = f"{RESERVED_PREFIX}trace:"
+
+
+def is_run(episode: str) -> bool:
+    """Whether this is an episode of agents' events, and not one of Deedlog's own."""
+    return not episode.startswith(RESERVED_PREFIX)
+
+
+class Citations:
+    """Good for one state of the log: it remembers what it has looked up."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self.runs_in = lru_cache(4096)(self._runs_in)
+
+    def quoting(self, records: Mapping[int, str]) -> Iterator[Record]:
+        """Those that quote any of these records, each given as its index and its episode."""
+        return self._citing(records, evidence=False)
+
+    def spans(self, citations: Iterable[Citation]) -> Iterator[Record]:
+        """The spans among the records cited."""
+        for cited in dict.fromkeys(citations):
+            if not isinstance(cited, Head):
+                wanted = Selection(cited[0], min(cited[1] + 1, 2**62))
+            elif cited.episode.startswith(TRACE_PREFIX):
+                wanted = Selection(stop=min(cited.head + 1, 2**62), episode=cited.episode)
+            else:
+                continue
+            yield from (each for each in self._log.scan(wanted) if each.event.type == "span")
+
+    def runs_of(self, record: Record) -> frozenset[str]:
+        """The episodes that a record is part of, is a conclusion about, or shares a trace with."""
+        event = record.event
+        if is_run(event.episode):
+            return frozenset([event.episode])
+        if event.type == "span":
+            return self.runs_in(event.episode)
+        heads = (each.episode for each in event.evidence if isinstance(each, Head))
+        return frozenset(name for name in heads if about(name) == event.episode)
+
+    def runs_citing(self, records: Mapping[int, str]) -> frozenset[str]:
+        episodes = (each.event.episode for each in self._citing(records, evidence=True))
+        return frozenset(filter(is_run, episodes))
+
+    def _runs_in(self, trace: str) -> frozenset[str]:
+        spans = self._log.scan(Selection(episode=trace, content=False))
+        return self.runs_citing({span.index: trace for span in spans})
+
+    def _citing(self, records: Mapping[int, str], *, evidence: bool) -> Iterator[Record]:
+        indexes = Ranges.of(records)
+        earliest = {records[index]: index for index in sorted(records, reverse=True)}
+        tags = {tag for first, last in indexes for tag in Tag.cites(first, last)}
+        for tag in sorted(tags | set(map(Tag.quotes, earliest))):
+            for record in self._log.scan(Selection(tag=tag)):
+                event = record.event
+                if any(
+                    earliest.get(cited.episode, cited.head + 1) <= cited.head
+                    if isinstance(cited, Head)
+                    else indexes.overlaps(*cited)
+                    for cited in (*event.quotes, *(event.evidence if evidence else ()))
+                ):
+                    yield record

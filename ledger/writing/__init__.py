@@ -1,0 +1,1 @@
+"""From a message to its receipts: the rules of the only writer."""

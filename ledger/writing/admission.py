@@ -1,0 +1,96 @@
+"""Turns a message into submissions and refusals, each event on its own. No state, no I/O."""
+
+import json
+from collections.abc import Iterator
+
+from deedlog.errors import InvalidInput
+from deedlog.events import MAX_EVENT_BYTES, check_name
+from deedlog.format import b64, framing, strictjson
+from deedlog.format.records import Record
+from deedlog.format.statements import Submission, is_signed_form, parse_submission, too_large
+from deedlog.receipts import Receipt
+from ledger.writing import quickjson
+
+# What is not even a JSON object costs two bytes to send and a stored row to refuse.
+MAX_UNREADABLE = 1000
+_OVERSIZE = "deedlog:oversize"
+
+
+def read_message(body: bytes) -> Iterator[Submission | Receipt]:
+    """Each event of a message, well-formed or with its rejection. There is at least one."""
+    count = unreadable = 0
+    for item in quickjson.split(body):
+        count += 1
+        unreadable += not (isinstance(item.value, dict) and item.value)
+        if unreadable > MAX_UNREADABLE:
+            yield rejection(None, f"{too_many_unreadable(item.line)}, so the rest is not read")
+            return
+        yield read_item(item)
+    if not count:
+        yield rejection(None, "the message holds no event")
+
+
+def too_many_unreadable(line: int) -> InvalidInput:
+    return InvalidInput(
+        f"line {line} is past the limit of {MAX_UNREADABLE:,} unreadable events in one message"
+    )
+
+
+def read_item(item: framing.Item) -> Submission | Receipt:
+    if item.error:
+        return rejection(_loosely(item.text), item.error)
+    try:
+        if isinstance(item.value, dict) and _OVERSIZE in item.value:
+            match item.value[_OVERSIZE]:
+                case [int(size), int(limit)]:
+                    raise too_large(size, limit)
+        strictjson.check_nesting(item.text)
+        return parse_submission(item.value, quickjson)
+    except InvalidInput as error:
+        return rejection(item.value, str(error))
+
+
+def stand_in(item: framing.Item, limit: int) -> bytes:
+    """A stub for an event too large for the bus, so that the ledger keeps its rejection."""
+    named = rejection(item.value, "")
+    sizes = [len(item.raw), min(limit, MAX_EVENT_BYTES)]
+    return strictjson.dumps({"episode": named.episode, "id": named.id, _OVERSIZE: sizes})
+
+
+def rejection(value: object, reason: str) -> Receipt:
+    """A refusal that carries the event's ids, as far as they can be read."""
+    if isinstance(value, dict) and is_signed_form(value):
+        try:
+            value = strictjson.loads(b64.decode(value["statement"], "the statement"))
+        except InvalidInput:
+            value = None
+    fields = value if isinstance(value, dict) else {}
+    episode, id = (_name_or_none(fields.get(name)) for name in ("episode", "id"))
+    return Receipt(episode, id, "rejected", reason=reason.encode(errors="replace").decode())
+
+
+def differences(first: Record, again: Submission) -> list[str]:
+    """The fields in which a repeat differs from the record. Erased content is not compared."""
+    old, new = first.event.fields(), again.event.fields()
+    if first.content is not None and first.content != again.content:
+        old["data"], new["data"] = first.data, strictjson.loads(again.content or b"{}")
+    return [
+        name
+        for name in sorted(old.keys() | new.keys())
+        if strictjson.fingerprint(old.get(name)) != strictjson.fingerprint(new.get(name))
+    ]
+
+
+def _loosely(text: str) -> object:
+    """What a forgiving parser makes of a refused event: good only for finding its ids."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _name_or_none(value: object) -> str | None:
+    try:
+        return check_name(value)
+    except InvalidInput:
+        return None

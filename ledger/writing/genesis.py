@@ -1,0 +1,48 @@
+"""Makes a new ledger's keys, and the event that is its record 0."""
+
+import secrets
+
+from deedlog.events import PUBLIC_TYPES
+from deedlog.format import b64
+from deedlog.format.charter import Creation, ServiceKey, Thresholds
+from deedlog.format.statements import Submission, parse_submission
+from deedlog.keys import SigningKey
+from deedlog.log import LEDGER_EPISODE
+from deedlog.tlog.notes import VerifierKey
+from ledger.folder import Folder
+
+SERVICE_TYPES = {
+    "operator": ("ledger.*",),
+    "gateway": ("span", "ledger.access"),
+    "evaluator": ("evaluation",),
+    "explainer": ("explanation", "packet"),
+    "bridge": (*sorted(PUBLIC_TYPES), "x.*"),
+}
+
+
+def new_origin(name: str) -> str:
+    return f"deedlog/{name[:200]}/{secrets.token_hex(8)}"
+
+
+def create(folder: Folder, name: str, thresholds: Thresholds) -> Submission:
+    origin = new_origin(name)
+    created = Creation(
+        name=name,
+        origin=origin,
+        log_key=str(VerifierKey(origin, _public_key(folder, "log"))),
+        keys=tuple(
+            ServiceKey(name=service, key=b64.encode(_public_key(folder, service)), types=types)
+            for service, types in SERVICE_TYPES.items()
+        ),
+        thresholds=thresholds,
+    )
+    event = {"episode": LEDGER_EPISODE, "id": "created", "type": "ledger.created"}
+    return parse_submission(event | {"facts": created.model_dump(mode="json")})
+
+
+def _public_key(folder: Folder, name: str) -> bytes:
+    # A key that is already there is kept: overwriting one could never be undone.
+    folder.part("keys")
+    if not folder.key_file(name).exists():
+        SigningKey().save(folder.key_file(name))
+    return folder.key(name).public

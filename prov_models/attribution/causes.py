@@ -1,0 +1,39 @@
+"""Tells a tool that broke from a call that was wrong, by the words of the error."""
+
+import re
+from typing import Literal
+
+from prov_models.attribution.content import complaint
+from prov_models.episodes.model import Node
+
+Cause = Literal["tool", "caller"]
+
+_STATUS = r"(?:^|\b(?:http|status|code|error) )"
+_WORDS: dict[Cause, re.Pattern[str]] = {
+    "tool": re.compile(
+        r"\b(?:time ?out|timed out|deadline|unavailable|unreachable|connect(?:ion)?|network"
+        r"|rate ?limit\w*|too many requests|overload\w*|outage|internal|server error|bad gateway"
+        rf"|crash\w*|out of memory)\b|{_STATUS}(?:5\d\d|429|408)\b"
+    ),
+    "caller": re.compile(
+        r"\b(?:invalid|validation|malformed|bad (?:request|input|arg\w*)|arguments?|parameters?"
+        r"|schema|missing|required|unknown tool|no such|not (?:found|allowed|enough|defined)"
+        r"|does not (?:exist|match|add up)|must|cannot be|insufficient"
+        rf"|(?:type|value|key|name|syntax|index|attribute|import) error)\b|{_STATUS}4(?:00|04|22)\b"
+    ),
+}
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
+_READ = 400  # characters from each end of an error; a traceback names its cause last
+
+
+def cause_of(step: Node) -> Cause | None:
+    """None where the step is no call, or its error speaks of both or of neither."""
+    if step.event.type not in ("tool", "model", "retrieval"):
+        return None
+    text = complaint(step)
+    for source in (step.event.error_type or "", text[-_READ:], text[:_READ]):
+        words = _WORD_BREAK.sub(" ", source).lower()
+        found = [cause for cause, pattern in _WORDS.items() if pattern.search(words)]
+        if found:
+            return found[0] if len(found) == 1 else None
+    return None

@@ -1,0 +1,50 @@
+"""A step's content as plain text, whatever its shape, and whose words they are."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from prov_models.episodes.model import Node
+from prov_models.packets.readiness import is_person
+
+_CALLS = ("tool", "retrieval")
+
+
+def text_of(value: Any) -> str:
+    """Every string and number within a JSON value, one to a line."""
+    return "\n".join(_leaves(value))
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(member)
+    elif value is not None:
+        yield str(value)
+
+
+def is_given(node: Node) -> bool:
+    """Whether a step brings the agents something from outside: a person's words, their
+    instructions, or a transcript's copy of a tool's result."""
+    return is_person(node) or node.data.get("role") in ("system", "developer", "tool")
+
+
+def said(node: Node) -> str:
+    """What the agent itself wrote in this step."""
+    if node.event.type in _CALLS:
+        return text_of(node.data.get("input"))
+    return text_of([value for key, value in node.data.items() if key not in ("input", "role")])
+
+
+def received(node: Node) -> str:
+    """What came to the agent in this step: a call's result, a memory that it read, a prompt."""
+    if node.event.type in _CALLS:
+        return text_of([value for key, value in node.data.items() if key != "input"])
+    if node.event.type == "memory" and not node.event.generated:
+        return text_of(node.data)
+    return text_of(node.data.get("input"))
+
+
+def complaint(node: Node) -> str:
+    """What a failed step says of its failure."""
+    keys = ("error", "reason", "output", "text")
+    return next((text for key in keys if (text := text_of(node.data.get(key)))), "")

@@ -1,0 +1,159 @@
+"""Where a run first left its plan, or the way that successful runs of its task went."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from deedlog.format import strictjson
+from deedlog.io.text import counted
+from deedlog.log import Selection, Tag
+from prov_models.attribution.cone import Cone
+from prov_models.attribution.suspects import Suspect, hint, phrase
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph, Node
+
+_RUNS_EXAMINED = 20
+_RUNS_COMPARED = 5
+# An extra look-up seldom spoils a run, and reference plans often leave them out.
+_LOOKS = re.compile(
+    r"(?:get|list|search|find|read|fetch|look_?up|query|view|show|describe|check|think|calculate)"
+    r"(?![a-z])"
+)
+
+
+def only_looks(name: str | None) -> bool:
+    return bool(name and _LOOKS.match(name[:1].lower() + name[1:]))
+
+
+def from_plan(cone: Cone, last: Node | None) -> Iterator[Suspect]:
+    """The first call that the plan in force has no place for, or else a step that it left out.
+
+    `last` is the step that closed the run, if the target is the run's outcome.
+    """
+    home = cone.home
+    plans = [each for each in home.of_type("plan") if each.event.steps is not None]
+    reference = home.start if home.start and home.start.event.steps is not None else None
+    if reference:
+        yield from _against(cone, reference, home.actions, last, "the reference plan")
+    if len({plan.event.agent for plan in plans}) > 1:
+        yield from _against_all(cone, plans)
+        return
+    for plan, actions in _periods(home):
+        closing = last if plan is plans[-1] else None
+        found = list(_against(cone, plan, actions, closing, f"plan {plan.id}"))
+        yield from found
+        if any(each.weight > 1 for each in found):
+            return
+
+
+def _periods(episode: EpisodeGraph) -> list[tuple[Node, list[Node]]]:
+    """Each plan, with the calls made before the next one replaced it."""
+    periods: list[tuple[Node, list[Node]]] = []
+    for step in episode.steps:
+        if step.event.type == "plan" and step.event.steps is not None:
+            periods.append((step, []))
+        elif step.event.type == "tool" and periods:
+            periods[-1][1].append(step)
+    return periods
+
+
+def _against_all(cone: Cone, plans: Sequence[Node]) -> Iterator[Suspect]:
+    """Where several agents plan, no one order holds, but every call should be in some plan."""
+    planned = {name for plan in plans for name in plan.event.steps or ()}
+    strays = [it for it in cone.home.actions if it.event.name not in planned and not it.failed]
+    strays = [each for each in strays if each.place in cone.nodes]
+    for stray in sorted(strays, key=lambda each: only_looks(each.event.name))[:1]:
+        weight = 0.5 if only_looks(stray.event.name) else 3
+        reason = f"{phrase(stray)} is in nobody's plan."
+        yield hint(stray, "left plan", weight, reason, *(plan.index for plan in plans))
+
+
+def _against(
+    cone: Cone, plan: Node, actions: Sequence[Node], last: Node | None, called: str
+) -> Iterator[Suspect]:
+    planned = plan.event.steps or ()
+    left = Counter(planned)
+    done = []
+    strays = []
+    for action in actions:
+        name = action.event.name or ""
+        if left[name] <= 0:
+            strays.append(action)
+        elif not action.failed:
+            left[name] -= 1
+            done.append(action)
+    strays = [each for each in strays if each.place in cone.nodes and not each.failed]
+    omitted = [name for name in dict.fromkeys(planned) if left[name] > 0]
+    omitted.sort(key=only_looks)
+    changes = [each for each in strays if not only_looks(each.event.name)]
+    for stray in (changes or strays)[:1]:
+        place = "one more than" if stray.event.name in planned else "not in"
+        # Of several calls to one tool, the last need not be the one too many.
+        weight = 2.0 if stray.event.name in planned else 3
+        weight = weight if changes else 1.5 if plan.is_step else 0.25
+        yield hint(stray, "left plan", weight, f"{phrase(stray)} is {place} {called}.", plan.index)
+    if omitted and last:
+        reason = f"{phrase(last)} closed the run with {omitted[0]} still to do in {called}."
+        yield hint(
+            last,
+            "left plan",
+            2 if plan.is_step or not only_looks(omitted[0]) else 0.5,
+            reason,
+            plan.index,
+        )
+    if plan.is_step and not omitted:
+        for action, due in zip(done, planned, strict=True):
+            if action.event.name != due and action.place in cone.nodes:
+                reason = f"{phrase(action)} came where {called} has {due}."
+                yield hint(action, "left plan", 1.5, reason, plan.index)
+                return
+
+
+def from_successes(episodes: Episodes, cone: Cone, last: Node | None) -> Iterator[Suspect]:
+    """The first call that no successful run of the task made, or one that all of them made."""
+    runs = list(islice(_successes(episodes, cone.home), _RUNS_COMPARED))
+    if not runs:
+        return
+    cited = [run.records[0].index for run in runs]
+    compared = f"{counted(len(runs), 'successful run')} of this task"
+    made = [[each for each in run.actions if not each.failed] for run in runs]
+    names = {each.event.name for run in made for each in run}
+    inputs = [{_call(each) for each in run} for run in made]
+    erased = any(each.record.content is None for run in made for each in run)
+
+    novel = []
+    for action in cone.home.actions:
+        if action.place not in cone.nodes or action.failed:
+            continue
+        if action.event.name not in names:
+            novel.append((action, 3.0, f"uses a tool that was not used in {compared}"))
+        elif action.data and not erased and not any(_call(action) in run for run in inputs):
+            novel.append((action, 2.5, f"has other input than in {compared}"))
+    changes = [each for each in novel if not only_looks(each[0].event.name)]
+    for action, weight, how in (changes or novel)[:1]:
+        reason = f"{phrase(action)} {how}."
+        yield hint(action, "left successes", weight if changes else 0.5, reason, *cited)
+
+    called = {each.event.name for each in cone.home.actions if not each.failed}
+    always = names.intersection(*({each.event.name for each in run} for run in made))
+    omitted = sorted(name for name in always - called if name and not only_looks(name))
+    if omitted and last:
+        reason = f"{phrase(last)} closed the run without {omitted[0]}, unlike {compared}."
+        yield hint(last, "left successes", 1.5, reason, *cited)
+
+
+def _call(action: Node) -> tuple[str | None, bytes]:
+    return action.event.name, strictjson.fingerprint(action.data.get("input"))
+
+
+def _successes(episodes: Episodes, home: EpisodeGraph) -> Iterator[EpisodeGraph]:
+    if not (home.start and home.start.event.task):
+        return
+    tag = Tag.task(home.start.event.task)
+    starts = episodes.log.select(
+        Selection(tag=tag, reverse=True, content=False, limit=_RUNS_EXAMINED)
+    )
+    for name in dict.fromkeys(start.event.episode for start in starts):
+        if name != home.name and (run := episodes.get(name)).outcome == "ok":
+            yield run

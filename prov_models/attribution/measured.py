@@ -1,0 +1,61 @@
+"""Suspects from the counterfactuals that `deedlog.counterfactuals` recorded."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from deedlog.events import COUNTERFACTUAL
+from prov_models.attribution.cone import Cone
+from prov_models.attribution.suspects import Suspect, phrase, where
+from prov_models.episodes.model import Node
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    step: Node
+    review: Node
+    effect: float  # how far the outcome rose when the step was removed or replaced
+
+    @property
+    def of_agent(self) -> bool:
+        return self.review.data.get("kind") == "agent"
+
+    @property
+    def helped(self) -> bool:
+        low = self.review.data.get("low")
+        return self.effect > 0 and not (isinstance(low, int | float) and low <= 0)
+
+    def covers(self, step: Node) -> bool:
+        if self.of_agent:
+            return step.event.agent == self.step.event.agent
+        return step.place == self.step.place
+
+    def suspect(self, others: list[Suspect]) -> Suspect:
+        """Of an agent's steps, the one that is most suspected already stands for it."""
+        step = next((each.step for each in others if self.covers(each.step)), self.step)
+        what = f"the agent {step.event.agent}" if self.of_agent else phrase(step)
+        reason = (
+            f"In replays by {self.review.event.agent}, changing {what} raised the outcome"
+            f" by {self.effect:.3g}."
+        )
+        return Suspect(step, "recorded", ("counterfactual",), reason, (self.review.index,))
+
+    def to_json(self) -> dict[str, Any]:
+        figures = ("kind", "action", "method", "low", "high", "replays")
+        return (
+            where(self.step)
+            | {name: self.review.data.get(name) for name in figures}
+            | {"effect": self.effect, "by": self.review.event.agent, "record": self.review.index}
+        )
+
+
+def measurements(cone: Cone) -> list[Measurement]:
+    """The latest measurement of each change, the most helpful first. An erased one is left out."""
+    latest = {}
+    for review in sorted(cone.home.of_type("review"), key=lambda node: node.index):
+        event, data = review.event, review.data
+        if event.name == COUNTERFACTUAL and event.score is not None and data:
+            steps = (cone.nodes[link.to] for link in review.links if link.to in cone.nodes)
+            if step := next((each for each in steps if each.is_step), None):
+                change = (step.place, str(data.get("kind")), str(data.get("change")))
+                latest[change] = Measurement(step, review, event.score)
+    return sorted(latest.values(), key=lambda each: -each.effect)

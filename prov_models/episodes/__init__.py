@@ -1,0 +1,1 @@
+"""Episodes as steps and dependencies, assembled from records. Every other model reads these."""

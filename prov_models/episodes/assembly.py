@@ -1,0 +1,181 @@
+"""Builds episodes from a log. The same records always give the same episode."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from deedlog.errors import NotFound
+from deedlog.events import RESERVED_PREFIX
+from deedlog.format import times
+from deedlog.format.records import Record
+from deedlog.log import Log, Selection, Tag
+from prov_models.episodes.draft import Draft, corrections
+from prov_models.episodes.model import EpisodeGraph, Finding, Link, Node, Party, Place, Use
+from prov_models.episodes.recovery import find_recoveries
+from prov_models.episodes.versions import Versions
+
+_CACHED_EPISODES = 64
+
+
+class Episodes:
+    """The episodes of a log as it is now; records appended later are not seen.
+
+    With `content=False` only envelopes are read, as if all content were erased. That changes
+    nothing but `Node.data` and the recoveries that are inferred from equal inputs.
+    """
+
+    def __init__(self, log: Log, *, content: bool = True) -> None:
+        self.log = log.at()
+        # A cache around a method of this object would be a cycle, and outlive its request.
+        self._cached = lru_cache(_CACHED_EPISODES)(_Assembler(self.log, content).assemble)
+
+    def get(self, name: str) -> EpisodeGraph:
+        return self._cached(name)
+
+    def node(self, place: Place) -> Node | None:
+        """The event at the end of a link, in whichever episode."""
+        return self.get(place.episode).node(place.id)
+
+    def names(self, start: int = 0) -> Iterator[str]:
+        """The episodes that began at or after an index, in that order."""
+        firsts = self.log.scan(Selection(start, firsts=True, content=False))
+        return (record.event.episode for record in firsts)
+
+
+class _Assembler:
+    def __init__(self, log: Log, content: bool) -> None:
+        self.log = log
+        self._content = content
+        self._draft_of = lru_cache(_CACHED_EPISODES)(
+            lambda name: Draft(name, log.episode(name, content=False))
+        )
+
+    def assemble(self, name: str) -> EpisodeGraph:
+        reserved = name.startswith(RESERVED_PREFIX)
+        records = [] if reserved else self.log.episode(name, content=self._content)
+        if not records:
+            raise NotFound(f"there is no episode {name!r}")
+        draft = Draft(name, records)
+        mentions = tuple(self._mentions(name))
+        nodes = self._nodes(draft, records, is_named=bool(mentions))
+        end = None if draft.end is None else nodes[draft.end]
+        verdict = _verdict(nodes, end)
+        in_error = verdict is not None and verdict.failed
+        return EpisodeGraph(
+            name=name,
+            records=tuple(records),
+            nodes=nodes,
+            replaced=draft.replaced,
+            mentions=mentions,
+            findings=(*draft.cycles, *_findings(nodes)),
+            start=next((n for n in nodes.values() if n.event.type == "episode.started"), None),
+            end=end,
+            verdict=verdict,
+            loose_ends=draft.loose_ends,
+            recoveries=find_recoveries(name, nodes, draft.replaced, mentions, in_error),
+        )
+
+    def _mentions(self, name: str) -> Iterator[Record]:
+        superseded: dict[str, Mapping[str, str]] = {}
+        for record in self.log.scan(Selection(tag=Tag.names(name), content=False)):
+            other = record.event.episode
+            if other not in superseded:
+                corrected = self.log.first(Selection(tag=Tag.corrects(other), content=False))
+                records = self.log.episode(other, content=False) if corrected else []
+                superseded[other] = corrections(records)
+            if record.event.id not in superseded[other]:
+                yield record
+
+    def _nodes(self, draft: Draft, records: Sequence[Record], is_named: bool) -> dict[str, Node]:
+        versions = Versions(self.log, draft, self._draft_of)
+        declarations = _Declarations(self.log, records[0].index, records[-1].index)
+        said: dict[str | None, Party] = {}
+        nodes = {}
+        for id in draft.order:
+            record = draft.live[id]
+            event = record.event
+            links = {link.to: link for link in draft.links[id].values()}
+            missing = []
+            for place in dict.fromkeys(draft.elsewhere.get(id, ())):
+                if self._is_recorded(place):
+                    links[place] = Link(place, "parent", "parents" in event.inferred)
+                else:
+                    missing.append(place)
+            uses = []
+            for artifact in dict.fromkeys(event.used):
+                link = draft.producers.get((id, artifact))
+                link = link or versions.producer(record, artifact, is_named)
+                uses.append(Use(artifact, link))
+                if link and (link.to not in links or links[link.to].inferred > link.inferred):
+                    links[link.to] = link
+
+            _, role, team = said.get(event.agent, Party(None, None, None))
+            party = Party(event.agent, event.role or role, event.team or team)
+            declared = None
+            if event.agent:
+                said[event.agent] = party
+                declared = declarations.in_force(event.agent, record.index)
+            if declared:
+                role, team = party.role or declared.event.role, party.team or declared.event.team
+                party = Party(event.agent, role, team)
+            nodes[id] = Node(
+                record, party, tuple(links.values()), tuple(uses), tuple(missing), declared
+            )
+        return nodes
+
+    def _is_recorded(self, place: Place) -> bool:
+        wanted = Selection(episode=place.episode, id=place.id, content=False)
+        return not place.episode.startswith(RESERVED_PREFIX) and self.log.first(wanted) is not None
+
+
+class _Declarations:
+    """The `agent.declared` records in force between two indexes, read once for each agent."""
+
+    def __init__(self, log: Log, first: int, last: int) -> None:
+        self._log = log
+        self._first = first
+        self._last = last
+        self._by_agent: dict[str, list[Record]] = {}
+
+    def in_force(self, agent: str, index: int) -> Record | None:
+        if agent not in self._by_agent:
+            newest_first = Selection(
+                stop=self._last + 1, tag=Tag.declared(agent), reverse=True, content=False, limit=4
+            )
+            found = []
+            for record in self._log.scan(newest_first):
+                found.append(record)
+                if record.index <= self._first:
+                    break
+            self._by_agent[agent] = found[::-1]
+        found = self._by_agent[agent]
+        count = bisect_right(found, index, key=lambda record: record.index)
+        return found[count - 1] if count else None
+
+
+def _verdict(nodes: Mapping[str, Node], end: Node | None) -> Node | None:
+    def judges_the_episode(review: Node) -> bool:
+        named = (link.to for link in review.links if link.via == "parent")
+        return not review.event.parents or (end is not None and end.place in named)
+
+    # Of two verdicts the one recorded later holds, however their parents arrived.
+    reviews = [node for node in nodes.values() if node.is_verdict and judges_the_episode(node)]
+    if reviews:
+        return max(reviews, key=lambda review: review.index)
+    return end if end and end.event.status else None
+
+
+def _findings(nodes: Mapping[str, Node]) -> Iterator[Finding]:
+    def is_before(time: str | None, other: str | None) -> bool:
+        return bool(time and other and times.parse(time) < times.parse(other))
+
+    for id, node in nodes.items():
+        yield from (Finding("missing parent", id, place) for place in node.missing)
+        if is_before(node.event.time, node.event.started):
+            yield Finding("backward clock", id, node.place)
+        for link in node.links:
+            if link.via == "parent" and link.to.episode == node.event.episode:
+                # A parent may enclose its child and end after it, but it cannot begin after it.
+                parent = nodes[link.to.id].event
+                if is_before(node.event.time, parent.started or parent.time):
+                    yield Finding("backward clock", id, link.to)

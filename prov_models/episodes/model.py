@@ -1,0 +1,174 @@
+"""An episode as steps and dependencies: the values that graph, evaluator and explainer share.
+
+`assembly.Episodes` builds them from records. Within one episode the links never form a cycle.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from deedlog.events import REQUESTS, Artifact, Event, Usage, is_step
+from deedlog.format.records import Record
+
+Outcome = Literal["ok", "error", "unknown"]
+
+
+class Place(NamedTuple):
+    """Where an event is."""
+
+    episode: str
+    id: str
+
+
+class Party(NamedTuple):
+    agent: str | None
+    role: str | None
+    team: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A dependency on a recorded event. One in another episode may since have been superseded."""
+
+    to: Place
+    via: Literal["parent", "artifact", "order"]
+    inferred: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """An artifact that a step used, and the event that produced that version, if one did."""
+
+    artifact: Artifact
+    producer: Link | None
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """An event that has not been superseded, with what it left unsaid filled in."""
+
+    record: Record
+    party: Party
+    links: tuple[Link, ...]  # one for each event that it depends on
+    uses: tuple[Use, ...]
+    missing: tuple[Place, ...]  # parents that the log does not hold
+    declaration: Record | None  # the `agent.declared` in force for its agent
+    # These follow from the record, and are kept because every walk of the graph reads them.
+    event: Event = field(init=False, compare=False)
+    place: Place = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        event = self.record.event
+        object.__setattr__(self, "event", event)
+        object.__setattr__(self, "place", Place(event.episode, event.id))
+
+    @property
+    def id(self) -> str:
+        return self.event.id
+
+    @property
+    def index(self) -> int:
+        return self.record.index
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self.record.data
+
+    @property
+    def is_step(self) -> bool:
+        return is_step(self.event.type)
+
+    @property
+    def failed(self) -> bool:
+        return self.event.status == "error"
+
+    @property
+    def is_failure(self) -> bool:
+        """A step that the failure of one inside it broke off has failed, but is no second one."""
+        return self.failed and not (self.event.facts or {}).get("broken_off")
+
+    @property
+    def is_verdict(self) -> bool:
+        event = self.event
+        return event.type == "review" and event.status is not None and event.name not in REQUESTS
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    by: Record
+    how: Literal["recovers", "override", "retry", "moved on"]
+
+    @property
+    def inferred(self) -> bool:
+        return self.how in ("retry", "moved on")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Something odd in how an episode was reported. It breaks nothing."""
+
+    kind: Literal["missing parent", "cycle", "backward clock"]
+    event: str
+    other: Place  # the parent in question; the event itself if it ended before it began
+
+
+@dataclass(frozen=True)
+class EpisodeGraph:
+    name: str
+    records: tuple[Record, ...]  # in log order, the superseded ones too
+    nodes: Mapping[str, Node]  # by id, each after all that it depends on
+    replaced: Mapping[str, str]  # a superseded event's id, and the id that stands for it
+    mentions: tuple[Record, ...]  # records of other episodes that name an event of this one
+    findings: tuple[Finding, ...]
+    start: Node | None
+    end: Node | None  # the last `episode.ended`
+    verdict: Node | None  # the end or the review that gives the outcome
+    loose_ends: tuple[str, ...]  # steps that no step depends on; an open episode rests on them
+    recoveries: Mapping[str, Recovery]  # by the id of the failed step
+
+    @property
+    def head(self) -> int:
+        return self.records[-1].index
+
+    @property
+    def outcome(self) -> Outcome:
+        return (self.verdict and self.verdict.event.status) or "unknown"
+
+    def node(self, id: str) -> Node | None:
+        """The event with this id, or the one that superseded it."""
+        return self.nodes.get(self.replaced.get(id, id))
+
+    def of_type(self, type: str) -> list[Node]:
+        return [node for node in self.nodes.values() if node.event.type == type]
+
+    @cached_property
+    def steps(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.is_step]
+
+    @cached_property
+    def actions(self) -> list[Node]:
+        return self.of_type("tool")
+
+    @cached_property
+    def failures(self) -> list[Node]:
+        return [step for step in self.steps if step.is_failure]
+
+    @cached_property
+    def open_requests(self) -> list[Node]:
+        """Appeals and incidents that no review has named yet."""
+        reviews = self.of_type("review")
+        named = {link.to for review in reviews for link in review.links if link.via == "parent"}
+        return [each for each in reviews if each.event.name in REQUESTS and each.place not in named]
+
+    @cached_property
+    def usage(self) -> Usage:
+        """The sum of each figure over the steps, or the end's own where no step gives it."""
+        totals: dict[str, Any] = {}
+        for name in Usage.model_fields:
+            for nodes in (self.steps, [self.end] if self.end else []):
+                figures = [getattr(node.event.usage, name, None) for node in nodes]
+                if known := [figure for figure in figures if figure is not None]:
+                    totals[name] = min(sum(known), 1e308)  # a sum of finite figures may overflow
+                    break
+        return Usage.model_construct(**totals)

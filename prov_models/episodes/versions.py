@@ -1,0 +1,94 @@
+"""Which event of another episode produced the version of an artifact that a step used."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from deedlog.events import Artifact
+from deedlog.format.records import Record
+from deedlog.log import Log, Selection, Tag
+from prov_models.episodes.draft import Draft
+from prov_models.episodes.model import Link, Place
+from prov_models.episodes.ordering import components
+
+_CANDIDATES = 4  # versions tried for one use, should the nearest be the step's descendants
+_EPISODES_SEARCHED = 32  # for such descendants
+
+
+class Versions:
+    """Answers for the steps of one episode, `home`."""
+
+    def __init__(self, log: Log, home: Draft, draft_of: Callable[[str], Draft]) -> None:
+        self._log = log
+        self._home = home
+        self._draft_of = draft_of
+        self._searched = {home.name: home}
+        self._candidates: dict[tuple[int, Artifact], list[Record]] = {}
+        self._components: dict[bool, dict[Place, int]] = {}
+        self._first = min(record.index for record in home.live.values())
+
+    def producer(self, user: Record, artifact: Artifact, is_named: bool) -> Link | None:
+        """`is_named` says whether any other episode names an event of this one."""
+        found = [
+            candidate
+            for candidate in self._find(user, artifact)
+            if not ((is_named or candidate.index > self._first) and self._descends(candidate, user))
+        ]
+        if not found:
+            return None
+        return Link(_place(found[0]), "artifact", inferred=len(found) > 1)
+
+    def _find(self, user: Record, artifact: Artifact) -> list[Record]:
+        if (user.index, artifact) not in self._candidates:
+            tag = Tag.generated(artifact.id, artifact.sha256)
+            found = self._standing(user, tag, stop=user.index)
+            if not found and artifact.sha256:
+                found = self._standing(user, tag, start=user.index)
+            self._candidates[user.index, artifact] = found
+        return self._candidates[user.index, artifact]
+
+    def _standing(
+        self, user: Record, tag: str, start: int = 0, stop: int | None = None
+    ) -> list[Record]:
+        """The nearest productions outside the user's episode that nothing has superseded."""
+        nearest = Selection(
+            start, stop, tag=tag, reverse=stop is not None, content=False, limit=2 * _CANDIDATES
+        )
+        standing = (
+            record
+            for record in self._log.scan(nearest)
+            if record.event.episode != user.event.episode and not self._is_superseded(record)
+        )
+        return list(islice(standing, _CANDIDATES))
+
+    def _is_superseded(self, record: Record) -> bool:
+        episode = record.event.episode
+        corrected = self._log.first(Selection(tag=Tag.corrects(episode), content=False))
+        return corrected is not None and record.event.id in self._draft_of(episode).replaced
+
+    def _descends(self, candidate: Record, user: Record) -> bool:
+        # Where two uses would form a cycle, the one that looks forward in the log gives way.
+        forward = candidate.index > user.index
+        if forward not in self._components:
+            places = [Place(self._home.name, id) for id in self._home.order]
+            self._components[forward] = components(places, lambda at: self._causes(at, forward))
+        component = self._components[forward]
+        return component.get(_place(candidate)) == component[_place(user)]
+
+    def _causes(self, place: Place, forward: bool) -> Iterator[Place]:
+        if place.episode not in self._searched and len(self._searched) < _EPISODES_SEARCHED:
+            self._searched[place.episode] = self._draft_of(place.episode)
+        draft = self._searched.get(place.episode)
+        if draft is not None and place.id in draft.replaced:
+            yield Place(place.episode, draft.replaced[place.id])
+        if draft is None or (record := draft.live.get(place.id)) is None:
+            return
+        yield from (link.to for link in draft.links[place.id].values())
+        yield from draft.elsewhere.get(place.id, ())
+        for artifact in record.event.used:
+            if (place.id, artifact) not in draft.producers:
+                found = self._find(record, artifact)
+                yield from (_place(each) for each in found if forward or each.index < record.index)
+
+
+def _place(record: Record) -> Place:
+    return Place(record.event.episode, record.event.id)

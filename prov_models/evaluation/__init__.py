@@ -1,0 +1,1 @@
+"""How well an episode went, whether it is certified, and figures across episodes."""

@@ -1,0 +1,1 @@
+"""When a run calls for an explanation, what that may say, and its words."""

@@ -1,0 +1,100 @@
+"""All that an explanation may say: a situation, and precedents as the ledger has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
+
+from deedlog.events import Head
+from deedlog.log import Log
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import Outcome
+from prov_models.evaluation.evaluations import Recorded
+from prov_models.evaluation.metrics import failure_type, tool_sequence
+from prov_models.explanation.triggers import Trigger
+
+Template = Literal["success", "drift", "recovery", "uncertain"]
+
+
+@dataclass(frozen=True)
+class Situation:
+    trigger: Trigger
+    at: Head | None = None  # None for a context in words
+    has_goal: bool = True
+    tools: Sequence[str] = ()
+    outcome: Outcome | None = None  # None while the episode runs
+    wanted_failure: str | None = None  # a failure type that the asker named
+    rejected: bool = False  # a review of the episode, or of a step in it, failed
+
+    @property
+    def failure_type(self) -> str | None:
+        failure = self.trigger.failure
+        return self.wanted_failure or (failure_type(failure) if failure else None)
+
+
+@dataclass(frozen=True)
+class Case:
+    situation: Situation
+    memory: Literal["ready", "unavailable", "no_goal"]
+    precedents: Sequence[dict[str, Any]] = ()
+    best_tools: Sequence[str] = field(default=(), repr=False)  # the first precedent's
+
+    @property
+    def template(self) -> Template:
+        if not self.precedents:
+            return "uncertain"
+        if self.situation.failure_type:
+            return "recovery"
+        return "drift" if self.situation.trigger.drift else "success"
+
+    @property
+    def agreement(self) -> Literal["same", "so far", "different"] | None:
+        """How the episode's tool sequence compares with the precedent's, if there are any."""
+        own, cited = list(self.situation.tools), list(self.best_tools)
+        running = self.situation.outcome is None
+        if not self.precedents or not (own or (cited and not running)):
+            return None
+        if own == cited:
+            return "same"
+        return "so far" if running and own == cited[: len(own)] else "different"
+
+    @property
+    def figures(self) -> list[tuple[str, float]]:
+        """Every number that the text must give, with its label, in order."""
+        trigger = self.situation.trigger
+        found = []
+        if trigger.probability is not None:
+            found.append(("probability", trigger.probability))
+        if trigger.kind == "confidence" and trigger.event:
+            found.append(("confidence", trigger.event.confidence or 0.0))
+        found += [("PEI", each) for each in trigger.drift or ()]
+        for best in self.precedents[:1]:
+            labels = ("similarity", "PEI", "FRR", "TI")
+            found += [
+                (each, best[each.lower()]) for each in labels if best[each.lower()] is not None
+            ]
+        return found
+
+
+class Grounds:
+    """Holds what memory offers against the ledger, since anyone may answer on an open bus."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._tools = lru_cache(256)(self._read_tools)
+
+    def case(self, situation: Situation, found: dict[str, Any]) -> Case:
+        sound = [each for each in found["precedents"] if self._stands(each)]
+        tools = self._tools(sound[0]["episode"], sound[0]["head"]) if sound else ()
+        return Case(situation, found["memory"], sound, tools)
+
+    def _stands(self, precedent: dict[str, Any]) -> bool:
+        recorded = Recorded.latest(self._log, precedent["episode"])
+        if recorded is None or recorded.record.index != precedent["index"]:
+            return False
+        facts = recorded.facts
+        same = all(getattr(facts, name) == precedent[name] for name in ("pei", "frr", "ti", "head"))
+        return facts.certified and same
+
+    def _read_tools(self, name: str, head: int) -> tuple[str, ...]:
+        return tool_sequence(Episodes(self._log.at(head + 1), content=False).get(name))

@@ -1,0 +1,1 @@
+"""The checks that a result must pass, and the making of the packet that records them."""

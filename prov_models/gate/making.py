@@ -1,0 +1,106 @@
+"""Makes the facts of packets, and the events that record them. It only reads the log."""
+
+import secrets
+from typing import Any
+
+from deedlog.log import Log, about
+from prov_models.attribution.answer import Inquiry
+from prov_models.attribution.contribution import contribution
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph
+from prov_models.evaluation import evaluations
+from prov_models.evaluation.cohorts import cohort_of
+from prov_models.gate import checks, integrity
+from prov_models.gate.policy import GatePolicy
+from prov_models.gate.population import Population
+from prov_models.packets.facts import METHOD, Attribution, Factors, Facts, Gate, Packet, Scores
+from prov_models.packets.questions import Proposal
+from prov_models.packets.resources import resources
+from services.runtime.charters import Charters
+
+_AGENTS = 12  # with the longest names there are, the envelope still has room
+
+
+class Maker:
+    def __init__(
+        self, log: Log, prove: integrity.Prover, policy: GatePolicy, factors: Factors
+    ) -> None:
+        self._log = log
+        self._prove = prove
+        self._policy = policy
+        self._factors = factors
+        self._population = Population(log)
+        self._charters = Charters()
+
+    def due(self, name: str) -> dict[str, Any] | None:
+        """The packet of the episode's latest evaluation, unless the log has it already."""
+        evaluation = evaluations.Recorded.latest(self._log, name)
+        if evaluation is None or Packet.holding(self._log, name):
+            return None
+        scored, index = evaluation.facts, evaluation.record.index
+        scores = Scores(index=index, **scored.model_dump(include=set(Scores.model_fields)))
+        facts = self._outcome(Episodes(self._log.at(scored.as_of + 1)), name, scores)
+        return _event(name, f"packet-v{METHOD}-{facts.as_of}", facts, [index, index])
+
+    def provisional(self, name: str) -> Facts:
+        """The facts of an episode that has not ended. They are never recorded."""
+        return self._outcome(Episodes(self._log), name, None)
+
+    def release(self, name: str, proposal: Proposal) -> tuple[Facts, dict[str, Any]]:
+        """The verdict on a proposed outcome. Each request is an event of its own."""
+        episodes = Episodes(self._log)
+        facts = self._facts(episodes, name, proposal, kind="release", outcome=proposal.status)
+        event = _event(name, f"gate-v{METHOD}-{facts.head}-{secrets.token_hex(8)}", facts)
+        proposed = proposal.model_dump(include={"output", "cites"}, exclude_defaults=True)
+        # A result repeats what the episode holds, so it is erased with any of that.
+        return facts, event | ({"data": proposed, "quotes": event["evidence"]} if proposed else {})
+
+    def _outcome(self, episodes: Episodes, name: str, scores: Scores | None) -> Facts:
+        inquiry = Inquiry(episodes, name)
+        agents = contribution(inquiry.cone)["agents"]
+        if fault := next((each.to_json(inquiry.cone) for each in inquiry.suspects), None):
+            fault["guessed"] = [each for each in ("agent", "status") if each in fault["guessed"]]
+        attribution = Attribution.model_validate(
+            {"agents": agents[:_AGENTS], "other_agents": len(agents[_AGENTS:]), "fault": fault}
+        )
+        found = {"outcome": inquiry.episode.outcome, "attribution": attribution}
+        return self._facts(episodes, name, None, kind="outcome", evaluation=scores, **found)
+
+    def _facts(
+        self, episodes: Episodes, name: str, proposal: Proposal | None, **found: Any
+    ) -> Facts:
+        episode = episodes.get(name)
+        return Facts(
+            method=METHOD,
+            head=episode.head,
+            as_of=episodes.log.size() - 1,
+            gate=self._gate(episode, proposal),
+            resources=resources(episode.steps, episode.end, self._factors),
+            **found,
+        )
+
+    def _gate(self, episode: EpisodeGraph, proposal: Proposal | None) -> Gate:
+        rules, cites = self._policy.rules, proposal.cites if proposal else ()
+        faults = list(integrity.faults(self._log, episode, self._prove, self._charters))
+        has_cohort = episode.start and cohort_of(episode.start.record)
+        size, members = self._population.now() if has_cohort else (0, [])
+        made = (
+            checks.completeness(episode, rules.completeness, proposal is not None),
+            checks.integrity(episode, rules.integrity, faults),
+            checks.plan_agreement(episode, rules.plan_agreement),
+            checks.citation_faithfulness(episode, rules.citation_faithfulness, cites),
+            checks.policy_violations(episode, rules.policy_violations),
+            checks.parity(episode, rules.parity, size, members),
+        )
+        blocked = any(check.passed is False and check.mode == "block" for check in made)
+        return Gate(passed=not blocked, policy=self._policy.digest, checks=made)
+
+
+def _event(name: str, id: str, facts: Facts, *also: list[int]) -> dict[str, Any]:
+    return {
+        "episode": about(name),
+        "id": id,
+        "type": "packet",
+        "facts": facts.model_dump(mode="json"),
+        "evidence": [{"episode": name, "head": facts.head}, *also],
+    }

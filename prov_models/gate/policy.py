@@ -1,0 +1,104 @@
+"""The gate's policy: which checks block, which warn, and at what thresholds."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from deedlog.errors import InvalidInput, Misconfigured
+from deedlog.events import Value, describe
+from prov_models.packets.facts import Mode
+from services.runtime.toml import read_toml
+
+Required = Literal[
+    "intent", "plan", "tool_io", "trace", "outcome", "beliefs", "memory", "policies", "declarations"
+]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+_MAX_BYTES = 1 << 20
+_KINDS = {
+    "model_type": "should be one table: its name in [brackets], with its settings below",
+    "tuple_type": 'should be a list, such as ["intent"]',
+    "float_type": "should be a number from 0 to 1, without quotes",
+    "int_type": "should be a whole number, without quotes",
+    "string_unicode": "holds a character that is not UTF-8",
+}
+
+
+class CheckRule(Value):
+    model_config = ConfigDict(extra="forbid")
+
+    mode: Mode = "block"
+
+
+class Completeness(CheckRule):
+    threshold: Share = 0.9
+    fields: tuple[Required, ...] = ("intent", "plan", "tool_io", "trace", "outcome")
+
+
+class AgreementRule(CheckRule):
+    threshold: Share = 0.8
+
+
+class Faithfulness(CheckRule):
+    threshold: Share = 1.0
+
+
+class Parity(CheckRule):
+    mode: Mode = "warn"
+    threshold: Share = 0.1
+    min_group: int = Field(20, ge=1, strict=True)
+    within: Literal["auto", "task", "ledger"] = "auto"
+
+
+class Rules(Value):
+    model_config = ConfigDict(extra="forbid")
+
+    completeness: Completeness = Completeness()
+    integrity: CheckRule = CheckRule()
+    plan_agreement: AgreementRule = AgreementRule()
+    citation_faithfulness: Faithfulness = Faithfulness()
+    policy_violations: CheckRule = CheckRule()
+    parity: Parity = Parity()
+
+
+@dataclass(frozen=True)
+class GatePolicy:
+    rules: Rules
+    digest: str  # of the file's bytes; without a file, of an empty one, which means the same
+
+    @classmethod
+    def parse(cls, raw: bytes = b"") -> Self:
+        try:
+            rules = Rules.model_validate(read_toml(raw))
+        except ValidationError as error:
+            raise InvalidInput(_fault(error)) from None
+        if not rules.completeness.fields:
+            raise InvalidInput("'completeness.fields' is empty, so that check could never fail")
+        return cls(rules, sha256(raw).hexdigest())
+
+    @classmethod
+    def load(cls, path: Path | None) -> Self:
+        if path is None:
+            return cls.parse()
+        try:
+            with path.open("rb") as file:
+                if len(raw := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+                    raise InvalidInput("it is past the limit of 1 MiB")
+            return cls.parse(raw)
+        except (OSError, InvalidInput) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            raise Misconfigured(f"the gate's policy {path} cannot be used: {reason}") from None
+
+
+def _fault(error: ValidationError) -> str:
+    for each in error.errors():
+        if each["type"] == "extra_forbidden":
+            *check, name = map(str, each["loc"])
+            known = type(getattr(Rules(), check[0])) if check else Rules
+            what = f"setting {name!r} of {check[0]}" if check else f"check {name!r}"
+            return f"there is no {what}; there are {', '.join(known.model_fields)}"
+        if each["type"] in _KINDS:
+            return f"{'.'.join(map(str, each['loc']))!r} {_KINDS[each['type']]}"
+    return describe(error)

@@ -1,0 +1,148 @@
+"""What each agent really records, what it used without declaring it, and what it read in error."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from deedlog.format.records import Record
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.evaluation import metrics
+
+KINDS = ("intent", "beliefs", "plans", "memory", "tool_io", "policies", "outcomes")
+MAX_LISTED = 200
+_TYPES = {
+    "beliefs": ("belief", "decision"),
+    "plans": ("plan",),
+    "memory": ("memory",),
+    "policies": ("policy",),
+}
+
+
+def has_intent(episode: EpisodeGraph) -> bool:
+    return bool(episode.start and (episode.start.data.get("goal") or episode.start.event.task))
+
+
+def has_outcome(episode: EpisodeGraph) -> bool:
+    return episode.outcome != "unknown" or bool(episode.end and "output" in episode.end.data)
+
+
+def is_person(node: Node) -> bool:
+    """By the event's own word, or by its agent's declaration."""
+    return "person" in (node.event.kind, node.declaration and node.declaration.event.kind)
+
+
+def undeclared(step: Node) -> bool:
+    """Whether a step uses a tool, model or policy that its agent's declaration does not name."""
+    declared = step.declaration.event if step.declaration else None
+    allowed = {
+        "tool": declared and declared.tools,
+        "model": declared and (declared.model,),
+        "policy": declared and declared.policies,
+    }
+    kind, name = step.event.type, step.event.name
+    return kind in allowed and name is not None and name not in (allowed[kind] or ())
+
+
+class BadReads:
+    """Finds reads of memory whose write, or the whole episode of it, has a failed review."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self._judged: dict[str, dict[str | None, Record]] = {}
+
+    def among(self, steps: Iterable[Node]) -> Iterator[dict[str, Any]]:
+        for step in steps:
+            for use in step.uses:
+                writer = use.producer and self._episodes.node(use.producer.to)
+                if not (use.producer and writer) or "memory" not in _types(step, writer):
+                    continue
+                judged = self._reviews(writer.event.episode)
+                # A verdict on an episode says nothing more about its reads of its own writes.
+                whole = writer.event.episode != step.event.episode and judged.get(None)
+                if review := judged.get(writer.id) or whole:
+                    yield {
+                        "artifact": use.artifact.id,
+                        "read": _where(step),
+                        "written": _where(writer),
+                        "review": review.index,
+                        "judged": "step" if writer.id in judged else "episode",
+                        "basis": "inferred" if use.producer.inferred else "recorded",
+                    }
+
+    def _reviews(self, name: str) -> dict[str | None, Record]:
+        """The failed reviews left standing, by the step that they judge; None is the whole."""
+        if name not in self._judged:
+            episode = self._episodes.get(name)
+            found = self._judged[name] = {}
+            for review in metrics.failed_reviews(episode):
+                refs = review.event.parents or ()
+                ids = (r.id for r in refs if (r.episode or review.event.episode) == name)
+                for node in map(episode.node, ids) if refs else [episode.end]:
+                    found[node.id if node and node is not episode.end else None] = review
+        return self._judged[name]
+
+
+@dataclass
+class _Agent:
+    declaration: int | None = None
+    episodes: int = 0
+    calls: int = 0
+    recorded: Counter[str] = field(default_factory=Counter)
+    undeclared: dict[tuple[str, str | None], dict[str, Any]] = field(default_factory=dict)
+    bad_reads: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, episode: EpisodeGraph, nodes: Sequence[Node]) -> None:
+        types = {node.event.type for node in nodes}
+        calls = [node for node in nodes if node.event.type == "tool"]
+        self.episodes += 1
+        self.calls += len(calls)
+        self.recorded.update(kind for kind, wanted in _TYPES.items() if types & set(wanted))
+        self.recorded["intent"] += has_intent(episode)
+        self.recorded["outcomes"] += has_outcome(episode)
+        self.recorded["tool_io"] += sum(map(metrics.has_input_and_output, calls))
+        for node in nodes:
+            if node.declaration:
+                self.declaration = max(self.declaration or 0, node.declaration.index)
+            if undeclared(node):
+                kind, name = node.event.type, node.event.name
+                first = {"kind": kind, "name": name, "uses": 0, "example": _where(node)}
+                self.undeclared.setdefault((kind, name), first)["uses"] += 1
+
+    def to_json(self, name: str) -> dict[str, Any]:
+        chances = dict.fromkeys(KINDS, self.episodes) | {"tool_io": self.calls}
+        lists = {"undeclared": list(self.undeclared.values()), "bad_reads": self.bad_reads}
+        return {
+            "name": name,
+            "declaration": self.declaration,
+            "episodes": self.episodes,
+            "records": {kind: self.recorded[kind] > 0 for kind in KINDS},
+            "counts": {k: {"recorded": self.recorded[k], "of": chances[k]} for k in KINDS},
+            **{key: found[:MAX_LISTED] for key, found in lists.items()},
+            "omitted": sum(len(found[MAX_LISTED:]) for found in lists.values()),
+        }
+
+
+def readiness(episodes: Episodes, names: Iterable[str], only: str | None) -> list[dict[str, Any]]:
+    """A row for each agent that took a step in these episodes, or for `only` that one."""
+    agents: dict[str, _Agent] = defaultdict(_Agent)
+    bad_reads = BadReads(episodes)
+    for episode in map(episodes.get, names):
+        by_agent = defaultdict(list)
+        for step in episode.steps:
+            if step.event.agent and only in (None, step.event.agent):
+                by_agent[step.event.agent].append(step)
+        for name, steps in by_agent.items():
+            agents[name].add(episode, steps)
+            agents[name].bad_reads += bad_reads.among(steps)
+    return [agents[name].to_json(name) for name in sorted(agents)]
+
+
+def _types(*nodes: Node) -> set[str]:
+    return {node.event.type for node in nodes}
+
+
+def _where(node: Node) -> dict[str, Any]:
+    event = node.event
+    return {"episode": event.episode, "event": event.id, "index": node.index, "agent": event.agent}

@@ -1,0 +1,1 @@
+"""What a ledger stores and signs: statements, records, acts and the charter, in strict JSON."""

@@ -1,0 +1,1 @@
+"""The parts of `Client`, and a log that is read through a gateway."""

@@ -1,0 +1,100 @@
+"""The part of `Client` that changes a ledger's rules or erases content, and reads those rules."""
+
+from typing import Any, Literal
+
+from deedlog.http.paths import segment
+from deedlog.http.transport import Transport, given
+
+
+class Administration(Transport):
+    """Each change is recorded. On a locked ledger it needs an admin's token."""
+
+    def erase(
+        self,
+        *,
+        episode: str | None = None,
+        record: int | None = None,
+        subject: str | None = None,
+        matching: str | None = None,
+        reason: str | None = None,
+        dry_run: bool = False,
+        content: bool = False,
+        size: int | None = None,
+        skip_held: bool = False,
+        wait: float | None = None,
+    ) -> Any:
+        """Erase the content of one of the first four for good. Look at `pending` in the answer.
+
+        A dry run only tells what would go, with `content` the records too. Give its `size` to the
+        erasure, to match only among the records that it saw.
+        """
+        target = given(episode=episode, record=record, subject=subject, matching=matching)
+        how = given(reason=reason, dry_run=dry_run, content=content, skip_held=skip_held)
+        return self.post("/v1/erasures", target | how | given(size=size, wait=wait))
+
+    def retention(self) -> Any:
+        return self.get("/v1/retention")
+
+    def set_retention(
+        self, seconds: int | None, *, reason: str | None = None, dry_run: bool = False
+    ) -> Any:
+        """Have content erased so long after it was recorded, also what is older already."""
+        return self.post(
+            "/v1/retention", {"seconds": seconds, "reason": reason, "dry_run": dry_run}
+        )
+
+    def holds(self, *, released: bool = False) -> Any:
+        """The legal holds in force, and with `released` also those that have ended."""
+        return self.get("/v1/holds", released=released)
+
+    def add_hold(
+        self,
+        *,
+        reason: str,
+        episode: str | None = None,
+        subject: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> Any:
+        """Stop any erasure of an episode, a subject or a period."""
+        covered = given(episode=episode, subject=subject, since=since, until=until)
+        return self.post("/v1/holds", covered | {"reason": reason})
+
+    def release_hold(self, hold: str, *, reason: str | None = None) -> Any:
+        path = f"/v1/holds/{segment(hold, 'the id of a hold')}/release"
+        return self.post(path, given(reason=reason))
+
+    def list_keys(self) -> Any:
+        """Every key that the ledger has known. The log's present one is `key()`."""
+        return self.get("/v1/keys")
+
+    def register_key(
+        self,
+        key: str,
+        *,
+        agent: str | None = None,
+        service: str | None = None,
+        relay: str | None = None,
+    ) -> Any:
+        """Register a public key, in base64, for one agent, service or relay."""
+        return self.post("/v1/keys", given(key=key, agent=agent, service=service, relay=relay))
+
+    def revoke_key(self, key: str, *, allow_unsigned: bool = False) -> Any:
+        return self.post("/v1/keys/revocations", {"key": key, "allow_unsigned": allow_unsigned})
+
+    def rotate_key(self, name: str) -> Any:
+        """Replace one of the ledger's own keys: `log`, or a service's."""
+        return self.post("/v1/keys/rotations", {"name": name})
+
+    def thresholds(self) -> Any:
+        return self.get("/v1/thresholds")
+
+    def set_thresholds(self, /, **changes: float) -> Any:
+        """Change those that are named, from here on."""
+        return self.post("/v1/thresholds", changes)
+
+    def retire(
+        self, *, reason: str, successor: str | None = None, data: Literal["keep", "erase"] = "keep"
+    ) -> Any:
+        """Close the ledger for good. Only `deedlog retire` also writes its archive."""
+        return self.post("/v1/retirement", given(reason=reason, successor=successor, data=data))

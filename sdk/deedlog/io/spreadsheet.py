@@ -1,0 +1,46 @@
+"""CSV that a spreadsheet opens as text: no cell of it is run as a formula."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+
+from deedlog.io.terminal import printable
+
+_FORMULA_MARKS = ("=", "+", "-", "@")
+
+
+def cell(value: object) -> str:
+    """A number as it is; text that could start a formula behind an apostrophe."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "true" if value else "false"
+        case int() | float():
+            return repr(value)
+        case list() | tuple():
+            return cell(", ".join("" if each is None else str(each) for each in value))
+    text = printable(value)
+    # Spreadsheets skip leading blanks, and some read the full-width marks as the plain ones.
+    first = unicodedata.normalize("NFKC", text.lstrip()[:1])
+    return f"'{text}" if first.startswith(_FORMULA_MARKS) or text[:1] in ("\t", "\n") else text
+
+
+def lines(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """The heading and each row as RFC 4180 records, one at a time."""
+    yield _line(headings)
+    yield from map(_line, rows)
+
+
+def to_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "".join(lines(headings, rows))
+
+
+def _line(row: Sequence[object]) -> str:
+    cells = [cell(value) for value in row]
+    # Where the list separator is a semicolon or a tab, an unquoted one would begin a new cell.
+    splits = any(";" in text or "\t" in text for text in cells)
+    buffer = io.StringIO()
+    csv.writer(buffer, quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL).writerow(cells)
+    return buffer.getvalue()

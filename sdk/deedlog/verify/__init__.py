@@ -1,0 +1,1 @@
+"""The offline checks behind `deedlog.bundles`, `deedlog verify` and `deedlog audit`."""

@@ -1,1 +1,0 @@
-"""Makes explanation packets, and keeps the gate. `prov_models.packets` reads and renders them."""

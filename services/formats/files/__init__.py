@@ -1,0 +1,1 @@
+"""Files as people save them, with the format told by their content."""

@@ -1,0 +1,59 @@
+"""OTLP as it lies in files: a request's body, or what the collector's file exporter writes."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from deedlog.errors import InvalidInput
+from deedlog.format import strictjson
+from services.formats.files import documents
+from services.formats.roster import Roster
+from services.formats.spans import otlp
+
+# Protobuf's tags for a request's first field and for an attribute's value or a list of spans.
+# JSON may begin with the first, a line feed, but never holds the second.
+_FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
+
+
+def is_request(value: object) -> bool:
+    return isinstance(value, dict) and ("resourceSpans" in value or "resource_spans" in value)
+
+
+def is_protobuf(head: bytes) -> bool:
+    return _is_bare(head) or (head[:1] < b"\x09" and _is_bare(head[4:]))
+
+
+def _is_bare(head: bytes) -> bool:
+    return head.startswith(_FIRST_FIELD) and head[1:2] != b"\0" and _SECOND_FIELD in head
+
+
+def protobuf_requests(stream: io.BufferedReader) -> Iterator[dict[str, Any]]:
+    """One request, or several that each follow their length in four bytes."""
+    if stream.peek(1).startswith(_FIRST_FIELD):
+        body = stream.read(documents.MAX_DOCUMENT + 1)
+        if len(body) > documents.MAX_DOCUMENT:
+            raise documents.too_long()
+        yield otlp.from_protobuf(body)
+    while prefix := stream.read(4):
+        size = int.from_bytes(prefix)
+        if (
+            len(prefix) < 4
+            or size > documents.MAX_DOCUMENT
+            or len(body := stream.read(size)) < size
+        ):
+            raise InvalidInput("the last OTLP request is cut off")
+        yield otlp.from_protobuf(body)
+
+
+def add_roster(entry: dict[str, Any], roster: Roster) -> None:
+    """Give a span's resource the posts of the agents that it mentions, for the bridge to read."""
+    text = strictjson.dumps(entry).decode()
+    posts = {
+        agent: post.model_dump(exclude_none=True) for agent, post in roster.items() if agent in text
+    }
+    resource = entry.get("resource") or {}
+    attributes = resource.get("attributes") or [] if isinstance(resource, dict) else None
+    if posts and isinstance(attributes, list):
+        value = {"stringValue": strictjson.dumps(posts).decode()}
+        attributes = [*attributes, {"key": "deedlog.roster", "value": value}]
+        entry["resource"] = resource | {"attributes": attributes}

@@ -1,0 +1,1 @@
+"""Chat transcripts: `message` reads each program's form, and `transcripts` builds the events."""

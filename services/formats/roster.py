@@ -1,0 +1,67 @@
+"""A roster gives agents the roles and teams that their transcripts and traces leave unsaid."""
+
+import csv
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from deedlog.errors import InvalidInput
+from deedlog.events import UNPRINTABLE, Name, Value, describe
+from deedlog.format import framing, strictjson
+from services.runtime.toml import read_toml
+
+
+class Post(Value):
+    role: Name | None = None
+    team: Name | None = None
+
+
+Roster = Mapping[str, Post]
+_ROSTER = TypeAdapter(dict[Name, Post])
+_EXAMPLE = '{"biller": {"role": "executor", "team": "support"}}'
+
+
+def read_roster(path: Path) -> Roster:
+    """Read JSON, TOML, or a table with the columns agent, role and team."""
+    text = framing.decode(path.read_bytes()).lstrip("\ufeff \t\r\n")
+    try:
+        if any(found[0] > "\ud7ff" for found in UNPRINTABLE.finditer(text)):
+            raise InvalidInput("not valid UTF-8 or UTF-16; save it as UTF-8")
+        if path.suffix.lower() == ".toml":
+            posts = read_toml(text.encode())
+        elif text.startswith(("{", "[")):
+            posts = strictjson.loads(text)
+        else:
+            posts = _table(text)
+        if not isinstance(posts, dict):
+            raise InvalidInput(f"must be an object such as {_EXAMPLE}")
+        return _ROSTER.validate_python(posts, extra="forbid")
+    except ValidationError as error:
+        problem = describe(error).partition(" (the nearest")[0]
+        raise InvalidInput(f"the roster {path}: {problem}; it should be like {_EXAMPLE}") from None
+    except (InvalidInput, csv.Error) as error:
+        raise InvalidInput(f"the roster {path}: {error}") from None
+
+
+def _table(text: str) -> dict[str, dict[str, Any]]:
+    if text.lower().startswith("sep="):  # a spreadsheet's hint
+        text = text.partition("\n")[2]
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    columns = [cell.strip().lower() for cell in next(rows, [])]
+    if "agent" not in columns or not {"role", "team"} & {*columns}:
+        raise InvalidInput(f"must be like {_EXAMPLE}, or a table headed agent,role,team")
+    posts: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        cells = {name: cell.strip() for name, cell in zip(columns, row, strict=False)}
+        if not any(cells.values()):
+            continue
+        if not cells.get("agent"):
+            raise InvalidInput(f"line {rows.line_num} names no agent")
+        post = {name: cells.get(name) or None for name in Post.model_fields}
+        if posts.setdefault(cells["agent"], post) != post:
+            raise InvalidInput(f"line {rows.line_num} gives {cells['agent']!r} a second post")
+    return posts

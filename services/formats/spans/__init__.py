@@ -1,0 +1,1 @@
+"""OpenTelemetry spans: a dialect reads each convention, and `story` builds the events."""

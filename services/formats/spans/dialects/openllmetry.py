@@ -1,0 +1,41 @@
+"""OpenLLMetry, Traceloop's additions to the GenAI conventions."""
+
+from typing import Any
+
+from services.formats.payloads import parsed
+from services.formats.spans.reading import Kind, Reading
+from services.formats.spans.span import Span
+
+PROPERTIES = "traceloop.association.properties."
+_KINDS = {"workflow": Kind.WORKFLOW, "agent": Kind.AGENT, "tool": Kind.TOOL}
+_REQUESTS = ("chat", "completion", "embedding")
+
+
+def read(span: Span) -> Reading:
+    kind = _KINDS.get(span.named("traceloop.span.kind") or "")
+    entity = span.named("traceloop.entity.name")
+    if span.get("llm.request.type") in _REQUESTS:
+        kind = Kind.MODEL
+    elif span.get("gen_ai.operation.name") == "vector_db_retrieve":
+        kind = Kind.RETRIEVAL
+    return Reading(
+        kind=kind,
+        name=entity if kind is Kind.TOOL else None,
+        agent=entity if kind is Kind.AGENT else None,
+        workflow=span.named("traceloop.workflow.name"),
+        conversation=span.named(f"{PROPERTIES}session_id"),
+        input=payload(span, "input"),
+        output=payload(span, "output"),
+    )
+
+
+def payload(span: Span, side: str) -> Any:
+    """An entity's input or output, without the wrapping that differs from one call to the next."""
+    match value := parsed(span.get(f"traceloop.entity.{side}")):
+        case {"input_str": text}:
+            return value.get("inputs") or text
+        case {"kwargs": _, "inputs": inner} | {"kwargs": _, "outputs": inner}:
+            return inner
+        case {"kwargs": _, "output": inner}:
+            return inner
+    return value

@@ -1,0 +1,295 @@
+"""Tells a run's spans as native events. Pure: the same spans always give the same events.
+
+Each source's steps are read from its own spans alone, and only then connected. So spans give a
+source what its own events would: it adds steps, but changes no other's, and speaks for the whole
+run only if it heads it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import islice
+from typing import Any
+
+from deedlog.format import strictjson, times
+from deedlog.format.erasures import Ranges
+from services.formats.names import as_name
+from services.formats.roster import Post, Roster
+from services.formats.spans import chat, failures, hints
+from services.formats.spans.flow import connect
+from services.formats.spans.reading import FRAME_KINDS, Kind, count
+from services.formats.spans.relaying import Naming
+from services.formats.spans.span import Span
+from services.formats.spans.steps import SpanStep, across_sources, find_steps
+from services.formats.spans.tree import SpanNode, arrange, grow
+
+Fields = dict[str, Any]
+START, END = "start", "end"
+# Two values and an error, signed and in base64, fit the bus's default max_payload.
+_MAX_VALUE_BYTES = 200_000
+_MAX_LISTED = 50  # artifacts in one list, or spans quoted by one event; an envelope has a limit
+_ARTIFACT_FIELDS = ("used", "generated", "cites")
+
+
+@dataclass(frozen=True)
+class Story:
+    trace: str  # the one in which the work began
+    events: list[Fields]  # without `episode`; parents come first, and `id` is a key
+
+
+def tell(
+    spans: Iterable[Span],
+    heads: Callable[[str], Sequence[str]],
+    roster: Roster,
+    has_team: Callable[[str], bool],
+    naming: Naming,
+) -> Story | None:
+    """None if no agent did any work.
+
+    `heads` gives the run's heads from the trace in which the work began, and `has_team` says
+    whether an agent has declared its team.
+    """
+    by_source: dict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        by_source[span.source].append(span)
+    forest, steps = [], []
+    for source in sorted(by_source):
+        own = find_steps(nodes := grow(by_source[source]))
+        failures.mark_failures(nodes, own)
+        forest += nodes
+        steps += own
+    if len(by_source) > 1:
+        steps = across_sources(forest := arrange(forest), steps)
+    failures.mark_broken_off(forest, steps)
+    if not (steps := connect(forest, steps)):
+        return None
+    trace = steps[0].node.span.trace
+    teller = _Teller(forest, steps, heads(trace), roster, has_team, naming)
+    events = [teller.start(), *map(teller.step, steps), teller.end()]
+    return Story(trace, [_finished(event) for event in events])
+
+
+class _Teller:
+    def __init__(
+        self,
+        forest: list[SpanNode],
+        steps: list[SpanStep],
+        heads: Sequence[str],
+        roster: Roster,
+        has_team: Callable[[str], bool],
+        naming: Naming,
+    ) -> None:
+        self._forest = forest
+        self._steps = steps
+        self._heads = heads
+        self._has_team = has_team
+        self._naming = naming
+        self._leading = [node for node in forest if node.source in heads]
+        self._rosters: dict[str, dict[str, Post]] = defaultdict(lambda: dict(roster))
+        for node in forest:
+            self._rosters[node.source] |= hints.roster_in(node.span.attributes, node.span.resource)
+        self._agents = {(each.source, each.agent) for each in forest}
+        self._speakers = {(step.source, step.agent) for step in steps}
+        self._posts: dict[tuple[str, str], Fields] = defaultdict(dict)  # what each last stated
+        self._entered: set[tuple[str, str]] = set()
+        self._artifacts: dict[SpanStep, Fields] = defaultdict(dict)
+        for source in {step.source for step in steps if not step.giver}:
+            own = [step for step in steps if step.source == source and not step.giver]
+            self._artifacts.update(_artifacts([n for n in forest if n.source == source], own))
+
+    def start(self) -> Fields:
+        goal, source = self._hint("goal")
+        if not isinstance(goal, str):
+            asking = (n for n in self._leading if n.kind in (*FRAME_KINDS, Kind.MODEL))
+            questions = ((chat.question(node.said.input), node) for node in asking)
+            goal, source = next((each for each in questions if each[0]), (None, None))
+        naming = {s: node for node in reversed(self._forest) for s in _subjects(node)}
+        quoted = [*filter(None, [source]), *dict.fromkeys(naming.values())]
+        began = (node.span.start for node in self._leading if node.span.start)
+        return {
+            "id": START,
+            "type": "episode.started",
+            "facts": {"source": self._heads[0]},
+            "time": _time(min(began, default=0)),
+            "task": as_name(self._hint("task")[0]),
+            "optimal_steps": count(self._hint("optimal_steps")[0]),
+            "parent_episode": hints.other_episode(self._hint("episode")[0]),
+            "data": {"goal": goal, "subjects": sorted(naming) or None},
+            "quotes": _ranges(quoted),
+            "evidence": [] if quoted else _ranges([self._steps[0].node]),
+        }
+
+    def step(self, step: SpanStep) -> Fields:
+        said, is_own = step.said, not step.is_implied and not step.key.startswith("reply-")
+        nodes = [*step.nodes, *filter(None, [step.failure])]
+        index, sender = max(node.span.index for node in nodes), step.node.source
+        event: Fields = {"id": step.key, "type": step.type, "facts": {"source": step.source}}
+        event["agent"] = self._naming(step.agent or "", step.source, index)
+        event["to"] = [
+            self._naming(agent, sender, index) if (sender, agent) in self._speakers else agent
+            for agent in step.to[:_MAX_LISTED]
+        ]
+        event |= {"started": _time(step.start), "time": _time(step.end), "name": said.name}
+        event |= {"usage": said.usage, **self._artifacts[step]}
+        event["parents"] = [*(parent.key for parent in step.parents), *self._way_in(step)]
+        event["inferred"] = set(step.inferred)
+        self._add_post(event, step)
+        if step.type == "message":
+            event |= {"name": None, "data": {"text": chat.answer(said.output)}}
+        else:
+            event["data"] = {"input": said.input, "output": said.output}
+        if step.failure:
+            event |= {"status": "error", "error_type": failures.error_type(step.failure)}
+            key = "reason" if step.type == "policy" else "error"
+            event["data"][key] = failures.message(step.failure) or None
+            event["facts"] |= {"broken_off": True} if step.is_broken_off else {}
+        event["dropped"] = sum(node.span.dropped for node in step.nodes) if is_own else 0
+        return event | {"evidence" if step.is_implied else "quotes": _ranges(nodes)}
+
+    def end(self) -> Fields:
+        tops = _tops(self._forest, self._steps)
+        last = max(tops, key=lambda node: (node.source in self._heads, node.span.end))
+        is_led = last.source in self._heads  # false only where their spans are erased
+        closing = [step for step in self._steps if step.node.source in self._heads][-1:]
+        given, teller = self._hint("outcome", latest=True)
+        # What an earlier turn said of its outcome does not hold for a later one.
+        stated = hints.outcome(given) if teller and teller.span.end >= last.span.start else None
+        raised = is_led and last.said.failed and (last.kind in FRAME_KINDS or not last.span.parent)
+        speakers = [step.node for step in closing if step.type in ("model", "message")]
+        answers = ((chat.answer(node.said.output), node) for node in (last, *speakers))
+        answer, source = next((each for each in answers if each[0]), (None, None))
+        in_steps = {node for step in self._steps for node in step.nodes}
+        lost = {(node.span.trace, node.span.parent) for node in self._forest if node.is_orphan}
+        # Some frameworks leave the workflow's span unmarked when its last agent fails.
+        final = closing[0].failure if closing else None
+        broke_off = final is not None and any(
+            node.said.failed and (node.kind is Kind.AGENT or node.said.tripped)
+            for node in (final, *final.ancestors())
+            if node.source in self._heads
+        )
+        status = stated or ("error" if raised or broke_off else None)
+        # A span that has yet to come, above the one that raised, may have caught the error.
+        is_sure = raised and not any(node.is_orphan for node in (last, *last.ancestors()))
+        guessed = {"time": lost, "status": status and not stated and not is_sure}
+        return {
+            "id": END,
+            "type": "episode.ended",
+            "facts": {"source": teller.source if teller and stated else self._heads[0]},
+            "time": _time(max(node.span.end for node in self._forest)),
+            "status": status,
+            "error_type": failures.error_type(last) if raised and status == "error" else None,
+            "inferred": [field for field, is_guess in guessed.items() if is_guess],
+            "dropped": len(lost) + sum(n.span.dropped for n in self._forest if n not in in_steps),
+            "data": {"output": answer},
+            "quotes": _ranges([source] if source else []),
+        }
+
+    def _hint(self, name: str, latest: bool = False) -> tuple[Any, SpanNode | None]:
+        """A fact about the whole run, from any span of its heads or else from their resources."""
+        nodes = sorted(self._leading, key=lambda n: -n.span.end) if latest else self._leading
+        for of_resource in (False, True):
+            for node in nodes:
+                given = hints.hints_in(node.span.resource) if of_resource else node.hints
+                if given.get(name) is not None:
+                    return given[name], node
+        return None, None
+
+    def _add_post(self, event: Fields, step: SpanStep) -> None:
+        agent, source = step.agent or "", step.source
+        places = (step.inside,) if step.is_implied else (step.node, step.inside)
+        fitting = (it for it in places if it and it.source == source and it.agent in (None, agent))
+        node = next(fitting, step.giver or step.node)
+        own = node.hints if node.agent in (None, agent) else {}
+        listed = self._rosters[source].get(agent, Post()).model_dump()
+        resource = hints.hints_in(node.span.resource)
+        for field in ("role", "team", "on_behalf_of"):
+            sources = (own, self._posts[source, agent], listed, resource)
+            event[field] = next(filter(None, (as_name(it.get(field)) for it in sources)), None)
+        self._posts[source, agent] = {"role": event["role"], "team": event["team"]}
+        named = (it for it in node.workflows if it != agent and (source, it) not in self._agents)
+        workflow = next(named, None)
+        if workflow and not event["team"] and not self._has_team(agent):
+            event["team"] = workflow
+            event["inferred"].add("team")
+
+    def _way_in(self, step: SpanStep) -> list[Fields]:
+        """The event in another episode that set this work off, for the first steps after it."""
+        given = hints.hints_in(step.node.span.resource) | step.node.hints
+        episode, id = hints.other_episode(given.get("episode")), as_name(given.get("parent"))
+        if not (episode and id) or (step.parents and (episode, id) in self._entered):
+            return []
+        self._entered.add((episode, id))
+        return [{"episode": episode, "id": id}]
+
+
+def _tops(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanNode]:
+    """The outermost spans of agents' work."""
+    working = {node for step in steps for node in step.nodes}
+    inside: set[SpanNode | None] = set()
+    tops = []
+    for node in forest:
+        is_work = node.kind in FRAME_KINDS or node in working
+        tops += [node] if is_work and node.parent not in inside else []
+        inside.update([node] if is_work or node.parent in inside else [])
+    return tops
+
+
+def _artifacts(forest: list[SpanNode], steps: list[SpanStep]) -> dict[SpanStep, Fields]:
+    """Artifacts go to the step around their span, or else to the first or last step inside it."""
+    own = {node: step for step in steps if not step.is_implied for node in step.nodes}
+    place = {step: number for number, step in enumerate(steps)}
+    inside: dict[SpanNode | None, list[SpanStep]] = defaultdict(list)
+    for node in reversed(forest):
+        inner = [own[node]] if node in own else inside[node]
+        both = sorted([*inside[node.parent], *inner], key=place.__getitem__)
+        inside[node.parent] = both[:1] + both[-1:]
+    found: dict[SpanStep, Fields] = defaultdict(dict)
+
+    def add(given: hints.Hints, ends: Sequence[SpanStep]) -> None:
+        for field in _ARTIFACT_FIELDS:
+            for artifact in hints.artifacts(given.get(field)):
+                listed = found[ends[0 if field == "used" else -1]].setdefault(field, [])
+                listed += [] if artifact in listed else [artifact]
+
+    for node in forest:
+        if not node.hints.keys().isdisjoint(_ARTIFACT_FIELDS):
+            around = (own[each] for each in node.ancestors() if each in own)
+            nearest = [own[node]] if node in own else inside[node] or [*islice(around, 1)]
+            begun = (step for step in reversed(steps) if step.start <= node.span.end)
+            add(node.hints, nearest or [next(begun, steps[0])])
+    add(hints.hints_in(steps[0].node.span.resource), steps)
+    return found
+
+
+def _subjects(node: SpanNode) -> list[str]:
+    return hints.subjects(node.span.attributes, node.span.resource)
+
+
+def _ranges(nodes: Iterable[SpanNode]) -> list[list[int]]:
+    return [list(each) for each in Ranges.of(node.span.index for node in nodes)][:_MAX_LISTED]
+
+
+def _time(nanoseconds: int) -> str | None:
+    seconds, fraction = divmod(nanoseconds, 10**9)
+    return times.normalise(f"{seconds:09}.{fraction:09}") if nanoseconds else None
+
+
+def _finished(event: Fields) -> Fields:
+    """Without what is unknown, and cut to size. The spans keep what is cut."""
+    data = {key: value for key, value in event["data"].items() if value is not None}
+    dropped = event.get("dropped", 0)
+    for key, value in data.items():
+        if len(spelt := strictjson.dumps(value)) > _MAX_VALUE_BYTES:
+            text = value if isinstance(value, str) else spelt.decode()
+            digest = sha256(spelt).hexdigest()
+            data[key] = f"{text[:16_000]}… [cut: {len(spelt):,} bytes, SHA-256 {digest}]"
+            dropped += 1
+    for field in _ARTIFACT_FIELDS:
+        while len(strictjson.dumps(event.get(field))) > 5000:
+            event[field] = event[field][: min(len(event[field]) - 1, 10 * _MAX_LISTED)]
+            dropped += 1
+    event |= {"data": data, "dropped": min(dropped, 2**62) or None}
+    event["inferred"] = sorted(event.get("inferred", ()))
+    empty: tuple[Any, ...] = (None, [], {})
+    return {key: value for key, value in event.items() if value not in empty or key == "parents"}

@@ -1,0 +1,134 @@
+"""A run's spans as a forest, each with the agent that it belongs to.
+
+The result depends only on which spans there are, never on the order in which they came. Nothing
+recurses, so a trace may be of any depth.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from services.formats.spans import dialects
+from services.formats.spans.hints import Hints, hints_in
+from services.formats.spans.reading import STEP_KINDS, Kind, Reading
+from services.formats.spans.span import Span
+
+_FOR_ALL_BELOW = ("team", "episode", "parent")
+_FOR_ONE_AGENT = ("role", "on_behalf_of")
+
+
+@dataclass(eq=False)
+class SpanNode:
+    span: Span
+    said: Reading
+    hints: Hints  # its own, and those that hold for all that is under the spans above
+    parent: "SpanNode | None" = None
+    children: list["SpanNode"] = field(default_factory=list)
+    agent: str | None = None
+    is_guess: bool = False  # no span states the agent
+    workflows: tuple[str, ...] = ()  # the innermost first
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.said.kind
+
+    @property
+    def source(self) -> str:
+        return self.span.source
+
+    @property
+    def is_orphan(self) -> bool:
+        """Whether its parent should be among the spans, and is not."""
+        return bool(self.span.parent and not self.parent and not self.span.has_remote_parent)
+
+    def ancestors(self) -> Iterator["SpanNode"]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+
+def grow(spans: Iterable[Span]) -> list[SpanNode]:
+    """The nodes of one source's spans, arranged, and each with its agent."""
+    forest = arrange(SpanNode(it, dialects.read(it), hints_in(it.attributes)) for it in spans)
+    _unmask_workflows(forest)
+    _name_agents(forest)
+    return forest
+
+
+def arrange(given: Iterable[SpanNode]) -> list[SpanNode]:
+    """Link the nodes, and put each after its parent, and siblings in the order that they began."""
+    ordered = sorted(given, key=lambda it: (it.span.start, -it.span.end, it.span.trace, it.span.id))
+    nodes = {(node.span.trace, node.span.id): node for node in ordered}
+    below: dict[SpanNode | None, list[SpanNode]] = defaultdict(list)
+    for node in nodes.values():
+        node.parent = None
+        below[nodes.get((node.span.trace, node.span.parent or ""))].append(node)
+    placed: dict[SpanNode, None] = {}
+    # What is left once the true roots are done has parents that form a cycle.
+    for root in (*below[None], *nodes.values()):
+        waiting = [] if root in placed else [root]
+        while waiting:
+            placed[node := waiting.pop()] = None
+            node.children = [child for child in below[node] if child not in placed]
+            for child in node.children:
+                child.parent = node
+            waiting += reversed(node.children)
+    return list(placed)
+
+
+def _unmask_workflows(forest: list[SpanNode]) -> None:
+    """An outermost agent that does nothing but hold other agents is the workflow."""
+    holds_agents: set[SpanNode | None] = set()
+    works: set[SpanNode | None] = set()
+    for node in reversed(forest):
+        name = node.said.agent
+        if node.kind is Kind.AGENT or (node.kind is Kind.NODE and name):
+            holds_agents.add(node.parent)
+        elif node.kind in STEP_KINDS:
+            works.add(node.parent)
+        else:
+            holds_agents.add(node.parent if node in holds_agents else None)
+            works.add(node.parent if node in works else None)
+    inside: set[SpanNode | None] = set()
+    working = _agents_named_below(forest)
+    for node in forest:
+        if node.parent in inside or node.kind is not Kind.AGENT:
+            inside.update([node] if node.parent in inside else [])
+            continue
+        name = node.said.agent or node.said.likely_agent
+        if node in holds_agents and node not in works and name not in working:
+            node.said.kind, node.said.workflow = Kind.WORKFLOW, name
+            node.said.agent = node.said.likely_agent = None
+        else:
+            inside.add(node)
+
+
+def _agents_named_below(forest: list[SpanNode]) -> set[str | None]:
+    """Agents with a second span inside their first, as two instrumentations make them."""
+    above: dict[SpanNode | None, str | None] = {None: None}
+    doubled: set[str | None] = set()
+    for node in forest:
+        name = node.said.agent
+        if name and name == above[node.parent] and node.kind is not Kind.PLUMBING:
+            doubled.add(name)
+        above[node] = name or above[node.parent]
+    return doubled
+
+
+def _name_agents(forest: list[SpanNode]) -> None:
+    for node in forest:
+        said, parent = node.said, node.parent
+        if parent:
+            node.agent, node.is_guess = parent.agent, parent.is_guess
+            node.workflows = parent.workflows
+        if said.agent:
+            node.agent, node.is_guess = said.agent, False
+        elif said.likely_agent and (node.agent is None or node.is_guess):
+            node.agent, node.is_guess = said.likely_agent, True
+        if parent:
+            is_same_agent = parent.agent in (None, node.agent)
+            handed_down = (*_FOR_ALL_BELOW, *(_FOR_ONE_AGENT if is_same_agent else ()))
+            node.hints = {k: parent.hints[k] for k in handed_down if k in parent.hints} | node.hints
+        if said.workflow and said.workflow not in node.workflows:
+            node.workflows = (said.workflow, *node.workflows[:7])

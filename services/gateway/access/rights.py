@@ -1,0 +1,150 @@
+"""Who may call a route. Every route states what it needs; the app refuses one that does not."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import Depends, HTTPException, Request
+
+from deedlog.errors import Refused
+from deedlog.events import UNPRINTABLE
+from deedlog.log import Selection
+from ledger.access.grants import Grant, Role
+from ledger.access.permissions import starter
+from services.gateway.access import access_log
+from services.gateway.access.authentication import COOKIE, bearer, check_host, check_site
+from services.gateway.context import Context
+
+_READING = ("GET", "HEAD")
+
+
+class Right(Enum):
+    OPEN = "open"  # anyone, with no token
+    ENTER = "enter"  # any token
+    PUBLISH = "publish"  # write events as one's own source
+    CONSULT = "consult"  # ask for advice or the gate; a publisher only on its own episodes
+    VIEW = "view"  # the `user` and `public` views
+    READ = "read"  # everything in the log
+    REVIEW = "review"  # record reviews
+    ADMIN = "admin"
+
+
+_ANY = frozenset({Right.OPEN, Right.ENTER})
+_READER = _ANY | {Right.VIEW, Right.READ}
+RIGHTS: Mapping[Role, frozenset[Right]] = {
+    Role.PUBLISHER: _ANY | {Right.PUBLISH, Right.CONSULT},
+    Role.VIEWER: _ANY | {Right.VIEW},
+    Role.DEVELOPER: _READER,
+    Role.AUDITOR: _READER,
+    Role.FOLLOWER: _READER,
+    Role.REVIEWER: _READER | {Right.REVIEW},
+    Role.ADMIN: frozenset(Right),
+}
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str | None  # None on an open ledger, where nobody has said who they are
+    source: str
+    rights: frozenset[Right]
+    grant: Grant | None = None
+
+
+_ANYONE = Identity(None, "http", frozenset(Right))
+_STRANGER = Identity(None, "http", frozenset({Right.OPEN}))
+
+
+@dataclass(frozen=True)
+class RouteRule:
+    right: Right
+    costly: bool  # counts against the caller's rate limit
+    recorded: bool  # the ledger records who called
+    also: Right | None = None  # another right that opens the route
+
+    async def __call__(self, request: Request) -> None:
+        gateway: Context = request.app.state.context
+        request.state.caller = caller = self.admit(request)
+        if self.right is Right.CONSULT and "episode" in request.path_params:
+            check_episode(request, unquote(request.path_params["episode"]))
+        if caller.grant and self.costly:
+            gateway.authenticator.spend(caller.grant.id)
+        if caller.grant and self.recorded:
+            await access_log.record_request(gateway, caller.grant, request)
+
+    def admit(self, request: Request) -> Identity:
+        """The caller, if it may call this route. It changes nothing, so it can be asked twice."""
+        authenticator = request.app.state.context.authenticator
+        token, writes = bearer(request), request.method not in _READING
+        if not authenticator.locked:
+            check_host(request)
+            if writes:
+                check_site(request)
+            return _ANYONE
+        # A browser sends its cookie unasked, and a token in a header only when told to.
+        if not token and (writes or self.recorded):
+            check_site(request)
+        try:
+            grant = authenticator.holder(token or request.cookies.get(COOKIE))
+        except HTTPException:
+            if self.right is Right.OPEN:
+                return _STRANGER
+            raise
+        rights = RIGHTS[grant.role]
+        # Whoever reads everything may read advice too, but not have a gate's verdict recorded.
+        reads_advice = self.right is Right.CONSULT and not writes and Right.READ in rights
+        if not (self.right in rights or self.also in rights or reads_advice):
+            roles = ", ".join(role for role in Role if self.right in RIGHTS[role])
+            raise HTTPException(403, f"the role {grant.role} may not do this; these may: {roles}")
+        return Identity(grant.name, grant.name, rights, grant)
+
+
+def needs(
+    right: Right, *, costly: bool = False, recorded: bool = False, also: Right | None = None
+) -> list[Any]:
+    """A route's `dependencies`."""
+    return [Depends(RouteRule(right, costly, recorded, also))]
+
+
+def rule_of(route: Any) -> RouteRule | None:
+    found = (each.dependency for each in getattr(route, "dependencies", ()))
+    return next((each for each in found if isinstance(each, RouteRule)), None)
+
+
+def check_episode(request: Request, episode: str) -> None:
+    """For a `CONSULT` route with its episode in the body: refuse one that is not the caller's."""
+    caller: Identity = request.state.caller
+    if Right.READ not in caller.rights:
+        check_starter(request.app.state.context, caller.source, episode)
+
+
+def check_starter(gateway: Context, source: str, episode: object) -> None:
+    # One answer for another's episode and for none, so that a publisher cannot learn names.
+    if (
+        not isinstance(episode, str)
+        or UNPRINTABLE.search(episode)
+        or _started_by(gateway, episode) != source
+    ):
+        raise Refused(
+            f"a publisher may ask only about its own episodes, and {source!r} has started none of "
+            "that name; wait for the receipt of its first event"
+        )
+
+
+def _started_by(gateway: Context, episode: str) -> str | None:
+    """For an episode made from traces, the source that the bridge's latest start names."""
+    first = gateway.log.first(Selection(episode=episode, id="start", content=False))
+    if first and first.event.facts:  # which only a service may write
+        for record in gateway.log.scan(Selection(episode=episode, reverse=True, content=False)):
+            if record.event.type == "episode.started" and record.event.facts:
+                return record.event.facts.get("source")
+    return starter(gateway.log.db, episode)
+
+
+async def _caller(request: Request) -> Identity:
+    caller: Identity = request.state.caller
+    return caller
+
+
+Caller = Annotated[Identity, Depends(_caller)]

@@ -1,0 +1,1 @@
+"""The work behind an administrator's routes, and the jobs that run beside them."""

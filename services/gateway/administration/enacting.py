@@ -1,0 +1,72 @@
+"""What the administrator's routes share: recording an act, and waiting for its effects."""
+
+import asyncio
+import time
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel, ValidationError
+
+from deedlog.errors import InvalidInput
+from deedlog.events import describe
+from deedlog.format import strictjson
+from deedlog.format.acts import Act
+from deedlog.format.charter import Charter
+from services.gateway.access.rights import Identity
+from services.gateway.context import Context
+from services.gateway.wire import read_body
+
+_M = TypeVar("_M", bound=BaseModel)
+_BODY_BYTES = 1 << 20
+
+
+async def asked(request: Request, model: type[_M]) -> _M:
+    """The request's JSON body. A misspelt field is refused, since these acts cannot be undone."""
+    body = strictjson.loads(await read_body(request, _BODY_BYTES))
+    try:
+        return model.model_validate(body, extra="forbid")
+    except ValidationError as error:
+        if unknown := [e["loc"][-1] for e in error.errors() if e["type"] == "extra_forbidden"]:
+            known = ", ".join(model.model_fields)
+            raise InvalidInput(f"unknown field {unknown[0]!r}; there are {known}") from None
+        raise InvalidInput(describe(error)) from None
+
+
+def takes(model: type[BaseModel]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that reads its body with `asked`."""
+    content = {"application/json": {"schema": model.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def name_of(caller: Identity) -> str:
+    return caller.name or caller.source
+
+
+async def rules(gateway: Context) -> Charter:
+    return await asyncio.to_thread(Charter.read, gateway.log)
+
+
+async def enact(
+    gateway: Context, by: str, acts: Iterable[Act], data: dict[str, Any] | None = None
+) -> list[dict[str, Any]]:
+    """Record acts in one message. Returns each one's id and index, or raises the first refusal."""
+    events = [act.event(by, data) for act in acts]
+    receipts = await gateway.signer("operator").record_all(events, gateway.settings.receipt_timeout)
+    return [{"id": receipt.id, "index": receipt.index} for receipt in receipts]
+
+
+async def followers_behind(
+    gateway: Context, size: int, timeout: float, only: Collection[str] | None = None
+) -> list[str]:
+    """Wait for the running followers to reach `size`. Returns those that are slow or down."""
+    behind = [name for name in gateway.settings.expected_followers if only is None or name in only]
+    deadline = time.monotonic() + timeout
+    while True:
+        replies = dict(
+            zip(behind, await asyncio.gather(*map(gateway.bus.status, behind)), strict=True)
+        )
+        behind = [name for name, reply in replies.items() if not reply or reply["position"] < size]
+        if time.monotonic() > deadline or not any(replies[name] for name in behind):
+            return behind
+        await asyncio.sleep(0.05)

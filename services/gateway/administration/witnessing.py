@@ -1,0 +1,143 @@
+"""Collects cosignatures from the witnesses that a policy file names. No append waits for it."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from deedlog.errors import DeedlogError, Misconfigured, Unavailable, VerificationFailed
+from deedlog.format import times
+from deedlog.io.terminal import printable
+from deedlog.policy import Policy, Witness
+from deedlog.proofs import DECIMAL, Checkpoint
+from deedlog.tlog.cosignatures import cosigned_at
+from deedlog.tlog.notes import Note, VerifierKey
+from deedlog.tlog.witnessing import MAX_MESSAGE_BYTES, AddCheckpoint
+from ledger.sqlite.cosignatures import Cosignatures
+from ledger.sqlite.reader import Reader
+
+_TIMEOUT = 10
+logger = logging.getLogger(__name__)
+
+
+def named_in(policy: Path | None) -> list[Witness]:
+    """The witnesses to ask. A file that would leave the log unwitnessed in silence is refused."""
+    if policy is None:
+        return []
+    asked = [witness for witness in Policy.load(policy).witnesses.values() if witness.url]
+    if not asked:
+        raise Misconfigured(f"the policy {policy} has no witness with a URL, so none can be asked")
+    for witness in asked:
+        if not re.match("https?://[^/]", witness.url or "", re.IGNORECASE):
+            raise Misconfigured(
+                f"the policy {policy}: the URL of {witness.key.name} must begin http:// or https://"
+            )
+    return asked
+
+
+@dataclass(frozen=True)
+class Collector:
+    log: Reader
+    store: Cosignatures
+    witness: Witness
+    http: httpx.AsyncClient
+
+    async def collect(self) -> None:
+        """Have the latest checkpoint cosigned, unless it is already."""
+        kept = await asyncio.to_thread(self.store.latest, self.witness.key)
+        old = Checkpoint.unverified(kept[0]).size if kept else 0
+        checkpoint = self.log.checkpoint()
+        size = Checkpoint.unverified(checkpoint).size
+        if old == size:
+            return
+        status, text = await self._submit(old, size, checkpoint)
+        if status == 409 and re.fullmatch(f"(?:{DECIMAL})\n", text) and int(text) != old:
+            status, text = await self._submit(int(text), size, checkpoint)
+        if status in (409, 422):
+            raise VerificationFailed("it has cosigned another history of this log, and refuses")
+        if status != 200:
+            raise Unavailable(f"it answered {status}: {text[:200].strip()}")
+        signed = Note.parse(checkpoint)
+        theirs = [s for s in Note.parse(f"-\n\n{text}").signatures if s.claims(self.witness.key)]
+        note = Note(signed.text, (*signed.signatures, *theirs[:1]))
+        if not cosigned_at(note, self.witness.key):
+            raise VerificationFailed("its answer is not signed with the key in the policy")
+        await asyncio.to_thread(self.store.add, self.witness.key, str(note))
+
+    async def _submit(self, old: int, size: int, checkpoint: str) -> tuple[int, str]:
+        if old > size:
+            raise VerificationFailed(f"it has cosigned {old} records, and this log has {size}")
+        request = AddCheckpoint(
+            old, self.log.prove_consistency(old, size) if old else [], checkpoint
+        )
+        url = f"{(self.witness.url or '').rstrip('/')}/add-checkpoint"
+        body = b""
+        try:
+            async with (
+                asyncio.timeout(_TIMEOUT),
+                self.http.stream("POST", url, content=str(request)) as response,
+            ):
+                async for chunk in response.aiter_raw():
+                    if len(body := body + chunk) > MAX_MESSAGE_BYTES:
+                        raise Unavailable("its answer is past the limit of 64 KiB")
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+            raise Unavailable(f"no answer: {str(error) or type(error).__name__}") from None
+        return response.status_code, body.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    log: Reader
+    store: Cosignatures
+    asked: Sequence[Witness]
+    _troubles: dict[VerifierKey, str] = field(default_factory=dict)  # why one last gave nothing
+
+    async def collect(self, interval: float) -> None:
+        """Keep each up to date at its own pace, so that a slow one delays no other."""
+        async with asyncio.TaskGroup() as tasks:
+            for witness in self.asked:
+                tasks.create_task(self._keep_up(witness, interval))
+
+    async def standing(self) -> list[dict[str, Any]]:
+        """How far each has come.
+
+        `age_seconds` is that of its last cosignature, which grows in an idle log too. `lag_seconds`
+        is that of the oldest record that it has not seen, or 0, and is the figure to alert on.
+        """
+        return [await asyncio.to_thread(self._standing, witness) for witness in self.asked]
+
+    async def _keep_up(self, witness: Witness, interval: float) -> None:
+        direct = {f"all://{host}": None for host in ("127.0.0.1", "localhost", "[::1]")}
+        headers = {"Accept-Encoding": "identity"}
+        async with httpx.AsyncClient(timeout=_TIMEOUT, mounts=direct, headers=headers) as http:
+            while True:
+                try:
+                    await Collector(self.log, self.store, witness, http).collect()
+                    self._troubles.pop(witness.key, None)
+                except DeedlogError as error:
+                    if self._troubles.get(witness.key) != (trouble := printable(error)):
+                        logger.warning("the witness %s: %s", witness.key.name, trouble)
+                    self._troubles[witness.key] = trouble
+                await asyncio.sleep(interval)
+
+    def _standing(self, witness: Witness) -> dict[str, Any]:
+        kept, now = self.store.latest(witness.key), datetime.now(UTC)
+        size = Checkpoint.unverified(kept[0]).size if kept else 0
+        time = cosigned_at(Note.parse(kept[0]), witness.key) if kept else None
+        unseen = self.log.record(size) if size < self.log.size() else None
+        waiting_since = times.parse(unseen.header.recorded_at) if unseen else now
+        return {
+            "name": witness.key.name,
+            "key": str(witness.key),
+            "size": size,
+            "time": time and times.normalise(time),
+            "age_seconds": time and max(0, (now - time).total_seconds()),
+            "lag_seconds": max(0, (now - waiting_since).total_seconds()),
+            "error": self._troubles.get(witness.key),
+        }

@@ -1,0 +1,1 @@
+"""Packets and reports as printable pages, in Markdown or HTML."""

@@ -1,0 +1,180 @@
+"""A page as a list of blocks, written once and rendered as Markdown or as self-contained HTML.
+
+Blocks hold plain text only. Each renderer escapes all of it, so nothing recorded becomes markup.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from importlib.resources import files
+from typing import Literal
+
+from deedlog.io.terminal import printable
+
+Tone = Literal["good", "bad", "warn", "plain"]
+# The page loads nothing and runs nothing, also when it is opened from a file.
+CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_STYLE = files(__package__).joinpath("pages.css").read_text()
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#=+-]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+_BAR = 20
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A word with a colour. The word alone says it all, for a printer without colour."""
+
+    text: str
+    tone: Tone
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    tone: Tone | None = None  # sets it apart, in a box
+
+
+@dataclass(frozen=True)
+class Items:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]  # none for rows of a label and its value
+    rows: Sequence[Sequence[object]]
+    empty: str = "None recorded."
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A chart. Each row has a label, and a count for each of the series."""
+
+    series: Sequence[Mark]
+    rows: Sequence[tuple[str, Sequence[int]]]
+
+
+Block = Heading | Text | Items | Code | Table | Bars
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    blocks: Sequence[Block]
+
+    def markdown(self) -> str:
+        parts = [f"# {_md(self.title)}", _md(self.subtitle), *map(_markdown, self.blocks)]
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def html(self) -> str:
+        body = "\n".join(map(_html, self.blocks))
+        return (
+            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">'
+            f'<meta http-equiv="Content-Security-Policy" content="{CONTENT_POLICY}">'
+            f"<title>{_text(self.title)}</title><style>{_STYLE}</style></head>\n<body><main>"
+            f'<h1>{_text(self.title)}</h1><p class="sub">{_text(self.subtitle)}</p>\n{body}\n'
+            "</main></body></html>\n"
+        )
+
+
+def shown(value: object) -> str:
+    match value:
+        case None | "" | [] | ():
+            return "–"
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:,.2f}".removesuffix(".00") if 10 <= value < 1e15 else f"{value:.4g}"
+        case list() | tuple():
+            return ", ".join(map(shown, value))
+    return printable(value).encode(errors="backslashreplace").decode()
+
+
+def _md(value: object) -> str:
+    text = _MARKUP.sub(r"\\\g<0>", " ".join(shown(value).replace("\n", " · ").split()))
+    return _LIST_NUMBER.sub(r"\1\\\2", escape(text, quote=False))
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"## {_md(text)}"
+        case Text(text, tone):
+            return f"> {_md(text)}" if tone else _md(text)
+        case Items(items):
+            return "\n".join(f"- {_md(item)}" for item in items)
+        case Code(text):
+            return "\n".join(f"    {line}" for line in shown(text).splitlines())
+        case Table(rows=[]):
+            return _md(block.empty)
+        case Table([], rows):
+            return "\n".join(f"- **{_md(label)}:** {_md(value)}" for label, value in rows)
+        case Table(headings, rows):
+            lines = [f"| {' | '.join(map(_md, row))} |" for row in (headings, *rows)]
+            return "\n".join([lines[0], "|" + "---|" * len(headings), *lines[1:]])
+    most = _longest(block)
+    bars = [[name, *ns, "█" * round(_BAR * sum(ns) / most)] for name, ns in block.rows]
+    return _markdown(Table(["Group", *map(str, block.series), "Total"], bars))
+
+
+def _text(value: object) -> str:
+    text = escape(shown(value))
+    return f'<span class="mark {value.tone}">{text}</span>' if isinstance(value, Mark) else text
+
+
+def _html(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"<h2>{_text(text)}</h2>"
+        case Text(text, tone):
+            return f'<p class="box {tone}">{_text(text)}</p>' if tone else f"<p>{_text(text)}</p>"
+        case Items(items):
+            return f"<ul>{''.join(f'<li>{_text(item)}</li>' for item in items)}</ul>"
+        case Code(text):
+            return f"<pre>{_text(text)}</pre>"
+        case Table(rows=[]):
+            return f'<p class="sub">{_text(block.empty)}</p>'
+        case Table([], rows):
+            pairs = (f"<dt>{_text(label)}</dt><dd>{_text(value)}</dd>" for label, value in rows)
+            return f"<dl>{''.join(pairs)}</dl>"
+        case Table(headings, rows):
+            head = "".join(f'<th scope="col">{_text(each)}</th>' for each in headings)
+            body = "\n".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows)
+            return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    return f'<div class="chart">{"".join(_chart(block))}</div>' if block.rows else ""
+
+
+def _cell(value: object) -> str:
+    text = _text(value)
+    is_short = isinstance(value, Mark) or len(text) <= 24
+    return f'<td class="short">{text}</td>' if is_short else f"<td>{text}</td>"
+
+
+def _chart(chart: Bars) -> Iterator[str]:
+    most = _longest(chart)
+    for name, counts in chart.rows:
+        parts = [(each, n) for each, n in zip(chart.series, counts, strict=True) if n]
+        bars = "".join(f'<i class="{s.tone}" style="width:{n / most:.2%}"></i>' for s, n in parts)
+        words = ", ".join(f"{n:,} {each}" for each, n in parts)
+        yield f'<span>{_text(name)}</span><span class="bar">{bars}</span>'
+        yield f'<span class="sub">{_text(words)}</span>'
+
+
+def _longest(chart: Bars) -> int:
+    return max((sum(counts) for _, counts in chart.rows), default=0) or 1
