@@ -14,7 +14,7 @@ from benchmarks import rig
 from benchmarks.measuring import Row, Sizes
 from deedlog.log import Log
 from ledger.folder import Folder
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from services.runtime.process import collect_seldom
 

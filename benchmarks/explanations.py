@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks import claims
+from deedlog.answers.evaluation import Estimate
 from deedlog.errors import Unavailable
 from deedlog.log import Selection
 from deedlog.proofs import Checkpoint
-from prov_models.evaluation.intervals import Estimate, mean, wilson
+from prov_models.evaluation.intervals import mean, wilson
 from services.demo.problems import FAULTS
 from services.demo.stage import Stage, fresh_ledger
 from services.demo.teams import simulate
@@ -119,9 +120,10 @@ def _rate(outcomes: Sequence[float]) -> str:
 
 
 def _interval(estimate: Estimate, sign: str = "") -> str:
-    if estimate.low is None:
-        return "-" if estimate.value is None else f"{estimate.value:{sign}.3f}"
-    return f"{estimate.value:{sign}.3f} ({estimate.low:{sign}.3f} to {estimate.high:{sign}.3f})"
+    if estimate["low"] is None:
+        return "-" if estimate["value"] is None else f"{estimate['value']:{sign}.3f}"
+    value, low, high = (f"{estimate[each]:{sign}.3f}" for each in ("value", "low", "high"))
+    return f"{value} ({low} to {high})"
 
 
 def main() -> None:

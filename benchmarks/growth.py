@@ -13,7 +13,7 @@ from benchmarks.measuring import Row, Sizes, descendants, peak_mb, seconds
 from benchmarks.workload import EPISODE_EVENTS, episode_name, events, messages
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from services.gateway import listing
 

@@ -101,7 +101,7 @@ def main() -> None:
     print("| Method | Agent | Step |\n|---|---|---|")
     for name, scores in score_all([Case.read(path) for path in paths]).items():
         rates = [wilson(sum(column), len(scores)) for column in zip(*scores, strict=True)]
-        cells = (f"{rate.value:.1%} ({rate.low:.0%} to {rate.high:.0%})" for rate in rates)
+        cells = (f"{rate['value']:.1%} ({rate['low']:.0%} to {rate['high']:.0%})" for rate in rates)
         print(f"| {name} | {' | '.join(cells)} |")
 
 

@@ -1,16 +1,29 @@
-"""The questions about evaluations and explanations, alike over HTTP and NATS.
+"""The questions that the services answer, alike over HTTP and NATS.
 
-None of them can set a threshold. `size` asks for an answer that reflects at least so many records.
+None of them can set a threshold, or a rule of the gate.
+ `size` asks for an answer that reflects at least so many records.
 """
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    WrapValidator,
+    model_validator,
+)
 
 from deedlog.errors import InvalidInput
-from deedlog.events import Name
+from deedlog.events import Artifacts, Name
+from deedlog.format import times
+from deedlog.log import PAGE_RECORDS
 
 Size = Annotated[int | None, Field(ge=0, lt=2**62)]
+Bound = Annotated[str, AfterValidator(times.bound)]  # one end of a period
+TRACE_ID = "^[0-9a-fA-F]{32}$"
 
 
 class AboutEpisode(BaseModel):
@@ -48,3 +61,69 @@ class AboutReliability(BaseModel):
     limit: int = Field(100, ge=1, le=250)
     after: Name | None = None
     size: Size = None
+
+
+DEFAULT_DEPTH = 3
+
+
+Level = Literal["agent", "role", "team", "tool"]
+
+
+class EpisodeOptions(BaseModel):
+    target: Name | None = Field(
+        None, description="An event's id, or else an artifact's; by default the episode's end."
+    )
+    artifact: Name | None = Field(None, description="An artifact's id, in place of `target`.")
+    depth: int = Field(DEFAULT_DEPTH, ge=0, le=1000, description="How many episodes away to look.")
+    assume_bad: bool = Field(False, description="Look for a fault whatever the outcome.")
+    judge: bool = Field(False, description="Let the configured model rank the inferred suspects.")
+
+
+class EpisodeQuestion(EpisodeOptions):
+    episode: Name
+
+
+class AcrossQuestion(BaseModel):
+    level: Level = "agent"
+    since: Bound | None = Field(None, description="First recorded at or after this time.")
+    until: Bound | None = Field(None, description="First recorded before this time.")
+    task: Name | None = None
+    team: Name | None = Field(None, description="Only episodes in which this team took part.")
+    max_records: int = Field(
+        100_000, ge=1, le=400_000, description="Stop reading older episodes after so many."
+    )
+
+
+class Proposal(BaseModel):
+    # A misspelt `cites` that was passed over would let a result through unchecked.
+    model_config = ConfigDict(extra="forbid")
+
+    status: Literal["ok", "error"] = Field(
+        "ok", validation_alias=AliasChoices("status", "outcome"), description="The outcome."
+    )
+    output: Any = Field(None, description="The result. It is kept as erasable content.")
+    cites: Artifacts = Field((), description="What the result cites.")
+
+
+class GateQuestion(Proposal):
+    episode: Name
+    size: Size = None
+
+
+class AboutTraces(BaseModel):
+    traces: list[Annotated[str, Field(pattern=TRACE_ID)]] = Field(max_length=PAGE_RECORDS)
+    size: Size = None
+
+
+class Nothing(BaseModel):
+    pass
+
+
+def _by_subject(fields: Any, _: object) -> EpisodeQuestion | AcrossQuestion:
+    is_across = "episode" not in fields and not fields.keys().isdisjoint(
+        AcrossQuestion.model_fields
+    )
+    return (AcrossQuestion if is_across else EpisodeQuestion).model_validate(fields)
+
+
+AttributionQuestion = Annotated[EpisodeQuestion | AcrossQuestion, WrapValidator(_by_subject)]

@@ -3,35 +3,35 @@
 On a locked one the gateway and the bus have authenticated the source, which these rules rest on.
 """
 
-import sqlite3
+from dataclasses import replace
 
 from deedlog.errors import InvalidInput
 from deedlog.events import COUNTERFACTUAL, REQUESTS, Event
 from deedlog.format.charter import Charter
-from deedlog.format.records import Record
 from deedlog.format.statements import Submission
-from deedlog.log import Tag
+from deedlog.log import Log, Selection, Tag
 from ledger.access.grants import Grants, Role
 from ledger.folder import Folder
 
+_STARTS = Tag.type("episode.started")
 _VERDICTS = ("approval", "override", COUNTERFACTUAL)  # the last decides whose fault it was
 
 
-def starter(db: sqlite3.Connection, episode: str) -> str | None:
+def starter(log: Log, episode: str) -> str | None:
     """The source of an episode's first `episode.started`, or else of its first record."""
-    first = "SELECT idx, leaf FROM records WHERE episode = ? {} ORDER BY idx LIMIT 1"
-    is_start = "AND EXISTS (SELECT 1 FROM tags WHERE tag = ? AND tags.idx = records.idx)"
-    row = (
-        db.execute(first.format(is_start), (episode, Tag.type("episode.started"))).fetchone()
-        or db.execute(first.format(""), (episode,)).fetchone()
-    )
-    return Record(*row).header.source if row else None
+    own = Selection(episode=episode, content=False)
+    first = log.first(own)
+    if first and first.event.type != "episode.started":
+        last = log.first(replace(own, reverse=True)) or first
+        starts = replace(own, start=first.index, stop=last.index + 1, tag=_STARTS)
+        first = log.first(starts) or first
+    return first.header.source if first else None
 
 
 class Permissions:
-    def __init__(self, folder: Folder, db: sqlite3.Connection) -> None:
+    def __init__(self, folder: Folder, log: Log) -> None:
         self._grants = Grants(folder)
-        self._db = db
+        self._log = log
 
     def refresh(self) -> None:
         """Called at the start of each commit."""
@@ -41,15 +41,12 @@ class Permissions:
         """Raise `InvalidInput` for a new event that this source may not write."""
         if not self._grants.locked or submission.key in charter.services:
             return
-        event, role = submission.event, self._grants.role_of(source)
+        event, role, log = submission.event, self._grants.role_of(source), self._log
         if event.type == "review":
             self._check_review(source, role, event)
         elif role is Role.REVIEWER:
             raise InvalidInput(f"a reviewer may record only reviews, not {event.type!r}")
-        elif event.type == "episode.ended" and starter(self._db, event.episode) not in (
-            None,
-            source,
-        ):
+        elif event.type == "episode.ended" and source != (starter(log, event.episode) or source):
             raise InvalidInput("only the source that started an episode may end it")
 
     def _check_review(self, source: str, role: Role | None, event: Event) -> None:
@@ -70,13 +67,8 @@ class Permissions:
         # Any review that names a request closes it. A parent yet to arrive could be one, but a
         # request must not be lost for coming early, and stays open itself.
         for parent in review.parents or ():
-            row = self._db.execute(
-                "SELECT idx, leaf FROM records WHERE episode = ? AND id = ?",
-                (parent.episode or review.episode, parent.id),
-            ).fetchone()
-            if row:
-                named = Record(*row).event
-                if named.type == "review" and named.name in REQUESTS:
+            if named := self._log.find(parent.episode or review.episode, parent.id):
+                if named.event.type == "review" and named.event.name in REQUESTS:
                     return True
             elif review.name not in REQUESTS:
                 return True

@@ -3,9 +3,7 @@
 Each is a folder laid out like a data folder, so `deedlog audit --dir` reads it as it is.
 """
 
-import os
 import shutil
-import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -22,8 +20,9 @@ from deedlog.tlog.notes import VerifierKey
 from ledger.access.grants import Grants
 from ledger.erasure.extent import records_in
 from ledger.folder import Folder
-from ledger.sqlite import cosignatures, schema
+from ledger.sqlite import cosignatures
 from ledger.sqlite.audit import audit_folder
+from ledger.sqlite.copying import copy_database, seal
 from ledger.sqlite.reader import Reader
 from ledger.writing.published import Published, PublishedAct
 from ledger.writing.writer import Writer
@@ -56,9 +55,9 @@ def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> Copy:
     stage = Folder(Path(tempfile.mkdtemp(dir=destination.parent, prefix=f".{destination.name}.")))
     try:
         # Cosignatures first, so that none is of a checkpoint which the copy lacks.
-        _copy_database(cosignatures.database(folder), cosignatures.database(stage))
+        copy_database(cosignatures.database(folder), cosignatures.database(stage))
         keys = _files(folder, "keys")
-        _copy_database(folder.database, stage.database)
+        copy_database(folder.database, stage.database)
         copy = look_at(stage)
         if secrets:
             if keys != _files(folder, "keys"):
@@ -108,8 +107,8 @@ def restore(
                 f"{folder.root} already holds a ledger; restore into another folder with --dir, "
                 "or pass --replace to delete that ledger's database"
             )
-        _copy_database(backup.database, stage.database)
-        _copy_database(cosignatures.database(backup), cosignatures.database(stage))
+        copy_database(backup.database, stage.database)
+        copy_database(cosignatures.database(backup), cosignatures.database(stage))
         _write(stage, _files(backup, "keys"))
         known = _find_published(backup, folder, published)
         if known:
@@ -139,7 +138,7 @@ def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restore
     audited = look_at(folder)
     audit_folder(folder, key or audited.key)
     published, log = Published(folder.published), Reader(folder.database)
-    with closing(log.db):
+    with closing(log):
         name = Charter.read(log).name
         if not new_origin and (shortfall := published.shortfall(log)):
             raise Refused(
@@ -166,8 +165,7 @@ def _install(stage: Folder, backup: Folder, folder: Folder) -> None:
         _write(folder, _files(backup, "access"))
     if cosignatures.database(stage).exists() and not cosignatures.database(folder).exists():
         cosignatures.database(stage).replace(cosignatures.database(folder))
-    with closing(schema.open_for_writing(stage.database)) as db:
-        db.execute("PRAGMA journal_mode = DELETE")  # so that the one file is all of it
+    seal(stage.database)
     stage.database.replace(folder.database)
     sync_folder(folder.root)
 
@@ -191,12 +189,12 @@ def _find_published(backup: Folder, folder: Folder, named: Path | None) -> Path 
 def look_at(folder: Folder) -> Copy:
     log = Reader(folder.database)
     try:
-        with closing(log.db), log.snapshot():
+        with closing(log), log.snapshot():
             checkpoint = Checkpoint.unverified(log.checkpoint())
             charter = Charter.read(log)
             return Copy(charter.log_key, checkpoint, charter.retention)
-    except sqlite3.Error as error:
-        raise InvalidInput(f"{folder.database} cannot be read: {error}") from None
+    except Unavailable as error:
+        raise (InvalidInput(error) if error.__cause__ else error) from None  # damaged, or absent
 
 
 @contextmanager
@@ -216,24 +214,6 @@ def _staging(folder: Folder) -> Iterator[Folder]:
         yield Folder(folder.part(_STAGE))
     finally:
         shutil.rmtree(folder.root / _STAGE, ignore_errors=True)
-
-
-def _copy_database(source: Path, target: Path) -> None:
-    if not source.exists():
-        return
-    target.touch(mode=0o600)
-    try:
-        with (
-            closing(schema.open_for_reading(source)) as old,
-            closing(sqlite3.connect(target)) as new,
-        ):
-            old.backup(new)  # in one step, so from one snapshot
-            new.execute("PRAGMA journal_mode = DELETE")  # one file, readable on read-only media
-    except sqlite3.Error as error:
-        kind = Unavailable if isinstance(error, sqlite3.OperationalError) else InvalidInput
-        raise kind(f"cannot copy {source} to {target.parent}: {error}") from None
-    with target.open("rb") as file:
-        os.fsync(file.fileno())
 
 
 def _files(folder: Folder, part: str) -> dict[Path, bytes]:

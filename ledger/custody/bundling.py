@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
+from deedlog.answers.log import Bundle, ProvenRecord
 from deedlog.bundles import FORMAT, OWN_MEMBERS, shown_event
 from deedlog.errors import InvalidInput, NotFound, Refused, VerificationFailed
 from deedlog.events import RESERVED_PREFIX, Head
@@ -19,7 +20,7 @@ from deedlog.verify.heads import Contents, EpisodeHead, HeadNote
 from deedlog.verify.replay import KEY_ACTS
 from ledger.folder import Folder
 from ledger.sqlite.cosignatures import Cosignatures
-from ledger.sqlite.reader import Reader
+from ledger.store import SignedLog
 
 MAX_RECORDS = 100_000
 MAX_BYTES = 256 << 20
@@ -27,12 +28,12 @@ MAX_BYTES = 256 << 20
 
 def make_bundle(
     folder: Folder,
-    log: Reader,
+    log: SignedLog,
     episodes: Sequence[str],
     *,
     withhold: Collection[str] = (),
     members: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
+) -> Bundle:
     """The bundle of the first of `episodes`, with the others beside it.
 
     `withhold` names types and event ids whose content is left out. `members` are JSON values that
@@ -65,7 +66,7 @@ def make_bundle(
         withheld=tuple(withheld),
         members=further | dict(members or {}),
     )
-    return {
+    made = {
         "v": FORMAT,
         "episode": episodes[0],
         "checkpoint": note,
@@ -73,9 +74,10 @@ def make_bundle(
         **contents.members,
         "records": [_entry(each, withheld, checkpoint.size, log.hashes) for each in records],
     }
+    return cast(Bundle, made)
 
 
-def _read(log: Reader, episodes: Sequence[str]) -> dict[str, list[Record]]:
+def _read(log: SignedLog, episodes: Sequence[str]) -> dict[str, list[Record]]:
     found: dict[str, list[Record]] = {}
     count = size = 0
     for episode in episodes:
@@ -98,13 +100,13 @@ def too_large() -> Refused:
     )
 
 
-def _key_records(log: Reader) -> Iterator[Record]:
+def _key_records(log: SignedLog) -> Iterator[Record]:
     for type in KEY_ACTS:
         found = log.scan(Selection(tag=Tag.type(type)))
         yield from (record for record in found if record.event.episode == LEDGER_EPISODE)
 
 
-def _erasures_of(log: Reader, records: Sequence[Record]) -> Iterator[Record]:
+def _erasures_of(log: SignedLog, records: Sequence[Record]) -> Iterator[Record]:
     missing = {record.index for record in records if record.content is None}
     if not missing:
         return
@@ -147,17 +149,17 @@ def _chosen(records: Sequence[Record], withhold: Collection[str]) -> Iterator[in
         )
 
 
-def _witnessed(log: Reader, note: str, latest: Checkpoint) -> dict[str, Any]:
+def _witnessed(log: SignedLog, note: str, latest: Checkpoint) -> dict[str, Any]:
     proof = merkle.prove_consistency(Checkpoint.unverified(note).size, latest.size, log.hashes)
     return {"checkpoint": note, "proof": [b64.encode(each) for each in proof]}
 
 
-def _entry(record: Record, withheld: Ranges, size: int, read: merkle.ReadHashes) -> dict[str, Any]:
+def _entry(record: Record, withheld: Ranges, size: int, read: merkle.ReadHashes) -> ProvenRecord:
     if record.index in withheld:
         record = replace(record, salt=None, content=None)
     proof = [b64.encode(each) for each in merkle.prove_inclusion(record.index, size, read)]
-    shown = {"index": record.index, "event": shown_event(record)}
-    return shown | record.to_json(event=False) | {"proof": proof}
+    event, stored = shown_event(record), record.to_json(event=False)
+    return {"index": record.index, "event": event, **stored, "proof": proof}
 
 
 def _index(record: Record) -> int:

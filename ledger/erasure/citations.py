@@ -3,17 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
-from deedlog.events import RESERVED_PREFIX, Citation, Head
+from deedlog.events import Citation, Head
 from deedlog.format.erasures import Ranges
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection, Tag, about
-
-TRACE_PREFIX = f"{RESERVED_PREFIX}trace:"
-
-
-def is_run(episode: str) -> bool:
-    """Whether this is an episode of agents' events, and not one of Deedlog's own."""
-    return not episode.startswith(RESERVED_PREFIX)
+from deedlog.log import TRACE_PREFIX, Log, Selection, Tag, about, is_run
 
 
 class Citations:
@@ -30,13 +23,9 @@ class Citations:
     def spans(self, citations: Iterable[Citation]) -> Iterator[Record]:
         """The spans among the records cited."""
         for cited in dict.fromkeys(citations):
-            if not isinstance(cited, Head):
-                wanted = Selection(cited[0], min(cited[1] + 1, 2**62))
-            elif cited.episode.startswith(TRACE_PREFIX):
-                wanted = Selection(stop=min(cited.head + 1, 2**62), episode=cited.episode)
-            else:
-                continue
-            yield from (each for each in self._log.scan(wanted) if each.event.type == "span")
+            if not isinstance(cited, Head) or cited.episode.startswith(TRACE_PREFIX):
+                records = self._log.scan(Selection.citing(cited))
+                yield from (each for each in records if each.event.type == "span")
 
     def runs_of(self, record: Record) -> frozenset[str]:
         """The episodes that a record is part of, is a conclusion about, or shares a trace with."""

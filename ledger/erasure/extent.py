@@ -14,8 +14,8 @@ from deedlog.format import strictjson
 from deedlog.format.acts import Erasure
 from deedlog.format.erasures import Ranges, is_closed
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection, Tag, about
-from ledger.erasure.citations import Citations, is_run
+from deedlog.log import Log, Selection, Tag, about, is_run
+from ledger.erasure.citations import Citations
 from ledger.erasure.holds import Holds
 from ledger.erasure.search import covers_episode
 

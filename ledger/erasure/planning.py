@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from deedlog.answers.administration import Erased
 from deedlog.errors import InvalidInput
 from deedlog.events import Name, Value
 from deedlog.format.acts import Erasure, Retirement
@@ -64,14 +65,15 @@ class Plan:
         if closing:
             yield list(as_acts((), closing, cause))
 
-    def to_json(self, *, content: bool = False) -> dict[str, Any]:
+    def to_json(self, *, content: bool = False) -> Erased:
         extent = self.extent
         counts = Counter(dict.fromkeys(sorted(extent.closing), 0))
         counts.update(extent.going[index] for index in sorted(extent.going))
         held: dict[str, list[int]] = {}
         for index, hold in extent.held.items():
             held.setdefault(hold, []).append(index)
-        found = {
+        found: Erased = {
+            "dry_run": True,
             "size": self.size,
             "count": len(extent.going),
             "indexes": list(Ranges.of(extent.going)),

@@ -5,12 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
+from deedlog.answers.episodes import Match
 from deedlog.errors import InvalidInput
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection
-from ledger.erasure.citations import Citations, is_run
+from deedlog.log import Log, Selection, is_run
+from ledger.erasure.citations import Citations
 
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 _NEEDS_ESCAPE = re.compile(r'["\\/\x00-\x1f]')
@@ -80,9 +80,7 @@ def spelt(subject: str) -> str:
     return unicodedata.normalize("NFC", subject.strip())
 
 
-def find(
-    log: Log, text: SearchText, period: Selection, after: int = -1
-) -> Iterator[dict[str, Any]]:
+def find(log: Log, text: SearchText, period: Selection, after: int = -1) -> Iterator[Match]:
     """The episodes that hold the text within a period, each once, by their first match."""
     citations = Citations(log)
 

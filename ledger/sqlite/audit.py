@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 from deedlog.errors import Unavailable, VerificationFailed
@@ -36,7 +36,7 @@ def audit_folder(
     """Check the ledger in `folder`, or raise `VerificationFailed`. Nothing in it is changed."""
     files, policy = _Files(folder), Policy.of(trusted)
     try:
-        with closing(files.db):
+        with closing(files):
             if policy.witnesses:  # before the snapshot, so that none of a running ledger is newer
                 files.read_cosigned()
             with files.snapshot():
@@ -47,9 +47,9 @@ def audit_folder(
             raise Unavailable(
                 f"cannot read {folder.database} ({error}); if its folder is read-only, audit a copy"
             ) from None
-        # The text of an error in decoding is the stored value, which may be content.
-        reason = error if hasattr(error, "sqlite_errorcode") else "a value is not UTF-8"
-        raise VerificationFailed(f"{folder.database} is damaged: {reason}") from None
+        raise VerificationFailed(
+            f"{folder.database} is damaged: {schema.cause_of(error)}"
+        ) from None
 
 
 class _Files(Reader):
@@ -58,6 +58,10 @@ class _Files(Reader):
         self._folder = folder
         self._cosigned: list[str] = []
         self._tags = self._erased = 0
+
+    @contextmanager
+    def _using(self) -> Iterator[sqlite3.Connection]:
+        yield self.db  # to an audit, damage is a finding
 
     def read_cosigned(self) -> None:
         with naming("the checkpoint"):

@@ -55,6 +55,9 @@ MIGRATIONS: Sequence[str] = (
 )
 
 
+# What an earlier release can ignore does not raise the version, so that it still audits the files.
+_ADDITIONS = "CREATE TABLE IF NOT EXISTS rejection_codes (number INTEGER PRIMARY KEY, code TEXT)"
+
 _WRITING = (
     "page_size = 8192",  # of a new database; rows of about 600 bytes waste less of it
     "journal_mode = WAL",
@@ -111,6 +114,7 @@ def open_for_writing(path: Path) -> Database:
         db.executescript(
             f"BEGIN IMMEDIATE; {MIGRATIONS[version]} PRAGMA user_version = {version + 1}; COMMIT;"
         )
+    db.execute(_ADDITIONS)
     return db
 
 
@@ -130,3 +134,8 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
             "upgrade Deedlog"
         )
     return version
+
+
+def cause_of(error: sqlite3.Error) -> str:
+    # The text of an error in decoding is the stored value, which may be content.
+    return "a value is not UTF-8" if str(error).startswith("Could not decode") else str(error)

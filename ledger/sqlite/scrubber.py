@@ -7,6 +7,7 @@ it: the scrubber tries again by itself, and `Folder.unscrubbed` exists until it 
 import contextlib
 import sqlite3
 import threading
+from collections.abc import Callable
 
 from ledger.folder import Folder
 
@@ -17,7 +18,9 @@ _RETRY_SECONDS = 0.5
 class Scrubber:
     """`lock` is held by whoever uses the connection, and by the caller of every method here."""
 
-    def __init__(self, folder: Folder, db: sqlite3.Connection, lock: threading.RLock) -> None:
+    def __init__(
+        self, folder: Folder, db: Callable[[], sqlite3.Connection], lock: threading.RLock
+    ) -> None:
         self._marker = folder.unscrubbed
         self._db = db
         self._lock = lock
@@ -30,13 +33,13 @@ class Scrubber:
     def scrub(self) -> None:
         if self._retry:
             return
-        [[usual]] = self._db.execute("PRAGMA busy_timeout")
-        self._db.execute(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
+        [[usual]] = self._db().execute("PRAGMA busy_timeout")
+        self._db().execute(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
         try:
-            [[busy, _, _]] = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            [[busy, _, _]] = self._db().execute("PRAGMA wal_checkpoint(TRUNCATE)")
         except sqlite3.OperationalError:  # such as a full disk; the commit stands all the same
             busy = True
-        self._db.execute(f"PRAGMA busy_timeout = {usual}")
+        self._db().execute(f"PRAGMA busy_timeout = {usual}")
         if busy:
             self._retry = threading.Timer(_RETRY_SECONDS, self._again)
             self._retry.daemon = True

@@ -47,17 +47,17 @@ def read_item(item: framing.Item) -> Submission | Receipt:
         strictjson.check_nesting(item.text)
         return parse_submission(item.value, quickjson)
     except InvalidInput as error:
-        return rejection(item.value, str(error))
+        return rejection(item.value, error)
 
 
-def stand_in(item: framing.Item, limit: int) -> bytes:
+def stand_in(event: object, size: int, limit: int) -> bytes:
     """A stub for an event too large for the bus, so that the ledger keeps its rejection."""
-    named = rejection(item.value, "")
-    sizes = [len(item.raw), min(limit, MAX_EVENT_BYTES)]
+    named = rejection(event, "")
+    sizes = [size, min(limit, MAX_EVENT_BYTES)]
     return strictjson.dumps({"episode": named.episode, "id": named.id, _OVERSIZE: sizes})
 
 
-def rejection(value: object, reason: str) -> Receipt:
+def rejection(value: object, reason: str | InvalidInput) -> Receipt:
     """A refusal that carries the event's ids, as far as they can be read."""
     if isinstance(value, dict) and is_signed_form(value):
         try:
@@ -66,7 +66,7 @@ def rejection(value: object, reason: str) -> Receipt:
             value = None
     fields = value if isinstance(value, dict) else {}
     episode, id = (_name_or_none(fields.get(name)) for name in ("episode", "id"))
-    return Receipt(episode, id, "rejected", reason=reason.encode(errors="replace").decode())
+    return Receipt.rejected(episode, id, reason)
 
 
 def differences(first: Record, again: Submission) -> list[str]:

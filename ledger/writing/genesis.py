@@ -1,6 +1,7 @@
 """Makes a new ledger's keys, and the event that is its record 0."""
 
 import secrets
+from collections.abc import Callable
 
 from deedlog.events import PUBLIC_TYPES
 from deedlog.format import b64
@@ -24,14 +25,14 @@ def new_origin(name: str) -> str:
     return f"deedlog/{name[:200]}/{secrets.token_hex(8)}"
 
 
-def create(folder: Folder, name: str, thresholds: Thresholds) -> Submission:
+def create(name: str, thresholds: Thresholds, public_key: Callable[[str], bytes]) -> Submission:
     origin = new_origin(name)
     created = Creation(
         name=name,
         origin=origin,
-        log_key=str(VerifierKey(origin, _public_key(folder, "log"))),
+        log_key=str(VerifierKey(origin, public_key("log"))),
         keys=tuple(
-            ServiceKey(name=service, key=b64.encode(_public_key(folder, service)), types=types)
+            ServiceKey(name=service, key=b64.encode(public_key(service)), types=types)
             for service, types in SERVICE_TYPES.items()
         ),
         thresholds=thresholds,
@@ -40,8 +41,8 @@ def create(folder: Folder, name: str, thresholds: Thresholds) -> Submission:
     return parse_submission(event | {"facts": created.model_dump(mode="json")})
 
 
-def _public_key(folder: Folder, name: str) -> bytes:
-    # A key that is already there is kept: overwriting one could never be undone.
+def key_in(folder: Folder, name: str) -> bytes:
+    """The public key, made if need be. One that is there is kept: a loss could never be undone."""
     folder.part("keys")
     if not folder.key_file(name).exists():
         SigningKey().save(folder.key_file(name))

@@ -21,7 +21,7 @@ from deedlog.io.files import sync_folder
 from deedlog.log import LEDGER_EPISODE, Selection, Tag
 from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import VerifierKey
-from ledger.sqlite.reader import Reader
+from ledger.store import SignedLog
 
 
 class PublishedAct(Value):
@@ -53,7 +53,7 @@ class Published:
                 "ledger published there"
             ) from None
 
-    def shortfall(self, log: Reader) -> str | None:
+    def shortfall(self, log: SignedLog) -> str | None:
         """Why signing this log would contradict what was published, if it would."""
         last, own = self.checkpoint(), Checkpoint.unverified(log.checkpoint())
         for entry in self.entries():
@@ -86,7 +86,7 @@ class Published:
         finally:
             os.close(descriptor)
 
-    def list_acts(self, log: Reader, origin: str) -> None:
+    def list_acts(self, log: SignedLog, origin: str) -> None:
         """Add the log's acts that the file lacks."""
         if self._listed is None:
             own = (each.index for each in self.entries() if each.next_origin == origin)

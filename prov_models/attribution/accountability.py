@@ -4,18 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
+from deedlog.answers.attribution import (
+    Accountability,
+    Approval,
+    Authored,
+    Choice,
+    Declared,
+    Mandate,
+    Principal,
+)
+from deedlog.answers.episodes import Located
 from deedlog.errors import NotFound
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import Selection, Tag
 from prov_models.attribution.cone import Cone
 from prov_models.attribution.content import text_of
-from prov_models.attribution.harms import verdicts
 from prov_models.attribution.suspects import shorten, where
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.model import Node
+from prov_models.episodes.model import Node, acted, basis
+from prov_models.episodes.reviews import verdicts
+from prov_models.parts import pick
 
 MAX_CHAIN = 100
 _MAX_LISTED = 20
@@ -33,29 +44,29 @@ class _Mandate:
     at: Node  # where the search for the principal's own mandate starts
 
 
-def accountability(episodes: Episodes, cone: Cone, step: Node) -> dict[str, Any]:
+def accountability(episodes: Episodes, cone: Cone, step: Node) -> Accountability:
     chain = list(islice(_Mandates(episodes, cone).chain(step), MAX_CHAIN + 1))
     cut, chain = len(chain) > MAX_CHAIN, chain[:MAX_CHAIN]
-    principals = [_profile(episodes, each.principal, each.at) for each in chain]
-    own = _profile(episodes, step.event.agent, step)
-    return where(step) | {
-        **{name: own[name] for name in ("kind", "owner", "version", "declaration")},
+    mandates: list[Mandate] = [
+        {
+            "agent": each.agent,
+            "principal": _profile(episodes, each.principal, each.at),
+            "via": each.via,
+            "basis": basis(each.inferred),
+            **_cited(episodes, each.record),
+        }
+        for each in chain
+    ]
+    return {
+        **where(step),
+        **pick(Declared, _profile(episodes, step.event.agent, step)),
+        **_cited(episodes, step.record),
         "source": step.record.header.source,
         "relayed_for": (step.event.facts or {}).get("source"),
-        **_signature(episodes, step.record),
         "key": step.record.header.key,
-        "chain": [
-            {
-                "agent": each.agent,
-                "principal": principal,
-                "via": each.via,
-                "basis": "inferred" if each.inferred else "recorded",
-            }
-            | _cited(episodes, each.record)
-            for each, principal in zip(chain, principals, strict=True)
-        ],
+        "chain": mandates,
         "chain_cut": cut,
-        "asked_by": principals[-1] if principals and not cut else None,
+        "asked_by": mandates[-1]["principal"] if mandates and not cut else None,
         "approvals": list(islice(_approvals(episodes, step, chain), _MAX_LISTED)),
         "alternatives": list(islice(_alternatives(cone, step), _MAX_LISTED)),
     }
@@ -160,30 +171,22 @@ def _declaration(episodes: Episodes, agent: str, at: Node) -> Record | None:
     return episodes.log.first(wanted)
 
 
-def _profile(episodes: Episodes, agent: str | None, at: Node) -> dict[str, Any]:
+def _profile(episodes: Episodes, agent: str | None, at: Node) -> Principal:
     record = _declaration(episodes, agent, at) if agent else None
     fields = ("role", "team", "kind", "owner", "version")
     declared = {name: record and getattr(record.event, name) for name in fields}
     acting = {"role": at.party.role, "team": at.party.team} if at.event.agent == agent else {}
-    return {"name": agent, **declared, **acting, "declaration": record and record.index}
+    index = record and record.index
+    return cast(Principal, {"name": agent, **declared, **acting, "declaration": index})
 
 
-def _cited(episodes: Episodes, record: Record) -> dict[str, Any]:
-    return {
-        "episode": record.event.episode,
-        "event": record.event.id,
-        "index": record.index,
-        **_signature(episodes, record),
-    }
-
-
-def _signature(episodes: Episodes, record: Record) -> dict[str, Any]:
+def _cited(episodes: Episodes, record: Record) -> Authored:
     """A relay's signature, or one by a key that nobody registered, is not the agent's."""
     kind = Charter.author_of(episodes.log, record).kind
-    return {"signed": kind == "agent", "authorship": kind}
+    return {**pick(Located, acted(record)), "signed": kind == "agent", "authorship": kind}
 
 
-def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterator[dict[str, Any]]:
+def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterator[Approval]:
     """Passed reviews that the step waited for, or that name it, its decision or a delegation."""
     parents = [
         node for link in step.links if not link.inferred and (node := episodes.node(link.to))
@@ -203,23 +206,24 @@ def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterato
                 yield _approval(episodes, review, node)
 
 
-def _approval(episodes: Episodes, review: Record, of: Node) -> dict[str, Any]:
-    said = {"by": review.event.agent, "name": review.event.name, "of": of.id}
-    return said | _cited(episodes, review)
+def _approval(episodes: Episodes, review: Record, of: Node) -> Approval:
+    event = review.event
+    return {"by": event.agent, "name": event.name, "of": of.id, **_cited(episodes, review)}
 
 
-def _alternatives(cone: Cone, step: Node) -> Iterator[dict[str, Any]]:
+def _alternatives(cone: Cone, step: Node) -> Iterator[Choice]:
     """The choices at or before the step that recorded what they rejected, nearest first."""
     for place, hop in cone.walk({step.place: False}):
         node = cone.nodes[place]
         if rejected := node.data.get("rejected"):
             options = rejected if isinstance(rejected, list) else [rejected]
             chosen = text_of(node.data.get("text")) or ", ".join(node.event.steps or ())
-            yield where(node) | {
+            yield {
+                **where(node),
                 "chosen": shorten(chosen) or None,
                 "rationale": shorten(text_of(node.data.get("rationale"))) or None,
                 "rejected": [shorten(_option(each)) for each in options[:_MAX_LISTED]],
-                "path": "inferred" if hop.guessed else "recorded",
+                "path": basis(hop.guessed),
             }
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from deedlog.answers.attribution import AttributionAcross, Conduct, Handoffs, Recurring
 from deedlog.events import Usage
 from deedlog.log import Selection, Tag
 from prov_models.attribution.answer import MAX_LISTED, Inquiry
@@ -13,9 +14,10 @@ from prov_models.attribution.cone import Cone, gather
 from prov_models.attribution.harms import Harm, find_harms
 from prov_models.attribution.patterns import patterns
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.model import EpisodeGraph, Node, Place
+from prov_models.episodes.model import EpisodeGraph, Node, Place, total
 from prov_models.evaluation import intervals
-from services.runtime.attribution_questions import DEFAULT_DEPTH, AcrossQuestion, Level
+from prov_models.parts import Limits
+from prov_models.questions import DEFAULT_DEPTH, AcrossQuestion, Level
 
 _EXAMPLES = 5
 
@@ -26,31 +28,32 @@ class _Row:
     tokens: list[float] = field(default_factory=list)  # for each episode that reports any
     cost_usd: list[float] = field(default_factory=list)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, name: str | None) -> Conduct:
         counts = self.counts
         originated = counts["recorded"] + counts["inferred"]
-        figures = {
+        return {
+            "name": name,
             "episodes": counts["episodes"],
             "steps": counts["good in"] + counts["bad in"],
             "errors": counts["errors"],
             "failures_originated": originated,
             "originated_recorded": counts["recorded"],
             "originated_inferred": counts["inferred"],
-            "fault_rate": intervals.wilson(originated, counts["involved"]).to_json(),
-            "repair_rate": intervals.wilson(counts["repaired"], counts["bad in"]).to_json(),
-            "harm_rate": intervals.wilson(counts["harmed"], counts["good in"]).to_json(),
+            "fault_rate": intervals.wilson(originated, counts["involved"]),
+            "repair_rate": intervals.wilson(counts["repaired"], counts["bad in"]),
+            "harm_rate": intervals.wilson(counts["harmed"], counts["good in"]),
             "recoveries": counts["recoveries"],
             "recoveries_inferred": counts["recoveries inferred"],
+            "tokens": total(self.tokens),
+            "tokens_per_episode": intervals.mean(self.tokens, lowest=0),
+            "cost_usd": total(self.cost_usd),
+            "cost_usd_per_episode": intervals.mean(self.cost_usd, lowest=0),
         }
-        for name, values in (("tokens", self.tokens), ("cost_usd", self.cost_usd)):
-            figures[name] = min(sum(values), 1e308) if values else None
-            figures[f"{name}_per_episode"] = intervals.mean(values, lowest=0).to_json()
-        return figures
 
 
 def across(
     episodes: Episodes, asked: AcrossQuestion, now: datetime | None = None
-) -> dict[str, Any]:
+) -> AttributionAcross:
     """The answer of `GET /v1/attribution`. It reads the newest episodes first."""
     survey = _Survey(asked.level)
     read, oldest, complete = 0, None, True
@@ -62,13 +65,12 @@ def across(
         read, oldest = read + len(episode.records), episode.records[0].header.recorded_at
         if asked.team is None or any(it.party.team == asked.team for it in episode.nodes.values()):
             survey.add(Inquiry(episodes, name, now=now))
-    return survey.to_json() | {"complete": complete, "oldest": oldest}
+    return survey.to_json(complete, oldest)
 
 
 def _names(episodes: Episodes, asked: AcrossQuestion) -> Iterator[str]:
     log = episodes.log
-    start = log.index_at(asked.since) if asked.since else 0
-    stop = log.index_at(asked.until) if asked.until else log.size()
+    start, stop = log.period(asked.since, asked.until)
     if asked.task is None:
         firsts = log.scan(Selection(start, stop, firsts=True, reverse=True, content=False))
         yield from (record.event.episode for record in firsts)
@@ -89,7 +91,7 @@ class _Survey:
         self._rows: dict[str | None, _Row] = defaultdict(_Row)
         self._outcomes: Counter[str] = Counter()
         self._handoffs: dict[tuple[str | None, str | None], Counter[str]] = defaultdict(Counter)
-        self._patterns: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self._patterns: dict[tuple[Any, ...], Recurring] = {}
 
     def add(self, inquiry: Inquiry) -> None:
         episode = inquiry.episode
@@ -124,12 +126,9 @@ class _Survey:
         row.counts.update(episodes=1, involved=1, errors=sum(step.is_failure for step in steps))
         usages = [step.event.usage or Usage() for step in steps]
         tokens = [figure for each in usages for figure in (each.input_tokens, each.output_tokens)]
-        for figures, totals in (
-            (tokens, row.tokens),
-            ([it.cost_usd for it in usages], row.cost_usd),
-        ):
-            if known := [figure for figure in figures if figure is not None]:
-                totals.append(min(sum(known), 1e308))
+        costs = [each.cost_usd for each in usages]
+        for figure, totals in ((total(tokens), row.tokens), (total(costs), row.cost_usd)):
+            totals += [] if figure is None else [figure]
 
     def _add_handoffs(self, episode: EpisodeGraph) -> None:
         level = "agent" if self._level == "tool" else self._level
@@ -143,41 +142,35 @@ class _Survey:
 
     def _add_patterns(self, episode: EpisodeGraph) -> None:
         for found in patterns(episode):
-            agents = sorted(found["agents"]) if found["kind"] == "handoff loop" else found["agents"]
-            shared = {
-                "kind": found["kind"],
-                "agents": agents,
-                "settled_by": found.get("settled_by"),
-            }
-            key = (found["kind"], tuple(agents), found.get("settled_by"))
-            row = self._patterns.setdefault(key, shared | {"count": 0, "examples": []})
+            kind, by, agents = found["kind"], found.get("settled_by"), found["agents"]
+            agents = sorted(agents, key=str) if kind == "handoff loop" else agents
+            new = Recurring(kind=kind, agents=agents, settled_by=by, count=0, examples=[])
+            row = self._patterns.setdefault((kind, tuple(agents), by), new)
             row["count"] += 1
             if len(row["examples"]) < _EXAMPLES:
-                row["examples"].append({name: found[name] for name in ("episode", "event")})
+                row["examples"].append({"episode": found["episode"], "event": found["event"]})
 
-    def to_json(self) -> dict[str, Any]:
-        rows: list[dict[str, Any]] = [
-            {"name": name} | row.to_json() for name, row in self._rows.items()
-        ]
+    def to_json(self, complete: bool, oldest: str | None) -> AttributionAcross:
+        rows = [row.to_json(name) for name, row in self._rows.items()]
         rows.sort(key=lambda it: (-it["failures_originated"], -it["steps"], it["name"] or ""))
-        handoffs = [
-            {"from": giver, "to": taker}
-            | {kind: seen[kind] for kind in ("delegations", "messages")}
-            for (giver, taker), seen in sorted(
-                self._handoffs.items(), key=lambda it: -it[1].total()
-            )
+        handoffs: list[Handoffs] = [
+            {"from": giver, "to": to, "delegations": n["delegations"], "messages": n["messages"]}
+            for (giver, to), n in sorted(self._handoffs.items(), key=lambda it: -it[1].total())
         ]
-        found = sorted(self._patterns.values(), key=lambda it: -it["count"])
-        lists = {"rows": rows, "handoffs": handoffs, "patterns": found}
-        limits = {"rows": 2 * MAX_LISTED, "handoffs": MAX_LISTED, "patterns": MAX_LISTED}
+        found, most = (
+            sorted(self._patterns.values(), key=lambda it: -it["count"]),
+            Limits(MAX_LISTED),
+        )
         return {
             "level": self._level,
             "episodes": self._outcomes.total(),
             "outcomes": {name: self._outcomes[name] for name in ("ok", "error", "unknown")},
-            **{name: lists[name][:limit] for name, limit in limits.items()},
-            "omitted": {
-                name: n for name, most in limits.items() if (n := len(lists[name]) - most) > 0
-            },
+            "rows": most("rows", rows, 2 * MAX_LISTED),
+            "handoffs": most("handoffs", handoffs),
+            "patterns": most("patterns", found),
+            "omitted": most.omitted,
+            "complete": complete,
+            "oldest": oldest,
         }
 
 

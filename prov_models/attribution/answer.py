@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
-from deedlog.errors import InvalidInput
+from deedlog.answers.attribution import EpisodeAttribution, Harmed, PathStep
 from prov_models.attribution import inferred, recorded
 from prov_models.attribution.accountability import accountability
 from prov_models.attribution.cone import Cone, gather
@@ -16,12 +16,14 @@ from prov_models.attribution.patterns import patterns
 from prov_models.attribution.suspects import Suspect, phrase, where
 from prov_models.attribution.targets import Target, resolve, trouble
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.model import Place
-from services.runtime.attribution_questions import DEFAULT_DEPTH
+from prov_models.episodes.model import Place, acted, basis
+from prov_models.parts import Limits
+from prov_models.questions import EpisodeOptions
 
 MAX_SUSPECTS = 10
 MAX_LISTED = 500  # of errors, and of anything else that is listed beside the answer
 MAX_PATH = 4000
+_USUAL = EpisodeOptions.model_validate({})
 
 _NOTHING_SHOWS = "No step that the target depends on shows a fault."
 _NO_FAULT = {
@@ -38,20 +40,16 @@ class Inquiry:
         self,
         episodes: Episodes,
         name: str,
+        asked: EpisodeOptions = _USUAL,
         *,
-        target: str | None = None,
-        artifact: str | None = None,
-        depth: int = DEFAULT_DEPTH,
-        assume_bad: bool = False,
         now: datetime | None = None,
         tuning: inferred.Tuning = inferred.FITTED,
     ) -> None:
-        if depth < 0:
-            raise InvalidInput("'depth' must be 0 or more")
+        depth, assume_bad = asked.depth, asked.assume_bad
         self.episodes = episodes
         self.episode = episodes.get(name)
         self.depth = depth
-        self.target = resolve(episodes, self.episode, target, artifact)
+        self.target = resolve(episodes, self.episode, asked.target, asked.artifact)
         self.cone = gather(episodes, self.target.episode, self.target.roots, depth)
         self.trouble = trouble(episodes.log, self.episode, self.target, assume_bad, now)
         self.harms = find_harms(self.cone, assume_bad=assume_bad)
@@ -84,28 +82,22 @@ class Inquiry:
         facts.sort(key=lambda each: each.step.place not in helped)
         return _merged([*facts, *confirmed, *origins, *followers, *guesses])
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> EpisodeAttribution:
         cone, fault = self.cone, self.suspects[0].step if self.suspects else None
         suspects = [each.to_json(cone) for each in self.suspects]
         asked = self.target.node if self.target.node and self.target.node.event.agent else None
         if asked is None or self.target.is_outcome:
             asked = fault or next(reversed(cone.steps), None)
-        lists = {
-            "recovered": [_harm(each) for each in self.harms.values() if each.recovery],
-            "unrecovered": [_harm(each) for each in self.harms.values() if not each.recovery],
-            "counterfactuals": [each.to_json() for each in self.measured],
-            "patterns": patterns(self.episode),
-            "missing": [at._asdict() for node in cone.nodes.values() for at in node.missing],
-        }
+        harms, most = [_harm(each) for each in self.harms.values()], Limits(MAX_LISTED)
+        missing = [at._asdict() for node in cone.nodes.values() for at in node.missing]
         path = _path(cone, fault.place) if fault else []
-        omitted = {name: len(found) - MAX_LISTED for name, found in lists.items()}
-        omitted["fault_path"] = len(path) - MAX_PATH
+        most("fault_path", path, MAX_PATH)
         del path[MAX_PATH // 2 : -MAX_PATH // 2]
         return {
             "episode": self.episode.name,
             "outcome": self.episode.outcome,
             "head": self.episode.head,
-            "verdict": self.episode.verdict and self.episode.verdict.index,
+            "verdict": self.episode.verdict.index if self.episode.verdict else None,
             "target": self.target.to_json(),
             "cone": {
                 "steps": len(cone.steps),
@@ -115,15 +107,19 @@ class Inquiry:
                 "beyond": list(cone.beyond[:MAX_LISTED]),
                 "erased": sum(step.record.content is None for step in cone.steps),
             },
-            **contribution(cone),
-            "accountability": asked and accountability(self.episodes, cone, asked),
+            **contribution(cone),  # type: ignore[typeddict-item]  # mypy wants `judge` in it
+            "accountability": accountability(self.episodes, cone, asked) if asked else None,
             "trouble": self.trouble,
             "fault": suspects[0] if suspects else None,
             "note": None if suspects else _NO_FAULT.get(self.trouble, _NOTHING_SHOWS),
             "suspects": suspects,
             "fault_path": path,
-            **{name: found[:MAX_LISTED] for name, found in lists.items()},
-            "omitted": {name: count for name, count in omitted.items() if count > 0},
+            "recovered": most("recovered", [each for each in harms if "by" in each]),
+            "unrecovered": most("unrecovered", [each for each in harms if "by" not in each]),
+            "counterfactuals": most("counterfactuals", [it.to_json() for it in self.measured]),
+            "patterns": most("patterns", patterns(self.episode)),
+            "missing": most("missing", missing),
+            "omitted": most.omitted,
         }
 
 
@@ -157,25 +153,19 @@ def _merged(suspects: list[Suspect]) -> list[Suspect]:
     return list(found.values())
 
 
-def _path(cone: Cone, fault: Place) -> list[dict[str, Any]]:
-    return [
-        {"episode": node.event.episode, "event": node.id, "index": node.index, "inferred": guessed}
-        for node, guessed in cone.path(fault)
-    ]
+def _path(cone: Cone, fault: Place) -> list[PathStep]:
+    return [{**node.located, "inferred": guessed} for node, guessed in cone.path(fault)]
 
 
-def _harm(harm: Harm) -> dict[str, Any]:
-    found = where(harm.step) | {"kind": harm.kind, "error_type": harm.step.event.error_type}
-    if harm.recovery is None:
-        return found
-    by = harm.recovery.by
-    return found | {
-        "how": harm.recovery.how,
-        "basis": "inferred" if harm.recovery.inferred else "recorded",
-        "by": {
-            "episode": by.event.episode,
-            "event": by.event.id,
-            "index": by.index,
-            "agent": by.event.agent,
-        },
-    }
+def _harm(harm: Harm) -> Harmed:
+    step, repair = harm.step, harm.recovery
+    found = cast(Harmed, {**where(step), "kind": harm.kind, "error_type": step.event.error_type})
+    if repair:
+        found |= {"how": repair.how, "basis": basis(repair.inferred), "by": acted(repair.by)}
+    return found
+
+
+def attribute(
+    episodes: Episodes, name: str, *, now: datetime | None = None, **options: Any
+) -> EpisodeAttribution:
+    return Inquiry(episodes, name, EpisodeOptions(**options), now=now).to_json()

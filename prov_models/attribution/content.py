@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from prov_models.episodes.model import Node
-from prov_models.packets.readiness import is_person
+from prov_models.episodes.model import Node, is_person
 
 _CALLS = ("tool", "retrieval")
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from deedlog.answers.attribution import Contribution
 from prov_models.attribution.cone import Cone
 from prov_models.episodes.model import Party, Place
 
@@ -44,16 +45,16 @@ def _bits(mask: int) -> Iterator[int]:
         mask ^= 1 << highest
 
 
-def contribution(cone: Cone) -> dict[str, list[dict[str, Any]]]:
+def contribution(cone: Cone) -> Contribution:
     steps = Counter(step.party for step in cone.steps)
     values = dependence(cone)
     total = len(cone.steps)
 
-    def rows(*fields: str) -> list[dict[str, Any]]:
+    def rows(*fields: str) -> list[Any]:
         groups = defaultdict(list)
         for party in steps:
             groups[tuple(getattr(party, field) for field in fields)].append(party)
-        found = [
+        found: list[dict[str, Any]] = [
             dict(zip(fields if len(fields) > 1 else ["name"], key, strict=True))
             | {
                 "steps": (count := sum(steps[party] for party in group)),

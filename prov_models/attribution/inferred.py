@@ -18,8 +18,8 @@ from prov_models.attribution.harms import Harm
 from prov_models.attribution.suspects import Suspect, hint, phrase
 from prov_models.attribution.values import unsourced
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.model import Node, Place
-from prov_models.packets.readiness import is_person
+from prov_models.episodes.model import Node, Place, is_person
+from prov_models.episodes.sources import Sources, cited_by
 
 _REPEATS = 3  # so many equal steps, or requests to one agent, make a loop
 _PER_SIGNAL = 5
@@ -103,20 +103,13 @@ def _unsourced(cone: Cone) -> Iterator[Suspect]:
 
 
 def _citations(cone: Cone) -> Iterator[Suspect]:
-    nodes = [node for episode in cone.episodes.values() for node in episode.nodes.values()]
-    retrieved = {
-        artifact.id
-        for node in nodes
-        if not node.failed
-        for artifact in (*node.event.used, *node.event.generated)
-    }
-    closing = closing_step(cone)
+    sources, closing, seen = Sources(cone.episodes.values()), closing_step(cone), set[str]()
     for node in cone.nodes.values():
-        absent = [each.id for each in node.event.cites if each.id not in retrieved]
+        absent = [id for id in sources.lacking(cited_by(node)) if id not in seen]
         if absent and (step := node if node.is_step else closing):
-            retrieved.update(absent)  # whoever repeats the citation only passes it on
+            seen.update(absent)  # whoever repeats the citation only passes it on
             cites = phrase(step) if node is step else f"{phrase(step)} led to a result that"
-            reason = f"{cites} cites {absent[0]}, which no step retrieved or produced."
+            reason = f"{cites} cites {absent[0]}, which no step retrieved."
             yield hint(step, "citation", 4, reason, node.index)
 
 

@@ -1,8 +1,9 @@
 """Suspects from the counterfactuals that `deedlog.counterfactuals` recorded."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
+from deedlog.answers.attribution import Measured
 from deedlog.events import COUNTERFACTUAL
 from prov_models.attribution.cone import Cone
 from prov_models.attribution.suspects import Suspect, phrase, where
@@ -39,13 +40,10 @@ class Measurement:
         )
         return Suspect(step, "recorded", ("counterfactual",), reason, (self.review.index,))
 
-    def to_json(self) -> dict[str, Any]:
-        figures = ("kind", "action", "method", "low", "high", "replays")
-        return (
-            where(self.step)
-            | {name: self.review.data.get(name) for name in figures}
-            | {"effect": self.effect, "by": self.review.event.agent, "record": self.review.index}
-        )
+    def to_json(self) -> Measured:
+        said = {name: self.review.data.get(name) for name in Measured.__annotations__}
+        own = {"effect": self.effect, "by": self.review.event.agent, "record": self.review.index}
+        return cast(Measured, {**said, **where(self.step), **own})
 
 
 def measurements(cone: Cone) -> list[Measurement]:

@@ -2,34 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
+from deedlog.answers.attribution import Pattern
 from deedlog.format.records import Record
 from prov_models.attribution.content import text_of
-from prov_models.attribution.harms import recoveries, verdicts
-from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.episodes.model import EpisodeGraph, Node, is_person
 from prov_models.episodes.ordering import components
-from prov_models.packets.readiness import is_person
+from prov_models.episodes.reviews import repair_of, verdicts
 
 _EVIDENCE_RECORDS = 20
 
 
-def patterns(episode: EpisodeGraph) -> list[dict[str, Any]]:
+def patterns(episode: EpisodeGraph) -> list[Pattern]:
     return [*_handoff_loops(episode), *_unheeded(episode), *_disputes(episode), *_splits(episode)]
 
 
-def _pattern(kind: str, records: Sequence[Record], *others: str, **more: Any) -> dict[str, Any]:
+def _pattern(kind: str, records: Sequence[Record], *others: str, **more: Any) -> Pattern:
     agents = dict.fromkeys([*(record.event.agent for record in records), *others])
-    return {
+    found: Pattern = {
         "kind": kind,
         "episode": records[0].event.episode,
         "event": records[0].event.id,
         "agents": list(agents),
         "evidence": [record.index for record in records[:_EVIDENCE_RECORDS]],
-    } | more
+    }
+    return cast(Pattern, {**found, **more})
 
 
-def _handoff_loops(episode: EpisodeGraph) -> Iterator[dict[str, Any]]:
+def _handoff_loops(episode: EpisodeGraph) -> Iterator[Pattern]:
     """Work that came back to an agent, which then handed it on the same way again."""
     handed: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for step in episode.of_type("delegation"):
@@ -47,7 +48,7 @@ def _handoff_loops(episode: EpisodeGraph) -> Iterator[dict[str, Any]]:
             yield _pattern("handoff loop", found, handoffs=len(found))
 
 
-def _unheeded(episode: EpisodeGraph) -> Iterator[dict[str, Any]]:
+def _unheeded(episode: EpisodeGraph) -> Iterator[Pattern]:
     """Messages and delegations on which no step of their recipient depends, in an ended run."""
     recipients = dict.fromkeys(to for step in episode.steps for to in step.event.to)
     if episode.end is None or not recipients:
@@ -76,10 +77,9 @@ def _unheeded(episode: EpisodeGraph) -> Iterator[dict[str, Any]]:
     yield from reversed(found)
 
 
-def _disputes(episode: EpisodeGraph) -> Iterator[dict[str, Any]]:
+def _disputes(episode: EpisodeGraph) -> Iterator[Pattern]:
     """A review that failed another agent's step, or went against another's review."""
     judged = verdicts(episode)
-    repaired = recoveries(episode, judged) if judged else {}
     for id, reviews in judged.items():
         node, last = episode.nodes[id], reviews[-1]
         against = next((each for each in reviews if each.event.status == "error"), None)
@@ -88,12 +88,12 @@ def _disputes(episode: EpisodeGraph) -> Iterator[dict[str, Any]]:
         elif against and not node.failed:
             sides = [node.record] if node.is_step else []
             if len({each.event.agent for each in (*sides, *reviews)}) > 1:
-                repair = repaired.get(id) or repaired.get(against.event.id)
+                repair = repair_of(episode, id, against)
                 by = last if last is not against else repair and repair.by
                 yield _pattern("disagreement", [*sides, *reviews], settled_by=by and by.event.agent)
 
 
-def _splits(episode: EpisodeGraph) -> Iterator[dict[str, Any]]:
+def _splits(episode: EpisodeGraph) -> Iterator[Pattern]:
     """Beliefs of one name that differ between agents, and the decision that drew on them."""
     views: dict[str, dict[str | None, Node]] = defaultdict(dict)
     for belief in episode.of_type("belief"):

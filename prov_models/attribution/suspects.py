@@ -5,10 +5,12 @@ erasure. Whatever comes from content goes in `detail`.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
+from deedlog.answers.attribution import StepAt, Suspicion
+from deedlog.answers.episodes import Basis
 from prov_models.attribution.cone import Cone
-from prov_models.episodes.model import Node
+from prov_models.episodes.model import Node, acted, basis
 
 _DETAIL_CHARACTERS = 300
 _EVIDENCE_RECORDS = 20
@@ -17,7 +19,7 @@ _EVIDENCE_RECORDS = 20
 @dataclass(frozen=True, slots=True)
 class Suspect:
     step: Node
-    basis: Literal["recorded", "inferred"]
+    basis: Basis
     signals: tuple[str, ...]
     reason: str
     evidence: tuple[int, ...] = ()  # besides the step's own record
@@ -30,7 +32,7 @@ class Suspect:
         return self.basis == "recorded" and "propagated" not in self.signals
 
     @property
-    def stated_basis(self) -> str:
+    def stated_basis(self) -> Basis:
         """An error that its publisher only guessed ranks as a recorded one, but is not one."""
         is_guess = self.signals[0] in ("error", "policy") and "status" in self.step.event.inferred
         return "inferred" if is_guess else self.basis
@@ -40,9 +42,10 @@ class Suspect:
         """Whether it is named only for its place in the run."""
         return set(self.signals) <= {"last step", "last change"}
 
-    def to_json(self, cone: Cone) -> dict[str, Any]:
+    def to_json(self, cone: Cone) -> Suspicion:
         evidence = dict.fromkeys((self.step.index, *self.evidence))
-        return where(self.step) | {
+        return {
+            **where(self.step),
             "basis": self.stated_basis,
             "signals": list(self.signals),
             "reason": self.reason,
@@ -50,7 +53,7 @@ class Suspect:
             "cause": self.cause,
             "weak": self.is_weak,
             "guessed": list(self.step.event.inferred),
-            "path": "inferred" if cone.hop(self.step.place).guessed else "recorded",
+            "path": basis(cone.hop(self.step.place).guessed),
             "evidence": list(evidence)[:_EVIDENCE_RECORDS],
         }
 
@@ -61,16 +64,10 @@ def hint(
     return Suspect(step, "inferred", (signal,), reason, evidence, detail, weight=weight)
 
 
-def where(node: Node) -> dict[str, Any]:
-    event = node.event
-    return {
-        "episode": event.episode,
-        "event": event.id,
-        "index": node.index,
-        "type": event.type,
-        **node.party._asdict(),
-        "tool": event.name if event.type == "tool" else None,
-    }
+def where(node: Node) -> StepAt:
+    type, (_, role, team) = node.event.type, node.party
+    tool = node.event.name if type == "tool" else None
+    return {**acted(node.record), "type": type, "role": role, "team": team, "tool": tool}
 
 
 def phrase(node: Node, beside: Node | None = None) -> str:

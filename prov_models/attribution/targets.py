@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
+from deedlog.answers.attribution import Aim
 from deedlog.errors import InvalidInput, NotFound
 from deedlog.format import times
 from deedlog.format.charter import Thresholds
 from deedlog.log import LEDGER_EPISODE, Log, Selection
 from prov_models.attribution.cone import Inputs
-from prov_models.attribution.harms import standing_rejection, verdicts
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node, Place
+from prov_models.episodes.reviews import standing, verdicts
 from prov_models.evaluation.thresholds import ThresholdHistory
 
 Trouble = Literal["target", "outcome", "died", "assumed", "open"]
@@ -35,13 +36,13 @@ class Target:
         if self.node is None or self.is_outcome:
             return self.episode.outcome == "error"
         reviews = verdicts(self.episode).get(self.node.id, [])
-        return self.node.failed or standing_rejection(reviews) is not None
+        return self.node.failed or bool(standing(reviews))
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Aim:
         return {
             "episode": self.episode.name,
-            "event": self.node and self.node.id,
-            "index": self.node and self.node.index,
+            "event": self.node.id if self.node else None,
+            "index": self.node.index if self.node else None,
             "artifact": self.artifact,
         }
 
@@ -88,7 +89,6 @@ def trouble(
         return None
     latest = log.first(Selection(reverse=True, content=False)) or episode.records[-1]
     now = now or times.parse(latest.header.recorded_at)
-    silence = now - times.parse(episode.records[-1].header.recorded_at)
     has_charter = log.first(Selection(episode=LEDGER_EPISODE, content=False))
     thresholds = ThresholdHistory(log).latest if has_charter else Thresholds()
-    return "died" if silence.total_seconds() > thresholds.stale_after else "open"
+    return "died" if episode.state(now, thresholds.stale_after) == "stale" else "open"

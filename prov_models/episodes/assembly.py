@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from deedlog.errors import NotFound
@@ -11,7 +12,7 @@ from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag
 from prov_models.episodes.draft import Draft, corrections
 from prov_models.episodes.model import EpisodeGraph, Finding, Link, Node, Party, Place, Use
-from prov_models.episodes.recovery import find_recoveries
+from prov_models.episodes.recovery import find_repairs
 from prov_models.episodes.versions import Versions
 
 _CACHED_EPISODES = 64
@@ -60,8 +61,7 @@ class _Assembler:
         nodes = self._nodes(draft, records, is_named=bool(mentions))
         end = None if draft.end is None else nodes[draft.end]
         verdict = _verdict(nodes, end)
-        in_error = verdict is not None and verdict.failed
-        return EpisodeGraph(
+        episode = EpisodeGraph(
             name=name,
             records=tuple(records),
             nodes=nodes,
@@ -72,8 +72,9 @@ class _Assembler:
             end=end,
             verdict=verdict,
             loose_ends=draft.loose_ends,
-            recoveries=find_recoveries(name, nodes, draft.replaced, mentions, in_error),
+            repairs={},
         )
+        return replace(episode, repairs=find_repairs(episode))
 
     def _mentions(self, name: str) -> Iterator[Record]:
         superseded: dict[str, Mapping[str, str]] = {}

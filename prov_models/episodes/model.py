@@ -3,15 +3,31 @@
 `assembly.Episodes` builds them from records. Within one episode the links never form a cycle.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from deedlog.events import REQUESTS, Artifact, Event, Usage, is_step
+from deedlog.answers.episodes import Acted, Basis, Located, Outcome, State
+from deedlog.events import REQUESTS, Artifact, Event, Ref, Usage, is_step
+from deedlog.format import times
 from deedlog.format.records import Record
 
-Outcome = Literal["ok", "error", "unknown"]
+
+def total(figures: Iterable[float | None]) -> float | None:
+    """The sum of those that are known. Finite figures may overflow, and JSON has no infinity."""
+    known = [figure for figure in figures if figure is not None]
+    return min(sum(known), 1e308) if known else None
+
+
+def basis(inferred: object) -> Basis:
+    return "inferred" if inferred else "recorded"
+
+
+def acted(record: Record) -> Acted:
+    event = record.event
+    return Acted(episode=event.episode, event=event.id, index=record.index, agent=event.agent)
 
 
 class Place(NamedTuple):
@@ -89,9 +105,12 @@ class Node:
         return self.failed and not (self.event.facts or {}).get("broken_off")
 
     @property
+    def located(self) -> Located:
+        return {"episode": self.event.episode, "event": self.id, "index": self.index}
+
+    @property
     def is_verdict(self) -> bool:
-        event = self.event
-        return event.type == "review" and event.status is not None and event.name not in REQUESTS
+        return is_verdict(self.event)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +144,7 @@ class EpisodeGraph:
     end: Node | None  # the last `episode.ended`
     verdict: Node | None  # the end or the review that gives the outcome
     loose_ends: tuple[str, ...]  # steps that no step depends on; an open episode rests on them
-    recoveries: Mapping[str, Recovery]  # by the id of the failed step
+    repairs: Mapping[str, Recovery]  # by the id of a failed or rejected step, or of a review
 
     @property
     def head(self) -> int:
@@ -134,6 +153,10 @@ class EpisodeGraph:
     @property
     def outcome(self) -> Outcome:
         return (self.verdict and self.verdict.event.status) or "unknown"
+
+    def state(self, now: datetime, stale_after: float) -> State:
+        silence = now - times.parse(self.records[-1].header.recorded_at)
+        return "ended" if self.end else "stale" if silence.total_seconds() > stale_after else "open"
 
     def node(self, id: str) -> Node | None:
         """The event with this id, or the one that superseded it."""
@@ -155,6 +178,12 @@ class EpisodeGraph:
         return [step for step in self.steps if step.is_failure]
 
     @cached_property
+    def recoveries(self) -> dict[str, Recovery]:
+        """The repairs of failed steps."""
+        failed = (step.id for step in self.steps if step.failed) if self.repairs else ()
+        return {id: self.repairs[id] for id in failed if id in self.repairs}
+
+    @cached_property
     def open_requests(self) -> list[Node]:
         """Appeals and incidents that no review has named yet."""
         reviews = self.of_type("review")
@@ -162,13 +191,29 @@ class EpisodeGraph:
         return [each for each in reviews if each.event.name in REQUESTS and each.place not in named]
 
     @cached_property
-    def usage(self) -> Usage:
-        """The sum of each figure over the steps, or the end's own where no step gives it."""
-        totals: dict[str, Any] = {}
-        for name in Usage.model_fields:
-            for nodes in (self.steps, [self.end] if self.end else []):
-                figures = [getattr(node.event.usage, name, None) for node in nodes]
-                if known := [figure for figure in figures if figure is not None]:
-                    totals[name] = min(sum(known), 1e308)  # a sum of finite figures may overflow
-                    break
-        return Usage.model_construct(**totals)
+    def usage(self) -> dict[str, float]:
+        found = {name: reported(name, self.steps, self.end)[0] for name in Usage.model_fields}
+        return {name: figure for name, figure in found.items() if figure is not None}
+
+
+def is_verdict(event: Event) -> bool:
+    return event.type == "review" and event.status is not None and event.name not in REQUESTS
+
+
+def ids_in(episode: str, event: Event, refs: Iterable[Ref] | None) -> list[str]:
+    """Of an event's `parents` or `recovers`, the ids that lie in this episode."""
+    return [ref.id for ref in refs or () if (ref.episode or event.episode) == episode]
+
+
+def reported(name: str, steps: Sequence[Node], end: Node | None) -> tuple[float | None, bool]:
+    """A figure's sum over the steps, or else the end's own; and whether a model's call lacks it."""
+    figures = [getattr(step.event.usage, name, None) for step in steps]
+    if (figure := total(figures)) is None:
+        return getattr(end and end.event.usage, name, None), False
+    silent = (step for step, each in zip(steps, figures, strict=True) if each is None)
+    return figure, any(step.event.type == "model" for step in silent)
+
+
+def is_person(node: Node) -> bool:
+    """By the event's own word, or by its agent's declaration."""
+    return "person" in (node.event.kind, node.declaration and node.declaration.event.kind)

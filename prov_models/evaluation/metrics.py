@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from deedlog.events import REQUESTS, Event
-from deedlog.format.records import Record
-from prov_models.episodes.model import EpisodeGraph, Node, Place
+from deedlog.answers.evaluation import PartyMetrics
+from deedlog.events import Event
+from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.episodes.progress import PlanProgress
 
 LEVELS = ("agent", "role", "team")
@@ -58,7 +58,7 @@ def transparency(episode: EpisodeGraph, nodes: Sequence[Node], has_optimum: bool
     return Transparency(_share(sequence), _share(shown), _share(facts))
 
 
-def by_party(episode: EpisodeGraph, has_optimum: bool) -> dict[str, list[dict[str, Any]]]:
+def by_party(episode: EpisodeGraph, has_optimum: bool) -> dict[str, list[PartyMetrics]]:
     """The figures of each agent, role and team, over its own steps.
 
     An optimum belongs to the whole episode, so a party's PEI is the share of its actions that
@@ -74,7 +74,7 @@ def by_party(episode: EpisodeGraph, has_optimum: bool) -> dict[str, list[dict[st
         elif step.event.type == "tool" and progress.act(step.event).advanced:
             advanced.add(step.id)
 
-    def row(name: str | None, steps: list[Node]) -> dict[str, Any]:
+    def row(name: str | None, steps: list[Node]) -> PartyMetrics:
         actions = sum(step.event.type == "tool" for step in steps)
         failures = sum(step.is_failure for step in steps)
         useful = sum(step.id in advanced for step in steps) if progress.has_steps else None
@@ -96,47 +96,8 @@ def by_party(episode: EpisodeGraph, has_optimum: bool) -> dict[str, list[dict[st
         groups: dict[str | None, list[Node]] = defaultdict(list)
         for step in episode.steps:
             groups[getattr(step.party, level)].append(step)
-        rows[f"{level}s"] = [row(name, steps) for name, steps in groups.items()]
+        rows[level] = [row(name, steps) for name, steps in groups.items()]
     return rows
-
-
-def failed_reviews(episode: EpisodeGraph) -> list[Record]:
-    """The failed reviews left standing, from this episode or another.
-
-    One is lifted when it, or all that it judged, is passed by a later review or named in
-    `recovers` by a successful step.
-    """
-    whole = Place(episode.name, episode.end.id if episode.end else "")
-
-    def places(event: Event, field: str) -> list[Place]:
-        named = (Place(ref.episode or event.episode, ref.id) for ref in getattr(event, field) or ())
-        return [
-            Place(at.episode, episode.replaced.get(at.id, at.id)) if at[0] == episode.name else at
-            for at in named
-        ]
-
-    failed = []
-    passed: dict[Place, int] = {}
-    repaired: set[Place] = set()
-    records = [*(node.record for node in episode.nodes.values()), *episode.mentions]
-    for record in sorted(records, key=lambda each: each.index):
-        event = record.event
-        if event.type != "review":
-            repaired.update(places(event, "recovers") if event.status != "error" else ())
-        elif event.status and event.name not in REQUESTS:
-            judged = places(event, "parents") or [whole]
-            if event.status == "ok":
-                passed |= dict.fromkeys(judged, record.index)
-            elif here := [place for place in judged if place.episode == episode.name]:
-                failed.append((record, here))
-
-    def is_lifted(review: Record, judged: list[Place]) -> bool:
-        own = Place(review.event.episode, review.event.id)
-        return (own in passed or own in repaired) or all(
-            place in repaired or passed.get(place, -1) > review.index for place in judged
-        )
-
-    return [review for review, judged in failed if not is_lifted(review, judged)]
 
 
 def is_passed_early(episode: EpisodeGraph) -> bool:

@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import comb
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from deedlog.answers.evaluation import Estimate, Steadiness
 from prov_models.evaluation import intervals
-from prov_models.evaluation.intervals import Estimate
-from prov_models.questions import AboutReliability
-from services.evaluator.store import Store
 
 
 class Trial(NamedTuple):
@@ -29,11 +27,11 @@ def pass_k(tasks: Sequence[tuple[int, int]], k: int) -> Estimate:
         return intervals.mean(chances, 0, 1)
     # Nothing varies between tasks, so the doubt is that of the success rate itself.
     rate = intervals.wilson(*map(sum, zip(*usable, strict=True)))
-    low, high = (rate.low or 0) ** k, (rate.high or 0) ** k
-    return Estimate(chances[0], min(low, chances[0]), max(high, chances[0]), len(usable))
+    low, high = (rate["low"] or 0) ** k, (rate["high"] or 0) ** k
+    return intervals.estimate(chances[0], min(low, chances[0]), max(high, chances[0]), len(usable))
 
 
-def summarise(runs: Sequence[Trial], k: int) -> dict[str, Any]:
+def summarise(name: str, runs: Sequence[Trial], k: int) -> Steadiness:
     judged = [run for run in runs if run.outcome != "unknown"]
     by_task = defaultdict(list)
     for run in judged:
@@ -42,30 +40,11 @@ def summarise(runs: Sequence[Trial], k: int) -> dict[str, Any]:
     peis = [run.pei for run in runs if run.pei is not None]
     successes = sum(run.outcome == "ok" for run in judged)
     return {
+        "name": name,
         "episodes": len(runs),
         "certified": sum(run.certified for run in runs),
-        "success_rate": intervals.wilson(successes, len(judged)).to_json(),
-        "pass_k": [{"k": each} | pass_k(tasks, each).to_json() for each in range(1, k + 1)],
-        "pei": intervals.mean(peis, 0, 1).to_json(),
-        "pei_deviation": intervals.deviation(peis, 1).to_json(),
+        "success_rate": intervals.wilson(successes, len(judged)),
+        "pass_k": [{"k": each, **pass_k(tasks, each)} for each in range(1, k + 1)],
+        "pei": intervals.mean(peis, 0, 1),
+        "pei_deviation": intervals.deviation(peis, 1),
     }
-
-
-def report(store: Store, asked: AboutReliability) -> dict[str, Any]:
-    """One page of rows, by name."""
-    name, tables = "name", "marks JOIN runs USING (episode) WHERE kind = :level AND"
-    if asked.level in ("task", "all"):
-        name, tables = "task" if asked.level == "task" else "'all'", "runs WHERE"
-    tables += " task = :task AND" if asked.task else ""
-    values = asked.model_dump() | {"after": asked.after or ""}
-    names = store.rows(
-        f"SELECT DISTINCT {name} FROM {tables} {name} > :after ORDER BY 1 LIMIT :limit + 1", values
-    )
-    select = f"SELECT task, outcome, pei, certified FROM {tables} {name} = :name"
-    rows = [
-        {"name": each}
-        | summarise([Trial(*row) for row in store.rows(select, values | {"name": each})], asked.k)
-        for (each,) in names[: asked.limit]
-    ]
-    more = rows[-1]["name"] if len(names) > asked.limit else None
-    return {"level": asked.level, "rows": rows, "next": more}

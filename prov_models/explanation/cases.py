@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
+from deedlog.answers.episodes import Outcome
+from deedlog.answers.evaluation import Metrics
+from deedlog.answers.explanations import Precedent, Precedents, Recall, Template
 from deedlog.events import Head
 from deedlog.log import Log
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.model import Outcome
 from prov_models.evaluation.evaluations import Recorded
 from prov_models.evaluation.metrics import failure_type, tool_sequence
 from prov_models.explanation.triggers import Trigger
-
-Template = Literal["success", "drift", "recovery", "uncertain"]
+from prov_models.parts import pick
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Situation:
 @dataclass(frozen=True)
 class Case:
     situation: Situation
-    memory: Literal["ready", "unavailable", "no_goal"]
-    precedents: Sequence[dict[str, Any]] = ()
+    memory: Recall
+    precedents: Sequence[Precedent] = ()
     best_tools: Sequence[str] = field(default=(), repr=False)  # the first precedent's
 
     @property
@@ -69,10 +70,9 @@ class Case:
             found.append(("confidence", trigger.event.confidence or 0.0))
         found += [("PEI", each) for each in trigger.drift or ()]
         for best in self.precedents[:1]:
-            labels = ("similarity", "PEI", "FRR", "TI")
-            found += [
-                (each, best[each.lower()]) for each in labels if best[each.lower()] is not None
-            ]
+            given = best["similarity"], best["pei"], best["frr"], best["ti"]
+            labelled = zip(("similarity", "PEI", "FRR", "TI"), given, strict=True)
+            found += [(label, figure) for label, figure in labelled if figure is not None]
         return found
 
 
@@ -83,18 +83,18 @@ class Grounds:
         self._log = log
         self._tools = lru_cache(256)(self._read_tools)
 
-    def case(self, situation: Situation, found: dict[str, Any]) -> Case:
+    def case(self, situation: Situation, found: Precedents) -> Case:
         sound = [each for each in found["precedents"] if self._stands(each)]
         tools = self._tools(sound[0]["episode"], sound[0]["head"]) if sound else ()
         return Case(situation, found["memory"], sound, tools)
 
-    def _stands(self, precedent: dict[str, Any]) -> bool:
+    def _stands(self, precedent: Precedent) -> bool:
         recorded = Recorded.latest(self._log, precedent["episode"])
         if recorded is None or recorded.record.index != precedent["index"]:
             return False
         facts = recorded.facts
-        same = all(getattr(facts, name) == precedent[name] for name in ("pei", "frr", "ti", "head"))
-        return facts.certified and same
+        same = pick(Metrics, facts) == pick(Metrics, precedent)
+        return facts["certified"] and same and facts["head"] == precedent["head"]
 
     def _read_tools(self, name: str, head: int) -> tuple[str, ...]:
         return tool_sequence(Episodes(self._log.at(head + 1), content=False).get(name))

@@ -109,6 +109,7 @@ class _Writer:
 
     def _recovery(self) -> list[str]:
         recovery = self._case.precedents[0]["recovery"]
+        assert recovery, "this template is chosen only for a precedent that recovered"
         return [
             f"On a similar task, {self._precedent()} met this type of failure.",
             f"It recovered using {self._sequence(recovery['tools'])}.",
@@ -133,7 +134,7 @@ class _Writer:
         frr = "" if best["frr"] is None else f"FRR {figure(best['frr'])}, "
         return (
             f"certified episode {self._name(best['episode'], self._id_words)} "
-            f"(similarity {figure(best['similarity'])}, PEI {figure(best['pei'])}, "
+            f"(similarity {figure(best['similarity'] or 0)}, PEI {figure(best['pei'] or 0)}, "
             f"{frr}TI {figure(best['ti'])})"
         )
 

@@ -10,12 +10,15 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from deedlog.errors import NotFound
-from deedlog.events import REQUESTS, RESERVED_PREFIX, Event, is_step
+from deedlog.events import RESERVED_PREFIX, Event, is_step
 from deedlog.format.charter import Thresholds
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection
 from prov_models.episodes.draft import corrections
+from prov_models.episodes.model import ids_in, is_verdict
 from prov_models.episodes.progress import PlanProgress
+from prov_models.episodes.recovery import moves_on, named_by, repeats
+from prov_models.episodes.reviews import standing
 from prov_models.evaluation.metrics import failure_type
 from prov_models.evaluation.thresholds import ThresholdHistory
 
@@ -37,13 +40,13 @@ class Watch:
         self.head = -1
         self.started = False
         self.ended = False
-        self.rejected = False  # whether any review has failed
         self.tools: list[str] = []
         self.progress = PlanProgress()
         self.open_failures: dict[str, Event] = {}  # by id, oldest first
         self.drift: tuple[float, float] | None = None  # while running PEI is that far down
         self.raised: dict[str, list[Trigger]] = {}  # by the id of the event that raised them
         self._recovered: set[str] = set()  # ids named in `recovers`, perhaps before they arrive
+        self._reviews: dict[str | None, list[Record]] = {}  # by what they judge
         self._peak = 0.0
         self._tactical = False
         self._surprises: set[str | None] = set()
@@ -75,16 +78,23 @@ class Watch:
             self.progress.plan(event)
         elif event.type == "episode.ended":
             self.ended = True
-        elif event.type == "review" and event.name == "override" and event.status != "error":
-            self._close(each.id for each in self._named(event, "parents") if each.type == "policy")
         elif event.type == "review":
-            self.rejected |= event.status == "error" and event.name not in REQUESTS
+            self._close(each.id for each in self._named(event) if each.type == "policy")
+            judged = ids_in(event.episode, event, event.parents) if event.parents else [None]
+            for id in judged if is_verdict(event) else ():
+                self._reviews.setdefault(id, []).append(record)
         elif is_step(event.type):
             found = [*self._on_failures(event), *self._on_step(event, thresholds)]
             raised = [self._with_trouble(each) for each in found]
         if raised and not self.ended:
             self.raised[event.id] = raised
         return self.raised.get(event.id, [])
+
+    @property
+    def rejected(self) -> bool:
+        """Whether a failed review of the episode's own stands."""
+        left = ((id, review) for id, all in self._reviews.items() for review in standing(all))
+        return any(self._recovered.isdisjoint((id, review.event.id)) for id, review in left)
 
     def mode(self, thresholds: Thresholds) -> Literal["strategic", "tactical"]:
         behind = _is_below(self.progress.pei, thresholds.tactical)
@@ -101,7 +111,7 @@ class Watch:
 
     def _on_failures(self, event: Event) -> Iterator[Trigger]:
         """Recovery begins with a tactical plan, a step that says so, or the agent's next try."""
-        named = self._named(event, "recovers")
+        named = self._named(event)
         own = self._unanswered.get(event.agent)
         if event.type == "plan" and event.mode == "tactical":
             answered = [*self._unanswered.values(), *named]
@@ -126,11 +136,10 @@ class Watch:
             else:
                 self._undone[event.type, event.name] = event
             return
-        self._recovered.update(_own_ids(event, "recovers"))
+        self._recovered.update(named_by(event, event.episode))
         self._close(each.id for each in named)
         failed = self._failed.get(event.agent)
-        retried = failed and (failed[-1].type, failed[-1].name) == (event.type, event.name)
-        if failed and event.type != "policy" and (event.type == "tool" or retried):
+        if failed and (moves_on(event) or repeats(failed[-1], event)):
             self._close(each.id for each in self._failed.pop(event.agent) if each.type != "policy")
             self._announced.pop(event.agent, None)
 
@@ -167,8 +176,8 @@ class Watch:
         announced.add(failure_type(failure))
         return is_news
 
-    def _named(self, event: Event, field: str) -> list[Event]:
-        return [self.open_failures[id] for id in _own_ids(event, field) if id in self.open_failures]
+    def _named(self, event: Event) -> list[Event]:
+        return list(filter(None, map(self.open_failures.get, named_by(event, event.episode))))
 
     def _close(self, ids: Iterable[str]) -> None:
         for id in list(ids):
@@ -224,10 +233,6 @@ class Watches:
 
     def _records(self, name: str, start: int, stop: int | None = None) -> list[Record]:
         return list(self._log.scan(Selection(start, stop, episode=name, content=False)))
-
-
-def _own_ids(event: Event, field: str) -> list[str]:
-    return [ref.id for ref in getattr(event, field) or () if ref.episode in (None, event.episode)]
 
 
 def _is_below(figure: float | None, threshold: float) -> bool:

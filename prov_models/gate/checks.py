@@ -1,20 +1,20 @@
 """The gate's six checks. Each is a plain function of an episode and its rule."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import islice
 from typing import Any
 
+from deedlog.answers.gate import Check
 from deedlog.events import Artifact
 from prov_models.episodes.model import EpisodeGraph
+from prov_models.episodes.sources import Sources, cited_by
 from prov_models.evaluation import cohorts
 from prov_models.evaluation.metrics import has_input_and_output
 from prov_models.gate import policy
 from prov_models.gate.agreement import agreement
 from prov_models.gate.population import Member
 from prov_models.packets import readiness
-from prov_models.packets.facts import Check
 
 _EVIDENCE = 20
 
@@ -36,7 +36,7 @@ def _check(
         threshold=getattr(rule, "threshold", None),
         code=code,
         figures=figures,
-        evidence=tuple(islice(dict.fromkeys(evidence), _EVIDENCE)),
+        evidence=list(islice(dict.fromkeys(evidence), _EVIDENCE)),
     )
 
 
@@ -97,24 +97,12 @@ def plan_agreement(episode: EpisodeGraph, rule: policy.AgreementRule) -> Check:
 def citation_faithfulness(
     episode: EpisodeGraph, rule: policy.Faithfulness, proposed: Sequence[Artifact]
 ) -> Check:
-    """Retrieved is what a successful retrieval or tool used or gave, or a memory step read."""
-    name = "citation_faithfulness"
-    digests: dict[str, set[str | None]] = defaultdict(set)
-    for event in (step.event for step in episode.steps if not step.failed):
-        if event.type in ("retrieval", "tool", "memory"):
-            for each in event.used + (() if event.type == "memory" else event.generated):
-                digests[each.id].add(each.sha256)
-
-    def is_retrieved(cited: Artifact) -> bool:
-        known = digests.get(cited.id, set())
-        return bool(known) and (cited.sha256 is None or not known.isdisjoint({None, cited.sha256}))
-
-    citing = [node for node in episode.nodes.values() if node.event.type != "review"]
-    cited = {*proposed, *(each for node in citing for each in node.event.cites)}
+    name, sources, nodes = "citation_faithfulness", Sources([episode]), episode.nodes.values()
+    cited = {*proposed, *(each for node in nodes for each in cited_by(node))}
     if not (ids := {each.id for each in cited}):
         return _check(name, rule, None, "nothing_cited")
-    found = len(ids - {each.id for each in cited if not is_retrieved(each)})
-    at_fault = [node.index for node in citing if not all(map(is_retrieved, node.event.cites))]
+    found = len(ids.difference(sources.lacking(cited)))
+    at_fault = [node.index for node in nodes if sources.lacking(cited_by(node))]
     value = found / len(ids)
     passed = value >= rule.threshold
     return _check(name, rule, passed, "cited", value, at_fault, retrieved=found, cited=len(ids))

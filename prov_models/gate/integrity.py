@@ -1,17 +1,15 @@
 """Finds hashes and signatures in an episode that do not match."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from deedlog.errors import InvalidInput, VerificationFailed
-from deedlog.format import b64
-from deedlog.format.records import Record
-from deedlog.format.statements import is_signed_statement
+from deedlog.format.charters import Charters
 from deedlog.log import Log
 from deedlog.proofs import Checkpoint, InclusionProof, verify_proof
 from deedlog.verify.replay import Chain
 from prov_models.episodes.losses import lost
 from prov_models.episodes.model import EpisodeGraph
-from services.runtime.charters import Charters
 
 Prover = Callable[[int], str]  # a record's proof of inclusion under the latest checkpoint
 
@@ -23,20 +21,19 @@ def faults(
 
     The head is proved under a signed checkpoint, and the chain leads from it to all the others.
     """
-    chain = Chain()
+    proof = prove(episode.head)
+    size = Checkpoint.unverified(InclusionProof.parse(proof).checkpoint).size
+    charter, chain = charters.read(log.at(size)), Chain()
     for record in episode.records:
         if not _holds(record.verify_content):
             yield "content", record.index
         if (record.header.seq, record.header.prev) != (chain.length, chain.head_hash):
             yield "chain", record.index
         chain = Chain(None, record.header.seq + 1, record.hash.hex())
-        if record.header.key and not _is_signed(record):
+        if not _holds(partial(record.verify_signature, [charter.origin, *charter.former])):
             yield "signature", record.index
     yield from (("content", index) for index in lost(log, episode.records))
-    proof = prove(episode.head)
-    size = Checkpoint.unverified(InclusionProof.parse(proof).checkpoint).size
-    key = charters.read(log.at(size)).log_key
-    if not _holds(lambda: verify_proof(proof, episode.records[-1].leaf, key)):
+    if not _holds(lambda: verify_proof(proof, episode.records[-1].leaf, charter.log_key)):
         yield "checkpoint", episode.head
     yield from (("artifact", index) for index in _swapped(episode))
 
@@ -51,18 +48,9 @@ def _swapped(episode: EpisodeGraph) -> Iterator[int]:
         has_digest |= {each.id: each.sha256 is not None for each in node.event.generated}
 
 
-def _is_signed(record: Record) -> bool:
-    try:
-        key = b64.decode(record.header.key, "a key")
-        signature = b64.decode(record.header.signature, "a signature")
-    except InvalidInput:
-        return False
-    return is_signed_statement(record.statement_bytes, key, signature)
-
-
 def _holds(check: Callable[[], object]) -> bool:
     try:
         check()
-    except VerificationFailed:
+    except (InvalidInput, VerificationFailed):
         return False
     return True

@@ -3,6 +3,8 @@
 import secrets
 from typing import Any
 
+from deedlog.answers.gate import Attribution, Factors, Facts, Fault, Gate, Scores
+from deedlog.format.charters import Charters
 from deedlog.log import Log, about
 from prov_models.attribution.answer import Inquiry
 from prov_models.attribution.contribution import contribution
@@ -13,10 +15,10 @@ from prov_models.evaluation.cohorts import cohort_of
 from prov_models.gate import checks, integrity
 from prov_models.gate.policy import GatePolicy
 from prov_models.gate.population import Population
-from prov_models.packets.facts import METHOD, Attribution, Factors, Facts, Gate, Packet, Scores
-from prov_models.packets.questions import Proposal
+from prov_models.packets.facts import METHOD, HeldPacket
 from prov_models.packets.resources import resources
-from services.runtime.charters import Charters
+from prov_models.parts import pick
+from prov_models.questions import Proposal
 
 _AGENTS = 12  # with the longest names there are, the envelope still has room
 
@@ -35,12 +37,15 @@ class Maker:
     def due(self, name: str) -> dict[str, Any] | None:
         """The packet of the episode's latest evaluation, unless the log has it already."""
         evaluation = evaluations.Recorded.latest(self._log, name)
-        if evaluation is None or Packet.holding(self._log, name):
+        if evaluation is None or HeldPacket.holding(self._log, name):
             return None
         scored, index = evaluation.facts, evaluation.record.index
-        scores = Scores(index=index, **scored.model_dump(include=set(Scores.model_fields)))
-        facts = self._outcome(Episodes(self._log.at(scored.as_of + 1)), name, scores)
-        return _event(name, f"packet-v{METHOD}-{facts.as_of}", facts, [index, index])
+        scores = pick(Scores, {**scored, "index": index})
+        facts = self._outcome(Episodes(self._log.at(scored["as_of"] + 1)), name, scores)
+        # A newer method may have evaluated the same records again.
+        is_again = (evaluation.record.event.supersedes or "").endswith(f"-{facts['as_of']}")
+        id = f"packet-v{METHOD}-{facts['as_of']}" + f"-{index}" * is_again
+        return _event(name, id, facts, [index, index])
 
     def provisional(self, name: str) -> Facts:
         """The facts of an episode that has not ended. They are never recorded."""
@@ -49,8 +54,11 @@ class Maker:
     def release(self, name: str, proposal: Proposal) -> tuple[Facts, dict[str, Any]]:
         """The verdict on a proposed outcome. Each request is an event of its own."""
         episodes = Episodes(self._log)
-        facts = self._facts(episodes, name, proposal, kind="release", outcome=proposal.status)
-        event = _event(name, f"gate-v{METHOD}-{facts.head}-{secrets.token_hex(8)}", facts)
+        facts = self._facts(episodes, name, proposal) | {
+            "kind": "release",
+            "outcome": proposal.status,
+        }
+        event = _event(name, f"gate-v{METHOD}-{facts['head']}-{secrets.token_hex(8)}", facts)
         proposed = proposal.model_dump(include={"output", "cites"}, exclude_defaults=True)
         # A result repeats what the episode holds, so it is erased with any of that.
         return facts, event | ({"data": proposed, "quotes": event["evidence"]} if proposed else {})
@@ -58,25 +66,23 @@ class Maker:
     def _outcome(self, episodes: Episodes, name: str, scores: Scores | None) -> Facts:
         inquiry = Inquiry(episodes, name)
         agents = contribution(inquiry.cone)["agents"]
-        if fault := next((each.to_json(inquiry.cone) for each in inquiry.suspects), None):
+        if fault := next((pick(Fault, it.to_json(inquiry.cone)) for it in inquiry.suspects), None):
             fault["guessed"] = [each for each in ("agent", "status") if each in fault["guessed"]]
-        attribution = Attribution.model_validate(
-            {"agents": agents[:_AGENTS], "other_agents": len(agents[_AGENTS:]), "fault": fault}
-        )
-        found = {"outcome": inquiry.episode.outcome, "attribution": attribution}
-        return self._facts(episodes, name, None, kind="outcome", evaluation=scores, **found)
+        who = Attribution(agents=agents[:_AGENTS], other_agents=len(agents[_AGENTS:]), fault=fault)
+        return self._facts(episodes, name, None) | {"evaluation": scores, "attribution": who}
 
-    def _facts(
-        self, episodes: Episodes, name: str, proposal: Proposal | None, **found: Any
-    ) -> Facts:
+    def _facts(self, episodes: Episodes, name: str, proposal: Proposal | None) -> Facts:
         episode = episodes.get(name)
         return Facts(
             method=METHOD,
+            kind="outcome",
             head=episode.head,
             as_of=episodes.log.size() - 1,
+            outcome=episode.outcome,
             gate=self._gate(episode, proposal),
             resources=resources(episode.steps, episode.end, self._factors),
-            **found,
+            evaluation=None,
+            attribution=None,
         )
 
     def _gate(self, episode: EpisodeGraph, proposal: Proposal | None) -> Gate:
@@ -92,8 +98,8 @@ class Maker:
             checks.policy_violations(episode, rules.policy_violations),
             checks.parity(episode, rules.parity, size, members),
         )
-        blocked = any(check.passed is False and check.mode == "block" for check in made)
-        return Gate(passed=not blocked, policy=self._policy.digest, checks=made)
+        blocked = any(check["passed"] is False and check["mode"] == "block" for check in made)
+        return Gate(passed=not blocked, policy=self._policy.digest, checks=list(made))
 
 
 def _event(name: str, id: str, facts: Facts, *also: list[int]) -> dict[str, Any]:
@@ -101,6 +107,6 @@ def _event(name: str, id: str, facts: Facts, *also: list[int]) -> dict[str, Any]
         "episode": about(name),
         "id": id,
         "type": "packet",
-        "facts": facts.model_dump(mode="json"),
-        "evidence": [{"episode": name, "head": facts.head}, *also],
+        "facts": facts,
+        "evidence": [{"episode": name, "head": facts["head"]}, *also],
     }

@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 from hashlib import sha256
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from deedlog.errors import InvalidInput, Misconfigured
+from deedlog.answers.gate import Mode
+from deedlog.errors import InvalidInput
 from deedlog.events import Value, describe
-from prov_models.packets.facts import Mode
-from services.runtime.toml import read_toml
+from deedlog.io.toml import read_toml
 
 Required = Literal[
     "intent", "plan", "tool_io", "trace", "outcome", "beliefs", "memory", "policies", "declarations"
 ]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
-_MAX_BYTES = 1 << 20
 _KINDS = {
     "model_type": "should be one table: its name in [brackets], with its settings below",
     "tuple_type": 'should be a list, such as ["intent"]',
@@ -77,19 +75,6 @@ class GatePolicy:
         if not rules.completeness.fields:
             raise InvalidInput("'completeness.fields' is empty, so that check could never fail")
         return cls(rules, sha256(raw).hexdigest())
-
-    @classmethod
-    def load(cls, path: Path | None) -> Self:
-        if path is None:
-            return cls.parse()
-        try:
-            with path.open("rb") as file:
-                if len(raw := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
-                    raise InvalidInput("it is past the limit of 1 MiB")
-            return cls.parse(raw)
-        except (OSError, InvalidInput) as error:
-            reason = error.strerror if isinstance(error, OSError) else error
-            raise Misconfigured(f"the gate's policy {path} cannot be used: {reason}") from None
 
 
 def _fault(error: ValidationError) -> str:

@@ -5,9 +5,11 @@ its fields with that record's. Whatever the episode model adds lies in its `deri
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlencode
 
+from deedlog.answers.log import Json
+from deedlog.answers.packets import ArtifactUse, Claim, Derived, Links, Packet
 from deedlog.errors import NotFound, VerificationFailed
 from deedlog.format.records import Record
 from deedlog.http.paths import episode_path
@@ -15,27 +17,27 @@ from deedlog.log import Log
 from deedlog.verify.packets import CLAIMED, FORMAT, signature_of
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.losses import lost
-from prov_models.episodes.model import EpisodeGraph, Node
-from prov_models.packets.facts import Packet
-from prov_models.packets.readiness import BadReads, is_person, undeclared
+from prov_models.episodes.model import EpisodeGraph, Node, is_person
+from prov_models.packets.facts import HeldPacket
+from prov_models.packets.readiness import BadReads, undeclared
 from prov_models.packets.resources import resources
-
-Json = dict[str, Any]
 
 
 class PacketSubject:
     """An episode as its packet saw it, and the part of it that is asked for."""
 
-    def __init__(self, log: Log, name: str, packet: Packet, agent: str | None = None) -> None:
+    def __init__(self, log: Log, name: str, packet: HeldPacket, agent: str | None = None) -> None:
         self.log, self.packet, self.agent = log.at(), packet, agent
-        self.episode: EpisodeGraph = Episodes(log.at(packet.facts.as_of + 1)).get(name)
+        self.episode: EpisodeGraph = Episodes(log.at(packet.facts["as_of"] + 1)).get(name)
         nodes = self.episode.nodes.values()
         self.agents = list(dict.fromkeys(node.event.agent for node in nodes if node.event.agent))
         if agent is not None and agent not in self.agents:
             raise NotFound(f"the agent {agent!r} took no part in the episode {name!r}")
         self.steps = [step for step in self.episode.steps if agent in (None, step.event.agent)]
         # A packet that itself reports altered content may show it.
-        if not any("content" in c.faults for c in packet.facts.gate.checks):
+        if not any(
+            "content" in str(c["figures"].get("faults")) for c in packet.facts["gate"]["checks"]
+        ):
             self._check_unaltered(log)
 
     def of_type(self, *types: str) -> list[Node]:
@@ -62,30 +64,35 @@ def link(episode: str, agent: str | None = None) -> str:
     return episode_path(episode, "packet") + query
 
 
-def whole(subject: PacketSubject, *, content: bool) -> Json:
+def whole(subject: PacketSubject, *, content: bool) -> Packet:
     """Without `content`, no claim has `data`."""
     episode, facts, agent = subject.episode, subject.packet.facts, subject.agent
-    stated = facts.model_dump(mode="json")
 
-    def claims(nodes: Sequence[Node]) -> list[Json]:
-        return [_claim(node.record, content) | _derived(episode, node) for node in nodes]
+    def claims(nodes: Sequence[Node]) -> list[Claim]:
+        found = (_claim(n.record, content) | {"derived": _derived(episode, n)} for n in nodes)
+        return cast(list[Claim], list(found))
 
-    def claim(node: Node | None) -> Json | None:
+    def claim(node: Node | None) -> Claim | None:
         return claims([node])[0] if node else None
 
     def indexes(*types: str) -> list[int]:
         return [step.index for step in subject.of_type(*types)]
 
-    own = resources(subject.steps, None, facts.resources.factors) if agent else facts.resources
-    memory = subject.of_type("memory")
+    own = (
+        resources(subject.steps, None, facts["resources"]["factors"])
+        if agent
+        else facts["resources"]
+    )
+    memory, sure = subject.of_type("memory"), subject.confidence
+    confidence = {"record": sure.index, "confidence": sure.event.confidence or 0} if sure else None
     declarations = {s.declaration.index: s.declaration for s in subject.steps if s.declaration}
     now = Episodes(subject.log, content=False)
     return {
         "v": FORMAT,
         "episode": episode.name,
         "agent": agent,
-        "head": facts.head,
-        "signature": subject.packet.record and signature_of(subject.packet.record),
+        "head": facts["head"],
+        "signature": signature_of(record) if (record := subject.packet.record) else None,
         "intent": claim(episode.start),
         "plan": {"plans": indexes("plan"), "decisions": indexes("decision", "belief")},
         "evidence": _evidence([*subject.steps, *filter(None, [episode.end])]),
@@ -99,23 +106,26 @@ def whole(subject: PacketSubject, *, content: bool) -> Json:
             "errors": [step.index for step in subject.of_type("tool") if step.failed],
         },
         "policies": indexes("policy"),
-        "fairness": next((c for c in stated["gate"]["checks"] if c["name"] == "parity"), None),
+        "fairness": next((c for c in facts["gate"]["checks"] if c["name"] == "parity"), None),
         "outcome": {
-            "status": facts.outcome,
-            "verdict": episode.verdict and episode.verdict.index,
+            "status": facts["outcome"],
+            "verdict": episode.verdict.index if episode.verdict else None,
             "end": claim(episode.end),
-            "confidence": (sure := subject.confidence)
-            and {"record": sure.index, "confidence": sure.event.confidence},
-            "evaluation": stated["evaluation"],
-            "attribution": stated["attribution"],
+            "confidence": confidence,
+            "evaluation": facts["evaluation"],
+            "attribution": facts["attribution"],
         },
-        "resources": own.model_dump(mode="json"),
+        "resources": own,
         "reviews": claims(episode.of_type("review")),
         "open_requests": [node.index for node in episode.open_requests],
         "releases": [
-            {"record": each.record.index, "head": each.facts.head, "passed": each.facts.gate.passed}
-            for each in Packet.recorded(subject.log, episode.name)
-            if each.record and each.facts.kind == "release"
+            {
+                "record": each.record.index,
+                "head": each.facts["head"],
+                "passed": each.facts["gate"]["passed"],
+            }
+            for each in HeldPacket.recorded(subject.log, episode.name)
+            if each.record and each.facts["kind"] == "release"
         ],
         "declarations": [
             _claim(each, False, "index") | {"episode": each.event.episode}
@@ -135,9 +145,9 @@ def _claim(record: Record, content: bool, key: str = "record") -> Json:
     return found
 
 
-def _derived(episode: EpisodeGraph, node: Node) -> Json:
-    recovery = episode.recoveries.get(node.id)
-    derived = {
+def _derived(episode: EpisodeGraph, node: Node) -> Derived:
+    r = episode.recoveries.get(node.id)
+    return {
         "role": node.party.role,
         "team": node.party.team,
         "person": is_person(node),
@@ -145,15 +155,13 @@ def _derived(episode: EpisodeGraph, node: Node) -> Json:
             {"episode": each.to.episode, "event": each.to.id, "inferred": each.inferred}
             for each in node.links
         ],
-        "recovery": recovery
-        and {"index": recovery.by.index, "how": recovery.how, "inferred": recovery.inferred},
+        "recovery": {"index": r.by.index, "how": r.how, "inferred": r.inferred} if r else None,
         "undeclared": node.declaration is not None and undeclared(node),
     }
-    return {"derived": derived}
 
 
-def _evidence(nodes: Sequence[Node]) -> list[Json]:
-    found: dict[tuple[str, str | None], Json] = {}
+def _evidence(nodes: Sequence[Node]) -> list[ArtifactUse]:
+    found: dict[tuple[str, str | None], Any] = {}
     for node in nodes:
         for how in ("used", "generated", "cites"):
             for artifact in getattr(node.event, how):
@@ -163,7 +171,7 @@ def _evidence(nodes: Sequence[Node]) -> list[Json]:
     return list(found.values())
 
 
-def _links(subject: PacketSubject) -> Json:
+def _links(subject: PacketSubject) -> Links:
     """The other packets: the team's, each agent's, and those of the episodes that it rests on."""
     episode = subject.episode
     upstream: dict[str, list[int]] = {}

@@ -1,20 +1,16 @@
-"""The facts of a `packet` record: references, figures and gate results, and never content."""
+"""Reads `packet` records back, and puts their checks into words."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Self
 
-from pydantic import Field
-
-from deedlog.events import Value
+from deedlog.answers.gate import Check, Facts, Gate
 from deedlog.format.acts import facts_of
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, about
-from prov_models.episodes.model import Outcome
 from prov_models.evaluation import evaluations
 
 METHOD = 1
-Mode = Literal["block", "warn"]
 
 # Facts hold no free text, so a check keeps a code and figures, and these put them into words.
 _WORDS = {
@@ -36,111 +32,18 @@ _WORDS = {
 }
 
 
-class Check(Value):
-    name: str
-    mode: Mode
-    passed: bool | None  # None where it does not apply, or there are too few to tell
-    value: float | None = None
-    threshold: float | None = None
-    code: str
-    figures: dict[str, int | str | list[str]] = Field(default_factory=dict)
-    evidence: tuple[int, ...] = ()  # the first few records at fault
+def in_words(gate: Gate) -> Gate:
+    """With each check's `detail`."""
 
-    @property
-    def faults(self) -> list[str]:
-        """The kinds of thing that the integrity check found altered."""
-        kinds = self.figures.get("faults")
-        return kinds if isinstance(kinds, list) else []
+    def detail(check: Check) -> str:
+        given = {k: ", ".join(v) if isinstance(v, list) else v for k, v in check["figures"].items()}
+        return _WORDS.get(check["code"], check["code"]).format_map({**check, **given})
 
-    @property
-    def detail(self) -> str:
-        given = {k: ", ".join(v) if isinstance(v, list) else v for k, v in self.figures.items()}
-        words = _WORDS.get(self.code, self.code)
-        return words.format(value=self.value, threshold=self.threshold, **given)
-
-
-class Gate(Value):
-    passed: bool  # no check that blocks has failed
-    policy: str  # the SHA-256 of the policy file
-    checks: tuple[Check, ...]
-
-    def to_json(self) -> dict[str, Any]:
-        checks = [each.model_dump(mode="json") | {"detail": each.detail} for each in self.checks]
-        return {"passed": self.passed, "policy": self.policy, "checks": checks}
-
-
-class Factors(Value):
-    """What the operator configured for estimates. Without a factor there is no estimate."""
-
-    wh_per_1k_tokens: float | None = None
-    carbon_g_per_kwh: float | None = None
-
-
-class Amount(Value):
-    value: int | float | None
-    basis: Literal["reported", "estimated", "unknown"]
-    partial: bool = False  # some calls to models did not report it
-
-
-class Resources(Value):
-    steps: int
-    actions: int
-    input_tokens: Amount
-    output_tokens: Amount
-    cost_usd: Amount
-    energy_wh: Amount
-    carbon_g: Amount
-    factors: Factors
-
-
-class Scores(Value):
-    index: int  # of the evaluation's record
-    pei: float | None
-    frr: float | None
-    ti: float
-    certified: bool
-
-
-class Share(Value):
-    name: str | None
-    steps: int
-    share: float
-    dependence: float
-
-
-class Fault(Value):
-    episode: str
-    event: str
-    index: int
-    agent: str | None
-    tool: str | None
-    basis: Literal["recorded", "inferred"]
-    path: Literal["recorded", "inferred"]
-    signals: tuple[str, ...]
-    guessed: tuple[Literal["agent", "status"], ...]  # what the step's publisher guessed
-    evidence: tuple[int, ...]
-
-
-class Attribution(Value):
-    agents: tuple[Share, ...]  # those with the most steps
-    other_agents: int
-    fault: Fault | None
-
-
-class Facts(Value):
-    method: int
-    kind: Literal["outcome", "release"]  # of a finished episode, or of a result put to the gate
-    head: int
-    as_of: int  # the last record that bears on it, as in an evaluation
-    outcome: Outcome
-    gate: Gate
-    resources: Resources
-    evaluation: Scores | None = None
-    attribution: Attribution | None = None
+    return gate | {"checks": [each | {"detail": detail(each)} for each in gate["checks"]]}
 
 
 @dataclass(frozen=True)
-class Packet:
+class HeldPacket:
     facts: Facts
     record: Record | None  # None for the provisional packet of an episode that has not ended
 
@@ -161,4 +64,6 @@ class Packet:
             return None
         index = evaluation.record.index
         found = cls.recorded(log, episode, index)
-        return next((p for p in found if (e := p.facts.evaluation) and e.index == index), None)
+        return next(
+            (p for p in found if (e := p.facts["evaluation"]) and e["index"] == index), None
+        )

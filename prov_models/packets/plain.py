@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Any
 
+from deedlog.answers.packets import Plain, Saying
 from deedlog.format import strictjson
 from deedlog.format.records import Record
 from deedlog.io.text import counted
-from prov_models.episodes.model import Node
-from prov_models.packets.contents import Json, PacketSubject
-from prov_models.packets.readiness import is_person
+from prov_models.episodes.model import Node, is_person
+from prov_models.packets.contents import PacketSubject
 
 _SHOWN = 12
 _CHARACTERS = 600
@@ -42,10 +42,10 @@ _DOUBTS = {
 }
 
 
-def plain(subject: PacketSubject) -> Json:
+def plain(subject: PacketSubject) -> Plain:
     episode, facts = subject.episode, subject.packet.facts
     finished = episode.end or episode.verdict
-    summary = _SUMMARY[facts.outcome] if finished else "The work has not finished yet."
+    summary = _SUMMARY[facts["outcome"]] if finished else "The work has not finished yet."
     if episode.verdict and episode.verdict is not episode.end:
         whose = "A person's review" if is_person(episode.verdict) else "A review"
         summary += f" {whose} decided this."
@@ -54,7 +54,7 @@ def plain(subject: PacketSubject) -> Json:
     return {
         "episode": episode.name,
         "agent": subject.agent,
-        "outcome": facts.outcome,
+        "outcome": facts["outcome"],
         "summary": _says(summary, *filter(None, [episode.verdict or episode.end])),
         "why": list(_why(subject)),
         "how": list(_how(subject)),
@@ -63,11 +63,11 @@ def plain(subject: PacketSubject) -> Json:
     }
 
 
-def _says(text: str, *nodes: Node) -> Json:
+def _says(text: str, *nodes: Node) -> Saying:
     return {"text": text, "records": [node.index for node in nodes[:_SHOWN]]}
 
 
-def _why(subject: PacketSubject) -> Iterator[Json]:
+def _why(subject: PacketSubject) -> Iterator[Saying]:
     start = subject.episode.start
     goal = start and _words(start.data.get("goal"))
     if start and goal:
@@ -87,17 +87,19 @@ def _why(subject: PacketSubject) -> Iterator[Json]:
         yield _says("Some details have been erased, and can no longer be shown.")
     elif not reasons:
         yield _says("The system did not record its reasons.")
-    attribution = subject.packet.facts.attribution
-    if fault := attribution and attribution.fault:
-        where = f"at the step “{_spoken(fault.tool)}”" if fault.tool else "at one of the steps"
-        earlier = " of an earlier task" * (fault.episode != subject.episode.name)
+    attribution = subject.packet.facts["attribution"]
+    if fault := attribution and attribution["fault"]:
+        where = (
+            f"at the step “{_spoken(tool)}”" if (tool := fault["tool"]) else "at one of the steps"
+        )
+        earlier = " of an earlier task" * (fault["episode"] != subject.episode.name)
         text = f"The record shows that something went wrong {where}{earlier}."
-        if fault.basis == "inferred" or "status" in fault.guessed:
+        if fault["basis"] == "inferred" or "status" in fault["guessed"]:
             text = f"The trouble may have begun {where}{earlier}. This is a guess, not a finding."
-        yield {"text": text, "records": [fault.index]}
+        yield {"text": text, "records": [fault["index"]]}
 
 
-def _how(subject: PacketSubject) -> Iterator[Json]:
+def _how(subject: PacketSubject) -> Iterator[Saying]:
     steps, calls = subject.steps, subject.of_type("tool")
     agents = counted(len({step.event.agent for step in steps}), "participant")
     yield _says(f"The work took {counted(len(steps), 'step')}, by {agents}.", *steps)
@@ -122,25 +124,27 @@ def _how(subject: PacketSubject) -> Iterator[Json]:
     yield _says(reviewed if verdicts else "No review of it is recorded.", *verdicts)
 
 
-def _meaning(subject: PacketSubject) -> Iterator[Json]:
-    gate, record = subject.packet.facts.gate, subject.packet.record
+def _meaning(subject: PacketSubject) -> Iterator[Saying]:
+    gate, record = subject.packet.facts["gate"], subject.packet.record
     if record is None:
         yield _says("Nothing is final until the work has finished.")
         return
     said = ["Its record passed the required automatic checks. That does not prove it right."]
-    if not gate.passed:
+    if not gate["passed"]:
         said = ["It did not pass the automatic checks. Ask for a review before you rely on it."]
-    if subject.packet.facts.outcome == "error":
+    if subject.packet.facts["outcome"] == "error":
         said.insert(0, "What was asked for may not have been done, or not done properly.")
-    said += [_DOUBTS[c.name] for c in gate.checks if c.passed is False and c.name in _DOUBTS]
-    yield from ({"text": text, "records": [record.index]} for text in said)
+    said += [
+        _DOUBTS[c["name"]] for c in gate["checks"] if c["passed"] is False and c["name"] in _DOUBTS
+    ]
+    yield from (Saying(text=text, records=[record.index]) for text in said)
     if (sure := subject.confidence) and sure.event.confidence is not None:
         about = "the result" if sure is subject.episode.end else "one of its decisions"
         share = f"{100 * sure.event.confidence:g}%"
         yield _says(f"The system put its own confidence in {about} at {share}.", sure)
 
 
-def _appeal(subject: PacketSubject) -> Iterator[Json]:
+def _appeal(subject: PacketSubject) -> Iterator[Saying]:
     episode = subject.episode
     waiting = {node.id for node in episode.open_requests}
     for node in [n for n in episode.of_type("review") if n.event.name == "appeal"][-_SHOWN:]:

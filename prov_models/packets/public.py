@@ -4,30 +4,31 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
 
+from deedlog.answers.gate import Facts
+from deedlog.answers.packets import Public
 from deedlog.events import Head
 from deedlog.log import Log, Selection, Tag
 from prov_models.episodes.starts import start_of
 from prov_models.evaluation import cohorts
-from prov_models.packets.contents import Json
-from prov_models.packets.facts import Facts, Packet
+from prov_models.packets.facts import HeldPacket
 
 SMALLEST = 10
 WINDOW = 1000
 _EXAMINED = 5 * WINDOW
 
 
-def public(log: Log) -> Json:
+def public(log: Log) -> Public:
     latest: dict[str, Facts] = {}
     newest = log.scan(Selection(tag=Tag.type("packet"), reverse=True, content=False))
     for record in islice(newest, _EXAMINED):
-        facts, of = Packet.of(record).facts, record.event.evidence[0]
-        if facts.kind == "outcome" and isinstance(of, Head) and len(latest) < WINDOW:
+        facts, of = HeldPacket.of(record).facts, record.event.evidence[0]
+        if facts["kind"] == "outcome" and isinstance(of, Head) and len(latest) < WINDOW:
             latest.setdefault(of.episode, facts)
     found = latest.values()
     groups = cohorts.groups(
-        (cohorts.cohort_of(start_of(log, name)), f.outcome) for name, f in latest.items()
+        (cohorts.cohort_of(start_of(log, name)), f["outcome"]) for name, f in latest.items()
     )
-    outcomes: Counter[str] = Counter(f.outcome for f in found)
+    outcomes: Counter[str] = Counter(f["outcome"] for f in found)
     # That no outcome is unknown says nothing about anyone.
     named = ["ok", "error", *["unknown"] * (outcomes["unknown"] > 0 or len(found) < SMALLEST)]
     return {
@@ -35,12 +36,13 @@ def public(log: Log) -> Json:
         "episodes": len(found) if len(found) >= SMALLEST else None,
         "outcomes": dict.fromkeys(("ok", "error", "unknown"), 0) | suppressed(outcomes, *named),
         "gates": suppressed(
-            Counter("passed" if f.gate.passed else "failed" for f in found), "passed", "failed"
+            Counter("passed" if f["gate"]["passed"] else "failed" for f in found),
+            "passed",
+            "failed",
         ),
         "cohorts": [
-            {"name": group.cohort, "episodes": group.n}
-            | suppressed({"ok": group.ok, "error": group.n - group.ok}, "ok", "error")
-            for group in _large(groups)
+            {"name": name, "episodes": n, **suppressed({"ok": ok, "error": n - ok}, "ok", "error")}
+            for name, n, ok in _large(groups)
         ],
     }
 

@@ -3,12 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
 
-from deedlog.format.records import Record
+from deedlog.answers.packets import BadRead
+from deedlog.answers.reports import AgentReadiness, Undeclared
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.episodes.model import EpisodeGraph, Node, acted, basis
+from prov_models.episodes.reviews import failed_reviews
 from prov_models.evaluation import metrics
+from prov_models.parts import Limits
 
 KINDS = ("intent", "beliefs", "plans", "memory", "tool_io", "policies", "outcomes")
 MAX_LISTED = 200
@@ -28,11 +31,6 @@ def has_outcome(episode: EpisodeGraph) -> bool:
     return episode.outcome != "unknown" or bool(episode.end and "output" in episode.end.data)
 
 
-def is_person(node: Node) -> bool:
-    """By the event's own word, or by its agent's declaration."""
-    return "person" in (node.event.kind, node.declaration and node.declaration.event.kind)
-
-
 def undeclared(step: Node) -> bool:
     """Whether a step uses a tool, model or policy that its agent's declaration does not name."""
     declared = step.declaration.event if step.declaration else None
@@ -50,9 +48,9 @@ class BadReads:
 
     def __init__(self, episodes: Episodes) -> None:
         self._episodes = episodes
-        self._judged: dict[str, dict[str | None, Record]] = {}
+        self._reviews = cache(lambda name: failed_reviews(episodes.get(name)))
 
-    def among(self, steps: Iterable[Node]) -> Iterator[dict[str, Any]]:
+    def among(self, steps: Iterable[Node]) -> Iterator[BadRead]:
         for step in steps:
             for use in step.uses:
                 writer = use.producer and self._episodes.node(use.producer.to)
@@ -64,24 +62,12 @@ class BadReads:
                 if review := judged.get(writer.id) or whole:
                     yield {
                         "artifact": use.artifact.id,
-                        "read": _where(step),
-                        "written": _where(writer),
+                        "read": acted(step.record),
+                        "written": acted(writer.record),
                         "review": review.index,
                         "judged": "step" if writer.id in judged else "episode",
-                        "basis": "inferred" if use.producer.inferred else "recorded",
+                        "basis": basis(use.producer.inferred),
                     }
-
-    def _reviews(self, name: str) -> dict[str | None, Record]:
-        """The failed reviews left standing, by the step that they judge; None is the whole."""
-        if name not in self._judged:
-            episode = self._episodes.get(name)
-            found = self._judged[name] = {}
-            for review in metrics.failed_reviews(episode):
-                refs = review.event.parents or ()
-                ids = (r.id for r in refs if (r.episode or review.event.episode) == name)
-                for node in map(episode.node, ids) if refs else [episode.end]:
-                    found[node.id if node and node is not episode.end else None] = review
-        return self._judged[name]
 
 
 @dataclass
@@ -90,8 +76,8 @@ class _Agent:
     episodes: int = 0
     calls: int = 0
     recorded: Counter[str] = field(default_factory=Counter)
-    undeclared: dict[tuple[str, str | None], dict[str, Any]] = field(default_factory=dict)
-    bad_reads: list[dict[str, Any]] = field(default_factory=list)
+    undeclared: dict[tuple[str, str | None], Undeclared] = field(default_factory=dict)
+    bad_reads: list[BadRead] = field(default_factory=list)
 
     def add(self, episode: EpisodeGraph, nodes: Sequence[Node]) -> None:
         types = {node.event.type for node in nodes}
@@ -107,24 +93,25 @@ class _Agent:
                 self.declaration = max(self.declaration or 0, node.declaration.index)
             if undeclared(node):
                 kind, name = node.event.type, node.event.name
-                first = {"kind": kind, "name": name, "uses": 0, "example": _where(node)}
+                first = Undeclared(kind=kind, name=name, uses=0, example=acted(node.record))
                 self.undeclared.setdefault((kind, name), first)["uses"] += 1
 
-    def to_json(self, name: str) -> dict[str, Any]:
+    def to_json(self, name: str) -> AgentReadiness:
         chances = dict.fromkeys(KINDS, self.episodes) | {"tool_io": self.calls}
-        lists = {"undeclared": list(self.undeclared.values()), "bad_reads": self.bad_reads}
+        most = Limits(MAX_LISTED)
         return {
             "name": name,
             "declaration": self.declaration,
             "episodes": self.episodes,
             "records": {kind: self.recorded[kind] > 0 for kind in KINDS},
             "counts": {k: {"recorded": self.recorded[k], "of": chances[k]} for k in KINDS},
-            **{key: found[:MAX_LISTED] for key, found in lists.items()},
-            "omitted": sum(len(found[MAX_LISTED:]) for found in lists.values()),
+            "undeclared": most("undeclared", list(self.undeclared.values())),
+            "bad_reads": most("bad_reads", self.bad_reads),
+            "omitted": sum(most.omitted.values()),
         }
 
 
-def readiness(episodes: Episodes, names: Iterable[str], only: str | None) -> list[dict[str, Any]]:
+def readiness(episodes: Episodes, names: Iterable[str], only: str | None) -> list[AgentReadiness]:
     """A row for each agent that took a step in these episodes, or for `only` that one."""
     agents: dict[str, _Agent] = defaultdict(_Agent)
     bad_reads = BadReads(episodes)
@@ -141,8 +128,3 @@ def readiness(episodes: Episodes, names: Iterable[str], only: str | None) -> lis
 
 def _types(*nodes: Node) -> set[str]:
     return {node.event.type for node in nodes}
-
-
-def _where(node: Node) -> dict[str, Any]:
-    event = node.event
-    return {"episode": event.episode, "event": event.id, "index": node.index, "agent": event.agent}

@@ -1,9 +1,10 @@
 """What steps consumed. A figure is reported, estimated or unknown, and says which."""
 
 from collections.abc import Sequence
+from typing import Literal, cast
 
-from prov_models.episodes.model import Node
-from prov_models.packets.facts import Amount, Factors, Resources
+from deedlog.answers.gate import Amount, Factors, Resources
+from prov_models.episodes.model import Node, reported, total
 
 UNITS = {
     "input_tokens": "Input tokens",
@@ -12,35 +13,31 @@ UNITS = {
     "energy_wh": "Energy (Wh)",
     "carbon_g": "Carbon (g)",
 }
-LARGEST = 1e308  # a sum of finite figures may overflow
-_UNKNOWN = Amount(value=None, basis="unknown")
+
+
+NO_FACTORS = Factors(wh_per_1k_tokens=None, carbon_g_per_kwh=None)
 
 
 def resources(steps: Sequence[Node], end: Node | None, factors: Factors) -> Resources:
-    """Each figure is the sum over the steps, or the end's own where no step gives it."""
-
-    def reported(name: str) -> Amount:
-        for nodes in (steps, [end] if end else []):
-            figures = [(node, getattr(node.event.usage, name, None)) for node in nodes]
-            if known := [figure for _, figure in figures if figure is not None]:
-                silent = any(n.event.type == "model" for n, figure in figures if figure is None)
-                return Amount(value=min(sum(known), LARGEST), basis="reported", partial=silent)
-        return _UNKNOWN
-
-    found = {name: reported(name) for name in UNITS}
-    if found["energy_wh"].value is None:
+    found = {}
+    for name in UNITS:
+        value, partial = reported(name, steps, end)
+        found[name] = _amount(value, "reported", partial)
+    if found["energy_wh"]["value"] is None:
         tokens = [found["input_tokens"], found["output_tokens"]]
-        found["energy_wh"] = _estimate(tokens, factors.wh_per_1k_tokens)
-    if found["carbon_g"].value is None:
-        found["carbon_g"] = _estimate([found["energy_wh"]], factors.carbon_g_per_kwh)
+        found["energy_wh"] = _estimate(tokens, factors["wh_per_1k_tokens"])
+    if found["carbon_g"]["value"] is None:
+        found["carbon_g"] = _estimate([found["energy_wh"]], factors["carbon_g_per_kwh"])
     actions = sum(step.event.type == "tool" for step in steps)
-    return Resources(steps=len(steps), actions=actions, factors=factors, **found)
+    return cast(Resources, {"steps": len(steps), "actions": actions, **found, "factors": factors})
 
 
 def _estimate(parts: Sequence[Amount], per_thousand: float | None) -> Amount:
-    known = [part.value for part in parts if part.value is not None]
-    if per_thousand is None or not known:
-        return _UNKNOWN
-    partial = any(part.partial or part.value is None for part in parts)
-    value = min(sum(known) / 1000 * per_thousand, LARGEST)
-    return Amount(value=value, basis="estimated", partial=partial)
+    known = total(part["value"] for part in parts)
+    value = None if per_thousand is None or known is None else total([known / 1000 * per_thousand])
+    return _amount(value, "estimated", any(it["partial"] or it["value"] is None for it in parts))
+
+
+def _amount(value: float | None, how: Literal["reported", "estimated"], partial: bool) -> Amount:
+    known = value is not None
+    return {"value": value, "basis": how if known else "unknown", "partial": partial and known}

@@ -1,30 +1,38 @@
 """The five views of one packet, as JSON. Each reader gets their part of the same evidence."""
 
-from typing import Literal
+from typing import Any, Literal, cast
 
+from deedlog.answers.gate import CheckResult
+from deedlog.answers.log import Json
+from deedlog.answers.packets import OpenGate, PublicView, UserView, WholeView
 from deedlog.format.charter import Charter
 from deedlog.format.erasures import is_closed
-from prov_models.packets.contents import Json, PacketSubject, whole
+from prov_models.packets.contents import PacketSubject, whole
+from prov_models.packets.facts import in_words
 from prov_models.packets.plain import plain
 from prov_models.packets.public import public
+from prov_models.parts import pick
 
 View = Literal["user", "developer", "auditor", "regulator", "public"]
 OPEN_VIEWS = ("user", "public")  # these hold no tool input or output, and no memory
 
 
-def view(subject: PacketSubject, name: View) -> Json:
+def view(subject: PacketSubject, name: View) -> UserView | PublicView | WholeView:
     """The `auditor` view is these members in a bundle, whose records hold the content."""
-    gate, recorded = subject.packet.facts.gate, subject.packet.record is not None
+    gate, recorded = subject.packet.facts["gate"], subject.packet.record is not None
     # Whatever the checks say of an episode so far, only a recorded packet opens the gate.
-    verdict = {"passed": gate.passed and recorded, "recorded": recorded}
-    if name in OPEN_VIEWS:
-        checks = [each.model_dump(include={"name", "mode", "passed"}) for each in gate.checks]
-        packet = plain(subject) if name == "user" else public(subject.log)
-        return {"view": name, "packet": packet, "gate": verdict | {"checks": checks}}
+    passed = gate["passed"] and recorded
+    checks = [pick(CheckResult, each) for each in gate["checks"]]
+    brief = OpenGate(passed=passed, recorded=recorded, checks=checks)
+    if name == "user":
+        return UserView(view=name, packet=plain(subject), gate=brief)
+    if name == "public":
+        return PublicView(view=name, packet=public(subject.log), gate=brief)
     packet = whole(subject, content=name == "developer")
     if name == "regulator":
         packet["custody"] = _custody(subject)
-    return {"view": name, "packet": packet, "gate": gate.to_json() | verdict}
+    gate = in_words(gate) | {"passed": passed, "recorded": recorded}
+    return WholeView(view=cast(Any, name), packet=packet, gate=gate)
 
 
 def _custody(subject: PacketSubject) -> Json:

@@ -7,7 +7,6 @@ so outside the triples, so that exports of the same events are the same graph.
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from xml.sax.saxutils import escape
 
 import pyoxigraph as ox
 
@@ -114,6 +113,8 @@ def _nquads(graphs: Graphs, checkpoint: str) -> Iterator[str]:
 
 
 def _jsonld(graphs: Graphs, checkpoint: str) -> Iterator[str]:
+    """Not by rdflib, which writes the double 1.0 as a number that JSON-LD reads as an integer."""
+
     def value(token: str) -> object:
         if is_iri(token):
             return {"@id": token}
@@ -139,25 +140,24 @@ def _jsonld(graphs: Graphs, checkpoint: str) -> Iterator[str]:
 
 
 def _rdfxml(graphs: Graphs, checkpoint: str) -> Iterator[str]:
-    def element(predicate: str, token: str) -> str:
-        name = "rdf:type" if predicate == TYPE else predicate
-        if is_iri(token):
-            return f'  <{name} rdf:resource="{expand(token)}"/>\n'
+    import rdflib  # slow to load
+
+    def term(token: str) -> rdflib.term.Node:
+        if token == TYPE or is_iri(token):
+            return rdflib.URIRef(expand(token))
         text, datatype = terms.read_literal(token)
-        typed = f' rdf:datatype="{expand(datatype)}"' if datatype else ""
-        return f"  <{name}{typed}>{escape(text)}</{name}>\n"
+        return rdflib.Literal(text, datatype=datatype and expand(datatype), normalize=False)
 
     spaces = "".join(f'\n  xmlns:{prefix}="{space}"' for prefix, space in PREFIXES.items())
     # An origin may hold "--", which an XML comment cannot.
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<?deedlog-checkpoint\n{checkpoint}?>\n'
     yield f"<rdf:RDF{spaces}>\n"
     for _, triples in graphs:
-        yield "".join(
-            f'<rdf:Description rdf:about="{expand(subject)}">\n'
-            + "".join(element(predicate, token) for _, predicate, token in group)
-            + "</rdf:Description>\n"
-            for subject, group in terms.by_subject(triples)
-        )
+        graph = rdflib.Graph("SimpleMemory", bind_namespaces="none")  # it keeps their order
+        for prefix, space in PREFIXES.items():
+            graph.bind(prefix, space)
+        graph += ((term(s), term(p), term(o)) for s, p, o in triples)
+        yield graph.serialize(format="xml").partition("\n>\n")[2].removesuffix("</rdf:RDF>\n")
     yield "</rdf:RDF>\n"
 
 

@@ -7,7 +7,8 @@ from textwrap import dedent
 
 from deedlog.errors import InvalidInput, NotFound
 from deedlog.events import check_name
-from prov_models.rdf.terms import literal
+from prov_models.episodes.sources import FETCHES
+from prov_models.rdf.terms import EVENT_CLASSES, literal
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ def _query(name: str, description: str, parameters: str, text: str) -> NamedQuer
 
 
 # MINUS, because Oxigraph evaluates NOT EXISTS anew for each row, in quadratic time.
+_FETCHED = "\n            UNION ".join(
+    f"{{ ?version {path} ?fetch . ?fetch a {EVENT_CLASSES[type]} }}"
+    for type, fields in FETCHES.items()
+    for path in map({"used": "^prov:used", "generated": "prov:wasGeneratedBy"}.get, fields)
+)
 _ALL = (
     _query(
         "responsible",
@@ -189,7 +195,7 @@ _ALL = (
     _query(
         "unretrieved-citations",
         "Citations of an artifact that no successful retrieval or tool call of that episode "
-        "used or generated.",
+        "used or generated, and no memory step read. The graph holds no digest of a citation.",
         "episode artifact",
         """
         SELECT ?episode ?event ?agent ?artifact ?basis ?index
@@ -198,15 +204,16 @@ _ALL = (
           ?cited rdfs:label ?artifact .
           ?run rdfs:label ?episode .
           OPTIONAL { ?step dl:agent/rdfs:label ?agent }
+          MINUS { ?step a dl:Review }
           MINUS {
-            ?version prov:specializationOf ?cited ; (^prov:used|prov:wasGeneratedBy) ?fetch .
-            ?fetch dl:episode ?run ; dl:status "ok" ; a ?kind .
-            FILTER (?kind IN (dl:Retrieval, dl:ToolCall))
+            ?version prov:specializationOf ?cited .
+            FETCHED
+            ?fetch dl:episode ?run ; dl:status "ok" .
           }
           BIND (IF(GUESSED(?step cites agent), "inferred", "recorded") AS ?basis)
         }
         ORDER BY ?index ?artifact
-        """,
+        """.replace("FETCHED", _FETCHED),
     ),
     _query(
         "findings",

@@ -1,37 +1,49 @@
 """Counts what a log holds for a period, in one pass, with one episode in memory at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from collections.abc import Callable, Iterator
+from typing import Self, cast
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from deedlog.answers.gate import Amount
+from deedlog.answers.log import Json
+from deedlog.answers.reports import (
+    CohortRate,
+    Consumed,
+    Erasures,
+    Fairness,
+    Filing,
+    Filings,
+    Gates,
+    Oversight,
+    PeriodFigures,
+    Row,
+    Volume,
+)
 from deedlog.errors import InvalidInput
 from deedlog.events import REQUESTS, Name
-from deedlog.format import times
 from deedlog.format.acts import Erasure, facts_of
 from deedlog.format.charter import Charter
 from deedlog.format.erasures import erased_by, erasures
 from deedlog.log import Log, Selection, Tag
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.model import EpisodeGraph
+from prov_models.episodes.model import EpisodeGraph, is_person, total
 from prov_models.evaluation import cohorts
 from prov_models.evaluation.intervals import wilson
-from prov_models.packets.facts import Factors, Packet
-from prov_models.packets.readiness import is_person
-from prov_models.packets.resources import LARGEST, UNITS, resources
+from prov_models.packets.facts import HeldPacket
+from prov_models.packets.resources import NO_FACTORS, UNITS, resources
+from prov_models.questions import Bound
 
-Json = dict[str, Any]
 MAX_LISTED = 200
-_Bound = Annotated[str, AfterValidator(times.bound)]
 
 
 class ReportScope(BaseModel):
     # A misspelt filter that was passed over would give the report of another scope.
     model_config = ConfigDict(extra="forbid")
 
-    since: _Bound | None = Field(None, description="Recorded at or after this time.")
-    until: _Bound | None = Field(None, description="Recorded before this time.")
+    since: Bound | None = Field(None, description="Recorded at or after this time.")
+    until: Bound | None = Field(None, description="Recorded before this time.")
     team: Name | None = Field(None, description="Only episodes in which this team took part.")
     task: Name | None = None
     min_group: int = Field(20, ge=1, description="Smaller cohorts are too few to tell.")
@@ -58,28 +70,34 @@ class Survey:
         self._episodes = Episodes(log, content=False)
         self._log = log = self._episodes.log
         self._scope = scope
-        self._start = log.index_at(scope.since) if scope.since else 0
-        self._stop = log.index_at(scope.until) if scope.until else log.size()
+        self._start, self._stop = log.period(scope.since, scope.until)
 
     def episodes(self) -> Iterator[EpisodeGraph]:
         firsts = self._log.scan(Selection(self._start, self._stop, firsts=True, content=False))
         found = (self._episodes.get(record.event.episode) for record in firsts)
         return filter(self._scope.holds, found)
 
-    def figures(self) -> Json:
+    def figures(self) -> PeriodFigures:
         tally = _Tally(self._log)
         for episode in self.episodes():
             tally.add(episode)
         charter = Charter.read(self._log)
+        scope = {name: getattr(self._scope, name) for name in ReportScope.model_fields}
+        oversight, filings = self._reviews(tally.volume["reviewed"])
         return {
-            "scope": self._scope.model_dump() | {"start": self._start, "stop": self._stop},
-            **tally.to_json(self._scope.min_group),
-            **self._reviews(tally.volume["reviewed"]),
+            "scope": scope | {"start": self._start, "stop": self._stop},
+            "volume": tally.counted(),
+            "gates": tally.gates(),
+            "parity": tally.parity(self._scope.min_group),
+            "resources": tally.resources(),
+            "oversight": oversight,
+            "appeals": filings("appeal"),
+            "incidents": filings("incident"),
             "erasures": self._erasures(),
             "keeping": {"retention_seconds": charter.retention, "holds": len(charter.holds)},
         }
 
-    def _reviews(self, reviewed: int) -> Json:
+    def _reviews(self, reviewed: int) -> tuple[Oversight, Callable[[str], Filings]]:
         """Requests from before the period count too while they are open."""
         reviews = self._log.scan(Selection(0, self._stop, tag=Tag.type("review"), content=False))
         names = dict.fromkeys(
@@ -88,7 +106,7 @@ class Survey:
             if record.index >= self._start or record.event.name in REQUESTS
         )
         kinds: Counter[str] = Counter()
-        requests: dict[str, list[Json]] = {name: [] for name in REQUESTS}
+        requests: dict[str, list[Filing]] = {name: [] for name in REQUESTS}
         by_people = 0
         for episode in filter(self._scope.holds, map(self._episodes.get, names)):
             waiting = {node.id for node in episode.open_requests}
@@ -98,20 +116,18 @@ class Survey:
                     kinds[kind] += 1
                     by_people += is_person(node) and kind not in REQUESTS
                 if kind in REQUESTS and (within or is_open):
-                    where = {"episode": episode.name, "event": node.id, "index": node.index}
-                    when = {"recorded_at": node.record.header.recorded_at, "open": is_open}
-                    requests[kind].append(where | when)
+                    at = node.record.header.recorded_at
+                    requests[kind].append({**node.located, "recorded_at": at, "open": is_open})
 
-        def summary(kind: str) -> Json:
+        def summary(kind: str) -> Filings:
             found = sorted(requests[kind], key=lambda each: (not each["open"], each["index"]))
-            counts = {"filed": kinds[kind], "open": sum(each["open"] for each in found)}
-            return counts | {"listed": found[:MAX_LISTED], "omitted": len(found[MAX_LISTED:])}
+            open, rest = sum(each["open"] for each in found), len(found[MAX_LISTED:])
+            return Filings(filed=kinds[kind], open=open, listed=found[:MAX_LISTED], omitted=rest)
 
         others = {kind: count for kind, count in kinds.most_common() if kind not in REQUESTS}
-        oversight = {"reviews": others, "by_people": by_people, "episodes_reviewed": reviewed}
-        return {"oversight": oversight} | {f"{kind}s": summary(kind) for kind in REQUESTS}
+        return {"reviews": others, "by_people": by_people, "episodes_reviewed": reviewed}, summary
 
-    def _erasures(self) -> Json:
+    def _erasures(self) -> Erasures:
         """Of the whole ledger, since one erasure may span teams and tasks."""
         acts: Counter[str] = Counter()
         records: Counter[str] = Counter()
@@ -119,7 +135,7 @@ class Survey:
             cause = facts_of(record.event, Erasure).cause
             acts[cause] += 1
             records[cause] += erased_by(record.event).count()
-        causes = [
+        causes: list[Row] = [
             {"cause": each, "erasures": acts[each], "records": records[each]} for each in acts
         ]
         return {"erasures": acts.total(), "records": records.total(), "causes": causes}
@@ -152,66 +168,67 @@ class _Tally:
         self._days[records[0].header.recorded_at[:10]][episode.outcome] += 1
         start = self._log.record(episode.start.index) if episode.start else None
         self._cohorts[cohorts.cohort_of(start), episode.outcome] += 1
-        for each in Packet.recorded(self._log, episode.name):
-            if each.facts.kind == "release":
-                self._gates["released" if each.facts.gate.passed else "refused"] += 1
-        packet = Packet.holding(self._log, episode.name)
-        if packet and packet.facts.head == episode.head:
+        for each in HeldPacket.recorded(self._log, episode.name):
+            if each.facts["kind"] == "release":
+                self._gates["released" if each.facts["gate"]["passed"] else "refused"] += 1
+        packet = HeldPacket.holding(self._log, episode.name)
+        if packet and packet.facts["head"] == episode.head:
             self._add_gate(episode.name, packet)
-            used = packet.facts.resources
+            used = packet.facts["resources"]
         else:
-            used = resources(episode.steps, episode.end, Factors())
+            used = resources(episode.steps, episode.end, NO_FACTORS)
         for name, totals in self._amounts.items():
-            amount = getattr(used, name)
-            self._bases[name].update([amount.basis, *["partial"] * amount.partial])
-            if amount.value is not None:
-                totals[amount.basis] = min(totals[amount.basis] + amount.value, LARGEST)
+            amount = cast(dict[str, Amount], used)[name]
+            self._bases[name].update([amount["basis"], *["partial"] * amount["partial"]])
+            if amount["value"] is not None:
+                totals[amount["basis"]] = total([totals[amount["basis"]], amount["value"]]) or 0.0
 
-    def _add_gate(self, name: str, packet: Packet) -> None:
-        gate = packet.facts.gate
-        self._gates["passed" if gate.passed else "failed"] += 1
-        self._policies[gate.policy] += 1
-        for check in gate.checks:
-            failure = "warned" if check.mode == "warn" else "failed"
-            result = {True: "passed", None: "not_applicable", False: failure}[check.passed]
-            self._checks[check.name][result] += 1
-        if not gate.passed and len(self._failed) < MAX_LISTED:
-            checks = [c.name for c in gate.checks if c.passed is False and c.mode == "block"]
+    def _add_gate(self, name: str, packet: HeldPacket) -> None:
+        gate = packet.facts["gate"]
+        self._gates["passed" if gate["passed"] else "failed"] += 1
+        self._policies[gate["policy"]] += 1
+        for check in gate["checks"]:
+            failure = "warned" if check["mode"] == "warn" else "failed"
+            result = {True: "passed", None: "not_applicable", False: failure}[check["passed"]]
+            self._checks[check["name"]][result] += 1
+        if not gate["passed"] and len(self._failed) < MAX_LISTED:
+            checks = [
+                c["name"] for c in gate["checks"] if c["passed"] is False and c["mode"] == "block"
+            ]
             index = packet.record and packet.record.index
             self._failed.append({"episode": name, "index": index, "checks": checks})
 
-    def to_json(self, min_group: int) -> Json:
+    def counted(self) -> Volume:
         outcomes = ("ok", "error", "unknown")
-        counted = ("episodes", "finished", "records", "signed", "steps", "dropped")
+        found = _counts(
+            self.volume, "episodes", "finished", "records", "signed", "steps", "dropped"
+        )
+        found["outcomes"] = _counts(sum(self._days.values(), Counter()), *outcomes)
+        found["days"] = [{"day": day} | _counts(n, *outcomes) for day, n in self._days.items()]
+        return cast(Volume, found)
+
+    def gates(self) -> Gates:
+        results = ("passed", "warned", "failed", "not_applicable")
+        found = _counts(self._gates, "passed", "failed", "released", "refused")
+        found["checks"] = [{"name": c} | _counts(n, *results) for c, n in self._checks.items()]
+        return cast(Gates, found | {"policies": dict(self._policies), "listed": self._failed})
+
+    def parity(self, min_group: int) -> Fairness:
         found = cohorts.groups(self._cohorts.elements())
         large = [group for group in found if group.n >= min_group]
-        results = ("passed", "warned", "failed", "not_applicable")
+        rates: list[CohortRate] = [
+            {"name": name, "ok": ok, **wilson(ok, n)} for name, n, ok in large
+        ]
+        return {"gap": cohorts.gap(large), "cohorts": rates, "too_few": len(found) - len(large)}
+
+    def resources(self) -> dict[str, Consumed]:
         return {
-            "volume": _counts(self.volume, *counted)
-            | {
-                "outcomes": _counts(sum(self._days.values(), Counter()), *outcomes),
-                "days": [{"day": d} | _counts(n, *outcomes) for d, n in self._days.items()],
-            },
-            "gates": _counts(self._gates, "passed", "failed", "released", "refused")
-            | {
-                "checks": [{"name": c} | _counts(n, *results) for c, n in self._checks.items()],
-                "policies": dict(self._policies),
-                "listed": self._failed,
-            },
-            "parity": {
-                "gap": cohorts.gap(large),
-                "cohorts": [
-                    {"name": g.cohort, "ok": g.ok} | wilson(g.ok, g.n).to_json() for g in large
-                ],
-                "too_few": len(found) - len(large),
-            },
-            "resources": {
-                name: {basis: total if bases[basis] else None for basis, total in totals.items()}
-                | {"episodes": _counts(bases, "reported", "estimated", "unknown", "partial")}
-                for (name, totals), bases in zip(
-                    self._amounts.items(), self._bases.values(), strict=True
-                )
-            },
+            name: {
+                "reported": self._amounts[name]["reported"] if bases["reported"] else None,
+                "estimated": self._amounts[name]["estimated"] if bases["estimated"] else None,
+                "episodes": _counts(bases, "reported", "estimated", "unknown", "partial"),
+            }
+            for name, bases in self._bases.items()
         }
 
 

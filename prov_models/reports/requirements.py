@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import cast
 
+from deedlog.answers.reports import PeriodFigures, Requirement
 from deedlog.io.text import counted
-from prov_models.reports.figures import Json
 
 CAVEAT = (
     "This report maps evidence to requirements and shows what is missing. It does not declare "
@@ -14,7 +15,7 @@ CAVEAT = (
 _SIX_MONTHS = 184 * 86400  # the longest that six calendar months can be
 
 
-def requirements(figures: Json) -> list[Json]:
+def requirements(figures: PeriodFigures) -> list[Requirement]:
     volume, gates, oversight = figures["volume"], figures["gates"], figures["oversight"]
     incidents, appeals = figures["incidents"], figures["appeals"]
     retention, erased = figures["keeping"]["retention_seconds"], figures["erasures"]["records"]
@@ -81,11 +82,11 @@ def requirements(figures: Json) -> list[Json]:
 
 def _topic(
     topic: str, clauses: tuple[str, ...], evidence: str, gaps: Mapping[str, object], outside: str
-) -> Json:
+) -> Requirement:
     frameworks = dict(zip(("eu_ai_act", "nist_ai_rmf", "iso_42001"), clauses, strict=True))
     missing = [words for words, holds in gaps.items() if holds]
     found = {"evidence": evidence, "missing": missing, "outside_the_ledger": outside}
-    return {"topic": topic} | frameworks | found
+    return cast(Requirement, {"topic": topic, **frameworks, **found})
 
 
 def _of(episodes: int) -> str:

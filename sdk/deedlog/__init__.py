@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from deedlog.errors import Misconfigured as Misconfigured
     from deedlog.errors import NotFound as NotFound
     from deedlog.errors import Refused as Refused
+    from deedlog.errors import TooLarge as TooLarge
     from deedlog.errors import Unavailable as Unavailable
     from deedlog.errors import VerificationFailed as VerificationFailed
     from deedlog.events import Event as Event
@@ -57,6 +58,7 @@ _HOMES = {
     "Refused": "errors",
     "SigningKey": "keys",
     "Step": "recording.fields",
+    "TooLarge": "errors",
     "Unavailable": "errors",
     "Verdict": "recording.gate",
     "VerificationFailed": "errors",

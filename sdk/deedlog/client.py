@@ -5,13 +5,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Literal
 
+from deedlog.answers.attribution import AttributionAcross, EpisodeAttribution
+from deedlog.answers.episodes import Detail, Lineage, Match, Reviewed, SparqlResults, Summary
+from deedlog.answers.evaluation import Evaluation, Steadiness
+from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
+from deedlog.answers.log import Rejection, Status
+from deedlog.answers.packets import PacketView
+from deedlog.answers.reports import Readiness, Report
 from deedlog.errors import Unavailable, VerificationFailed
 from deedlog.format import b64
 from deedlog.format.records import Record
+from deedlog.format.strictjson import given
 from deedlog.http.administration import Administration
 from deedlog.http.paths import episode_path, segment
 from deedlog.http.remote import RemoteLog
-from deedlog.http.transport import as_json, given
+from deedlog.http.transport import as_json
 from deedlog.log import PAGE_RECORDS
 from deedlog.proofs import InclusionProof, verify_proof
 from deedlog.receipts import Answer
@@ -45,10 +53,10 @@ class Client(Administration):
         )
         return Answer.from_json(self.json(response))
 
-    def status(self) -> Any:
+    def status(self) -> Status:
         return self.get("/v1/status")
 
-    def settle(self, timeout: float = 120) -> Any:
+    def settle(self, timeout: float = 120) -> Status:
         """Wait until every follower has caught up with the log, and return the status."""
         deadline = time.monotonic() + timeout
         while True:
@@ -94,7 +102,7 @@ class Client(Administration):
         proof = self.get("/v1/consistency", old=old, new=new)["proof"]
         return [b64.decode(each, "a proof's hash", merkle.HASH_BYTES) for each in proof]
 
-    def rejections(self) -> Iterator[Any]:
+    def rejections(self) -> Iterator[Rejection]:
         return self.pages("/v1/rejections", "rejections")
 
     def episodes(
@@ -110,7 +118,7 @@ class Client(Administration):
         until: str | None = None,
         reverse: bool = False,
         limit: int | None = None,
-    ) -> Iterator[Any]:
+    ) -> Iterator[Summary]:
         """Episodes in the order that they began, or with `reverse` the newest first."""
         wanted = given(outcome=outcome, certified=certified, since=since, until=until)
         wanted |= given(agent=agent, role=role, team=team, task=task, reverse=reverse)
@@ -124,14 +132,14 @@ class Client(Administration):
         since: str | None = None,
         until: str | None = None,
         limit: int | None = None,
-    ) -> Iterator[Any]:
+    ) -> Iterator[Match]:
         """The episodes whose ids or content hold the text."""
         # Each page reads the log anew, so there are as few as can be.
         size = min(limit or PAGE_RECORDS, PAGE_RECORDS)
         found = self.pages("/v1/find", "episodes", text=text, since=since, until=until, limit=size)
         return islice(found, limit)
 
-    def episode(self, episode: str) -> Any:
+    def episode(self, episode: str) -> Detail:
         return self.get(episode_path(episode))
 
     def review(
@@ -145,18 +153,18 @@ class Client(Administration):
         agent: str | None = None,
         kind: str | None = None,
         id: str | None = None,
-    ) -> Any:
+    ) -> Reviewed:
         """Record a verdict on an episode, or on its events named in `parents`."""
         verdict = given(status=status, name=name, parents=_listed(parents), reason=reason)
         by = given(agent=agent, kind=kind, id=id)
         return self.post(episode_path(episode, "reviews"), verdict | by)
 
-    def evaluation(self, episode: str) -> Any:
+    def evaluation(self, episode: str) -> Evaluation:
         return self.get(episode_path(episode, "evaluation"))
 
     def reliability(
         self, level: str = "task", *, task: str | None = None, k: int | None = None
-    ) -> Iterator[Any]:
+    ) -> Iterator[Steadiness]:
         """Success rate, pass^k and the spread of PEI, by task, agent, role or team, or for all."""
         return self.pages("/v1/reliability", "rows", level=level, task=task, k=k)
 
@@ -169,7 +177,7 @@ class Client(Administration):
         depth: int | None = None,
         assume_bad: bool = False,
         judge: bool = False,
-    ) -> Any:
+    ) -> EpisodeAttribution:
         """Who contributed to a result, who answers for it, and whose fault it was."""
         asked = given(target=target, artifact=artifact, depth=depth)
         path = episode_path(episode, "attribution")
@@ -184,7 +192,7 @@ class Client(Administration):
         since: str | None = None,
         until: str | None = None,
         max_records: int | None = None,
-    ) -> Any:
+    ) -> AttributionAcross:
         """Figures over many episodes, by agent, role, team or tool."""
         scope = given(task=task, team=team, since=since, until=until, max_records=max_records)
         return self.get("/v1/attribution", level=level, **scope)
@@ -195,7 +203,7 @@ class Client(Administration):
         *,
         context: Context | None = None,
         failure_type: str | None = None,
-    ) -> Any:
+    ) -> Explanation:
         """Explain an episode, which is recorded, or a context, from certified precedents."""
         asked = given(episode=episode, context=context, failure_type=failure_type)
         return self.post("/v1/explain", asked)
@@ -206,22 +214,24 @@ class Client(Administration):
         *,
         context: Context | None = None,
         failure_type: str | None = None,
-    ) -> Any:
+    ) -> Precedents:
         """The best certified episodes that are similar. `memory` says if it could be searched."""
         asked = given(episode=episode, context=context, failure_type=failure_type)
         return self.post("/v1/precedents", asked)
 
-    def strategies(self, episode: str | None = None, *, context: Context | None = None) -> Any:
+    def strategies(
+        self, episode: str | None = None, *, context: Context | None = None
+    ) -> Strategies:
         """The tool sequences tried on similar tasks, failures included."""
         return self.post("/v1/strategies", given(episode=episode, context=context))
 
     def explanations(
         self, episode: str | None = None, *, after: int | None = None
-    ) -> Iterator[Any]:
+    ) -> Iterator[Explanation]:
         """The recorded explanations, oldest first. `after` is a record's index."""
         return self.pages("/v1/explanations", "explanations", episode=episode, after=after)
 
-    def advice(self, episode: str) -> Any:
+    def advice(self, episode: str) -> Counsel:
         """How a running episode stands, and after a failure the best precedent's recovery."""
         return self.get(episode_path(episode, "advice"))
 
@@ -237,7 +247,9 @@ class Client(Administration):
         asked = proposal(episode, status, output, cites)
         return Verdict.from_json(self.post(episode_path(episode, "gate"), asked))
 
-    def packet(self, episode: str, *, view: str | None = None, agent: str | None = None) -> Any:
+    def packet(
+        self, episode: str, *, view: str | None = None, agent: str | None = None
+    ) -> PacketView:
         return self.get(episode_path(episode, "packet"), view=view, agent=agent)
 
     def readiness(
@@ -247,7 +259,7 @@ class Client(Administration):
         since: str | None = None,
         until: str | None = None,
         episodes: int | None = None,
-    ) -> Any:
+    ) -> Readiness:
         """What each agent records, and used but never declared, in the latest `episodes`."""
         return self.get("/v1/readiness", agent=agent, since=since, until=until, episodes=episodes)
 
@@ -259,7 +271,7 @@ class Client(Administration):
         team: str | None = None,
         task: str | None = None,
         min_group: int | None = None,
-    ) -> Any:
+    ) -> Report:
         """A period's figures, on the ledger's word. `deedlog report` audits the log as well."""
         scope = given(since=since, until=until, team=team, task=task, min_group=min_group)
         return self.get("/v1/report", **scope)
@@ -279,7 +291,7 @@ class Client(Administration):
         depth: int | None = None,
         limit: int | None = None,
         wait: bool = True,
-    ) -> Any:
+    ) -> Lineage:
         """What an artifact came from, or with `forward` what it reached."""
         path = f"/v1/artifacts/{segment(artifact, 'the id of an artifact')}/lineage"
         return self.get(path, forward=forward, depth=depth, limit=limit, wait=wait)
@@ -287,7 +299,7 @@ class Client(Administration):
     def prov(self, episode: str, format: str = "turtle") -> str:
         return self.request("GET", episode_path(episode, "prov"), params={"format": format}).text
 
-    def sparql(self, query: str) -> Any:
+    def sparql(self, query: str) -> SparqlResults:
         """The results of a SELECT or ASK query, as SPARQL JSON."""
         headers = {"Accept": "application/sparql-results+json"}
         return self.json(self.request("POST", "/sparql", data={"query": query}, headers=headers))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from deedlog.errors import Misconfigured
-from deedlog.io.text import encoding_of
+from deedlog.io.text import decode_text
 
 DEFAULT_NATS = "nats://127.0.0.1:4222"
 _SEED = re.compile(r"\bSU[A-Z2-7]{56}\b")
@@ -17,10 +17,9 @@ _SEED = re.compile(r"\bSU[A-Z2-7]{56}\b")
 def read_secret(path: Path) -> str:
     """The text of a file that holds a secret, however an editor or a shell saved it."""
     try:
-        raw = path.read_bytes()
+        return decode_text(path.read_bytes()).strip()
     except OSError as error:
         raise Misconfigured(f"cannot read {path}: {error.strerror}") from None
-    return raw.decode(encoding_of(raw), errors="replace").strip()
 
 
 def read_seed(path: Path) -> str:

@@ -9,6 +9,10 @@ class InvalidInput(DeedlogError, ValueError):
     """An event, file or request that does not have the form that it must have."""
 
 
+class TooLarge(InvalidInput):
+    """An event that is past a limit on its size."""
+
+
 class VerificationFailed(DeedlogError):
     """Evidence that does not prove what it claims."""
 

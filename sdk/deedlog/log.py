@@ -13,12 +13,18 @@ from hashlib import sha256
 from itertools import islice
 
 from deedlog.errors import NotFound
-from deedlog.events import RESERVED_PREFIX, Event, Head, is_reserved
+from deedlog.events import RESERVED_PREFIX, Citation, Event, Head, is_reserved
 from deedlog.format.records import Record
 
 LEDGER_EPISODE = f"{RESERVED_PREFIX}ledger"
+TRACE_PREFIX = f"{RESERVED_PREFIX}trace:"
 PAGE_RECORDS = 1000
 PAGE_BYTES = 8 << 20
+
+
+def is_run(episode: str) -> bool:
+    """Whether this is an episode of agents' events, and not one of Deedlog's own."""
+    return not episode.startswith(RESERVED_PREFIX)
 
 
 def about(episode: str) -> str:
@@ -150,6 +156,13 @@ class Selection:
     content: bool = True
     limit: int = PAGE_RECORDS
 
+    @classmethod
+    def citing(cls, cited: Citation) -> "Selection":
+        """The records that a citation names."""
+        if isinstance(cited, Head):
+            return cls(stop=min(cited.head + 1, 2**62), episode=cited.episode)
+        return cls(cited[0], min(cited[1] + 1, 2**62))
+
 
 class Log(ABC):
     @abstractmethod
@@ -196,6 +209,10 @@ class Log(ABC):
             [record] = self.select(Selection(middle, middle + 1, content=False))
             low, high = (middle + 1, high) if record.header.recorded_at < stamp else (low, middle)
         return low
+
+    def period(self, since: str | None, until: str | None) -> tuple[int, int]:
+        """The `start` and `stop` of what was recorded at or after one stamp and before another."""
+        return self.index_at(since) if since else 0, self.index_at(until) if until else self.size()
 
     def at(self, size: int | None = None) -> "Log":
         """This log as it was at a size, by default its present one, however it grows."""

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from deedlog.errors import TooLarge
+
+Code = Literal["invalid", "too_large", "conflict", "signature", "forbidden"]
+
 
 # Frozen and slotted, receipts would take a fifteenth of an append's time to make and to write.
 @dataclass
@@ -13,6 +17,13 @@ class Receipt:
     index: int | None = None
     leaf_hash: str | None = None
     reason: str | None = None
+    code: Code | None = None  # of a rejection, for programs; its reason is for people
+
+    @classmethod
+    def rejected(cls, episode: Any, id: Any, reason: object, code: Code = "invalid") -> Self:
+        words = str(reason).encode(errors="replace").decode()
+        code = "too_large" if isinstance(reason, TooLarge) else code
+        return cls(episode, id, "rejected", reason=words, code=code)
 
     def to_json(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -6,8 +6,7 @@ from itertools import chain, count
 from typing import Any
 
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection, Tag
-from ledger.erasure.citations import TRACE_PREFIX
+from deedlog.log import TRACE_PREFIX, Log, Selection, Tag
 from services.bridge.revision import revise
 from services.bridge.runs import Runs, TracedRun
 from services.formats.roster import Roster

@@ -7,13 +7,10 @@ All of it is read from the log: from spans, from the bridge's own events, and fr
 a record in twice changes nothing.
 """
 
-import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
-from pathlib import Path
-from typing import Any
 
 from deedlog.format import strictjson
 from deedlog.format.erasures import erased_by, is_erasure
@@ -22,9 +19,9 @@ from services.bridge.revision import cited, is_ours
 from services.formats.spans import dialects
 from services.formats.spans.reading import Kind
 from services.formats.spans.span import Span
+from services.runtime.tables import Tables
 
 _SCHEMA = """
-PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS spans (
     idx INTEGER PRIMARY KEY, source TEXT NOT NULL, trace TEXT NOT NULL, id TEXT NOT NULL,
     parent TEXT, is_remote INTEGER, is_work INTEGER
@@ -61,19 +58,13 @@ class TracedRun:
     neighbours: tuple[str, ...]  # other episodes that share a key with it, the oldest first
 
 
-class Runs:
-    def __init__(self, path: Path | None = None) -> None:
-        # The journal is deleted at each commit, so an erased key is left in no file.
-        self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
-        self._db.executescript(_SCHEMA)
-
-    def close(self) -> None:
-        self._db.close()
+class Runs(Tables):
+    SCHEMA = _SCHEMA
 
     def take(self, records: Iterable[Record]) -> set[str]:
         """Take in the next records, and return the traces that got spans."""
         traces = set()
-        with self._db:
+        with self._transaction():
             for record in records:
                 if record.event.type == "span":
                     traces.add(self._add_span(record))
@@ -84,29 +75,29 @@ class Runs:
         return traces
 
     def settle(self, traces: Iterable[str]) -> None:
-        with self._db:
-            self._db.executemany("DELETE FROM waiting WHERE trace = ?", zip(traces))
+        with self._transaction() as db:
+            db.executemany("DELETE FROM waiting WHERE trace = ?", zip(traces))
 
     def waiting(self) -> list[str]:
         """The traces with spans that wait, the oldest first."""
-        return list(self._column("SELECT trace FROM waiting GROUP BY trace ORDER BY min(idx)"))
+        return self.column("SELECT trace FROM waiting GROUP BY trace ORDER BY min(idx)")
 
     def first_waiting(self) -> int | None:
-        first: int | None = self._one("SELECT min(idx) FROM waiting")
+        first: int | None = self.one("SELECT min(idx) FROM waiting")
         return first
 
     def episode_of(self, trace: str) -> str | None:
-        episode: str | None = self._one("SELECT episode FROM placed WHERE trace = ?", trace)
+        episode: str | None = self.one("SELECT episode FROM placed WHERE trace = ?", trace)
         return episode
 
     def traces_of(self, episode: str) -> set[str]:
-        return set(self._column("SELECT trace FROM placed WHERE episode = ?", episode))
+        return set(self.column("SELECT trace FROM placed WHERE episode = ?", episode))
 
     def first_index(self, episode: str) -> int:
-        return int(self._one("SELECT first FROM episodes WHERE name = ?", episode))
+        return int(self.one("SELECT first FROM episodes WHERE name = ?", episode))
 
     def last_index(self, trace: str) -> int:
-        return int(self._one("SELECT max(idx) FROM spans WHERE trace = ?", trace) or 0)
+        return int(self.one("SELECT max(idx) FROM spans WHERE trace = ?", trace) or 0)
 
     def has_work(self, run: TracedRun) -> bool:
         return bool(run.episode) or any(map(self._has_work, run.traces))
@@ -115,16 +106,16 @@ class Runs:
         query = """SELECT 1 FROM spans AS child WHERE trace = ? AND parent NOT NULL
             AND NOT is_remote
             AND NOT EXISTS (SELECT 1 FROM spans WHERE trace = child.trace AND id = child.parent)"""
-        return bool(self._one(query, trace))
+        return bool(self.one(query, trace))
 
     def is_creation(self, trace: str) -> bool:
         query = "SELECT 1 FROM creations WHERE trace = ?"
-        return bool(self._one(query, trace)) and not self._has_work(trace)
+        return bool(self.one(query, trace)) and not self._has_work(trace)
 
     def creation_before(self, span: Span, agent: str) -> str | None:
         """The last trace in which this span's process created the agent, if no run has taken it."""
         query = "SELECT trace FROM creations WHERE agent = ? AND start <= ? ORDER BY start DESC"
-        trace = self._one(query, _agent_key(span, agent), float(span.start))
+        trace = self.one(query, _agent_key(span, agent), float(span.start))
         return trace if trace and self.is_creation(trace) and not self.episode_of(trace) else None
 
     def heads(self, trace: str) -> list[str]:
@@ -133,13 +124,13 @@ class Runs:
         That is who sent the first span of agents' work or, above it, the outermost. Only its own
         parents lead up from that span, so a run passes to its caller and to nobody else.
         """
-        id = self._one("SELECT id FROM spans WHERE trace = ? ORDER BY is_work DESC, idx", trace)
+        id = self.one("SELECT id FROM spans WHERE trace = ? ORDER BY is_work DESC, idx", trace)
         query = "SELECT source, is_work, parent FROM spans WHERE trace = ? AND id = ?"
         heads: list[str] = []
         seen = set()
-        while id not in seen and (row := self._db.execute(query, (trace, id)).fetchone()):
+        while id not in seen and (rows := self.rows(query, (trace, id))):
             seen.add(id)
-            source, is_work, id = row
+            source, is_work, id = rows[0]
             heads = [source] if is_work else heads if source in heads else [*heads, source]
         return heads
 
@@ -169,11 +160,11 @@ class Runs:
         while waiting:
             trace = waiting.pop()
             query = "SELECT DISTINCT key, source FROM keys WHERE trace = ?"
-            for key, source in self._db.execute(query, (trace,)).fetchall():
+            for key, source in self.rows(query, (trace,)):
                 if key in seen or source not in heads(trace):
                     continue
                 seen.add(key)
-                sharing = set(self._column("SELECT DISTINCT trace FROM keys WHERE key = ?", key))
+                sharing = set(self.column("SELECT DISTINCT trace FROM keys WHERE key = ?", key))
                 for other in (it for it in sharing - traces if source in heads(it)):
                     if episode := self.episode_of(other):
                         is_firm = not key.startswith(_CONVERSATION)
@@ -184,11 +175,11 @@ class Runs:
         return traces, neighbours
 
     def _has_work(self, trace: str) -> bool:
-        return bool(self._one("SELECT 1 FROM spans WHERE trace = ? AND is_work = 1", trace))
+        return bool(self.one("SELECT 1 FROM spans WHERE trace = ? AND is_work = 1", trace))
 
     def _is_full(self, episode: str) -> bool:
         query = "SELECT count(*) FROM placed JOIN spans USING (trace) WHERE episode = ?"
-        return bool(self._one(query, episode) >= MAX_CONVERSATION_SPANS)
+        return bool(self.one(query, episode) >= MAX_CONVERSATION_SPANS)
 
     def _add_span(self, record: Record) -> str:
         span = Span.of(record)
@@ -204,26 +195,26 @@ class Runs:
         is_work = said.kind is not Kind.PLUMBING
         row = (span.index, source, trace, span.id, span.parent, span.has_remote_parent, is_work)
         query = "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)"
-        if self._db.execute(query, row).rowcount:
-            self._db.execute("INSERT INTO waiting VALUES (?, ?)", (span.index, trace))
+        if self._db.conn.execute(query, row).rowcount:
+            self._db.conn.execute("INSERT INTO waiting VALUES (?, ?)", (span.index, trace))
             rows = [(span.index, key, trace, source) for key in keys]
-            self._db.executemany("INSERT INTO keys VALUES (?, ?, ?, ?)", rows)
+            self._db.conn.executemany("INSERT INTO keys VALUES (?, ?, ?, ?)", rows)
             if said.creates and not span.parent:
                 creation = (span.index, _agent_key(span, said.creates), float(span.start), trace)
-                self._db.execute("INSERT INTO creations VALUES (?, ?, ?, ?)", creation)
+                self._db.conn.execute("INSERT INTO creations VALUES (?, ?, ?, ?)", creation)
         return trace
 
     def _add_event(self, record: Record) -> None:
         event = record.event
-        self._db.execute(
+        self._db.conn.execute(
             "INSERT OR IGNORE INTO episodes VALUES (?, ?)", (event.episode, record.index)
         )
-        self._db.executemany(
+        self._db.conn.executemany(
             "INSERT OR IGNORE INTO placed SELECT trace, ? FROM spans WHERE idx BETWEEN ? AND ?",
             [(event.episode, first, last) for first, last in cited(event)],
         )
         if through := (event.facts or {}).get("through"):
-            self._db.execute(
+            self._db.conn.execute(
                 "DELETE FROM waiting WHERE idx <= ?"
                 " AND trace IN (SELECT trace FROM placed WHERE episode = ?)",
                 (through, event.episode),
@@ -237,21 +228,15 @@ class Runs:
         query = (
             "SELECT DISTINCT episode FROM keys JOIN placed USING (trace) WHERE idx BETWEEN ? AND ?"
         )
-        for episode in sorted({name for each in erased for name in self._column(query, *each)}):
+        for episode in sorted({name for each in erased for name in self.column(query, *each)}):
             placed = self.traces_of(episode)
             for trace in self._spread(set(placed))[0] - placed:
-                self._db.execute("INSERT INTO placed VALUES (?, ?)", (trace, episode))
-                self._db.execute(
+                self._db.conn.execute("INSERT INTO placed VALUES (?, ?)", (trace, episode))
+                self._db.conn.execute(
                     "REPLACE INTO waiting VALUES (?, ?)", (self.last_index(trace), trace)
                 )
-        self._db.executemany("DELETE FROM keys WHERE idx BETWEEN ? AND ?", erased)
-        self._db.executemany("DELETE FROM creations WHERE idx BETWEEN ? AND ?", erased)
-
-    def _column(self, query: str, *values: object) -> Iterator[Any]:
-        return (row[0] for row in self._db.execute(query, values).fetchall())
-
-    def _one(self, query: str, *values: object) -> Any:
-        return next(self._column(f"{query} LIMIT 1", *values), None)
+        self._db.conn.executemany("DELETE FROM keys WHERE idx BETWEEN ? AND ?", erased)
+        self._db.conn.executemany("DELETE FROM creations WHERE idx BETWEEN ? AND ?", erased)
 
 
 def _agent_key(span: Span, agent: str) -> str:

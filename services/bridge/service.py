@@ -8,34 +8,26 @@ import logging
 import time
 from collections.abc import Collection
 from contextlib import closing
-from typing import Annotated, Any
 
-from pydantic import Field
-
+from deedlog.answers.episodes import Placed
 from deedlog.errors import DeedlogError, Misconfigured, Unavailable
-from deedlog.events import Count, Value
 from deedlog.format.erasures import is_erasure
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
+from prov_models.questions import AboutTraces
 from services.bridge.assembly import events_for, with_neighbours
 from services.bridge.revision import SOURCE
 from services.bridge.runs import Runs, TracedRun
 from services.bridge.settings import BridgeSettings as Settings
 from services.formats.roster import Roster, read_roster
+from services.runtime import queries
 from services.runtime.bus import connect
-from services.runtime.follower import Bookmark, Follower, wait_for_charter
+from services.runtime.follower import NOT_A_RECORDS_FAULT, Bookmark, Follower, wait_for_charter
 from services.runtime.signer import Signer
 
 _VERSION = "3"
 _LOOK_EVERY = 0.25
 logger = logging.getLogger(__name__)
-
-
-class Traces(Value):
-    """Publish these traces' runs now, and name their episodes."""
-
-    traces: Annotated[list[str], Field(max_length=PAGE_RECORDS)]
-    size: Count = 0
 
 
 class Bridge(Follower):
@@ -76,12 +68,15 @@ class Bridge(Follower):
             self._hurry = self._hurry and first is not None
             await super().advance(position if first is None else min(position, first))
 
-    async def episodes(self, asked: Traces) -> dict[str, Any]:
+    async def episodes(self, asked: AboutTraces) -> Placed:
+        """Publish these traces' runs now, and name their episodes."""
         self._wake.set()
         deadline = time.monotonic() + 45
-        while self._read < max(asked.size, self._inherited):
+        while self._read < max(asked.size or 0, self._inherited):
             if time.monotonic() > deadline:
-                raise Unavailable(f"the bridge has read {self._read:,} of {asked.size:,} records")
+                raise Unavailable(
+                    f"the bridge has read {self._read:,} of {asked.size or 0:,} records"
+                )
             await asyncio.sleep(0.02)
         async with self._turn:
             waiting = set(await asyncio.to_thread(self.runs.waiting))
@@ -145,7 +140,7 @@ class Bridge(Follower):
     async def _record(self, run: TracedRun) -> None:
         try:
             events = await asyncio.to_thread(events_for, run, self.runs, self.log, self._roster)
-        except (Unavailable, OSError, MemoryError):
+        except NOT_A_RECORDS_FAULT:
             raise
         except Exception:
             logger.exception("the run of trace %s is passed over", min(run.traces))
@@ -154,10 +149,10 @@ class Bridge(Follower):
         if indexes := [each.index for each in receipts if each.index is not None]:
             recorded = Selection(min(indexes), episode=events[0]["episode"], content=False)
             await asyncio.to_thread(self.runs.take, self.log.scan(recorded))
-        if refused := [each.reason or "" for each in receipts if each.status == "rejected"]:
-            if any(reason.startswith("conflict") for reason in refused):
+        if refused := [each for each in receipts if each.status == "rejected"]:
+            if any(each.code == "conflict" for each in refused):
                 raise Unavailable("an earlier attempt was recorded meanwhile")
-            logger.error("the run of trace %s was refused: %s", min(run.traces), refused[0])
+            logger.error("the run of trace %s was refused: %s", min(run.traces), refused[0].reason)
             self._pass_over(run)
         return None
 
@@ -177,5 +172,5 @@ async def serve(settings: Settings) -> None:
         signer = Signer(bus.publisher(SOURCE), settings.folder.key(SOURCE), charter.origin)
         bridge = Bridge(log, bookmark, signer, settings, roster)
         with closing(bridge.runs):
-            await bus.answer("traces", Traces, bridge.episodes)
+            await bus.answer(queries.TRACES, bridge.episodes)
             await bridge.follow(bus)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from services.runtime.output import cell, print_table, say
+from services.runtime.output import cell, print_rows, print_table, say
 
 Answer = Mapping[str, Any]
 
@@ -132,8 +132,7 @@ def _print_contribution(answer: Answer) -> None:
         print_table(("level", "name", "steps", "share", "dependence"), rows)
     if answer["tools"]:
         say()
-        calls = ((row["name"], row["steps"], row["failures"]) for row in answer["tools"])
-        print_table(("tool", "calls", "failures"), calls)
+        print_rows(answer["tools"], "name steps failures", name="tool", steps="calls")
     if cone["cut"]:
         say(f"Cut at depth {cone['depth']}; it also depends on {cell(cone['beyond'][:_SHOWN])}.")
     if missing := [_place(each, answer) for each in answer["missing"][:_SHOWN]]:
@@ -169,8 +168,7 @@ def print_across(answer: Answer) -> None:
         _more(answer["omitted"].get("rows", 0))
     if handoffs := answer["handoffs"]:
         say()
-        columns = ("from", "to", "delegations", "messages")
-        print_table(columns, ([each[name] for name in columns] for each in handoffs[:20]))
+        print_rows(handoffs[:20], "from to delegations messages")
         _more(len(handoffs) - 20)
     _print_patterns(answer["patterns"])
     if not answer["complete"]:

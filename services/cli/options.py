@@ -2,12 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from deedlog.client import Client
 
 PANELS = RUN, RECORD, ASK, PROVE, OPERATE = "Run", "Record", "Ask", "Prove", "Operate"
 
@@ -42,9 +39,3 @@ def use_config(path: Path | None) -> None:
         from services.cli.catalogue import adopt_config
 
         adopt_config()
-
-
-def client(url: str | None, token: str | None) -> "Client":
-    from deedlog.client import Client
-
-    return Client(url, token)

@@ -1,25 +1,14 @@
 """What the commands share whose acts take long and cannot be undone."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from deedlog.errors import Refused
 from services.runtime.output import warn
 
-if TYPE_CHECKING:
-    from deedlog.client import Client
-
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-_PATIENCE_SECONDS = 6 * 3600
-
-
-def patient_client(url: str | None, token: str | None) -> "Client":
-    """For a request that may read the whole log."""
-    from deedlog.client import Client
-
-    return Client(url, token, timeout=_PATIENCE_SECONDS)
 
 
 def warn_of_leftovers(places: list[str]) -> None:

@@ -13,17 +13,17 @@ from deedlog.log import Log, Selection, Tag
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph
 from prov_models.evaluation.evaluations import Recorded, is_due
+from prov_models.evaluation.making import evaluation_event
 from prov_models.evaluation.metrics import LEVELS
 from prov_models.evaluation.thresholds import ThresholdHistory
 from services.evaluator import store
 from services.evaluator.embedding import Loader
-from services.evaluator.evaluation import evaluation_event
 from services.evaluator.memory import Memory
 from services.evaluator.profiles import Profile
 from services.runtime.conclusions import Conclusions
 from services.runtime.follower import Bookmark, Follower
 
-VERSION = "1"
+VERSION = "2"
 _RECORDS_IN_HAND = 20_000
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Evaluator(Follower):
             logger.warning("the side tables are damaged, and are being rebuilt from the log")
             bookmark.save(0)
             store.delete(bookmark.folder)
-        self.store = store.Store(bookmark.folder)
+        self.store = store.RunTables(bookmark.folder)
         self.memory = Memory(log, self.store, loader)
         self.idle = False
         self._conclusions = conclusions
@@ -116,8 +116,8 @@ class Evaluator(Follower):
         runs = []
         for episode in episodes:
             evaluation = Recorded.latest(self.log, episode.name)
-            if evaluation and evaluation.facts.head != episode.head:  # another evaluator's
-                episode = Episodes(self.log.at(evaluation.facts.as_of + 1)).get(episode.name)
+            if evaluation and evaluation.facts["head"] != episode.head:  # another evaluator's
+                episode = Episodes(self.log.at(evaluation.facts["as_of"] + 1)).get(episode.name)
             if evaluation:
                 parties = {step.party for step in episode.steps}
                 marks = {pair for each in parties for pair in zip(LEVELS, each, strict=True)}

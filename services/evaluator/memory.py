@@ -9,19 +9,23 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
+from deedlog.answers.evaluation import Metrics
+from deedlog.answers.explanations import Precedent, Precedents, Similar, Strategies, Strategy
 from deedlog.errors import Unavailable
 from deedlog.http.paths import episode_path
 from deedlog.log import Log
 from prov_models.evaluation.intervals import wilson
 from prov_models.evaluation.thresholds import ThresholdHistory
-from prov_models.explanation.explanations import with_age
+from prov_models.explanation.explanations import aged
+from prov_models.parts import pick
 from prov_models.questions import AboutSituation
 from services.evaluator.embedding import Loader, Model, Vector, situation_text
 from services.evaluator.profiles import MAX_TOOLS, Profile, Profiles, read_situation
-from services.evaluator.store import Store
+from services.evaluator.store import RunTables
 
 TOP = 3
 MAX_COMPARED = 50
@@ -36,7 +40,7 @@ ORDER BY pei DESC, evaluation DESC LIMIT 32
 
 
 class Memory:
-    def __init__(self, log: Log, store: Store, loader: Loader) -> None:
+    def __init__(self, log: Log, store: RunTables, loader: Loader) -> None:
         self._log = log
         self._store = store
         self._loader = loader
@@ -63,7 +67,7 @@ class Memory:
         if self._loader.model:
             self._loader.model.embed.cache_clear()
 
-    def precedents(self, asked: AboutSituation, patience: float) -> dict[str, Any]:
+    def precedents(self, asked: AboutSituation, patience: float) -> Precedents:
         """The best certified episodes by similarity × PEI."""
         text, _ = self._situation(asked)
         try:
@@ -79,19 +83,22 @@ class Memory:
             sound = (
                 (run, cosine)
                 for run in runs
-                if run and run.text and run.evaluation.facts.certified
+                if run and run.text and run.evaluation.facts["certified"]
                 if run.name != asked.episode and asked.failure_type in (None, *run.recoveries)
                 if (cosine := _cosine(vector, model.embed(run.text))) >= threshold
             )
             best = list(islice(sound, TOP))
-        best.sort(key=lambda each: -each[1] * (each[0].evaluation.facts.pei or 0))
+        best.sort(key=lambda each: -each[1] * (each[0].evaluation.facts["pei"] or 0))
         cited = [
-            _row(run, cosine) | {"recovery": run.recoveries.get(asked.failure_type or "")}
+            {**_row(run, cosine), "recovery": run.recoveries.get(asked.failure_type or "")}
             for run, cosine in best
         ]
-        return {"precedents": [with_age(each) for each in cited], "memory": "ready"}
+        return {
+            "precedents": aged(cast(list[Precedent], cited), datetime.now(UTC)),
+            "memory": "ready",
+        }
 
-    def strategies(self, asked: AboutSituation, patience: float) -> dict[str, Any]:
+    def strategies(self, asked: AboutSituation, patience: float) -> Strategies:
         """The tool sequences tried on the same task or on similar goals, however they ended."""
         text, task = self._situation(asked)
         model = self._caught_up(False, patience)
@@ -148,24 +155,27 @@ def _cosine(one: Any, other: Vector) -> float:
     return min(1.0, round(float(one @ other), 5))
 
 
-def _row(run: Profile, cosine: float | None) -> dict[str, Any]:
+def _row(run: Profile, cosine: float | None) -> Similar:
     record, facts = run.evaluation.record, run.evaluation.facts
     return {
         "episode": run.name,
         "similarity": cosine,
-        **facts.model_dump(include={"pei", "frr", "ti", "outcome", "certified", "head"}),
+        **pick(Metrics, facts),
+        "outcome": facts["outcome"],
+        "certified": facts["certified"],
+        "head": facts["head"],
         "index": record.index,
-        "certified_at": record.header.recorded_at if facts.certified else None,
+        "certified_at": record.header.recorded_at if facts["certified"] else None,
         "trace": episode_path(run.name),
     }
 
 
-def _strategy(tools: tuple[str, ...], rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _strategy(tools: tuple[str, ...], rows: list[Similar]) -> Strategy:
     outcomes = [row["outcome"] for row in rows if row["outcome"] != "unknown"]
     return {
-        "tools": tools[:MAX_TOOLS],
+        "tools": list(tools[:MAX_TOOLS]),
         "actions": len(tools),
         "certified": sum(row["certified"] for row in rows),
-        "success_rate": wilson(outcomes.count("ok"), len(outcomes)).to_json(),
+        "success_rate": wilson(outcomes.count("ok"), len(outcomes)),
         "episodes": rows,
     }

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
+from deedlog.answers.explanations import WayOut
 from deedlog.log import Log, Selection, Tag
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.episodes.model import EpisodeGraph, Node, basis
+from prov_models.episodes.recovery import moves_on, named_by
 from prov_models.episodes.starts import start_of
 from prov_models.evaluation.evaluations import Recorded, is_erased
 from prov_models.evaluation.metrics import failure_type, tool_sequence
@@ -22,7 +23,7 @@ class Profile:
     task: str | None
     text: str  # empty without a goal or context, and once any content is erased
     tools: tuple[str, ...]
-    recoveries: dict[str, dict[str, Any]]  # by failure type
+    recoveries: dict[str, WayOut]  # by failure type
 
     @classmethod
     def of(cls, episode: EpisodeGraph, evaluation: Recorded) -> "Profile":
@@ -34,7 +35,7 @@ class Profile:
             start.event.task if start else None,
             situation_text(data.get("goal"), data.get("context")),
             tool_sequence(episode),
-            _recoveries(episode) if evaluation.facts.certified else {},
+            _recoveries(episode) if evaluation.facts["certified"] else {},
         )
 
 
@@ -47,7 +48,7 @@ class Profiles:
         """None unless the episode's latest evaluation covers all of its records."""
         evaluation = Recorded.latest(self._log, name)
         head = self._log.first(Selection(episode=name, reverse=True, content=False))
-        if evaluation is None or head is None or evaluation.facts.head != head.index:
+        if evaluation is None or head is None or evaluation.facts["head"] != head.index:
             return None
         erasure = Selection(tag=Tag.type("ledger.erasure"), reverse=True, content=False)
         last_erasure = self._log.first(erasure)
@@ -60,7 +61,9 @@ class Profiles:
         evaluation = Recorded.latest(self._log.at(index + 1), name)
         if evaluation is None:
             return None
-        return Profile.of(Episodes(self._log.at(evaluation.facts.as_of + 1)).get(name), evaluation)
+        return Profile.of(
+            Episodes(self._log.at(evaluation.facts["as_of"] + 1)).get(name), evaluation
+        )
 
 
 def read_situation(log: Log, name: str) -> tuple[str, str | None]:
@@ -71,17 +74,17 @@ def read_situation(log: Log, name: str) -> tuple[str, str | None]:
     return situation_text(start.data.get("goal"), start.data.get("context")), start.event.task
 
 
-def _recoveries(episode: EpisodeGraph) -> dict[str, dict[str, Any]]:
+def _recoveries(episode: EpisodeGraph) -> dict[str, WayOut]:
     """For each type of failure, its first recorded recovery, or else its first inferred one."""
     nodes = list(episode.nodes.values())
     places = {node.id: at for at, node in enumerate(nodes)}
     last_to_recover = {
-        episode.replaced.get(ref.id, ref.id): step.id
+        episode.replaced.get(id, id): step.id
         for step in episode.steps
-        for ref in step.event.recovers
-        if not step.failed and ref.episode in (None, episode.name)
+        for id in named_by(step.event, episode.name)
+        if not step.failed
     }
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, WayOut] = {}
     for id, recovery in sorted(episode.recoveries.items(), key=lambda each: each[1].inferred):
         failure, by = episode.nodes[id], recovery.by.event
         if (kind := failure_type(failure.event)) in found:
@@ -95,7 +98,7 @@ def _recoveries(episode: EpisodeGraph) -> dict[str, dict[str, Any]]:
             "failure_type": kind,
             "event": id,
             "tools": tools[:MAX_TOOLS],
-            "basis": "inferred" if recovery.inferred else "recorded",
+            "basis": basis(recovery.inferred),
         }
     return found
 
@@ -110,11 +113,11 @@ def _recovery_tools(failure: Node, after: list[Node]) -> list[str]:
     tools = []
     for node in reversed(after):
         event = node.event
-        if any(ref.id == failure.id for ref in event.recovers):
+        if failure.id in named_by(event, failure.event.episode):
             needed.add(node.id)
         if node.id in needed:
             needed.update(link.to.id for link in node.links if link.via != "order")
         is_part = node.id in needed or event.agent in agents
-        if is_part and event.type == "tool" and event.name and not node.failed:
+        if is_part and moves_on(event) and event.name:
             tools.append(event.name)
     return tools[::-1]

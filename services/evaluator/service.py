@@ -5,18 +5,23 @@ import contextlib
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from datetime import UTC, datetime
 
+from deedlog.answers.evaluation import Evaluation, Reliability
+from deedlog.answers.explanations import Precedents, Strategies
 from deedlog.errors import Unavailable
-from prov_models.evaluation import evaluations, reliability
+from prov_models.evaluation import evaluations
 from prov_models.questions import AboutEpisode, AboutPrecedents, AboutReliability, AboutSituation
+from services.evaluator import reliability
 from services.evaluator.embedding import Loader
 from services.evaluator.follower import VERSION, Evaluator
 from services.evaluator.settings import EvaluatorSettings as Settings
+from services.runtime import queries
 from services.runtime.bus import Bus, connect
 from services.runtime.conclusions import Conclusions
 from services.runtime.follower import Bookmark, wait_for_charter
 from services.runtime.jobs import kept_running
+from services.runtime.queries import Answered
 
 _PATIENCE = 45.0
 _SAVE_SECONDS = 10
@@ -62,18 +67,18 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
         return deadline - time.monotonic()
 
     async def search(
-        find: Callable[[AboutSituation, float], Any], asked: AboutSituation, patience: float
-    ) -> Any:
+        find: Callable[[AboutSituation, float], Answered], asked: AboutSituation, patience: float
+    ) -> Answered:
         deadline = time.monotonic() + patience
         await evaluator.loader.wait(patience)
         left = deadline - time.monotonic()
         return await asyncio.wrap_future(searchers.submit(find, asked, left))
 
-    async def evaluation(asked: AboutEpisode) -> Any:
+    async def evaluation(asked: AboutEpisode) -> Evaluation:
         await catch_up(asked.size)
-        return await asyncio.to_thread(evaluations.latest, log, asked.episode)
+        return await asyncio.to_thread(evaluations.latest, log, asked.episode, datetime.now(UTC))
 
-    async def precedents(asked: AboutPrecedents) -> Any:
+    async def precedents(asked: AboutPrecedents) -> Precedents:
         try:
             left = await catch_up(
                 asked.size, _PATIENCE if asked.patience is None else asked.patience
@@ -84,14 +89,14 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
             return {"precedents": [], "memory": "unavailable", "reason": str(error)}
         return await search(memory.precedents, asked, left)
 
-    async def strategies(asked: AboutSituation) -> Any:
+    async def strategies(asked: AboutSituation) -> Strategies:
         return await search(memory.strategies, asked, await catch_up(asked.size))
 
-    async def steadiness(asked: AboutReliability) -> Any:
+    async def steadiness(asked: AboutReliability) -> Reliability:
         await catch_up(asked.size)
         return await asyncio.to_thread(reliability.report, evaluator.store, asked)
 
-    await bus.answer("evaluation", AboutEpisode, evaluation)
-    await bus.answer("precedents", AboutPrecedents, precedents)
-    await bus.answer("strategies", AboutSituation, strategies)
-    await bus.answer("reliability", AboutReliability, steadiness)
+    await bus.answer(queries.EVALUATION, evaluation)
+    await bus.answer(queries.PRECEDENTS, precedents)
+    await bus.answer(queries.STRATEGIES, strategies)
+    await bus.answer(queries.RELIABILITY, steadiness)

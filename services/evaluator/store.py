@@ -4,13 +4,11 @@ Episodes with one text share one vector, so that a task run a million times is o
 index. No text is kept, and what is made from one leaves every file with its last episode.
 """
 
-import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -18,10 +16,10 @@ from deedlog.errors import Unavailable
 from services.evaluator.embedding import Vector
 from services.evaluator.profiles import Profile
 from services.evaluator.vectors import Index
+from services.runtime.tables import Tables
 
 _FILE = "memory.db"
 _SCHEMA = """
-PRAGMA secure_delete = ON;
 PRAGMA journal_mode = TRUNCATE;
 CREATE TABLE IF NOT EXISTS model (fingerprint TEXT);
 CREATE TABLE IF NOT EXISTS texts (
@@ -41,13 +39,10 @@ Marks = Iterable[tuple[str, str]]  # ("agent", name), ("role", name) or ("team",
 
 def is_sound(folder: Path) -> bool:
     """Whether the folder has side tables that can be read."""
-    try:
-        with closing(sqlite3.connect(folder / _FILE)) as db:
-            lengths = db.execute("SELECT DISTINCT length(vector) FROM texts WHERE vector NOTNULL")
-            is_whole = db.execute("PRAGMA quick_check").fetchall() == [("ok",)]
-            return is_whole and len(lengths.fetchall()) <= 1
-    except sqlite3.Error:
-        return False
+    with suppress(Unavailable), closing(Tables(folder / _FILE)) as db:
+        lengths = db.rows("SELECT DISTINCT length(vector) FROM texts WHERE vector NOTNULL")
+        return db.column("PRAGMA quick_check") == ["ok"] and len(lengths) <= 1
+    return False
 
 
 def delete(folder: Path) -> None:
@@ -56,34 +51,35 @@ def delete(folder: Path) -> None:
         file.unlink()
 
 
-class Store:
-    """Safe from any thread. Hold `lock` while reading what `near` yields."""
+class RunTables(Tables):
+    """Hold `lock` while reading what `near` yields."""
+
+    SCHEMA = _SCHEMA
 
     def __init__(self, folder: Path) -> None:
-        self.lock = threading.RLock()
+        super().__init__(folder / _FILE)
         self._folder = folder
-        self._db = sqlite3.connect(folder / _FILE, check_same_thread=False)
         self._index: Index | None = None
-        with self._tables() as db:
-            db.executescript(_SCHEMA)
+        with self._transaction():
             self._open_index()
 
-    def rows(self, sql: str, values: Sequence[Any] | dict[str, Any] = ()) -> list[Any]:
-        with self._tables() as db:
-            return db.execute(sql, values).fetchall()
-
     def as_of(self, episode: str) -> int | None:
-        found = self.rows("SELECT as_of FROM runs WHERE episode = ?", [episode])
-        return found[0][0] if found else None
+        return cast(int | None, self.one("SELECT as_of FROM runs WHERE episode = ?", episode))
 
     def put(self, runs: Iterable[tuple[Profile, Marks]]) -> None:
-        with self._tables() as db:
+        with self._transaction() as db:
             old: set[tuple[int | None]] = set()
             for run, marks in runs:
                 name, facts = run.name, run.evaluation.facts
                 old.update(db.execute("SELECT text FROM runs WHERE episode = ?", [name]))
-                text = self._text_id(run.text, facts.certified) if run.text else None
-                figures = (facts.as_of, run.task, facts.outcome, facts.pei, facts.certified)
+                text = self._text_id(run.text, facts["certified"]) if run.text else None
+                figures = (
+                    facts["as_of"],
+                    run.task,
+                    facts["outcome"],
+                    facts["pei"],
+                    facts["certified"],
+                )
                 row = (name, run.evaluation.record.index, *figures, text)
                 db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
                 db.execute("DELETE FROM marks WHERE episode = ?", [name])
@@ -93,7 +89,7 @@ class Store:
 
     def erase(self, episodes: Iterable[str]) -> None:
         """When this returns, no file holds anything made from these episodes' texts alone."""
-        with self._tables() as db:
+        with self._transaction() as db:
             old: set[tuple[int | None]] = set()
             for name in episodes:
                 old.update(db.execute("SELECT text FROM runs WHERE episode = ?", [name]))
@@ -103,7 +99,7 @@ class Store:
 
     def use_model(self, fingerprint: str) -> None:
         """Throw away the vectors of any other model."""
-        with self._tables() as db:
+        with self._transaction() as db:
             if db.execute("SELECT * FROM model").fetchall() != [(fingerprint,)]:
                 self._index = None
                 Index.delete(self._folder)
@@ -125,7 +121,7 @@ class Store:
         The episode may have been corrected or erased meanwhile, and then no longer has that text.
         """
         update = "UPDATE texts SET vector = ? WHERE id = ? AND digest = ?"
-        with self._tables() as db:
+        with self._transaction() as db:
             for id, episode, text, vector in read:
                 if db.execute(update, [vector.tobytes(), id, _digest(text)]).rowcount:
                     self._index = self._index or Index(self._folder, len(vector))
@@ -144,17 +140,6 @@ class Store:
         with self.lock:
             if self._index:
                 self._index.save()
-
-    @contextmanager
-    def _tables(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self.lock, self._db:
-                yield self._db
-        except sqlite3.Error as error:
-            raise Unavailable(
-                f"the evaluator cannot use its files in {self._folder} ({error}); "
-                "`deedlog rebuild evaluator` makes them anew"
-            ) from None
 
     def _text_id(self, text: str, certified: bool) -> int:
         [(id,)] = self._db.execute(

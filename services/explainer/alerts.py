@@ -11,7 +11,7 @@ from deedlog.log import about
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.explanation.cases import Case, Situation
 from prov_models.explanation.triggers import Watches
-from services.explainer.explaining import Explaining, Explanation, explanation_id
+from services.explainer.explaining import Explaining, Worded, explanation_id
 
 _RESTART_SECONDS = 15  # how long a missing evaluator is waited for
 _LINGER_SECONDS = 1  # how long a finished explanation waits for others to be recorded with
@@ -31,7 +31,7 @@ class Alerts:
         # A slow model may delay a page by a few of its timeouts; the rest keep the template.
         rewording_left = 2 * explaining.chat.timeout if explaining.chat else 0
         cases: dict[tuple[str, bool, str | None], Case] = {}
-        made: list[tuple[str, Explanation]] = []
+        made: list[tuple[str, Worded]] = []
         recorded = time.monotonic()
         for id, episode, situation in due:
             key = (episode, situation.has_goal, situation.failure_type)

@@ -3,15 +3,18 @@
 import asyncio
 import logging
 import threading
+from datetime import UTC, datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
+from deedlog.answers.explanations import Counsel, Explanation
 from deedlog.errors import Unavailable
 from deedlog.events import Head
 from deedlog.format import strictjson
 from deedlog.log import about
 from prov_models.episodes.assembly import Episodes
-from prov_models.evaluation.metrics import failed_reviews, tool_sequence
+from prov_models.episodes.reviews import failed_reviews
+from prov_models.evaluation.metrics import tool_sequence
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.explanation import explanations
 from prov_models.explanation.cases import Case, Situation
@@ -35,7 +38,7 @@ class Answers:
         self._watches = Watches(explaining.log)
         self._lock = threading.Lock()
 
-    async def explain(self, asked: AboutSituation) -> dict[str, Any]:
+    async def explain(self, asked: AboutSituation) -> Explanation:
         await check_size(self._log, asked.size)
         situation = await asyncio.to_thread(self._situation, asked)
         case = await self._case(situation, asked.size, _PERSON_SECONDS, asked.context)
@@ -48,21 +51,29 @@ class Answers:
         place = about(situation.at.episode), explanation_id(situation.at.head, f"asked-{digest}")
         record = await asyncio.to_thread(self._log.find, *place)
         if record and record.content:
-            return explanations.read(record)
+            return explanations.read(record, datetime.now(UTC))
         explanation = await self._explaining.explain(case)
         try:
             await self._explaining.record([(place[1], explanation)], _RECORDING_SECONDS)
         except Unavailable as error:
             logger.warning("an explanation was given, but not recorded: %s", error)
         record = await asyncio.to_thread(self._log.find, *place)
-        return explanations.read(record) if record and record.content else explanation.to_json(None)
+        return (
+            explanations.read(record, datetime.now(UTC))
+            if record and record.content
+            else explanation.to_json(None)
+        )
 
-    async def advise(self, asked: AboutEpisode) -> dict[str, Any]:
+    async def advise(self, asked: AboutEpisode) -> Counsel:
         await check_size(self._log, asked.size)
-        figures, situation = await asyncio.to_thread(self._standing, asked.episode)
+        head, pei, mode, situation = await asyncio.to_thread(self._standing, asked.episode)
         case = await self._case(situation, asked.size, _AGENT_SECONDS)
         best = case.precedents[0] if case.precedents else None
-        return figures | {
+        return {
+            "episode": asked.episode,
+            "head": head,
+            "pei": pei,
+            "mode": mode,
             "failure_type": situation.failure_type,
             "recovery": best["recovery"]["tools"] if best and best["recovery"] else None,
             "precedent": best,
@@ -77,21 +88,23 @@ class Answers:
         except Unavailable:
             return Case(situation, "unavailable")
 
-    def _standing(self, name: str) -> tuple[dict[str, Any], Situation]:
+    def _standing(
+        self, name: str
+    ) -> tuple[int, float | None, Literal["strategic", "tactical"], Situation]:
         thresholds = ThresholdHistory(self._log)
         with self._lock:
             watch = self._watches.latest(name, thresholds)
             failure = next(reversed(watch.open_failures.values()), None)
             trigger = Trigger("asked", failure=failure, drift=watch.drift)
             at = Head(episode=name, head=watch.head)
-            figures = {"pei": watch.progress.pei, "mode": watch.mode(thresholds.latest)}
-            return at.model_dump() | figures, Situation(trigger, at, watch.started)
+            situation = Situation(trigger, at, watch.started)
+            return watch.head, watch.progress.pei, watch.mode(thresholds.latest), situation
 
     def _situation(self, asked: AboutSituation) -> Situation:
         """An episode is explained by its last failure, else by its drift, else by its course."""
         if asked.episode is None:
             return Situation(Trigger("asked"), wanted_failure=asked.failure_type)
-        standing = self._standing(asked.episode)[1]
+        standing = self._standing(asked.episode)[-1]
         assert standing.at
         # The whole log, since another episode may have reviewed this one after its head.
         episode = Episodes(self._log, content=False).get(asked.episode)

@@ -3,14 +3,18 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
+from deedlog.answers.explanations import Explanation, Occasion
 from deedlog.format import strictjson
 from deedlog.log import Log, about
 from prov_models.explanation import explanations
 from prov_models.explanation.cases import Case, Grounds, Situation
+from prov_models.questions import AboutPrecedents
 from services.explainer.chat import Chat
 from services.explainer.wording import word
+from services.runtime import queries
 from services.runtime.bus import Bus
 from services.runtime.conclusions import Conclusions
 
@@ -22,13 +26,13 @@ def explanation_id(head: int, trigger: str) -> str:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Worded:
     case: Case
     text: str
     wording: str
 
     @property
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> Occasion:
         situation = self.case.situation
         trigger = situation.trigger
         return {
@@ -64,9 +68,19 @@ class Explanation:
             "data": self.data,
         }
 
-    def to_json(self, index: int | None) -> dict[str, Any]:
-        at = self.case.situation.at
-        return explanations.to_json(at.episode if at else None, self.facts, self.data, index)
+    def to_json(self, index: int | None) -> Explanation:
+        at, cited = (
+            self.case.situation.at,
+            explanations.aged(self.case.precedents, datetime.now(UTC)),
+        )
+        episode = at.episode if at else None
+        return {
+            "episode": episode,
+            **self.facts,
+            "text": self.text,
+            "precedents": cited,
+            "index": index,
+        }
 
 
 class Explaining:
@@ -77,22 +91,30 @@ class Explaining:
         self.chat = chat
         self._grounds = Grounds(log)
 
-    async def case(self, situation: Situation, size: int | None, **asked: Any) -> Case:
+    async def case(
+        self,
+        situation: Situation,
+        size: int | None,
+        patience: float | None = None,
+        context: Any = None,
+    ) -> Case:
         """The situation with its precedents. `Unavailable` if the evaluator does not answer."""
         if not situation.has_goal:
             return Case(situation, "no_goal")
-        asked |= {"size": size, "failure_type": situation.failure_type}
-        asked |= {"episode": situation.at.episode} if situation.at else {}
+        episode, failure = situation.at.episode if situation.at else None, situation.failure_type
+        asked = AboutPrecedents(
+            episode=episode, context=context, failure_type=failure, size=size, patience=patience
+        )
         # A trigger has no `patience`: it asks again, so a question lost in a crash costs little.
-        found = await self.bus.ask("precedents", asked, asked.get("patience", 5) + 5)
+        found = await self.bus.ask(queries.PRECEDENTS, asked, (patience or 5) + 5)
         if not found["precedents"]:
             return Case(situation, found["memory"])
         return await asyncio.to_thread(self._grounds.case, situation, found)
 
-    async def explain(self, case: Case, *, reword: bool = True) -> Explanation:
-        return Explanation(case, *await word(case, self.log, self.chat if reword else None))
+    async def explain(self, case: Case, *, reword: bool = True) -> Worded:
+        return Worded(case, *await word(case, self.log, self.chat if reword else None))
 
-    async def record(self, made: Sequence[tuple[str, Explanation]], timeout: float = 30) -> None:
+    async def record(self, made: Sequence[tuple[str, Worded]], timeout: float = 30) -> None:
         """Record explanations by their ids, and announce those that were not in the log before."""
         events = [explanation.event(id) for id, explanation in made]
         by_place = {

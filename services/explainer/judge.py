@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from typing import Any
 
+from deedlog.answers.attribution import Opinion
 from deedlog.errors import InvalidInput, Unavailable
 from deedlog.format import strictjson
 from prov_models.attribution.answer import Inquiry
@@ -23,11 +23,11 @@ _CHARACTERS = 60_000  # of content, shared among the steps
 _OBJECT = re.compile(r"\{.*\}", re.DOTALL)
 
 
-async def consult(chat: Chat, inquiry: Inquiry) -> dict[str, Any]:
+async def consult(chat: Chat, inquiry: Inquiry) -> Opinion:
     """Add the model's choice to the inquiry's suspects, and say what came of asking."""
-    report = {"model": chat.model, "used": False}
+    report = Opinion(model=chat.model, used=False, note="There is no fault to judge.")
     if not inquiry.suspects:
-        return report | {"note": "There is no fault to judge."}
+        return report
     steps = _shown(inquiry)
     try:
         prompt = await asyncio.to_thread(_prompt, inquiry, steps)
@@ -36,8 +36,8 @@ async def consult(chat: Chat, inquiry: Inquiry) -> dict[str, Any]:
         return report | {"note": f"The judge's opinion is left out: {error}."}
     opinion = f"In the opinion of the model {chat.model}, {phrase(step)} is at fault."
     inquiry.prefer(Suspect(step, "inferred", ("judge",), opinion, detail=reason))
-    chosen = {"episode": step.event.episode, "event": step.id, "opinion": shorten(reason)}
-    return report | {"used": True, "note": opinion} | chosen
+    report |= {"episode": step.event.episode, "event": step.id, "opinion": shorten(reason)}
+    return report | {"used": True, "note": opinion}
 
 
 def _shown(inquiry: Inquiry) -> dict[str, Node]:

@@ -1,38 +1,42 @@
 """Wires packets to the log and the bus: one for each evaluation, and the gate's verdicts."""
 
 import asyncio
-from typing import Any
+from pathlib import Path
 
-from deedlog.errors import Refused
+from deedlog.answers.gate import Factors, PacketFound, Ruling
+from deedlog.errors import InvalidInput, Misconfigured, Refused
 from deedlog.events import Head
 from deedlog.format.records import Record
 from deedlog.http.remote import RemoteLog
-from deedlog.log import Log, about
-from ledger.sqlite.reader import Reader
-from prov_models.gate.integrity import Prover
+from deedlog.log import about
+from ledger.store import SignedLog
 from prov_models.gate.making import Maker
 from prov_models.gate.policy import GatePolicy
-from prov_models.packets.facts import Factors, Packet
-from prov_models.packets.questions import GateQuestion
-from prov_models.questions import AboutEpisode
+from prov_models.packets.facts import HeldPacket, in_words
+from prov_models.parts import pick
+from prov_models.questions import AboutEpisode, GateQuestion
 from services.explainer.follower import check_size
-from services.explainer.packet_settings import PacketSettings
+from services.explainer.settings import ExplainerSettings
+from services.runtime import queries
 from services.runtime.bus import Bus
 from services.runtime.conclusions import Conclusions
 
 _RECORDING_SECONDS = 20
+_MAX_POLICY_BYTES = 1 << 20
 
 
 class Packets:
-    def __init__(self, settings: PacketSettings, log: Log, conclusions: Conclusions) -> None:
-        factors = Factors(**settings.model_dump(include=set(Factors.model_fields)))
+    def __init__(
+        self, settings: ExplainerSettings, log: SignedLog | RemoteLog, conclusions: Conclusions
+    ) -> None:
+        factors = pick(Factors, dict(settings))
         self._log = log
-        self._maker = Maker(log, prover(log), GatePolicy.load(settings.gate_policy), factors)
+        self._maker = Maker(log, log.proof, read_policy(settings.gate_policy), factors)
         self._conclusions = conclusions
 
     async def register(self, bus: Bus) -> None:
-        await bus.answer("gate", GateQuestion, self._judge)
-        await bus.answer("packet", AboutEpisode, self._facts)
+        await bus.answer(queries.GATE, self._judge)
+        await bus.answer(queries.PACKET, self._facts)
 
     async def apply(self, records: list[Record]) -> None:
         evaluated = dict.fromkeys(
@@ -48,16 +52,16 @@ class Packets:
             due = await asyncio.to_thread(lambda: list(filter(None, map(self._maker.due, names))))
             await self._conclusions.record(due)
 
-    async def _facts(self, asked: AboutEpisode) -> dict[str, Any]:
+    async def _facts(self, asked: AboutEpisode) -> PacketFound:
         """Record the packet that is due, if the follower has not yet. Else a provisional one."""
         await check_size(self._log, asked.size)
         await self._record(asked.episode)
-        if packet := await asyncio.to_thread(Packet.holding, self._log, asked.episode):
-            return {"index": packet.record and packet.record.index, "facts": None}
+        if packet := await asyncio.to_thread(HeldPacket.holding, self._log, asked.episode):
+            return {"index": packet.record.index if packet.record else None, "facts": None}
         facts = await asyncio.to_thread(self._maker.provisional, asked.episode)
-        return {"index": None, "facts": facts.model_dump(mode="json")}
+        return {"index": None, "facts": facts}
 
-    async def _judge(self, asked: GateQuestion) -> dict[str, Any]:
+    async def _judge(self, asked: GateQuestion) -> Ruling:
         """No verdict is given unless it is recorded."""
         await check_size(self._log, asked.size)
         facts, event = await asyncio.to_thread(self._maker.release, asked.episode, asked)
@@ -67,13 +71,20 @@ class Packets:
                 "the verdict could not be recorded, so the gate stays closed: "
                 "the ledger is retired, or the output is past the limit of an event"
             )
-        verdict = {"head": facts.head, "index": receipts[0].index, "passed": facts.gate.passed}
-        return {"episode": asked.episode} | verdict | {"gate": facts.gate.to_json()}
+        gate, head, index = in_words(facts["gate"]), facts["head"], receipts[0].index
+        return Ruling(
+            episode=asked.episode, head=head, index=index, passed=gate["passed"], gate=gate
+        )
 
 
-def prover(log: Log) -> Prover:
-    """Proofs come from where the records do: the ledger's files, or a gateway."""
-    if isinstance(log, RemoteLog):
-        return log.proof
-    assert isinstance(log, Reader)
-    return lambda index: str(log.prove_inclusion(index))
+def read_policy(path: Path | None) -> GatePolicy:
+    if path is None:
+        return GatePolicy.parse()
+    try:
+        with path.open("rb") as file:
+            if len(raw := file.read(_MAX_POLICY_BYTES + 1)) > _MAX_POLICY_BYTES:
+                raise InvalidInput("it is past the limit of 1 MiB")
+        return GatePolicy.parse(raw)
+    except (OSError, InvalidInput) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise Misconfigured(f"the gate's policy {path} cannot be used: {reason}") from None

@@ -1,8 +1,8 @@
 """Runs the explainer: attribution, triggers, explanations, advice, packets and the gate."""
 
 import asyncio
+from functools import partial
 
-from prov_models.questions import AboutEpisode, AboutSituation
 from services.explainer import attribution as attribution
 from services.explainer.alerts import Alerts
 from services.explainer.answers import Answers
@@ -11,6 +11,7 @@ from services.explainer.explaining import Explaining
 from services.explainer.follower import VERSION, Explainer
 from services.explainer.packets import Packets
 from services.explainer.settings import ExplainerSettings as Settings
+from services.runtime import queries
 from services.runtime.bus import connect
 from services.runtime.conclusions import Conclusions
 from services.runtime.follower import Bookmark, wait_for_charter
@@ -22,20 +23,20 @@ async def serve(settings: Settings) -> None:
         await wait_for_charter(log)
         bookmark = await asyncio.to_thread(Bookmark, settings, "explainer", log, VERSION)
         conclusions = Conclusions("explainer", settings, bus, log)
-        explaining = Explaining(bus, log, conclusions, _rewriter(settings))
+        rewriter, judge = (_chat(settings, role) for role in ("reword", "judge"))
+        explaining = Explaining(bus, log, conclusions, rewriter)
         answers = Answers(explaining)
         packets = Packets(settings, log, conclusions)
         await packets.register(bus)
-        await bus.answer("explain", AboutSituation, answers.explain)
-        await bus.answer("advice", AboutEpisode, answers.advise)
-        await attribution.register(bus, log, settings)
+        await bus.answer(queries.EXPLAIN, answers.explain)
+        await bus.answer(queries.ADVICE, answers.advise)
+        await bus.answer(queries.ATTRIBUTION, partial(attribution.answer, log, judge))
         has_backlog = await asyncio.to_thread(log.size) > max(bookmark.position, 1)
         makers = [Alerts(explaining, has_backlog).apply, packets.apply]
         await Explainer(log, bookmark, makers).follow(bus)
 
 
-def _rewriter(settings: Settings) -> Chat | None:
-    if not settings.reword_url:
-        return None
-    key = settings.reword_key.get_secret_value() if settings.reword_key else None
-    return Chat(settings.reword_url, settings.reword_model, key, settings.reword_timeout)
+def _chat(settings: Settings, role: str) -> Chat | None:
+    parts = ("url", "model", "key", "timeout")
+    url, model, key, timeout = (getattr(settings, f"{role}_{each}") for each in parts)
+    return Chat(url, model, key and key.get_secret_value(), timeout) if url else None

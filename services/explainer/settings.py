@@ -1,10 +1,36 @@
+from pathlib import Path
+
 from pydantic import Field, SecretStr
 
-from services.explainer.judge_settings import JudgeSettings
-from services.explainer.packet_settings import PacketSettings
+from services.runtime.settings import Settings
 
 
-class ExplainerSettings(JudgeSettings, PacketSettings):
+class ExplainerSettings(Settings):
+    gate_policy: Path | None = Field(
+        None, description="A TOML file that sets the gate's checks. It is read at start-up."
+    )
+    wh_per_1k_tokens: float | None = Field(
+        None,
+        ge=0,
+        allow_inf_nan=False,
+        description="Estimates energy from tokens, where agents report none.",
+    )
+    carbon_g_per_kwh: float | None = Field(
+        None,
+        ge=0,
+        allow_inf_nan=False,
+        description="Estimates carbon from energy, where agents report none.",
+    )
+    judge_url: str | None = Field(
+        None,
+        pattern="^https?://",
+        repr=False,
+        description="An OpenAI-compatible API whose model judges the attributions that ask for it. "
+        "It is sent the content of the episode's steps.",
+    )
+    judge_model: str = Field("default", description="The judge's model.")
+    judge_key: SecretStr | None = Field(None, description="The API key for the judge's URL.")
+    judge_timeout: float = Field(40, gt=0, le=100, description="Seconds to wait for the judge.")
     reword_url: str | None = Field(
         None,
         pattern="^https?://",

@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from deedlog.errors import InvalidInput
-from deedlog.events import UNPRINTABLE, Name, Value, describe
-from deedlog.format import framing, strictjson
-from services.runtime.toml import read_toml
+from deedlog.events import Name, Value, describe
+from deedlog.format import strictjson
+from deedlog.io.text import decode_text
+from deedlog.io.toml import read_toml
 
 
 class Post(Value):
@@ -26,10 +27,8 @@ _EXAMPLE = '{"biller": {"role": "executor", "team": "support"}}'
 
 def read_roster(path: Path) -> Roster:
     """Read JSON, TOML, or a table with the columns agent, role and team."""
-    text = framing.decode(path.read_bytes()).lstrip("\ufeff \t\r\n")
     try:
-        if any(found[0] > "\ud7ff" for found in UNPRINTABLE.finditer(text)):
-            raise InvalidInput("not valid UTF-8 or UTF-16; save it as UTF-8")
+        text = decode_text(path.read_bytes(), strict=True).lstrip("\ufeff \t\r\n")
         if path.suffix.lower() == ".toml":
             posts = read_toml(text.encode())
         elif text.startswith(("{", "[")):

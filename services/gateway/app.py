@@ -16,7 +16,7 @@ from deedlog.errors import DeedlogError, Misconfigured, status_of
 from services.gateway import routes
 from services.gateway.access.rights import Right, rule_of
 from services.gateway.context import Context
-from services.gateway.wire import MAX_BODY_BYTES, Json, body_too_large, problem_response
+from services.gateway.wire import MAX_BODY_BYTES, StrictJson, body_too_large, problem_response
 
 _STRANGERS_BYTES = 1 << 20
 
@@ -30,7 +30,7 @@ def create_app(context: Context) -> FastAPI:
     app = FastAPI(
         title="Deedlog",
         version=__version__,
-        default_response_class=Json,
+        default_response_class=StrictJson,
         docs_url=None,  # those pages load scripts from the internet
         redoc_url=None,
         openapi_url=None,  # a route of our own serves it, under a rule

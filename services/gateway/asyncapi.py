@@ -5,26 +5,16 @@ from typing import Annotated, Any
 
 from faststream.nats import NatsBroker
 from faststream.specification import AsyncAPI
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from deedlog import __version__
+from deedlog.answers.explanations import Explanation
 from deedlog.bus.subjects import Subjects
 from deedlog.events import Event
 from deedlog.receipts import Receipt
+from services.runtime import queries
 
-_QUERIES = {
-    "attribution": "GET /v1/episodes/{episode}/attribution, or GET /v1/attribution",
-    "evaluation": "GET /v1/episodes/{episode}/evaluation",
-    "reliability": "GET /v1/reliability",
-    "explain": "POST /v1/explain",
-    "precedents": "POST /v1/precedents",
-    "strategies": "POST /v1/strategies",
-    "advice": "GET /v1/episodes/{episode}/advice",
-    "gate": "POST /v1/episodes/{episode}/gate",
-    "packet": "GET /v1/episodes/{episode}/packet, but only its `index`, or provisional `facts`",
-    "traces": "POST /v1/traces/episodes",
-    "key": "GET /v1/key, but as an object with `key`, `origin` and the log key's `handovers`",
-}
+_SCHEMAS = "#/components/schemas/{model}"
 
 
 @dataclass(frozen=True)
@@ -50,32 +40,33 @@ class Receipts(BaseModel):
     checkpoint: str = Field(description="A signed note that covers the records.")
 
 
-class Question(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
-    episode: str | None = None
-
-
-def document(subjects: Subjects) -> Any:
+def document(subjects: Subjects) -> dict[str, Any]:
     broker = NatsBroker()  # never connected; the services' handlers are in other processes
 
     def events(body: PlainEvent | SignedEvent | list[PlainEvent | SignedEvent]) -> None: ...
-    def question(body: Question) -> None: ...
 
     about = "One event, a JSON array of events, or JSON Lines."
     broker.subscriber(subjects.events("{source}"), title="events", description=about)(events)
-    for name, route in _QUERIES.items():
-        about = f"Request-reply, like {route}. An error is a problem document."
-        broker.subscriber(subjects.query(name), title=name, description=about)(question)
+    for query in queries.ALL:
+
+        def ask(body: object) -> None: ...
+
+        ask.__annotations__["body"] = query.types[0]
+        about = f"Request-reply, like {query.like}. An error is a problem document."
+        broker.subscriber(subjects.query(query.name), title=query.name, description=about)(ask)
     for name, subject, schema, about in (
         ("receipts", subjects.receipts("{source}"), Receipts, "Only a receipt means recorded."),
         ("checkpoints", subjects.checkpoints, str, "Each new checkpoint, as a signed note."),
-        (
-            "explanations",
-            subjects.explanations,
-            dict[str, Any],
-            "Explanations that triggers raise.",
-        ),
+        ("explanations", subjects.explanations, Explanation, "Those that triggers raise."),
     ):
         broker.publisher(subject, title=name, description=about, schema=schema)
-    return AsyncAPI(broker, title="Deedlog", version=__version__).to_specification().to_jsonable()
+    made: dict[str, Any] = (
+        AsyncAPI(broker, title="Deedlog", version=__version__).to_specification().to_jsonable()
+    )
+    for query in queries.ALL:  # FastStream draws no replies
+        payload = TypeAdapter(query.types[1]).json_schema(ref_template=_SCHEMAS)
+        made["components"]["schemas"] |= payload.pop("$defs", {})
+        reply = f"{query.name}.answer"
+        made["channels"][reply] = {"address": None, "messages": {"answer": {"payload": payload}}}
+        made["operations"][query.name]["reply"] = {"channel": {"$ref": f"#/channels/{reply}"}}
+    return made

@@ -1,5 +1,6 @@
 """What routes work with: the log on this host, and the bus to the other services."""
 
+import asyncio
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
@@ -7,18 +8,22 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from deedlog.format.charter import Charter
-from ledger.sqlite.reader import Reader
+from ledger.store import SignedLog
+from prov_models.evaluation import evaluations
+from prov_models.questions import AboutEpisode
 from services.gateway.access.authentication import Authenticator
 from services.gateway.administration.witnessing import Witnesses
 from services.gateway.settings import GatewaySettings
+from services.runtime import queries
 from services.runtime.bus import Bus
+from services.runtime.queries import Answered, Asked, BusQuery
 from services.runtime.signer import Signer
 
 
 @dataclass
 class Context:
     settings: GatewaySettings
-    log: Reader
+    log: SignedLog
     bus: Bus
     created: Charter  # read at the start, so good only for the name and the origin; keys rotate
     witnesses: Witnesses
@@ -27,6 +32,15 @@ class Context:
     @cached_property
     def authenticator(self) -> Authenticator:
         return Authenticator(self.settings)
+
+    async def ask(self, query: BusQuery[Asked, Answered], asked: Asked) -> Answered:
+        """An answer that reflects all that is recorded by now."""
+        return await self.bus.ask(query, asked.model_copy(update={"size": self.log.size()}))
+
+    async def evaluated(self, episode: str) -> None:
+        """Wait for the episode's evaluation, if one is due."""
+        if await asyncio.to_thread(evaluations.awaited, self.log, episode):
+            await self.ask(queries.EVALUATION, AboutEpisode(episode=episode))
 
     def signer(self, key: str = "gateway") -> Signer:
         """Signs as the gateway, or as the "operator" for an administrator's act."""

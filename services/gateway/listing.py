@@ -1,24 +1,25 @@
 """Episodes as JSON: a filtered page of summaries, or one in full."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 
+from deedlog.answers.episodes import Detail, Summaries, Summary
 from deedlog.events import RESERVED_PREFIX
-from deedlog.format import times
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection, about
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.evaluation.evaluations import Recorded
+from prov_models.questions import Bound
 
 # A filter that matches little ends its page early, with `next` set, so no request scans the log.
 _MAX_EXAMINED = 2000
-Bound = Annotated[str, AfterValidator(times.bound)]
 
 
 class EpisodeFilter(BaseModel):
@@ -34,7 +35,7 @@ class EpisodeFilter(BaseModel):
     since: Bound | None = Field(None, description="First recorded at or after this time.")
     until: Bound | None = Field(None, description="First recorded before this time.")
 
-    def matches(self, summary: dict[str, Any]) -> bool:
+    def matches(self, summary: Mapping[str, Any]) -> bool:
         return all(
             getattr(self, name) in (None, summary[name])
             for name in ("outcome", "certified", "task")
@@ -44,12 +45,11 @@ class EpisodeFilter(BaseModel):
         )
 
 
-def page(log: Log, wanted: EpisodeFilter, max_records: float = math.inf) -> dict[str, Any]:
+def page(log: Log, wanted: EpisodeFilter, max_records: float = math.inf) -> Summaries:
     """It also ends early once it has read episodes of `max_records` records in all."""
     episodes = Episodes(log, content=False)
     log = episodes.log
-    start = log.index_at(wanted.since) if wanted.since else 0
-    stop = log.index_at(wanted.until) if wanted.until else log.size()
+    start, stop = log.period(wanted.since, wanted.until)
     if wanted.after is not None and wanted.reverse:
         stop = min(stop, wanted.after)
     elif wanted.after is not None:
@@ -73,7 +73,7 @@ def page(log: Log, wanted: EpisodeFilter, max_records: float = math.inf) -> dict
     return {"episodes": found, "next": last if next(firsts, None) else None}
 
 
-def among(log: Log, wanted: EpisodeFilter, names: Iterable[str]) -> list[dict[str, Any]]:
+def among(log: Log, wanted: EpisodeFilter, names: Iterable[str]) -> list[Summary]:
     """The summaries of those of these episodes that match, whatever their period."""
     episodes = Episodes(log, content=False)
     stale_after = Charter.read(log).thresholds.stale_after
@@ -81,9 +81,10 @@ def among(log: Log, wanted: EpisodeFilter, names: Iterable[str]) -> list[dict[st
     return [row for row in rows if wanted.matches(row)]
 
 
-def detail(episodes: Episodes, name: str) -> dict[str, Any]:
+def detail(episodes: Episodes, name: str) -> Detail:
     episode, log = episodes.get(name), episodes.log
-    return summary(log, episode, Charter.read(log).thresholds.stale_after) | {
+    return {
+        **summary(log, episode, Charter.read(log).thresholds.stale_after),
         "events": [_event(record) for record in episode.records],
         "conclusions": [_event(record) for record in log.episode(about(name))],
         "findings": [
@@ -93,28 +94,25 @@ def detail(episodes: Episodes, name: str) -> dict[str, Any]:
     }
 
 
-def summary(log: Log, episode: EpisodeGraph, stale_after: float) -> dict[str, Any]:
+def summary(log: Log, episode: EpisodeGraph, stale_after: float) -> Summary:
     parties = [node.party for node in episode.nodes.values() if not _is_withdrawal(node)]
-    last = episode.records[-1].header.recorded_at
-    silence = (datetime.now(UTC) - times.parse(last)).total_seconds()
-    conclusions = log.scan(Selection(episode=about(episode.name), reverse=True, content=False))
-    evaluation = next((each.event for each in conclusions if each.event.type == "evaluation"), None)
+    evaluation = Recorded.latest(log, episode.name)
     return {
         "episode": episode.name,
         "outcome": episode.outcome,
-        "state": "ended" if episode.end else "stale" if silence > stale_after else "open",
-        "certified": bool(evaluation and (evaluation.facts or {}).get("certified")),
-        "task": episode.start and episode.start.event.task,
+        "state": episode.state(datetime.now(UTC), stale_after),
+        "certified": bool(evaluation and evaluation.facts["certified"]),
+        "task": episode.start.event.task if episode.start else None,
         "agents": _distinct([party.agent for party in parties]),
         "roles": _distinct([party.role for party in parties]),
         "teams": _distinct([party.team for party in parties]),
         "steps": len(episode.steps),
         "failures": len(episode.failures),
-        "usage": episode.usage.model_dump(exclude_none=True, warnings=False),
+        "usage": episode.usage,
         "first": episode.records[0].index,
         "head": episode.head,
         "first_recorded_at": episode.records[0].header.recorded_at,
-        "last_recorded_at": last,
+        "last_recorded_at": episode.records[-1].header.recorded_at,
     }
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from deedlog.errors import Misconfigured
 from ledger.sqlite.cosignatures import Cosignatures
 from ledger.sqlite.reader import Reader
-from services.gateway.administration import witnessing
+from services.gateway.access import access_log, consulting
+from services.gateway.administration import retention, witnessing
 from services.gateway.app import create_app, route_modules
 from services.gateway.context import Context
 from services.gateway.settings import GatewaySettings as Settings
@@ -29,7 +30,7 @@ async def serve(settings: Settings) -> None:
         # It keeps `restore` from changing the database or the origin under a running gateway.
         settings.folder.lock(f"gateway at {settings.http}"),
     ):
-        modules = route_modules()  # slow, so it is done while the ledger starts
+        route_modules()  # slow, so it is done while the ledger starts
         log = Reader(settings.folder.database)
         async with connect(settings, "gateway") as bus:
             charter = await wait_for_charter(log)
@@ -38,11 +39,12 @@ async def serve(settings: Settings) -> None:
             app = create_app(context)
             _say_who_may_enter(context)
             jobs = {
-                module.__name__: partial(module.background, context)
-                for module in modules
-                if hasattr(module, "background")
+                "consulting": partial(consulting.relay, context),
+                "recording grants": partial(access_log.record_grants, context),
+                "retention": partial(retention.sweep, context),
+                "witnessing": partial(context.witnesses.collect, settings.witness_interval),
             }
-            async with kept_running(jobs):
+            async with kept_running(dict(jobs)):
                 await bus.report("gateway", lambda: {"url": settings.url})
                 await serve_http(app, socket, forwarded_allow_ips=settings.proxies, **tls)
 

@@ -1,10 +1,15 @@
 """How values cross HTTP: strict JSON, problem documents, ids in paths, and bounded bodies."""
 
 import zlib
+from collections.abc import Callable
+from functools import wraps
+from inspect import iscoroutinefunction
 from typing import Annotated, Any
 from urllib.parse import unquote
 
-from fastapi import HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.routing import APIRoute
 from pydantic import BeforeValidator
 
 from deedlog.errors import InvalidInput
@@ -16,18 +21,42 @@ from services.runtime.bus import problem
 MAX_BODY_BYTES = 64 << 20
 
 
-class Json(Response):
-    """Return it from a route, so that large integers and lone surrogates stay exact."""
-
-    media_type = "application/json"
+class StrictJson(JSONResponse):
+    """Large integers and lone surrogates stay exact."""
 
     def render(self, content: Any) -> bytes:
         return strictjson.dumps(content)
 
 
+class _TypedRoute(APIRoute):
+    """Its return type goes into OpenAPI. The value is sent as it is: pydantic would alter text."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        def sent(answer: object) -> Response:
+            kind = PlainTextResponse if isinstance(answer, str) else StrictJson
+            return answer if isinstance(answer, Response) else kind(answer)
+
+        async def awaited(**given: Any) -> Response:
+            return sent(await endpoint(**given))
+
+        wrapper = awaited if iscoroutinefunction(endpoint) else lambda **it: sent(endpoint(**it))
+        super().__init__(path, wraps(endpoint)(wrapper), **options)
+
+
+def api(tag: str) -> APIRouter:
+    """A router whose routes answer with typed JSON, or else with a problem."""
+    schema = {"$ref": "#/components/schemas/Problem"}
+    error = {
+        "description": "A problem",
+        "content": {"application/problem+json": {"schema": schema}},
+    }
+    errors: dict[int | str, dict[str, Any]] = dict.fromkeys((400, "4XX", "5XX"), error)
+    return APIRouter(tags=[tag], route_class=_TypedRoute, responses=errors)
+
+
 def problem_response(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
     retry = {"Retry-After": "1"} if status == 503 else {}
-    return Json(
+    return StrictJson(
         problem(status, detail), status, retry | (headers or {}), "application/problem+json"
     )
 

@@ -7,29 +7,25 @@ after a crash there may be too many, which costs a little work, but never too fe
 import json
 from collections.abc import Collection, Iterable
 
-from services.graph.tables import Tables
+from services.runtime.tables import Tables
 
 Claim = tuple[str, str]  # a key and an episode
 
 
 class Claims(Tables):
     SCHEMA = """
+    PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS claims (key TEXT, episode TEXT, PRIMARY KEY (key, episode))
         WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS claims_by_episode ON claims (episode);
     """
 
     def of(self, episode: str) -> set[str]:
-        with self._transaction() as db:
-            rows = db.execute("SELECT key FROM claims WHERE episode = ?", [episode])
-            return {key for (key,) in rows}
+        return set(self.column("SELECT key FROM claims WHERE episode = ?", episode))
 
     def on(self, keys: Iterable[str]) -> list[Claim]:
-        with self._transaction() as db:
-            return db.execute(
-                "SELECT key, episode FROM claims WHERE key IN (SELECT value FROM json_each(?))",
-                [json.dumps(list(keys), ensure_ascii=False)],
-            ).fetchall()
+        query = "SELECT key, episode FROM claims WHERE key IN (SELECT value FROM json_each(?))"
+        return self.rows(query, [json.dumps(list(keys), ensure_ascii=False)])
 
     def outlives(self, key: str, dropped: Collection[Claim]) -> bool:
         """Whether some claim on a key is not among those about to be dropped."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import orjson
 
+from deedlog.answers.episodes import Lineage
 from deedlog.errors import NotFound
 from prov_models.rdf.terms import expand, iri
 from services.graph.lineage_index import CITES, VERSION_OF
@@ -30,7 +31,7 @@ def trace(
     forward: bool = False,
     depth: int | None = None,
     limit: int = 10_000,
-) -> dict[str, Any]:
+) -> Lineage:
     """At most `limit` nodes, up to `depth` links away; `truncated` says that there are more."""
     with closing(sqlite3.connect(f"{index.resolve().as_uri()}?mode=ro", uri=True)) as db:
         db.execute("BEGIN")  # so that the whole walk sees one state
@@ -42,14 +43,16 @@ def trace(
             starts.insert(0, root)  # a citation names the artifact, and no version of it
         reached, links, truncated = _walk(db, starts, forward, depth, limit)
 
-    kinds: dict[str, list[dict[str, Any]]] = {"event": [], "artifact": [], "gap": []}
+    kinds: dict[str, list[Any]] = {"event": [], "artifact": [], "gap": []}
     for row in reached.values():
         kinds[row["kind"]].append(row)
     steps, versions = sorted(kinds["event"], key=itemgetter("index")), kinds["artifact"]
     return {
         "artifact": artifact,
         "direction": "forward" if forward else "backward",
-        **{f"{key}s": _distinct(steps, key) for key in ("agent", "team", "episode")},
+        "agents": _distinct(steps, "agent"),
+        "teams": _distinct(steps, "team"),
+        "episodes": _distinct(steps, "episode"),
         "artifacts": [name for name in _distinct(versions, "artifact") if name != artifact],
         "events": steps,
         "versions": versions,

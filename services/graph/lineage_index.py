@@ -13,7 +13,7 @@ import orjson
 
 from prov_models.rdf.mapping import Description
 from prov_models.rdf.terms import EVENT_CLASSES, TYPE, expand, is_iri, read_literal
-from services.graph.tables import Tables
+from services.runtime.tables import Tables
 
 VERSION_OF = "prov:specializationOf"
 CITES = "dl:cites"
@@ -48,6 +48,7 @@ class Rows(NamedTuple):
 class LineageIndex(Tables):
     # A node that episodes share, such as an artifact, has an equal row for each of them.
     SCHEMA = """
+    PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS nodes (episode, iri, body, PRIMARY KEY (episode, iri)) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS nodes_by_iri ON nodes (iri);
     CREATE TABLE IF NOT EXISTS links (

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from deedlog.log import TRACE_PREFIX
 from deedlog.receipts import Receipt
-from ledger.erasure.citations import TRACE_PREFIX
 from services.formats.files.reading import Unreadable
 
 

@@ -20,9 +20,9 @@ from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
 from ledger.writing.genesis import SERVICE_TYPES
 from ledger.writing.writer import Writer
-from services.cli import periods
 from services.launcher import accounts
 from services.launcher.private_nats import wait_until_applied
+from services.runtime import periods
 from services.runtime.output import warn
 from services.runtime.settings import FOLLOWERS, Settings, nkey_file, token_file
 

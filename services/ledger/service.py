@@ -7,15 +7,17 @@ import time
 import nats.errors
 from nats.aio.msg import Msg
 
+from deedlog.answers.log import LogKey
 from deedlog.errors import Misconfigured, Unavailable
-from deedlog.events import Value
 from deedlog.receipts import Receipt
 from ledger.writing.writer import Writer
+from prov_models.questions import Nothing
 from services.ledger.figures import Figures
 from services.ledger.inbox import Inbox
 from services.ledger.replies import replies
 from services.ledger.settings import LedgerSettings as Settings
 from services.ledger.stream import Stream
+from services.runtime import queries
 from services.runtime.bus import Bus, connect
 
 _PURGE_SECONDS = 10
@@ -59,11 +61,11 @@ class _Appender:
     async def _announce(self) -> None:
         """Only a process that holds the stream may speak as the ledger."""
         self._announced = True
-        await self._bus.answer("key", Value, self._key)
+        await self._bus.answer(queries.KEY, self._key)
         await self._bus.report("figures", lambda: {"text": self._figures.text()})
         await self._bus.report("ledger", self._status)
 
-    async def _key(self, _: Value) -> dict[str, object]:
+    async def _key(self, _: Nothing) -> LogKey:
         charter = self._writer.charter
         handovers = [each.model_dump() for each in charter.handovers]
         return {"key": str(charter.log_key), "origin": charter.origin, "handovers": handovers}

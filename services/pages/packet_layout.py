@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from deedlog.answers.log import Json
 from deedlog.events import REQUESTS
 from deedlog.format import strictjson
 from deedlog.io.text import counted
-from prov_models.packets.contents import Json
 from prov_models.packets.resources import UNITS
 from prov_models.reports.requirements import kept_for
 from services.pages.blocks import Block, Code, Heading, Items, Mark, Page, Table, Text, Tone, shown

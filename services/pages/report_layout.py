@@ -1,15 +1,16 @@
 """The report as a printable page. It shows nothing but what the report's JSON holds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from deedlog.io.text import counted
 from prov_models.packets.resources import UNITS
-from prov_models.reports.figures import Json
 from prov_models.reports.requirements import kept_for
 from services.pages.blocks import Bars, Block, Code, Heading, Mark, Page, Table, Text
 from services.pages.packet_layout import OUTCOMES
 
+Shown = Mapping[str, Any]  # a `Report`, to which the reader may have added its `audit`
 _MOST_BARS = 45
 _MOST_FAILED = 10
 _FRAMEWORKS = {
@@ -25,7 +26,7 @@ _RESULTS = {
 }
 
 
-def page(report: Json) -> Page:
+def page(report: Shown) -> Page:
     scope = report["scope"]
     since = _time(scope["since"]) if scope["since"] else "the ledger's first record"
     until = f"before {_time(scope['until'])}" if scope["until"] else _time(report["as_of"])
@@ -42,7 +43,7 @@ def _time(stamp: str) -> str:
     return f"{stamp[:10]} {stamp[11:19]} UTC".replace(" 00:00:00", "")
 
 
-def _summary(report: Json) -> Iterator[Block]:
+def _summary(report: Shown) -> Iterator[Block]:
     audit, volume, gates = report.get("audit"), report["volume"], report["gates"]
     yield Text(report["caveat"], "plain")
     if audit is None:
@@ -66,7 +67,7 @@ def _summary(report: Json) -> Iterator[Block]:
     yield Table([], rows)
 
 
-def _requirements(report: Json) -> Iterator[Block]:
+def _requirements(report: Shown) -> Iterator[Block]:
     for row in report["requirements"]:
         yield Heading(f"Requirement: {row['topic'].lower()}")
         missing = "\n".join(row["missing"]) or "Nothing found."
@@ -75,7 +76,7 @@ def _requirements(report: Json) -> Iterator[Block]:
         yield Table([], [*rows, ["No ledger can show", row["outside_the_ledger"]]])
 
 
-def _volume(report: Json) -> Iterator[Block]:
+def _volume(report: Shown) -> Iterator[Block]:
     volume = report["volume"]
     width, unit = (10, "day") if len(volume["days"]) <= _MOST_BARS else (7, "month")
     bars: dict[str, Counter[str]] = defaultdict(Counter)
@@ -91,7 +92,7 @@ def _volume(report: Json) -> Iterator[Block]:
     yield Bars(OUTCOMES, [(at, [n[str(each)] for each in OUTCOMES]) for at, n in bars.items()])
 
 
-def _gates(report: Json) -> Iterator[Block]:
+def _gates(report: Shown) -> Iterator[Block]:
     gates = report["gates"]
     yield Heading("Gate results")
     yield Text(
@@ -107,7 +108,7 @@ def _gates(report: Json) -> Iterator[Block]:
     yield Table(["Gate policy (SHA-256)", "Episodes"], list(gates["policies"].items()))
 
 
-def _oversight(report: Json) -> Iterator[Block]:
+def _oversight(report: Shown) -> Iterator[Block]:
     yield Heading("Oversight")
     yield Table(["Kind of review", "Recorded"], list(report["oversight"]["reviews"].items()))
     for key in ("incidents", "appeals"):
@@ -127,7 +128,7 @@ def _oversight(report: Json) -> Iterator[Block]:
         yield from _more(found["omitted"])
 
 
-def _parity(report: Json) -> Iterator[Block]:
+def _parity(report: Shown) -> Iterator[Block]:
     parity, least = report["parity"], report["scope"]["min_group"]
     yield Heading("Parity")
     if parity["gap"] is None:
@@ -148,7 +149,7 @@ def _parity(report: Json) -> Iterator[Block]:
         )
 
 
-def _resources(report: Json) -> Iterator[Block]:
+def _resources(report: Shown) -> Iterator[Block]:
     rows = []
     for name, label in UNITS.items():
         each = report["resources"][name]
@@ -159,7 +160,7 @@ def _resources(report: Json) -> Iterator[Block]:
     yield Text("Estimates come from the operator's factors. What is unknown is in no total.")
 
 
-def _keeping(report: Json) -> Iterator[Block]:
+def _keeping(report: Shown) -> Iterator[Block]:
     keeping = report["keeping"]
     yield Heading("Erasures, in the whole ledger")
     rows = [list(each.values()) for each in report["erasures"]["causes"]]

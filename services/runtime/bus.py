@@ -9,15 +9,15 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any, cast
 
 import nats.errors
 from faststream.nats import NatsBroker, NatsResponse
 from faststream.nats.security import NatsCredentials, NatsNKey, NatsSecurity
 from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
-from pydantic import BaseModel, ValidationError
 
+from deedlog.answers.log import Problem
 from deedlog.bus import queries
 from deedlog.bus.publisher import Publisher
 from deedlog.connection import without_secrets
@@ -28,17 +28,17 @@ from deedlog.errors import (
     Unavailable,
     status_of,
 )
-from deedlog.events import describe
 from deedlog.format import strictjson
+from deedlog.format.strictjson import given
+from services.runtime.queries import Answered, Asked, BusQuery
 from services.runtime.settings import Settings, instance
 
 _CONCURRENT_QUERIES = 8
 _HEADER_BYTES = 1024
-_Q = TypeVar("_Q", bound=BaseModel)
 logger = logging.getLogger(__name__)
 
 
-def problem(status: int, detail: str) -> dict[str, Any]:
+def problem(status: int, detail: str) -> Problem:
     """An RFC 9457 problem document."""
     title = HTTPStatus(status).phrase
     return {"type": "about:blank", "title": title, "status": status, "detail": detail}
@@ -72,15 +72,15 @@ class Bus:
         await subscriber.start()
 
     async def answer(
-        self, name: str, query: type[_Q], handler: Callable[[_Q], Awaitable[Any]]
+        self, query: BusQuery[Asked, Answered], handler: Callable[[Asked], Awaitable[Answered]]
     ) -> None:
-        """Answer `query.<name>` in a queue group. The handler returns JSON values, or raises."""
+        """Answer a query in a queue group. What the handler raises is sent as a problem."""
 
         async def reply(body: bytes) -> NatsResponse:
-            answer, headers = await self._reply(name, lambda: handler(_parse(query, body)))
+            answer, headers = await self._reply(query.name, lambda: handler(query.parse(body)))
             return NatsResponse(answer, headers=headers)
 
-        await self.listen(self.subjects.query(name), reply, queue="deedlog")
+        await self.listen(self.subjects.query(query.name), reply, queue="deedlog")
 
     async def answer_each(
         self, subjects: str, handler: Callable[[str, bytes], Awaitable[Any]]
@@ -121,9 +121,13 @@ class Bus:
             status, detail = 500, f"the query {name} failed; the service's log has the cause"
         return strictjson.dumps(problem(status, detail)), {queries.STATUS_HEADER: str(status)}
 
-    async def ask(self, name: str, query: dict[str, Any], timeout: float = 60) -> Any:
-        """Put a question to whichever service answers `query.<name>`."""
-        body = strictjson.dumps({key: value for key, value in query.items() if value is not None})
+    async def ask(
+        self, query: BusQuery[Asked, Answered], asked: Asked, timeout: float | None = None
+    ) -> Answered:
+        body = strictjson.dumps(given(**asked.model_dump()))
+        return cast(Answered, await self.pass_on(query.name, body, timeout or query.timeout))
+
+    async def pass_on(self, name: str, body: bytes, timeout: float = 60) -> Any:
         return await queries.request(self.connection, self.subjects.query(name), body, timeout)
 
     async def status(self, service: str, timeout: float = 3) -> dict[str, Any] | None:
@@ -211,10 +215,3 @@ def _security(options: dict[str, Any]) -> NatsSecurity:
     if options["nkeys_seed_str"]:
         return NatsNKey.from_seed(options["nkeys_seed_str"], ssl_context=options["tls"])
     return NatsSecurity(ssl_context=options["tls"])
-
-
-def _parse(query: type[_Q], body: bytes) -> _Q:
-    try:
-        return query.model_validate(strictjson.loads(body or b"{}"))
-    except ValidationError as error:
-        raise InvalidInput(describe(error)) from None

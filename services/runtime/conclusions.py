@@ -7,10 +7,10 @@ from typing import Any
 
 from deedlog.errors import Unavailable
 from deedlog.format.charter import Charter
+from deedlog.format.charters import Charters
 from deedlog.log import Log, Selection
 from deedlog.receipts import Receipt
 from services.runtime.bus import Bus
-from services.runtime.charters import Charters
 from services.runtime.settings import Settings
 from services.runtime.signer import Signer
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from deedlog.errors import InvalidInput, Misconfigured
-from services.runtime.toml import read_toml
+from deedlog.io.toml import read_toml
 
 
 def config_file() -> Path | None:

@@ -18,6 +18,8 @@ from deedlog.log import Log, Selection
 from services.runtime.bus import Bus
 from services.runtime.settings import Settings
 
+# Every store and side table turns its database's errors into `Unavailable`, which is tried again.
+NOT_A_RECORDS_FAULT = (Unavailable, Misconfigured, OSError, MemoryError)
 _POLL_SECONDS = 0.5  # in case an announcement is lost
 logger = logging.getLogger(__name__)
 
@@ -150,8 +152,8 @@ class Follower(ABC):
         """Halve a page that fails until the record at fault stands alone, and pass over that."""
         try:
             await self.apply(records)
-        except (Unavailable, Misconfigured, OSError, MemoryError):
-            raise  # no record's fault
+        except NOT_A_RECORDS_FAULT:
+            raise
         except Exception:
             if half := len(records) // 2:
                 await self._apply_or_isolate(records[:half])

@@ -7,7 +7,6 @@ import httpx
 from deedlog.errors import DeedlogError, Misconfigured, Refused
 from deedlog.http.remote import RemoteLog
 from deedlog.http.transport import Transport
-from deedlog.log import Log
 
 
 class _FollowersTransport(Transport):
@@ -19,5 +18,5 @@ class _FollowersTransport(Transport):
         return error
 
 
-def open_gateway_log(url: str, token: str | None, ca: Path | None) -> Log:
+def open_gateway_log(url: str, token: str | None, ca: Path | None) -> RemoteLog:
     return RemoteLog(_FollowersTransport(url, token, timeout=30, ca=ca))

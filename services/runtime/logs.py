@@ -2,7 +2,6 @@
 
 import json
 import logging
-import sqlite3
 import sys
 import traceback
 from datetime import UTC, datetime
@@ -13,7 +12,7 @@ from deedlog.format import times
 from deedlog.io.terminal import printable
 
 # The text of any other exception may quote the value that caused it.
-_SAFE_TO_QUOTE = (DeedlogError, OSError, ImportError, sqlite3.Error)
+_SAFE_TO_QUOTE = (DeedlogError, OSError, ImportError)
 _OURS = ("services", "ledger", "deedlog", "prov_models")
 
 

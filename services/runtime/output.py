@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -79,3 +79,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         )
         text = "  ".join(padded).rstrip()
         print(f"\x1b[1m{text}\x1b[0m" if number == 0 and sys.stdout.isatty() else text)
+
+
+def print_rows(rows: Iterable[Mapping[str, object]], keys: str, **headings: str) -> None:
+    """A table of the members that `keys` names, each headed by its name or as `headings` say."""
+    names, headings = keys.split(), {"pei": "PEI", "frr": "FRR", "ti": "TI"} | headings
+    print_table([headings.get(name, name) for name in names], ([*map(r.get, names)] for r in rows))

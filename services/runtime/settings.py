@@ -21,9 +21,10 @@ from deedlog.bus.subjects import Subjects, check_token
 from deedlog.connection import DEFAULT_NATS, NatsAccess, read_secret
 from deedlog.errors import Misconfigured
 from deedlog.events import describe
-from deedlog.log import Log
+from deedlog.http.remote import RemoteLog
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
+from ledger.store import SignedLog
 from services.runtime.config import beside_config, read_config
 
 FOLLOWERS = ("graph", "evaluator", "explainer", "bridge")
@@ -127,7 +128,7 @@ class Settings(BaseSettings):
             nats_key=self.nats_key,
         )
 
-    def open_log(self) -> Log:
+    def open_log(self) -> "SignedLog | RemoteLog":
         if not self.follow:
             return Reader(self.folder.database)
         from services.runtime.gateway_log import open_gateway_log

@@ -5,10 +5,12 @@ from typing import Any
 
 from deedlog.bus.publisher import Publisher
 from deedlog.errors import InvalidInput
+from deedlog.events import MAX_EVENT_BYTES
 from deedlog.format import framing, strictjson
-from deedlog.format.statements import sign_event, too_large
+from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
 from deedlog.receipts import Receipt
+from ledger.writing import admission
 
 _MESSAGE_BYTES = 512 << 10
 
@@ -45,10 +47,12 @@ class Signer:
         return receipts
 
     def _sign(self, event: Mapping[str, Any]) -> bytes | Receipt:
+        """For an event that is too large, what makes the ledger keep its rejection."""
+        limit = self._publisher.max_payload
         try:
             body = strictjson.dumps(sign_event(event, self._key, self._origin))
-            if len(body) > self._publisher.max_payload:
-                raise too_large(len(body), self._publisher.max_payload)
         except InvalidInput as error:
-            return Receipt(event.get("episode"), event.get("id"), "rejected", reason=str(error))
-        return body
+            if len(body := strictjson.dumps(event)) <= min(limit, MAX_EVENT_BYTES):
+                return admission.rejection(event, error)
+            return admission.stand_in(event, len(body), limit)
+        return body if len(body) <= limit else admission.stand_in(event, len(body), limit)

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from deedlog.policy import Policy
-from prov_models.gate.policy import GatePolicy
 from services.cli import catalogue
+from services.explainer.packets import read_policy
 from services.ledger.settings import LedgerSettings
 from tests.docs.pages import PAGES, ROOT, blocks, each_of
 from tests.docs.terminal import Terminal
@@ -18,7 +18,7 @@ from tests.support.harness import Running
 
 PICTURES = ("text", "mermaid")
 READERS = {
-    "gate policy": GatePolicy.load,
+    "gate policy": read_policy,
     "trust policy": Policy.load,
     "yaml": lambda file: yaml.safe_load(file.read_text()),
 }

@@ -120,3 +120,11 @@ class Running:
     def _has_started(self):
         assert self.process.poll() is None, self.output.read_text()
         return "Deedlog is up" in self.output.read_text()
+
+
+def python_for(name):
+    """The Python of an environment that `make test` sets up. Only CI may not go without it."""
+    if not (program := os.environ.get(variable := f"DEEDLOG_{name}_PYTHON")):
+        assert not os.environ.get("CI"), f"{variable} is not set"
+        pytest.skip(f"{variable} is not set; `make test` sets it")
+    return program

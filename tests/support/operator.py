@@ -35,18 +35,18 @@ def files_with(root, *texts):
 
 
 class Operator:
-    def __init__(self, root):
+    def __init__(self, root, store=None):
         self.folder = Folder(root)
-        self.open()
+        self.open(store)
         self.pinned = self.writer.charter.log_keys[0]
 
-    def open(self):
-        self.writer = Writer(self.folder, "main")
-        self.log = Reader(self.folder.database)
+    def open(self, store=None):
+        self.writer = Writer(self.folder, "main", store=store)
+        self.log = store or Reader(self.folder.database)
 
     def close(self):
         with closing(self.writer):
-            self.log.db.close()
+            self.log.close()
 
     def reopen(self):
         self.close()

@@ -58,10 +58,12 @@ def test_alerts_and_docs_name_the_metrics_that_are_served(core):
 def test_asyncapi_is_served_beside_openapi(core):
     document = core.client.get("/asyncapi.json")
     addresses = {each["address"] for each in document["channels"].values()}
-    source = "".join(file.read_text() for file in (ROOT / "services").rglob("*.py"))
-    wanted = [f"query.{name}" for name in re.findall(r'bus\.answer\(\s*"(\w+)"', source)]
+    names = "advice attribution evaluation explain gate key packet precedents reliability"
+    wanted = [f"query.{name}" for name in f"{names} strategies traces".split()]
     wanted += ["events.{source}", "receipts.{source}", "checkpoints", "explanations"]
-    assert addresses == {f"deedlog.main.{each}" for each in wanted}
+    assert addresses == {f"deedlog.main.{each}" for each in wanted} | {None}  # a reply's
+    reply = document["operations"]["advice"]["reply"]["channel"]["$ref"].rpartition("/")[2]
+    assert "mode" in document["channels"][reply]["messages"]["answer"]["payload"]["required"]
     assert "episode" in document["components"]["schemas"]["PlainEvent"]["required"]
     paths = core.client.get("/openapi.json")["paths"]
     routes = re.findall(r"(GET|POST) (/v1/[\w/{}]+)", json.dumps(document["channels"]))
@@ -99,7 +101,7 @@ async def test_a_follower_reports_a_record_that_fails_and_goes_on(core, tmp_path
     settings = Settings(dir=tmp_path, nats=core.nats, ledger="fussy")
     follower = Fussy(log, Bookmark(settings, "fussy", log, "1"))
     async with connect(settings, "fussy") as bus, kept_running({"f": lambda: follower.follow(bus)}):
-        await follower.reach(4)
+        await follower.catch_up(4)
         assert await bus.status("fussy", 30) == {"position": 4, "failures": [2]}
     assert follower.seen == {1, 3}
     assert "record 2 is passed over" in caplog.text and "ValueError" in caplog.text

@@ -4,9 +4,10 @@ Facts hold figures, keys and names, never free text or a data subject: those are
 """
 
 import secrets
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from deedlog.errors import InvalidInput
 from deedlog.events import Count, Event, Name, Probability, Value, describe
@@ -14,7 +15,7 @@ from deedlog.format import b64, times
 from deedlog.keys import KEY_BYTES
 from deedlog.log import LEDGER_EPISODE
 
-_V = TypeVar("_V", bound=Value)
+_V = TypeVar("_V")
 
 # The raw public key in base64, in one spelling.
 PublicKey = Annotated[
@@ -172,8 +173,11 @@ def act_of(event: Event) -> Act | None:
     return facts_of(event, _ACTS[event.type]) if event.type in _ACTS else None
 
 
-def facts_of(event: Event, model: type[_V]) -> _V:
+_adapter = cache(TypeAdapter)
+
+
+def facts_of(event: Event, kind: type[_V]) -> _V:
     try:
-        return model.model_validate(event.facts or {})
+        return cast(_V, _adapter(cast(Any, kind)).validate_python(event.facts or {}))
     except ValidationError as error:
         raise InvalidInput(f"the facts of {event.type!r}: {describe(error)}") from None

@@ -54,6 +54,7 @@ class Charter:
     thresholds: Thresholds
     # The origin's keys so far, each vouched for by the one before. A verifier may pin any of them.
     log_keys: list[VerifierKey] = field(default_factory=list)
+    former: list[str] = field(default_factory=list)  # the origins that it had before restores
     handovers: list[acts.Handover] = field(default_factory=list)  # from each of them to the next
     agents: dict[bytes, str] = field(default_factory=dict)  # by their valid keys
     must_sign: set[str] = field(default_factory=set)
@@ -149,6 +150,7 @@ class Charter:
                 self.handovers.append(act)
             case acts.Continuation():
                 self.log_keys.clear()
+                self.former.append(self.origin)
                 self.handovers.clear()
                 self._go_on_with(VerifierKey.parse(act.log_key))
             case acts.Hold():

@@ -11,11 +11,10 @@ from typing import Any
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
-from deedlog.io.text import encoding_of
+from deedlog.io.text import NOT_TEXT, UNDECODED, decode_text
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _ALONE_ON_LINE = re.compile(r"\{[ \t\r]*\n")
-_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(slots=True)
@@ -27,27 +26,13 @@ class Item:
 
     @property
     def raw(self) -> bytes:
-        """The item as UTF-8, with any bytes that were not UTF-8 put back."""
-        try:
-            return self.text.encode(errors="surrogateescape")
-        except UnicodeEncodeError:
-            return self.text.encode(errors="surrogatepass")
-
-
-def decode(body: bytes) -> str:
-    """Decode UTF-8, -16 or -32. Bytes that do not decode become lone surrogates."""
-    encoding = encoding_of(body)
-    if encoding.startswith("utf-8"):
-        return body.decode(encoding, "surrogateescape")
-    try:
-        return body.decode(encoding, "surrogatepass")
-    except UnicodeDecodeError as error:
-        return body[: error.start].decode(encoding, "surrogatepass") + "\udcff"
+        """The item as UTF-8, except where it did not decode."""
+        return self.text.encode(errors="surrogateescape")
 
 
 def split(body: bytes | str) -> Iterator[Item]:
     """The top-level values of `body`, with the members of a top-level array in its place."""
-    text = body if isinstance(body, str) else decode(body)
+    text = body if isinstance(body, str) else decode_text(body)
     position = counted = 0
     line = 1
     in_array = False
@@ -71,8 +56,8 @@ def split(body: bytes | str) -> Iterator[Item]:
         if cautious:
             end = _end_of_value(text, position, in_array)
             item = _parse(line, text[position:end])
-        if not item.text.isascii() and _UNDECODED.search(item.text):
-            item.error = "not valid UTF-8 or UTF-16; save it as UTF-8"
+        if not item.text.isascii() and UNDECODED.search(item.text):
+            item.error = NOT_TEXT
         yield item
         position = end
     if in_array:

@@ -3,7 +3,7 @@
 A `Record` holds the very bytes that were hashed, and parses them only when asked.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from json.encoder import encode_basestring as _quote
@@ -11,10 +11,12 @@ from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
+from deedlog.answers.log import RecordBytes
 from deedlog.errors import InvalidInput, VerificationFailed
 from deedlog.events import FIELDS, Count, Event, Value, describe, read_event
 from deedlog.format import b64, strictjson
-from deedlog.format.statements import SALT_BYTES, Submission, commit
+from deedlog.format.statements import SALT_BYTES, Submission, commit, is_signed_statement
+from deedlog.keys import KEY_BYTES, SIGNATURE_BYTES
 from deedlog.tlog import merkle
 
 FORMAT = 1
@@ -99,20 +101,33 @@ class Record:
         ):
             raise VerificationFailed(f"the content of record {self.index} is not what was recorded")
 
+    def verify_signature(self, origins: Collection[str]) -> bytes | None:
+        """The key that signed it, if any did, for a ledger with one of these origins."""
+        header = self.header
+        if header.key is None and header.signature is None:
+            return None
+        key = b64.decode(header.key, "its key", KEY_BYTES)
+        signature = b64.decode(header.signature, "its signature", SIGNATURE_BYTES)
+        if self.statement.get("log") not in tuple(origins):
+            raise VerificationFailed("it was signed for another ledger")
+        if not is_signed_statement(self.statement_bytes, key, signature):
+            raise VerificationFailed("its signature does not match its statement")
+        return key
+
     def event_json(self) -> dict[str, Any]:
         """The event as its publisher could send it again."""
         known = {*FIELDS, "commitment", "log"}
         unknown = {name: value for name, value in self.statement.items() if name not in known}
         return self.event.fields() | unknown | ({"data": self.data} if self.content else {})
 
-    def to_json(self, *, event: bool = True) -> dict[str, Any]:
-        return {
+    def to_json(self, *, event: bool = True) -> RecordBytes:
+        found: RecordBytes = {
             "index": self.index,
-            **({"event": self.event_json()} if event else {}),
             "leaf": b64.encode(self.leaf),
             "salt": None if self.salt is None else b64.encode(self.salt),
             "content": None if self.content is None else b64.encode(self.content),
         }
+        return {**found, "event": self.event_json()} if event else found
 
     @classmethod
     def from_json(cls, fields: object) -> Self:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, Protocol
 
-from deedlog.errors import InvalidInput
+from deedlog.errors import InvalidInput, TooLarge
 from deedlog.events import MAX_ENVELOPE_BYTES, MAX_EVENT_BYTES, Event, parse_event
 from deedlog.format import b64, strictjson
 from deedlog.keys import KEY_BYTES, SIGNATURE_BYTES, SigningKey, is_signed
@@ -75,9 +75,9 @@ def parse_submission(value: object, codec: Codec = strictjson) -> Submission:
     return _build(value, {}, codec)
 
 
-def too_large(size: int, limit: int = MAX_EVENT_BYTES) -> InvalidInput:
+def too_large(size: int, limit: int = MAX_EVENT_BYTES) -> TooLarge:
     name = "4 MiB" if limit >= MAX_EVENT_BYTES else f"{limit:,} (the NATS server's max_payload)"
-    return InvalidInput(
+    return TooLarge(
         f"the event has {size:,} bytes, past the limit of {name}; "
         "keep large content elsewhere and name it as an artifact"
     )
@@ -121,7 +121,7 @@ def _open(form: dict[str, Any], codec: Codec) -> Submission:
 
 def _check_sizes(statement: bytes, content: bytes) -> None:
     if len(statement) > MAX_ENVELOPE_BYTES:
-        raise InvalidInput(
+        raise TooLarge(
             f"the envelope has {len(statement):,} bytes, past the limit of 32 KiB; "
             "large values belong in 'data'"
         )

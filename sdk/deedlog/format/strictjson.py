@@ -125,3 +125,8 @@ def check_nesting(text: str, limit: int = MAX_NESTING) -> None:
 
 def _too_deep() -> InvalidInput:
     return InvalidInput(f"nesting is deeper than the limit of {MAX_NESTING}")
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Those that are not None, so that the receiver's defaults hold for the rest."""
+    return {name: value for name, value in values.items() if value is not None}

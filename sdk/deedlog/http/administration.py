@@ -1,9 +1,21 @@
 """The part of `Client` that changes a ledger's rules or erases content, and reads those rules."""
 
-from typing import Any, Literal
+from typing import Literal
 
+from deedlog.answers.administration import (
+    Erased,
+    KeyChange,
+    Keys,
+    LegalHold,
+    LegalHolds,
+    Released,
+    RetentionPeriod,
+    Retired,
+    ThresholdsInForce,
+)
+from deedlog.format.strictjson import given
 from deedlog.http.paths import segment
-from deedlog.http.transport import Transport, given
+from deedlog.http.transport import Transport
 
 
 class Administration(Transport):
@@ -22,7 +34,7 @@ class Administration(Transport):
         size: int | None = None,
         skip_held: bool = False,
         wait: float | None = None,
-    ) -> Any:
+    ) -> Erased:
         """Erase the content of one of the first four for good. Look at `pending` in the answer.
 
         A dry run only tells what would go, with `content` the records too. Give its `size` to the
@@ -32,18 +44,18 @@ class Administration(Transport):
         how = given(reason=reason, dry_run=dry_run, content=content, skip_held=skip_held)
         return self.post("/v1/erasures", target | how | given(size=size, wait=wait))
 
-    def retention(self) -> Any:
+    def retention(self) -> RetentionPeriod:
         return self.get("/v1/retention")
 
     def set_retention(
         self, seconds: int | None, *, reason: str | None = None, dry_run: bool = False
-    ) -> Any:
+    ) -> RetentionPeriod:
         """Have content erased so long after it was recorded, also what is older already."""
         return self.post(
             "/v1/retention", {"seconds": seconds, "reason": reason, "dry_run": dry_run}
         )
 
-    def holds(self, *, released: bool = False) -> Any:
+    def holds(self, *, released: bool = False) -> LegalHolds:
         """The legal holds in force, and with `released` also those that have ended."""
         return self.get("/v1/holds", released=released)
 
@@ -55,16 +67,16 @@ class Administration(Transport):
         subject: str | None = None,
         since: str | None = None,
         until: str | None = None,
-    ) -> Any:
+    ) -> LegalHold:
         """Stop any erasure of an episode, a subject or a period."""
         covered = given(episode=episode, subject=subject, since=since, until=until)
         return self.post("/v1/holds", covered | {"reason": reason})
 
-    def release_hold(self, hold: str, *, reason: str | None = None) -> Any:
+    def release_hold(self, hold: str, *, reason: str | None = None) -> Released:
         path = f"/v1/holds/{segment(hold, 'the id of a hold')}/release"
         return self.post(path, given(reason=reason))
 
-    def list_keys(self) -> Any:
+    def list_keys(self) -> Keys:
         """Every key that the ledger has known. The log's present one is `key()`."""
         return self.get("/v1/keys")
 
@@ -75,26 +87,26 @@ class Administration(Transport):
         agent: str | None = None,
         service: str | None = None,
         relay: str | None = None,
-    ) -> Any:
+    ) -> KeyChange:
         """Register a public key, in base64, for one agent, service or relay."""
         return self.post("/v1/keys", given(key=key, agent=agent, service=service, relay=relay))
 
-    def revoke_key(self, key: str, *, allow_unsigned: bool = False) -> Any:
+    def revoke_key(self, key: str, *, allow_unsigned: bool = False) -> KeyChange:
         return self.post("/v1/keys/revocations", {"key": key, "allow_unsigned": allow_unsigned})
 
-    def rotate_key(self, name: str) -> Any:
+    def rotate_key(self, name: str) -> KeyChange:
         """Replace one of the ledger's own keys: `log`, or a service's."""
         return self.post("/v1/keys/rotations", {"name": name})
 
-    def thresholds(self) -> Any:
+    def thresholds(self) -> ThresholdsInForce:
         return self.get("/v1/thresholds")
 
-    def set_thresholds(self, /, **changes: float) -> Any:
+    def set_thresholds(self, /, **changes: float) -> ThresholdsInForce:
         """Change those that are named, from here on."""
         return self.post("/v1/thresholds", changes)
 
     def retire(
         self, *, reason: str, successor: str | None = None, data: Literal["keep", "erase"] = "keep"
-    ) -> Any:
+    ) -> Retired:
         """Close the ledger for good. Only `deedlog retire` also writes its archive."""
         return self.post("/v1/retirement", given(reason=reason, successor=successor, data=data))

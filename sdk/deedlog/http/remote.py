@@ -3,7 +3,8 @@
 from dataclasses import asdict
 
 from deedlog.format.records import Record
-from deedlog.http.transport import Transport, given
+from deedlog.format.strictjson import given
+from deedlog.http.transport import Transport
 from deedlog.log import Log, Selection
 from deedlog.proofs import Checkpoint
 

@@ -13,13 +13,9 @@ import httpx
 
 from deedlog.errors import DeedlogError, InvalidInput, Misconfigured, Unavailable, error_for
 from deedlog.format import strictjson
+from deedlog.format.strictjson import given
 
 DEFAULT_URL = "http://127.0.0.1:4318"
-
-
-def given(**values: Any) -> dict[str, Any]:
-    """Those that are not None, so that the gateway's defaults hold for the rest."""
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def as_json(value: Any) -> bytes:

@@ -1,17 +1,28 @@
 """Text that people saved, and text for them to read."""
 
+import codecs
 import json
+import re
+from typing import cast
+
+from deedlog.errors import InvalidInput
+
+# Text that did not decode holds a lone surrogate there, which no sound text does.
+UNDECODED = re.compile("[\ud800-\udfff]")
+NOT_TEXT = "not valid UTF-8 or UTF-16: it is cut off, or must be saved again as UTF-8"
+codecs.register_error("deedlog", lambda error: ("\udcff", cast(UnicodeDecodeError, error).end))
 
 
-def encoding_of(raw: bytes) -> str:
-    """UTF-8, -16 or -32, told by its mark, or else by the ASCII that a file begins with."""
-    return json.detect_encoding(raw)
+def codec_of(head: bytes) -> tuple[str, str]:
+    """The `encoding` and `errors` for what begins so: UTF-8, -16 or -32, with or without a mark."""
+    return json.detect_encoding(head), "deedlog"
 
 
-def decode_text(raw: bytes) -> str:
-    """Decode a saved file without failing. Bytes that are not UTF-8 stay, as surrogates."""
-    encoding = encoding_of(raw)
-    return raw.decode(encoding, errors="surrogateescape" if "utf-8" in encoding else "replace")
+def decode_text(raw: bytes, *, strict: bool = False) -> str:
+    text = raw.decode(*codec_of(raw))
+    if strict and UNDECODED.search(text):
+        raise InvalidInput(NOT_TEXT)
+    return text
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

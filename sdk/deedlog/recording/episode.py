@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from deedlog.answers.explanations import Precedent
 from deedlog.errors import DeedlogError
 from deedlog.events import is_step
 from deedlog.recording import baggage, scope
@@ -33,7 +34,7 @@ class Advice:
     pei: float | None  # the actions that advanced the plan, over the actions so far
     mode: Literal["strategic", "tactical"]
     recovery: list[str] | None  # the tools with which the precedent recovered from this failure
-    precedent: dict[str, Any] | None
+    precedent: Precedent | None
     failure_type: str | None = None  # of the latest failure that is still open
     memory: str = "ready"  # if not, having no precedent says nothing about whether one exists
 

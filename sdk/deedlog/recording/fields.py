@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from enum import Enum
+from functools import partial
 from hashlib import sha256
 from typing import Any, TypedDict
 
-from deedlog.events import MAX_NAME_LENGTH, UNPRINTABLE
+from deedlog.format.names import mend
 from deedlog.recording.values import content_bytes, plain, text_of
 
 
@@ -55,22 +56,20 @@ class Fields(TypedDict, total=False):
 
 def artifact(id: object, content: object = None, *, uri: str | None = None) -> dict[str, str]:
     """An artifact for `used`, `generated` or `cites`. Of `content`, only the digest is kept."""
-    found = {"id": as_name(id)}
+    found = {"id": as_id(id)}
     if content is not None:
         found["sha256"] = sha256(content_bytes(content)).hexdigest()
     return found if uri is None else found | {"uri": text_of(uri)}
 
 
-def as_name(value: object) -> str:
-    """A name that the ledger accepts. One that had to be mended ends in a digest of what it was."""
+def as_id(value: object, *, trim: bool = False) -> str:
     if type(value) is not str:
         value = value.name if isinstance(value, Named) else value
         value = text_of(value.value if isinstance(value, Enum) else value)
-    fits = len(value) <= MAX_NAME_LENGTH and value not in ("", ".", "..")
-    if fits and (value.isprintable() or not UNPRINTABLE.search(value)):
-        return value
-    digest = sha256(content_bytes(value)).hexdigest()[:16]
-    return f"{UNPRINTABLE.sub(' ', value[: MAX_NAME_LENGTH - 17])}~{digest}"
+    return mend(value, trim=trim)
+
+
+as_name = partial(as_id, trim=True)  # of an agent, a tool or the like
 
 
 def split(given: Mapping[str, Any], episode: str) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -112,8 +111,8 @@ def _ref(value: object, episode: str) -> Any:
 
 def _with_id(value: object) -> Any:
     if not isinstance(value, Mapping):
-        return as_name(value)
-    return plain(value) | {key: as_name(value[key]) for key in ("episode", "id") if key in value}
+        return as_id(value)
+    return plain(value) | {key: as_id(value[key]) for key in ("episode", "id") if key in value}
 
 
 def _artifacts(value: object) -> list[Any]:
@@ -143,13 +142,14 @@ _CONTENT = frozenset(
     | {"rationale", "rejected", "reason", "card"}
 )
 _ENVELOPE: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("id", "agent", "role", "team", "on_behalf_of", "name", "error_type"), as_name),
-    **dict.fromkeys(("task", "parent_episode", "owner", "version", "model"), as_name),
+    **dict.fromkeys(("agent", "role", "team", "on_behalf_of", "name", "error_type"), as_name),
+    **dict.fromkeys(("task", "owner", "version", "model"), as_name),
+    **dict.fromkeys(("id", "parent_episode"), as_id),
     **dict.fromkeys(("steps", "to", "tools", "policies"), _names),
     **dict.fromkeys(("used", "generated", "cites"), _artifacts),
     **dict.fromkeys(("score", "confidence", "optimal_steps"), _figure),
     **dict.fromkeys(("usage", "expected"), _figures),
     **dict.fromkeys(("time", "started"), _time),
     **dict.fromkeys(("status", "mode", "kind", "parents", "recovers", "data"), plain),
-    "supersedes": lambda value: value.id if isinstance(value, Step) else as_name(value),
+    "supersedes": lambda value: value.id if isinstance(value, Step) else as_id(value),
 }

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from deedlog.answers.gate import Check, Ruling
 from deedlog.errors import DeedlogError
 from deedlog.recording.fields import Artifacts, split
 
@@ -17,7 +18,7 @@ class Verdict:
     passed: bool
     head: int | None = None  # the last record of the episode that was judged
     index: int | None = None  # the verdict's own record
-    checks: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
     error: DeedlogError | None = None  # why there is no recorded verdict
 
     def __bool__(self) -> bool:
@@ -30,7 +31,7 @@ class Verdict:
         return [str(self.error)] if self.error else [f"{c['name']}: {c['detail']}" for c in failed]
 
     @classmethod
-    def from_json(cls, answer: dict[str, Any]) -> Self:
+    def from_json(cls, answer: Ruling) -> Self:
         gate = answer["gate"]
         return cls(gate["passed"] is True, answer["head"], answer["index"], gate["checks"])
 

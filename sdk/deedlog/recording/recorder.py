@@ -19,7 +19,7 @@ from deedlog.receipts import Receipt
 from deedlog.recording import baggage as w3c
 from deedlog.recording.channel import Channel, Route, generation
 from deedlog.recording.episode import Episode
-from deedlog.recording.fields import Fields, as_name
+from deedlog.recording.fields import Fields, as_id
 from deedlog.recording.tally import NotRecorded
 from deedlog.recording.trust import Key, Trust
 from deedlog.tlog.notes import VerifierKey
@@ -80,7 +80,7 @@ class Recorder:
         **fields: Unpack[Fields],
     ) -> Episode:
         """Start an episode, by default with a random name. Its `with` block ends it."""
-        episode = Episode(self, as_name(uuid.uuid4() if name is None else name), [])
+        episode = Episode(self, as_id(uuid.uuid4() if name is None else name), [])
         content = {"goal": goal, "context": context, "cohort": cohort, "subjects": subjects}
         envelope = {"task": task, "optimal_steps": optimal_steps, "steps": steps}
         episode._start({**content, **envelope, "parent_episode": parent_episode, **fields})
@@ -91,11 +91,11 @@ class Recorder:
         name, parent = w3c.read(baggage or "")
         if name is None:
             raise InvalidInput(f"the baggage header has no member {w3c.EPISODE!r}")
-        return Episode(self, as_name(name), [as_name(parent)] if parent else [])
+        return Episode(self, as_id(name), [as_id(parent)] if parent else [])
 
     def reopen(self, name: object) -> Episode:
         """Add to an episode by its name, as a later review does. Its block does not end it."""
-        return Episode(self, as_name(name), [])
+        return Episode(self, as_id(name), [])
 
     def flush(self, timeout: float = 30) -> list[Receipt]:
         """Wait for the receipts of all that is recorded so far; return those since the last flush.

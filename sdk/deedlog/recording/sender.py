@@ -180,8 +180,8 @@ class Sender:
         for group in framing.pack(await self._trust.prepare(events, limit, self._ask_key), limit):
             if len(group[0]) > limit:
                 event = strictjson.loads(events[len(receipts)])
-                reason = str(too_large(len(group[0]), limit))
-                receipts.append(Receipt(event["episode"], event["id"], "rejected", reason=reason))
+                reason = too_large(len(group[0]), limit)
+                receipts.append(Receipt.rejected(event["episode"], event["id"], reason))
                 continue
             answer = await publisher.send(b"\n".join(group), _PATIENCE)
             await self._trust.check(answer, len(group), self._ask_key)

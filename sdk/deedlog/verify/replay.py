@@ -10,11 +10,9 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from deedlog.errors import InvalidInput, VerificationFailed
-from deedlog.format import acts, b64
+from deedlog.format import acts
 from deedlog.format.charter import Authorship, Charter
 from deedlog.format.records import Record
-from deedlog.format.statements import is_signed_statement
-from deedlog.keys import KEY_BYTES, SIGNATURE_BYTES
 from deedlog.log import LEDGER_EPISODE, Log
 from deedlog.policy import Policy
 from deedlog.proofs import Checkpoint, verify_checkpoint
@@ -100,7 +98,7 @@ class Replay:
                 if self._charter.origin != self._charter.log_key.name:
                     raise VerificationFailed("its origin is not the name of the log's key")
                 return Authorship("ledger")
-            charter, key = self.charter, self._signer(record)
+            charter, key = self.charter, record.verify_signature([self.charter.origin])
             charter.authorise(event, key)
             authorship = charter.authorship(event, key)
             if event.episode == LEDGER_EPISODE:
@@ -126,18 +124,6 @@ class Replay:
         if "data" in record.statement:
             raise VerificationFailed("its statement holds 'data'")
         record.verify_content()
-
-    def _signer(self, record: Record) -> bytes | None:
-        header = record.header
-        if header.key is None and header.signature is None:
-            return None
-        key = b64.decode(header.key, "its key", KEY_BYTES)
-        signature = b64.decode(header.signature, "its signature", SIGNATURE_BYTES)
-        if record.statement.get("log") != self.charter.origin:
-            raise VerificationFailed("it was signed for another ledger")
-        if not is_signed_statement(record.statement_bytes, key, signature):
-            raise VerificationFailed("its signature does not match its statement")
-        return key
 
 
 def current_key(log: Log, pinned: VerifierKey | str) -> VerifierKey:

@@ -8,7 +8,7 @@ import typer
 
 from deedlog.errors import Misconfigured
 from services.cli.options import OPERATE, AsJson, Dir
-from services.runtime.output import print_json, print_table, say
+from services.runtime.output import print_json, print_rows, say
 
 if TYPE_CHECKING:
     from ledger.access.grants import Grant
@@ -100,7 +100,7 @@ def list_grants(dir: Dir = None, as_json: AsJson = False) -> None:
     if as_json:
         print_json({"locked": grants.locked, "grants": rows})
     elif rows:
-        print_table(list(rows[0]), (list(row.values()) for row in rows))
+        print_rows(rows, " ".join(rows[0]))
     else:
         say("No tokens or credentials.")
 
@@ -173,12 +173,11 @@ def _existing(dir: Path | None) -> "Settings":
 
 
 def _row(grant: "Grant") -> dict[str, Any]:
-    doors = [door for door, has in (("http", grant.digest), ("nats", grant.nkey)) if has]
     return {
         "id": grant.id,
         "name": grant.name,
         "role": grant.role.value,
-        "for": doors,
+        "for": [way for way, has in (("http", grant.digest), ("nats", grant.nkey)) if has],
         "state": grant.state,
         "created": grant.created.at,
         "expires": grant.expires,

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from services.cli.asking import Asking, asking
 from services.cli.attribution_text import print_across, print_attribution
-from services.cli.options import ASK, AsJson, Since, Token, Until, Url, client
-from services.runtime.output import print_json, warn
+from services.cli.options import ASK, Since, Until
+from services.runtime.output import warn
 
 app = typer.Typer()
 _ONE, _MANY = "With an episode", "Across episodes"
@@ -26,7 +27,9 @@ def _option(panel: str, help: str, *flags: str, **checks: Any) -> Any:
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def attribute(
+    cli: Asking,
     episode: Annotated[str | None, typer.Argument(help="Without one, across episodes.")] = None,
     target: Annotated[
         str | None, _option(_ONE, "An event's or artifact's id; by default the episode's end.")
@@ -52,38 +55,29 @@ def attribute(
         int | None, _option(_MANY, "Read no more than so many; by default 100,000.", min=1)
     ] = None,
     as_csv: Annotated[bool, _option(_MANY, "Print the rows as CSV.", "--csv")] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Say who contributed to a result, who answers for it, and whose fault it was."""
     one: dict[str, Any] = {"target": target, "artifact": artifact, "depth": depth}
     one |= {"assume_bad": assume_bad, "judge": judge}
-    many: dict[str, Any] = {
-        "level": level and level.value,
-        "task": task,
-        "team": team,
-        "max_records": max_records,
-    }
+    many: dict[str, Any] = {"level": level, "task": task, "team": team, "max_records": max_records}
     if episode is None:
         _refuse(one, "needs an episode")
     else:
         flags = many | {"from": since, "to": until, "csv": as_csv}
         _refuse(flags, "is for figures across episodes, so name no episode")
-    if as_csv and as_json:
+    if as_csv and cli.as_json:
         raise typer.BadParameter("give --csv or --json, not both")
 
-    ledger = client(url, token)
     asked: dict[str, Any] = many | {"level": level or "agent", "since": since, "until": until}
     if episode is not None:
-        (print_json if as_json else print_attribution)(ledger.attribution(episode, **one))
+        print_attribution(cli.answer(cli.ledger.attribution(episode, **one)))
     elif as_csv:
-        response = ledger.request("GET", "/v1/attribution", params=asked | {"format": "csv"})
+        response = cli.ledger.request("GET", "/v1/attribution", params=asked | {"format": "csv"})
         sys.stdout.buffer.write(response.content)
         if response.headers.get("Deedlog-Complete") == "false":
             warn("deedlog: these rows are not complete; narrow the question or raise --max-records")
     else:
-        (print_json if as_json else print_across)(ledger.attribution_across(**asked))
+        print_across(cli.answer(cli.ledger.attribution_across(**asked)))
 
 
 def _refuse(flags: dict[str, Any], why: str) -> None:

@@ -7,7 +7,8 @@ import typer
 
 from deedlog.format import strictjson
 from deedlog.verify import flags
-from services.cli.options import PROVE, AsJson, Episode, Token, Url, client
+from services.cli.asking import Asking, asking
+from services.cli.options import PROVE, AsJson, Episode
 from services.runtime.output import print_json, save, say
 
 app = typer.Typer()
@@ -16,7 +17,9 @@ PolicyFile = Annotated[Path | None, typer.Option("--policy", metavar="FILE", hel
 
 
 @app.command(rich_help_panel=PROVE)
+@asking
 def bundle(
+    cli: Asking,
     episode: Episode,
     output: Annotated[
         Path | None,
@@ -29,24 +32,18 @@ def bundle(
         list[str] | None,
         typer.Option(metavar="TYPE|ID", help="Leave out these events' content. Can be repeated."),
     ] = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Write an episode's evidence as one file that anyone can verify offline."""
-    ledger = client(url, token)
-    raw = ledger.bundle(episode, with_causes=with_causes, withhold=withhold or ())
+    raw = cli.ledger.bundle(episode, with_causes=with_causes, withhold=withhold or ())
     made = strictjson.loads(raw)
     if output is None or str(output) == "-":
         print_json(made)
         return
     save([raw, b"\n"], output)
     count = len(made["records"])
-    if as_json:
-        print_json({"episode": episode, "file": str(output), "records": count})
-    else:
-        say(f"Wrote {count:,} records to {output}. `deedlog verify FILE --key VKEY` checks it.")
-        say(f"Give the log's key to its reader by another way: {ledger.key()}")
+    cli.answer({"episode": episode, "file": str(output), "records": count})
+    say(f"Wrote {count:,} records to {output}. `deedlog verify FILE --key VKEY` checks it.")
+    say(f"Give the log's key to its reader by another way: {cli.ledger.key()}")
 
 
 @app.command(rich_help_panel=PROVE)

@@ -1,15 +1,18 @@
 """Finding content, and erasing it."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from deedlog.answers.administration import Erased
 from deedlog.errors import Misconfigured, Refused
+from deedlog.format.strictjson import given
 from deedlog.io.text import counted
-from services.cli.options import ASK, OPERATE, AsJson, Since, Token, Until, Url
-from services.cli.prompts import Yes, confirm, patient_client, warn_of_leftovers
-from services.runtime.output import print_json, print_table, say, warn
+from services.cli.asking import Asking, asking
+from services.cli.options import ASK, OPERATE, Since, Until
+from services.cli.prompts import Yes, confirm, warn_of_leftovers
+from services.runtime.output import cell, print_table, say, warn
 
 app = typer.Typer()
 _SHOWN = 20
@@ -17,20 +20,18 @@ _OWN = {"deedlog:trace:": "spans", "deedlog:about:": "conclusions"}
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def find(
+    cli: Asking,
     text: Annotated[str, typer.Argument(help="Such as an order number. Case does not count.")],
     since: Since = None,
     until: Until = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many.")] = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """List the episodes whose ids or content hold a text."""
-    found = list(patient_client(url, token).find(text, since=since, until=until, limit=limit))
-    if as_json:
-        print_json({"episodes": found, "next": None})
-    elif found:
+    found = list(cli.patient.find(text, since=since, until=until, limit=limit))
+    cli.answer({"episodes": found, "next": None})
+    if found:
         print_table(
             ("episode", "first recorded", "matches", "in events"),
             ((e["episode"], e["recorded_at"], e["matches"], e["events"][:5]) for e in found),
@@ -40,7 +41,9 @@ def find(
 
 
 @app.command(rich_help_panel=OPERATE)
+@asking
 def erase(
+    cli: Asking,
     episode: Annotated[str | None, typer.Option(help="All of this episode's content.")] = None,
     record: Annotated[int | None, typer.Option(min=0, help="The record at this index.")] = None,
     subject: Annotated[
@@ -60,24 +63,20 @@ def erase(
         float, typer.Option(min=0, max=3600, help="Seconds to wait for every file to be clean.")
     ] = 60,
     yes: Yes = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Erase content for good. Envelopes stay, and so does every proof."""
-    target = {"episode": episode, "record": record, "subject": subject, "matching": matching}
-    asked: dict[str, Any] = {name: value for name, value in target.items() if value is not None}
+    asked = given(episode=episode, record=record, subject=subject, matching=matching)
     if len(asked) != 1:
         raise Misconfigured("give exactly one of --episode, --record, --subject and --matching")
     if not (dry_run or (reason or "").strip()):
         raise Misconfigured("say why with --reason; it is recorded with the erasure")
-    ledger = patient_client(url, token)
+    ledger = cli.patient
     asked["wait"] = wait
     if dry_run or not yes:
-        plan = ledger.erase(**asked, dry_run=True, content=dry_run and as_json)
+        plan = ledger.erase(**asked, dry_run=True, content=dry_run and cli.as_json)
         if dry_run:
-            return print_json(plan) if as_json else _show(plan, say, "Would erase")
-        _show(plan, warn if as_json else say, "Would erase")
+            return _show(cli.answer(plan), say, "Would erase")
+        _show(plan, warn if cli.as_json else say, "Would erase")
         if plan["held"] and not (skip_held and plan["episodes"]):
             raise Refused(
                 "nothing was erased, because of a legal hold; release it with "
@@ -86,16 +85,14 @@ def erase(
         confirm("Erase it? This cannot be undone.", yes=False)
         asked["size"] = plan["size"]
     done = ledger.erase(**asked, reason=reason, skip_held=skip_held)
-    if as_json:
-        print_json(done)
-    else:
-        if yes:
-            _show(done, say, "Erased")
-        say(f"The erasure is record {', '.join(map(str, done['erasures']))}.")
-    return warn_of_leftovers(done["pending"])
+    warn_of_leftovers(done["pending"])
+    cli.answer(done)
+    if yes:
+        _show(done, say, "Erased")
+    say(f"The erasure is record {cell(done['erasures'])}.")
 
 
-def _show(plan: dict[str, Any], tell: Callable[[str], None], verb: str) -> None:
+def _show(plan: Erased, tell: Callable[[str], None], verb: str) -> None:
     tell(f"{verb} the content of {_records(plan['count'])}{':' if plan['episodes'] else '.'}")
     episodes = [each for each in plan["episodes"] if not each["episode"].startswith(tuple(_OWN))]
     for each in episodes[:_SHOWN]:
@@ -108,8 +105,8 @@ def _show(plan: dict[str, Any], tell: Callable[[str], None], verb: str) -> None:
             tell(f"  {kind}: {_records(count)}")
     tell("What stays:")
     tell("  every envelope (ids, names, times, artifact digests), and earlier bundles and backups")
-    for each in plan["held"]:
-        tell(f"  {_records(each['count'])} under the legal hold {each['hold']}")
+    for held in plan["held"]:
+        tell(f"  {_records(held['count'])} under the legal hold {held['hold']}")
     if ranges := plan["envelopes"]:
         listed = ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in ranges[:_SHOWN])
         more = ", …" if len(ranges) > _SHOWN else ""

@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from services.cli.options import ASK, OPERATE, AsJson, Episode, Token, Url, client
-from services.runtime.output import cell, print_json, print_table, say
+from deedlog.answers.evaluation import Estimate, Evaluation
+from services.cli.asking import Asking, asking
+from services.cli.options import ASK, OPERATE, Episode
+from services.runtime.output import cell, print_json, print_rows, print_table, say
 
 app = typer.Typer()
 
@@ -20,7 +22,9 @@ class ReliabilityLevel(StrEnum):
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def evaluate(
+    cli: Asking,
     episode: Episode,
     check: Annotated[
         bool,
@@ -28,45 +32,40 @@ def evaluate(
             "--check", help="Recompute it here from the records; exit 1 unless it agrees."
         ),
     ] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show an episode's PEI, FRR and TI, and whether it is certified."""
-    ledger = client(url, token)
-    found = ledger.evaluation(episode)
-    if check:
-        from prov_models.evaluation import evaluations
+    found = cli.ledger.evaluation(episode)
+    if not check:
+        return _print_evaluation(cli.answer(found))
+    from prov_models.evaluation import evaluations
 
-        found["check"] = evaluations.check(ledger.log, episode)
-    if as_json:
-        print_json(found)
+    checked = evaluations.check(cli.ledger.log, episode)
+    if cli.as_json:
+        print_json({**found, "check": checked})
     else:
         _print_evaluation(found)
-    if check and found["check"]["result"] != "matches":
-        raise typer.Exit(1)
+        _print_check(checked)
+    raise typer.Exit(0 if checked["result"] == "matches" else 1)
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def reliability(
+    cli: Asking,
     level: Annotated[ReliabilityLevel, typer.Option(help="What a row is.")] = ReliabilityLevel.task,
     task: Annotated[str | None, typer.Option(help="Only runs of this task.")] = None,
     k: Annotated[int, typer.Option("-k", min=1, max=16, help="The k of pass^k.")] = 4,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Compare success rate, pass^k and the spread of PEI across episodes, with 95% intervals."""
-    rows = list(client(url, token).reliability(level.value, task=task, k=k))
-    if as_json:
-        return print_json({"level": level, "rows": rows, "next": None})
+    rows = list(cli.ledger.reliability(level.value, task=task, k=k))
+    cli.answer({"level": level, "rows": rows, "next": None})
     if not rows:
         return say(f"No evaluated episode names any {'task' if level == 'all' else level}.")
-    return print_table(
+    print_table(
         (level, "episodes", "certified", "success", f"pass^{k}", "mean PEI", "PEI deviation"),
         (
             (
-                *(row[name] for name in ("name", "episodes", "certified")),
+                *map(row.get, ("name", "episodes", "certified")),
                 *map(_estimate, (row["success_rate"], row["pass_k"][-1])),
                 *map(_estimate, (row["pei"], row["pei_deviation"])),
             )
@@ -76,22 +75,18 @@ def reliability(
 
 
 @app.command(rich_help_panel=OPERATE)
+@asking
 def thresholds(
+    cli: Asking,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Such as pei=0.9.")
     ] = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show the thresholds, or change them from here on by a recorded act."""
     wanted = dict(map(_assignment, changes or ()))
-    ledger = client(url, token)
-    found = ledger.set_thresholds(**wanted) if wanted else ledger.thresholds()
-    if as_json:
-        return print_json(found)
+    found = cli.answer(cli.ledger.set_thresholds(**wanted) if wanted else cli.ledger.thresholds())
     print_table(("threshold", "value"), ((k, f"{v:g}") for k, v in found["thresholds"].items()))
-    return say(f"Set by record {found['index']}.")
+    say(f"Set by record {found['index']}.")
 
 
 def _assignment(text: str) -> tuple[str, float]:
@@ -102,13 +97,13 @@ def _assignment(text: str) -> tuple[str, float]:
         raise typer.BadParameter(f"{text!r} is not NAME=NUMBER", param_hint="--set") from None
 
 
-def _estimate(estimate: dict[str, Any]) -> str:
+def _estimate(estimate: Estimate) -> str:
     if estimate["low"] is None:
         return cell(estimate["value"])
     return "{value:.2f} ({low:.2f} to {high:.2f})".format_map(estimate)
 
 
-def _print_evaluation(found: dict[str, Any]) -> None:
+def _print_evaluation(found: Evaluation) -> None:
     verdict = "certified" if found["certified"] else "not certified"
     source = "provisional" if found["index"] is None else f"record {found['index']}"
     say(f"{found['episode']}: {found['state']}, outcome {found['outcome']}, {verdict} ({source})")
@@ -125,22 +120,14 @@ def _print_evaluation(found: dict[str, Any]) -> None:
     )
     shares = ", ".join(f"{name} {share:.2f}" for name, share in found["transparency"].items())
     say(f"TI  {cell(found['ti'])}  {shares}")
-    columns = ("name", "steps", "actions", "failures", "pei", "frr", "ti")
-    rows = [
-        (level, *(row[name] for name in columns))
-        for level in ("agent", "role", "team")
-        for row in found[f"{level}s"]
-        if row["name"] is not None
-    ]
-    if rows:
+    levels = {"agent": found["agents"], "role": found["roles"], "team": found["teams"]}
+    if rows := [{**row, "level": k} for k, each in levels.items() for row in each if row["name"]]:
         say()
-        print_table(("level", *columns[:4], "PEI", "FRR", "TI"), rows)
-    if "check" in found:
-        say()
-        _print_check(found["check"])
+        print_rows(rows, "level name steps actions failures pei frr ti")
 
 
 def _print_check(check: dict[str, Any]) -> None:
+    say()
     for name, values in check["differences"].items():
         say(f"{name} differs: recorded {values['recorded']}, recomputed {values['recomputed']}")
     if check["erased"]:

@@ -2,14 +2,16 @@
 
 import contextlib
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from deedlog.answers.explanations import Explanation
 from deedlog.errors import Unavailable
 from deedlog.format import strictjson
-from services.cli.options import ASK, AsJson, Token, Url, client
-from services.runtime.output import cell, print_json, print_table, say, warn
+from services.cli.asking import Asking, asking
+from services.cli.options import ASK, Token, Url
+from services.runtime.output import cell, print_rows, say, warn
 
 if TYPE_CHECKING:
     from deedlog.client import Client
@@ -21,57 +23,48 @@ _POLL_SECONDS = 0.25
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def explain(
+    cli: Asking,
     episode: Episode = None,
     context: Context = None,
     failure_type: Annotated[
         str | None, typer.Option(help="Look for a recovery from this error_type.")
     ] = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Say whether anything like this has been certified, and with which figures."""
-    ledger = client(url, token)
-    episode = _subject(ledger, episode, context)
-    found = ledger.explain(episode, context=context, failure_type=failure_type)
-    if as_json:
-        return print_json(found)
+    episode = _subject(cli.ledger, episode, context)
+    found = cli.answer(cli.ledger.explain(episode, context=context, failure_type=failure_type))
     say(_heading(found))
     say(found["text"])
     if found["precedents"]:
         say()
-        columns = ("episode", "similarity", "pei", "frr", "ti", "index")
-        print_table(
-            ("precedent", "similarity", "PEI", "FRR", "TI", "record", "age"),
-            ([*map(row.get, columns), _age(row["age_seconds"])] for row in found["precedents"]),
-        )
+        rows = ({**row, "age": _age(row["age_seconds"])} for row in found["precedents"])
+        columns = "episode similarity pei frr ti index age"
+        print_rows(rows, columns, episode="precedent", index="record")
         say("\n`deedlog show` opens a precedent, and `deedlog strategies` compares all attempts.")
-    return None
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def strategies(
+    cli: Asking,
     episode: Episode = None,
     context: Context = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Compare the tool sequences tried on similar tasks, failures included."""
-    ledger = client(url, token)
-    found = ledger.strategies(_subject(ledger, episode, context), context=context)
-    if as_json:
-        return print_json(found)
+    found = cli.answer(
+        cli.ledger.strategies(_subject(cli.ledger, episode, context), context=context)
+    )
     if not found["strategies"]:
         return say("No similar task has been evaluated.")
-    columns = ("episode", "outcome", "certified", "similarity", "pei")
     for strategy in found["strategies"]:
         cut = ", ..." if strategy["actions"] > len(strategy["tools"]) else ""
         say(f"Tools: {cell(strategy['tools']) or 'none'}{cut}")
-        print_table((*columns[:-1], "PEI"), ([*map(r.get, columns)] for r in strategy["episodes"]))
+        print_rows(strategy["episodes"], "episode outcome certified similarity pei")
         say()
-    return say("There are more similar episodes than these.") if found["more"] else None
+    if found["more"]:
+        say("There are more similar episodes than these.")
 
 
 @app.command(rich_help_panel=ASK)
@@ -84,7 +77,7 @@ def watch(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
     """Show explanations as triggers raise them, until interrupted."""
-    ledger = client(url, token)
+    ledger = Asking(url, token).ledger
     after = None if everything else ledger.log.size() - 1
     next(ledger.explanations(episode, after=after), None)  # a refusal comes before the greeting
     warn("Watching for explanations. Ctrl-C stops it.")
@@ -122,7 +115,7 @@ def _subject(ledger: "Client", episode: str | None, context: str | None) -> str 
     return episode
 
 
-def _heading(found: dict[str, Any]) -> str:
+def _heading(found: Explanation) -> str:
     where = "" if found["episode"] is None else f"{found['episode']}: "
     record = "" if found["index"] is None else f", record {found['index']}"
     reworded = ", reworded by a model" if found["wording"] == "model" else ""

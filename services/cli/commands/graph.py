@@ -8,10 +8,11 @@ import typer
 
 from deedlog.errors import InvalidInput, Misconfigured
 from deedlog.io.terminal import printable
-from deedlog.io.text import encoding_of
+from deedlog.io.text import decode_text
 from prov_models.rdf.formats import FORMATS, GRAPH_FORMATS, TABLE_FORMATS, format_named
-from services.cli.options import ASK, AsJson, Since, Token, Until, Url, client
-from services.runtime.output import print_json, print_table, save, say, warn
+from services.cli.asking import Asking, asking
+from services.cli.options import ASK, Since, Token, Until, Url
+from services.runtime.output import print_json, print_rows, print_table, save, say, warn
 
 if TYPE_CHECKING:
     import httpx
@@ -24,7 +25,9 @@ Wait = Annotated[
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def sparql(
+    cli: Asking,
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -41,21 +44,19 @@ def sparql(
     format: Annotated[str | None, typer.Option(help=", ".join(_RESULT_FORMATS))] = None,
     timeout: Annotated[float | None, typer.Option(help="Stop after so many seconds.")] = None,
     wait: Wait = True,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Run a SPARQL query. The prefixes dl, id, prov, rdf, rdfs and xsd are declared."""
     from deedlog.http.paths import segment
 
-    ledger, words = client(url, token), words or []
+    ledger, words = cli.ledger, words or []
     if list_saved:
-        return _print_queries(ledger.get("/v1/queries"), as_json)
+        listed = cli.answer(ledger.get("/v1/queries"))
+        return print_rows(listed["queries"], "name parameters description")
     if format is not None and format not in _RESULT_FORMATS:
         raise Misconfigured(f"--format takes {', '.join(_RESULT_FORMATS)}, not {format!r}")
-    _check_json(as_json, format)
+    _check_json(cli.as_json, format)
     params: dict[str, Any] = {"wait": wait, "timeout": timeout}
-    usual = ("json", "jsonld" if as_json else "turtle")
+    usual = ("json", "jsonld" if cli.as_json else "turtle")
     headers = {
         "Accept": ", ".join(_RESULT_FORMATS[each] for each in ([format] if format else usual))
     }
@@ -72,8 +73,7 @@ def sparql(
         if format or "json" not in response.headers["content-type"]:
             return _pass_on(response)
         response.read()
-    results = ledger.json(response)
-    return print_json(results) if as_json else _print_results(results)
+    return _print_results(cli.answer(ledger.json(response)))
 
 
 @app.command(rich_help_panel=ASK)
@@ -107,7 +107,7 @@ def export(
     _check_json(as_json and output is None, format)
     path = "/v1/prov" if episode is None else episode_path(episode, "prov")
     params = {"format": format, "since": since, "until": until}
-    with client(url, token).stream("GET", path, params=params) as response:
+    with Asking(url, token).ledger.stream("GET", path, params=params) as response:
         if output is None:
             return _pass_on(response)
         size = save(response.iter_bytes(), output)
@@ -117,29 +117,21 @@ def export(
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def lineage(
+    cli: Asking,
     artifact: Annotated[str, typer.Argument(help="An artifact's id.")],
     forward: Annotated[bool, typer.Option("--forward", help="What it reached.")] = False,
     depth: Annotated[int | None, typer.Option(min=0, help="Follow only so many links.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Nodes; by default 10,000.")] = None,
     wait: Wait = True,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show everything that an artifact came from, or everything that it reached."""
-    found = client(url, token).lineage(
-        artifact, forward=forward, depth=depth, limit=limit, wait=wait
-    )
-    if as_json:
-        return print_json(found)
-    events = found["events"]
-    if events:
-        columns = ("index", "episode", "event", "type", "name", "agent", "team", "basis")
-        print_table(
-            (*columns, "inferred fields"),
-            ([*(each[name] for name in columns), each["inferred"] or None] for each in events),
-        )
+    found = cli.ledger.lineage(artifact, forward=forward, depth=depth, limit=limit, wait=wait)
+    if events := cli.answer(found)["events"]:
+        shown = ({**each, "inferred": each["inferred"] or None} for each in events)
+        columns = "index episode event type name agent team basis inferred"
+        print_rows(shown, columns, inferred="inferred fields")
         say()
     elif not found["truncated"]:
         say(f"No recorded event {'used or cited' if forward else 'generated'} {artifact}.")
@@ -155,7 +147,6 @@ def lineage(
             say(f"{title}: {', '.join(names)}")
     if found["truncated"]:
         warn("There is more than this; raise --limit or --depth.")
-    return None
 
 
 def _check_json(as_json: bool, format: str | None) -> None:
@@ -174,10 +165,7 @@ def _read_query(source: Path | str) -> str:
     if isinstance(source, str) and source != "-":
         return source
     raw = source.read_bytes() if isinstance(source, Path) else sys.stdin.buffer.read()
-    try:
-        return raw.decode(encoding_of(raw))
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{source} is not UTF-8 or UTF-16 text; save it as UTF-8") from None
+    return decode_text(raw, strict=True)
 
 
 def _pass_on(response: "httpx.Response") -> None:
@@ -187,13 +175,6 @@ def _pass_on(response: "httpx.Response") -> None:
     else:
         sys.stdout.buffer.writelines(response.iter_bytes())
     sys.stdout.flush()
-
-
-def _print_queries(listed: Any, as_json: bool) -> None:
-    if as_json:
-        return print_json(listed)
-    columns = ("name", "parameters", "description")
-    return print_table(columns, ([each[name] for name in columns] for each in listed["queries"]))
 
 
 def _print_results(results: Any) -> None:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from deedlog.errors import Unavailable
-from services.cli.options import ASK, RECORD, AsJson, Token, Url, client
-from services.runtime.output import print_json, print_table, say, warn
+from services.cli.asking import Asking, asking
+from services.cli.options import ASK, RECORD, AsJson
+from services.runtime.output import print_json, print_rows, print_table, say, warn
 
 if TYPE_CHECKING:
     from services.formats.roster import Roster
@@ -27,12 +28,11 @@ RosterFile = Annotated[
 
 
 @app.command("import", rich_help_panel=RECORD)
+@asking
 def import_files(
+    cli: Asking,
     files: Files,
     roster: RosterFile = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Record files and wait for the receipts. Importing one again changes nothing."""
     from services.formats.files.reading import read
@@ -43,9 +43,8 @@ def import_files(
     progress = ImportProgress()
     tally = ImportTally(progress.warn)
     found = read(files, _roster(roster), progress.warn)
-    ledger = client(url, token)
     try:
-        send(found, ledger, tally, lambda: progress.show(tally.counts.total()))
+        send(found, cli.ledger, tally, lambda: progress.show(tally.counts.total()))
     except Unavailable:
         if recorded := tally.counts["recorded"]:
             progress.warn(f"{recorded:,} events were recorded; import again for the rest.")
@@ -53,12 +52,12 @@ def import_files(
     finally:
         progress.clear()
     try:
-        tally.place(episodes_of(ledger, tally.traces))
+        tally.place(episodes_of(cli.ledger, tally.traces))
     except Unavailable as error:
         warn(f"The spans are recorded, and become episodes when the bridge reads them: {error}")
         tally.place({})
     result = tally.to_json()
-    if as_json:
+    if cli.as_json:
         print_json(result)
     else:
         episodes = result.pop("episodes")
@@ -77,9 +76,9 @@ def analyze(
     as_json: AsJson = False,
 ) -> None:
     """Evaluate and attribute the episodes in files, with no server and nothing stored."""
-    from prov_models.attribution import attribute
+    from prov_models.attribution.answer import attribute
     from prov_models.episodes.assembly import Episodes
-    from services.evaluator.evaluation import evaluate
+    from prov_models.evaluation.making import evaluate
     from services.formats.files.reading import read
     from services.importer.memory import Scratch
     from services.importer.tally import ImportTally
@@ -127,12 +126,8 @@ def _print_analysis(results: list[dict[str, Any]]) -> None:
     )
     if len(results) == 1:
         attribution = results[0]["attribution"]
-        columns = ("steps", "share", "dependence")
         say()
-        print_table(
-            ("agent", *columns),
-            ((row["name"], *map(row.get, columns)) for row in attribution["agents"]),
-        )
+        print_rows(attribution["agents"], "name steps share dependence", name="agent")
         if fault := attribution["fault"]:
             say(f"\nThe fault ({fault['basis']}): {fault['reason']}")
     return None

@@ -1,13 +1,15 @@
 """The keys of agents, of services and of the log."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from deedlog.errors import InvalidInput, Misconfigured, NotFound
-from services.cli.options import OPERATE, AsJson, Token, Url, client
-from services.runtime.output import print_json, print_table, say
+from services.cli.asking import Asking, asking
+from services.cli.options import OPERATE
+from services.runtime.output import print_rows, say
 
 app = typer.Typer()
 keys = typer.Typer(no_args_is_help=True, help="Make, register, list, revoke and rotate keys.")
@@ -22,14 +24,13 @@ Relay = Annotated[str | None, typer.Option(help="A relay that may sign for any a
 
 
 @keys.command()
+@asking
 def create(
+    cli: Asking,
     file: Annotated[Path, typer.Argument(help="Where the private key goes.")],
     agent: Agent = None,
     service: Service = None,
     relay: Relay = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Make a key and print its public half. With an owner, register it too."""
     from deedlog.errors import Refused
@@ -43,87 +44,79 @@ def create(
     (key := SigningKey()).save(file)
     made = {"key": b64.encode(key.public), "file": str(file)}
     if not owner:
-        return print_json(made) if as_json else say(made["key"])
+        return say(cli.answer(made)["key"])
     try:
-        done = client(url, token).register_key(made["key"], **owner)
+        done = cli.ledger.register_key(made["key"], **owner)
     except (InvalidInput, Refused):
         file.unlink()  # it is certainly not registered, so nothing depends on it
         raise
-    return _registered(done | made, owner, as_json)
+    return _registered(cli.answer({**done, **made}), owner)
 
 
 @keys.command()
+@asking
 def register(
+    cli: Asking,
     key: Annotated[str, typer.Argument(help=_KEY_HELP)],
     agent: Agent = None,
     service: Service = None,
     relay: Relay = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Register a key. From then on its agent's events must be signed."""
     owner = _owner(agent, service, relay, required=True)
-    done = client(url, token).register_key(public_key(key), **owner)
-    _registered(done, owner, as_json)
+    done = cli.ledger.register_key(public_key(key), **owner)
+    _registered(cli.answer(done), owner)
 
 
 @keys.command("list")
-def list_keys(url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+@asking
+def list_keys(
+    cli: Asking,
+) -> None:
     """List every key, with the records that registered and revoked it."""
-    found = client(url, token).list_keys()
-    if as_json:
-        return print_json(found)
-    columns = ("kind", "name", "registered", "revoked", "key")
-    return print_table(columns, ([each[name] for name in columns] for each in found["keys"]))
+    found = cli.answer(cli.ledger.list_keys())
+    print_rows(found["keys"], "kind name registered revoked key")
 
 
 @keys.command()
+@asking
 def revoke(
+    cli: Asking,
     key: Annotated[str | None, typer.Argument(help=_KEY_HELP)] = None,
     agent: Annotated[str | None, typer.Option(help="Every key of this agent.")] = None,
     allow_unsigned: Annotated[
         bool,
         typer.Option("--allow-unsigned", help="Let an agent left with no key write unsigned."),
     ] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Refuse a key from now on. What it signed before stays valid."""
     if (key is None) == (agent is None):
         raise Misconfigured("give either a key or --agent")
-    ledger = client(url, token)
     if key is not None:
         chosen = [public_key(key)]
     else:
-        valid = (each for each in ledger.list_keys()["keys"] if each["revoked"] is None)
+        valid = (each for each in cli.ledger.list_keys()["keys"] if each["revoked"] is None)
         chosen = [each["key"] for each in valid if (each["kind"], each["name"]) == ("agent", agent)]
         if not chosen:
             raise NotFound(f"the agent {agent!r} has no valid key")
-    done = [ledger.revoke_key(each, allow_unsigned=allow_unsigned) for each in chosen]
-    if as_json:
-        return print_json({"revoked": done})
-    return say("\n".join(f"Record {each['index']} revokes {each['key']}" for each in done))
+    done = [cli.ledger.revoke_key(each, allow_unsigned=allow_unsigned) for each in chosen]
+    cli.answer({"revoked": done})
+    say("\n".join(f"Record {each['index']} revokes {each['key']}" for each in done))
 
 
 @keys.command()
+@asking
 def rotate(
+    cli: Asking,
     name: Annotated[
         str, typer.Argument(help="log, operator, gateway, evaluator, explainer or bridge")
     ],
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Replace one of the running ledger's own keys."""
-    done = client(url, token).rotate_key(name)
-    if as_json:
-        return print_json(done)
+    done = cli.answer(cli.ledger.rotate_key(name))
     say(f"The {name}'s key is now {done['key']}")
     if name == "log":
         say("Auditors can keep the key that they pinned. Witnesses need this one.")
-    return None
 
 
 def _owner(
@@ -136,12 +129,9 @@ def _owner(
     return owner
 
 
-def _registered(done: dict[str, Any], owner: dict[str, str], as_json: bool) -> None:
+def _registered(done: Mapping[str, object], owner: dict[str, str]) -> None:
     [(kind, name)] = owner.items()
-    if as_json:
-        print_json(done)
-    else:
-        say(f"Record {done['index']} registers {done['key']} for the {kind} {name}")
+    say(f"Record {done['index']} registers {done['key']} for the {kind} {name}")
 
 
 def public_key(given: str) -> str:

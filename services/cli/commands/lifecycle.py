@@ -3,15 +3,17 @@
 import shlex
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from deedlog.answers.administration import LegalHold
 from deedlog.errors import Misconfigured
-from services.cli import periods
-from services.cli.options import OPERATE, AsJson, Dir, Since, Token, Until, Url, client
-from services.cli.prompts import Yes, confirm, patient_client, warn_of_leftovers
-from services.runtime.output import print_json, print_table, say, warn
+from services.cli.asking import Asking, asking
+from services.cli.options import OPERATE, Dir, Since, Until
+from services.cli.prompts import Yes, confirm, warn_of_leftovers
+from services.runtime import periods
+from services.runtime.output import print_table, say, warn
 
 app = typer.Typer()
 hold = typer.Typer(no_args_is_help=True, help="Add, list and release legal holds.")
@@ -27,31 +29,28 @@ class Fate(StrEnum):
 
 
 @app.command(rich_help_panel=OPERATE)
+@asking
 def retention(
+    cli: Asking,
     period: Annotated[
         str | None,
         typer.Argument(help="Such as 180d, 6mo or 7y; or off. Without it, show the period."),
     ] = None,
     reason: AnyReason = None,
     yes: Yes = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show or set the period after which content is erased."""
-    ledger = client(url, token)
     if period is None:
-        found = ledger.retention()
+        found = cli.ledger.retention()
     else:
         seconds = parse_period(period)
-        if not yes and (old := ledger.set_retention(seconds, dry_run=True)["expired"]):
+        if not yes and (old := cli.ledger.set_retention(seconds, dry_run=True)["expired"]):
             confirm(f"{old:,} records are older than that. Erase their content now?", yes=False)
-        found = ledger.set_retention(seconds, reason=reason)
-    if as_json:
-        return print_json(found)
+        found = cli.ledger.set_retention(seconds, reason=reason)
+    cli.answer(found)
     if not (seconds := found["seconds"]):
         return say("Content is kept until it is erased.")
-    return say(f"Content is erased {periods.in_words(seconds)} after it was recorded.")
+    say(f"Content is erased {periods.in_words(seconds)} after it was recorded.")
 
 
 def parse_period(text: str) -> int | None:
@@ -63,38 +62,34 @@ def parse_period(text: str) -> int | None:
 
 
 @hold.command()
+@asking
 def add(
+    cli: Asking,
     reason: Reason,
     episode: Annotated[str | None, typer.Option(help="Hold this episode.")] = None,
     subject: Annotated[str | None, typer.Option(help="Hold this data subject's content.")] = None,
     since: Since = None,
     until: Until = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Stop any erasure of an episode, a subject or a period."""
     if [bool(episode), bool(subject), bool(since or until)].count(True) != 1:
         raise Misconfigured("give exactly one of --episode, --subject and a period (--from, --to)")
     asked = {"episode": episode, "subject": subject, "since": since, "until": until}
-    done = client(url, token).add_hold(**asked, reason=reason)
+    done = cli.ledger.add_hold(**asked, reason=reason)
     if done["known"] is False:
         warn(f"deedlog: there is no episode {episode!r} yet; the hold covers it if it comes")
-    print_json(done) if as_json else say(f"{done['id']} holds {_covered(done)}.")
+    say(f"{cli.answer(done)['id']} holds {_covered(done)}.")
 
 
 @hold.command("list")
+@asking
 def list_holds(
+    cli: Asking,
     released: Annotated[bool, typer.Option("--all", help="Also those released.")] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """List the holds in force."""
-    found = client(url, token).holds(released=released)
-    if as_json:
-        print_json(found)
-    elif found["holds"]:
+    found = cli.answer(cli.ledger.holds(released=released))
+    if found["holds"]:
         print_table(
             ("hold", "covers", "placed", "by", "released by record", "reason"),
             (
@@ -107,20 +102,21 @@ def list_holds(
 
 
 @hold.command()
+@asking
 def release(
+    cli: Asking,
     id: Annotated[str, typer.Argument(help="The hold, as `hold list` names it.")],
     reason: AnyReason = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """End a hold. Erasures and retention that it put off then take their course."""
-    done = client(url, token).release_hold(id, reason=reason)
-    print_json(done) if as_json else say(f"Record {done['index']} releases {id}.")
+    done = cli.ledger.release_hold(id, reason=reason)
+    say(f"Record {cli.answer(done)['index']} releases {id}.")
 
 
 @app.command(rich_help_panel=OPERATE)
+@asking
 def retire(
+    cli: Asking,
     reason: Reason,
     archive: Annotated[Path, typer.Option(help="A new or empty folder for the archive.")],
     successor: Annotated[
@@ -129,9 +125,6 @@ def retire(
     data: Annotated[Fate, typer.Option(help="What becomes of the content.")] = Fate.KEEP,
     dir: Dir = None,
     yes: Yes = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Close the running ledger for good, and write an archive that `audit` verifies."""
     from ledger.custody.backup import check_destination, copy_ledger, look_at
@@ -139,7 +132,7 @@ def retire(
     from ledger.sqlite.audit import audit_folder
     from services.runtime.settings import Settings
 
-    ledger, folder = patient_client(url, token), Settings.load(dir=dir).folder
+    ledger, folder = cli.patient, Settings.load(dir=dir).folder
     key = ledger.key()
     if not folder.database.exists() or str(look_at(folder).key) != key:
         raise Misconfigured(
@@ -153,17 +146,16 @@ def retire(
     copy_ledger(folder, archive, secrets=False)
     size = audit_folder(Folder(archive), key).size
     warn_of_leftovers(done["pending"])
-    if as_json:
-        return print_json(done | {"archive": str(archive), "size": size, "key": key})
+    cli.answer(done | {"archive": str(archive), "size": size, "key": key})
     totals = (f"{name} {done['totals'][name]:,}" for name in ("episodes", "steps", "agents"))
     say(f"Record {done['index']} retires the ledger. Lifetime totals: {', '.join(totals)}.")
     if data is Fate.ERASE:
         say(f"Erased the content of {done['erased']:,} records; holds keep {done['held']:,}.")
     say(f"The archive holds {size:,} records, and passes its audit. Anyone can repeat that:")
-    return say(f"  {shlex.join(['deedlog', 'audit', '--dir', str(archive), '--key', key])}")
+    say(f"  {shlex.join(['deedlog', 'audit', '--dir', str(archive), '--key', key])}")
 
 
-def _covered(hold: dict[str, Any]) -> str:
+def _covered(hold: LegalHold) -> str:
     if hold["kind"] == "episode":
         return f"the episode {hold['episode']}"
     if hold["kind"] == "subject":

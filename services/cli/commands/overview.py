@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-from services.cli.options import ASK, OPERATE, PROVE, AsJson, Since, Token, Until, Url, client
-from services.runtime.output import print_json, print_table, say
+from deedlog.format.strictjson import given
+from services.cli.asking import Asking, asking
+from services.cli.options import ASK, OPERATE, PROVE, Since, Until
+from services.runtime.output import print_rows, print_table, say
 
 app = typer.Typer()
 Filter = Annotated[str | None, typer.Option(help="Only episodes with this one.")]
@@ -19,7 +21,9 @@ class Outcome(StrEnum):
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def episodes(
+    cli: Asking,
     outcome: Annotated[Outcome | None, typer.Option(help="Only episodes with this one.")] = None,
     certified: Annotated[
         bool | None,
@@ -32,71 +36,53 @@ def episodes(
     since: Since = None,
     until: Until = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the newest so many.")] = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """List episodes, oldest first."""
-    newest_first = client(url, token).episodes(
-        outcome=outcome.value if outcome else None,
-        certified=certified,
-        agent=agent,
-        role=role,
-        team=team,
-        task=task,
-        since=since,
-        until=until,
-        reverse=True,
-        limit=limit,
-    )
+    wanted = given(outcome=outcome, certified=certified, since=since, until=until)
+    wanted |= given(agent=agent, role=role, team=team, task=task)
+    newest_first = cli.ledger.episodes(**wanted, reverse=True, limit=limit)
     found = list(newest_first)[::-1]
-    if as_json:
-        print_json({"episodes": found, "next": None})
-    elif found:
-        columns = ("episode", "outcome", "state", "certified", "steps", "failures", "agents")
-        print_table(columns, ([each[name] for name in columns] for each in found))
+    cli.answer({"episodes": found, "next": None})
+    if found:
+        print_rows(found, "episode outcome state certified steps failures agents")
     else:
         say("No episodes.")
 
 
 @app.command(rich_help_panel=PROVE)
-def key(url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+@asking
+def key(
+    cli: Asking,
+) -> None:
     """Print the log's verifier key, to hand to those who will verify."""
-    found = client(url, token).key()
-    if as_json:
-        print_json({"key": found})
-    else:
-        say(found)
+    say(cli.answer({"key": cli.ledger.key()})["key"])
 
 
 @app.command(rich_help_panel=OPERATE)
-def rejections(url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+@asking
+def rejections(
+    cli: Asking,
+) -> None:
     """List the events that the ledger refused, and why."""
-    found = list(client(url, token).rejections())
-    if as_json:
-        print_json({"rejections": found, "next": None})
-    elif found:
-        columns = ("at", "source", "episode", "id", "reason")
-        print_table(columns, ([each[name] for name in columns] for each in found))
+    found = list(cli.ledger.rejections())
+    cli.answer({"rejections": found, "next": None})
+    if found:
+        print_rows(found, "at source episode id reason")
     else:
         say("No rejections.")
 
 
 @app.command(rich_help_panel=OPERATE)
+@asking
 def status(
+    cli: Asking,
     wait: Annotated[bool, typer.Option("--wait", help="First let the followers catch up.")] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show the log's size, and how far each follower and witness has come."""
-    ledger = client(url, token)
-    found = ledger.settle(timeout=3600) if wait else ledger.status()
-    if as_json:
-        return print_json(found)
+    found = cli.answer(cli.ledger.settle(timeout=3600) if wait else cli.ledger.status())
     state = "down" if "ledger" in found["down"] else "up"
     say(f"The ledger {found['origin']} is {state}, with {found['size']:,} records.")
-    say(f"Its key: {ledger.key()}")
+    say(f"Its key: {cli.ledger.key()}")
     print_table(
         ("follower", "state", "position", "behind", "records passed over"),
         (
@@ -112,9 +98,6 @@ def status(
     )
     if found["witnesses"]:
         say()
-        columns = ("name", "size", "time", "lag_seconds", "error")
-        print_table(
-            ("witness", "has seen", "last cosigned", "seconds behind", "trouble"),
-            ([each[name] for name in columns] for each in found["witnesses"]),
-        )
-    return None
+        headings = {"name": "witness", "size": "has seen", "time": "last cosigned"}
+        headings |= {"lag_seconds": "seconds behind", "error": "trouble"}
+        print_rows(found["witnesses"], " ".join(headings), **headings)

@@ -1,18 +1,21 @@
 """Explanation packets, the gate for pipelines, readiness, and the report over a period."""
 
 import sys
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from deedlog.format import strictjson
+from deedlog.format.strictjson import given
+from services.cli.asking import Asking, asking
 from services.cli.commands.bundle import Key, PolicyFile
-from services.cli.options import ASK, PROVE, AsJson, Episode, Since, Token, Until, Url, client
+from services.cli.options import ASK, PROVE, Episode, Since, Until
 from services.runtime.output import print_json, print_table, save, say, warn
 
 app = typer.Typer()
-_REPORT_SECONDS = 3600
 
 
 class View(StrEnum):
@@ -44,7 +47,9 @@ AsFormat = Annotated[
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def packet(
+    cli: Asking,
     episode: Episode,
     view: Annotated[View, typer.Option(help="For whom.")] = View.DEVELOPER,
     agent: Annotated[str | None, typer.Option(help="One agent's packet.")] = None,
@@ -53,41 +58,34 @@ def packet(
     ] = False,
     format: AsFormat = None,
     output: Output = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show an episode's explanation packet. The auditor's view, as JSON, verifies offline."""
-    from deedlog.http.paths import episode_path
     from services.pages import packet_layout
 
-    shown = client(url, token).get(episode_path(episode, "packet"), view=view.value, agent=agent)
-    if output or format or as_json or not gate:
+    shown = cli.ledger.packet(episode, view=view.value, agent=agent)
+    if output or format or cli.as_json or not gate:
         to_verify = view is View.AUDITOR and (output or not sys.stdout.isatty())
         usual = PageFormat.JSON if to_verify else PageFormat.MARKDOWN
-        _put(shown, packet_layout.page, _format(format, output, as_json, usual), output)
+        _put(shown, packet_layout.page, _format(format, output, cli.as_json, usual), output)
     if not gate:
         return
-    if output or not (format or as_json):
+    if output or not (format or cli.as_json):
         _print_gate(shown["gate"])
     if not shown["gate"]["passed"]:
         raise typer.Exit(1)
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def readiness(
+    cli: Asking,
     agent: Annotated[str | None, typer.Argument(help="Only this agent.")] = None,
     since: Since = None,
     until: Until = None,
     episodes: Annotated[int, typer.Option(min=1, help="Read the latest so many.")] = 1000,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show what each agent really records, and what it used but never declared."""
-    answer = client(url, token).readiness(agent, since=since, until=until, episodes=episodes)
-    if as_json:
-        return print_json(answer)
+    answer = cli.answer(cli.ledger.readiness(agent, since=since, until=until, episodes=episodes))
     read = f"{'' if answer['complete'] else 'the latest '}{answer['episodes']:,} episodes"
     if not (agents := answer["agents"]):
         return say(f"{f'{agent!r} took no step' if agent else 'No agent took a step'} in {read}.")
@@ -116,11 +114,12 @@ def readiness(
             )
         if each["omitted"]:
             say(f"And {each['omitted']:,} more for {each['name']}.")
-    return None
 
 
 @app.command(rich_help_panel=PROVE)
+@asking
 def report(
+    cli: Asking,
     since: Since = None,
     until: Until = None,
     team: Annotated[str | None, typer.Option(help="Only episodes with this team.")] = None,
@@ -135,29 +134,25 @@ def report(
     policy: PolicyFile = None,
     format: AsFormat = None,
     output: Output = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Write a printable report that maps a period's evidence to requirements."""
-    from deedlog.client import Client
     from deedlog.command import trust
-    from deedlog.http.transport import given
     from services.cli import reporting
     from services.pages import report_layout
 
     trusted = trust(key, policy) if key or policy else None
-    ledger = Client(url, token, timeout=_REPORT_SECONDS)
+    ledger = cli.patient
     scope = given(since=since, until=until, team=team, task=task, min_group=min_group)
     made = reporting.fetch_evidence(ledger, scope, evidence) if evidence else ledger.report(**scope)
-    made["audit"] = reporting.audited(ledger, made["checkpoint"], trusted) if audit else None
+    audited = reporting.audited(ledger, made["checkpoint"], trusted) if audit else None
+    shown = {**made, "audit": audited}
     usual = PageFormat.MARKDOWN if output is None and sys.stdout.isatty() else PageFormat.HTML
-    _put(made, report_layout.page, _format(format, output, as_json, usual), output)
+    _put(shown, report_layout.page, _format(format, output, cli.as_json, usual), output)
     if evidence:
-        _put(made, report_layout.page, PageFormat.HTML, evidence / "report.html")
+        _put(shown, report_layout.page, PageFormat.HTML, evidence / "report.html")
         warn(f"`deedlog verify {evidence} --key VKEY` checks the evidence.")
-    if audit and not made["audit"]["verified"]:
-        warn(f"deedlog: the audit FAILED: {made['audit']['error']}")
+    if audited and not audited["verified"]:
+        warn(f"deedlog: the audit FAILED: {audited['error']}")
         raise typer.Exit(1)
 
 
@@ -171,8 +166,6 @@ def _format(
 
 
 def _put(value: Any, lay_out: Any, format: PageFormat, output: Path | None) -> None:
-    from deedlog.format import strictjson
-
     to_file = output is not None and str(output) != "-"
     if format is PageFormat.JSON and not to_file:
         return print_json(value)
@@ -188,7 +181,7 @@ def _put(value: Any, lay_out: Any, format: PageFormat, output: Path | None) -> N
     return None
 
 
-def _print_gate(gate: dict[str, Any]) -> None:
+def _print_gate(gate: Mapping[str, Any]) -> None:
     def result(check: dict[str, Any]) -> str:
         failure = "warning" if check["mode"] == "warn" else "FAILED"
         return {True: "passed", None: "n/a", False: failure}[check["passed"]]

@@ -5,21 +5,24 @@ from typing import Annotated
 
 import typer
 
-from services.cli.options import RECORD, AsJson, Episode, Token, Url, client
-from services.runtime.output import print_json, say
+from services.cli.asking import Asking, asking
+from services.cli.options import RECORD, Episode
+from services.runtime.output import say
 
 app = typer.Typer()
 
 
-class Status(StrEnum):
+class Judgement(StrEnum):
     OK = "ok"
     ERROR = "error"
 
 
 @app.command(rich_help_panel=RECORD)
+@asking
 def review(
+    cli: Asking,
     episode: Episode,
-    status: Annotated[Status | None, typer.Option(help="The verdict.")] = None,
+    status: Annotated[Judgement | None, typer.Option(help="The verdict.")] = None,
     event: Annotated[
         list[str] | None,
         typer.Option(help="Judge this event and not the whole episode. May be repeated."),
@@ -34,18 +37,12 @@ def review(
     person: Annotated[
         bool, typer.Option("--person", help="Record that the reviewer is a person.")
     ] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Record a verdict. One on the whole episode becomes its outcome."""
     if status is None and name is None:
         raise typer.BadParameter("give --status ok or --status error, or a --name such as appeal")
     kind = "person" if person else None
-    receipt = client(url, token).review(
+    receipt = cli.ledger.review(
         episode, status, name=name, parents=event or (), reason=reason, agent=by, kind=kind
     )
-    if as_json:
-        print_json(receipt)
-    else:
-        say(f"Recorded as {receipt['id']}, record {receipt['index']}.")
+    say(f"Recorded as {cli.answer(receipt)['id']}, record {receipt['index']}.")

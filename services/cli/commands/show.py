@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from deedlog.answers.episodes import Detail
 from deedlog.errors import NotFound
 from deedlog.format import strictjson
-from services.cli.options import ASK, AsJson, Episode, Token, Url, client
+from services.cli.asking import Asking, asking
+from services.cli.options import ASK, Episode
 from services.runtime.output import cell, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -19,7 +21,9 @@ _GIST_CHARACTERS = 70
 
 
 @app.command(rich_help_panel=ASK)
+@asking
 def show(
+    cli: Asking,
     episode: Episode,
     errors: Annotated[bool, typer.Option("--errors", help="Only the events that failed.")] = False,
     around: Annotated[str | None, typer.Option(help="Only the events around this one.")] = None,
@@ -31,17 +35,13 @@ def show(
         bool, typer.Option("--assume-bad", help="With --path: whatever the outcome.")
     ] = False,
     full: Annotated[bool, typer.Option("--full", help="Print each event whole.")] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show an episode's events, in the order that they were recorded."""
     if errors + path + (around is not None) > 1:
         raise typer.BadParameter("give only one of --errors, --around and --path")
     if assume_bad and not path:
         raise typer.BadParameter("--assume-bad needs --path")
-    ledger = client(url, token)
-    found = ledger.episode(episode)
+    found = cli.ledger.episode(episode)
     events: Events = found["events"]
     note = None
     if errors:
@@ -53,14 +53,12 @@ def show(
             raise NotFound(f"the episode {episode!r} has no event {around!r}")
         events = events[max(0, at - context) : at + context + 1]
     elif path:
-        events, note = _path(ledger, found, assume_bad)
-    if as_json:
-        print_json(found | {"events": events})
-    else:
-        _print(found, events, note, full)
+        events, note = _path(cli.ledger, found, assume_bad)
+    cli.answer({**found, "events": events})
+    _print(found, events, note, full)
 
 
-def _path(ledger: "Client", found: dict[str, Any], assume_bad: bool) -> tuple[Events, str]:
+def _path(ledger: "Client", found: Detail, assume_bad: bool) -> tuple[Events, str | None]:
     answer = ledger.attribution(found["episode"], assume_bad=assume_bad)
     if not (fault := answer["fault"]):
         return [], answer["note"]
@@ -74,7 +72,7 @@ def _path(ledger: "Client", found: dict[str, Any], assume_bad: bool) -> tuple[Ev
     return [known[hop["index"]] for hop in hops], note
 
 
-def _print(found: dict[str, Any], events: Events, note: str | None, full: bool) -> None:
+def _print(found: Detail, events: Events, note: str | None, full: bool) -> None:
     figures = [f"outcome {found['outcome']}", found["state"]]
     figures += [f"{name} {found[name]:,}" for name in ("steps", "failures")]
     figures += [f"{name} {value:,.10g}" for name, value in found["usage"].items()]

@@ -11,13 +11,12 @@ from typing import BinaryIO, TextIO, cast
 from deedlog.errors import InvalidInput
 from deedlog.format import framing, strictjson
 from deedlog.format.framing import Item
-from deedlog.io.text import encoding_of
+from deedlog.io.text import NOT_TEXT, UNDECODED, codec_of
 
 MAX_DOCUMENT = 512 << 20
 # An event may nest 128 deep, inside the array or the transcript that holds it.
 _MAX_NESTING = strictjson.MAX_NESTING + 8
 _OPENS_ARRAY = re.compile(r"\[\s*(?:[\[{]|$)")
-_UNDECODED = re.compile("[\ud800-\udfff]")
 _POSITION = re.compile(r"(.* at character )(\d+)")
 _BLANK = " \t\r\n\ufeff\x1a"
 BROKEN = (EOFError, gzip.BadGzipFile, zlib.error)
@@ -52,15 +51,11 @@ class _Rewound(io.RawIOBase):
 
 def values(stream: io.BufferedReader) -> Iterator[Item]:
     """Each line's value, or each member of a document that spans lines, or why it is unreadable."""
-    encoding = encoding_of(stream.peek(4)[:4])
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "surrogatepass"
     line = 0
     try:
-        for item in _items(io.TextIOWrapper(stream, encoding, errors)):
+        for item in _items(io.TextIOWrapper(stream, *codec_of(stream.peek(4)[:4]))):
             line = item.line
             yield _checked(item)
-    except UnicodeDecodeError:
-        yield Item(line + 1, "", error=f"the rest is not valid {encoding}, so it may be cut off")
     except BROKEN as error:
         yield Item(line + 1, "", error=broken(error))
     except InvalidInput as error:
@@ -123,8 +118,8 @@ def _bounded(text: str) -> str:
 
 
 def _parse(number: int, line: str) -> Item:
-    if not line.isascii() and _UNDECODED.search(line):
-        return Item(number, line, error="not valid UTF-8 or UTF-16; save it as UTF-8")
+    if not line.isascii() and UNDECODED.search(line):
+        return Item(number, line, error=NOT_TEXT)
     try:
         return Item(number, line, strictjson.loads(line))
     except InvalidInput as error:

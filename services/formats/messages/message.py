@@ -6,7 +6,7 @@ from typing import Any
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson, times
-from services.formats.names import as_name
+from services.formats.names import as_typed_name
 from services.formats.payloads import parsed
 
 PEOPLE = ("user", "human")
@@ -82,13 +82,14 @@ def read_message(fields: dict[str, Any]) -> Message:
             case _:
                 attachments.append(part)
 
-    names = (as_name(fields.get(key)) for key in _SPEAKER_KEYS[:5])
+    names = (as_typed_name(fields.get(key)) for key in _SPEAKER_KEYS[:5])
     name = next(filter(None, names), None)
     return Message(
         speaker=name or role or "unknown",
         role=chat_role if chat_role in (*PEOPLE, *INSTRUCTIONS, "assistant", "tool") else None,
         is_named=name is not None,
-        to=to or next(filter(None, map(as_name, map(fields.get, ("target", "recipient")))), None),
+        to=to
+        or next(filter(None, map(as_typed_name, map(fields.get, ("target", "recipient")))), None),
         aside=aside,
         text="\n".join(texts),
         attachments=attachments,
@@ -107,9 +108,9 @@ def _of_parts(fields: dict[str, Any], calls: list[ToolCall], results: list[ToolR
 def _split_aside(role: object) -> tuple[str | None, str | None, str | None]:
     """The speaker, whom it addresses, and any other remark in its bracket."""
     if isinstance(role, str) and (found := _ASIDE.fullmatch(role.strip())):
-        speaker, arrow, rest = map(as_name, found.groups())
+        speaker, arrow, rest = map(as_typed_name, found.groups())
         return (speaker, rest, None) if arrow else (speaker, None, rest)
-    return as_name(role), None, None
+    return as_typed_name(role), None, None
 
 
 def _objects(value: object) -> list[dict[str, Any]]:
@@ -119,8 +120,8 @@ def _objects(value: object) -> list[dict[str, Any]]:
 def _call(fields: dict[str, Any]) -> ToolCall:
     inner = next(iter(_objects([fields.get("function"), fields.get("custom")])), fields)
     given = next((inner[key] for key in ("arguments", "input", "args") if key in inner), None)
-    id = as_name(fields.get("call_id") or fields.get("id"))
-    return ToolCall(id, as_name(inner.get("name")), parsed(given))
+    id = as_typed_name(fields.get("call_id") or fields.get("id"))
+    return ToolCall(id, as_typed_name(inner.get("name")), parsed(given))
 
 
 def _result(fields: dict[str, Any]) -> ToolResult:
@@ -130,7 +131,7 @@ def _result(fields: dict[str, Any]) -> ToolResult:
     if fields.get("status") in ("error", "success"):
         failed = fields["status"] == "error"
     stated = failed if isinstance(failed, bool) else None
-    return ToolResult(as_name(id), as_name(fields.get("name")), output, stated)
+    return ToolResult(as_typed_name(id), as_typed_name(fields.get("name")), output, stated)
 
 
 def _time(fields: dict[str, Any]) -> str | None:

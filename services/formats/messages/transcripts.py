@@ -24,7 +24,7 @@ from services.formats.messages.message import (
     is_message,
     read_message,
 )
-from services.formats.names import as_name
+from services.formats.names import as_typed_name
 from services.formats.payloads import error_kind, reads_as_error
 
 Fields = dict[str, Any]
@@ -51,7 +51,7 @@ def messages_in(value: object) -> list[Any] | None:
 def episode_id(stem: str, transcript: Any) -> str:
     if isinstance(transcript, dict):
         transcript = {k: v for k, v in transcript.items() if not k.startswith(_ANSWER_KEYS)}
-    name = as_name(stem.replace(RESERVED_PREFIX, "deedlog-"), 200) or "transcript"
+    name = as_typed_name(stem.replace(RESERVED_PREFIX, "deedlog-"), 200) or "transcript"
     return f"{name}-{_digest(transcript, 12)}"
 
 
@@ -180,10 +180,10 @@ def _start(wrapper: Fields, messages: Sequence[Message], dropped: int) -> Fields
     goals = (*map(wrapper.get, ("question", "goal")), first and first.text, wrapper.get("task"))
     goal = next((each for each in goals if isinstance(each, str) and each.strip()), None)
     start: Fields = {"id": "start", "type": "episode.started", "dropped": dropped or None}
-    task = as_name(wrapper.get("task_id", wrapper.get("question_ID")), 200)
+    task = as_typed_name(wrapper.get("task_id", wrapper.get("question_ID")), 200)
     match wrapper:
         case {"info": {"task": {"actions": list(actions)} as reference}}:
-            names = [as_name(each.get("name")) for each in actions if isinstance(each, dict)]
+            names = [as_typed_name(each.get("name")) for each in actions if isinstance(each, dict)]
             start["optimal_steps"] = len(actions)
             start["steps"] = names if len(names) == len(actions) and all(names) else None
             # Each of a benchmark's domains numbers its tasks from 0.

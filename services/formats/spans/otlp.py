@@ -17,7 +17,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
-from ledger.erasure.citations import TRACE_PREFIX
+from deedlog.io.text import decode_text
+from deedlog.log import TRACE_PREFIX
 from services.formats.spans import hints
 
 Fields = dict[str, Any]
@@ -233,4 +234,4 @@ def _objects(fields: Fields, key: str) -> list[Fields]:
 
 
 def from_json(body: bytes) -> Any:
-    return strictjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+    return strictjson.loads(decode_text(body, strict=True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from deedlog.format.records import Record
-from ledger.erasure.citations import TRACE_PREFIX
+from deedlog.log import TRACE_PREFIX
 from services.formats.names import as_name
 from services.formats.spans.otlp import attributes_of
 

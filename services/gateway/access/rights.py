@@ -139,7 +139,7 @@ def _started_by(gateway: Context, episode: str) -> str | None:
         for record in gateway.log.scan(Selection(episode=episode, reverse=True, content=False)):
             if record.event.type == "episode.started" and record.event.facts:
                 return record.event.facts.get("source")
-    return starter(gateway.log.db, episode)
+    return starter(gateway.log, episode)
 
 
 async def _caller(request: Request) -> Identity:

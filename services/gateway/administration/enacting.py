@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
+from deedlog.answers.administration import Enacted
 from deedlog.errors import InvalidInput
 from deedlog.events import describe
 from deedlog.format import strictjson
 from deedlog.format.acts import Act
 from deedlog.format.charter import Charter
+from prov_models.parts import pick
 from services.gateway.access.rights import Identity
 from services.gateway.context import Context
 from services.gateway.wire import read_body
@@ -49,11 +51,11 @@ async def rules(gateway: Context) -> Charter:
 
 async def enact(
     gateway: Context, by: str, acts: Iterable[Act], data: dict[str, Any] | None = None
-) -> list[dict[str, Any]]:
+) -> list[Enacted]:
     """Record acts in one message. Returns each one's id and index, or raises the first refusal."""
     events = [act.event(by, data) for act in acts]
     receipts = await gateway.signer("operator").record_all(events, gateway.settings.receipt_timeout)
-    return [{"id": receipt.id, "index": receipt.index} for receipt in receipts]
+    return [pick(Enacted, vars(receipt)) for receipt in receipts]
 
 
 async def followers_behind(

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import httpx
 
+from deedlog.answers.log import Standing
 from deedlog.errors import DeedlogError, Misconfigured, Unavailable, VerificationFailed
 from deedlog.format import times
 from deedlog.io.terminal import printable
@@ -20,7 +20,7 @@ from deedlog.tlog.cosignatures import cosigned_at
 from deedlog.tlog.notes import Note, VerifierKey
 from deedlog.tlog.witnessing import MAX_MESSAGE_BYTES, AddCheckpoint
 from ledger.sqlite.cosignatures import Cosignatures
-from ledger.sqlite.reader import Reader
+from ledger.store import SignedLog
 
 _TIMEOUT = 10
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def named_in(policy: Path | None) -> list[Witness]:
 
 @dataclass(frozen=True)
 class Collector:
-    log: Reader
+    log: SignedLog
     store: Cosignatures
     witness: Witness
     http: httpx.AsyncClient
@@ -93,7 +93,7 @@ class Collector:
 
 @dataclass(frozen=True)
 class Witnesses:
-    log: Reader
+    log: SignedLog
     store: Cosignatures
     asked: Sequence[Witness]
     _troubles: dict[VerifierKey, str] = field(default_factory=dict)  # why one last gave nothing
@@ -104,7 +104,7 @@ class Witnesses:
             for witness in self.asked:
                 tasks.create_task(self._keep_up(witness, interval))
 
-    async def standing(self) -> list[dict[str, Any]]:
+    async def standing(self) -> list[Standing]:
         """How far each has come.
 
         `age_seconds` is that of its last cosignature, which grows in an idle log too. `lag_seconds`
@@ -126,7 +126,7 @@ class Witnesses:
                     self._troubles[witness.key] = trouble
                 await asyncio.sleep(interval)
 
-    def _standing(self, witness: Witness) -> dict[str, Any]:
+    def _standing(self, witness: Witness) -> Standing:
         kept, now = self.store.latest(witness.key), datetime.now(UTC)
         size = Checkpoint.unverified(kept[0]).size if kept else 0
         time = cosigned_at(Note.parse(kept[0]), witness.key) if kept else None
@@ -136,8 +136,8 @@ class Witnesses:
             "name": witness.key.name,
             "key": str(witness.key),
             "size": size,
-            "time": time and times.normalise(time),
-            "age_seconds": time and max(0, (now - time).total_seconds()),
+            "time": times.normalise(time) if time else None,
+            "age_seconds": max(0, (now - time).total_seconds()) if time else None,
             "lag_seconds": max(0, (now - waiting_since).total_seconds()),
             "error": self._troubles.get(witness.key),
         }

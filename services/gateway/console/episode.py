@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -12,11 +13,11 @@ from deedlog.events import Name
 from deedlog.format.charter import Charter
 from deedlog.http.paths import episode_path
 from deedlog.log import Selection, about
-from ledger.sqlite.reader import Reader
+from ledger.store import SignedLog
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.explanation import explanations
-from prov_models.packets.facts import Packet
+from prov_models.packets.facts import HeldPacket
 from prov_models.rdf.formats import FORMATS
 from services.gateway import listing
 from services.gateway.console import records
@@ -63,7 +64,7 @@ async def episode(
 
 
 def _read(
-    log: Reader,
+    log: SignedLog,
     name: str,
     attribution: ApiResult,
     question: dict[str, Any],
@@ -90,7 +91,11 @@ def _read(
     on_path = {each["event"] for each in path if each["episode"] == name}
     boxes = [_box(episode, node, own_fault, node.id in on_path, question) for node in shown]
     conclusions = log.scan(Selection(episode=about(name), reverse=True))
-    explained = [explanations.read(r) for r in conclusions if r.event.type == "explanation"]
+    explained = [
+        explanations.read(r, datetime.now(UTC))
+        for r in conclusions
+        if r.event.type == "explanation"
+    ]
     current = (e for e in explained if e["trigger"] == "asked" and e["head"] == episode.head)
     drawn = {node.index for node in nodes}
     return {
@@ -98,7 +103,7 @@ def _read(
         "summary": listing.summary(log, episode, Charter.read(log).thresholds.stale_after),
         "is_outcome_guessed": episode.verdict and "status" in episode.verdict.event.inferred,
         "question": question,
-        "recorded_packet": Packet.holding(log, name),
+        "recorded_packet": HeldPacket.holding(log, name),
         "fault": fault,
         "others": suspects[1:],
         "explanation": next(current, None),

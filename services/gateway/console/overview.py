@@ -8,10 +8,11 @@ from typing import Any
 
 from fastapi import Request, Response
 
+from deedlog.answers.episodes import Summary
 from deedlog.format import times
 from deedlog.format.charter import Charter
 from deedlog.log import Selection, Tag
-from ledger.sqlite.reader import Reader
+from ledger.store import SignedLog
 from prov_models.explanation import explanations
 from services.gateway import listing
 from services.gateway.console.rendering import page
@@ -43,11 +44,11 @@ async def overview(request: Request, gateway: Gateway) -> Response:
     return page(request, "overview.html", status=status, **found)
 
 
-def _read(log: Reader) -> dict[str, Any]:
+def _read(log: SignedLog) -> dict[str, Any]:
     latest = listing.page(log, listing.EpisodeFilter(limit=_EPISODES, reverse=True), _RECORDS)
     newest = log.select(Selection(tag=Tag.type("explanation"), reverse=True, limit=_EXPLANATIONS))
-    explained = [explanations.read(record) for record in newest]
-    [rejected] = log.db.execute("SELECT coalesce(max(number), 0) FROM rejections").fetchone()
+    explained = [explanations.read(record, datetime.now(UTC)) for record in newest]
+    rejected = log.count_rejections()
     return {
         "checkpoint": log.checkpoint(),
         "key": str(Charter.read(log).log_key),
@@ -61,7 +62,7 @@ def _read(log: Reader) -> dict[str, Any]:
     }
 
 
-def over_time(episodes: list[dict[str, Any]]) -> list[Bar]:
+def over_time(episodes: list[Summary]) -> list[Bar]:
     """Episodes by when they began, in round periods of equal length, with none left out."""
     if not episodes:
         return []
@@ -80,7 +81,7 @@ def over_time(episodes: list[dict[str, Any]]) -> list[Bar]:
     return list(bars.values())
 
 
-def _kind(episode: dict[str, Any]) -> str:
+def _kind(episode: Summary) -> str:
     return (
         "certified" if episode["certified"] and episode["outcome"] == "ok" else episode["outcome"]
     )

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from fastapi import Request, Response
 
 from deedlog.errors import InvalidInput, VerificationFailed
-from deedlog.format import b64
 from deedlog.format.charter import Authorship, Charter
 from deedlog.format.records import Record
-from deedlog.format.statements import is_signed_statement
+from deedlog.log import is_run
 from deedlog.proofs import verify_proof
-from ledger.erasure.citations import is_run
-from ledger.sqlite.reader import Reader
+from ledger.store import SignedLog
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.losses import lost
 from prov_models.episodes.model import EpisodeGraph, Node, Recovery
@@ -38,20 +36,17 @@ def record(request: Request, gateway: Gateway, index: Index) -> Response:
     return page(request, "record.html", shown=inspect(gateway.log, found, episode))
 
 
-def inspect(log: Reader, record: Record, episode: EpisodeGraph | None) -> Inspected:
+def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> Inspected:
     """Checks the stored bytes afresh, so that the page never vouches for a damaged record."""
-    header, id = record.header, record.event.id
-    key = b64.decode(header.key, "the key") if header.key else None
+    id = record.event.id
     covered_by = damage = None
     try:
-        proof = str(log.prove_inclusion(record.index))
-        size = verify_proof(proof, record.leaf, Charter.read(log).log_key).size
+        proof, charter = log.proof(record.index), Charter.read(log)
+        size = verify_proof(proof, record.leaf, charter.log_key).size
         record.verify_content()
         if lost(log, [record]):
             raise VerificationFailed("its content is gone, and no erasure accounts for that")
-        signature = b64.decode(header.signature, "the signature") if key else b""
-        if key and not is_signed_statement(record.statement_bytes, key, signature):
-            raise VerificationFailed("its signature does not match its statement")
+        record.verify_signature([charter.origin, *charter.former])
         covered_by = size
     except (InvalidInput, VerificationFailed) as error:
         damage = str(error)

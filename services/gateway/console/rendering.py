@@ -18,6 +18,7 @@ from deedlog.errors import DeedlogError, NotFound, status_of
 from deedlog.format import b64
 from deedlog.io.terminal import printable
 from deedlog.io.text import counted
+from prov_models.packets.facts import in_words
 from services.gateway.access.rights import Identity, Right, RouteRule
 from services.gateway.console import wording
 
@@ -49,7 +50,7 @@ _templates.globals |= {"url": wording.url, "Right": Right}
 _templates.filters |= {
     each.__name__: each
     for each in (
-        *(wording.number, wording.figure, wording.percent, counted),
+        *(wording.number, wording.figure, wording.percent, counted, in_words),
         *(wording.moment, wording.sentence, wording.as_text, wording.gist),
     )
 }

@@ -4,9 +4,9 @@ import asyncio
 
 from fastapi import Request, Response
 
+from prov_models.questions import Level
 from services.gateway.console.api import Calls
 from services.gateway.console.rendering import page
-from services.runtime.attribution_questions import Level
 
 
 async def teams(

@@ -1,17 +1,18 @@
 """Attribution, for one episode and across them. The explainer works out the answers."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
+from deedlog.answers.attribution import AttributionAcross, Conduct, EpisodeAttribution
 from deedlog.io.spreadsheet import to_csv
+from prov_models.questions import AcrossQuestion, EpisodeOptions, EpisodeQuestion
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import Json, PathName
-from services.runtime.attribution_questions import AcrossQuestion, EpisodeOptions
+from services.gateway.wire import PathName, StrictJson, api
+from services.runtime import queries
 
-router = APIRouter(tags=["attribution"])
-_SECONDS = 110  # a judge or a long survey may take more than other questions do
+router = api("attribution")
 
 
 class Across(AcrossQuestion):
@@ -21,22 +22,23 @@ class Across(AcrossQuestion):
 @router.get("/v1/episodes/{episode}/attribution", dependencies=needs(Right.READ, costly=True))
 async def attribution(
     gateway: Gateway, episode: PathName, options: Annotated[EpisodeOptions, Query()]
-) -> Json:
+) -> EpisodeAttribution:
     """Who contributed to a result, who answers for it, and whose fault it was if it is bad."""
-    asked = options.model_dump() | {"episode": episode}
-    return Json(await gateway.bus.ask("attribution", asked, _SECONDS))
+    asked = EpisodeQuestion(episode=episode, **dict(options))
+    return cast(EpisodeAttribution, await gateway.bus.ask(queries.ATTRIBUTION, asked))
 
 
 @router.get(
     "/v1/attribution",
     dependencies=needs(Right.READ, costly=True),
+    response_model=AttributionAcross,
     responses={200: {"content": {"text/csv": {}}}},
 )
 async def across(gateway: Gateway, options: Annotated[Across, Query()]) -> Response:
     """Figures for each agent, role, team or tool over many episodes. As CSV, only the rows."""
-    answer = await gateway.bus.ask("attribution", options.model_dump(exclude={"format"}), _SECONDS)
+    answer = cast(AttributionAcross, await gateway.bus.ask(queries.ATTRIBUTION, options))
     if options.format == "json":
-        return Json(answer)
+        return StrictJson(answer)
     rows = [_flat(row) for row in answer["rows"]]
     complete = answer["complete"] and "rows" not in answer["omitted"]
     return Response(
@@ -46,7 +48,7 @@ async def across(gateway: Gateway, options: Annotated[Across, Query()]) -> Respo
     )
 
 
-def _flat(row: dict[str, Any]) -> dict[str, Any]:
+def _flat(row: Conduct) -> dict[str, Any]:
     """An estimate becomes four columns, such as harm_rate, harm_rate_low, ..._high and ..._n."""
     flat: dict[str, Any] = {}
     for name, value in row.items():

@@ -2,15 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
+from deedlog.answers.log import Bundle
 from ledger.custody.bundling import MAX_RECORDS, make_bundle, too_large
 from prov_models.episodes.assembly import Episodes
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import Json, PathName
+from services.gateway.wire import PathName, api
 
-router = APIRouter(tags=["episodes"])
+router = api("episodes")
 
 
 @router.get(
@@ -23,10 +24,10 @@ def bundle(
     withhold: Annotated[
         list[str] | None, Query(description="A type or event id whose content is left out.")
     ] = None,
-) -> Json:
+) -> Bundle:
     """The episode's records and conclusions, with proofs and the ledger's word on its head."""
     names = upstream(Episodes(gateway.log, content=False), episode) if with_causes else [episode]
-    return Json(make_bundle(gateway.settings.folder, gateway.log, names, withhold=withhold or ()))
+    return make_bundle(gateway.settings.folder, gateway.log, names, withhold=withhold or ())
 
 
 def upstream(episodes: Episodes, name: str) -> list[str]:

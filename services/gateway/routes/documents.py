@@ -1,13 +1,15 @@
 """The API's own descriptions."""
 
-from fastapi import APIRouter, Request
+from fastapi import Request
+from pydantic import TypeAdapter
 
+from deedlog.answers.log import Json, Problem
 from services.gateway import asyncapi
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import Json
+from services.gateway.wire import api
 
-router = APIRouter(tags=["documents"])
+router = api("documents")
 _TOKEN = {
     "type": "http",
     "scheme": "bearer",
@@ -18,12 +20,13 @@ _TOKEN = {
 @router.get("/openapi.json", dependencies=needs(Right.ENTER))
 def openapi(request: Request) -> Json:
     """The HTTP routes, as OpenAPI."""
-    document = request.app.openapi()
+    document: Json = request.app.openapi()
+    document["components"]["schemas"]["Problem"] = TypeAdapter(Problem).json_schema()
     components = document.get("components", {}) | {"securitySchemes": {"token": _TOKEN}}
-    return Json(document | {"components": components, "security": [{"token": []}, {}]})
+    return document | {"components": components, "security": [{"token": []}, {}]}
 
 
 @router.get("/asyncapi.json", dependencies=needs(Right.ENTER))
 def bus(gateway: Gateway) -> Json:
     """The NATS subjects, as AsyncAPI."""
-    return Json(asyncapi.document(gateway.settings.subjects))
+    return asyncapi.document(gateway.settings.subjects)

@@ -3,33 +3,34 @@
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
+from deedlog.answers.episodes import Detail, Summaries
 from deedlog.errors import NotFound
 from deedlog.events import RESERVED_PREFIX
-from deedlog.log import Log
-from ledger.erasure.citations import TRACE_PREFIX, Citations
+from deedlog.log import TRACE_PREFIX, Log
+from ledger.erasure.citations import Citations
 from prov_models.episodes.assembly import Episodes
 from services.gateway import listing
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import Json, PathName
+from services.gateway.wire import PathName, api
 
-router = APIRouter(tags=["episodes"])
+router = api("episodes")
 
 
 @router.get("/v1/episodes", dependencies=needs(Right.READ))
-def episodes(gateway: Gateway, wanted: Annotated[listing.EpisodeFilter, Query()]) -> Json:
+def episodes(gateway: Gateway, wanted: Annotated[listing.EpisodeFilter, Query()]) -> Summaries:
     """A page of episodes in the order that they began. Read on for as long as `next` is given."""
-    return Json(listing.page(gateway.log, wanted))
+    return listing.page(gateway.log, wanted)
 
 
 @router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ))
-def episode(gateway: Gateway, episode: PathName) -> Json:
+def episode(gateway: Gateway, episode: PathName) -> Detail:
     """One episode, with its events and what Deedlog concluded about it."""
     if episode.startswith(RESERVED_PREFIX):
         raise NotFound(_elsewhere(gateway.log, episode))
-    return Json(listing.detail(Episodes(gateway.log), episode))
+    return listing.detail(Episodes(gateway.log), episode)
 
 
 def _elsewhere(log: Log, name: str) -> str:

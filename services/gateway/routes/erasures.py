@@ -3,9 +3,11 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import Query, Request
 from pydantic import Field
 
+from deedlog.answers.administration import Erased
+from deedlog.answers.episodes import Match, Matches
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.format import times
 from deedlog.log import Selection
@@ -15,9 +17,9 @@ from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
 from services.gateway.administration.enacting import asked, followers_behind, name_of, takes
 from services.gateway.context import Gateway
-from services.gateway.wire import Json, Limit, Position
+from services.gateway.wire import Limit, Position, api
 
-router = APIRouter(tags=["erasure"])
+router = api("erasure")
 
 
 class ErasureRequest(ErasureTarget):
@@ -38,20 +40,19 @@ def find(
     until: str | None = None,
     after: Position = None,
     limit: Limit = 100,
-) -> Json:
+) -> Matches:
     """The episodes whose ids or content hold the text, among the records of a period."""
     log = gateway.log.at()
-    start = log.index_at(times.bound(since)) if since else 0
-    stop = log.index_at(times.bound(until)) if until else None
-    page: list[dict[str, object]] = []
+    start, stop = log.period(since and times.bound(since), until and times.bound(until))
+    page: list[Match] = []
     last = -1 if after is None else after
     for row in search.find(log, search.SearchText(text), Selection(start, stop), last):
         # Episodes that share their first match stay on one page, since that index is the cursor.
         if len(page) >= limit and row["first"] > last:
-            return Json({"episodes": page, "next": last})
+            return {"episodes": page, "next": last}
         page.append(row)
         last = row["first"]
-    return Json({"episodes": page, "next": None})
+    return {"episodes": page, "next": None}
 
 
 @router.post(
@@ -59,7 +60,7 @@ def find(
     dependencies=needs(Right.ADMIN, recorded=True),
     openapi_extra=takes(ErasureRequest),
 )
-async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
+async def erase(request: Request, gateway: Gateway, caller: Caller) -> Erased:
     """Erase content, or with `dry_run` tell what would go. The status is 404 if nothing matches."""
     wanted = await asked(request, ErasureRequest)
     if not (wanted.dry_run or (wanted.reason or "").strip()):
@@ -76,7 +77,7 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
         raise NotFound(f"no content matches, so there is nothing to erase{note}")
     found = await asyncio.to_thread(plan.to_json, content=wanted.dry_run and wanted.content)
     if wanted.dry_run:
-        return Json({"dry_run": True} | found)
+        return found
     if holds and not (wanted.skip_held and plan):
         way = ", or erase the rest with --skip-held" if plan else ""
         raise Refused(
@@ -89,7 +90,7 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Json:
     data = {"reason": reason, "subject": wanted.subject}
     erasures = await erasing.carry_out(gateway, plan, name_of(caller), "request", data)
     pending = await erasing.leftovers(gateway, wanted.wait)
-    return Json({"dry_run": False} | found | {"erasures": erasures, "pending": pending})
+    return found | {"dry_run": False, "erasures": erasures, "pending": pending}
 
 
 def _check_has_content(plan: Plan, index: int) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 
 from deedlog.errors import Refused
 from deedlog.format import framing
@@ -10,9 +10,9 @@ from deedlog.receipts import Answer, Receipt
 from ledger.writing import admission
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
-from services.gateway.wire import Json, read_body
+from services.gateway.wire import StrictJson, api, read_body
 
-router = APIRouter(tags=["events"])
+router = api("events")
 _EVENT = {
     "type": "object",
     "description": "A plain or signed event; /asyncapi.json has every field.",
@@ -24,9 +24,13 @@ _BODY = {"requestBody": {"required": True, "content": {"application/json": _EVEN
 
 
 @router.post(
-    "/v1/events", dependencies=needs(Right.PUBLISH, also=Right.REVIEW), openapi_extra=_BODY
+    "/v1/events",
+    dependencies=needs(Right.PUBLISH, also=Right.REVIEW),
+    openapi_extra=_BODY,
+    response_model=Answer,
+    responses={422: {"model": Answer, "description": "Some were rejected"}},
 )
-async def publish(request: Request, gateway: Gateway, caller: Caller) -> Json:
+async def publish(request: Request, gateway: Gateway, caller: Caller) -> StrictJson:
     """Record one event, a JSON array or JSON Lines. The status is 422 if any was rejected."""
     body = await read_body(request)
     # The ledger refuses each of a reviewer's other events by itself.
@@ -34,7 +38,7 @@ async def publish(request: Request, gateway: Gateway, caller: Caller) -> Json:
         raise Refused("a reviewer may record only reviews, and this holds none that is well-formed")
     answer = await send(gateway, caller.source, body)
     rejected = any(receipt.status == "rejected" for receipt in answer.receipts)
-    return Json(answer.to_json(), 422 if rejected else 200)
+    return StrictJson(answer.to_json(), 422 if rejected else 200)
 
 
 async def send(gateway: Context, source: str, body: bytes) -> Answer:
@@ -71,7 +75,10 @@ def _split(body: bytes, limit: int) -> list[bytes]:
         close_run()
         if (unreadable := unreadable + 1) > admission.MAX_UNREADABLE:
             raise admission.too_many_unreadable(item.line)
-        messages.append(admission.stand_in(item, limit) if len(raw) > limit else _alone(item))
+        is_large = len(raw) > limit
+        messages.append(
+            admission.stand_in(item.value, len(raw), limit) if is_large else _alone(item)
+        )
     close_run()
     return messages or [b""]
 

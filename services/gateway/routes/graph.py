@@ -2,19 +2,20 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from fastapi.concurrency import run_in_threadpool
 
+from deedlog.answers.episodes import Lineage
 from deedlog.errors import InvalidInput
 from deedlog.format import b64
+from prov_models.questions import Bound
 from prov_models.rdf.formats import FORMATS, format_named
 from services.gateway import graph_client
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
-from services.gateway.listing import Bound
-from services.gateway.wire import PathName
+from services.gateway.wire import PathName, api
 
-router = APIRouter(tags=["graph"])
+router = api("graph")
 Format = Annotated[str, Query(description=", ".join(FORMATS))]
 _EXPORT: dict[str, Any] = {
     "dependencies": needs(Right.READ, costly=True, recorded=True),
@@ -38,12 +39,15 @@ async def ledger_prov(
     """The whole ledger, or in full every episode that has a record in a period."""
     if since and until and since > until:
         raise InvalidInput("the period ends before it begins")
-    bounds = {"start": since, "stop": until}
-    scope = {k: await run_in_threadpool(gateway.log.index_at, at) for k, at in bounds.items() if at}
-    return await _export(gateway, scope, format)
+    start, stop = await run_in_threadpool(gateway.log.period, since, until)
+    return await _export(gateway, {"start": start, "stop": stop if until else None}, format)
 
 
-@router.get("/v1/artifacts/{artifact}/lineage", dependencies=needs(Right.READ, costly=True))
+@router.get(
+    "/v1/artifacts/{artifact}/lineage",
+    dependencies=needs(Right.READ, costly=True),
+    response_model=Lineage,
+)
 async def lineage(
     gateway: Gateway,
     artifact: PathName,

@@ -1,45 +1,39 @@
 """Whether the services are up, and how far each follower has come."""
 
 import asyncio
-from typing import Any
 
-from fastapi import APIRouter
-
+from deedlog.answers.log import Health, Status
 from deedlog.errors import Unavailable
 from services.gateway.access.rights import Right, needs
-from services.gateway.context import Context, Gateway
-from services.gateway.wire import Json
+from services.gateway.context import Gateway
+from services.gateway.wire import api
 
-router = APIRouter(tags=["health"])
+router = api("health")
 
 
 @router.head("/healthz", dependencies=needs(Right.OPEN), include_in_schema=False)
 @router.get("/healthz", dependencies=needs(Right.OPEN))
-async def alive() -> Json:
+async def alive() -> Health:
     """The gateway is running."""
-    return Json({"status": "ok"})
+    return {"status": "ok"}
 
 
 @router.head("/readyz", dependencies=needs(Right.OPEN), include_in_schema=False)
 @router.get("/readyz", dependencies=needs(Right.OPEN))
-async def ready(gateway: Gateway) -> Json:
+async def ready(gateway: Gateway) -> Health:
     """The ledger is taking events."""
     ledger = await gateway.bus.status("ledger")
     if not (ledger and ledger["consuming"]):
         raise Unavailable("the ledger is not consuming events")
-    return Json({"status": "ok"})
+    return {"status": "ok"}
 
 
-@router.get("/v1/status", dependencies=needs(Right.READ))
-async def status(gateway: Gateway) -> Json:
+@router.get("/v1/status", name="status", dependencies=needs(Right.READ))
+async def read_status(gateway: Gateway) -> Status:
     """The log's size, and how far each follower and witness has come.
 
     A follower that is down stays where it was last seen.
     """
-    return Json(await read_status(gateway))
-
-
-async def read_status(gateway: Context) -> dict[str, Any]:
     followers = gateway.settings.expected_followers
     names = ["ledger", *followers]
     replies = dict(zip(names, await asyncio.gather(*map(gateway.bus.status, names)), strict=True))

@@ -1,24 +1,21 @@
 """The end of content's life, and of the ledger's: retention, legal holds and retirement."""
 
 import asyncio
-import logging
-import time
-from collections import Counter
-from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from pydantic import Field
 
+from deedlog.answers.administration import LegalHold, LegalHolds, Released, RetentionPeriod, Retired
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.events import Name, Value
-from deedlog.format import acts, times
+from deedlog.format import acts
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
-from ledger.erasure.planning import Expiry, Words, plan_everything
+from ledger.erasure.planning import Words, plan_everything
 from ledger.erasure.search import spelt
-from prov_models.episodes.assembly import Episodes
+from prov_models.reports.totals import totals_of
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
 from services.gateway.administration.enacting import (
@@ -29,13 +26,12 @@ from services.gateway.administration.enacting import (
     rules,
     takes,
 )
-from services.gateway.context import Context, Gateway
-from services.gateway.wire import Json, PathName
+from services.gateway.administration.retention import ago
+from services.gateway.context import Gateway
+from services.gateway.wire import PathName, api
 
-router = APIRouter(tags=["end of life"])
-logger = logging.getLogger(__name__)
+router = api("end of life")
 _ADMIN = needs(Right.ADMIN, recorded=True)
-_LONGEST_SWEEP_PAUSE = 3600
 _SETTLE_SECONDS = 60
 
 
@@ -64,27 +60,27 @@ class RetirementRequest(Value):
 
 
 @router.get("/v1/retention", dependencies=needs(Right.READ))
-def retention(gateway: Gateway) -> Json:
+def retention(gateway: Gateway) -> RetentionPeriod:
     """For how many seconds content is kept; null means for ever."""
-    return Json({"seconds": Charter.read(gateway.log).retention})
+    return {"seconds": Charter.read(gateway.log).retention}
 
 
 @router.post("/v1/retention", dependencies=_ADMIN, openapi_extra=takes(RetentionRequest))
-async def set_retention(request: Request, gateway: Gateway, caller: Caller) -> Json:
+async def set_retention(request: Request, gateway: Gateway, caller: Caller) -> RetentionPeriod:
     """Set the period. `expired` counts the records that are older than it already."""
     wanted = await asked(request, RetentionRequest)
     log, seconds = gateway.log, wanted.seconds
-    expired = await asyncio.to_thread(log.index_at, _ago(seconds)) if seconds else 0
-    found = {"seconds": seconds, "expired": expired}
+    expired = await asyncio.to_thread(log.index_at, ago(seconds)) if seconds else 0
+    found = RetentionPeriod(seconds=seconds, expired=expired)
     if wanted.dry_run:
-        return Json(found)
+        return found
     act = acts.Retention(seconds=seconds)
     [done] = await enact(gateway, name_of(caller), [act], {"reason": wanted.reason})
-    return Json(found | done)
+    return {**found, **done}
 
 
 @router.get("/v1/holds", dependencies=needs(Right.READ))
-def holds(gateway: Gateway, released: bool = False) -> Json:
+def holds(gateway: Gateway, released: bool = False) -> LegalHolds:
     """The legal holds in force, and with `released` also those that have ended."""
     ended = {
         acts.facts_of(each.event, acts.Release).hold: each.index
@@ -92,11 +88,11 @@ def holds(gateway: Gateway, released: bool = False) -> Json:
     }
     placed = gateway.log.scan(Selection(tag=Tag.type(acts.Hold.type)))
     rows = (_act(each) | {"released": ended.get(each.event.id)} for each in placed)
-    return Json({"holds": [row for row in rows if released or row["released"] is None]})
+    return {"holds": [row for row in rows if released or row["released"] is None]}
 
 
 @router.post("/v1/holds", dependencies=_ADMIN, openapi_extra=takes(HoldRequest))
-async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> Json:
+async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalHold:
     """Stop any erasure of an episode, of a subject's content, or of what a period recorded."""
     wanted = await asked(request, HoldRequest)
     since, until, subject = wanted.since, wanted.until, spelt(wanted.subject or "")
@@ -109,34 +105,37 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> Json:
     data = {"reason": wanted.reason, "subjects": [subject] if subject else None}
     [done] = await enact(gateway, name_of(caller), [act], data)
     known = wanted.episode and gateway.log.first(Selection(episode=wanted.episode, content=False))
-    return Json(_act(gateway.log.record(done["index"])) | {"known": wanted.episode and bool(known)})
+    hold: LegalHold = _act(gateway.log.record(done["index"]))
+    return hold | {"known": bool(known) if wanted.episode else None}
 
 
 @router.post("/v1/holds/{hold}/release", dependencies=_ADMIN, openapi_extra=takes(ReleaseRequest))
-async def release_hold(hold: PathName, request: Request, gateway: Gateway, caller: Caller) -> Json:
+async def release_hold(
+    hold: PathName, request: Request, gateway: Gateway, caller: Caller
+) -> Released:
     """End a hold. What only it kept from an erasure already made is erased with that."""
     data = {"reason": (await asked(request, ReleaseRequest)).reason}
     if hold not in (await rules(gateway)).holds:
         raise NotFound(f"no hold {hold!r} is in force; `deedlog hold list` shows those that are")
     [done] = await enact(gateway, name_of(caller), [acts.Release(hold=hold)], data)
-    return Json(done | {"hold": hold})
+    return {**done, "hold": hold}
 
 
 @router.get("/v1/retirement", dependencies=needs(Right.READ))
-def retirement(gateway: Gateway) -> Json:
+def retirement(gateway: Gateway) -> Retired:
     """Why and when the ledger was retired. The status is 404 while it is in service."""
-    return Json(_retirement(gateway.log))
+    return _retirement(gateway.log)
 
 
 @router.post("/v1/retirement", dependencies=_ADMIN, openapi_extra=takes(RetirementRequest))
-async def retire(request: Request, gateway: Gateway, caller: Caller) -> Json:
+async def retire(request: Request, gateway: Gateway, caller: Caller) -> Retired:
     """Close the ledger for good. Asking again finishes a retirement that was cut short."""
     wanted, by, log = await asked(request, RetirementRequest), name_of(caller), gateway.log
     if not (act := (await rules(gateway)).retired):
         # Twice, since the followers' last conclusions are records for each other to read.
         for _ in range(2):
             await followers_behind(gateway, log.size(), _SETTLE_SECONDS)
-        totals = await asyncio.to_thread(_totals, log)
+        totals = await asyncio.to_thread(totals_of, log)
         act = acts.Retirement(data=wanted.data, successor=wanted.successor, totals=totals)
         await enact(gateway, by, [act], {"reason": wanted.reason})
     elif act.data != wanted.data:
@@ -149,61 +148,16 @@ async def retire(request: Request, gateway: Gateway, caller: Caller) -> Json:
         await erasing.carry_out(gateway, plan, by, "retirement")
         outcome = {"erased": len(plan.extent.going), "held": len(plan.extent.held)}
         outcome["pending"] = await erasing.leftovers(gateway, _SETTLE_SECONDS)
-    return Json(_retirement(log) | outcome)
+    return cast(Retired, {**_retirement(log), **outcome})
 
 
-async def background(context: Context) -> None:
-    """Erase what has outlived the retention period: at once on a change of rules, then by turns."""
-    newest_rule = Selection(tag=Tag.RULES, reverse=True, content=False)
-    seen, seconds, due, expiry = None, None, 0.0, Expiry(context.log)
-    while True:
-        if seen != (seen := await asyncio.to_thread(context.log.first, newest_rule)):
-            seconds, due, expiry = (await rules(context)).retention, 0.0, Expiry(context.log)
-        if seconds and time.monotonic() >= due:
-            plan = await asyncio.to_thread(expiry.next, _ago(seconds))
-            if await erasing.carry_out(context, plan, "retention", "retention"):
-                logger.info("retention erased the content of %d records", len(plan.extent.going))
-            if expiry.has_more:
-                continue
-            due = time.monotonic() + min(seconds / 10, _LONGEST_SWEEP_PAUSE)
-        await asyncio.sleep(0.5)
-
-
-def _ago(seconds: int) -> str:
-    return times.stamp(datetime.now(UTC) - timedelta(seconds=seconds))
-
-
-def _act(record: Record) -> dict[str, Any]:
+def _act(record: Record) -> Any:
     place = {"id": record.event.id, "index": record.index, "at": record.header.recorded_at}
     return record.data | (record.event.facts or {}) | place
 
 
-def _retirement(log: Log) -> dict[str, Any]:
+def _retirement(log: Log) -> Retired:
     record = log.first(Selection(tag=Tag.type(acts.Retirement.type), episode=LEDGER_EPISODE))
     if record is None:
         raise NotFound("the ledger is not retired")
-    return _act(record)
-
-
-def _totals(log: Log) -> dict[str, Any]:
-    episodes = Episodes(log, content=False)
-    outcomes: Counter[str] = Counter()
-    counts: Counter[str] = Counter()
-    usage: dict[str, float] = {}
-    agents: set[str | None] = set()
-    for episode in map(episodes.get, episodes.names()):
-        outcomes[episode.outcome] += 1
-        counts.update(steps=len(episode.steps), failures=len(episode.failures))
-        agents.update(node.party.agent for node in episode.nodes.values())
-        for name, figure in episode.usage.model_dump(exclude_none=True, warnings=False).items():
-            usage[name] = min(usage.get(name, 0) + figure, 1e308)
-    return {
-        "since": log.record(0).header.recorded_at,
-        "records": episodes.log.size(),
-        "episodes": outcomes.total(),
-        "outcomes": dict(outcomes),
-        "agents": len(agents - {None}),
-        "steps": counts["steps"],
-        "failures": counts["failures"],
-        "usage": usage,
-    }
+    return cast(Retired, _act(record))

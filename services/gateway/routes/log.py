@@ -1,11 +1,11 @@
 """The log itself: checkpoint, key, records, proofs and rejections."""
 
-from dataclasses import asdict
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from fastapi.responses import PlainTextResponse
 
+from deedlog.answers.log import Consistency, RecordBytes, Records, Rejections
 from deedlog.errors import InvalidInput
 from deedlog.format import b64
 from deedlog.format.charter import Charter
@@ -13,9 +13,9 @@ from deedlog.log import PAGE_BYTES, Selection, page_bytes
 from deedlog.proofs import Checkpoint
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import Index, Json, Limit, Position
+from services.gateway.wire import Index, Limit, Position, api
 
-router = APIRouter(tags=["log"])
+router = api("log")
 Size = Annotated[int, Query(ge=0, lt=2**62)]
 Earlier = Annotated[str | None, Query(description="A signed checkpoint, such as a receipt's.")]
 _TEXT: dict[str, Any] = {"response_class": PlainTextResponse}
@@ -47,7 +47,7 @@ def records(
     content: bool = True,
     events: bool = True,
     limit: Limit = 100,
-) -> Json:
+) -> Records:
     """A page of the records with `start <= index < stop` that meet every condition given."""
     if id is not None and episode is None:
         raise InvalidInput("'id' needs 'episode'")
@@ -59,13 +59,13 @@ def records(
     page = gateway.log.select(selection)
     full = len(page) == limit or page_bytes(page) >= PAGE_BYTES
     rows = [each.to_json(event=events) for each in page]
-    return Json({"records": rows, "next": page[-1].index if full else None})
+    return {"records": rows, "next": page[-1].index if full else None}
 
 
 @router.get("/v1/records/{index}", dependencies=needs(Right.READ))
-def record(gateway: Gateway, index: Index) -> Json:
+def record(gateway: Gateway, index: Index) -> RecordBytes:
     """One record: the bytes that were hashed, and its content."""
-    return Json(gateway.log.record(index).to_json())
+    return gateway.log.record(index).to_json()
 
 
 @router.get("/v1/records/{index}/proof", dependencies=needs(Right.READ), **_TEXT)
@@ -79,16 +79,16 @@ def proof(gateway: Gateway, index: Index, checkpoint: Earlier = None) -> str:
 
 
 @router.get("/v1/consistency", dependencies=needs(Right.READ))
-def consistency(gateway: Gateway, old: Size, new: Position = None) -> Json:
+def consistency(gateway: Gateway, old: Size, new: Position = None) -> Consistency:
     """Proof that the log at size `new`, by default its present one, extends that at `old`."""
     new = gateway.log.size() if new is None else new
     hashes = gateway.log.prove_consistency(old, new)
-    return Json({"old": old, "new": new, "proof": [b64.encode(each) for each in hashes]})
+    return {"old": old, "new": new, "proof": [b64.encode(each) for each in hashes]}
 
 
 @router.get("/v1/rejections", dependencies=needs(Right.READ))
-def rejections(gateway: Gateway, after: Position = None, limit: Limit = 100) -> Json:
+def rejections(gateway: Gateway, after: Position = None, limit: Limit = 100) -> Rejections:
     """Refused events, oldest first: source, ids and reason, never content."""
     page = gateway.log.rejections(after or 0, limit + 1)
-    more = page[limit - 1].number if len(page) > limit else None
-    return Json({"rejections": [asdict(each) for each in page[:limit]], "next": more})
+    more = page[limit - 1]["number"] if len(page) > limit else None
+    return {"rejections": page[:limit], "next": more}

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import nats.errors
-from fastapi import APIRouter, Response
+from fastapi import Response
 from prometheus_client import generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
+from deedlog.answers.log import Status
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.health import read_status
+from services.gateway.wire import api
 
-router = APIRouter(tags=["health"])
+router = api("health")
 _TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -38,7 +40,7 @@ async def _stream(gateway: Context) -> Any:
 
 @dataclass
 class _Scrape:
-    status: dict[str, Any]
+    status: Status
     stream: Any
 
     def collect(self) -> Iterator[Metric]:
@@ -50,7 +52,7 @@ class _Scrape:
         yield _each("follower_lag_records", "Records not yet applied.", "follower", lag)
         failed = {name: len(self.status["failures"].get(name, ())) for name in followers}
         yield _each("follower_failures", "Records passed over, up to 100.", "follower", failed)
-        witnesses = self.status["witnesses"]
+        witnesses: list[Any] = self.status["witnesses"]
         for name, meaning in (
             ("age_seconds", "The age of its last cosignature."),
             ("lag_seconds", "The age of the oldest record that it has not cosigned."),

@@ -4,34 +4,40 @@ import asyncio
 from itertools import islice
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 
+from deedlog.answers.gate import Ruling
+from deedlog.answers.log import Json
+from deedlog.answers.packets import PacketView
+from deedlog.answers.reports import Readiness
 from deedlog.errors import Refused
 from deedlog.events import Name
-from deedlog.log import Log, Selection
+from deedlog.log import Selection
 from ledger.custody.bundling import make_bundle
 from prov_models.episodes.assembly import Episodes
-from prov_models.evaluation import evaluations
 from prov_models.packets import readiness, views
 from prov_models.packets.contents import PacketSubject
-from prov_models.packets.facts import Facts, Packet
-from prov_models.packets.questions import Proposal
+from prov_models.packets.facts import HeldPacket
 from prov_models.packets.schema import schema
+from prov_models.questions import AboutEpisode, Bound, GateQuestion, Proposal
 from services.gateway.access import access_log
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
-from services.gateway.listing import Bound
-from services.gateway.wire import Json, PathName
+from services.gateway.wire import PathName, StrictJson, api
 from services.pages import packet_layout
 from services.pages.blocks import CONTENT_POLICY, Page
+from services.runtime import queries
 
-router = APIRouter(tags=["packets"])
+router = api("packets")
 Format = Literal["json", "markdown", "html"]
 PAGES: dict[int | str, dict[str, Any]] = {200: {"content": {"text/markdown": {}, "text/html": {}}}}
 
 
 @router.get(
-    "/v1/episodes/{episode}/packet", dependencies=needs(Right.VIEW, costly=True), responses=PAGES
+    "/v1/episodes/{episode}/packet",
+    dependencies=needs(Right.VIEW, costly=True),
+    responses=PAGES,
+    response_model=PacketView,
 )
 async def packet(
     request: Request,
@@ -52,26 +58,28 @@ async def packet(
 
     def render() -> Response:
         subject = PacketSubject(gateway.log, episode, found, agent)
-        shown = views.view(subject, view)
+        shown: Any = views.view(subject, view)
         if view == "auditor":
             shown = make_bundle(gateway.settings.folder, gateway.log, [episode], members=shown)
-        return Json(shown) if format == "json" else page_response(packet_layout.page(shown), format)
+        return (
+            StrictJson(shown)
+            if format == "json"
+            else page_response(packet_layout.page(shown), format)
+        )
 
     return await asyncio.to_thread(render)
 
 
 @router.post("/v1/episodes/{episode}/gate", dependencies=needs(Right.CONSULT, costly=True))
-async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> Json:
+async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> Ruling:
     """Judge a proposed outcome before its release, and record the verdict."""
-    asked = (proposal or Proposal.model_validate({})).model_dump(exclude_defaults=True)
-    question = asked | {"episode": episode, "size": gateway.log.size()}
-    return Json(await gateway.bus.ask("gate", question))
+    return await gateway.ask(queries.GATE, GateQuestion(episode=episode, **dict(proposal or {})))
 
 
 @router.get("/v1/schemas/packet", dependencies=needs(Right.ENTER))
 def packet_schema() -> Json:
     """The JSON Schema of a packet's views."""
-    return Json(schema())
+    return schema()
 
 
 @router.get("/v1/readiness", dependencies=needs(Right.READ, costly=True))
@@ -83,21 +91,19 @@ def agents(
     episodes: Annotated[
         int, Query(ge=1, le=100_000, description="Read the latest so many.")
     ] = 1000,
-) -> Json:
+) -> Readiness:
     """What each agent records, what it used but never declared, and its reads of bad memory."""
     known = Episodes(gateway.log)
     log = known.log
-    start, stop = log.index_at(since) if since else 0, log.index_at(until) if until else None
+    start, stop = log.period(since, until)
     newest = log.scan(Selection(start, stop, firsts=True, reverse=True, content=False))
     names = [record.event.episode for record in islice(newest, episodes)]
-    return Json(
-        {
-            "size": log.size(),
-            "episodes": len(names),
-            "complete": next(newest, None) is None,
-            "agents": readiness.readiness(known, reversed(names), agent),
-        }
-    )
+    return {
+        "size": log.size(),
+        "episodes": len(names),
+        "complete": next(newest, None) is None,
+        "agents": readiness.readiness(known, reversed(names), agent),
+    }
 
 
 def page_response(page: Page, format: Format) -> Response:
@@ -106,20 +112,12 @@ def page_response(page: Page, format: Format) -> Response:
     return Response(text, headers=headers, media_type=f"text/{format}")
 
 
-async def _current(gateway: Context, name: str) -> Packet:
+async def _current(gateway: Context, name: str) -> HeldPacket:
     """The packet that reflects all that is recorded. One that is due is waited for."""
-    log, asked = gateway.log, {"episode": name, "size": gateway.log.size()}
-    if await asyncio.to_thread(_awaits_evaluation, log, name):
-        await gateway.bus.ask("evaluation", asked)
-    if found := await asyncio.to_thread(Packet.holding, log, name):
+    await gateway.evaluated(name)
+    if found := await asyncio.to_thread(HeldPacket.holding, gateway.log, name):
         return found
-    answer = await gateway.bus.ask("packet", asked)
-    if answer["index"] is None:
-        return Packet(Facts.model_validate(answer["facts"]), None)
-    return Packet.of(await asyncio.to_thread(log.record, answer["index"]))
-
-
-def _awaits_evaluation(log: Log, name: str) -> bool:
-    episodes = Episodes(log, content=False)
-    recorded = evaluations.Recorded.latest(episodes.log, name)
-    return evaluations.is_due(episodes.log, episodes.get(name), recorded)
+    answer = await gateway.ask(queries.PACKET, AboutEpisode(episode=name))
+    if answer["facts"]:
+        return HeldPacket(answer["facts"], None)
+    return HeldPacket.of(await asyncio.to_thread(gateway.log.record, answer["index"] or 0))

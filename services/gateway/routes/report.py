@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
+from deedlog.answers.reports import Report
 from deedlog.format import strictjson
 from deedlog.format.charter import Charter
 from deedlog.proofs import Checkpoint
@@ -20,10 +21,10 @@ from prov_models.reports.requirements import CAVEAT, requirements
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.packets import PAGES, Format, page_response
-from services.gateway.wire import Json
+from services.gateway.wire import StrictJson, api
 from services.pages import report_layout
 
-router = APIRouter(tags=["packets"])
+router = api("packets")
 _EXPORT = needs(Right.READ, costly=True, recorded=True)
 
 
@@ -31,12 +32,12 @@ class ReportRequest(ReportScope):
     format: Format = "json"
 
 
-@router.get("/v1/report", dependencies=_EXPORT, responses=PAGES)
+@router.get("/v1/report", dependencies=_EXPORT, responses=PAGES, response_model=Report)
 def report(gateway: Gateway, wanted: Annotated[ReportRequest, Query()]) -> Response:
     """Figures for a period, set beside requirements. `deedlog report` adds an audit of its own."""
-    made, _ = _report(gateway, ReportScope(**wanted.model_dump(exclude={"format"})))
+    made, _ = _report(gateway, wanted)
     return (
-        Json(made)
+        StrictJson(made)
         if wanted.format == "json"
         else page_response(report_layout.page(made), wanted.format)
     )
@@ -54,22 +55,25 @@ def evidence(gateway: Gateway, scope: Annotated[ReportScope, Query()]) -> Respon
     return StreamingResponse(_zipped(files), media_type="application/zip")
 
 
-def _report(gateway: Context, scope: ReportScope) -> tuple[dict[str, Any], Survey]:
+def _report(gateway: Context, scope: ReportScope) -> tuple[Report, Survey]:
     note = gateway.log.checkpoint()
     checkpoint = Checkpoint.unverified(note)
     survey = Survey(gateway.log.at(checkpoint.size), scope)
     figures = survey.figures()
     last = gateway.log.record(checkpoint.size - 1).header.recorded_at
-    basis = {
+    made: Report = {
         "origin": checkpoint.origin,
         "size": checkpoint.size,
         "checkpoint": note,
         "as_of": last,
+        **figures,
+        "requirements": requirements(figures),
+        "caveat": CAVEAT,
     }
-    return basis | figures | {"requirements": requirements(figures), "caveat": CAVEAT}, survey
+    return made, survey
 
 
-def _files(gateway: Context, made: dict[str, Any], survey: Survey) -> Iterator[tuple[str, bytes]]:
+def _files(gateway: Context, made: Report, survey: Survey) -> Iterator[tuple[str, bytes]]:
     folder, log = gateway.settings.folder, gateway.log
     digests = {}
 

@@ -1,21 +1,21 @@
 """Records a person's or a checker's verdict on an episode, or on some of its events."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 from uuid import uuid4
 
-from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 
+from deedlog.answers.episodes import Reviewed
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.events import RESERVED_PREFIX, Name, Value
 from deedlog.format import strictjson
 from deedlog.log import Log, Selection
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import Json, PathName
+from services.gateway.wire import PathName, api
 
-router = APIRouter(tags=["episodes"])
+router = api("episodes")
 
 
 class Review(Value):
@@ -33,7 +33,7 @@ class Review(Value):
 
 
 @router.post("/v1/episodes/{episode}/reviews", dependencies=needs(Right.REVIEW))
-async def review(gateway: Gateway, caller: Caller, episode: PathName, given: Review) -> Json:
+async def review(gateway: Gateway, caller: Caller, episode: PathName, given: Review) -> Reviewed:
     """Record a review, and answer with its receipt. A `status` on the episode is its outcome."""
     if given.status is None and given.name is None:
         raise InvalidInput("a review needs a 'status' (ok or error), or a 'name' such as appeal")
@@ -52,7 +52,7 @@ async def review(gateway: Gateway, caller: Caller, episode: PathName, given: Rev
     [receipt] = answer.receipts
     if receipt.status == "rejected":
         raise InvalidInput(receipt.reason)
-    return Json(receipt.to_json() | {"checkpoint": answer.checkpoint})
+    return cast(Reviewed, receipt.to_json() | {"checkpoint": answer.checkpoint})
 
 
 def _check_exists(log: Log, episode: str, ids: list[str]) -> None:

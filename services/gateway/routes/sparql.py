@@ -4,9 +4,10 @@ from dataclasses import asdict
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
+from deedlog.answers.episodes import NamedQueries
 from deedlog.errors import InvalidInput
 from deedlog.events import describe
 from prov_models.rdf import published, queries
@@ -16,9 +17,9 @@ from services.gateway import graph_client
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.negotiation import accepted
-from services.gateway.wire import Json, PathName, read_body
+from services.gateway.wire import PathName, api, read_body
 
-router = APIRouter(tags=["sparql"])
+router = api("sparql")
 MAX_QUERY_BYTES = 1 << 20
 _FORM, _DIRECT = "application/x-www-form-urlencoded", "application/sparql-query"
 _READ_ONLY = "the endpoint is read-only, so updates are refused; record events to change the graph"
@@ -68,10 +69,10 @@ async def sparql_by_post(gateway: Gateway, request: Request) -> Response:
 
 
 @router.get("/v1/queries", dependencies=needs(Right.READ))
-async def named_queries() -> Json:
+async def named_queries() -> NamedQueries:
     """The named queries, and the prefixes that every query may use without declaring them."""
     listed = [asdict(each) for each in queries.QUERIES.values()]
-    return Json({"queries": listed, "prefixes": PREFIXES, "next": None})
+    return {"queries": listed, "prefixes": PREFIXES, "next": None}
 
 
 @router.get("/v1/queries/{name}", dependencies=needs(Right.READ, costly=True), **_RDF)

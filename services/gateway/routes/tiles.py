@@ -5,12 +5,13 @@ Tiles of hashes are open to anyone, as the checkpoint is. Tiles of entries hold 
 
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from starlette.convertors import StringConvertor, register_url_convertor
 
 from deedlog.tlog.tiles import Tile
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
+from services.gateway.wire import api
 
 
 class _Digits(StringConvertor):
@@ -20,7 +21,7 @@ class _Digits(StringConvertor):
 
 
 register_url_convertor("digits", _Digits())
-router = APIRouter(tags=["log"])
+router = api("log")
 _BINARY = "application/octet-stream"
 _TILE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {_BINARY: {}}}}}
 # A tile never changes, but its envelopes are not for a shared cache to hand out.

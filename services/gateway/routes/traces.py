@@ -2,31 +2,29 @@
 
 import asyncio
 import logging
-import re
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi import HTTPException, Path, Query, Request, Response
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTracePartialSuccess,
     ExportTraceServiceResponse,
 )
-from pydantic import Field
 
+from deedlog.answers.episodes import Placed, SpanReceipts, Spans
 from deedlog.errors import DeedlogError, InvalidInput, NotFound, Unavailable, status_of
-from deedlog.events import Value
-from deedlog.format.framing import Item
-from deedlog.log import PAGE_RECORDS, Selection
+from deedlog.log import PAGE_RECORDS, TRACE_PREFIX, Selection
 from deedlog.receipts import Receipt
-from ledger.erasure.citations import TRACE_PREFIX
 from ledger.writing import admission
+from prov_models.questions import TRACE_ID, AboutTraces
 from services.formats.spans import otlp
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
-from services.gateway.wire import Json, Limit, read_body
+from services.gateway.wire import Limit, StrictJson, api, read_body
+from services.runtime import queries
 from services.runtime.signer import Signer
 
-router = APIRouter(tags=["traces"])
+router = api("traces")
 logger = logging.getLogger(__name__)
 
 MAX_SPANS = 100_000
@@ -34,17 +32,17 @@ _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _EXPORTER_PATIENCE = 8.0  # exporters give up after 10 s in all, and retry only on an answer
 _SIGNED_AT_ONCE = 256
 _RPC_CODES = {413: 8, 503: 14}  # RESOURCE_EXHAUSTED, UNAVAILABLE; else INVALID_ARGUMENT
-_TOO_LARGE = re.compile(r"the event has ([\d,]+) bytes")
-_TRACE_ID = "^[0-9a-fA-F]{32}$"
 
 
-class Traces(Value):
-    traces: Annotated[
-        list[Annotated[str, Field(pattern=_TRACE_ID)]], Field(max_length=PAGE_RECORDS)
-    ]
+_OTLP = {"description": "As OTLP has it", "content": {_JSON: {}, _PROTOBUF: {}}}
 
 
-@router.post("/v1/traces", dependencies=needs(Right.PUBLISH))
+@router.post(
+    "/v1/traces",
+    dependencies=needs(Right.PUBLISH),
+    response_class=Response,
+    responses=dict.fromkeys((200, 400, "4XX", "5XX"), _OTLP),
+)
 async def export(request: Request, gateway: Gateway, caller: Caller) -> Response:
     """Record spans, by the OTLP/HTTP specification: protobuf or JSON, plain or gzipped."""
     is_protobuf = _media_type(request) == _PROTOBUF
@@ -57,12 +55,12 @@ async def export(request: Request, gateway: Gateway, caller: Caller) -> Response
         return _failure(status_of(error), str(error), is_protobuf)
     reasons = [each.reason or "" for each in receipts if each.status == "rejected"]
     if not reasons:
-        return Response(b"", media_type=_PROTOBUF) if is_protobuf else Json({})
+        return Response(b"", media_type=_PROTOBUF) if is_protobuf else StrictJson({})
     # Some exporters never read the answer, so this may be the only sign.
     logger.warning("%d spans from %s were rejected: %s", len(reasons), caller.source, reasons[0])
     message = "; ".join(islice(dict.fromkeys(reasons), 3))
     if not is_protobuf:
-        return Json(
+        return StrictJson(
             {"partialSuccess": {"rejectedSpans": str(len(reasons)), "errorMessage": message}}
         )
     partial = ExportTracePartialSuccess(rejected_spans=len(reasons), error_message=message)
@@ -70,39 +68,36 @@ async def export(request: Request, gateway: Gateway, caller: Caller) -> Response
     return Response(body, media_type=_PROTOBUF)
 
 
-@router.post("/v1/spans", dependencies=needs(Right.PUBLISH))
-async def publish(request: Request, gateway: Gateway, caller: Caller) -> Json:
+@router.post("/v1/spans", dependencies=needs(Right.PUBLISH), response_model=SpanReceipts)
+async def publish(request: Request, gateway: Gateway, caller: Caller) -> Response:
     """Record the same body as `/v1/traces` takes, and answer with each span's receipt."""
     receipts = await _record(request, gateway, caller.source, gateway.settings.receipt_timeout)
-    return Json({"receipts": [receipt.to_json() for receipt in receipts]})
+    return StrictJson({"receipts": [receipt.to_json() for receipt in receipts]})
 
 
 @router.post("/v1/traces/episodes", dependencies=needs(Right.PUBLISH, also=Right.READ))
-async def episodes(gateway: Gateway, asked: Traces) -> Json:
+async def episodes(gateway: Gateway, asked: AboutTraces) -> Placed:
     """Publish these traces' runs without waiting for quiet, and name each one's episode."""
-    query = {"traces": [trace.lower() for trace in asked.traces], "size": gateway.log.size()}
-    return Json(await gateway.bus.ask("traces", query))
+    return await gateway.ask(queries.TRACES, AboutTraces(traces=[t.lower() for t in asked.traces]))
 
 
 @router.get("/v1/traces/{trace}", dependencies=needs(Right.READ))
 def spans(
     gateway: Gateway,
-    trace: Annotated[str, Path(pattern=_TRACE_ID)],
+    trace: Annotated[str, Path(pattern=TRACE_ID)],
     after: Annotated[int, Query(ge=0, lt=2**62)] = 0,
     limit: Limit = PAGE_RECORDS,
-) -> Json:
+) -> Spans:
     """A page of a trace's spans, as they were recorded."""
     episode = TRACE_PREFIX + trace.lower()
     last = gateway.log.first(Selection(episode=episode, reverse=True, content=False))
     if last is None:
         raise NotFound(f"there is no trace {trace}")
     page = gateway.log.select(Selection(after + 1, episode=episode, limit=limit))
-    return Json(
-        {
-            "spans": [record.event_json() | {"index": record.index} for record in page],
-            "next": page[-1].index if page and page[-1].index < last.index else None,
-        }
-    )
+    return {
+        "spans": [record.event_json() | {"index": record.index} for record in page],
+        "next": page[-1].index if page and page[-1].index < last.index else None,
+    }
 
 
 def _media_type(request: Request) -> str:
@@ -123,8 +118,6 @@ async def _record(request: Request, gateway: Context, source: str, timeout: floa
     receipts: list[Receipt] = []
     for at in range(0, len(events), _SIGNED_AT_ONCE):
         receipts += await signer.record(events[at : at + _SIGNED_AT_ONCE], timeout)
-    if stubs := [stub for each in receipts if (stub := _stub(each, publisher.max_payload))]:
-        await publisher.send(b"\n".join(stubs), timeout)
     sent = iter(receipts)
     return [next(sent) if isinstance(each, dict) else each for each in read]
 
@@ -138,17 +131,8 @@ def _read(body: bytes, media_type: str) -> list[dict[str, Any] | Receipt]:
         try:
             read.append(otlp.span_event(entry))
         except InvalidInput as error:
-            read.append(admission.rejection(None, str(error)))
+            read.append(admission.rejection(None, error))
     return read
-
-
-def _stub(receipt: Receipt, limit: int) -> bytes | None:
-    """For a span too large to send, what makes the ledger keep its rejection."""
-    if found := _TOO_LARGE.match(receipt.reason or ""):
-        size = int(found[1].replace(",", ""))
-        named = {"episode": receipt.episode, "id": receipt.id}
-        return admission.stand_in(Item(0, " " * size, named), limit)
-    return None
 
 
 def _failure(status: int, detail: str, is_protobuf: bool) -> Response:
@@ -156,7 +140,7 @@ def _failure(status: int, detail: str, is_protobuf: bool) -> Response:
     code = _RPC_CODES.get(status, 3)
     headers = {"Retry-After": "1"} if status == 503 else {}
     if not is_protobuf:
-        return Json({"code": code, "message": detail}, status, headers)
+        return StrictJson({"code": code, "message": detail}, status, headers)
     # On the wire this message is a Status: a number in field 1, and a text in field 2.
     body = ExportTracePartialSuccess(rejected_spans=code, error_message=detail).SerializeToString()
     return Response(body, status, headers, _PROTOBUF)

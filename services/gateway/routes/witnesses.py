@@ -2,21 +2,16 @@
 
 import asyncio
 
-from fastapi import APIRouter
-
+from deedlog.answers.log import Cosigned
 from services.gateway.access.rights import Right, needs
-from services.gateway.context import Context, Gateway
-from services.gateway.wire import Json
+from services.gateway.context import Gateway
+from services.gateway.wire import api
 
-router = APIRouter(tags=["log"])
+router = api("log")
 
 
 @router.get("/v1/witnesses", dependencies=needs(Right.READ))
-async def witnesses(gateway: Gateway) -> Json:
+async def witnesses(gateway: Gateway) -> Cosigned:
     """How far each witness has come, and the last checkpoint that each one cosigned."""
     checkpoints = await asyncio.to_thread(gateway.witnesses.store.latest)
-    return Json({"witnesses": await gateway.witnesses.standing(), "checkpoints": checkpoints})
-
-
-async def background(context: Context) -> None:
-    await context.witnesses.collect(context.settings.witness_interval)
+    return {"witnesses": await gateway.witnesses.standing(), "checkpoints": checkpoints}

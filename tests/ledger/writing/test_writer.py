@@ -66,7 +66,7 @@ def test_a_bad_event_is_rejected_alone_and_its_content_is_not_kept(writer, folde
     receipts = append(writer, step(1), step(2, typo=1, data={"x": "SECRET"}), b"{oops", step(3))
     assert [each.status for each in receipts] == ["recorded", "rejected", "rejected", "recorded"]
     kept = Reader(folder.database).rejections(0, 10)
-    assert [(each.source, each.id) for each in kept] == [("test", "2"), ("test", None)]
+    assert [(each["source"], each["id"]) for each in kept] == [("test", "2"), ("test", None)]
     assert not any(b"SECRET" in path.read_bytes() for path in folder.root.glob("ledger.db*"))
 
 

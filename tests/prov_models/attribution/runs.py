@@ -1,6 +1,6 @@
 """Small episodes, written briefly, in a log that is held in memory."""
 
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from services.importer.memory import Scratch
 

@@ -2,7 +2,7 @@ import pytest
 
 from prov_models.attribution.across import across
 from prov_models.episodes.assembly import Episodes
-from services.runtime.attribution_questions import AcrossQuestion
+from prov_models.questions import AcrossQuestion
 from tests.prov_models.attribution.runs import (
     ask,
     end,

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from benchmarks import who_and_when
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from services.importer import read_log
 from tests.prov_models.attribution.runs import ask, end, episode, failed, ids, log_of, start, step

@@ -2,7 +2,7 @@
 
 import random
 
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from tests.prov_models.attribution.runs import end, log_of, review, step
 

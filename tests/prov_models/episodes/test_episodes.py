@@ -171,7 +171,7 @@ def test_a_policy_is_cleared_only_on_the_record():
 
 def test_unknown_usage_is_not_zero():
     usage = episode(*({"id": n, "usage": {"input_tokens": 2}} for n in range(2))).usage
-    assert (usage.input_tokens, usage.cost_usd) == (4, None)
+    assert usage == {"input_tokens": 4}
 
 
 ids = st.integers(0, 7)

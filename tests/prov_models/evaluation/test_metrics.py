@@ -1,8 +1,11 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from deedlog.format.charter import Thresholds
 from prov_models.episodes.assembly import Episodes
-from services.evaluator.evaluation import evaluate
+from prov_models.evaluation.evaluations import latest
+from prov_models.evaluation.making import evaluate
 from tests.prov_models.evaluation.runs import failed, plan, review, run, tool, within
 from tests.support.logs import write_log
 
@@ -153,10 +156,11 @@ def test_a_failed_review_in_another_episode_counts(score):
     assert found["as_of"] == found["head"] + 1
 
 
-def test_an_episode_that_never_ends_is_open_and_then_stale(score):
+def test_an_episode_that_never_ends_is_open_and_then_stale(score, tmp_path):
     events = run("e", "a", outcome=None)
     assert score(events)["state"] == "open"
-    assert score(events, stale_after=1e-9)["state"] == "stale"
+    later = datetime.now(UTC) + timedelta(days=30)
+    assert latest(write_log(tmp_path, events), "e", later)["state"] == "stale"
 
 
 def test_each_agent_role_and_team_has_its_own_figures(score):

@@ -11,8 +11,9 @@ from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
 from prov_models.episodes.assembly import Episodes
 from prov_models.gate.agreement import agreement, common
-from prov_models.gate.policy import GatePolicy
-from prov_models.packets.questions import Proposal
+from prov_models.packets.facts import in_words
+from prov_models.questions import Proposal
+from services.explainer.packets import read_policy
 from services.gateway.console.records import inspect
 from tests.prov_models.attribution.runs import log_of
 from tests.prov_models.packets.runs import (
@@ -28,17 +29,17 @@ from tests.prov_models.packets.runs import (
 
 
 def failed(facts):
-    return [check.name for check in facts.gate.checks if check.passed is False]
+    return [check["name"] for check in facts["gate"]["checks"] if check["passed"] is False]
 
 
 def check(facts, name):
-    return next(each for each in facts.gate.checks if each.name == name)
+    return next(each for each in facts["gate"]["checks"] if each["name"] == name)
 
 
 def test_a_sound_episode_passes_every_check_that_applies(packets):
-    gate = packets.run(sound("e")).gate
-    assert gate.passed
-    assert {c.name: c.passed for c in gate.checks} == dict.fromkeys(FAILING, True) | {
+    gate = packets.run(sound("e"))["gate"]
+    assert gate["passed"]
+    assert {c["name"]: c["passed"] for c in gate["checks"]} == dict.fromkeys(FAILING, True) | {
         "parity": None
     }
 
@@ -47,7 +48,7 @@ def test_a_sound_episode_passes_every_check_that_applies(packets):
 def test_each_check_has_an_episode_that_fails_it_alone(packets, name):
     facts = packets.run(FAILING[name])
     assert failed(facts) == [name]
-    assert facts.gate.passed == (name == "parity")
+    assert facts["gate"]["passed"] == (name == "parity")
 
 
 @pytest.mark.parametrize("name", FAILING)
@@ -55,14 +56,14 @@ def test_the_policy_decides_whether_a_check_blocks_and_its_digest_is_recorded(pa
     policy = f'[{name}]\nmode = "{"block" if name == "parity" else "warn"}"\n'
     packets.configure(policy)
     facts = packets.run(FAILING[name])
-    assert (failed(facts), facts.gate.passed) == ([name], name != "parity")
-    assert facts.gate.policy == sha256(policy.encode()).hexdigest()
+    assert (failed(facts), facts["gate"]["passed"]) == ([name], name != "parity")
+    assert facts["gate"]["policy"] == sha256(policy.encode()).hexdigest()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_policy_is_read_as_editors_save_it(tmp_path, encoding):
     (path := tmp_path / "gate.toml").write_bytes("[parity]\r\nthreshold = 1\r\n".encode(encoding))
-    assert GatePolicy.load(path).rules.parity.threshold == 1
+    assert read_policy(path).rules.parity.threshold == 1
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,7 @@ def test_a_policy_is_read_as_editors_save_it(tmp_path, encoding):
 def test_a_bad_policy_is_refused_by_its_cause(tmp_path, text, cause):
     (path := tmp_path / "gate.toml").write_bytes(text.encode())
     with pytest.raises(Misconfigured, match=cause):
-        GatePolicy.load(path)
+        read_policy(path)
 
 
 @given(st.text("abc", max_size=9), st.text("abcd", max_size=9))
@@ -127,28 +128,30 @@ def test_agreement_follows_replans(story, expected):
 
 def test_checks_that_do_not_apply_say_so(packets):
     facts = packets.run(sound("e", plan=None, look=None, pay=None, decide={"cites": None}))
-    unapplied = [c.name for c in facts.gate.checks if c.passed is None]
+    unapplied = [c["name"] for c in facts["gate"]["checks"] if c["passed"] is None]
     assert unapplied == ["plan_agreement", "citation_faithfulness", "parity"]
-    assert facts.gate.passed
+    assert facts["gate"]["passed"]
 
 
 def test_completeness_does_not_pass_where_it_had_nothing_to_look_at(packets):
     packets.configure('[completeness]\nfields = ["tool_io"]')
-    assert check(packets.run(sound("e", look=None, pay=None)), "completeness").passed is None
+    assert check(packets.run(sound("e", look=None, pay=None)), "completeness")["passed"] is None
 
 
 def test_a_citation_of_another_version_is_not_faithful(packets):
     facts = packets.run(sound("e", decide={"cites": [TERMS | {"sha256": "1" * 64}]}))
-    assert (failed(facts), check(facts, "citation_faithfulness").value) == (
+    assert (failed(facts), check(facts, "citation_faithfulness")["value"]) == (
         ["citation_faithfulness"],
         0,
     )
 
 
 def test_an_override_resolves_a_violation_in_the_next_packet(packets):
-    assert not packets.run(sound("e", VIOLATION)).gate.passed
-    assert not packets.run([review("e", "a", "appeal", parents=["rule"])]).gate.passed
-    assert packets.run([review("e", "o", "override", status="ok", parents=["rule"])]).gate.passed
+    assert not packets.run(sound("e", VIOLATION))["gate"]["passed"]
+    assert not packets.run([review("e", "a", "appeal", parents=["rule"])])["gate"]["passed"]
+    assert packets.run([review("e", "o", "override", status="ok", parents=["rule"])])["gate"][
+        "passed"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -159,17 +162,18 @@ def test_parity_needs_enough_outcomes_and_allows_a_gap_on_the_threshold(
     packets, north, south, passed, words
 ):
     others = [*cohort("t", "north", *north), *cohort("t", "south", *south)]
-    parity = check(packets.run([*others, *sound("e", task="t", cohort="south")]), "parity")
-    assert parity.passed is passed
-    assert words in parity.detail
+    gate = packets.run([*others, *sound("e", task="t", cohort="south")])["gate"]
+    parity = check({"gate": in_words(gate)}, "parity")
+    assert parity["passed"] is passed
+    assert words in parity["detail"]
 
 
 def test_parity_follows_later_reviews_and_names_no_cohort(packets):
     assert failed(packets.run(FAILING["parity"])) == ["parity"]
     packets.publish([review(f"loan-south-{n}", "r", status="ok") for n in range(10, 20)])
     facts = packets.run(sound("later", task="loan", cohort="south"))
-    assert check(facts, "parity").value == 0
-    assert "south" not in facts.model_dump_json()
+    assert check(facts, "parity")["value"] == 0
+    assert "south" not in str(facts)
 
 
 @pytest.mark.parametrize(
@@ -189,11 +193,11 @@ def test_parity_follows_later_reviews_and_names_no_cohort(packets):
 def test_integrity_finds_a_record_that_was_changed_on_disk(packets, change, id, fault):
     *first, pay, end = sound("e", status="error")
     packets.publish([*first, sign_event(pay, SigningKey(), packets.key.name), end])
-    assert packets.maker.provisional("e").gate.passed
+    assert packets.maker.provisional("e")["gate"]["passed"]
     alter(packets, change, id)
     integrity = check(packets.maker.provisional("e"), "integrity")
-    assert integrity.passed is False
-    assert fault in integrity.figures["faults"]
+    assert integrity["passed"] is False
+    assert fault in integrity["figures"]["faults"]
 
 
 @pytest.mark.parametrize("change", ["content = CAST('{}' AS BLOB)", "content = NULL, salt = NULL"])
@@ -220,15 +224,15 @@ def alter(packets, change, id):
 
 def test_a_proposal_is_judged_with_what_it_cites(packets):
     packets.publish(sound("e", end=None))
-    assert packets.maker.release("e", Proposal(cites=[TERMS]))[0].gate.passed
+    assert packets.maker.release("e", Proposal(cites=[TERMS]))[0]["gate"]["passed"]
     facts, event = packets.maker.release("e", Proposal(output="secret", cites=["doc:made-up"]))
     assert failed(facts) == ["citation_faithfulness"]
     assert "secret" not in str(event["facts"])
-    assert event["quotes"] == [{"episode": "e", "head": facts.head}]
+    assert event["quotes"] == [{"episode": "e", "head": facts["head"]}]
 
 
 def test_a_packet_stays_small_and_is_made_once(packets):
     crowd = [tool(n, "t", agent=f"{n:03}" + "𝒜" * 253) for n in range(200)]
     facts = packets.run(sound("e", *crowd, status="error"))
-    assert (len(facts.attribution.agents), facts.attribution.other_agents) == (12, 190)
+    assert (len(facts["attribution"]["agents"]), facts["attribution"]["other_agents"]) == (12, 190)
     assert packets.maker.due("e") is None

@@ -10,14 +10,14 @@ from ledger.sqlite.reader import Reader
 from ledger.writing.writer import Writer
 from prov_models.episodes.assembly import Episodes
 from prov_models.evaluation import evaluations
+from prov_models.evaluation.making import evaluation_event
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.gate.making import Maker
 from prov_models.gate.policy import GatePolicy
 from prov_models.packets import views
 from prov_models.packets.contents import PacketSubject
-from prov_models.packets.facts import Factors, Packet
-from services.evaluator.evaluation import evaluation_event
-from services.explainer.packets import prover
+from prov_models.packets.facts import HeldPacket
+from prov_models.packets.resources import NO_FACTORS
 
 MARKER = "ZX-9-planted"
 TERMS = {"id": "doc:terms", "sha256": sha256(b"terms").hexdigest()}
@@ -98,7 +98,7 @@ class PacketLedger:
 
     def configure(self, policy="", **factors):
         rules = GatePolicy.parse(policy.encode())
-        self.maker = Maker(self.log, prover(self.log), rules, Factors(**factors))
+        self.maker = Maker(self.log, self.log.proof, rules, NO_FACTORS | factors)
 
     def publish(self, events, signer=None):
         if signer:
@@ -117,9 +117,9 @@ class PacketLedger:
         """Record the events, and return the facts of the packet of the last one's episode."""
         self.publish(events)
         self.conclude(name := events[-1]["episode"])
-        return Packet.holding(self.log, name).facts
+        return HeldPacket.holding(self.log, name).facts
 
     def view(self, name, view="developer", agent=None):
         return views.view(
-            PacketSubject(self.log, name, Packet.holding(self.log, name), agent), view
+            PacketSubject(self.log, name, HeldPacket.holding(self.log, name), agent), view
         )

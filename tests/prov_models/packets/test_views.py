@@ -193,15 +193,17 @@ def test_an_agents_packet_holds_its_steps_and_links_to_the_others(packets):
 
 
 def test_resources_are_reported_estimated_or_unknown(packets):
-    assert packets.run(sound("bare")).resources.energy_wh.basis == "unknown"
+    assert packets.run(sound("bare"))["resources"]["energy_wh"]["basis"] == "unknown"
     packets.configure(wh_per_1k_tokens=0.5, carbon_g_per_kwh=400)
-    used = packets.run(sound("e", {"id": "m", "type": "model", "agent": "biller"})).resources
-    assert (used.cost_usd.value, used.cost_usd.basis) == (None, "unknown")
-    assert (used.energy_wh.value, used.energy_wh.basis) == (1, "estimated")
-    assert (used.carbon_g.value, used.carbon_g.partial) == (0.4, True)
-    used = packets.run(sound("metered", pay={"usage": {"energy_wh": 10}})).resources
-    assert (used.energy_wh.basis, used.carbon_g.value) == ("reported", 4)
-    assert packets.run(sound("silent", find={"usage": None})).resources.carbon_g.value is None
+    used = packets.run(sound("e", {"id": "m", "type": "model", "agent": "biller"}))["resources"]
+    assert (used["cost_usd"]["value"], used["cost_usd"]["basis"]) == (None, "unknown")
+    assert (used["energy_wh"]["value"], used["energy_wh"]["basis"]) == (1, "estimated")
+    assert (used["carbon_g"]["value"], used["carbon_g"]["partial"]) == (0.4, True)
+    used = packets.run(sound("metered", pay={"usage": {"energy_wh": 10}}))["resources"]
+    assert (used["energy_wh"]["basis"], used["carbon_g"]["value"]) == ("reported", 4)
+    assert (
+        packets.run(sound("silent", find={"usage": None}))["resources"]["carbon_g"]["value"] is None
+    )
 
 
 @pytest.mark.parametrize("view", VIEWS[:4])

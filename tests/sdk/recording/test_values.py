@@ -18,7 +18,7 @@ from deedlog import pseudonym
 from deedlog.errors import Misconfigured
 from deedlog.events import check_name
 from deedlog.format import strictjson
-from deedlog.recording.fields import as_name
+from deedlog.recording.fields import as_id, as_name
 from deedlog.recording.values import CUT, OMITTED, encode, plain
 
 
@@ -140,7 +140,8 @@ def test_any_data_becomes_strict_json_within_the_limit(data, repeats):
 def test_any_text_becomes_a_name_and_a_good_one_is_unchanged(text):
     name = as_name(text)
     assert check_name(name) == name == as_name(name)
-    assert name != as_name(text + "\n")
+    assert as_id(text) != as_id(text + "\n")
+    assert as_name(text + "\n") == as_name(text.strip())
 
 
 def test_a_pseudonym_depends_on_the_secret_and_not_on_how_an_accent_is_spelt():

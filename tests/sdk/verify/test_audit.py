@@ -17,7 +17,7 @@ from tests.support.forgery import Forgery, forgeries
 from tests.support.scenario import Ledger, begun, step
 
 # Refused events were never recorded, so nothing signs the list of them.
-NOT_EVIDENCE = {"rejections"}
+NOT_EVIDENCE = {"rejections", "rejection_codes"}
 
 
 def altered(value):

@@ -116,9 +116,12 @@ def test_a_step_that_later_spans_show_to_be_a_double_is_withdrawn():
     outer = trace.model(1, 8, agent)
     between = trace.span("POST", 2, 7, outer)
     bench = Bench([agent, outer, trace.model(3, 6, between)])
-    assert bench.episode.usage.input_tokens == 20
+    assert bench.episode.usage["input_tokens"] == 20
     bench.send([between])
-    assert (outline(bench.episode), bench.episode.usage.input_tokens) == ([("model", "a", "m")], 10)
+    assert (outline(bench.episode), bench.episode.usage["input_tokens"]) == (
+        [("model", "a", "m")],
+        10,
+    )
     assert [note.event.name for note in bench.episode.of_type("review")] == ["withdrawn"]
     assert bench.episode.outcome == "unknown"
 

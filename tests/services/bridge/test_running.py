@@ -4,7 +4,9 @@ import gzip
 import json
 import os
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import httpx
 import pytest
@@ -15,7 +17,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from deedlog.errors import NotFound
 from prov_models.episodes.assembly import Episodes
-from tests.support.harness import ROOT, Running, clean_env, data_folder, eventually
+from tests.support.harness import ROOT, Running, clean_env, data_folder, eventually, python_for
 from tests.support.traces import OPERATION, REFUND, Trace, outline, protobuf, refund, request, told
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -199,9 +201,7 @@ def test_awkward_values_are_stored_exactly_and_can_be_shown(bridged):
     [("langgraph_team.py", "transfer", 500), ("pydantic_ai_team.py", "delegate", 600)],
 )
 def test_the_example_teams_through_the_stock_exporter(bridged, script, handoff, tokens):
-    python = os.environ.get("DEEDLOG_EXAMPLES_PYTHON")
-    if not python:
-        pytest.skip("DEEDLOG_EXAMPLES_PYTHON does not name a Python with examples/requirements.txt")
+    python = python_for("EXAMPLES")
     bridged.client.settle()
     start = bridged.client.log.size()
     env = clean_env(
@@ -221,7 +221,7 @@ def test_the_example_teams_through_the_stock_exporter(bridged, script, handoff, 
         ("tool", "billing", "refund"),
     ]
     assert (len(episode.failures), len(episode.recoveries)) == (1, 1)
-    assert (episode.usage.input_tokens, episode.steps[0].party.team) == (tokens, "support")
+    assert (episode.usage["input_tokens"], episode.steps[0].party.team) == (tokens, "support")
 
 
 def test_the_position_waits_for_the_run_and_no_receipt_means_503(tmp_path):
@@ -257,3 +257,14 @@ def test_a_full_or_dead_bus_means_503(tmp_path):
             os.kill(running.process.pid, signal.SIGCONT)
     for answer in (full, dead):
         assert (answer.status_code, answer.headers["retry-after"]) == (503, "1")
+
+
+def test_a_locked_side_table_is_waited_for_and_costs_no_span(bridged):
+    trace, tables = refund(), bridged.dir / "projections" / "bridge" / "runs.db"
+    before = bridged.client.settle()["failures"]
+    with closing(sqlite3.connect(tables, timeout=60)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        export(bridged, trace.spans)
+        eventually(lambda: "database is locked" in bridged.output.read_text())
+    assert outline(episode_of(bridged, trace)) == REFUND
+    assert bridged.client.status()["failures"] == before

@@ -9,7 +9,7 @@ from deedlog.errors import Refused
 from deedlog.format import acts, b64
 from deedlog.format.statements import parse_submission
 from deedlog.keys import SigningKey
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from services.formats.spans import otlp
 from tests.services.bridge.conftest import QUICK
@@ -163,7 +163,10 @@ def test_a_models_proxy_counts_no_tokens_again():
     trace.model(2, 7, trace.model(1, 8, trace.agent("a", 0, 9)))
     bench.send(trace.spans[2:], source="proxy")
     bench.send(trace.spans[:2], source="shop")
-    assert (outline(bench.episode), bench.episode.usage.input_tokens) == ([("model", "a", "m")], 10)
+    assert (outline(bench.episode), bench.episode.usage["input_tokens"]) == (
+        [("model", "a", "m")],
+        10,
+    )
 
 
 def test_a_source_that_is_called_does_not_join_its_callers_runs():

@@ -11,8 +11,7 @@ from deedlog.http.paths import episode_path
 from prov_models.gate.making import Maker
 from prov_models.gate.policy import GatePolicy
 from prov_models.gate.population import Population
-from prov_models.packets.facts import Factors
-from services.explainer.packets import prover
+from prov_models.packets.resources import NO_FACTORS
 from services.runtime.sockets import free_port
 from tests.prov_models.packets.runs import FAILING, MARKER, VIOLATION, review, sound
 from tests.support.harness import Running, deedlog, eventually
@@ -61,7 +60,9 @@ def test_an_open_episode_has_a_provisional_packet_that_does_not_open_the_gate(le
 def test_an_explainer_on_another_host_proves_integrity_through_the_gateway(ledger):
     ledger.publish(sound("remote"))
     log = ledger.client.log
-    assert Maker(log, prover(log), GatePolicy.parse(), Factors()).provisional("remote").gate.passed
+    assert Maker(log, log.proof, GatePolicy.parse(), NO_FACTORS).provisional("remote")["gate"][
+        "passed"
+    ]
 
 
 def test_bad_questions_are_refused_by_their_cause(ledger):

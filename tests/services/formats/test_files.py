@@ -174,7 +174,11 @@ def test_a_roster_fills_in_only_what_an_agent_has_not_stated(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"agent": "B"}, "conflict"), ({"type": "span"}, "reserved"), ({"type": "tol"}, "'tool'")],
+    [
+        ({"agent": "B"}, "conflict"),
+        ({"id": "x", "type": "span"}, "reserved"),
+        ({"type": "tol"}, "'tool'"),
+    ],
 )
 def test_a_log_in_memory_refuses_what_a_ledger_would(tmp_path, change, cause):
     (path := tmp_path / "f").write_text(lines([EVENTS[0], EVENTS[0], EVENTS[0] | change]))

@@ -6,7 +6,7 @@ import pytest
 from deedlog.events import parse_event
 from deedlog.format.charter import Thresholds
 from prov_models.episodes.assembly import Episodes
-from services.evaluator.evaluation import evaluate
+from prov_models.evaluation.making import evaluate
 from services.formats.messages.transcripts import episode_id, transcript_events
 from services.importer import read_log
 from tests.support.harness import data_folder

@@ -1,6 +1,6 @@
 import json
 
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from services.importer import sending
 from services.runtime.sockets import free_port

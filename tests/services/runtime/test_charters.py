@@ -2,8 +2,8 @@
 
 from deedlog.format.acts import Retention
 from deedlog.format.charter import Charter
+from deedlog.format.charters import Charters
 from deedlog.log import MemoryLog, Selection
-from services.runtime.charters import Charters
 from tests.prov_models.packets.runs import PacketLedger
 
 

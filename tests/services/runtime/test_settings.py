@@ -58,7 +58,7 @@ def test_the_file_is_read_as_windows_saves_it(config, encoding):
         (b"[gateway]\nhttp = 'a:1'", "'gateway.http'"),
         (b"stream_bytes = 'many'", "'stream_bytes'"),
         (b"ledger = main", "not TOML.*line 1"),
-        (b"ledger = '\xe9'", "not UTF-8"),
+        (b"ledger = '\xe9'", "not valid UTF-8"),
     ],
 )
 def test_a_bad_file_says_why(config, content, message):

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from services.formats.spans import otlp
 from services.importer import read_log
@@ -37,7 +37,7 @@ def test_each_team_is_one_episode_that_agrees_with_the_truth(teams):
         assert [
             (it.event.agent, it.event.to, it.event.name) for it in episode.of_type("delegation")
         ] == [(it["from"], (it["to"],), it["kind"]) for it in truth["handoffs"]], path
-        tokens = {"input": episode.usage.input_tokens, "output": episode.usage.output_tokens}
+        tokens = {way: episode.usage.get(f"{way}_tokens") for way in ("input", "output")}
         if truth["on_wire"]["naive_input_token_sum"] or tokens["input"] is not None:
             assert tokens == truth["tokens"], path
         team = truth["team"] if truth["on_wire"]["team_name"] else None

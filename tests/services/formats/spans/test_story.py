@@ -3,10 +3,10 @@
 import pytest
 
 from deedlog.format.charter import Thresholds
-from prov_models.attribution import attribute
+from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
+from prov_models.evaluation.making import evaluate
 from prov_models.evaluation.metrics import by_party
-from services.evaluator.evaluation import evaluate
 from services.formats.roster import Post
 from tests.support.traces import REFUND, Bench, Trace, attributes, outline, refund, told
 
@@ -22,7 +22,7 @@ def test_a_run_becomes_its_steps_with_tokens_and_failures_counted_once():
     episode = told(trace := refund())
     assert episode.name == f"trace-{trace.id}"
     assert outline(episode) == REFUND
-    assert episode.usage.input_tokens == 10
+    assert episode.usage["input_tokens"] == 10
     assert episode.start.data == {"goal": "Refund 17"}
     assert episode.outcome == "unknown"
     [failure] = episode.failures
@@ -140,7 +140,7 @@ def test_frr_counts_an_error_once_however_many_calls_it_passes(inner, is_retried
     bench = Bench(trace.spans)
     found = evaluate(Episodes(bench.log), bench.episode.name, Thresholds())
     assert (found["failures"], found["recovered"], found["frr"]) == counts
-    [row] = by_party(bench.episode, False)["agents"]
+    [row] = by_party(bench.episode, False)["agent"]
     assert (row["failures"], row["frr"]) == counts[::2]
 
 
@@ -155,7 +155,7 @@ def test_a_fallback_is_a_failed_call_and_then_a_good_one():
     trace = Trace()
     trace.model(2, 3, trace.model(1, 8, trace.agent("a", 0, 9)), tokens=None, error="500")
     episode = told(trace)
-    assert ([step.failed for step in episode.steps], episode.usage.input_tokens) == (
+    assert ([step.failed for step in episode.steps], episode.usage["input_tokens"]) == (
         [True, False],
         10,
     )
@@ -168,7 +168,7 @@ def test_a_wrapper_that_fails_after_its_calls_succeeded_is_a_failure():
     trace.model(10, 20, wrapper)
     episode = told(trace)
     assert [step.event.type for step in episode.failures] == ["x.failure"]
-    assert episode.usage.input_tokens == 20
+    assert episode.usage["input_tokens"] == 20
 
 
 def test_an_error_is_the_outcome_only_by_inference_while_the_span_above_is_missing():
@@ -254,7 +254,7 @@ def test_two_instrumentations_side_by_side_count_once_and_parallel_calls_twice()
     trace.model(2, 8, agent, scope="client")
     trace.model(20, 29, agent, scope="client")
     trace.model(21, 28, agent, scope="client")
-    assert told(trace).usage.input_tokens == 30
+    assert told(trace).usage["input_tokens"] == 30
 
 
 @pytest.mark.parametrize(
@@ -283,7 +283,7 @@ def test_the_older_genai_conventions_are_read(fields):
     old = {"gen_ai.request.model": "m", "gen_ai.usage.prompt_tokens": 7} | fields.get("attrs", {})
     trace.span("openai.chat", 0, 1, **fields | {"attrs": old})
     episode = told(trace)
-    assert (episode.start.data["goal"], episode.usage.input_tokens) == ("Why?", 7)
+    assert (episode.start.data["goal"], episode.usage["input_tokens"]) == ("Why?", 7)
     assert (episode.steps[0].event.agent, episode.steps[0].event.inferred) == ("app", ("agent",))
 
 

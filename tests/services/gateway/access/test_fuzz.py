@@ -13,12 +13,19 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
 from schemathesis import GenerationMode
+from schemathesis.errors import FailureGroup
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
 
 from deedlog import Client
 from tests.support.harness import Running
 from tests.support.tokens import event, token_for
 
 EXAMPLES = int(os.environ.get("DEEDLOG_TEST_EXAMPLES", "6"))
+CHECKS = [status_code_conformance, content_type_conformance, response_schema_conformance]
 EPISODE = [
     event("known", "s", "episode.started", data={"goal": "Refund an order"}),
     event("known", "t", name="refund", status="error", generated=["known"], data={"input": 17}),
@@ -48,15 +55,18 @@ def statuses(ledger, operation, mode, failures):
             case.path_parameters = (case.path_parameters or {}) | dict.fromkeys(named, "known")
         answer = case.call(base_url=ledger.url, headers=ledger.headers, timeout=120)
         seen.append(answer.status_code)
-        if answer.status_code == 500:
-            failures.append(case.as_curl_command())
+        try:
+            assert answer.status_code != 500
+            case.validate_response(answer, checks=CHECKS)
+        except (AssertionError, FailureGroup) as error:
+            failures.append(f"{case.as_curl_command()}: {getattr(error, 'exceptions', error)}")
 
     with suppress(Unsatisfiable, SkipTest):  # a route with no input has no bad input
         send()
     return seen
 
 
-def test_no_request_gets_a_500(ledger):
+def test_every_answer_fits_its_schema_and_none_is_a_500(ledger):
     schema = schemathesis.openapi.from_dict(ledger.client.get("/openapi.json"))
     operations = [each.ok() for each in schema.get_all_operations()]
     # Reads first and retirement last, since a write may leave less to find.
@@ -69,4 +79,4 @@ def test_no_request_gets_a_500(ledger):
             for status in statuses(ledger, operation, mode, failures)
         ]
         assert seen and 401 not in seen, operation.label
-    assert failures == [], ledger.output.read_text()[-4000:]
+    assert not failures, "\n".join([*failures, ledger.output.read_text()[-2000:]])

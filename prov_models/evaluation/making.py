@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from deedlog.answers.evaluation import Evaluation
+from deedlog.format import times
 from deedlog.format.charter import Thresholds
 from deedlog.log import Log, about
 from prov_models.episodes.assembly import Episodes
@@ -10,10 +12,11 @@ from prov_models.evaluation.evaluations import METHOD, Recorded, assess, to_json
 from prov_models.evaluation.thresholds import ThresholdHistory
 
 
-def evaluate(episodes: Episodes, name: str, thresholds: Thresholds) -> dict[str, Any]:
+def evaluate(episodes: Episodes, name: str, thresholds: Thresholds) -> Evaluation:
     """What the evaluation route would answer, with `index` None since nothing is recorded."""
     episode = episodes.get(name)
-    return to_json(episode, assess(episodes.log, episode, thresholds)[0], None)
+    now = times.parse(episode.records[-1].header.recorded_at)
+    return to_json(episode, assess(episodes.log, episode, thresholds)[0], None, now)
 
 
 def evaluation_event(
@@ -22,9 +25,9 @@ def evaluation_event(
     evaluation, evidence = assess(log, episode, thresholds)
     return {
         "episode": about(episode.name),
-        "id": f"evaluation-v{METHOD}-{evaluation.as_of}",
+        "id": f"evaluation-v{METHOD}-{evaluation['as_of']}",
         "type": "evaluation",
         "supersedes": earlier.record.event.id if earlier else None,
-        "facts": evaluation.model_dump(mode="json"),
+        "facts": evaluation,
         "evidence": [head.model_dump() for head in evidence],
     }

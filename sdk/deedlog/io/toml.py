@@ -5,15 +5,12 @@ import tomllib
 from typing import Any
 
 from deedlog.errors import InvalidInput
-from deedlog.io.text import encoding_of
+from deedlog.io.text import decode_text
 
 
 def read_toml(raw: bytes) -> dict[str, Any]:
     """An error never quotes the file, which may hold a secret."""
-    try:
-        text = raw.decode(encoding_of(raw))
-    except UnicodeDecodeError:
-        raise InvalidInput("it is not UTF-8; save it in that encoding") from None
+    text = decode_text(raw, strict=True)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -1,0 +1,235 @@
+"""Who contributed to a result, who answers for it, and whose fault it was."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from deedlog.answers.episodes import Acted, Basis, Located, Outcome
+from deedlog.answers.evaluation import Estimate
+
+
+class StepAt(Acted):
+    type: str
+    role: str | None
+    team: str | None
+    tool: str | None
+
+
+class Suspicion(StepAt):
+    basis: Basis
+    signals: list[str]
+    reason: str
+    detail: str | None
+    cause: Literal["tool", "caller"] | None
+    weak: bool
+    guessed: list[str]
+    path: Basis
+    evidence: list[int]
+
+
+class Harmed(StepAt):
+    kind: str
+    error_type: str | None
+    how: NotRequired[str]
+    basis: NotRequired[Basis]
+    by: NotRequired[Acted]
+
+
+class Measured(StepAt):
+    """A counterfactual. The members before `effect` are as its publisher wrote them."""
+
+    kind: Any
+    action: Any
+    method: Any
+    low: Any
+    high: Any
+    replays: Any
+    effect: float
+    by: str | None
+    record: int
+
+
+class Portion(TypedDict):
+    steps: int
+    share: float
+    dependence: float
+
+
+class Share(Portion):
+    name: str | None
+
+
+class PartyShare(Portion):
+    agent: str | None
+    role: str | None
+    team: str | None
+
+
+class ToolShare(TypedDict):
+    name: str | None
+    steps: int
+    failures: int
+    share: float
+
+
+class Contribution(TypedDict):
+    agents: list[Share]
+    roles: list[Share]
+    teams: list[Share]
+    parties: list[PartyShare]
+    tools: list[ToolShare]
+
+
+class Authored(Located):
+    signed: bool  # by the agent's own registered key
+    authorship: str
+
+
+class Declared(TypedDict):
+    kind: str | None
+    owner: str | None
+    version: str | None
+    declaration: int | None
+
+
+class Principal(Declared):
+    name: str | None
+    role: str | None
+    team: str | None
+
+
+class Mandate(Authored):
+    agent: str
+    principal: Principal
+    via: str
+    basis: Basis
+
+
+class Approval(Authored):
+    by: str | None
+    name: str | None
+    of: str
+
+
+class Choice(StepAt):
+    chosen: str | None
+    rationale: str | None
+    rejected: list[str]
+    path: Basis
+
+
+class Accountability(StepAt, Authored, Declared):
+    source: str
+    relayed_for: str | None
+    key: str | None
+    chain: list[Mandate]
+    chain_cut: bool
+    asked_by: Principal | None
+    approvals: list[Approval]
+    alternatives: list[Choice]
+
+
+class Interplay(TypedDict):
+    kind: str
+    agents: list[str | None]
+    settled_by: NotRequired[str | None]
+
+
+class Pattern(Interplay):
+    episode: str
+    event: str
+    evidence: list[int]
+    handoffs: NotRequired[int]
+    to: NotRequired[str]
+
+
+class Aim(TypedDict):
+    episode: str
+    event: str | None
+    index: int | None
+    artifact: str | None
+
+
+class Coverage(TypedDict):
+    steps: int
+    episodes: list[str]
+    depth: int
+    cut: bool
+    beyond: list[str]
+    erased: int
+
+
+class PathStep(Located):
+    inferred: bool
+
+
+class Opinion(TypedDict):
+    model: str
+    used: bool
+    note: str
+    episode: NotRequired[str]
+    event: NotRequired[str]
+    opinion: NotRequired[str]
+
+
+class EpisodeAttribution(Contribution):
+    episode: str
+    outcome: Outcome
+    head: int
+    verdict: int | None
+    target: Aim
+    cone: Coverage
+    accountability: Accountability | None
+    trouble: Literal["target", "outcome", "died", "assumed", "open"] | None
+    fault: Suspicion | None
+    note: str | None
+    suspects: list[Suspicion]
+    fault_path: list[PathStep]
+    recovered: list[Harmed]
+    unrecovered: list[Harmed]
+    counterfactuals: list[Measured]
+    patterns: list[Pattern]
+    missing: list[dict[str, str]]
+    omitted: dict[str, int]
+    judge: NotRequired[Opinion]
+
+
+class Conduct(TypedDict):
+    name: str | None
+    episodes: int
+    steps: int
+    errors: int
+    failures_originated: int
+    originated_recorded: int
+    originated_inferred: int
+    fault_rate: Estimate
+    repair_rate: Estimate
+    harm_rate: Estimate
+    recoveries: int
+    recoveries_inferred: int
+    tokens: float | None
+    tokens_per_episode: Estimate
+    cost_usd: float | None
+    cost_usd_per_episode: Estimate
+
+
+Handoffs = TypedDict(
+    "Handoffs", {"from": str | None, "to": str | None, "delegations": int, "messages": int}
+)
+
+
+class Recurring(Interplay):
+    count: int
+    examples: list[dict[str, str]]
+
+
+class AttributionAcross(TypedDict):
+    level: str
+    episodes: int
+    outcomes: dict[str, int]
+    rows: list[Conduct]
+    handoffs: list[Handoffs]
+    patterns: list[Recurring]
+    omitted: dict[str, int]
+    complete: bool
+    oldest: str | None

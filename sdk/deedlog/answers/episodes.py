@@ -1,0 +1,143 @@
+"""Episodes, and where their events came from and went."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from deedlog.answers.log import Json, Paged
+from deedlog.receipts import Receipt
+
+Outcome = Literal["ok", "error", "unknown"]
+State = Literal["open", "stale", "ended"]
+Basis = Literal["recorded", "inferred"]
+
+
+class Located(TypedDict):
+    episode: str
+    event: str
+    index: int
+
+
+class Acted(Located):
+    agent: str | None
+
+
+class Summary(TypedDict):
+    episode: str
+    outcome: Outcome
+    state: State
+    certified: bool
+    task: str | None
+    agents: list[str]
+    roles: list[str]
+    teams: list[str]
+    steps: int
+    failures: int
+    usage: dict[str, float]
+    first: int
+    head: int
+    first_recorded_at: str
+    last_recorded_at: str
+
+
+class Summaries(Paged):
+    episodes: list[Summary]
+
+
+class Oddity(TypedDict):
+    kind: str
+    event: str
+    other: dict[str, str]
+
+
+class Detail(Summary):
+    events: list[Json]
+    conclusions: list[Json]
+    findings: list[Oddity]
+
+
+class Match(TypedDict):
+    episode: str
+    matches: int
+    first: int
+    recorded_at: str
+    records: list[int]
+    events: list[str]
+
+
+class Matches(Paged):
+    episodes: list[Match]
+
+
+class Spans(Paged):
+    spans: list[Json]
+
+
+class Placed(TypedDict):
+    episodes: dict[str, str | None]  # by trace
+
+
+class Reached(TypedDict):
+    """An event, a version of an artifact, or a gap."""
+
+    iri: str
+    kind: Literal["event", "artifact", "gap"]
+    episode: str | None
+    event: str | None
+    index: NotRequired[int | None]
+    artifact: NotRequired[str]
+    sha256: NotRequired[str | None]
+    type: NotRequired[str]
+    name: NotRequired[str | None]
+    status: NotRequired[str | None]
+    agent: NotRequired[str | None]
+    role: NotRequired[str | None]
+    team: NotRequired[str | None]
+    on_behalf_of: NotRequired[str | None]
+    inferred: NotRequired[list[str]]
+    depth: int
+    basis: Basis
+
+
+class Lineage(TypedDict):
+    artifact: str
+    direction: Literal["forward", "backward"]
+    agents: list[str]
+    teams: list[str]
+    episodes: list[str]
+    artifacts: list[str]
+    events: list[Reached]
+    versions: list[Reached]
+    gaps: list[Reached]
+    links: list[dict[str, str]]
+    truncated: bool
+
+
+class Reviewed(TypedDict):
+    """A review's receipt."""
+
+    episode: str
+    id: str
+    status: Literal["recorded", "duplicate"]
+    index: int
+    leaf_hash: str
+    reason: None
+    code: None
+    checkpoint: str
+
+
+class SparqlResults(TypedDict):
+    head: dict[str, list[str]]
+    results: NotRequired[dict[Literal["bindings"], list[dict[str, dict[str, str]]]]]
+    boolean: NotRequired[bool]
+
+
+class NamedQueries(Paged):
+    queries: list[
+        dict[str, str | list[str]]
+    ]  # each with its name, description, parameters and query
+    prefixes: dict[str, str]
+
+
+class SpanReceipts(TypedDict):
+    receipts: list[Receipt]

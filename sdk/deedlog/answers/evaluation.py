@@ -1,0 +1,82 @@
+"""How well episodes went."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from deedlog.answers.episodes import Outcome, State
+
+
+class Estimate(TypedDict):
+    """With its 95% interval. The bounds are null if there are too few, or all alike."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+
+
+class Metrics(TypedDict):
+    pei: float | None
+    frr: float | None
+    ti: float
+
+
+class Assessment(Metrics):
+    """The facts of an `evaluation` record."""
+
+    method: int
+    head: int
+    as_of: int  # the last record that bears on it: the head, or a later one of another episode
+    outcome: Outcome
+    pei_basis: Literal["declared", "history", "plan"] | None
+    certified: bool
+    reasons: list[str]  # why it is not certified: codes in a record, words in an answer
+    flags: list[str]
+    actions: int
+    optimal: int | None
+    fewest: int | None  # actions in the task's shortest earlier success
+    failures: int
+    recovered: int
+    recovered_by_inference: int
+    transparency: dict[str, float]
+    thresholds: dict[str, float]
+
+
+class PartyMetrics(TypedDict):
+    name: str | None
+    steps: int
+    actions: int
+    failures: int
+    pei: float | None
+    frr: float | None
+    ti: float | None
+
+
+class Evaluation(Assessment):
+    episode: str
+    state: State
+    index: int | None  # null while the figures are provisional
+    agents: list[PartyMetrics]
+    roles: list[PartyMetrics]
+    teams: list[PartyMetrics]
+
+
+class PassK(Estimate):
+    k: int
+
+
+class Steadiness(TypedDict):
+    name: str
+    episodes: int
+    certified: int
+    success_rate: Estimate
+    pass_k: list[PassK]
+    pei: Estimate
+    pei_deviation: Estimate
+
+
+class Reliability(TypedDict):
+    level: str
+    rows: list[Steadiness]
+    next: str | None

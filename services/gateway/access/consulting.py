@@ -1,0 +1,31 @@
+"""Passes on the questions of publishers that have an account on the bus."""
+
+from functools import partial
+from typing import Any
+
+from fastapi import HTTPException
+
+from deedlog.errors import InvalidInput, Unavailable
+from deedlog.format import strictjson
+from services.gateway.access.rights import check_starter
+from services.gateway.context import Context
+
+
+async def relay(context: Context) -> None:
+    await context.bus.answer_each(
+        context.bus.subjects.consult("*", "*"), partial(_consult, context)
+    )
+
+
+async def _consult(gateway: Context, subject: str, body: bytes) -> Any:
+    """Pass on a publisher's question, if it is about its own episode. The bus names the source."""
+    *_, source, name = subject.split(".")
+    question = strictjson.loads(body)
+    if not isinstance(question, dict):
+        raise InvalidInput("a question is a JSON object")
+    check_starter(gateway, source, question.get("episode"))
+    try:
+        gateway.authenticator.spend(f"bus {source}")
+    except HTTPException as error:
+        raise Unavailable(error.detail) from None
+    return await gateway.bus.pass_on(name, body)

@@ -1,0 +1,64 @@
+"""Every question on the bus, once. Its handler, its callers and AsyncAPI all come from this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar, get_args
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from deedlog.answers.attribution import AttributionAcross, EpisodeAttribution
+from deedlog.answers.episodes import Placed
+from deedlog.answers.evaluation import Evaluation, Reliability
+from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
+from deedlog.answers.gate import PacketFound, Ruling
+from deedlog.answers.log import LogKey
+from deedlog.errors import InvalidInput
+from deedlog.events import describe
+from deedlog.format import strictjson
+from deedlog.format.strictjson import given
+from prov_models import questions as q
+
+Asked = TypeVar("Asked", bound=BaseModel)
+Answered = TypeVar("Answered")
+
+
+@dataclass
+class BusQuery(Generic[Asked, Answered]):
+    name: str
+    like: str  # the route that gives the same answer
+    timeout: float = 60
+
+    @property
+    def types(self) -> tuple[Any, ...]:
+        """Of the question and of the answer."""
+        return get_args(vars(self)["__orig_class__"])
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Asked]:
+        return TypeAdapter(self.types[0])
+
+    def parse(self, body: bytes) -> Asked:
+        if not isinstance(fields := strictjson.loads(body or b"{}"), dict):
+            raise InvalidInput("a question is a JSON object")
+        try:
+            return self._adapter.validate_python(given(**fields))
+        except ValidationError as error:
+            raise InvalidInput(describe(error)) from None
+
+
+_EPISODE = "/v1/episodes/{episode}"
+ATTRIBUTION = BusQuery[q.AttributionQuestion, EpisodeAttribution | AttributionAcross](
+    "attribution", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110
+)
+EVALUATION = BusQuery[q.AboutEpisode, Evaluation]("evaluation", f"GET {_EPISODE}/evaluation")
+RELIABILITY = BusQuery[q.AboutReliability, Reliability]("reliability", "GET /v1/reliability")
+EXPLAIN = BusQuery[q.AboutSituation, Explanation]("explain", "POST /v1/explain", 90)
+PRECEDENTS = BusQuery[q.AboutPrecedents, Precedents]("precedents", "POST /v1/precedents", 90)
+STRATEGIES = BusQuery[q.AboutSituation, Strategies]("strategies", "POST /v1/strategies", 90)
+ADVICE = BusQuery[q.AboutEpisode, Counsel]("advice", f"GET {_EPISODE}/advice", 90)
+GATE = BusQuery[q.GateQuestion, Ruling]("gate", f"POST {_EPISODE}/gate")
+PACKET = BusQuery[q.AboutEpisode, PacketFound]("packet", f"GET {_EPISODE}/packet, by reference")
+TRACES = BusQuery[q.AboutTraces, Placed]("traces", "POST /v1/traces/episodes")
+KEY = BusQuery[q.Nothing, LogKey]("key", "GET /v1/key, with the origin and the key's handovers")
+
+ALL = [each for each in list(globals().values()) if isinstance(each, BusQuery)]

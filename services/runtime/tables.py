@@ -1,0 +1,57 @@
+"""A follower's side tables: a SQLite file that can be made again from the log."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from deedlog.errors import Unavailable
+
+
+class Tables:
+    """Safe from any thread, and durable at each commit. What is deleted is left in no file, unless
+    `SCHEMA` turns on the write-ahead log."""
+
+    SCHEMA = ""
+
+    def __init__(self, path: Path = Path(":memory:")) -> None:
+        self.path = path
+        self.lock = threading.RLock()
+        with self._using():
+            connection = sqlite3.connect(path, check_same_thread=False)
+            self._db = Database(connection, execute_plugins=False)
+            self._db.executescript(
+                f"PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; {self.SCHEMA}"
+            )
+
+    def rows(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
+        with self._using():
+            return self._db.conn.execute(sql, values).fetchall()
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, values)]
+
+    def one(self, sql: str, *values: object) -> Any:
+        return next(iter(self.column(f"{sql} LIMIT 1", *values)), None)
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._using(), self._db.atomic():
+            yield self._db.conn
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        try:
+            with self.lock:
+                yield
+        except sqlite3.Error as error:
+            raise Unavailable(
+                f"cannot use {self.path} ({error}); if that lasts, `deedlog rebuild` makes it anew"
+            ) from None

@@ -1,0 +1,108 @@
+"""Rules that several parts of the system apply, which must agree."""
+
+import ast
+from collections import Counter
+
+import pytest
+
+from deedlog import Agent, SigningKey
+from deedlog.format import b64
+from deedlog.format.charter import Thresholds
+from deedlog.format.statements import sign_event
+from prov_models.attribution.answer import attribute
+from prov_models.episodes.assembly import Episodes
+from prov_models.evaluation import evaluations
+from prov_models.evaluation.making import evaluate, evaluation_event
+from prov_models.evaluation.thresholds import ThresholdHistory
+from prov_models.rdf.queries import named
+from tests.prov_models.attribution.runs import log_of
+from tests.prov_models.evaluation.runs import review, run
+from tests.prov_models.packets.runs import TERMS, sound
+from tests.prov_models.rdf.runs import rows, store_of
+from tests.support.harness import ROOT, Running
+from tests.support.operator import step
+from tests.support.traces import Trace, told
+
+UNSAFE = review("error", "no", name="safety", parents=["s1"])
+
+
+def reviewed(**later):
+    return run("e", "pay", UNSAFE, review("ok", "yes", parents=["s1"], **later), optimal_steps=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "lifts"), [("spelling", False), (None, False), ("safety", True), ("override", True)]
+)
+def test_only_the_same_check_or_an_override_lifts_a_failed_review(name, lifts):
+    episodes = Episodes(log_of(*reviewed(name=name)))
+    assert evaluate(episodes, "e", Thresholds())["certified"] == lifts
+    assert (attribute(episodes, "e")["unrecovered"] == []) == lifts
+
+
+def test_what_the_first_method_wrongly_certified_is_evaluated_again(tmp_path, packets):
+    for name, check in (("wrong", "spelling"), ("right", "safety")):
+        packets.publish([each | {"episode": name} for each in reviewed(name=check)])
+        episode = Episodes(packets.log).get(name)
+        event = evaluation_event(packets.log, episode, ThresholdHistory(packets.log), None)
+        event["facts"] |= {"method": 1, "certified": True, "reasons": []}
+        packets.publish([event | {"id": event["id"].replace("v2", "v1")}], "evaluator")
+        packets.publish([packets.maker.due(name)], "explainer")
+    packets.writer.close()
+    with Running(packets.folder.root, only="ledger,gateway,evaluator,explainer") as running:
+        running.client.settle()
+        found = [running.client.evaluation(name) for name in ("wrong", "right")]
+        assert [(each["method"], each["certified"]) for each in found] == [(2, False), (1, True)]
+        assert not running.client.packet("wrong")["packet"]["outcome"]["evaluation"]["certified"]
+        assert evaluations.check(running.client.log, "right")["result"] == "matches"
+
+
+@pytest.mark.parametrize(
+    ("fetch", "retrieved"),
+    [
+        ({}, True),
+        ({"type": "tool"}, True),
+        ({"type": "memory", "generated": None, "used": [TERMS]}, True),
+        ({"type": "memory"}, False),
+        ({"type": "model"}, False),
+        ({"status": "error"}, False),
+    ],
+)
+def test_the_gate_attribution_and_sparql_agree_on_what_was_retrieved(packets, fetch, retrieved):
+    facts = packets.run(sound("e", find=fetch, look={"used": None}, status="error"))
+    [check] = (it for it in facts["gate"]["checks"] if it["name"] == "citation_faithfulness")
+    reasons = [each["reason"] for each in attribute(Episodes(packets.log), "e")["suspects"]]
+    found = rows(store_of(packets.log), named("unretrieved-citations").query)
+    assert (check["passed"], "no step retrieved" not in str(reasons), not found) == (retrieved,) * 3
+
+
+def test_a_rejection_has_a_code(core):
+    core.publish([step(1, "coded")])
+    core.client.register_key(b64.encode(SigningKey().public), agent="keyed")
+    forged = sign_event(step(2, "coded"), SigningKey(), "another/log")
+    events = {
+        "invalid": {"episode": "coded"},
+        "too_large": step(3, "coded", "x" * (5 << 20)),
+        "conflict": step(1, "coded", "other"),
+        "signature": forged,
+        "forbidden": step(4, "coded", agent="keyed"),
+    }
+    assert [each.code for each in core.client.publish(events.values()).receipts] == list(events)
+    assert [each["code"] for each in core.client.rejections()][-5:] == list(events)
+
+
+def test_no_two_classes_have_one_name():
+    files = (
+        f
+        for top in ("sdk", "ledger", "prov_models", "services")
+        for f in (ROOT / top).rglob("*.py")
+    )
+    nodes = (node for file in files for node in ast.parse(file.read_text()).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("name", ["biller", "bill\ner", "b" * 300, "a\x1b[0m", " biller\t"])
+def test_an_agent_has_one_name_through_the_sdk_and_otlp(name):
+    trace = Trace()
+    trace.tool("pay", 1, 2, trace.agent(name, 0, 3))
+    assert [step.event.agent for step in told(trace).steps] == [Agent(None, name).name]
