@@ -4,6 +4,8 @@ BIN := .venv/bin
 PIP := HNSWLIB_NO_NATIVE=1 $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 EXAMPLES := .tools/examples
 BENCH := .tools/bench
+RELEASE_1 := .tools/release-1
+GENERATOR := .tools/generator
 
 .PHONY: install install-dev demo test lint bench
 
@@ -14,10 +16,13 @@ install: .venv/installed
 demo: install
 	$(BIN)/deedlog demo
 
-install-dev: install .venv/installed-dev $(EXAMPLES)/installed
+install-dev: install .venv/installed-dev $(EXAMPLES)/installed $(RELEASE_1)/installed \
+	$(GENERATOR)/installed
 
 test: install-dev
 	DEEDLOG_EXAMPLES_PYTHON=$(CURDIR)/$(EXAMPLES)/bin/python \
+	DEEDLOG_RELEASE_1_PYTHON=$(CURDIR)/$(RELEASE_1)/bin/python \
+	DEEDLOG_GENERATOR_PYTHON=$(CURDIR)/$(GENERATOR)/bin/python \
 		$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev
@@ -47,7 +52,20 @@ $(EXAMPLES)/installed: examples/requirements.txt
 	$(EXAMPLES)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-# So do the benchmarks' peers. Every version is pinned, and two of them ask for different ones.
+# So does the generator of HTTP clients.
+$(GENERATOR)/installed:
+	$(PYTHON) -m venv $(GENERATOR)
+	$(GENERATOR)/bin/pip install --quiet --disable-pip-version-check openapi-python-client==0.29.1
+	@touch $@
+
+# Release 1's SDK, from this repository's history, which today's services must go on serving.
+$(RELEASE_1)/installed:
+	$(PYTHON) -m venv $(RELEASE_1)
+	git archive 8f5bce5 sdk | tar -x -C $(RELEASE_1)
+	$(RELEASE_1)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt $(RELEASE_1)/sdk
+	@touch $@
+
+# The benchmarks' peers get one too. Every version is pinned, and two ask for different ones.
 $(BENCH)/installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv $(BENCH)
 	$(BENCH)/bin/pip install --quiet --disable-pip-version-check --no-deps -r $<
