@@ -68,3 +68,9 @@ def test_commands_and_their_flags_exist(page, command_line):
             command = command.commands[words.pop(0)]
         flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
         assert set(re.findall(r"(?<!\S)--[a-z-]+", line)) <= flags | {"--help"}, line
+
+
+@each_of(PAGES)
+def test_the_source_files_that_a_page_names_exist(page):
+    named = re.findall(rf"`((?:{'|'.join(SOURCES)})/[\w/.-]*)`", prose(page))
+    assert [path for path in named if not (ROOT / path).exists()] == []
