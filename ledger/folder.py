@@ -61,13 +61,16 @@ class Folder:
         """The key in that file, and after a rotation the one that has replaced it."""
         return _KeyInFile(self.key_file(name))
 
+    def key_or_new(self, name: str) -> SigningKey:
+        """The key, made if need be. One that is there is kept: a loss could never be undone."""
+        self.part("keys")
+        if not self.key_file(name).exists():
+            SigningKey().save(self.key_file(name))
+        return self.key(name)
+
     def next_key(self, name: str) -> SigningKey:
         """The key that a rotation will put in its place. An interrupted one has left its own."""
-        path = self.key_file(f"{name}.next")
-        if not path.exists():
-            self.part("keys")
-            SigningKey().save(path)
-        return SigningKey.load(path)
+        return self.key_or_new(f"{name}.next")
 
     def promote_key(self, name: str) -> None:
         self.key_file(f"{name}.next").replace(self.key_file(name))

@@ -7,17 +7,17 @@ from typing import Any, cast
 from deedlog.answers.log import Bundle, ProvenRecord
 from deedlog.bundles import FORMAT, OWN_MEMBERS, shown_event
 from deedlog.errors import InvalidInput, NotFound, Refused, VerificationFailed
-from deedlog.events import RESERVED_PREFIX, Head
 from deedlog.format import b64
 from deedlog.format.charter import Charter
 from deedlog.format.erasures import Ranges, erased_by, erasures
 from deedlog.format.records import Record
-from deedlog.log import LEDGER_EPISODE, Selection, Tag, about, page_bytes
+from deedlog.log import LEDGER_EPISODE, Selection, Tag, about, is_run, page_bytes
 from deedlog.proofs import Checkpoint
 from deedlog.tlog import merkle
 from deedlog.tlog.notes import Note
 from deedlog.verify.heads import Contents, EpisodeHead, HeadNote
 from deedlog.verify.replay import KEY_ACTS
+from ledger.erasure.citations import reaches
 from ledger.folder import Folder
 from ledger.sqlite.cosignatures import Cosignatures
 from ledger.store import SignedLog
@@ -88,7 +88,7 @@ def _read(log: SignedLog, episodes: Sequence[str]) -> dict[str, list[Record]]:
                 if count > MAX_RECORDS or size > MAX_BYTES:
                     raise too_large()
                 found[name].append(record)
-        if episode.startswith(RESERVED_PREFIX) or not found[episode]:
+        if not is_run(episode) or not found[episode]:
             raise NotFound(f"there is no episode {episode!r}")
     return found
 
@@ -133,12 +133,7 @@ def _chosen(records: Sequence[Record], withhold: Collection[str]) -> Iterator[in
         event = record.event
         named = wanted & {event.type, event.id}
         unused -= named
-        if named or any(
-            earliest.get(each.episode, each.head + 1) <= each.head
-            if isinstance(each, Head)
-            else chosen.overlaps(*each)
-            for each in event.quotes
-        ):
+        if named or any(reaches(each, chosen, earliest) for each in event.quotes):
             chosen.add(record.index, record.index)
             earliest.setdefault(event.episode, record.index)
             if record.content is not None:

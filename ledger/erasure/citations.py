@@ -52,10 +52,13 @@ class Citations:
         for tag in sorted(tags | set(map(Tag.quotes, earliest))):
             for record in self._log.scan(Selection(tag=tag)):
                 event = record.event
-                if any(
-                    earliest.get(cited.episode, cited.head + 1) <= cited.head
-                    if isinstance(cited, Head)
-                    else indexes.overlaps(*cited)
-                    for cited in (*event.quotes, *(event.evidence if evidence else ()))
-                ):
+                cited = (*event.quotes, *(event.evidence if evidence else ()))
+                if any(reaches(each, indexes, earliest) for each in cited):
                     yield record
+
+
+def reaches(cited: Citation, indexes: Ranges, earliest: Mapping[str, int]) -> bool:
+    """Whether a citation takes in any of `indexes`. `earliest` has each episode's first of them."""
+    if isinstance(cited, Head):
+        return cited.episode in earliest and earliest[cited.episode] <= cited.head
+    return indexes.overlaps(*cited)

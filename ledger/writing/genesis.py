@@ -1,16 +1,14 @@
-"""Makes a new ledger's keys, and the event that is its record 0."""
+"""Makes a new ledger's origin, and the event that is its record 0."""
 
 import secrets
 from collections.abc import Callable
 
 from deedlog.events import PUBLIC_TYPES
 from deedlog.format import b64
-from deedlog.format.charter import Creation, ServiceKey, Thresholds
+from deedlog.format.acts import Creation, ServiceKey, Thresholds
 from deedlog.format.statements import Submission, parse_submission
-from deedlog.keys import SigningKey
 from deedlog.log import LEDGER_EPISODE
 from deedlog.tlog.notes import VerifierKey
-from ledger.folder import Folder
 
 SERVICE_TYPES = {
     "operator": ("ledger.*",),
@@ -39,11 +37,3 @@ def create(name: str, thresholds: Thresholds, public_key: Callable[[str], bytes]
     )
     event = {"episode": LEDGER_EPISODE, "id": "created", "type": "ledger.created"}
     return parse_submission(event | {"facts": created.model_dump(mode="json")})
-
-
-def key_in(folder: Folder, name: str) -> bytes:
-    """The public key, made if need be. One that is there is kept: a loss could never be undone."""
-    folder.part("keys")
-    if not folder.key_file(name).exists():
-        SigningKey().save(folder.key_file(name))
-    return folder.key(name).public

@@ -7,7 +7,6 @@ since its memory may be ahead of its disk; opening it again is the whole recover
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Self
 
 from deedlog.errors import InvalidInput, Misconfigured, Unavailable, VerificationFailed
@@ -102,7 +101,7 @@ class Writer(Appender):
         self._published = Published(folder.part(folder.published.name))
         if self._store.is_empty():
             self._check_nothing_published()
-            created = genesis.create(name, thresholds, partial(genesis.key_in, folder))
+            created = genesis.create(name, thresholds, lambda it: folder.key_or_new(it).public)
             return self._found(created, SigningKey.load(folder.key_file("log")))
         self._resume(name)
         if new_origin:

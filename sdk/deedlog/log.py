@@ -98,8 +98,7 @@ def _blocks(bits: int, first: int, last: int) -> list[str]:
 
 
 def _citation_tags(event: Event) -> Iterator[str]:
-    relayed = not event.episode.startswith(RESERVED_PREFIX)
-    for cited in (*event.quotes, *(event.evidence if relayed else ())):
+    for cited in (*event.quotes, *(event.evidence if is_run(event.episode) else ())):
         if not isinstance(cited, Head):
             first, last = cited
             yield from _blocks(next(b for b in _BLOCK_BITS if last - first < 1 << b), first, last)
@@ -289,4 +288,4 @@ def _index(record: Record) -> int:
 
 
 def _is_first(record: Record) -> bool:
-    return record.header.seq == 0 and not record.event.episode.startswith(RESERVED_PREFIX)
+    return record.header.seq == 0 and is_run(record.event.episode)

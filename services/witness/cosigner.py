@@ -13,7 +13,6 @@ from pathlib import Path
 
 from deedlog.errors import InvalidInput, Misconfigured, VerificationFailed
 from deedlog.io.files import write_atomically
-from deedlog.keys import SigningKey
 from deedlog.proofs import Checkpoint
 from deedlog.tlog import merkle
 from deedlog.tlog.cosignatures import cosign, witness_key
@@ -34,10 +33,7 @@ class WitnessReply:
 class Cosigner:
     def __init__(self, folder: Folder, name: str, logs: Sequence[VerifierKey]) -> None:
         """The witness in `folder`, whose key is made on first use. The caller holds its lock."""
-        folder.part("keys")
-        if not folder.key_file("witness").exists():
-            SigningKey().save(folder.key_file("witness"))
-        self._signer = folder.key("witness")
+        self._signer = folder.key_or_new("witness")
         self.key = witness_key(name, self._signer)
         self._folder = folder
         self._logs = logs

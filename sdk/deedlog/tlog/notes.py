@@ -8,7 +8,7 @@ from typing import Self
 
 from deedlog.errors import InvalidInput, VerificationFailed
 from deedlog.format import b64
-from deedlog.io.text import decode_text
+from deedlog.io.text import UNDECODED, decode_text
 from deedlog.keys import KEY_BYTES, SigningKey, is_signed
 
 ED25519 = 0x01
@@ -18,7 +18,6 @@ _KEY_NAME = r"[^\s+\x00-\x1f\ud800-\udfff]+"
 _VERIFIER_KEY = re.compile(rf"({_KEY_NAME})\+([0-9a-f]{{8}})\+(\S+)")
 _SIGNATURE_LINE = re.compile(rf"— ({_KEY_NAME}) (\S+)")
 _FORBIDDEN = re.compile("[\x00-\x09\x0b-\x1f]")
-_UNDECODED = re.compile("[\ud800-\udfff]")
 _RECODED = "; was the file saved in another encoding than UTF-8?"
 
 
@@ -88,7 +87,7 @@ class Note:
     def parse(cls, note: str) -> Self:
         if _FORBIDDEN.search(note):
             raise InvalidInput("a signed note cannot hold control characters, such as CR")
-        if _UNDECODED.search(note):
+        if UNDECODED.search(note):
             raise InvalidInput(f"a signed note holds bytes that are not text{_RECODED}")
         text, blank, block = note.rpartition("\n\n")
         if not blank or not block.endswith("\n"):

@@ -11,9 +11,9 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, model_validator
 
 from deedlog.errors import InvalidInput
-from deedlog.events import RESERVED_PREFIX, Count, Digest, Name, Value, describe
+from deedlog.events import Count, Digest, Name, Value, describe
 from deedlog.format import b64, strictjson
-from deedlog.log import about
+from deedlog.log import about, is_run
 from deedlog.proofs import DECIMAL, Checkpoint
 from deedlog.tlog import merkle
 from deedlog.tlog.notes import Note
@@ -38,7 +38,7 @@ class Contents(Value):
         episodes = self.heads[::2]
         if [about(each.episode) for each in episodes] != [h.episode for h in self.heads[1::2]]:
             raise InvalidInput("each episode's head must be followed by that of its conclusions")
-        if any(e.leaf_hash is None or e.episode.startswith(RESERVED_PREFIX) for e in episodes):
+        if any(each.leaf_hash is None or not is_run(each.episode) for each in episodes):
             raise InvalidInput("it names an episode that is reserved or has no record")
         return self
 

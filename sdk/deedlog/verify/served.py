@@ -13,14 +13,10 @@ from deedlog.tlog import tiles
 from deedlog.verify.replay import Chain, naming
 
 
-class ServedLog:
+class ServedLog(RemoteLog):
     def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-        self._log = RemoteLog(transport)
+        super().__init__(transport)
         self._unchecked: dict[int, list[bytes]] = defaultdict(list)  # each level's last tile
-
-    def checkpoint(self) -> str:
-        return self._log.checkpoint()
 
     def cosigned(self) -> list[str]:
         answer: Any = self._transport.get("/v1/witnesses")
@@ -32,7 +28,7 @@ class ServedLog:
     def scan(self, selection: Selection) -> Iterator[Record]:
         try:
             with naming("the gateway's records"):
-                yield from self._log.scan(selection)
+                yield from super().scan(selection)
         except (KeyError, TypeError):
             raise VerificationFailed("the gateway's page of records is malformed") from None
 
