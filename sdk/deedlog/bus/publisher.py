@@ -83,9 +83,8 @@ class Publisher:
         try:
             if not self._subscribed:
                 self._subscribed = True
-                await self._connection.subscribe(
-                    self._subjects.receipts(self._source), cb=self._on_receipts
-                )
+                receipts = self._subjects.receipts(self._source)
+                await self._connection.subscribe(receipts, cb=self._on_receipts)
             await self._connection.jetstream().publish(self._subjects.events(self._source), body)
         except nats.js.errors.NoStreamResponseError:
             return f"the bus has no stream for the ledger {self._subjects.ledger!r}"
@@ -97,10 +96,8 @@ class Publisher:
 
     def _forbidden(self) -> str | None:
         # A forbidden publish looks like a timeout; the reason comes apart from it.
-        last, subject = (
-            str(self._connection.last_error).lower(),
-            self._subjects.events(self._source),
-        )
+        last = str(self._connection.last_error).lower()
+        subject = self._subjects.events(self._source)
         if "permissions violation" in last and f'"{subject.lower()}"' in last:
             return f"these NATS credentials may not publish on {subject}; check the source's name"
         return None

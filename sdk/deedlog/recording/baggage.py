@@ -15,9 +15,3 @@ def parse(members: Iterable[str]) -> dict[str, str]:
     """Each member's key and value, without its properties."""
     pairs = (member.partition(";")[0].partition("=") for member in members)
     return {key.strip(): unquote(value.strip()) for key, _, value in pairs}
-
-
-def read(header: str) -> tuple[str | None, str | None]:
-    """The episode and the parent. Others' members, and any member's properties, are passed over."""
-    members = parse(header.split(","))
-    return members.get(EPISODE) or None, members.get(PARENT) or None

@@ -1,7 +1,6 @@
 """A step that takes time: it is in the outbox from its start, so a crash cannot hide it."""
 
 import time
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from deedlog.recording import baggage, scope
@@ -25,17 +24,13 @@ class Block:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
         scope.leave(self)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
-    async def __aexit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    async def __aexit__(self, kind: object, error: BaseException | None, _: object) -> None:
         self.__exit__(kind, error, None)
 
 
@@ -70,9 +65,7 @@ class Call(Step, Block):
         scope.enter(self, self._agent.episode, self._agent, self)
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
         scope.leave(self)
         if error is not None and is_failure(error):
             self.fail(error)

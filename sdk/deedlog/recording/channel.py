@@ -7,32 +7,17 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
-from deedlog.bus.subjects import Subjects
-from deedlog.connection import NatsAccess
 from deedlog.errors import DeedlogError
 from deedlog.receipts import Receipt
 from deedlog.recording.outbox import Outbox
-from deedlog.recording.sender import Sender
+from deedlog.recording.sender import Route, Sender
 from deedlog.recording.tally import Tally
-from deedlog.recording.trust import Trust
 
 _EXIT_SECONDS = 5.0
 _T = TypeVar("_T")
 logger = logging.getLogger("deedlog")
-
-
-@dataclass(frozen=True)
-class Route:
-    source: str
-    subjects: Subjects
-    access: NatsAccess
-    trust: Trust
-    folder: Path
-    limit: int
 
 
 class Channel:
@@ -81,11 +66,8 @@ class Channel:
 
     def _running(self) -> Sender:
         if self._sender is None:
-            route = self.route
             _open.add(self)
-            self._sender = Sender(
-                self.outbox, self.tally, route.trust, route.access, route.subjects, route.source
-            )
+            self._sender = Sender(self.route, self.outbox, self.tally)
             # A child of `multiprocessing` runs these instead of `atexit`.
             if (util := sys.modules.get("multiprocessing.util")) and _forks not in _finalised:
                 _finalised.add(_forks)

@@ -5,7 +5,6 @@ import os
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from deedlog.answers.explanations import Precedent
@@ -59,9 +58,7 @@ class Episode(Named, Block):
         scope.enter(self, self, None, None)
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
         scope.leave(self)
         if self._ended_by != generation():
             return
@@ -181,12 +178,8 @@ class Episode(Named, Block):
     ) -> tuple[Flow, dict[str, Any]]:
         """An event with its id and parents filled in, and the flow that it belongs to."""
         envelope, data = split(fields, self.name)
-        event: dict[str, Any] = {
-            "episode": self.name,
-            "id": os.urandom(8).hex(),
-            "type": as_name(type),
-        }
-        event |= party | envelope
+        own = {"episode": self.name, "id": os.urandom(8).hex(), "type": as_name(type)}
+        event: dict[str, Any] = own | party | envelope
         call = scope.enclosing(self)
         flow = call._flow if call else self._flow
         if "parents" not in event and is_step(event["type"]):

@@ -17,9 +17,10 @@ from deedlog.errors import InvalidInput, Misconfigured, Unavailable
 from deedlog.events import MAX_EVENT_BYTES
 from deedlog.receipts import Receipt
 from deedlog.recording import baggage as w3c
-from deedlog.recording.channel import Channel, Route, generation
+from deedlog.recording.channel import Channel, generation
 from deedlog.recording.episode import Episode
 from deedlog.recording.fields import Fields, as_id
+from deedlog.recording.sender import Route
 from deedlog.recording.tally import NotRecorded
 from deedlog.recording.trust import Key, Trust
 from deedlog.tlog.notes import VerifierKey
@@ -88,8 +89,9 @@ class Recorder:
 
     def resume(self, baggage: str) -> Episode:
         """Go on with the episode that a W3C `baggage` header names. Its block does not end it."""
-        name, parent = w3c.read(baggage or "")
-        if name is None:
+        members = w3c.parse((baggage or "").split(","))
+        name, parent = members.get(w3c.EPISODE), members.get(w3c.PARENT)
+        if not name:
             raise InvalidInput(f"the baggage header has no member {w3c.EPISODE!r}")
         return Episode(self, as_id(name), [as_id(parent)] if parent else [])
 

@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import nats.errors
@@ -38,6 +40,16 @@ _T = TypeVar("_T")
 logger = logging.getLogger("deedlog")
 
 
+@dataclass(frozen=True)
+class Route:
+    source: str
+    subjects: Subjects
+    access: NatsAccess
+    trust: Trust
+    folder: Path
+    limit: int
+
+
 class _Loop(asyncio.SelectorEventLoop):
     def run_in_executor(self, executor: Any, func: Callable[..., _T], *args: Any) -> Any:  # type: ignore[override]
         # Python shuts its thread pools before `atexit`, where a host may still be looked up.
@@ -47,21 +59,10 @@ class _Loop(asyncio.SelectorEventLoop):
 
 
 class Sender:
-    def __init__(
-        self,
-        outbox: Outbox,
-        tally: Tally,
-        trust: Trust,
-        access: NatsAccess,
-        subjects: Subjects,
-        source: str,
-    ) -> None:
+    def __init__(self, route: Route, outbox: Outbox, tally: Tally) -> None:
+        self._route = route
         self._outbox = outbox
         self._tally = tally
-        self._trust = trust
-        self._access = access
-        self._subjects = subjects
-        self._source = source
         self._connection = Connection()
         self._publisher: Publisher | None = None
         self._trouble = _NO_ANSWER
@@ -174,17 +175,17 @@ class Sender:
 
     async def _send(self, events: list[bytes]) -> None:
         publisher = await self._connect()
-        limit = publisher.max_payload
+        trust, limit = self._route.trust, publisher.max_payload
         receipts: list[Receipt] = []
         checkpoint = None
-        for group in framing.pack(await self._trust.prepare(events, limit, self._ask_key), limit):
+        for group in framing.pack(await trust.prepare(events, limit, self._ask_key), limit):
             if len(group[0]) > limit:
                 event = strictjson.loads(events[len(receipts)])
                 reason = too_large(len(group[0]), limit)
                 receipts.append(Receipt.rejected(event["episode"], event["id"], reason))
                 continue
             answer = await publisher.send(b"\n".join(group), _PATIENCE)
-            await self._trust.check(answer, len(group), self._ask_key)
+            await trust.check(answer, len(group), self._ask_key)
             receipts += answer.receipts
             checkpoint = answer.checkpoint
         self._tally.add(receipts, checkpoint)
@@ -192,9 +193,10 @@ class Sender:
         self._logged.clear()
 
     async def _connect(self) -> Publisher:
+        route = self._route
         if self._publisher is None or self._connection.is_closed:
             connection = Connection()
-            options = self._access.options(self._source)
+            options = route.access.options(route.source)
             try:
                 await connection.connect(**options, error_cb=self._on_error)
             except BaseException:
@@ -205,22 +207,24 @@ class Sender:
                 await connection.close()  # another task was quicker
             else:
                 self._connection = connection
-                self._publisher = Publisher(connection, self._subjects, self._source)
+                self._publisher = Publisher(connection, route.subjects, route.source)
         return self._publisher
 
     async def _ask_key(self) -> Any:
         return await self._request("key", b"{}", _PATIENCE / 6)
 
     async def _request(self, name: str, body: bytes, timeout: float) -> Any:
-        return await queries.request(self._connection, self._subjects.query(name), body, timeout)
+        subject = self._route.subjects.query(name)
+        return await queries.request(self._connection, subject, body, timeout)
 
     async def _on_error(self, error: Exception) -> None:
         if "authorization" in str(error).lower():
             error = Unavailable(_NOT_LET_IN)
         elif "permissions violation" in str(error).lower():
+            source, ledger = self._route.source, self._route.subjects.ledger
             error = Unavailable(
-                f"these NATS credentials are not for the source {self._source!r} of the ledger "
-                f"{self._subjects.ledger!r}; give the Recorder the name that they were made for"
+                f"these NATS credentials are not for the source {source!r} of the ledger "
+                f"{ledger!r}; give the Recorder the name that they were made for"
             )
         elif isinstance(error, ConnectionResetError) and self._trouble == _NOT_LET_IN:
             return  # the server hangs up on whom it refuses

@@ -17,6 +17,7 @@ from deedlog.recording.values import encode
 from deedlog.tlog.notes import VerifierKey
 
 Key = SigningKey | str | Path
+AskKey = Callable[[], Awaitable[Any]]  # asks the ledger for its key and its handovers
 ANY_AGENT = "*"
 _SIGNED_OVERHEAD = 2048  # the commitment, origin, salt, key and signature, and times spelt out
 logger = logging.getLogger("deedlog")
@@ -36,9 +37,7 @@ class Trust:
         self._log_keys = [VerifierKey.parse(str(each)) for each in given]
         self._is_pinned = bool(self._log_keys)
 
-    async def prepare(
-        self, events: list[bytes], limit: int, ask_key: Callable[[], Awaitable[Any]]
-    ) -> list[bytes]:
+    async def prepare(self, events: list[bytes], limit: int, ask_key: AskKey) -> list[bytes]:
         """The events as they are to travel: within `limit`, and signed where there is a key."""
         if not self.signers:
             return [
@@ -50,9 +49,7 @@ class Trust:
             await self._learn(ask_key)
         return [self._signed(event, limit) for event in events]
 
-    async def check(
-        self, answer: Answer, count: int, ask_key: Callable[[], Awaitable[Any]]
-    ) -> None:
+    async def check(self, answer: Answer, count: int, ask_key: AskKey) -> None:
         """Refuse an answer unless a trusted checkpoint reaches past each of its receipts."""
         try:
             size = self._size(answer.checkpoint)
@@ -80,7 +77,7 @@ class Trust:
             f"the receipts' checkpoint does not verify with {whose}: {trouble}"
         )
 
-    async def _learn(self, ask_key: Callable[[], Awaitable[Any]]) -> None:
+    async def _learn(self, ask_key: AskKey) -> None:
         stated = await ask_key()
         if self._is_pinned:
             for handover in stated.get("handovers", ()):
