@@ -24,6 +24,8 @@ from deedlog.log import PAGE_RECORDS
 Size = Annotated[int | None, Field(ge=0, lt=2**62)]
 Bound = Annotated[str, AfterValidator(times.bound)]  # one end of a period
 TRACE_ID = "^[0-9a-fA-F]{32}$"
+DEFAULT_DEPTH = 3
+Level = Literal["agent", "role", "team", "tool"]
 
 
 class AboutEpisode(BaseModel):
@@ -61,12 +63,6 @@ class AboutReliability(BaseModel):
     limit: int = Field(100, ge=1, le=250)
     after: Name | None = None
     size: Size = None
-
-
-DEFAULT_DEPTH = 3
-
-
-Level = Literal["agent", "role", "team", "tool"]
 
 
 class EpisodeOptions(BaseModel):
@@ -120,9 +116,7 @@ class Nothing(BaseModel):
 
 
 def _by_subject(fields: Any, _: object) -> EpisodeQuestion | AcrossQuestion:
-    is_across = "episode" not in fields and not fields.keys().isdisjoint(
-        AcrossQuestion.model_fields
-    )
+    is_across = "episode" not in fields and fields.keys() & AcrossQuestion.model_fields
     return (AcrossQuestion if is_across else EpisodeQuestion).model_validate(fields)
 
 

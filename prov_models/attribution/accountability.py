@@ -77,9 +77,7 @@ class _Mandates:
         self._episodes = episodes
         self._cone = cone
         self._given: dict[str, dict[str, list[Node]]] = {}
-        self._delegates = {
-            name for each in cone.steps if _delegates(each) for name in each.event.to
-        }
+        self._delegates = {to for step in filter(_delegates, cone.steps) for to in step.event.to}
 
     def chain(self, step: Node) -> Iterator[_Mandate]:
         """Delegations lead. Someone for whom a delegate says that it acts comes after them."""
@@ -188,9 +186,8 @@ def _cited(episodes: Episodes, record: Record) -> Authored:
 
 def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterator[Approval]:
     """Passed reviews that the step waited for, or that name it, its decision or a delegation."""
-    parents = [
-        node for link in step.links if not link.inferred and (node := episodes.node(link.to))
-    ]
+    named = (episodes.node(link.to) for link in step.links if not link.inferred)
+    parents = list(filter(None, named))
     for node in parents:
         if node.is_verdict and not node.failed:
             yield _approval(episodes, node.record, step)

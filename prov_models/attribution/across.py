@@ -81,7 +81,7 @@ def _names(episodes: Episodes, asked: AcrossQuestion) -> Iterator[str]:
         first = log.first(Selection(episode=name, content=False))
         if name not in seen and first and start <= first.index < stop:
             seen.add(name)
-            if (begun := episodes.get(name).start) and begun.event.task == asked.task:
+            if episodes.get(name).task == asked.task:
                 yield name
 
 
@@ -157,10 +157,8 @@ class _Survey:
             {"from": giver, "to": to, "delegations": n["delegations"], "messages": n["messages"]}
             for (giver, to), n in sorted(self._handoffs.items(), key=lambda it: -it[1].total())
         ]
-        found, most = (
-            sorted(self._patterns.values(), key=lambda it: -it["count"]),
-            Limits(MAX_LISTED),
-        )
+        found = sorted(self._patterns.values(), key=lambda it: -it["count"])
+        most = Limits(MAX_LISTED)
         return {
             "level": self._level,
             "episodes": self._outcomes.total(),

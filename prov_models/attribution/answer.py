@@ -8,7 +8,7 @@ from typing import Any, cast
 from deedlog.answers.attribution import EpisodeAttribution, Harmed, PathStep
 from prov_models.attribution import inferred, recorded
 from prov_models.attribution.accountability import accountability
-from prov_models.attribution.cone import Cone, gather
+from prov_models.attribution.cone import gather
 from prov_models.attribution.contribution import contribution
 from prov_models.attribution.harms import Harm, find_harms
 from prov_models.attribution.measured import measurements
@@ -90,7 +90,8 @@ class Inquiry:
             asked = fault or next(reversed(cone.steps), None)
         harms, most = [_harm(each) for each in self.harms.values()], Limits(MAX_LISTED)
         missing = [at._asdict() for node in cone.nodes.values() for at in node.missing]
-        path = _path(cone, fault.place) if fault else []
+        way = cone.path(fault.place) if fault else ()
+        path: list[PathStep] = [{**node.located, "inferred": guessed} for node, guessed in way]
         most("fault_path", path, MAX_PATH)
         del path[MAX_PATH // 2 : -MAX_PATH // 2]
         return {
@@ -151,10 +152,6 @@ def _merged(suspects: list[Suspect]) -> list[Suspect]:
                 detail=first.detail or each.detail,
             )
     return list(found.values())
-
-
-def _path(cone: Cone, fault: Place) -> list[PathStep]:
-    return [{**node.located, "inferred": guessed} for node, guessed in cone.path(fault)]
 
 
 def _harm(harm: Harm) -> Harmed:

@@ -33,9 +33,8 @@ def from_plan(cone: Cone, last: Node | None) -> Iterator[Suspect]:
     """
     home = cone.home
     plans = [each for each in home.of_type("plan") if each.event.steps is not None]
-    reference = home.start if home.start and home.start.event.steps is not None else None
-    if reference:
-        yield from _against(cone, reference, home.actions, last, "the reference plan")
+    if home.start and home.start.event.steps is not None:
+        yield from _against(cone, home.start, home.actions, last, "the reference plan")
     if len({plan.event.agent for plan in plans}) > 1:
         yield from _against_all(cone, plans)
         return
@@ -84,8 +83,7 @@ def _against(
             left[name] -= 1
             done.append(action)
     strays = [each for each in strays if each.place in cone.nodes and not each.failed]
-    omitted = [name for name in dict.fromkeys(planned) if left[name] > 0]
-    omitted.sort(key=only_looks)
+    omitted = sorted((name for name in left if left[name] > 0), key=only_looks)
     changes = [each for each in strays if not only_looks(each.event.name)]
     for stray in (changes or strays)[:1]:
         place = "one more than" if stray.event.name in planned else "not in"
@@ -95,13 +93,8 @@ def _against(
         yield hint(stray, "left plan", weight, f"{phrase(stray)} is {place} {called}.", plan.index)
     if omitted and last:
         reason = f"{phrase(last)} closed the run with {omitted[0]} still to do in {called}."
-        yield hint(
-            last,
-            "left plan",
-            2 if plan.is_step or not only_looks(omitted[0]) else 0.5,
-            reason,
-            plan.index,
-        )
+        weight = 2 if plan.is_step or not only_looks(omitted[0]) else 0.5
+        yield hint(last, "left plan", weight, reason, plan.index)
     if plan.is_step and not omitted:
         for action, due in zip(done, planned, strict=True):
             if action.event.name != due and action.place in cone.nodes:
@@ -148,12 +141,10 @@ def _call(action: Node) -> tuple[str | None, bytes]:
 
 
 def _successes(episodes: Episodes, home: EpisodeGraph) -> Iterator[EpisodeGraph]:
-    if not (home.start and home.start.event.task):
+    if not home.task:
         return
-    tag = Tag.task(home.start.event.task)
-    starts = episodes.log.select(
-        Selection(tag=tag, reverse=True, content=False, limit=_RUNS_EXAMINED)
-    )
-    for name in dict.fromkeys(start.event.episode for start in starts):
+    tag = Tag.task(home.task)
+    latest = Selection(tag=tag, reverse=True, content=False, limit=_RUNS_EXAMINED)
+    for name in dict.fromkeys(start.event.episode for start in episodes.log.select(latest)):
         if name != home.name and (run := episodes.get(name)).outcome == "ok":
             yield run

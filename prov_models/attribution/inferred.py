@@ -115,17 +115,11 @@ def _citations(cone: Cone) -> Iterator[Suspect]:
 
 def _failed_sources(cone: Cone) -> Iterator[Suspect]:
     """What this episode took from one whose own outcome was an error."""
-    taken = {
-        place for at in cone.nodes if at.episode == cone.home.name for place in cone.inputs[at]
-    }
+    own = (at for at in cone.nodes if at.episode == cone.home.name)
+    taken = {place for at in own for place in cone.inputs[at] if place.episode != at.episode}
     for step in cone.steps:
         source = cone.episodes[step.event.episode]
-        if (
-            step.place in taken
-            and source is not cone.home
-            and source.verdict
-            and source.verdict.failed
-        ):
+        if step.place in taken and source.verdict and source.verdict.failed:
             reason = f"{phrase(step)} supplied an input from {source.name}, which itself failed."
             yield hint(step, "failed source", 3, reason, source.verdict.index)
 
@@ -150,10 +144,10 @@ def _asked_again(cone: Cone, tuning: Tuning) -> Iterator[Suspect]:
     waiting: dict[str | None, Node] = {}
     replies: dict[tuple[str | None, str | None], list[Node]] = defaultdict(list)
     for step in cone.steps:
-        if step.event.type in ("message", "delegation"):
-            if not is_given(step) and (request := waiting.pop(step.event.agent, None)):
+        if step.event.type in ("message", "delegation") and not is_given(step):
+            if request := waiting.pop(step.event.agent, None):
                 replies[request.event.agent, step.event.agent].append(step)
-            elif not is_given(step):
+            else:
                 waiting |= dict.fromkeys(step.event.to, step)
     (asker, _), steps = max(replies.items(), key=lambda it: len(it[1]), default=((None, None), []))
     if len(steps) >= _REPEATS:

@@ -79,8 +79,7 @@ def _unheeded(episode: EpisodeGraph) -> Iterator[Pattern]:
 
 def _disputes(episode: EpisodeGraph) -> Iterator[Pattern]:
     """A review that failed another agent's step, or went against another's review."""
-    judged = verdicts(episode)
-    for id, reviews in judged.items():
+    for id, reviews in verdicts(episode).items():
         node, last = episode.nodes[id], reviews[-1]
         against = next((each for each in reviews if each.event.status == "error"), None)
         if node.failed and last.event.name == "override" and last.event.status == "ok":

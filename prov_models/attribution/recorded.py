@@ -108,12 +108,8 @@ def _follower(harm: Harm, origin: Node, surely: bool) -> Suspect:
     seen = _seen(harm)
     reason = f"{seen.reason} It depends on {phrase(origin, harm.step)}, which had gone wrong before"
     reason += ", so it is not the origin." if surely else ", but that link is only inferred."
-    return replace(
-        seen,
-        signals=(*seen.signals, "propagated"),
-        reason=reason,
-        evidence=(*seen.evidence, origin.index),
-    )
+    signals, evidence = (*seen.signals, "propagated"), (*seen.evidence, origin.index)
+    return replace(seen, signals=signals, reason=reason, evidence=evidence)
 
 
 def inputs_of_rejected(cone: Cone, origins: list[Suspect]) -> Iterator[Suspect]:

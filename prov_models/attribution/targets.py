@@ -60,12 +60,11 @@ def resolve(
     if node:
         return Target(episode, node)
     wanted = artifact or id
-    for node in reversed(list(episode.nodes.values())):
+    nodes = list(episode.nodes.values())
+    for node in reversed(nodes):
         if any(each.id == wanted for each in node.event.generated):
             return Target(episode, node, wanted)
-    uses = [
-        use for each in episode.nodes.values() for use in each.uses if use.artifact.id == wanted
-    ]
+    uses = [use for each in nodes for use in each.uses if use.artifact.id == wanted]
     for use in reversed(uses):
         if use.producer and (node := episodes.node(use.producer.to)):
             return Target(episodes.get(node.event.episode), node, wanted)

@@ -3,13 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from deedlog.errors import NotFound
-from deedlog.events import RESERVED_PREFIX
 from deedlog.format import times
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection, Tag
+from deedlog.log import Log, Selection, Tag, is_run
 from prov_models.episodes.draft import Draft, corrections
 from prov_models.episodes.model import EpisodeGraph, Finding, Link, Node, Party, Place, Use
 from prov_models.episodes.recovery import find_repairs
@@ -37,9 +36,9 @@ class Episodes:
         """The event at the end of a link, in whichever episode."""
         return self.get(place.episode).node(place.id)
 
-    def names(self, start: int = 0) -> Iterator[str]:
-        """The episodes that began at or after an index, in that order."""
-        firsts = self.log.scan(Selection(start, firsts=True, content=False))
+    def names(self, start: int = 0, stop: int | None = None) -> Iterator[str]:
+        """The episodes that began with `start <= index < stop`, in that order."""
+        firsts = self.log.scan(Selection(start, stop, firsts=True, content=False))
         return (record.event.episode for record in firsts)
 
 
@@ -52,15 +51,13 @@ class _Assembler:
         )
 
     def assemble(self, name: str) -> EpisodeGraph:
-        reserved = name.startswith(RESERVED_PREFIX)
-        records = [] if reserved else self.log.episode(name, content=self._content)
+        records = self.log.episode(name, content=self._content) if is_run(name) else []
         if not records:
             raise NotFound(f"there is no episode {name!r}")
         draft = Draft(name, records)
         mentions = tuple(self._mentions(name))
         nodes = self._nodes(draft, records, is_named=bool(mentions))
         end = None if draft.end is None else nodes[draft.end]
-        verdict = _verdict(nodes, end)
         episode = EpisodeGraph(
             name=name,
             records=tuple(records),
@@ -70,7 +67,7 @@ class _Assembler:
             findings=(*draft.cycles, *_findings(nodes)),
             start=next((n for n in nodes.values() if n.event.type == "episode.started"), None),
             end=end,
-            verdict=verdict,
+            verdict=_verdict(nodes, end),
             loose_ends=draft.loose_ends,
             repairs={},
         )
@@ -89,7 +86,7 @@ class _Assembler:
 
     def _nodes(self, draft: Draft, records: Sequence[Record], is_named: bool) -> dict[str, Node]:
         versions = Versions(self.log, draft, self._draft_of)
-        declarations = _Declarations(self.log, records[0].index, records[-1].index)
+        declarations = cache(lambda agent: self._declarations(agent, records))
         said: dict[str | None, Party] = {}
         nodes = {}
         for id in draft.order:
@@ -115,7 +112,7 @@ class _Assembler:
             declared = None
             if event.agent:
                 said[event.agent] = party
-                declared = declarations.in_force(event.agent, record.index)
+                declared = _in_force(declarations(event.agent), record.index)
             if declared:
                 role, team = party.role or declared.event.role, party.team or declared.event.team
                 party = Party(event.agent, role, team)
@@ -126,32 +123,22 @@ class _Assembler:
 
     def _is_recorded(self, place: Place) -> bool:
         wanted = Selection(episode=place.episode, id=place.id, content=False)
-        return not place.episode.startswith(RESERVED_PREFIX) and self.log.first(wanted) is not None
+        return is_run(place.episode) and self.log.first(wanted) is not None
+
+    def _declarations(self, agent: str, records: Sequence[Record]) -> list[Record]:
+        """The `agent.declared` records in force from the first of `records` to the last."""
+        stop, tag = records[-1].index + 1, Tag.declared(agent)
+        found = []
+        for it in self.log.scan(Selection(0, stop, tag=tag, reverse=True, content=False, limit=4)):
+            found.append(it)
+            if it.index <= records[0].index:
+                break
+        return found[::-1]
 
 
-class _Declarations:
-    """The `agent.declared` records in force between two indexes, read once for each agent."""
-
-    def __init__(self, log: Log, first: int, last: int) -> None:
-        self._log = log
-        self._first = first
-        self._last = last
-        self._by_agent: dict[str, list[Record]] = {}
-
-    def in_force(self, agent: str, index: int) -> Record | None:
-        if agent not in self._by_agent:
-            newest_first = Selection(
-                stop=self._last + 1, tag=Tag.declared(agent), reverse=True, content=False, limit=4
-            )
-            found = []
-            for record in self._log.scan(newest_first):
-                found.append(record)
-                if record.index <= self._first:
-                    break
-            self._by_agent[agent] = found[::-1]
-        found = self._by_agent[agent]
-        count = bisect_right(found, index, key=lambda record: record.index)
-        return found[count - 1] if count else None
+def _in_force(declarations: Sequence[Record], index: int) -> Record | None:
+    count = bisect_right(declarations, index, key=lambda record: record.index)
+    return declarations[count - 1] if count else None
 
 
 def _verdict(nodes: Mapping[str, Node], end: Node | None) -> Node | None:

@@ -51,7 +51,8 @@ class Draft:
         self._link_digests()
         self._link_latest_versions()
         self._link_previous_steps()
-        self.end = next((id for id in reversed(self.order) if self._is_end(id)), None)
+        ends = (id for id in reversed(self.order) if self.live[id].event.type == "episode.ended")
+        self.end = next(ends, None)
         self.loose_ends = self._link_end()
 
     def place(self, ref: Ref) -> Place:
@@ -59,9 +60,6 @@ class Draft:
         if ref.episode not in (None, self.name):
             return Place(ref.episode or self.name, ref.id)
         return Place(self.name, self.replaced.get(ref.id, ref.id))
-
-    def _is_end(self, id: str) -> bool:
-        return self.live[id].event.type == "episode.ended"
 
     def _sort(self) -> None:
         self.order: list[str] = causal_order(self._rank, self.links.__getitem__)

@@ -151,6 +151,10 @@ class EpisodeGraph:
         return self.records[-1].index
 
     @property
+    def task(self) -> str | None:
+        return self.start.event.task if self.start else None
+
+    @property
     def outcome(self) -> Outcome:
         return (self.verdict and self.verdict.event.status) or "unknown"
 

@@ -48,9 +48,8 @@ def find_repairs(episode: EpisodeGraph) -> dict[str, Recovery]:
         reviews = judged.get(step.id, [])
         rejected = standing(reviews)
         # A repair that failed, or was rejected, counts once it has itself been repaired.
-        repair = (
-            found.get(step.id) if step.failed or rejected else Recovery(step.record, "recovers")
-        )
+        is_bad = step.failed or rejected
+        repair = found.get(step.id) if is_bad else Recovery(step.record, "recovers")
         for node in named(step.record):
             known = found.get(node.id)
             if repair and (known is None or (known.inferred and not repair.inferred)):

@@ -46,10 +46,9 @@ def standing(reviews: Iterable[Record]) -> list[Record]:
 
 def repair_of(episode: EpisodeGraph, id: str | None, review: Record) -> Recovery | None:
     """What repaired a rejected event: by naming it, or by naming the review."""
-    is_own = review.event.episode == episode.name
-    return episode.repairs.get(id or "") or (
-        episode.repairs.get(review.event.id) if is_own else None
-    )
+    if repair := episode.repairs.get(id or ""):
+        return repair
+    return episode.repairs.get(review.event.id) if review.event.episode == episode.name else None
 
 
 def failed_reviews(episode: EpisodeGraph) -> dict[str | None, Record]:

@@ -33,9 +33,7 @@ class Versions:
             for candidate in self._find(user, artifact)
             if not ((is_named or candidate.index > self._first) and self._descends(candidate, user))
         ]
-        if not found:
-            return None
-        return Link(_place(found[0]), "artifact", inferred=len(found) > 1)
+        return Link(_place(found[0]), "artifact", inferred=len(found) > 1) if found else None
 
     def _find(self, user: Record, artifact: Artifact) -> list[Record]:
         if (user.index, artifact) not in self._candidates:

@@ -72,9 +72,8 @@ def is_due(log: Log, episode: EpisodeGraph, recorded: Recorded | None) -> bool:
         return bool(episode.end or episode.verdict)
     facts = recorded.facts
     # Method 1 let any later review lift a failed one. What it got wrong is evaluated again.
-    if facts["method"] < METHOD and ("failed_review" in facts["reasons"]) != bool(
-        failed_reviews(episode)
-    ):
+    was_failed = "failed_review" in facts["reasons"]
+    if facts["method"] < METHOD and was_failed != bool(failed_reviews(episode)):
         return True
     return facts["as_of"] < last_bearing(log, episode)
 

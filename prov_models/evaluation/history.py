@@ -29,8 +29,7 @@ _lock = Lock()
 
 def shortest_success(log: Log, episode: EpisodeGraph) -> Success | None:
     """Among the task's latest runs that ended before this one, if enough of them succeeded."""
-    task = episode.start.event.task if episode.start else None
-    if task is None:
+    if (task := episode.task) is None:
         return None
     before = episode.end.index if episode.end else episode.head
     latest = Selection(stop=before, tag=Tag.task(task), reverse=True, content=False, limit=WINDOW)
@@ -49,7 +48,7 @@ def _success(log: Log, name: str) -> Success | None:
     found = None
     if run.outcome == "ok" and run.start and run.end and not is_passed_early(run):
         at = Head(episode=name, head=run.head)
-        found = Success(at, run.start.event.task, run.end.index, len(run.actions))
+        found = Success(at, run.task, run.end.index, len(run.actions))
     with _lock:
         _by_head[head.hash] = found
         if len(_by_head) > _REMEMBERED:

@@ -89,23 +89,23 @@ class _Writer:
 
     def _success(self) -> list[str]:
         said = [f"A similar task succeeded in {self._precedent()}."]
+        tools = self._sequence(self._case.best_tools)
         match self._case.agreement:
             case "same":
-                said.append(f"This run reuses its tool sequence: {self._best_tools()}.")
+                said.append(f"This run reuses its tool sequence: {tools}.")
             case "so far":
-                said.append(f"So far this run follows its tool sequence: {self._best_tools()}.")
+                said.append(f"So far this run follows its tool sequence: {tools}.")
             case "different":
-                said.append(f"That run took a different course, using {self._best_tools()}.")
+                said.append(f"That run took a different course, using {tools}.")
                 said.append("It does not vouch for this run's steps.")
             case None:
-                said.append(f"It used {self._best_tools()}.")
+                said.append(f"It used {tools}.")
         return said
 
     def _drift(self) -> list[str]:
-        return [
-            f"A similar task succeeded in {self._precedent()}.",
-            f"As a guide for getting back on course, it used {self._best_tools()}.",
-        ]
+        said = f"A similar task succeeded in {self._precedent()}."
+        tools = self._sequence(self._case.best_tools)
+        return [said, f"As a guide for getting back on course, it used {tools}."]
 
     def _recovery(self) -> list[str]:
         recovery = self._case.precedents[0]["recovery"]
@@ -118,16 +118,14 @@ class _Writer:
 
     def _uncertain(self) -> list[str]:
         if self._case.memory == "unavailable":
-            finding = "Memory is unavailable, so earlier runs could not be searched."
+            said = "Memory is unavailable, so earlier runs could not be searched."
         elif self._case.memory == "no_goal":
-            finding = "This run's goal is missing or erased, so no precedent can be matched to it."
+            said = "This run's goal is missing or erased, so no precedent can be matched to it."
         elif self._case.situation.failure_type:
-            finding = (
-                "No certified precedent recovered from this type of failure on a similar task."
-            )
+            said = "No certified precedent recovered from this type of failure on a similar task."
         else:
-            finding = "No certified precedent is similar enough to this task."
-        return [finding, OVERSIGHT]
+            said = "No certified precedent is similar enough to this task."
+        return [said, OVERSIGHT]
 
     def _precedent(self) -> str:
         best = self._case.precedents[0]
@@ -137,9 +135,6 @@ class _Writer:
             f"(similarity {figure(best['similarity'] or 0)}, PEI {figure(best['pei'] or 0)}, "
             f"{frr}TI {figure(best['ti'])})"
         )
-
-    def _best_tools(self) -> str:
-        return self._sequence(self._case.best_tools)
 
     def _sequence(self, tools: Sequence[str]) -> str:
         shown = ", ".join(self._name(tool or "unnamed") for tool in tools[: self._tools])

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from deedlog.errors import NotFound
-from deedlog.events import RESERVED_PREFIX, Event, is_step
+from deedlog.events import Event, is_step
 from deedlog.format.charter import Thresholds
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection
+from deedlog.log import Log, Selection, is_run
 from prov_models.episodes.draft import corrections
 from prov_models.episodes.model import ids_in, is_verdict
 from prov_models.episodes.progress import PlanProgress
@@ -62,7 +62,8 @@ class Watch:
         replaced = corrections(records)
         live = {each.event.id: each for each in records}
         ids = dict.fromkeys(replaced.get(each.event.id, each.event.id) for each in records)
-        for record in sorted(map(live.__getitem__, ids), key=_starts_first):
+        current = (live[id] for id in ids)
+        for record in sorted(current, key=lambda it: it.event.type != "episode.started"):
             watch.see(record, thresholds.at(record.index))
         watch.head = records[-1].index if records else -1
         return watch
@@ -214,9 +215,7 @@ class Watches:
     def latest(self, name: str, thresholds: ThresholdHistory) -> Watch:
         """An episode as the log now has it."""
         watch = self._watches.pop(name, None) or Watch()
-        for record in (
-            [] if name.startswith(RESERVED_PREFIX) else self._records(name, watch.head + 1)
-        ):
+        for record in self._records(name, watch.head + 1) if is_run(name) else ():
             if watch.needs_replay(record.event):
                 watch = Watch.replay(self._records(name, 0), thresholds)
                 break
@@ -237,7 +236,3 @@ class Watches:
 
 def _is_below(figure: float | None, threshold: float) -> bool:
     return figure is not None and figure < threshold
-
-
-def _starts_first(record: Record) -> bool:
-    return record.event.type != "episode.started"

@@ -103,9 +103,8 @@ def _check_words(words: list[str], plain: list[str]) -> None:
     def negations(among: list[str]) -> int:
         return sum(bool(_NEGATION.fullmatch(word)) for word in among)
 
-    if claims(words, _CLAIMS) != claims(plain, _CLAIMS) or claims(plain, _KEPT) - claims(
-        words, _KEPT
-    ):
+    dropped = claims(plain, _KEPT) - claims(words, _KEPT)
+    if dropped or claims(words, _CLAIMS) != claims(plain, _CLAIMS):
         raise VerificationFailed("it drops a claim or adds one")
     if negations(words) != negations(plain):
         raise VerificationFailed("it drops a negation or adds one")

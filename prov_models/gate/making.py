@@ -53,11 +53,8 @@ class Maker:
 
     def release(self, name: str, proposal: Proposal) -> tuple[Facts, dict[str, Any]]:
         """The verdict on a proposed outcome. Each request is an event of its own."""
-        episodes = Episodes(self._log)
-        facts = self._facts(episodes, name, proposal) | {
-            "kind": "release",
-            "outcome": proposal.status,
-        }
+        facts = self._facts(Episodes(self._log), name, proposal)
+        facts |= {"kind": "release", "outcome": proposal.status}
         event = _event(name, f"gate-v{METHOD}-{facts['head']}-{secrets.token_hex(8)}", facts)
         proposed = proposal.model_dump(include={"output", "cites"}, exclude_defaults=True)
         # A result repeats what the episode holds, so it is erased with any of that.

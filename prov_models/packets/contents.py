@@ -35,9 +35,8 @@ class PacketSubject:
             raise NotFound(f"the agent {agent!r} took no part in the episode {name!r}")
         self.steps = [step for step in self.episode.steps if agent in (None, step.event.agent)]
         # A packet that itself reports altered content may show it.
-        if not any(
-            "content" in str(c["figures"].get("faults")) for c in packet.facts["gate"]["checks"]
-        ):
+        checks = packet.facts["gate"]["checks"]
+        if not any("content" in str(check["figures"].get("faults")) for check in checks):
             self._check_unaltered(log)
 
     def of_type(self, *types: str) -> list[Node]:
@@ -78,11 +77,7 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
     def indexes(*types: str) -> list[int]:
         return [step.index for step in subject.of_type(*types)]
 
-    own = (
-        resources(subject.steps, None, facts["resources"]["factors"])
-        if agent
-        else facts["resources"]
-    )
+    used = facts["resources"]
     memory, sure = subject.of_type("memory"), subject.confidence
     confidence = {"record": sure.index, "confidence": sure.event.confidence or 0} if sure else None
     declarations = {s.declaration.index: s.declaration for s in subject.steps if s.declaration}
@@ -115,17 +110,13 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
             "evaluation": facts["evaluation"],
             "attribution": facts["attribution"],
         },
-        "resources": own,
+        "resources": resources(subject.steps, None, used["factors"]) if agent else used,
         "reviews": claims(episode.of_type("review")),
         "open_requests": [node.index for node in episode.open_requests],
         "releases": [
-            {
-                "record": each.record.index,
-                "head": each.facts["head"],
-                "passed": each.facts["gate"]["passed"],
-            }
-            for each in HeldPacket.recorded(subject.log, episode.name)
-            if each.record and each.facts["kind"] == "release"
+            {"record": p.record.index, "head": p.facts["head"], "passed": p.facts["gate"]["passed"]}
+            for p in HeldPacket.recorded(subject.log, episode.name)
+            if p.record and p.facts["kind"] == "release"
         ],
         "declarations": [
             _claim(each, False, "index") | {"episode": each.event.episode}
@@ -176,9 +167,8 @@ def _links(subject: PacketSubject) -> Links:
     episode = subject.episode
     upstream: dict[str, list[int]] = {}
     inputs: dict[str | None, dict[str, None]] = {}
-    start = [episode.start] if episode.start else []
-    if start and (parent := start[0].event.parent_episode):
-        upstream[parent] = [start[0].index]
+    if episode.start and (parent := episode.start.event.parent_episode):
+        upstream[parent] = [episode.start.index]
     for node in episode.nodes.values():
         for each in node.links:
             if each.to.episode != episode.name:

@@ -63,7 +63,5 @@ class HeldPacket:
         if not (evaluation := evaluations.Recorded.latest(log, episode)):
             return None
         index = evaluation.record.index
-        found = cls.recorded(log, episode, index)
-        return next(
-            (p for p in found if (e := p.facts["evaluation"]) and e["index"] == index), None
-        )
+        scored = ((each, each.facts["evaluation"]) for each in cls.recorded(log, episode, index))
+        return next((each for each, scores in scored if scores and scores["index"] == index), None)

@@ -89,9 +89,8 @@ def _why(subject: PacketSubject) -> Iterator[Saying]:
         yield _says("The system did not record its reasons.")
     attribution = subject.packet.facts["attribution"]
     if fault := attribution and attribution["fault"]:
-        where = (
-            f"at the step “{_spoken(tool)}”" if (tool := fault["tool"]) else "at one of the steps"
-        )
+        tool = fault["tool"]
+        where = f"at the step “{_spoken(tool)}”" if tool else "at one of the steps"
         earlier = " of an earlier task" * (fault["episode"] != subject.episode.name)
         text = f"The record shows that something went wrong {where}{earlier}."
         if fault["basis"] == "inferred" or "status" in fault["guessed"]:
@@ -134,9 +133,8 @@ def _meaning(subject: PacketSubject) -> Iterator[Saying]:
         said = ["It did not pass the automatic checks. Ask for a review before you rely on it."]
     if subject.packet.facts["outcome"] == "error":
         said.insert(0, "What was asked for may not have been done, or not done properly.")
-    said += [
-        _DOUBTS[c["name"]] for c in gate["checks"] if c["passed"] is False and c["name"] in _DOUBTS
-    ]
+    failed = (check["name"] for check in gate["checks"] if check["passed"] is False)
+    said += [_DOUBTS[name] for name in failed if name in _DOUBTS]
     yield from (Saying(text=text, records=[record.index]) for text in said)
     if (sure := subject.confidence) and sure.event.confidence is not None:
         about = "the result" if sure is subject.episode.end else "one of its decisions"

@@ -29,17 +29,14 @@ def public(log: Log) -> Public:
         (cohorts.cohort_of(start_of(log, name)), f["outcome"]) for name, f in latest.items()
     )
     outcomes: Counter[str] = Counter(f["outcome"] for f in found)
+    gates = Counter("passed" if f["gate"]["passed"] else "failed" for f in found)
     # That no outcome is unknown says nothing about anyone.
     named = ["ok", "error", *["unknown"] * (outcomes["unknown"] > 0 or len(found) < SMALLEST)]
     return {
         "smallest_group": SMALLEST,
         "episodes": len(found) if len(found) >= SMALLEST else None,
         "outcomes": dict.fromkeys(("ok", "error", "unknown"), 0) | suppressed(outcomes, *named),
-        "gates": suppressed(
-            Counter("passed" if f["gate"]["passed"] else "failed" for f in found),
-            "passed",
-            "failed",
-        ),
+        "gates": suppressed(gates, "passed", "failed"),
         "cohorts": [
             {"name": name, "episodes": n, **suppressed({"ok": ok, "error": n - ok}, "ok", "error")}
             for name, n, ok in _large(groups)

@@ -24,7 +24,7 @@ _TYPES = {
 
 
 def has_intent(episode: EpisodeGraph) -> bool:
-    return bool(episode.start and (episode.start.data.get("goal") or episode.start.event.task))
+    return bool(episode.start and (episode.start.data.get("goal") or episode.task))
 
 
 def has_outcome(episode: EpisodeGraph) -> bool:
@@ -53,8 +53,9 @@ class BadReads:
     def among(self, steps: Iterable[Node]) -> Iterator[BadRead]:
         for step in steps:
             for use in step.uses:
-                writer = use.producer and self._episodes.node(use.producer.to)
-                if not (use.producer and writer) or "memory" not in _types(step, writer):
+                if not (use.producer and (writer := self._episodes.node(use.producer.to))):
+                    continue
+                if "memory" not in (step.event.type, writer.event.type):
                     continue
                 judged = self._reviews(writer.event.episode)
                 # A verdict on an episode says nothing more about its reads of its own writes.
@@ -124,7 +125,3 @@ def readiness(episodes: Episodes, names: Iterable[str], only: str | None) -> lis
             agents[name].add(episode, steps)
             agents[name].bad_reads += bad_reads.among(steps)
     return [agents[name].to_json(name) for name in sorted(agents)]
-
-
-def _types(*nodes: Node) -> set[str]:
-    return {node.event.type for node in nodes}

@@ -13,8 +13,6 @@ UNITS = {
     "energy_wh": "Energy (Wh)",
     "carbon_g": "Carbon (g)",
 }
-
-
 NO_FACTORS = Factors(wh_per_1k_tokens=None, carbon_g_per_kwh=None)
 
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 
 import pyoxigraph as ox
 
-from deedlog.events import RESERVED_PREFIX
-from deedlog.log import Log, Selection
+from deedlog.log import Log, Selection, is_run
 from deedlog.proofs import Checkpoint
 from prov_models.episodes.assembly import Episodes
 from prov_models.rdf import pictures, terms
@@ -41,7 +40,7 @@ class ExportScope:
         wanted = Selection(self.start, self.stop, firsts=not self.start, content=False)
         for record in log.scan(wanted):
             name = record.event.episode
-            if name in seen or name.startswith(RESERVED_PREFIX):
+            if name in seen or not is_run(name):
                 continue
             if len(seen) >= _REMEMBERED:
                 seen.clear()
@@ -127,7 +126,7 @@ def _jsonld(graphs: Graphs, checkpoint: str) -> Iterator[str]:
     comma = ""
     for _, triples in graphs:
         nodes = []
-        for subject, group in terms.by_subject(triples):
+        for subject, group in terms.by_subject(triples).items():
             said: dict[str, list[object]] = {}
             for _, predicate, token in group:
                 key, each = ("@type", token) if predicate == TYPE else (predicate, value(token))

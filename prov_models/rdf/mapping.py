@@ -323,10 +323,8 @@ class _Mapping:
     def _finding(self, finding: Finding) -> None:
         event = iri("event", self._episode.name, finding.event)
         subject = under("finding", event, finding.kind.replace(" ", "-"), *finding.other)
-        is_gap = finding.kind == "missing parent"
-        other = (
-            self._gap(finding.other) if is_gap else self._ref(self._context.record(finding.other))
-        )
+        place, is_gap = finding.other, finding.kind == "missing parent"
+        other = self._gap(place) if is_gap else self._ref(self._context.record(place))
         self._add(self._iri, "dl:finding", subject)
         self._types(subject, "dl:Finding", "prov:Entity")
         self._add(subject, "dl:kind", literal(finding.kind))

@@ -14,12 +14,7 @@ class _Shape(NamedTuple):
     style: str  # a key of `_DOT` and of `_MERMAID`
 
 
-class _Arrow(NamedTuple):
-    cause: str
-    effect: str
-    inferred: bool
-
-
+_Arrow = tuple[str, str, bool]  # its cause, its effect, and whether it is inferred
 _SHOWN = ("type", "name", "agent", "role", "team", "status")  # the fields in an event's box
 _DOT = {
     "event": "",
@@ -66,18 +61,18 @@ def _draw(episode: EpisodeGraph) -> tuple[list[_Shape], list[_Arrow]]:
         here = shape(node.place, style, *lines)
         for link in node.links:
             if link.via != "artifact":
-                arrows[_Arrow(event(link.to), here, link.inferred)] = None
+                arrows[event(link.to), here, link.inferred] = None
         for place in node.missing:
             gap = shape(place, "outside", place.id, f"missing from {place.episode}")
-            arrows[_Arrow(gap, here, False)] = None
+            arrows[gap, here, False] = None
         for use in node.uses:
             maker, name = use.producer, use.artifact.id
             version = shape((*(maker.to if maker else ("", "")), name), "artifact", name)
-            arrows[_Arrow(version, here, bool(maker and maker.inferred))] = None
+            arrows[version, here, bool(maker and maker.inferred)] = None
             if maker:
-                arrows[_Arrow(event(maker.to), version, False)] = None
+                arrows[event(maker.to), version, False] = None
         for made in node.event.generated:
-            arrows[_Arrow(here, shape((*node.place, made.id), "artifact", made.id), False)] = None
+            arrows[here, shape((*node.place, made.id), "artifact", made.id), False] = None
     return list(shapes.values()), list(arrows)
 
 

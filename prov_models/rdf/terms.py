@@ -124,18 +124,18 @@ def _shorten(full: str) -> str:
     return TYPE if token == "rdf:type" else token
 
 
-def by_subject(triples: Iterable[Triple]) -> Iterator[tuple[str, Iterator[Triple]]]:
+def by_subject(triples: Iterable[Triple]) -> dict[str, list[Triple]]:
     """The triples of each subject, with the subjects in the order of their first triple."""
     groups: dict[str, list[Triple]] = {}
     for subject, run in groupby(triples, itemgetter(0)):
         groups.setdefault(subject, []).extend(run)
-    return ((subject, iter(group)) for subject, group in groups.items())
+    return groups
 
 
 def turtle(triples: Iterable[Triple]) -> str:
     return "".join(
         f"{subject} " + " ;\n    ".join([f"{p} {o}" for _, p, o in group]) + " .\n"
-        for subject, group in by_subject(triples)
+        for subject, group in by_subject(triples).items()
     )
 
 

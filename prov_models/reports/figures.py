@@ -56,8 +56,7 @@ class ReportScope(BaseModel):
 
     def holds(self, episode: EpisodeGraph) -> bool:
         teams = (node.party.team for node in episode.nodes.values())
-        task = episode.start.event.task if episode.start else None
-        return self.task in (None, task) and (self.team is None or self.team in teams)
+        return self.task in (None, episode.task) and (self.team is None or self.team in teams)
 
 
 class Survey:
@@ -73,9 +72,8 @@ class Survey:
         self._start, self._stop = log.period(scope.since, scope.until)
 
     def episodes(self) -> Iterator[EpisodeGraph]:
-        firsts = self._log.scan(Selection(self._start, self._stop, firsts=True, content=False))
-        found = (self._episodes.get(record.event.episode) for record in firsts)
-        return filter(self._scope.holds, found)
+        names = self._episodes.names(self._start, self._stop)
+        return filter(self._scope.holds, map(self._episodes.get, names))
 
     def figures(self) -> PeriodFigures:
         tally = _Tally(self._log)
@@ -135,9 +133,7 @@ class Survey:
             cause = facts_of(record.event, Erasure).cause
             acts[cause] += 1
             records[cause] += erased_by(record.event).count()
-        causes: list[Row] = [
-            {"cause": each, "erasures": acts[each], "records": records[each]} for each in acts
-        ]
+        causes: list[Row] = [{"cause": c, "erasures": acts[c], "records": records[c]} for c in acts]
         return {"erasures": acts.total(), "records": records.total(), "causes": causes}
 
 
@@ -192,17 +188,15 @@ class _Tally:
             result = {True: "passed", None: "not_applicable", False: failure}[check["passed"]]
             self._checks[check["name"]][result] += 1
         if not gate["passed"] and len(self._failed) < MAX_LISTED:
-            checks = [
-                c["name"] for c in gate["checks"] if c["passed"] is False and c["mode"] == "block"
-            ]
+            blocking = (check for check in gate["checks"] if check["mode"] == "block")
+            checks = [check["name"] for check in blocking if check["passed"] is False]
             index = packet.record and packet.record.index
             self._failed.append({"episode": name, "index": index, "checks": checks})
 
     def counted(self) -> Volume:
         outcomes = ("ok", "error", "unknown")
-        found = _counts(
-            self.volume, "episodes", "finished", "records", "signed", "steps", "dropped"
-        )
+        totals = ("episodes", "finished", "records", "signed", "steps", "dropped")
+        found = _counts(self.volume, *totals)
         found["outcomes"] = _counts(sum(self._days.values(), Counter()), *outcomes)
         found["days"] = [{"day": day} | _counts(n, *outcomes) for day, n in self._days.items()]
         return cast(Volume, found)
@@ -216,9 +210,7 @@ class _Tally:
     def parity(self, min_group: int) -> Fairness:
         found = cohorts.groups(self._cohorts.elements())
         large = [group for group in found if group.n >= min_group]
-        rates: list[CohortRate] = [
-            {"name": name, "ok": ok, **wilson(ok, n)} for name, n, ok in large
-        ]
+        rates = [CohortRate(name=name, ok=ok, **wilson(ok, n)) for name, n, ok in large]
         return {"gap": cohorts.gap(large), "cohorts": rates, "too_few": len(found) - len(large)}
 
     def resources(self) -> dict[str, Consumed]:
