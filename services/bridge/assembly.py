@@ -57,13 +57,8 @@ def with_neighbours(run: TracedRun, runs: Runs) -> list[TracedRun]:
 
 
 def _records(traces: Iterable[str], runs: Runs, log: Log) -> list[Record]:
-    return [
-        record
-        for trace in traces
-        for record in log.scan(
-            Selection(stop=runs.last_index(trace) + 1, episode=TRACE_PREFIX + trace)
-        )
-    ]
+    wanted = (Selection(stop=runs.last_index(it) + 1, episode=TRACE_PREFIX + it) for it in traces)
+    return [record for each in wanted for record in log.scan(each)]
 
 
 def _creations(spans: list[Span], runs: Runs) -> set[str]:

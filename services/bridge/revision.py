@@ -99,9 +99,8 @@ class _Revision:
         old = self._standing.get(END)
         if old and (told is None or self._only_add):
             told = _without(old.event_json(), "episode", "supersedes", "evidence")
-        event: Fields = (told or {"type": "episode.ended", "facts": {"source": source}}) | {
-            "id": END
-        }
+        told = told or {"type": "episode.ended", "facts": {"source": source}}
+        event: Fields = told | {"id": END}
         whose = _whose(event["facts"])
         event["facts"] = whose | {"spans": len(spans), "through": max(spans)}
         rest = list(Ranges.of(index for index in spans if index not in self._cited))

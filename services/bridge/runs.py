@@ -140,14 +140,12 @@ class Runs(Tables):
         traces, neighbours = self._spread({trace} if episode is None else self.traces_of(episode))
         if episode is None:
             open_ones = [it for it in neighbours if neighbours[it] or not self._is_full(it)]
-            episode = max(
-                open_ones, key=lambda it: (neighbours[it], self.first_index(it)), default=None
-            )
+            ranks = {it: (neighbours[it], self.first_index(it)) for it in open_ones}
+            episode = max(ranks, key=ranks.__getitem__, default=None)
             if episode:
                 traces, neighbours = self._spread(traces | self.traces_of(episode))
-        return TracedRun(
-            frozenset(traces), episode, tuple(sorted(neighbours, key=self.first_index))
-        )
+        oldest_first = tuple(sorted(neighbours, key=self.first_index))
+        return TracedRun(frozenset(traces), episode, oldest_first)
 
     def _spread(self, traces: set[str]) -> tuple[set[str], dict[str, bool]]:
         """These traces and the unplaced ones joined to them; and the episodes at their edge.
@@ -182,7 +180,7 @@ class Runs(Tables):
         return bool(self.one(query, episode) >= MAX_CONVERSATION_SPANS)
 
     def _add_span(self, record: Record) -> str:
-        span = Span.of(record)
+        span, db = Span.of(record), self._db.conn
         said, trace, source = dialects.read(span), span.trace, span.source
         linked = () if record.content is None else (trace, *span.linked_traces)
         keys = {f"trace {_digest(source, each)}" for each in linked}
@@ -195,26 +193,24 @@ class Runs(Tables):
         is_work = said.kind is not Kind.PLUMBING
         row = (span.index, source, trace, span.id, span.parent, span.has_remote_parent, is_work)
         query = "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)"
-        if self._db.conn.execute(query, row).rowcount:
-            self._db.conn.execute("INSERT INTO waiting VALUES (?, ?)", (span.index, trace))
+        if db.execute(query, row).rowcount:
+            db.execute("INSERT INTO waiting VALUES (?, ?)", (span.index, trace))
             rows = [(span.index, key, trace, source) for key in keys]
-            self._db.conn.executemany("INSERT INTO keys VALUES (?, ?, ?, ?)", rows)
+            db.executemany("INSERT INTO keys VALUES (?, ?, ?, ?)", rows)
             if said.creates and not span.parent:
                 creation = (span.index, _agent_key(span, said.creates), float(span.start), trace)
-                self._db.conn.execute("INSERT INTO creations VALUES (?, ?, ?, ?)", creation)
+                db.execute("INSERT INTO creations VALUES (?, ?, ?, ?)", creation)
         return trace
 
     def _add_event(self, record: Record) -> None:
-        event = record.event
-        self._db.conn.execute(
-            "INSERT OR IGNORE INTO episodes VALUES (?, ?)", (event.episode, record.index)
-        )
-        self._db.conn.executemany(
+        event, db = record.event, self._db.conn
+        db.execute("INSERT OR IGNORE INTO episodes VALUES (?, ?)", (event.episode, record.index))
+        db.executemany(
             "INSERT OR IGNORE INTO placed SELECT trace, ? FROM spans WHERE idx BETWEEN ? AND ?",
             [(event.episode, first, last) for first, last in cited(event)],
         )
         if through := (event.facts or {}).get("through"):
-            self._db.conn.execute(
+            db.execute(
                 "DELETE FROM waiting WHERE idx <= ?"
                 " AND trace IN (SELECT trace FROM placed WHERE episode = ?)",
                 (through, event.episode),
@@ -225,18 +221,16 @@ class Runs(Tables):
 
         Otherwise a turn that came just before its episode was erased would outlive it as a new one.
         """
-        query = (
-            "SELECT DISTINCT episode FROM keys JOIN placed USING (trace) WHERE idx BETWEEN ? AND ?"
-        )
+        db = self._db.conn
+        query = """SELECT DISTINCT episode FROM keys JOIN placed USING (trace)
+            WHERE idx BETWEEN ? AND ?"""
         for episode in sorted({name for each in erased for name in self.column(query, *each)}):
             placed = self.traces_of(episode)
             for trace in self._spread(set(placed))[0] - placed:
-                self._db.conn.execute("INSERT INTO placed VALUES (?, ?)", (trace, episode))
-                self._db.conn.execute(
-                    "REPLACE INTO waiting VALUES (?, ?)", (self.last_index(trace), trace)
-                )
-        self._db.conn.executemany("DELETE FROM keys WHERE idx BETWEEN ? AND ?", erased)
-        self._db.conn.executemany("DELETE FROM creations WHERE idx BETWEEN ? AND ?", erased)
+                db.execute("INSERT INTO placed VALUES (?, ?)", (trace, episode))
+                db.execute("REPLACE INTO waiting VALUES (?, ?)", (self.last_index(trace), trace))
+        db.executemany("DELETE FROM keys WHERE idx BETWEEN ? AND ?", erased)
+        db.executemany("DELETE FROM creations WHERE idx BETWEEN ? AND ?", erased)
 
 
 def _agent_key(span: Span, agent: str) -> str:

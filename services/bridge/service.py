@@ -71,12 +71,10 @@ class Bridge(Follower):
     async def episodes(self, asked: AboutTraces) -> Placed:
         """Publish these traces' runs now, and name their episodes."""
         self._wake.set()
-        deadline = time.monotonic() + 45
-        while self._read < max(asked.size or 0, self._inherited):
+        size, deadline = asked.size or 0, time.monotonic() + 45
+        while self._read < max(size, self._inherited):
             if time.monotonic() > deadline:
-                raise Unavailable(
-                    f"the bridge has read {self._read:,} of {asked.size or 0:,} records"
-                )
+                raise Unavailable(f"the bridge has read {self._read:,} of {size:,} records")
             await asyncio.sleep(0.02)
         async with self._turn:
             waiting = set(await asyncio.to_thread(self.runs.waiting))
@@ -154,7 +152,6 @@ class Bridge(Follower):
                 raise Unavailable("an earlier attempt was recorded meanwhile")
             logger.error("the run of trace %s was refused: %s", min(run.traces), refused[0].reason)
             self._pass_over(run)
-        return None
 
     def _pass_over(self, run: TracedRun) -> None:
         self.bookmark.pass_over(max(map(self.runs.last_index, run.traces)))

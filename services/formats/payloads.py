@@ -25,6 +25,10 @@ def parsed(value: Any) -> Any:
     return value
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def reads_as_error(output: Any) -> bool:
     """Whether a result that carries no status looks like a failure. This is a guess."""
     match parsed(output):

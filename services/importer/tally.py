@@ -27,20 +27,16 @@ class ImportTally:
         self.counts[receipt.status] += 1
         if receipt.episode:
             self.episodes[receipt.episode] = None
-        return None
 
     @property
     def traces(self) -> list[str]:
-        return [
-            it.removeprefix(TRACE_PREFIX) for it in self.episodes if it.startswith(TRACE_PREFIX)
-        ]
+        traces = (name for name in self.episodes if name.startswith(TRACE_PREFIX))
+        return [name.removeprefix(TRACE_PREFIX) for name in traces]
 
     def place(self, episodes: Mapping[str, str | None]) -> None:
         """Put each trace's episode in its place. A trace with no agent's work has none."""
-        names = (
-            episodes.get(name.removeprefix(TRACE_PREFIX)) if name.startswith(TRACE_PREFIX) else name
-            for name in self.episodes
-        )
+        placed = {TRACE_PREFIX + trace: episodes.get(trace) for trace in self.traces}
+        names = (placed.get(name, name) for name in self.episodes)
         self.episodes = dict.fromkeys(filter(None, names))
 
     def to_json(self) -> dict[str, Any]:

@@ -36,11 +36,8 @@ def protobuf_requests(stream: io.BufferedReader) -> Iterator[dict[str, Any]]:
         yield otlp.from_protobuf(body)
     while prefix := stream.read(4):
         size = int.from_bytes(prefix)
-        if (
-            len(prefix) < 4
-            or size > documents.MAX_DOCUMENT
-            or len(body := stream.read(size)) < size
-        ):
+        is_sound = len(prefix) == 4 and size <= documents.MAX_DOCUMENT
+        if not is_sound or len(body := stream.read(size)) < size:
             raise InvalidInput("the last OTLP request is cut off")
         yield otlp.from_protobuf(body)
 
@@ -48,9 +45,7 @@ def protobuf_requests(stream: io.BufferedReader) -> Iterator[dict[str, Any]]:
 def add_roster(entry: dict[str, Any], roster: Roster) -> None:
     """Give a span's resource the posts of the agents that it mentions, for the bridge to read."""
     text = strictjson.dumps(entry).decode()
-    posts = {
-        agent: post.model_dump(exclude_none=True) for agent, post in roster.items() if agent in text
-    }
+    posts = {name: it.model_dump(exclude_none=True) for name, it in roster.items() if name in text}
     resource = entry.get("resource") or {}
     attributes = resource.get("attributes") or [] if isinstance(resource, dict) else None
     if posts and isinstance(attributes, list):

@@ -7,7 +7,7 @@ from typing import Any
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson, times
 from services.formats.names import as_typed_name
-from services.formats.payloads import parsed
+from services.formats.payloads import as_list, parsed
 
 PEOPLE = ("user", "human")
 INSTRUCTIONS = ("system", "developer")
@@ -58,7 +58,6 @@ def is_message(value: object) -> bool:
 
 def read_message(fields: dict[str, Any]) -> Message:
     content = next((fields[key] for key in _TEXT_KEYS if fields.get(key) is not None), None)
-    parts = content if isinstance(content, list) else [] if content is None else [content]
     role, to, aside = _split_aside(fields.get("role") or fields.get("from"))
     chat_role = role and role.lower()
     is_result = chat_role in ("tool", "function") and not fields.get("tool_responses")
@@ -71,7 +70,7 @@ def read_message(fields: dict[str, Any]) -> Message:
         return _of_parts(fields, [_call(fields)], [])
     if is_result or fields.get("type") == "function_call_output":
         return _of_parts(fields, [], [_result(fields)])
-    for part in parts:
+    for part in as_list(content):
         match part:
             case str(text) | {"text": str(text)}:
                 texts.append(text)
@@ -82,14 +81,12 @@ def read_message(fields: dict[str, Any]) -> Message:
             case _:
                 attachments.append(part)
 
-    names = (as_typed_name(fields.get(key)) for key in _SPEAKER_KEYS[:5])
-    name = next(filter(None, names), None)
+    name = _first_name(fields, *_SPEAKER_KEYS[:5])
     return Message(
         speaker=name or role or "unknown",
         role=chat_role if chat_role in (*PEOPLE, *INSTRUCTIONS, "assistant", "tool") else None,
         is_named=name is not None,
-        to=to
-        or next(filter(None, map(as_typed_name, map(fields.get, ("target", "recipient")))), None),
+        to=to or _first_name(fields, "target", "recipient"),
         aside=aside,
         text="\n".join(texts),
         attachments=attachments,
@@ -98,6 +95,10 @@ def read_message(fields: dict[str, Any]) -> Message:
         time=_time(fields),
         usage=_usage(fields),
     )
+
+
+def _first_name(fields: dict[str, Any], *keys: str) -> str | None:
+    return next(filter(None, (as_typed_name(fields.get(key)) for key in keys)), None)
 
 
 def _of_parts(fields: dict[str, Any], calls: list[ToolCall], results: list[ToolResult]) -> Message:

@@ -97,9 +97,8 @@ class _Chat:
 
     def _add_speech(self, event: Fields, message: Message) -> None:
         event |= {"name": message.aside, "to": [message.to] if message.to else None}
-        event["data"] = {"text": message.text} | _present(
-            {"role": message.role, "attachments": message.attachments}
-        )
+        extras = _present({"role": message.role, "attachments": message.attachments})
+        event["data"] = {"text": message.text} | extras
         if message.speaker.lower() in PEOPLE:
             event["kind"] = "person"
         elif message.text and not _is_instruction(message):

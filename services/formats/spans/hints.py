@@ -6,17 +6,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from deedlog.events import RESERVED_PREFIX, Artifact
+from deedlog.events import Artifact
+from deedlog.log import is_run
 from deedlog.recording import baggage
 from services.formats.names import as_name
-from services.formats.payloads import parsed
+from services.formats.payloads import as_list, parsed
 from services.formats.roster import Post
 
 Hints = dict[str, Any]
 _PREFIX = "deedlog."
-_OUTCOMES = {"ok": "ok", "success": "ok", "true": "ok"} | dict.fromkeys(
-    ("error", "failure", "false"), "error"
-)
+_OUTCOMES = dict.fromkeys(("ok", "success", "true"), "ok")
+_OUTCOMES |= dict.fromkeys(("error", "failure", "false"), "error")
 
 
 def hints_in(attributes: Mapping[str, Any]) -> Hints:
@@ -29,7 +29,7 @@ def hints_in(attributes: Mapping[str, Any]) -> Hints:
 def members(value: Any) -> list[str]:
     """A list of texts: an array, JSON, or one text with commas between."""
     value = parsed(value)
-    texts = [str(each) for each in _as_list(value) if type(each) in (str, int)]
+    texts = [str(each) for each in as_list(value) if type(each) in (str, int)]
     if len(texts) == 1 and (isinstance(value, str) or "=" in texts[0]):
         texts = texts[0].split(",")
     return [text.strip() for text in texts if text.strip()]
@@ -38,12 +38,10 @@ def members(value: Any) -> list[str]:
 def artifacts(value: Any) -> list[dict[str, Any]]:
     """Ids, or objects as in an event. An id may hold commas, so one text is one id."""
     found = []
-    for each in map(parsed, _as_list(parsed(value))):
+    for each in map(parsed, as_list(parsed(value))):
+        fields = each if type(each) is dict else {"id": as_name(each)}
         with contextlib.suppress(ValidationError):
-            artifact = Artifact.model_validate(
-                each if type(each) is dict else {"id": as_name(each)}
-            )
-            found.append(artifact.model_dump(exclude_none=True))
+            found.append(Artifact.model_validate(fields).model_dump(exclude_none=True))
     return found
 
 
@@ -58,7 +56,7 @@ def subjects(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> list
 
 def other_episode(value: Any) -> str | None:
     name = as_name(value)
-    return None if name is None or name.startswith(RESERVED_PREFIX) else name
+    return name if name and is_run(name) else None
 
 
 def roster_in(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> dict[str, Post]:
@@ -68,7 +66,3 @@ def roster_in(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> dic
         for agent, post in (given.items() if isinstance(given, dict) else ())
         if isinstance(post, dict)
     }
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]

@@ -5,7 +5,6 @@ tell apart (bytes, NaN, a map with a repeated key) keep their OTLP tag.
 """
 
 import base64
-import binascii
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -48,7 +47,7 @@ def split(request: object) -> Iterator[Fields]:
         raise InvalidInput("OTLP's JSON spells keys in camel case, such as 'resourceSpans'")
     for resource in _objects(request, "resourceSpans"):
         for scope in _objects(resource, "scopeSpans"):
-            for span in _list(scope, "spans"):
+            for span in _typed(scope, "spans", list, "a list"):
                 yield resource | {"scopeSpans": [scope | {"spans": [span]}]}
 
 
@@ -151,9 +150,8 @@ def _value(value: Fields, depth: int) -> Any:
         case "bytesValue":
             return {"bytesValue": base64.b64encode(_bytes(value, "bytesValue")).decode()}
         case "arrayValue":
-            return [
-                _value(it, depth + 1) for it in _objects(_object(value, "arrayValue"), "values")
-            ]
+            members = _objects(_object(value, "arrayValue"), "values")
+            return [_value(it, depth + 1) for it in members]
         case "kvlistValue":
             return _map(_objects(_object(value, "kvlistValue"), "values"), depth)
     return None
@@ -185,7 +183,7 @@ def _bytes(fields: Fields, key: str) -> bytes:
     text = _text(fields, key).rstrip("=")
     try:
         return base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise InvalidInput(f"{key!r} is not base64") from None
 
 
@@ -222,12 +220,8 @@ def _object(fields: Fields, key: str) -> Fields:
     return dict(_typed(fields, key, dict, "an object"))
 
 
-def _list(fields: Fields, key: str) -> list[Any]:
-    return list(_typed(fields, key, list, "a list"))
-
-
 def _objects(fields: Fields, key: str) -> list[Fields]:
-    members = _list(fields, key)
+    members: list[Any] = _typed(fields, key, list, "a list")
     if not all(isinstance(member, dict) for member in members):
         raise InvalidInput(f"{key!r} must be a list of objects")
     return members

@@ -69,16 +69,13 @@ class Span:
         """The first of these attributes that is a name."""
         return next(filter(None, map(as_name, map(self.attributes.get, keys))), None)
 
-    def listed(self, prefix: str) -> list[dict[str, Any]]:
-        """A list of objects that was flattened into `prefix.0.key`, `prefix.1.key` and so on."""
-        return unflatten(self.attributes, prefix)
-
     @property
     def service(self) -> str:
         return as_name(self.resource.get("service.name")) or "unknown_service"
 
 
 def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """A list of objects that was flattened into `prefix.0.key`, `prefix.1.key` and so on."""
     members: dict[int, dict[str, Any]] = {}
     for key, value in attributes.items():
         if key.startswith(f"{prefix}."):

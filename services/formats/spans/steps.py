@@ -93,9 +93,7 @@ def _repeats(step: SpanStep, outer: SpanStep) -> bool:
 
 def _lowest_calls(forest: list[SpanNode]) -> list[SpanStep]:
     steps = []
-    below: dict[SpanNode | None, list[SpanStep]] = defaultdict(
-        list
-    )  # the nearest steps under each span
+    below: dict[SpanNode | None, list[SpanStep]] = defaultdict(list)  # the nearest steps under it
     for node in reversed(forest):
         inner = below.pop(node, [])
         if node.kind is None or node.kind not in STEP_KINDS:
@@ -171,13 +169,16 @@ def _without_doubles(steps: list[SpanStep]) -> list[SpanStep]:
 def _listed_replies(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanStep]:
     """Model calls from a run's result, for agents whose models are not instrumented."""
     instrumented = {step.agent for step in steps if step.type == "model"}
-    turns = _Turns(forest)
+    turns: dict[str | None, list[SpanNode]] = defaultdict(list)
+    for node in sorted(forest, key=lambda node: node.span.start):
+        if node.kind is Kind.AGENT:
+            turns[node.agent].append(node)
     found: dict[str, SpanStep] = {}
     for node in reversed(forest):  # an agent's own span ends, and comes, before its team's
         for reply in node.said.replies:
             if reply.id not in found and reply.agent not in instrumented:
                 said = Reading(output=reply.output, usage=reply.usage)
-                inside = turns.at(reply.agent, reply.time) or node
+                inside = _turn_at(turns[reply.agent], reply.time) or node
                 key = "reply-" + _digest(f"{node.source} {reply.id}", 16)
                 found[reply.id] = SpanStep(
                     key, "model", [node], said, reply.agent, reply.time, reply.time, inside
@@ -185,17 +186,9 @@ def _listed_replies(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanS
     return list(found.values())
 
 
-class _Turns:
-    def __init__(self, forest: list[SpanNode]) -> None:
-        self._by_agent: dict[str | None, list[SpanNode]] = defaultdict(list)
-        for node in sorted(forest, key=lambda node: node.span.start):
-            if node.kind is Kind.AGENT:
-                self._by_agent[node.agent].append(node)
-
-    def at(self, agent: str, time: int) -> SpanNode | None:
-        turns = self._by_agent[agent]
-        count = bisect_right(turns, time, key=lambda node: node.span.start)
-        return turns[count - 1] if count and turns[count - 1].span.end >= time else None
+def _turn_at(turns: list[SpanNode], time: int) -> SpanNode | None:
+    count = bisect_right(turns, time, key=lambda node: node.span.start)
+    return turns[count - 1] if count and turns[count - 1].span.end >= time else None
 
 
 def _silent_turns(forest: list[SpanNode], steps: list[SpanStep]) -> Iterator[SpanStep]:

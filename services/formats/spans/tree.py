@@ -6,7 +6,7 @@ recurses, so a trace may be of any depth.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from services.formats.spans import dialects
 from services.formats.spans.hints import Hints, hints_in
@@ -23,7 +23,6 @@ class SpanNode:
     said: Reading
     hints: Hints  # its own, and those that hold for all that is under the spans above
     parent: "SpanNode | None" = None
-    children: list["SpanNode"] = field(default_factory=list)
     agent: str | None = None
     is_guess: bool = False  # no span states the agent
     workflows: tuple[str, ...] = ()  # the innermost first
@@ -70,10 +69,10 @@ def arrange(given: Iterable[SpanNode]) -> list[SpanNode]:
         waiting = [] if root in placed else [root]
         while waiting:
             placed[node := waiting.pop()] = None
-            node.children = [child for child in below[node] if child not in placed]
-            for child in node.children:
+            children = [child for child in below[node] if child not in placed]
+            for child in children:
                 child.parent = node
-            waiting += reversed(node.children)
+            waiting += reversed(children)
     return list(placed)
 
 
@@ -82,8 +81,7 @@ def _unmask_workflows(forest: list[SpanNode]) -> None:
     holds_agents: set[SpanNode | None] = set()
     works: set[SpanNode | None] = set()
     for node in reversed(forest):
-        name = node.said.agent
-        if node.kind is Kind.AGENT or (node.kind is Kind.NODE and name):
+        if node.kind is Kind.AGENT or (node.kind is Kind.NODE and node.said.agent):
             holds_agents.add(node.parent)
         elif node.kind in STEP_KINDS:
             works.add(node.parent)

@@ -31,9 +31,8 @@ def read(span: Span) -> Reading:
     if operation is None and not span.get("openinference.span.kind"):
         kind = Kind.TOOL if span.get("gen_ai.tool.name") else Kind.MODEL if model else None
     # A span is named "{operation} {subject}".
-    subject = (
-        as_name(span.name.partition(" ")[2]) if span.name.startswith(f"{operation} ") else None
-    )
+    is_usual = span.name.startswith(f"{operation} ")
+    subject = as_name(span.name.partition(" ")[2]) if is_usual else None
     names = {
         Kind.MODEL: model,
         Kind.TOOL: span.named("gen_ai.tool.name"),
@@ -81,7 +80,7 @@ def _messages(span: Span, key: str, old_key: str) -> Any:
     for attributes in (span.attributes, *(attributes for _, attributes in span.events)):
         if whole := attributes.get(key) or attributes.get(old_key):
             return parsed(whole)
-    messages = span.listed(old_key)
+    messages = unflatten(span.attributes, old_key)
     for message in messages:
         if calls := unflatten(message, "tool_calls"):
             for flat in [each for each in message if each.startswith("tool_calls.")]:

@@ -23,7 +23,7 @@ def read(span: Span) -> Reading:
     is_model = kind is Kind.MODEL
     given = _messages(span, "llm.input_messages") if is_model else None
     result = _messages(span, "llm.output_messages") if is_model else None
-    result = result or span.listed("retrieval.documents")
+    result = result or unflatten(span.attributes, "retrieval.documents")
     return Reading(
         kind=kind,
         name=span.named("tool.name", "llm.model_name", "embedding.model_name"),
@@ -44,7 +44,7 @@ def read(span: Span) -> Reading:
 
 def _messages(span: Span, prefix: str) -> list[dict[str, Any]]:
     messages = []
-    for flat in span.listed(prefix):
+    for flat in unflatten(span.attributes, prefix):
         parts = [it.get("message_content.text") for it in unflatten(flat, "message.contents")]
         message = {
             "role": flat.get("message.role"),
