@@ -14,6 +14,7 @@ from services.pages.blocks import Block, Code, Heading, Items, Mark, Page, Table
 _CHARACTERS = 500
 _TONES: dict[str, Tone] = {"ok": "good", "error": "bad", "unknown": "plain"}
 OUTCOMES = [Mark(name, tone) for name, tone in _TONES.items()]
+STATES = {True: Mark("open", "warn"), False: Mark("answered", "plain")}  # by whether it is open
 
 
 def page(view: Json) -> Page:
@@ -150,21 +151,13 @@ def _reviews(packet: Json, reviews: Sequence[Json]) -> Table:
 
     def state(review: Json) -> Mark:
         if review.get("name") in REQUESTS:
-            return (
-                Mark("open", "warn") if review["record"] in waiting else Mark("answered", "plain")
-            )
+            return STATES[review["record"] in waiting]
         return _status(review) if "status" in review else Mark("no verdict", "plain")
 
-    rows = [
-        [
-            r["record"],
-            r.get("name", "review"),
-            r["agent"] + " (a person)" * r["derived"]["person"],
-            state(r),
-            _after(packet, r) or "the episode",
-        ]
-        for r in reviews
-    ]
+    rows = []
+    for r in reviews:
+        by, about = r["agent"] + " (a person)" * r["derived"]["person"], _after(packet, r)
+        rows.append([r["record"], r.get("name", "review"), by, state(r), about or "the episode"])
     return Table(["Record", "Kind", "By", "State", "About"], rows)
 
 
@@ -249,10 +242,8 @@ def _auditor(view: Json) -> Iterator[Block]:
     labels = ("Packet's record", "Recorded at", "Leaf hash", "Explainer's key", "Signature")
     keys = ("record", "recorded_at", "leaf_hash", "key", "signature")
     rows = [[label, signed.get(key)] for label, key in zip(labels, keys, strict=True)]
-    rows += [
-        ["Records with proofs", len(records)],
-        ["Cosigned checkpoints", len(view["witnessed"])],
-    ]
+    rows.append(["Records with proofs", len(records)])
+    rows.append(["Cosigned checkpoints", len(view["witnessed"])])
     yield from (Table([], rows), Heading("Gate"), *_gate(view["gate"]), *_outcome(packet))
 
     def with_content(claim: Json) -> Json:
@@ -290,11 +281,9 @@ def _regulator(view: Json) -> Iterator[Block]:
     yield Table(["Agent", "Declaration", "Kind", "Owner", "Version", "Model"], rows)
     kept = packet["custody"]
     yield Heading("Record keeping")
+    counts = f"{kept['records']}: {kept['signed']} signed by some key, {kept['erased']} erased"
     rows = [
-        [
-            "Records",
-            f"{kept['records']}: {kept['signed']} signed by some key, {kept['erased']} erased",
-        ],
+        ["Records", counts],
         ["Recorded", f"{kept['first_recorded_at']} to {kept['last_recorded_at']}"],
         ["Content is kept", kept_for(kept["retention_seconds"])],
     ]

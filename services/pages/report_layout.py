@@ -8,7 +8,7 @@ from deedlog.io.text import counted
 from prov_models.packets.resources import UNITS
 from prov_models.reports.requirements import kept_for
 from services.pages.blocks import Bars, Block, Code, Heading, Mark, Page, Table, Text
-from services.pages.packet_layout import OUTCOMES
+from services.pages.packet_layout import OUTCOMES, STATES
 
 Shown = Mapping[str, Any]  # a `Report`, to which the reader may have added its `audit`
 _MOST_BARS = 45
@@ -116,12 +116,7 @@ def _oversight(report: Shown) -> Iterator[Block]:
         yield Heading(key.capitalize())
         yield Text(f"Filed in this period: {found['filed']:,}. Still open: {found['open']:,}.")
         rows = [
-            [
-                each["episode"],
-                each["index"],
-                _time(each["recorded_at"]),
-                Mark("open", "warn") if each["open"] else Mark("answered", "plain"),
-            ]
+            [each["episode"], each["index"], _time(each["recorded_at"]), STATES[each["open"]]]
             for each in found["listed"]
         ]
         yield from [Table(["Episode", "Record", "Filed", "State"], rows)] if rows else ()
@@ -143,10 +138,8 @@ def _parity(report: Shown) -> Iterator[Block]:
             for g in groups
         ]
         yield Table(["Cohort", "Outcomes", "Success", "95% interval"], rows)
-    if parity["too_few"]:
-        yield Text(
-            f"Left out, with under {least} outcomes: {counted(parity['too_few'], 'cohort')}."
-        )
+    if too_few := parity["too_few"]:
+        yield Text(f"Left out, with under {least} outcomes: {counted(too_few, 'cohort')}.")
 
 
 def _resources(report: Shown) -> Iterator[Block]:
