@@ -49,9 +49,8 @@ def make_bundle(
         key = folder.log_key(charter.log_key.public)
     checkpoint = Checkpoint.unverified(note)
     # An act's content, such as whose data was erased and why, is not for whoever gets a bundle.
-    withheld = Ranges.of(
-        [*_chosen(records, withhold), *(a.index for a in acts if a.content != b"")]
-    )
+    private = (act.index for act in acts if act.content != b"")
+    withheld = Ranges.of([*_chosen(records, withhold), *private])
     records = sorted([*records, *acts], key=_index)
     # The episode's own age first, then that of everything in the bundle.
     covered = (by_episode[episodes[0]][-1].index, records[-1].index)

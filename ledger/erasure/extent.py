@@ -8,6 +8,7 @@
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import Any
 
 from deedlog.format import strictjson
@@ -113,12 +114,8 @@ def records_in(log: Log, indexes: Iterable[tuple[int, int]]) -> Iterator[Record]
 def as_acts(indexes: Iterable[int], episodes: Iterable[str], cause: str) -> Iterator[Erasure]:
     """An erasure, in as many records as its lists need."""
     ranges, names = _cut(list(Ranges.of(indexes))), _cut(sorted(episodes))
-    while ranges or names:
-        yield Erasure(
-            indexes=ranges.pop(0) if ranges else (),
-            episodes=names.pop(0) if names else (),
-            cause=cause,
-        )
+    for listed, named in zip_longest(ranges, names, fillvalue=()):
+        yield Erasure(indexes=listed, episodes=named, cause=cause)
 
 
 def _cut(members: list[Any]) -> list[tuple[Any, ...]]:

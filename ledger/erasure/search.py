@@ -29,7 +29,7 @@ class SearchText:
         self._is_plain = not _NEEDS_ESCAPE.search(text)
 
     def in_content(self, record: Record) -> bool:
-        return bool(record.content) and self._in_json(record.content or b"")
+        return bool(record.content and self._in_json(record.content))
 
     def in_envelope(self, record: Record) -> bool:
         return self._in_json(record.statement_bytes) and any(

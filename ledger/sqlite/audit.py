@@ -106,9 +106,8 @@ class _Files(Reader):
             self._erased += 1
             rows += [("erased", "episode = ?", event.episode), ("contents", "salt IS NULL")]
         for table, condition, *values in rows:
-            if not self._one(
-                f"SELECT 1 FROM {table} WHERE {condition} AND idx = ?", *values, index
-            ):
+            sql = f"SELECT 1 FROM {table} WHERE {condition} AND idx = ?"
+            if not self._one(sql, *values, index):
                 raise VerificationFailed(f"the table {table!r} is wrong about record {index}")
 
     def check_rest(self, size: int, chains: Iterator[tuple[str, Chain]]) -> None:

@@ -64,9 +64,8 @@ class Cosignatures:
             with closing(sqlite3.connect(self._path, timeout=30)) as db:
                 if not db.execute("PRAGMA table_info(cosignatures)").fetchone():
                     return []
-                rows = db.execute(
-                    _EACH_WITNESS.format(order), (self._origin, smallest, largest, key)
-                )
+                sql = _EACH_WITNESS.format(order)
+                rows = db.execute(sql, (self._origin, smallest, largest, key))
                 return [str(note) for (note,) in rows if note]
         except sqlite3.Error as error:
             raise Unavailable(f"cannot read {self._path}: {error}") from None

@@ -119,9 +119,8 @@ def open_for_writing(path: Path) -> Database:
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(
-        f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None, timeout=30
-    )
+    uri = f"{path.resolve().as_uri()}?mode=ro"
+    db = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30)
     _version(db, path)
     return db
 

@@ -56,10 +56,9 @@ class Published:
     def shortfall(self, log: SignedLog) -> str | None:
         """Why signing this log would contradict what was published, if it would."""
         last, own = self.checkpoint(), Checkpoint.unverified(log.checkpoint())
+        reached = max(own.size, last.size if last else 0)
         for entry in self.entries():
-            if entry.origin == own.origin and entry.index >= max(
-                own.size, last.size if last else 0
-            ):
+            if entry.origin == own.origin and entry.index >= reached:
                 return f"it is behind what it published: it lacks the act at record {entry.index:,}"
         if last is None:
             return None

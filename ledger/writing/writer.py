@@ -136,10 +136,9 @@ class Writer(Appender):
             )
         self.checkpoint = log.checkpoint()
         signed = verify_checkpoint(self.checkpoint, self.charter.log_key)
-        tree = merkle.Frontier(signed.size, log.hashes(merkle.subtrees(0, signed.size)))
-        self._tail.tree = tree
+        self._tail.tree = merkle.Frontier(signed.size, log.hashes(merkle.subtrees(0, signed.size)))
         last = log.first(Selection(reverse=True, content=False))
-        if tree.root != signed.root or not last or last.index != signed.size - 1:
+        if self._tail.tree.root != signed.root or not last or last.index != signed.size - 1:
             raise VerificationFailed(
                 f"{folder.database} does not match its last checkpoint, so the ledger will not "
                 "sign another; restore it from a backup"
@@ -152,9 +151,8 @@ class Writer(Appender):
         last, own = self._published.checkpoint(), Checkpoint.unverified(self.checkpoint)
         indexes, episodes = self._published.erased_since(own)
         self._folder.key_file("log.next").unlink(missing_ok=True)
-        key = VerifierKey(
-            genesis.new_origin(self.charter.name), self._folder.next_key("log").public
-        )
+        origin = genesis.new_origin(self.charter.name)
+        key = VerifierKey(origin, self._folder.next_key("log").public)
         reached = last.size if last and last.origin == own.origin else own.size
         act = acts.Continuation(log_key=str(key), previous=own.origin, published=reached)
         operator = self._folder.key("operator")

@@ -178,12 +178,10 @@ class Log(ABC):
             yield from page
             if len(page) < selection.limit and page_bytes(page) < PAGE_BYTES:
                 return
-            last = page[-1].index
-            selection = (
-                replace(selection, stop=last)
-                if selection.reverse
-                else replace(selection, start=last + 1)
-            )
+            if selection.reverse:
+                selection = replace(selection, stop=page[-1].index)
+            else:
+                selection = replace(selection, start=page[-1].index + 1)
 
     def first(self, selection: Selection) -> Record | None:
         return next(iter(self.select(replace(selection, limit=1))), None)

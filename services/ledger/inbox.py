@@ -37,9 +37,8 @@ class Inbox:
         self._reconnects = connection.stats["reconnects"]
 
     async def __aenter__(self) -> "Inbox":
-        self._subscription = await self._connection.subscribe(
-            f"{self._inbox}.*", cb=self._on_message
-        )
+        replies = f"{self._inbox}.*"
+        self._subscription = await self._connection.subscribe(replies, cb=self._on_message)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -99,10 +98,7 @@ class Inbox:
             status, description = headers.get("Status"), headers.get("Description", "")
             if message.subject == self._reply:
                 self._owed = 0
-            if status not in _SERVER_ENDED_PULL and not _is_full(description):
+            is_full = "MaxBytes" in description or "Batch Completed" in description
+            if status not in _SERVER_ENDED_PULL and not is_full:
                 self._trouble = f"{status} {description}"
         self._news.set()
-
-
-def _is_full(description: str) -> bool:
-    return "MaxBytes" in description or "Batch Completed" in description

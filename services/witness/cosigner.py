@@ -59,9 +59,8 @@ class Cosigner:
                 return refusal
             write_atomically(self._file("logs", new.origin), request.checkpoint.encode())
             self._latest[new.origin] = new
-            return WitnessReply(
-                200, str(cosign(note.text, self.key.name, self._signer, int(time.time())))
-            )
+            cosignature = cosign(note.text, self.key.name, self._signer, int(time.time()))
+            return WitnessReply(200, str(cosignature))
 
     def _refusal(
         self, request: AddCheckpoint, old: Checkpoint, new: Checkpoint

@@ -13,21 +13,13 @@ from typing import Literal, Self
 from deedlog.errors import InvalidInput
 from deedlog.events import RESERVED_PREFIX, Event, is_reserved
 from deedlog.format import acts, b64
-from deedlog.format.acts import Creation, ServiceKey, Thresholds, ThresholdsChange, facts_of
+from deedlog.format.acts import ServiceKey as ServiceKey
+from deedlog.format.acts import Thresholds as Thresholds
+from deedlog.format.acts import facts_of as facts_of
 from deedlog.format.records import Record
 from deedlog.keys import SIGNATURE_BYTES, is_signed
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
 from deedlog.tlog.notes import VerifierKey
-
-__all__ = [
-    "Authorship",
-    "Charter",
-    "Creation",
-    "ServiceKey",
-    "Thresholds",
-    "ThresholdsChange",
-    "facts_of",
-]
 
 # A retired ledger takes no more events, but its data still has to be looked after.
 _AFTER_RETIREMENT = frozenset(
@@ -68,9 +60,9 @@ class Charter:
         """The rules after these events of `deedlog:ledger`, given in log order."""
         events = iter(events)
         first = next(events, None)
-        if first is None or first.type != Creation.type:
+        if first is None or first.type != acts.Creation.type:
             raise InvalidInput("the log does not begin with a 'ledger.created' record")
-        created = facts_of(first, Creation)
+        created = facts_of(first, acts.Creation)
         log_key = VerifierKey.parse(created.log_key)
         services = {_raw(each.key): each for each in created.keys}
         charter = cls(
@@ -132,7 +124,7 @@ class Charter:
     def apply(self, event: Event) -> None:
         """Move past one recorded event of `deedlog:ledger`. Unknown acts change nothing."""
         match act := acts.act_of(event):
-            case ThresholdsChange():
+            case acts.ThresholdsChange():
                 self.thresholds = act.thresholds
             case ServiceKey():
                 self.services[_raw(act.key)] = act
@@ -178,7 +170,7 @@ class Charter:
 
     def _check(self, act: acts.Act) -> None:
         match act:
-            case Creation():
+            case acts.Creation():
                 raise InvalidInput("'ledger.created' is not an act that can be repeated")
             case ServiceKey() | acts.AgentKey():
                 self._check_unused(_raw(act.key))

@@ -8,7 +8,6 @@ from deedlog.format.acts import Erasure, facts_of
 from deedlog.format.records import Record
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
 
-ERASURE = Erasure.type
 Range = tuple[int, int]  # its first and its last index
 
 
@@ -52,7 +51,7 @@ class Ranges:
 
 
 def is_erasure(event: Event) -> bool:
-    return event.type == ERASURE and event.episode == LEDGER_EPISODE
+    return event.type == Erasure.type and event.episode == LEDGER_EPISODE
 
 
 def erased_by(event: Event) -> Ranges:
@@ -67,7 +66,7 @@ def erased_in(records: Iterable[Record]) -> Ranges:
 
 def erasures(log: Log, start: int = 0, *, content: bool = False) -> Iterator[Record]:
     """The erasure records from `start` on."""
-    return log.scan(Selection(start, tag=Tag.type(ERASURE), content=content))
+    return log.scan(Selection(start, tag=Tag.type(Erasure.type), content=content))
 
 
 def is_closed(log: Log, episode: str) -> bool:

@@ -20,7 +20,6 @@ from deedlog.keys import KEY_BYTES, SIGNATURE_BYTES
 from deedlog.tlog import merkle
 
 FORMAT = 1
-MAX_LEAF_BYTES = 65_535
 
 _V = TypeVar("_V")
 

@@ -51,9 +51,8 @@ class Administration(Transport):
         self, seconds: int | None, *, reason: str | None = None, dry_run: bool = False
     ) -> RetentionPeriod:
         """Have content erased so long after it was recorded, also what is older already."""
-        return self.post(
-            "/v1/retention", {"seconds": seconds, "reason": reason, "dry_run": dry_run}
-        )
+        asked = {"seconds": seconds, "reason": reason, "dry_run": dry_run}
+        return self.post("/v1/retention", asked)
 
     def holds(self, *, released: bool = False) -> LegalHolds:
         """The legal holds in force, and with `released` also those that have ended."""

@@ -31,11 +31,8 @@ def cosigned_at(note: Note, key: VerifierKey) -> datetime | None:
     seconds = []
     for signature in (each for each in note.signatures if each.claims(key)):
         time, value = int.from_bytes(signature.value[:_TIME_BYTES]), signature.value[_TIME_BYTES:]
-        if not (
-            len(value) == SIGNATURE_BYTES
-            and time <= _LAST_SECOND
-            and is_signed(key.public, _message(note.text, time), value)
-        ):
+        is_well_formed = len(value) == SIGNATURE_BYTES and time <= _LAST_SECOND
+        if not (is_well_formed and is_signed(key.public, _message(note.text, time), value)):
             raise VerificationFailed(f"the cosignature of {key.name} does not match the checkpoint")
         seconds.append(time)
     return datetime.fromtimestamp(min(seconds), UTC) if seconds else None

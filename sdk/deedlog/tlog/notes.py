@@ -76,12 +76,9 @@ class Note:
         return f"{self.text}\n{''.join(map(str, self.signatures))}"
 
     @classmethod
-    def sign(cls, text: str, name: str, *keys: SigningKey) -> Self:
-        signatures = (
-            Signature(name, VerifierKey(name, key.public).id, key.sign(text.encode()))
-            for key in keys
-        )
-        return cls(text, tuple(signatures))
+    def sign(cls, text: str, name: str, key: SigningKey) -> Self:
+        signature = Signature(name, VerifierKey(name, key.public).id, key.sign(text.encode()))
+        return cls(text, (signature,))
 
     @classmethod
     def parse(cls, note: str) -> Self:

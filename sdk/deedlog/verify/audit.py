@@ -108,9 +108,8 @@ def audit(
     with closing(sqlite3.connect("")) as scratch:
         try:
             scratch.executescript(_SCRATCH)
-            return _Audit(subject, Policy.of(trusted), expectations or Expectations(), scratch).run(
-                progress or (lambda *_: None)
-            )
+            checks = _Audit(subject, Policy.of(trusted), expectations or Expectations(), scratch)
+            return checks.run(progress or (lambda *_: None))
         except sqlite3.OperationalError as error:
             if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
                 raise
@@ -119,16 +118,12 @@ def audit(
 
 class _Audit:
     def __init__(
-        self,
-        subject: AuditedLog,
-        policy: Policy,
-        expected: Expectations,
-        scratch: sqlite3.Connection,
+        self, subject: AuditedLog, policy: Policy, expected: Expectations, db: sqlite3.Connection
     ) -> None:
         self._subject = subject
         self._policy = policy
         self._expected = expected
-        self._db = scratch
+        self._db = db
         self._replay = Replay(policy)
         self._tree = merkle.Frontier()
         self._signed: Counter[str] = Counter()
@@ -238,9 +233,8 @@ class _Audit:
                 )
 
     def _check_head(self, head: HeadNote) -> None:
-        lie = (
-            f"the ledger's signed word in the bundle of {head.contents.heads[0].episode!r} is false"
-        )
+        episode = head.contents.heads[0].episode
+        lie = f"the ledger's signed word in the bundle of {episode!r} is false"
         for each in head.contents.heads:
             if self._chain(each.episode).head_hash != each.leaf_hash:
                 raise VerificationFailed(f"{lie}: {each.episode!r} then had another last record")

@@ -99,15 +99,9 @@ def _verify(bundle: VerifiedBundle, packet: Mapping[str, Any], gate: Any) -> Ver
         _check_figures(packet, gate, record)
     elif gate["passed"]:
         raise VerificationFailed("the packet says that the gate passed, but no record does")
-    later = sum(index > packet["head"] for index in events)
-    return VerifiedPacket(
-        record.index if record else None,
-        packet["head"],
-        gate["passed"],
-        len(claims),
-        later,
-        packet["agent"],
-    )
+    head, signed_in = packet["head"], record.index if record else None
+    later = sum(index > head for index in events)
+    return VerifiedPacket(signed_in, head, gate["passed"], len(claims), later, packet["agent"])
 
 
 def _check_nothing_left_out(packet: Mapping[str, Any], records: Sequence[Record]) -> None:
