@@ -144,16 +144,14 @@ def _print_contribution(answer: Answer) -> None:
 def _print_patterns(patterns: Sequence[Answer]) -> None:
     if patterns:
         say("\nTeam patterns:")
-        for each in patterns[: 2 * _SHOWN]:
-            example = each.get("examples", [each])[0]
-            count = f"{each['count']:,} in all, such as " if "count" in each else ""
-            settled = f"; settled by {each.get('settled_by') or 'nobody'}"
-            say(
-                f"  {each['kind']}: {cell(each['agents'])}"
-                f"{settled if each['kind'] == 'disagreement' else ''}"
-                f" ({count}{example['event']} in {example['episode']})"
-            )
-        _more(len(patterns) - 2 * _SHOWN)
+    for each in patterns[: 2 * _SHOWN]:
+        example = each.get("examples", [each])[0]
+        count = f"{each['count']:,} in all, such as " if "count" in each else ""
+        who = cell(each["agents"])
+        if each["kind"] == "disagreement":
+            who += f"; settled by {each.get('settled_by') or 'nobody'}"
+        say(f"  {each['kind']}: {who} ({count}{example['event']} in {example['episode']})")
+    _more(len(patterns) - 2 * _SHOWN)
 
 
 def print_across(answer: Answer) -> None:

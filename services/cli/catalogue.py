@@ -42,8 +42,12 @@ LOOSE = (
 
 def settings(*, thorough: bool = True) -> list[Setting]:
     """Without `thorough`, only what the light `settings` modules have."""
-    for module in _modules(thorough):
-        import_module(module)
+    modules = [f"services.{name}.settings" for name in SERVICES]
+    if thorough:
+        modules = [each.name for each in pkgutil.walk_packages(services.__path__, "services.")]
+    for module in modules:
+        if not module.endswith("__main__"):
+            import_module(module)
     found: dict[str, Setting] = {}
     kinds: list[type[Settings]] = [Settings]
     kinds += sorted(_subclasses(Settings), key=lambda each: each.__module__)
@@ -84,22 +88,14 @@ def adopt_config() -> None:
     for name in ("ca", *(each.name for each in LOOSE)):
         if name in values and not os.environ.get(variable := f"DEEDLOG_{name.upper()}"):
             value = str(values[name])
-            is_path = name in ("ca", "outbox", "signing_key") or (
-                name == "nats_server" and os.sep in value
-            )
+            is_program = name == "nats_server" and os.sep in value
+            is_path = is_program or name in ("ca", "outbox", "signing_key")
             os.environ[variable] = str(beside_config(value)) if is_path else value
 
 
 def table() -> str:
     rows = (f"| `{s.name}` | {s.used_by} | {s.default} | {s.meaning} |" for s in settings())
     return "\n".join(["| Setting | Used by | Default | Meaning |", "|---|---|---|---|", *rows])
-
-
-def _modules(thorough: bool) -> Iterator[str]:
-    if thorough:
-        found = (each.name for each in pkgutil.walk_packages(services.__path__, "services."))
-        return (name for name in found if not name.endswith("__main__"))
-    return (f"services.{name}.settings" for name in SERVICES)
 
 
 def _subclasses(kind: type[Settings]) -> Iterator[type[Settings]]:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from deedlog.verify import flags
+
 PANELS = RUN, RECORD, ASK, PROVE, OPERATE = "Run", "Record", "Ask", "Prove", "Operate"
 
 Episode = Annotated[str, typer.Argument(help="The episode's id.")]
@@ -25,6 +27,11 @@ Config = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="A TOML file of settings; or DEEDLOG_CONFIG."),
 ]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, standard output.")
+]
+Key = Annotated[str | None, typer.Option("--key", metavar="VKEY", help=flags.KEY)]
+PolicyFile = Annotated[Path | None, typer.Option("--policy", metavar="FILE", help=flags.POLICY)]
 Since = Annotated[
     str | None, typer.Option("--from", help="Recorded at or after this date or time.")
 ]

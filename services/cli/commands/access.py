@@ -1,8 +1,7 @@
 """Letting people, publishers and followers in. These work on the ledger's folder."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -21,15 +20,7 @@ app.add_typer(tokens, name="token", rich_help_panel=OPERATE)
 app.add_typer(credentials, name="credentials", rich_help_panel=OPERATE)
 
 Ledger = Annotated[str | None, typer.Option(help="The ledger's name, if it is not made yet.")]
-
-
-class RoleName(StrEnum):
-    publisher = "publisher"
-    developer = "developer"
-    auditor = "auditor"
-    reviewer = "reviewer"
-    viewer = "viewer"
-    admin = "admin"
+RoleName = Literal["publisher", "developer", "auditor", "reviewer", "viewer", "admin"]
 
 
 @tokens.command("create")
@@ -78,10 +69,9 @@ def create_credentials(
     if not output.parent.is_dir():
         raise Misconfigured(f"there is no folder {output.parent}")
     seed = accounts.new_seed()
+    nkey = accounts.public_key(seed)
     with granting.changing(Settings.load(dir=dir, ledger=ledger), on_the_bus=True) as grants:
-        grant = grants.add(
-            Role.PUBLISHER, name, granting.operator(), nkey=accounts.public_key(seed)
-        )
+        grant = grants.add(Role.PUBLISHER, name, granting.operator(), nkey=nkey)
         write_atomically(output, f"{seed}\n".encode())
     if as_json:
         print_json(_row(grant) | {"file": str(output)})

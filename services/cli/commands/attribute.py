@@ -1,8 +1,7 @@
 """Who is responsible: for one episode, or across them."""
 
 import sys
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,13 +12,7 @@ from services.runtime.output import warn
 
 app = typer.Typer()
 _ONE, _MANY = "With an episode", "Across episodes"
-
-
-class FaultLevel(StrEnum):
-    agent = "agent"
-    role = "role"
-    team = "team"
-    tool = "tool"
+Level = Literal["agent", "role", "team", "tool"]
 
 
 def _option(panel: str, help: str, *flags: str, **checks: Any) -> Any:
@@ -44,9 +37,7 @@ def attribute(
     judge: Annotated[
         bool, _option(_ONE, "Ask the configured model's opinion too.", "--judge")
     ] = False,
-    level: Annotated[
-        FaultLevel | None, _option(_MANY, "What a row is; by default an agent.")
-    ] = None,
+    level: Annotated[Level | None, _option(_MANY, "What a row is; by default an agent.")] = None,
     task: Annotated[str | None, _option(_MANY, "Only episodes of this task.")] = None,
     team: Annotated[str | None, _option(_MANY, "Only episodes with this team.")] = None,
     since: Since = None,

@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from deedlog.verify import flags
-from services.cli.commands.bundle import Key, PolicyFile
-from services.cli.options import PROVE, AsJson, Token, Url
+from services.cli.options import PROVE, AsJson, Key, PolicyFile, Token, Url
 
 app = typer.Typer()
 

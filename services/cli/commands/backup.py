@@ -27,9 +27,8 @@ def backup(
     copy = copy_ledger(Settings.load(dir=dir).folder, destination, secrets=True)
     origin, size = copy.checkpoint.origin, copy.checkpoint.size
     if as_json:
-        return print_json(
-            {"backup": str(destination), "origin": origin, "size": size, "key": str(copy.key)}
-        )
+        made = {"backup": str(destination), "origin": origin, "size": size, "key": str(copy.key)}
+        return print_json(made)
     say(f"{destination} holds {size:,} records of {origin}.")
     return say("It has the private keys, and erasures do not reach it: keep it accordingly.")
 
@@ -108,9 +107,7 @@ def restore(
     if done.audited.retention and not done.now.retention:
         warn("deedlog: retention is now off; set it again once every legal hold is back in place")
     for each in done.lost:
-        facts = ", ".join(
-            f"{name} {value}" for name, value in each.facts.items() if name != "totals"
-        )
+        facts = ", ".join(f"{k} {value}" for k, value in each.facts.items() if k != "totals")
         warn(
             f"deedlog: lost with the later records, so repeat it if need be: {each.type} ({facts})"
         )

@@ -8,12 +8,10 @@ import typer
 from deedlog.format import strictjson
 from deedlog.verify import flags
 from services.cli.asking import Asking, asking
-from services.cli.options import PROVE, AsJson, Episode
+from services.cli.options import PROVE, AsJson, Episode, Key, Output, PolicyFile
 from services.runtime.output import print_json, save, say
 
 app = typer.Typer()
-Key = Annotated[str | None, typer.Option("--key", metavar="VKEY", help=flags.KEY)]
-PolicyFile = Annotated[Path | None, typer.Option("--policy", metavar="FILE", help=flags.POLICY)]
 
 
 @app.command(rich_help_panel=PROVE)
@@ -21,10 +19,7 @@ PolicyFile = Annotated[Path | None, typer.Option("--policy", metavar="FILE", hel
 def bundle(
     cli: Asking,
     episode: Episode,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="By default, standard output."),
-    ] = None,
+    output: Output = None,
     with_causes: Annotated[
         bool, typer.Option("--with-causes", help="Add the episodes that it depends on.")
     ] = False,
@@ -37,8 +32,7 @@ def bundle(
     raw = cli.ledger.bundle(episode, with_causes=with_causes, withhold=withhold or ())
     made = strictjson.loads(raw)
     if output is None or str(output) == "-":
-        print_json(made)
-        return
+        return print_json(made)
     save([raw, b"\n"], output)
     count = len(made["records"])
     cli.answer({"episode": episode, "file": str(output), "records": count})

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from services.cli.options import RUN, AsJson
+from services.runtime.output import print_json, say, warn
 
 app = typer.Typer()
 
@@ -28,7 +29,6 @@ def demo(
     from services.demo import highlights
     from services.demo.stage import fresh_ledger
     from services.demo.teams import simulate
-    from services.runtime.output import print_json, say, warn
 
     warn("Starting a fresh ledger. The first run downloads an embedding model of 90 MB.")
     with fresh_ledger(dir, ["ledger", "gateway", "graph", "evaluator", "explainer"]) as stage:

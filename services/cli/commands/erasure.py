@@ -31,13 +31,10 @@ def find(
     """List the episodes whose ids or content hold a text."""
     found = list(cli.patient.find(text, since=since, until=until, limit=limit))
     cli.answer({"episodes": found, "next": None})
-    if found:
-        print_table(
-            ("episode", "first recorded", "matches", "in events"),
-            ((e["episode"], e["recorded_at"], e["matches"], e["events"][:5]) for e in found),
-        )
-    else:
-        say("No episode holds that text.")
+    if not found:
+        return say("No episode holds that text.")
+    rows = ((e["episode"], e["recorded_at"], e["matches"], e["events"][:5]) for e in found)
+    print_table(("episode", "first recorded", "matches", "in events"), rows)
 
 
 @app.command(rich_help_panel=OPERATE)

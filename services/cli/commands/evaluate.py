@@ -1,24 +1,16 @@
 """How well episodes went, how steadily, and by which thresholds."""
 
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from deedlog.answers.evaluation import Estimate, Evaluation
+from deedlog.answers.evaluation import Estimate, Evaluation, Steadiness
 from services.cli.asking import Asking, asking
 from services.cli.options import ASK, OPERATE, Episode
 from services.runtime.output import cell, print_json, print_rows, print_table, say
 
 app = typer.Typer()
-
-
-class ReliabilityLevel(StrEnum):
-    task = "task"
-    agent = "agent"
-    role = "role"
-    team = "team"
-    all = "all"
+Level = Literal["task", "agent", "role", "team", "all"]
 
 
 @app.command(rich_help_panel=ASK)
@@ -52,26 +44,17 @@ def evaluate(
 @asking
 def reliability(
     cli: Asking,
-    level: Annotated[ReliabilityLevel, typer.Option(help="What a row is.")] = ReliabilityLevel.task,
+    level: Annotated[Level, typer.Option(help="What a row is.")] = "task",
     task: Annotated[str | None, typer.Option(help="Only runs of this task.")] = None,
     k: Annotated[int, typer.Option("-k", min=1, max=16, help="The k of pass^k.")] = 4,
 ) -> None:
     """Compare success rate, pass^k and the spread of PEI across episodes, with 95% intervals."""
-    rows = list(cli.ledger.reliability(level.value, task=task, k=k))
+    rows = list(cli.ledger.reliability(level, task=task, k=k))
     cli.answer({"level": level, "rows": rows, "next": None})
     if not rows:
         return say(f"No evaluated episode names any {'task' if level == 'all' else level}.")
-    print_table(
-        (level, "episodes", "certified", "success", f"pass^{k}", "mean PEI", "PEI deviation"),
-        (
-            (
-                *map(row.get, ("name", "episodes", "certified")),
-                *map(_estimate, (row["success_rate"], row["pass_k"][-1])),
-                *map(_estimate, (row["pei"], row["pei_deviation"])),
-            )
-            for row in rows
-        ),
-    )
+    headings = (level, "episodes", "certified", "success", f"pass^{k}", "mean PEI", "PEI deviation")
+    print_table(headings, map(_steadiness, rows))
 
 
 @app.command(rich_help_panel=OPERATE)
@@ -95,6 +78,11 @@ def _assignment(text: str) -> tuple[str, float]:
         return name.strip().replace("-", "_"), float(value)
     except ValueError:
         raise typer.BadParameter(f"{text!r} is not NAME=NUMBER", param_hint="--set") from None
+
+
+def _steadiness(row: Steadiness) -> list[object]:
+    estimates = (row["success_rate"], row["pass_k"][-1], row["pei"], row["pei_deviation"])
+    return [row["name"], row["episodes"], row["certified"], *map(_estimate, estimates)]
 
 
 def _estimate(estimate: Estimate) -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from deedlog.format import strictjson
 from services.cli.asking import Asking, asking
 from services.cli.options import ASK, Token, Url
 from services.runtime.output import cell, print_rows, say, warn
-
-if TYPE_CHECKING:
-    from deedlog.client import Client
 
 app = typer.Typer()
 Episode = Annotated[str | None, typer.Argument(help="An episode's id; by default the newest.")]
@@ -33,7 +30,7 @@ def explain(
     ] = None,
 ) -> None:
     """Say whether anything like this has been certified, and with which figures."""
-    episode = _subject(cli.ledger, episode, context)
+    episode = _subject(cli, episode, context)
     found = cli.answer(cli.ledger.explain(episode, context=context, failure_type=failure_type))
     say(_heading(found))
     say(found["text"])
@@ -47,15 +44,10 @@ def explain(
 
 @app.command(rich_help_panel=ASK)
 @asking
-def strategies(
-    cli: Asking,
-    episode: Episode = None,
-    context: Context = None,
-) -> None:
+def strategies(cli: Asking, episode: Episode = None, context: Context = None) -> None:
     """Compare the tool sequences tried on similar tasks, failures included."""
-    found = cli.answer(
-        cli.ledger.strategies(_subject(cli.ledger, episode, context), context=context)
-    )
+    episode = _subject(cli, episode, context)
+    found = cli.answer(cli.ledger.strategies(episode, context=context))
     if not found["strategies"]:
         return say("No similar task has been evaluated.")
     for strategy in found["strategies"]:
@@ -101,18 +93,15 @@ def watch(
             time.sleep(_POLL_SECONDS)
 
 
-def _subject(ledger: "Client", episode: str | None, context: str | None) -> str | None:
+def _subject(cli: Asking, episode: str | None, context: str | None) -> str | None:
     """The episode to ask about: with neither it nor a context, the newest."""
     if episode is not None and context is not None:
         raise typer.BadParameter("give an episode or --context, not both")
-    if episode is None and context is None:
-        newest = next(ledger.episodes(reverse=True, limit=1), None)
-        if newest is None:
-            raise typer.BadParameter(
-                "the ledger has no episode yet; describe a task with --context"
-            )
-        episode = newest["episode"]
-    return episode
+    if episode is not None or context is not None:
+        return episode
+    if newest := next(cli.ledger.episodes(reverse=True, limit=1), None):
+        return newest["episode"]
+    raise typer.BadParameter("the ledger has no episode yet; describe a task with --context")
 
 
 def _heading(found: Explanation) -> str:

@@ -57,9 +57,8 @@ def sparql(
     _check_json(cli.as_json, format)
     params: dict[str, Any] = {"wait": wait, "timeout": timeout}
     usual = ("json", "jsonld" if cli.as_json else "turtle")
-    headers = {
-        "Accept": ", ".join(_RESULT_FORMATS[each] for each in ([format] if format else usual))
-    }
+    accepted = [format] if format else usual
+    headers = {"Accept": ", ".join(_RESULT_FORMATS[each] for each in accepted)}
     if saved and not file:
         params = _parameters([*words, *(param or ())]) | params
         path = f"/v1/queries/{segment(saved, 'the name of a query')}"

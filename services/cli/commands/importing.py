@@ -1,7 +1,7 @@
 """Files in: to a running ledger, or straight to an analysis."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -9,9 +9,6 @@ from deedlog.errors import Unavailable
 from services.cli.asking import Asking, asking
 from services.cli.options import ASK, RECORD, AsJson
 from services.runtime.output import print_json, print_rows, print_table, say, warn
-
-if TYPE_CHECKING:
-    from services.formats.roster import Roster
 
 app = typer.Typer()
 Files = Annotated[
@@ -22,27 +19,23 @@ Files = Annotated[
     ),
 ]
 RosterFile = Annotated[
-    Path | None,
-    typer.Option("--roster", help="Agents' roles and teams, as JSON, TOML or CSV."),
+    Path | None, typer.Option("--roster", help="Agents' roles and teams, as JSON, TOML or CSV.")
 ]
 
 
 @app.command("import", rich_help_panel=RECORD)
 @asking
-def import_files(
-    cli: Asking,
-    files: Files,
-    roster: RosterFile = None,
-) -> None:
+def import_files(cli: Asking, files: Files, roster: RosterFile = None) -> None:
     """Record files and wait for the receipts. Importing one again changes nothing."""
     from services.formats.files.reading import read
+    from services.formats.roster import read_roster
     from services.importer.progress import ImportProgress
     from services.importer.sending import episodes_of, send
     from services.importer.tally import ImportTally
 
     progress = ImportProgress()
     tally = ImportTally(progress.warn)
-    found = read(files, _roster(roster), progress.warn)
+    found = read(files, read_roster(roster) if roster else {}, progress.warn)
     try:
         send(found, cli.ledger, tally, lambda: progress.show(tally.counts.total()))
     except Unavailable:
@@ -80,13 +73,14 @@ def analyze(
     from prov_models.episodes.assembly import Episodes
     from prov_models.evaluation.making import evaluate
     from services.formats.files.reading import read
+    from services.formats.roster import read_roster
     from services.importer.memory import Scratch
     from services.importer.tally import ImportTally
     from services.runtime.process import collect_seldom
 
     collect_seldom()
     scratch, tally = Scratch(), ImportTally(warn)
-    scratch.load(read(files, _roster(roster), warn), tally)
+    scratch.load(read(files, read_roster(roster) if roster else {}, warn), tally)
     episodes = Episodes(scratch.log)
     results = [
         {
@@ -103,31 +97,18 @@ def analyze(
     raise typer.Exit(1 if tally.counts["rejected"] else 0)
 
 
-def _roster(path: Path | None) -> "Roster":
-    from services.formats.roster import read_roster
-
-    return read_roster(path) if path else {}
-
-
 def _print_analysis(results: list[dict[str, Any]]) -> None:
     if not results:
         return say("No episodes.")
     figures = ("outcome", "pei", "frr", "ti", "certified")
-    print_table(
-        ("episode", *figures, "fault", "agent", "basis"),
-        (
-            (
-                each["episode"],
-                *(each["evaluation"][name] for name in figures),
-                *map((each["attribution"]["fault"] or {}).get, ("event", "agent", "basis")),
-            )
-            for each in results
-        ),
-    )
+    rows = []
+    for each in results:
+        blame = map((each["attribution"]["fault"] or {}).get, ("event", "agent", "basis"))
+        rows.append((each["episode"], *(each["evaluation"][name] for name in figures), *blame))
+    print_table(("episode", *figures, "fault", "agent", "basis"), rows)
     if len(results) == 1:
         attribution = results[0]["attribution"]
         say()
         print_rows(attribution["agents"], "name steps share dependence", name="agent")
         if fault := attribution["fault"]:
             say(f"\nThe fault ({fault['basis']}): {fault['reason']}")
-    return None

@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from deedlog.errors import InvalidInput, Misconfigured, NotFound
+from deedlog.errors import InvalidInput, Misconfigured, NotFound, Refused
+from deedlog.format import b64, strictjson
+from deedlog.io.text import decode_text
 from services.cli.asking import Asking, asking
 from services.cli.options import OPERATE
 from services.runtime.output import print_rows, say
@@ -33,8 +35,6 @@ def create(
     relay: Relay = None,
 ) -> None:
     """Make a key and print its public half. With an owner, register it too."""
-    from deedlog.errors import Refused
-    from deedlog.format import b64
     from deedlog.keys import SigningKey
 
     owner = _owner(agent, service, relay, required=False)
@@ -70,9 +70,7 @@ def register(
 
 @keys.command("list")
 @asking
-def list_keys(
-    cli: Asking,
-) -> None:
+def list_keys(cli: Asking) -> None:
     """List every key, with the records that registered and revoked it."""
     found = cli.answer(cli.ledger.list_keys())
     print_rows(found["keys"], "kind name registered revoked key")
@@ -85,8 +83,7 @@ def revoke(
     key: Annotated[str | None, typer.Argument(help=_KEY_HELP)] = None,
     agent: Annotated[str | None, typer.Option(help="Every key of this agent.")] = None,
     allow_unsigned: Annotated[
-        bool,
-        typer.Option("--allow-unsigned", help="Let an agent left with no key write unsigned."),
+        bool, typer.Option("--allow-unsigned", help="Let an agent left with no key write unsigned.")
     ] = False,
 ) -> None:
     """Refuse a key from now on. What it signed before stays valid."""
@@ -122,8 +119,7 @@ def rotate(
 def _owner(
     agent: str | None, service: str | None, relay: str | None, *, required: bool
 ) -> dict[str, str]:
-    given = {"agent": agent, "service": service, "relay": relay}
-    owner = {kind: name for kind, name in given.items() if name is not None}
+    owner = strictjson.given(agent=agent, service=service, relay=relay)
     if len(owner) > 1 or (required and not owner):
         raise Misconfigured("give exactly one of --agent, --service and --relay")
     return owner
@@ -139,8 +135,6 @@ def public_key(given: str) -> str:
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-    from deedlog.format import b64
-    from deedlog.io.text import decode_text
     from deedlog.keys import KEY_BYTES
 
     is_file = len(given) < 256 and Path(given).is_file()

@@ -1,9 +1,8 @@
 """Retention, legal holds and retirement."""
 
 import shlex
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,7 +12,7 @@ from services.cli.asking import Asking, asking
 from services.cli.options import OPERATE, Dir, Since, Until
 from services.cli.prompts import Yes, confirm, warn_of_leftovers
 from services.runtime import periods
-from services.runtime.output import print_table, say, warn
+from services.runtime.output import print_rows, say, warn
 
 app = typer.Typer()
 hold = typer.Typer(no_args_is_help=True, help="Add, list and release legal holds.")
@@ -21,11 +20,7 @@ app.add_typer(hold, name="hold", rich_help_panel=OPERATE)
 
 Reason = Annotated[str, typer.Option(help="Why. It is recorded.")]
 AnyReason = Annotated[str | None, typer.Option(help="Why. It is recorded.")]
-
-
-class Fate(StrEnum):
-    KEEP = "keep"
-    ERASE = "erase"
+Fate = Literal["keep", "erase"]
 
 
 @app.command(rich_help_panel=OPERATE)
@@ -88,17 +83,11 @@ def list_holds(
     released: Annotated[bool, typer.Option("--all", help="Also those released.")] = False,
 ) -> None:
     """List the holds in force."""
-    found = cli.answer(cli.ledger.holds(released=released))
-    if found["holds"]:
-        print_table(
-            ("hold", "covers", "placed", "by", "released by record", "reason"),
-            (
-                (e["id"], _covered(e), e["at"], e.get("by"), e["released"], e.get("reason"))
-                for e in found["holds"]
-            ),
-        )
-    else:
-        say("No holds.")
+    if not (holds := cli.answer(cli.ledger.holds(released=released))["holds"]):
+        return say("No holds.")
+    rows = ({**each, "covers": _covered(each)} for each in holds)
+    columns = "id covers at by released reason"
+    print_rows(rows, columns, id="hold", at="placed", released="released by record")
 
 
 @hold.command()
@@ -122,7 +111,7 @@ def retire(
     successor: Annotated[
         str | None, typer.Option(help="The name of what takes over. It is permanent.")
     ] = None,
-    data: Annotated[Fate, typer.Option(help="What becomes of the content.")] = Fate.KEEP,
+    data: Annotated[Fate, typer.Option(help="What becomes of the content.")] = "keep",
     dir: Dir = None,
     yes: Yes = False,
 ) -> None:
@@ -140,16 +129,16 @@ def retire(
             "the archive is made from that, so name it with --dir"
         )
     check_destination(folder, archive)
-    fate = ", and erase all content that no hold covers" if data is Fate.ERASE else ""
+    fate = ", and erase all content that no hold covers" if data == "erase" else ""
     confirm(f"Close {key.partition('+')[0]} to new events for good{fate}?", yes=yes)
-    done = ledger.retire(reason=reason, successor=successor, data=data.value)
+    done = ledger.retire(reason=reason, successor=successor, data=data)
     copy_ledger(folder, archive, secrets=False)
     size = audit_folder(Folder(archive), key).size
     warn_of_leftovers(done["pending"])
     cli.answer(done | {"archive": str(archive), "size": size, "key": key})
     totals = (f"{name} {done['totals'][name]:,}" for name in ("episodes", "steps", "agents"))
     say(f"Record {done['index']} retires the ledger. Lifetime totals: {', '.join(totals)}.")
-    if data is Fate.ERASE:
+    if data == "erase":
         say(f"Erased the content of {done['erased']:,} records; holds keep {done['held']:,}.")
     say(f"The archive holds {size:,} records, and passes its audit. Anyone can repeat that:")
     say(f"  {shlex.join(['deedlog', 'audit', '--dir', str(archive), '--key', key])}")
@@ -160,6 +149,5 @@ def _covered(hold: LegalHold) -> str:
         return f"the episode {hold['episode']}"
     if hold["kind"] == "subject":
         return f"the subject {', '.join(map(str, hold.get('subjects', ['(erased)'])))}"
-    return (
-        f"what is recorded from {hold.get('since', 'the start')} to {hold.get('until', 'any time')}"
-    )
+    since, until = hold.get("since", "the start"), hold.get("until", "any time")
+    return f"what is recorded from {since} to {until}"

@@ -1,7 +1,6 @@
 """What is in the ledger, and how it is doing."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,12 +11,7 @@ from services.runtime.output import print_rows, print_table, say
 
 app = typer.Typer()
 Filter = Annotated[str | None, typer.Option(help="Only episodes with this one.")]
-
-
-class Outcome(StrEnum):
-    ok = "ok"
-    error = "error"
-    unknown = "unknown"
+Outcome = Literal["ok", "error", "unknown"]
 
 
 @app.command(rich_help_panel=ASK)
@@ -40,36 +34,29 @@ def episodes(
     """List episodes, oldest first."""
     wanted = given(outcome=outcome, certified=certified, since=since, until=until)
     wanted |= given(agent=agent, role=role, team=team, task=task)
-    newest_first = cli.ledger.episodes(**wanted, reverse=True, limit=limit)
-    found = list(newest_first)[::-1]
+    found = list(cli.ledger.episodes(**wanted, reverse=True, limit=limit))[::-1]
     cli.answer({"episodes": found, "next": None})
-    if found:
-        print_rows(found, "episode outcome state certified steps failures agents")
-    else:
-        say("No episodes.")
+    if not found:
+        return say("No episodes.")
+    print_rows(found, "episode outcome state certified steps failures agents")
 
 
 @app.command(rich_help_panel=PROVE)
 @asking
-def key(
-    cli: Asking,
-) -> None:
+def key(cli: Asking) -> None:
     """Print the log's verifier key, to hand to those who will verify."""
     say(cli.answer({"key": cli.ledger.key()})["key"])
 
 
 @app.command(rich_help_panel=OPERATE)
 @asking
-def rejections(
-    cli: Asking,
-) -> None:
+def rejections(cli: Asking) -> None:
     """List the events that the ledger refused, and why."""
     found = list(cli.ledger.rejections())
     cli.answer({"rejections": found, "next": None})
-    if found:
-        print_rows(found, "at source episode id reason")
-    else:
-        say("No rejections.")
+    if not found:
+        return say("No rejections.")
+    print_rows(found, "at source episode id reason")
 
 
 @app.command(rich_help_panel=OPERATE)
@@ -80,22 +67,15 @@ def status(
 ) -> None:
     """Show the log's size, and how far each follower and witness has come."""
     found = cli.answer(cli.ledger.settle(timeout=3600) if wait else cli.ledger.status())
-    state = "down" if "ledger" in found["down"] else "up"
-    say(f"The ledger {found['origin']} is {state}, with {found['size']:,} records.")
+    size, followers = found["size"], found["followers"]
+    state = {name: "down" if name in found["down"] else "up" for name in ("ledger", *followers)}
+    say(f"The ledger {found['origin']} is {state['ledger']}, with {size:,} records.")
     say(f"Its key: {cli.ledger.key()}")
-    print_table(
-        ("follower", "state", "position", "behind", "records passed over"),
-        (
-            (
-                name,
-                "down" if name in found["down"] else "up",
-                position,
-                found["size"] - position,
-                found["failures"].get(name),
-            )
-            for name, position in found["followers"].items()
-        ),
+    rows = (
+        (name, state[name], position, size - position, found["failures"].get(name))
+        for name, position in followers.items()
     )
+    print_table(("follower", "state", "position", "behind", "records passed over"), rows)
     if found["witnesses"]:
         say()
         headings = {"name": "witness", "size": "has seen", "time": "last cosigned"}

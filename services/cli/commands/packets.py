@@ -2,47 +2,23 @@
 
 import sys
 from collections.abc import Mapping
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
 from services.cli.asking import Asking, asking
-from services.cli.commands.bundle import Key, PolicyFile
-from services.cli.options import ASK, PROVE, Episode, Since, Until
+from services.cli.options import ASK, PROVE, Episode, Key, Output, PolicyFile, Since, Until
 from services.runtime.output import print_json, print_table, save, say, warn
 
 app = typer.Typer()
-
-
-class View(StrEnum):
-    USER = "user"
-    DEVELOPER = "developer"
-    AUDITOR = "auditor"
-    REGULATOR = "regulator"
-    PUBLIC = "public"
-
-
-class PageFormat(StrEnum):
-    JSON = "json"
-    MARKDOWN = "markdown"
-    HTML = "html"
-
-
-_SUFFIXES = {
-    ".json": PageFormat.JSON,
-    ".md": PageFormat.MARKDOWN,
-    ".html": PageFormat.HTML,
-    ".htm": PageFormat.HTML,
-}
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, standard output.")
-]
+View = Literal["user", "developer", "auditor", "regulator", "public"]
+Format = Literal["json", "markdown", "html"]
+_SUFFIXES: dict[str, Format] = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
 AsFormat = Annotated[
-    PageFormat | None, typer.Option("--format", help="By default, what the file's name suggests.")
+    Format | None, typer.Option("--format", help="By default, what the file's name suggests.")
 ]
 
 
@@ -51,7 +27,7 @@ AsFormat = Annotated[
 def packet(
     cli: Asking,
     episode: Episode,
-    view: Annotated[View, typer.Option(help="For whom.")] = View.DEVELOPER,
+    view: Annotated[View, typer.Option(help="For whom.")] = "developer",
     agent: Annotated[str | None, typer.Option(help="One agent's packet.")] = None,
     gate: Annotated[
         bool, typer.Option("--gate", help="Show the gate's checks, and exit 1 if it failed.")
@@ -62,10 +38,10 @@ def packet(
     """Show an episode's explanation packet. The auditor's view, as JSON, verifies offline."""
     from services.pages import packet_layout
 
-    shown = cli.ledger.packet(episode, view=view.value, agent=agent)
+    shown = cli.ledger.packet(episode, view=view, agent=agent)
     if output or format or cli.as_json or not gate:
-        to_verify = view is View.AUDITOR and (output or not sys.stdout.isatty())
-        usual = PageFormat.JSON if to_verify else PageFormat.MARKDOWN
+        to_verify = view == "auditor" and (output or not sys.stdout.isatty())
+        usual: Format = "json" if to_verify else "markdown"
         _put(shown, packet_layout.page, _format(format, output, cli.as_json, usual), output)
     if not gate:
         return
@@ -146,39 +122,36 @@ def report(
     made = reporting.fetch_evidence(ledger, scope, evidence) if evidence else ledger.report(**scope)
     audited = reporting.audited(ledger, made["checkpoint"], trusted) if audit else None
     shown = {**made, "audit": audited}
-    usual = PageFormat.MARKDOWN if output is None and sys.stdout.isatty() else PageFormat.HTML
+    usual: Format = "markdown" if output is None and sys.stdout.isatty() else "html"
     _put(shown, report_layout.page, _format(format, output, cli.as_json, usual), output)
     if evidence:
-        _put(shown, report_layout.page, PageFormat.HTML, evidence / "report.html")
+        _put(shown, report_layout.page, "html", evidence / "report.html")
         warn(f"`deedlog verify {evidence} --key VKEY` checks the evidence.")
     if audited and not audited["verified"]:
         warn(f"deedlog: the audit FAILED: {audited['error']}")
         raise typer.Exit(1)
 
 
-def _format(
-    given: PageFormat | None, output: Path | None, as_json: bool, usual: PageFormat
-) -> PageFormat:
-    if as_json and given not in (None, PageFormat.JSON):
+def _format(given: Format | None, output: Path | None, as_json: bool, usual: Format) -> Format:
+    if as_json and given not in (None, "json"):
         raise typer.BadParameter(f"--json and --format {given} cannot both be given")
     suggested = _SUFFIXES.get(output.suffix.lower()) if output else None
-    return PageFormat.JSON if as_json else given or suggested or usual
+    return "json" if as_json else given or suggested or usual
 
 
-def _put(value: Any, lay_out: Any, format: PageFormat, output: Path | None) -> None:
+def _put(value: Any, lay_out: Any, format: Format, output: Path | None) -> None:
     to_file = output is not None and str(output) != "-"
-    if format is PageFormat.JSON and not to_file:
+    if format == "json" and not to_file:
         return print_json(value)
-    if format is PageFormat.JSON:
+    if format == "json":
         content = strictjson.dumps(value) + b"\n"
     else:
         page = lay_out(value)
-        content = (page.html() if format is PageFormat.HTML else page.markdown()).encode()
+        content = (page.html() if format == "html" else page.markdown()).encode()
     if output and to_file:
         save([content], output)
         return warn(f"Wrote {output}.")
     sys.stdout.buffer.write(content)
-    return None
 
 
 def _print_gate(gate: Mapping[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """A verdict on what agents did."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,17 +11,12 @@ from services.runtime.output import say
 app = typer.Typer()
 
 
-class Judgement(StrEnum):
-    OK = "ok"
-    ERROR = "error"
-
-
 @app.command(rich_help_panel=RECORD)
 @asking
 def review(
     cli: Asking,
     episode: Episode,
-    status: Annotated[Judgement | None, typer.Option(help="The verdict.")] = None,
+    status: Annotated[Literal["ok", "error"] | None, typer.Option(help="The verdict.")] = None,
     event: Annotated[
         list[str] | None,
         typer.Option(help="Judge this event and not the whole episode. May be repeated."),

@@ -1,6 +1,6 @@
 """One episode's events: all of them, or only those that matter."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -10,9 +10,6 @@ from deedlog.format import strictjson
 from services.cli.asking import Asking, asking
 from services.cli.options import ASK, Episode
 from services.runtime.output import cell, print_json, print_table, say
-
-if TYPE_CHECKING:
-    from deedlog.client import Client
 
 app = typer.Typer()
 Events = list[dict[str, Any]]
@@ -53,19 +50,19 @@ def show(
             raise NotFound(f"the episode {episode!r} has no event {around!r}")
         events = events[max(0, at - context) : at + context + 1]
     elif path:
-        events, note = _path(cli.ledger, found, assume_bad)
+        events, note = _path(cli, found, assume_bad)
     cli.answer({**found, "events": events})
     _print(found, events, note, full)
 
 
-def _path(ledger: "Client", found: Detail, assume_bad: bool) -> tuple[Events, str | None]:
-    answer = ledger.attribution(found["episode"], assume_bad=assume_bad)
+def _path(cli: Asking, found: Detail, assume_bad: bool) -> tuple[Events, str | None]:
+    answer = cli.ledger.attribution(found["episode"], assume_bad=assume_bad)
     if not (fault := answer["fault"]):
         return [], answer["note"]
     known = {event["index"]: event for event in found["events"]}
     hops = answer["fault_path"]
     for name in {hop["episode"] for hop in hops if hop["index"] not in known}:
-        known |= {event["index"]: event for event in ledger.episode(name)["events"]}
+        known |= {event["index"]: event for event in cli.ledger.episode(name)["events"]}
     note = f"Fault ({fault['basis']}): {fault['reason']} The path from it is {fault['path']}."
     if omitted := answer["omitted"].get("fault_path"):
         note += f" {omitted:,} events in its middle are left out."
@@ -98,20 +95,12 @@ def _print(found: Detail, events: Events, note: str | None, full: bool) -> None:
 def _row(event: dict[str, Any], home: str, superseded: set[str | None]) -> list[object]:
     here = event["episode"] == home
     id = event["id"] if here else f"{event['id']} in {event['episode']}"
-    agent = event.get("agent") and " > ".join(
-        filter(None, [event["agent"], cell(event.get("to", []))])
-    )
+    to = cell(event.get("to", []))
+    agent = event.get("agent") and (f"{event['agent']} > {to}" if to else event["agent"])
     status = " ".join(event[key] for key in ("status", "error_type") if key in event)
     status += " (corrected later)" if here and id in superseded else ""
-    return [
-        event["index"],
-        id,
-        agent,
-        event["type"],
-        event.get("name"),
-        status or None,
-        _gist(event),
-    ]
+    index, name = event["index"], event.get("name")
+    return [index, id, agent, event["type"], name, status or None, _gist(event)]
 
 
 def _gist(event: dict[str, Any]) -> str:

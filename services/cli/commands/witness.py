@@ -9,6 +9,7 @@ from services.cli.options import PROVE
 from services.runtime.output import say
 
 app = typer.Typer()
+_DIR, _HTTP = Path("deedlog-witness"), "127.0.0.1:4319"
 
 
 @app.command(rich_help_panel=PROVE)
@@ -20,12 +21,8 @@ def witness(
             metavar="VKEY", help="A key of a log to cosign, or its file. Can be repeated."
         ),
     ],
-    dir: Annotated[Path, typer.Option("--dir", help="For its key and its memory.")] = Path(
-        "deedlog-witness"
-    ),
-    http: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="Where it listens.")
-    ] = "127.0.0.1:4319",
+    dir: Annotated[Path, typer.Option("--dir", help="For its key and its memory.")] = _DIR,
+    http: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where it listens.")] = _HTTP,
 ) -> None:
     """Cosign logs for as long as they only grow: a C2SP tlog-witness server."""
     from deedlog.command import key_text
