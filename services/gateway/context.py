@@ -42,9 +42,10 @@ class Context:
         if await asyncio.to_thread(evaluations.awaited, self.log, episode):
             await self.ask(queries.EVALUATION, AboutEpisode(episode=episode))
 
-    def signer(self, key: str = "gateway") -> Signer:
+    def signer(self, key: str = "gateway", source: str | None = None) -> Signer:
         """Signs as the gateway, or as the "operator" for an administrator's act."""
-        return Signer(self.bus.publisher(key), self.settings.folder.key(key), self.created.origin)
+        publisher = self.bus.publisher(source or key)
+        return Signer(publisher, self.settings.folder.key(key), self.created.origin)
 
 
 async def _context(request: Request) -> Context:

@@ -25,12 +25,7 @@ _HEADERS = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "san
 
 
 async def query(
-    gateway: Context,
-    kind: str,
-    arguments: dict[str, Any],
-    *,
-    wait: bool = True,
-    timeout: float | None = None,
+    gateway: Context, kind: str, arguments: dict[str, Any], wait: bool, timeout: float | None
 ) -> StreamingResponse:
     """Run a `sparql` or `lineage` query, within the graph service's limits."""
     size = gateway.log.size() if wait else 0

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Literal
@@ -36,13 +37,9 @@ class EpisodeFilter(BaseModel):
     until: Bound | None = Field(None, description="First recorded before this time.")
 
     def matches(self, summary: Mapping[str, Any]) -> bool:
-        return all(
-            getattr(self, name) in (None, summary[name])
-            for name in ("outcome", "certified", "task")
-        ) and all(
-            getattr(self, name) in (None, *summary[f"{name}s"])
-            for name in ("agent", "role", "team")
-        )
+        held = {name: [summary[name]] for name in ("outcome", "certified", "task")}
+        held |= {name: summary[f"{name}s"] for name in ("agent", "role", "team")}
+        return all(getattr(self, name) in (None, *values) for name, values in held.items())
 
 
 def page(log: Log, wanted: EpisodeFilter, max_records: float = math.inf) -> Summaries:
@@ -54,11 +51,8 @@ def page(log: Log, wanted: EpisodeFilter, max_records: float = math.inf) -> Summ
         stop = min(stop, wanted.after)
     elif wanted.after is not None:
         start = max(start, wanted.after + 1)
-    firsts = log.scan(
-        Selection(
-            start, stop, firsts=True, reverse=wanted.reverse, content=False, limit=wanted.limit + 1
-        )
-    )
+    each_first = Selection(start, stop, firsts=True, reverse=wanted.reverse, content=False)
+    firsts = log.scan(replace(each_first, limit=wanted.limit + 1))
     stale_after = Charter.read(log).thresholds.stale_after
     found = []
     last = None

@@ -67,10 +67,9 @@ def _tls(settings: Settings) -> dict[str, Any]:
             raise Misconfigured("tls_key is set without tls_cert")
         return {}
     try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         # The empty password keeps OpenSSL from asking for one at the terminal.
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
-            settings.tls_cert, settings.tls_key, ""
-        )
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, "")
     except OSError as error:
         raise Misconfigured(
             f"tls_cert and tls_key must be a certificate and its unencrypted key in PEM: {error}"

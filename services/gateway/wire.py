@@ -46,19 +46,16 @@ class _TypedRoute(APIRoute):
 def api(tag: str) -> APIRouter:
     """A router whose routes answer with typed JSON, or else with a problem."""
     schema = {"$ref": "#/components/schemas/Problem"}
-    error = {
-        "description": "A problem",
-        "content": {"application/problem+json": {"schema": schema}},
-    }
+    content = {"application/problem+json": {"schema": schema}}
+    error = {"description": "A problem", "content": content}
     errors: dict[int | str, dict[str, Any]] = dict.fromkeys((400, "4XX", "5XX"), error)
     return APIRouter(tags=[tag], route_class=_TypedRoute, responses=errors)
 
 
 def problem_response(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
     retry = {"Retry-After": "1"} if status == 503 else {}
-    return StrictJson(
-        problem(status, detail), status, retry | (headers or {}), "application/problem+json"
-    )
+    headers = retry | (headers or {})
+    return StrictJson(problem(status, detail), status, headers, "application/problem+json")
 
 
 def _unquoted(segment: str) -> str:
@@ -81,21 +78,18 @@ def body_too_large(limit: int) -> HTTPException:
 
 async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
     """The request's body, decompressed, and refused as soon as it is past the limit."""
-    too_large = body_too_large(limit)
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip", "deflate"):
         raise HTTPException(415, f"the Content-Encoding {encoding!r} is not gzip or deflate")
     if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
+        raise body_too_large(limit)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > limit:
-            raise too_large
-    if encoding != "identity":
-        body = _inflate(memoryview(body), limit)
-        if len(body) > limit:
-            raise too_large
+            raise body_too_large(limit)
+    if encoding != "identity" and len(body := _inflate(memoryview(body), limit)) > limit:
+        raise body_too_large(limit)
     return bytes(body)
 
 

@@ -12,16 +12,14 @@ from services.gateway.context import Context
 
 
 async def relay(context: Context) -> None:
-    await context.bus.answer_each(
-        context.bus.subjects.consult("*", "*"), partial(_consult, context)
-    )
+    bus = context.bus
+    await bus.answer_each(bus.subjects.consult("*", "*"), partial(_consult, context))
 
 
 async def _consult(gateway: Context, subject: str, body: bytes) -> Any:
     """Pass on a publisher's question, if it is about its own episode. The bus names the source."""
     *_, source, name = subject.split(".")
-    question = strictjson.loads(body)
-    if not isinstance(question, dict):
+    if not isinstance(question := strictjson.loads(body), dict):
         raise InvalidInput("a question is a JSON object")
     check_starter(gateway, source, question.get("episode"))
     try:

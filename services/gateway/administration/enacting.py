@@ -15,7 +15,6 @@ from deedlog.format import strictjson
 from deedlog.format.acts import Act
 from deedlog.format.charter import Charter
 from prov_models.parts import pick
-from services.gateway.access.rights import Identity
 from services.gateway.context import Context
 from services.gateway.wire import read_body
 
@@ -41,10 +40,6 @@ def takes(model: type[BaseModel]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def name_of(caller: Identity) -> str:
-    return caller.name or caller.source
-
-
 async def rules(gateway: Context) -> Charter:
     return await asyncio.to_thread(Charter.read, gateway.log)
 
@@ -65,9 +60,8 @@ async def followers_behind(
     behind = [name for name in gateway.settings.expected_followers if only is None or name in only]
     deadline = time.monotonic() + timeout
     while True:
-        replies = dict(
-            zip(behind, await asyncio.gather(*map(gateway.bus.status, behind)), strict=True)
-        )
+        statuses = await asyncio.gather(*map(gateway.bus.status, behind))
+        replies = dict(zip(behind, statuses, strict=True))
         behind = [name for name, reply in replies.items() if not reply or reply["position"] < size]
         if time.monotonic() > deadline or not any(replies[name] for name in behind):
             return behind

@@ -13,8 +13,6 @@ from services.gateway.administration.enacting import enact, followers_behind, ru
 from services.gateway.context import Context
 
 _GRACE_SECONDS = 1.0
-
-
 _rotating = asyncio.Lock()
 
 
@@ -73,10 +71,9 @@ def history(log: Log) -> list[KnownKey]:
                 begun.append((kind, each.name, each.key))
             elif isinstance(each, acts.AgentKey):
                 begun.append(("agent", each.agent, each.key))
+        at = record.index
         for kind, name, key in begun:
-            rows[key] = KnownKey(
-                kind=kind, name=name, key=key, registered=record.index, revoked=None
-            )
+            rows[key] = KnownKey(kind=kind, name=name, key=key, registered=at, revoked=None)
         if ended:
-            rows[ended]["revoked"] = record.index
+            rows[ended]["revoked"] = at
     return list(rows.values())

@@ -12,10 +12,8 @@ from services.gateway.administration import erasing
 from services.gateway.administration.enacting import rules
 from services.gateway.context import Context
 
-logger = logging.getLogger(__name__)
-
-
 _LONGEST_SWEEP_PAUSE = 3600
+logger = logging.getLogger(__name__)
 
 
 async def sweep(context: Context) -> None:

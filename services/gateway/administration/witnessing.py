@@ -73,9 +73,8 @@ class Collector:
     async def _submit(self, old: int, size: int, checkpoint: str) -> tuple[int, str]:
         if old > size:
             raise VerificationFailed(f"it has cosigned {old} records, and this log has {size}")
-        request = AddCheckpoint(
-            old, self.log.prove_consistency(old, size) if old else [], checkpoint
-        )
+        proof = self.log.prove_consistency(old, size) if old else []
+        request = AddCheckpoint(old, proof, checkpoint)
         url = f"{(self.witness.url or '').rstrip('/')}/add-checkpoint"
         body = b""
         try:

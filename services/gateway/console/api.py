@@ -9,6 +9,7 @@ from fastapi import Depends, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from deedlog.format import strictjson
+from deedlog.format.strictjson import given
 
 _MAX_BYTES = 16 << 20
 _CREDENTIALS = ("host", "authorization", "cookie")
@@ -29,9 +30,8 @@ class Api:
         self.patience = 60.0  # in seconds, for each call
 
     async def get(self, path: str, **params: Any) -> ApiResult:
-        given = {name: value for name, value in params.items() if value is not None}
         # Some reads are recorded, and another site must not bring that about through a page.
-        return await self._call("GET", path, ("sec-fetch-site", "origin"), params=given)
+        return await self._call("GET", path, ("sec-fetch-site", "origin"), params=given(**params))
 
     async def ask(self, path: str, **body: Any) -> ApiResult:
         """A POST that changes nothing, and so may be made for a page that any site linked to."""
@@ -66,9 +66,8 @@ class Api:
         except httpx.HTTPError:
             return ApiResult(None, "the service broke off its answer", 503)
         if size > _MAX_BYTES:
-            return ApiResult(
-                None, f"the answer is past a page's limit of {_MAX_BYTES >> 20} MiB", 413
-            )
+            trouble = f"the answer is past a page's limit of {_MAX_BYTES >> 20} MiB"
+            return ApiResult(None, trouble, 413)
         is_json = answer.headers.get("content-type", "").partition(";")[0].endswith("json")
         value: Any = strictjson.loads(answer.content) if is_json else answer.text
         if answer.is_success:

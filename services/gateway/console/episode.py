@@ -91,11 +91,8 @@ def _read(
     on_path = {each["event"] for each in path if each["episode"] == name}
     boxes = [_box(episode, node, own_fault, node.id in on_path, question) for node in shown]
     conclusions = log.scan(Selection(episode=about(name), reverse=True))
-    explained = [
-        explanations.read(r, datetime.now(UTC))
-        for r in conclusions
-        if r.event.type == "explanation"
-    ]
+    now = datetime.now(UTC)
+    explained = [explanations.read(r, now) for r in conclusions if r.event.type == "explanation"]
     current = (e for e in explained if e["trigger"] == "asked" and e["head"] == episode.head)
     drawn = {node.index for node in nodes}
     return {

@@ -22,10 +22,9 @@ async def episodes(request: Request, gateway: Gateway, api: Calls) -> Response:
     asked = request.query_params
     filters = {name: asked[name] for name in _FILTERS if asked.get(name, "").strip()}
     paging = {name: asked[name] for name in ("after", "limit") if asked.get(name)}
+    newest = {"limit": _PAGE, "reverse": True}
     try:
-        wanted = listing.EpisodeFilter.model_validate(
-            {"limit": _PAGE, "reverse": True} | filters | paging
-        )
+        wanted = listing.EpisodeFilter.model_validate(newest | filters | paging)
     except ValidationError as error:
         found = ApiResult(None, describe(error), 400)
     else:

@@ -82,6 +82,5 @@ def over_time(episodes: list[Summary]) -> list[Bar]:
 
 
 def _kind(episode: Summary) -> str:
-    return (
-        "certified" if episode["certified"] and episode["outcome"] == "ok" else episode["outcome"]
-    )
+    outcome = episode["outcome"]
+    return "certified" if episode["certified"] and outcome == "ok" else outcome

@@ -25,6 +25,7 @@ from services.gateway.console import wording
 _HERE = Path(__file__).parent
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _STATIC = {each.name: each for each in (_HERE / "static").iterdir() if each.suffix in _MEDIA_TYPES}
+_ANY_TOKEN = RouteRule(Right.ENTER, costly=False, recorded=False)
 _POLICY = (
     "default-src 'none'; script-src {script}; style-src {style}; img-src data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; "
@@ -110,9 +111,7 @@ def _refusal(request: Request, status: int, detail: str) -> Response:
 def _caller(request: Request) -> Identity | None:
     """Whoever is asking, even if the page's own rule turned them away."""
     try:
-        return getattr(request.state, "caller", None) or RouteRule(Right.ENTER, False, False).admit(
-            request
-        )
+        return getattr(request.state, "caller", None) or _ANY_TOKEN.admit(request)
     except HTTPException:
         return None
 

@@ -7,8 +7,7 @@ from fastapi import Query
 
 from deedlog.answers.episodes import Detail, Summaries
 from deedlog.errors import NotFound
-from deedlog.events import RESERVED_PREFIX
-from deedlog.log import TRACE_PREFIX, Log
+from deedlog.log import TRACE_PREFIX, Log, is_run
 from ledger.erasure.citations import Citations
 from prov_models.episodes.assembly import Episodes
 from services.gateway import listing
@@ -28,7 +27,7 @@ def episodes(gateway: Gateway, wanted: Annotated[listing.EpisodeFilter, Query()]
 @router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ))
 def episode(gateway: Gateway, episode: PathName) -> Detail:
     """One episode, with its events and what Deedlog concluded about it."""
-    if episode.startswith(RESERVED_PREFIX):
+    if not is_run(episode):
         raise NotFound(_elsewhere(gateway.log, episode))
     return listing.detail(Episodes(gateway.log), episode)
 
@@ -38,8 +37,5 @@ def _elsewhere(log: Log, name: str) -> str:
     route = f"GET /v1/records?{urlencode({'episode': name}, safe=':')}"
     said = f"{name!r} is not an episode of agents, but a name for Deedlog's own records ({route})"
     runs = sorted(Citations(log).runs_in(name)) if name.startswith(TRACE_PREFIX) else []
-    return (
-        f"{said}; for what its spans tell, show {' or '.join(map(repr, runs[:5]))}"
-        if runs
-        else said
-    )
+    shown = " or ".join(map(repr, runs[:5]))
+    return f"{said}; for what its spans tell, show {shown}" if runs else said

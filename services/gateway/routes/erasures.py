@@ -15,7 +15,7 @@ from ledger.erasure import search
 from ledger.erasure.planning import ErasureTarget, Plan, Words, plan_erasure
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
-from services.gateway.administration.enacting import asked, followers_behind, name_of, takes
+from services.gateway.administration.enacting import asked, followers_behind, takes
 from services.gateway.context import Gateway
 from services.gateway.wire import Limit, Position, api
 
@@ -88,7 +88,7 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Erased:
     if wanted.matching:
         reason = search.SearchText(wanted.matching).removed_from(reason)
     data = {"reason": reason, "subject": wanted.subject}
-    erasures = await erasing.carry_out(gateway, plan, name_of(caller), "request", data)
+    erasures = await erasing.carry_out(gateway, plan, caller.source, "request", data)
     pending = await erasing.leftovers(gateway, wanted.wait)
     return found | {"dry_run": False, "erasures": erasures, "pending": pending}
 

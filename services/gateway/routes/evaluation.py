@@ -16,7 +16,7 @@ from prov_models.evaluation import evaluations
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.questions import AboutReliability
 from services.gateway.access.rights import Caller, Right, needs
-from services.gateway.administration.enacting import enact, name_of
+from services.gateway.administration.enacting import enact
 from services.gateway.context import Gateway
 from services.gateway.wire import PathName, api
 from services.runtime import queries
@@ -60,6 +60,6 @@ async def change_thresholds(
         except ValidationError as error:
             raise InvalidInput(describe(error)) from None
         if new != old:
-            [done] = await enact(gateway, name_of(caller), [ThresholdsChange(thresholds=new)])
+            [done] = await enact(gateway, caller.source, [ThresholdsChange(thresholds=new)])
             index = done["index"]
     return {"thresholds": new.model_dump(), "index": index}

@@ -75,14 +75,10 @@ def _split(body: bytes, limit: int) -> list[bytes]:
         close_run()
         if (unreadable := unreadable + 1) > admission.MAX_UNREADABLE:
             raise admission.too_many_unreadable(item.line)
-        is_large = len(raw) > limit
-        messages.append(
-            admission.stand_in(item.value, len(raw), limit) if is_large else _alone(item)
-        )
+        if len(raw) > limit:
+            messages.append(admission.stand_in(item.value, len(raw), limit))
+        else:
+            # An array inside the body's array is one bad event, never to be opened as a message.
+            messages.append(b"[[]]" if isinstance(item.value, list) else raw)
     close_run()
     return messages or [b""]
-
-
-def _alone(item: framing.Item) -> bytes:
-    # An array inside the body's array is one bad event, and must not be opened as a message.
-    return b"[[]]" if isinstance(item.value, list) else item.raw

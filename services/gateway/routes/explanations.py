@@ -1,9 +1,6 @@
 """Explanations, the precedents that they rest on, and advice for running agents."""
 
 from datetime import UTC, datetime
-from typing import Annotated
-
-from fastapi import Query
 
 from deedlog.answers.explanations import Counsel, Explanation, Explanations, Precedents, Strategies
 from deedlog.events import Name
@@ -45,7 +42,7 @@ async def advice(gateway: Gateway, episode: PathName) -> Counsel:
 @router.get("/v1/explanations", dependencies=needs(Right.READ))
 def recorded(
     gateway: Gateway,
-    episode: Annotated[Name | None, Query()] = None,
+    episode: Name | None = None,
     after: Position = None,
     limit: Limit = 100,
 ) -> Explanations:

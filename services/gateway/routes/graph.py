@@ -59,7 +59,7 @@ async def lineage(
 ) -> Response:
     """Everything that an artifact came from, or reached, with the agents and teams on the way."""
     arguments = {"artifact": artifact, "forward": forward, "depth": depth, "limit": limit}
-    return await graph_client.query(gateway, "lineage", arguments, wait=wait, timeout=timeout)
+    return await graph_client.query(gateway, "lineage", arguments, wait, timeout)
 
 
 async def _export(gateway: Context, scope: dict[str, Any], format: str) -> Response:

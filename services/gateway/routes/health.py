@@ -46,8 +46,6 @@ async def read_status(gateway: Gateway) -> Status:
         "size": gateway.log.size(),
         "followers": {name: gateway.positions.get(name, 0) for name in followers},
         "down": [name for name in names if name not in up],
-        "failures": {
-            name: reply["failures"] for name, reply in up.items() if reply.get("failures")
-        },
+        "failures": {name: it["failures"] for name, it in up.items() if it.get("failures")},
         "witnesses": await gateway.witnesses.standing(),
     }

@@ -11,12 +11,7 @@ from ledger.writing.genesis import SERVICE_TYPES
 from prov_models.parts import pick
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import keys as keeping
-from services.gateway.administration.enacting import (
-    asked,
-    enact,
-    name_of,
-    takes,
-)
+from services.gateway.administration.enacting import asked, enact, takes
 from services.gateway.context import Gateway
 from services.gateway.wire import api
 
@@ -57,7 +52,7 @@ async def register(request: Request, gateway: Gateway, caller: Caller) -> KeyCha
             raise InvalidInput(f"{relay!r} is one of Deedlog's own names; give the relay another")
         case _:
             raise InvalidInput("give exactly one of agent, service and relay")
-    [done] = await enact(gateway, name_of(caller), [act])
+    [done] = await enact(gateway, caller.source, [act])
     return pick(KeyChange, {**done, **given(**dict(wanted))})
 
 
@@ -70,11 +65,11 @@ async def revoke(request: Request, gateway: Gateway, caller: Caller) -> KeyChang
             raise Refused(
                 f"the ledger needs that key; replace it with `deedlog keys rotate {name}`"
             )
-    [done] = await enact(gateway, name_of(caller), [act])
+    [done] = await enact(gateway, caller.source, [act])
     return pick(KeyChange, {**done, "key": act.key})
 
 
 @router.post("/v1/keys/rotations", dependencies=_ADMIN, openapi_extra=takes(Rotation))
 async def rotate(request: Request, gateway: Gateway, caller: Caller) -> KeyChange:
     """Replace the log's key, or a service's, in the ledger's data folder."""
-    return await keeping.rotate(gateway, name_of(caller), (await asked(request, Rotation)).name)
+    return await keeping.rotate(gateway, caller.source, (await asked(request, Rotation)).name)

@@ -18,14 +18,7 @@ from ledger.erasure.search import spelt
 from prov_models.reports.totals import totals_of
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
-from services.gateway.administration.enacting import (
-    asked,
-    enact,
-    followers_behind,
-    name_of,
-    rules,
-    takes,
-)
+from services.gateway.administration.enacting import asked, enact, followers_behind, rules, takes
 from services.gateway.administration.retention import ago
 from services.gateway.context import Gateway
 from services.gateway.wire import PathName, api
@@ -75,7 +68,7 @@ async def set_retention(request: Request, gateway: Gateway, caller: Caller) -> R
     if wanted.dry_run:
         return found
     act = acts.Retention(seconds=seconds)
-    [done] = await enact(gateway, name_of(caller), [act], {"reason": wanted.reason})
+    [done] = await enact(gateway, caller.source, [act], {"reason": wanted.reason})
     return {**found, **done}
 
 
@@ -103,7 +96,7 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalH
     kind: Any = "episode" if wanted.episode else "subject" if subject else "period"
     act = acts.Hold(kind=kind, episode=wanted.episode, since=since, until=until)
     data = {"reason": wanted.reason, "subjects": [subject] if subject else None}
-    [done] = await enact(gateway, name_of(caller), [act], data)
+    [done] = await enact(gateway, caller.source, [act], data)
     known = wanted.episode and gateway.log.first(Selection(episode=wanted.episode, content=False))
     hold: LegalHold = _act(gateway.log.record(done["index"]))
     return hold | {"known": bool(known) if wanted.episode else None}
@@ -117,7 +110,7 @@ async def release_hold(
     data = {"reason": (await asked(request, ReleaseRequest)).reason}
     if hold not in (await rules(gateway)).holds:
         raise NotFound(f"no hold {hold!r} is in force; `deedlog hold list` shows those that are")
-    [done] = await enact(gateway, name_of(caller), [acts.Release(hold=hold)], data)
+    [done] = await enact(gateway, caller.source, [acts.Release(hold=hold)], data)
     return {**done, "hold": hold}
 
 
@@ -130,7 +123,7 @@ def retirement(gateway: Gateway) -> Retired:
 @router.post("/v1/retirement", dependencies=_ADMIN, openapi_extra=takes(RetirementRequest))
 async def retire(request: Request, gateway: Gateway, caller: Caller) -> Retired:
     """Close the ledger for good. Asking again finishes a retirement that was cut short."""
-    wanted, by, log = await asked(request, RetirementRequest), name_of(caller), gateway.log
+    wanted, by, log = await asked(request, RetirementRequest), caller.source, gateway.log
     if not (act := (await rules(gateway)).retired):
         # Twice, since the followers' last conclusions are records for each other to read.
         for _ in range(2):

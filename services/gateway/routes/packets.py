@@ -1,8 +1,9 @@
 """Explanation packets, the gate and readiness. The explainer concludes; views are made here."""
 
 import asyncio
+from collections.abc import Callable
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Query, Request, Response
 
@@ -29,6 +30,7 @@ from services.pages.blocks import CONTENT_POLICY, Page
 from services.runtime import queries
 
 router = api("packets")
+_T = TypeVar("_T")
 Format = Literal["json", "markdown", "html"]
 PAGES: dict[int | str, dict[str, Any]] = {200: {"content": {"text/markdown": {}, "text/html": {}}}}
 
@@ -61,11 +63,7 @@ async def packet(
         shown: Any = views.view(subject, view)
         if view == "auditor":
             shown = make_bundle(gateway.settings.folder, gateway.log, [episode], members=shown)
-        return (
-            StrictJson(shown)
-            if format == "json"
-            else page_response(packet_layout.page(shown), format)
-        )
+        return laid_out(shown, packet_layout.page, format)
 
     return await asyncio.to_thread(render)
 
@@ -106,7 +104,10 @@ def agents(
     }
 
 
-def page_response(page: Page, format: Format) -> Response:
+def laid_out(value: _T, layout: Callable[[_T], Page], format: Format) -> Response:
+    if format == "json":
+        return StrictJson(value)
+    page = layout(value)
     text = page.html() if format == "html" else page.markdown()
     headers = {"Content-Security-Policy": CONTENT_POLICY, "X-Content-Type-Options": "nosniff"}
     return Response(text, headers=headers, media_type=f"text/{format}")

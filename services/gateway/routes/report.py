@@ -20,8 +20,8 @@ from prov_models.reports.figures import ReportScope, Survey
 from prov_models.reports.requirements import CAVEAT, requirements
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
-from services.gateway.routes.packets import PAGES, Format, page_response
-from services.gateway.wire import StrictJson, api
+from services.gateway.routes.packets import PAGES, Format, laid_out
+from services.gateway.wire import api
 from services.pages import report_layout
 
 router = api("packets")
@@ -36,11 +36,7 @@ class ReportRequest(ReportScope):
 def report(gateway: Gateway, wanted: Annotated[ReportRequest, Query()]) -> Response:
     """Figures for a period, set beside requirements. `deedlog report` adds an audit of its own."""
     made, _ = _report(gateway, wanted)
-    return (
-        StrictJson(made)
-        if wanted.format == "json"
-        else page_response(report_layout.page(made), wanted.format)
-    )
+    return laid_out(made, report_layout.page, wanted.format)
 
 
 @router.get(

@@ -8,9 +8,9 @@ from pydantic import ConfigDict, Field
 
 from deedlog.answers.episodes import Reviewed
 from deedlog.errors import InvalidInput, NotFound, Refused
-from deedlog.events import RESERVED_PREFIX, Name, Value
+from deedlog.events import Name, Value
 from deedlog.format import strictjson
-from deedlog.log import Log, Selection
+from deedlog.log import Log, Selection, is_run
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import PathName, api
@@ -57,9 +57,7 @@ async def review(gateway: Gateway, caller: Caller, episode: PathName, given: Rev
 
 def _check_exists(log: Log, episode: str, ids: list[str]) -> None:
     """A mistyped name must not begin a new episode, which could never be removed."""
-    if episode.startswith(RESERVED_PREFIX) or not log.first(
-        Selection(episode=episode, content=False)
-    ):
+    if not (is_run(episode) and log.first(Selection(episode=episode, content=False))):
         raise NotFound(f"there is no episode {episode!r}")
     for id in ids:
         if not log.first(Selection(episode=episode, id=id, content=False)):

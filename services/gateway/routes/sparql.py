@@ -121,9 +121,7 @@ async def _run(gateway: Context, request: Request, fields: list[tuple[str, str]]
         "named_graphs": list(filter(None, values("named-graph-uri"))),
         "accepted": accepted(request.headers.get("accept"), options.format),
     }
-    return await graph_client.query(
-        gateway, "sparql", arguments, wait=options.wait, timeout=options.timeout
-    )
+    return await graph_client.query(gateway, "sparql", arguments, options.wait, options.timeout)
 
 
 def _document(request: Request, turtle: str) -> Response:

@@ -22,7 +22,6 @@ from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.wire import Limit, StrictJson, api, read_body
 from services.runtime import queries
-from services.runtime.signer import Signer
 
 router = api("traces")
 logger = logging.getLogger(__name__)
@@ -32,8 +31,6 @@ _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _EXPORTER_PATIENCE = 8.0  # exporters give up after 10 s in all, and retry only on an answer
 _SIGNED_AT_ONCE = 256
 _RPC_CODES = {413: 8, 503: 14}  # RESOURCE_EXHAUSTED, UNAVAILABLE; else INVALID_ARGUMENT
-
-
 _OTLP = {"description": "As OTLP has it", "content": {_JSON: {}, _PROTOBUF: {}}}
 
 
@@ -60,9 +57,8 @@ async def export(request: Request, gateway: Gateway, caller: Caller) -> Response
     logger.warning("%d spans from %s were rejected: %s", len(reasons), caller.source, reasons[0])
     message = "; ".join(islice(dict.fromkeys(reasons), 3))
     if not is_protobuf:
-        return StrictJson(
-            {"partialSuccess": {"rejectedSpans": str(len(reasons)), "errorMessage": message}}
-        )
+        counted = {"rejectedSpans": str(len(reasons)), "errorMessage": message}
+        return StrictJson({"partialSuccess": counted})
     partial = ExportTracePartialSuccess(rejected_spans=len(reasons), error_message=message)
     body = ExportTraceServiceResponse(partial_success=partial).SerializeToString()
     return Response(body, media_type=_PROTOBUF)
@@ -113,8 +109,7 @@ async def _record(request: Request, gateway: Context, source: str, timeout: floa
     if events and not gateway.bus.connection.is_connected:
         raise Unavailable("NATS is not connected")
     # The gateway's key vouches for the type; the source says who sent the spans.
-    publisher = gateway.bus.publisher(source)
-    signer = Signer(publisher, gateway.settings.folder.key("gateway"), gateway.created.origin)
+    signer = gateway.signer("gateway", source)
     receipts: list[Receipt] = []
     for at in range(0, len(events), _SIGNED_AT_ONCE):
         receipts += await signer.record(events[at : at + _SIGNED_AT_ONCE], timeout)
