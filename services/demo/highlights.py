@@ -72,8 +72,10 @@ def show(found: dict[str, Any]) -> None:
         _paragraph(each["text"], "    ")
 
     say("\nWhich tools fail most?  A SPARQL query over the W3C PROV graph:\n")
-    rows = found["sparql"]["rows"]
-    print_table(("  team", "role", "tool", "failures"), map(_indented, rows))
+    rows = (row.values() for row in found["sparql"]["rows"])
+    print_table(
+        ("  team", "role", "tool", "failures"), ([f"  {team}", *rest] for team, *rest in rows)
+    )
 
     proof = found["proof"]
     say("\nCan it be proved?")
@@ -116,14 +118,6 @@ def _show_attribution(answer: dict[str, Any], failure: dict[str, Any] | None) ->
     say(f"  Share of the work, which is not blame: {shares}.")
 
 
-def _indented(row: dict[str, str]) -> list[str]:
-    team, *rest = row.values()
-    return [f"  {team}", *rest]
-
-
 def _paragraph(text: str, indent: str) -> None:
-    say(
-        textwrap.fill(
-            text, 96, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
-        )
-    )
+    filled = textwrap.fill(text, 96 - len(indent), break_on_hyphens=False)
+    say(textwrap.indent(filled, indent))

@@ -47,9 +47,8 @@ def fresh_ledger(folder: Path | None = None, only: Sequence[str] | None = None) 
         ports: set[int] = set()
         while len(ports) < 2:
             ports.add(free_port())
-        settings = GatewaySettings.load(
-            dir=folder or scratch / "data", http=f"127.0.0.1:{ports.pop()}"
-        )
+        http = f"127.0.0.1:{ports.pop()}"
+        settings = GatewaySettings.load(dir=folder or scratch / "data", http=http)
         deployment = stack.enter_context(Deployment(settings, nats_port=ports.pop(), only=only))
         key = str(Charter.read(Reader(settings.folder.database)).log_key)
         recorder = Recorder("demo", nats=deployment.settings.nats, log_key=key, outbox=scratch)

@@ -106,18 +106,13 @@ class _Job:
         return DemoRun(self._episode.name, problem, not found, self._took_advice)
 
     def _agents(self) -> list[Agent]:
-        agents = [
-            self._episode.agent(
-                f"{team}-{role}",
-                role=role,
-                team=team,
-                on_behalf_of="order-desk" if role == "planner" else None,
-            )
-            for role, team in TEAM_OF.items()
-        ]
-        if self._problem.number == 1:
-            for agent, team in zip(agents, TEAM_OF.values(), strict=True):
+        agents = []
+        for role, team in TEAM_OF.items():
+            asker = "order-desk" if role == "planner" else None
+            agent = self._episode.agent(f"{team}-{role}", role=role, team=team, on_behalf_of=asker)
+            if self._problem.number == 1:
                 agent.declare(owner=f"{team}-operations", version="1.0")
+            agents.append(agent)
         return agents
 
     def _step(self, agent: Agent, step: str) -> Call:
@@ -149,14 +144,9 @@ class _Job:
                 order = list(dict.fromkeys([*best, *order]))
                 reason, confidence = f"It worked in {advice.precedent['episode']}.", 0.8
                 self._took_advice = True
-        self._did(
-            agent.decision(
-                f"Try {order[0]} after the {kind.replace('_', ' ')}. {reason}",
-                confidence=confidence or round(1 / len(order), 2),
-                rejected=order[1:],
-                **self._next(),
-            )
-        )
+        rationale = f"Try {order[0]} after the {kind.replace('_', ' ')}. {reason}"
+        sure = confidence or round(1 / len(order), 2)
+        self._did(agent.decision(rationale, confidence=sure, rejected=order[1:], **self._next()))
         rest = self._problem.steps[self._problem.steps.index(step) + 1 :]
         self._did(agent.plan([order[0], *rest], mode="tactical", **self._next()))
         return order

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from deedlog.events import RESERVED_PREFIX
 from deedlog.format.erasures import erased_in
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection, Tag
+from deedlog.log import Log, Selection, Tag, is_run
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph
 from prov_models.evaluation.evaluations import Recorded, is_due
@@ -76,7 +75,7 @@ class Evaluator(Follower):
         arrived: dict[str, set[str]] = {}
         for record in records:
             event = record.event
-            if event.episode.startswith(RESERVED_PREFIX):
+            if not is_run(event.episode):
                 continue
             if event.type in ("episode.ended", "review"):
                 judged.add(event.episode)

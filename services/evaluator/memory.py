@@ -93,10 +93,8 @@ class Memory:
             {**_row(run, cosine), "recovery": run.recoveries.get(asked.failure_type or "")}
             for run, cosine in best
         ]
-        return {
-            "precedents": aged(cast(list[Precedent], cited), datetime.now(UTC)),
-            "memory": "ready",
-        }
+        found = aged(cast(list[Precedent], cited), datetime.now(UTC))
+        return {"precedents": found, "memory": "ready"}
 
     def strategies(self, asked: AboutSituation, patience: float) -> Strategies:
         """The tool sequences tried on the same task or on similar goals, however they ended."""

@@ -61,9 +61,8 @@ class Profiles:
         evaluation = Recorded.latest(self._log.at(index + 1), name)
         if evaluation is None:
             return None
-        return Profile.of(
-            Episodes(self._log.at(evaluation.facts["as_of"] + 1)).get(name), evaluation
-        )
+        episode = Episodes(self._log.at(evaluation.facts["as_of"] + 1)).get(name)
+        return Profile.of(episode, evaluation)
 
 
 def read_situation(log: Log, name: str) -> tuple[str, str | None]:

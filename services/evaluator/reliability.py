@@ -17,11 +17,9 @@ def report(store: RunTables, asked: AboutReliability) -> Reliability:
         f"SELECT DISTINCT {name} FROM {tables} {name} > :after ORDER BY 1 LIMIT :limit + 1", values
     )
     select = f"SELECT task, outcome, pei, certified FROM {tables} {name} = :name"
-    rows = [
-        summarise(
-            each, [Trial(*row) for row in store.rows(select, values | {"name": each})], asked.k
-        )
-        for (each,) in names[: asked.limit]
-    ]
+    rows = []
+    for (each,) in names[: asked.limit]:
+        trials = [Trial(*row) for row in store.rows(select, values | {"name": each})]
+        rows.append(summarise(each, trials, asked.k))
     more = rows[-1]["name"] if len(names) > asked.limit else None
     return {"level": asked.level, "rows": rows, "next": more}

@@ -60,17 +60,16 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
     searchers = ThreadPoolExecutor(8)  # of their own, so that no search holds up an evaluation
 
     async def catch_up(size: int | None, patience: float = _PATIENCE) -> float:
-        """Catch up, and return the patience that is left."""
+        """Catch up, and return the moment at which the patience ends."""
         deadline = time.monotonic() + patience
         wanted = await asyncio.to_thread(log.size) if size is None else size
         await evaluator.catch_up(wanted, patience)
-        return deadline - time.monotonic()
+        return deadline
 
     async def search(
-        find: Callable[[AboutSituation, float], Answered], asked: AboutSituation, patience: float
+        find: Callable[[AboutSituation, float], Answered], asked: AboutSituation, deadline: float
     ) -> Answered:
-        deadline = time.monotonic() + patience
-        await evaluator.loader.wait(patience)
+        await evaluator.loader.wait(deadline - time.monotonic())
         left = deadline - time.monotonic()
         return await asyncio.wrap_future(searchers.submit(find, asked, left))
 
@@ -79,15 +78,14 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
         return await asyncio.to_thread(evaluations.latest, log, asked.episode, datetime.now(UTC))
 
     async def precedents(asked: AboutPrecedents) -> Precedents:
+        patience = _PATIENCE if asked.patience is None else asked.patience
         try:
-            left = await catch_up(
-                asked.size, _PATIENCE if asked.patience is None else asked.patience
-            )
+            deadline = await catch_up(asked.size, patience)
         except Unavailable as error:
             if asked.patience is None:
                 raise
             return {"precedents": [], "memory": "unavailable", "reason": str(error)}
-        return await search(memory.precedents, asked, left)
+        return await search(memory.precedents, asked, deadline)
 
     async def strategies(asked: AboutSituation) -> Strategies:
         return await search(memory.strategies, asked, await catch_up(asked.size))

@@ -73,14 +73,8 @@ class RunTables(Tables):
                 name, facts = run.name, run.evaluation.facts
                 old.update(db.execute("SELECT text FROM runs WHERE episode = ?", [name]))
                 text = self._text_id(run.text, facts["certified"]) if run.text else None
-                figures = (
-                    facts["as_of"],
-                    run.task,
-                    facts["outcome"],
-                    facts["pei"],
-                    facts["certified"],
-                )
-                row = (name, run.evaluation.record.index, *figures, text)
+                figures = (facts["outcome"], facts["pei"], facts["certified"])
+                row = (name, run.evaluation.record.index, facts["as_of"], run.task, *figures, text)
                 db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
                 db.execute("DELETE FROM marks WHERE episode = ?", [name])
                 every = {*marks, *(("recovered", kind) for kind in run.recoveries)}
@@ -121,15 +115,14 @@ class RunTables(Tables):
         The episode may have been corrected or erased meanwhile, and then no longer has that text.
         """
         update = "UPDATE texts SET vector = ? WHERE id = ? AND digest = ?"
+        unlink = "UPDATE runs SET text = NULL WHERE episode = ? AND text = ?"
         with self._transaction() as db:
             for id, episode, text, vector in read:
                 if db.execute(update, [vector.tobytes(), id, _digest(text)]).rowcount:
                     self._index = self._index or Index(self._folder, len(vector))
                     self._index.add(id, vector)
                 else:
-                    db.execute(
-                        "UPDATE runs SET text = NULL WHERE episode = ? AND text = ?", [episode, id]
-                    )
+                    db.execute(unlink, [episode, id])
                     self._drop_unused([(id,)])
 
     def near(self, vector: Vector, cosine: float) -> Iterator[tuple[int, float]]:
@@ -159,12 +152,9 @@ class RunTables(Tables):
 
     def _open_index(self) -> None:
         """Bring the index's file, which is saved only now and then, level with the tables."""
-        lengths = dict(
-            self._db.execute("SELECT id, length(vector) FROM texts WHERE vector NOTNULL")
-        )
+        lengths = dict(self.rows("SELECT id, length(vector) FROM texts WHERE vector NOTNULL"))
         if not lengths:
-            Index.delete(self._folder)
-            return
+            return Index.delete(self._folder)
         (self._folder / "index.draft").unlink(missing_ok=True)
         length = next(iter(lengths.values()))
         self._index = Index(self._folder, length // 4)

@@ -5,9 +5,9 @@ import time
 from dataclasses import replace
 
 from deedlog.errors import Unavailable
-from deedlog.events import RESERVED_PREFIX, Head
+from deedlog.events import Head
 from deedlog.format.records import Record
-from deedlog.log import about
+from deedlog.log import about, is_run
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.explanation.cases import Case, Situation
 from prov_models.explanation.triggers import Watches
@@ -51,7 +51,7 @@ class Alerts:
         due = []
         for record in records:
             name = record.event.episode
-            if name.startswith(RESERVED_PREFIX):
+            if not is_run(name):
                 continue
             watch, triggers = self._watches.follow(record, thresholds)
             for trigger in triggers:

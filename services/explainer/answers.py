@@ -49,20 +49,14 @@ class Answers:
         grounds = [case.memory, situation.failure_type, situation.rejected, cited]
         digest = sha256(strictjson.dumps(grounds)).hexdigest()[:12]
         place = about(situation.at.episode), explanation_id(situation.at.head, f"asked-{digest}")
-        record = await asyncio.to_thread(self._log.find, *place)
-        if record and record.content:
-            return explanations.read(record, datetime.now(UTC))
+        if recorded := await self._recorded(*place):
+            return recorded
         explanation = await self._explaining.explain(case)
         try:
             await self._explaining.record([(place[1], explanation)], _RECORDING_SECONDS)
         except Unavailable as error:
             logger.warning("an explanation was given, but not recorded: %s", error)
-        record = await asyncio.to_thread(self._log.find, *place)
-        return (
-            explanations.read(record, datetime.now(UTC))
-            if record and record.content
-            else explanation.to_json(None)
-        )
+        return await self._recorded(*place) or explanation.to_json(None)
 
     async def advise(self, asked: AboutEpisode) -> Counsel:
         await check_size(self._log, asked.size)
@@ -79,6 +73,10 @@ class Answers:
             "precedent": best,
             "memory": case.memory,
         }
+
+    async def _recorded(self, episode: str, id: str) -> Explanation | None:
+        record = await asyncio.to_thread(self._log.find, episode, id)
+        return explanations.read(record, datetime.now(UTC)) if record and record.content else None
 
     async def _case(
         self, situation: Situation, size: int | None, patience: float, context: Any = None

@@ -49,36 +49,28 @@ class Worded:
             "agreement": self.case.agreement,
         }
 
-    @property
-    def data(self) -> dict[str, Any]:
-        # Without the ages, so that two explainers make the same record.
-        cited = [{k: v for k, v in p.items() if k != "age_seconds"} for p in self.case.precedents]
-        return {"text": self.text, "precedents": cited}
-
     def event(self, id: str) -> dict[str, Any]:
         at = self.case.situation.at
         assert at, "only an episode's explanation is recorded"
         cited = [[each["index"], each["index"]] for each in self.case.precedents]
+        # Without the ages, so that two explainers make the same record.
+        kept = [{k: v for k, v in p.items() if k != "age_seconds"} for p in self.case.precedents]
         return {
             "episode": about(at.episode),
             "id": id,
             "type": "explanation",
             "facts": self.facts,
             "evidence": [at.model_dump(), *cited],
-            "data": self.data,
+            "data": {"text": self.text, "precedents": kept},
         }
 
     def to_json(self, index: int | None) -> Explanation:
-        at, cited = (
-            self.case.situation.at,
-            explanations.aged(self.case.precedents, datetime.now(UTC)),
-        )
-        episode = at.episode if at else None
+        at = self.case.situation.at
         return {
-            "episode": episode,
+            "episode": at.episode if at else None,
             **self.facts,
             "text": self.text,
-            "precedents": cited,
+            "precedents": explanations.aged(self.case.precedents, datetime.now(UTC)),
             "index": index,
         }
 
@@ -117,11 +109,8 @@ class Explaining:
     async def record(self, made: Sequence[tuple[str, Worded]], timeout: float = 30) -> None:
         """Record explanations by their ids, and announce those that were not in the log before."""
         events = [explanation.event(id) for id, explanation in made]
-        by_place = {
-            (e["episode"], e["id"]): each for e, (_, each) in zip(events, made, strict=True)
-        }
+        by_place = {(e["episode"], e["id"]): it for e, (_, it) in zip(events, made, strict=True)}
+        subject = self.bus.subjects.explanations
         for receipt in await self.conclusions.record(events, timeout):
             answer = by_place[receipt.episode, receipt.id].to_json(receipt.index)
-            await self.bus.connection.publish(
-                self.bus.subjects.explanations, strictjson.dumps(answer)
-            )
+            await self.bus.connection.publish(subject, strictjson.dumps(answer))

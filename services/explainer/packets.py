@@ -17,8 +17,6 @@ from prov_models.parts import pick
 from prov_models.questions import AboutEpisode, GateQuestion
 from services.explainer.follower import check_size
 from services.explainer.settings import ExplainerSettings
-from services.runtime import queries
-from services.runtime.bus import Bus
 from services.runtime.conclusions import Conclusions
 
 _RECORDING_SECONDS = 20
@@ -34,10 +32,6 @@ class Packets:
         self._maker = Maker(log, log.proof, read_policy(settings.gate_policy), factors)
         self._conclusions = conclusions
 
-    async def register(self, bus: Bus) -> None:
-        await bus.answer(queries.GATE, self._judge)
-        await bus.answer(queries.PACKET, self._facts)
-
     async def apply(self, records: list[Record]) -> None:
         evaluated = dict.fromkeys(
             of.episode
@@ -52,7 +46,7 @@ class Packets:
             due = await asyncio.to_thread(lambda: list(filter(None, map(self._maker.due, names))))
             await self._conclusions.record(due)
 
-    async def _facts(self, asked: AboutEpisode) -> PacketFound:
+    async def find(self, asked: AboutEpisode) -> PacketFound:
         """Record the packet that is due, if the follower has not yet. Else a provisional one."""
         await check_size(self._log, asked.size)
         await self._record(asked.episode)
@@ -61,7 +55,7 @@ class Packets:
         facts = await asyncio.to_thread(self._maker.provisional, asked.episode)
         return {"index": None, "facts": facts}
 
-    async def _judge(self, asked: GateQuestion) -> Ruling:
+    async def judge(self, asked: GateQuestion) -> Ruling:
         """No verdict is given unless it is recorded."""
         await check_size(self._log, asked.size)
         facts, event = await asyncio.to_thread(self._maker.release, asked.episode, asked)
@@ -72,9 +66,8 @@ class Packets:
                 "the ledger is retired, or the output is past the limit of an event"
             )
         gate, head, index = in_words(facts["gate"]), facts["head"], receipts[0].index
-        return Ruling(
-            episode=asked.episode, head=head, index=index, passed=gate["passed"], gate=gate
-        )
+        passed = gate["passed"]
+        return Ruling(episode=asked.episode, head=head, index=index, passed=passed, gate=gate)
 
 
 def read_policy(path: Path | None) -> GatePolicy:

@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from services.explainer import attribution as attribution
+from services.explainer import attribution
 from services.explainer.alerts import Alerts
 from services.explainer.answers import Answers
 from services.explainer.chat import Chat
@@ -27,7 +27,8 @@ async def serve(settings: Settings) -> None:
         explaining = Explaining(bus, log, conclusions, rewriter)
         answers = Answers(explaining)
         packets = Packets(settings, log, conclusions)
-        await packets.register(bus)
+        await bus.answer(queries.GATE, packets.judge)
+        await bus.answer(queries.PACKET, packets.find)
         await bus.answer(queries.EXPLAIN, answers.explain)
         await bus.answer(queries.ADVICE, answers.advise)
         await bus.answer(queries.ATTRIBUTION, partial(attribution.answer, log, judge))

@@ -1,25 +1,22 @@
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field, SecretStr
 
 from services.runtime.settings import Settings
+
+_Factor = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 
 
 class ExplainerSettings(Settings):
     gate_policy: Path | None = Field(
         None, description="A TOML file that sets the gate's checks. It is read at start-up."
     )
-    wh_per_1k_tokens: float | None = Field(
-        None,
-        ge=0,
-        allow_inf_nan=False,
-        description="Estimates energy from tokens, where agents report none.",
+    wh_per_1k_tokens: _Factor = Field(
+        None, description="Estimates energy from tokens, where agents report none."
     )
-    carbon_g_per_kwh: float | None = Field(
-        None,
-        ge=0,
-        allow_inf_nan=False,
-        description="Estimates carbon from energy, where agents report none.",
+    carbon_g_per_kwh: _Factor = Field(
+        None, description="Estimates carbon from energy, where agents report none."
     )
     judge_url: str | None = Field(
         None,

@@ -34,9 +34,9 @@ def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
         asked = await read(request)
         await follower.catch_up(asked["size"])
         position = follower.bookmark.position
-        result = await pool.run(asked["kind"], asked["arguments"], asked["seconds"])
+        file, media_type = await pool.run(asked["kind"], asked["arguments"], asked["seconds"])
         headers = {"Deedlog-Position": str(position)}
-        return StreamingResponse(_read(result.file), 200, headers, result.media_type)
+        return StreamingResponse(_read(file), 200, headers, media_type)
 
     async def write(request: Request) -> Response:
         asked = await read(request)
@@ -46,13 +46,9 @@ def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
         first = await asyncio.to_thread(next, chunks)  # while an error can still be the answer
         return StreamingResponse(chain([first], chunks), media_type=FORMATS[format].media_type)
 
-    return Starlette(
-        routes=[
-            Route("/query", query, methods=["POST"]),
-            Route("/export", write, methods=["POST"]),
-        ],
-        exception_handlers={DeedlogError: _as_problem, HTTPException: _as_problem},
-    )
+    routes = [Route("/query", query, methods=["POST"]), Route("/export", write, methods=["POST"])]
+    handlers = dict.fromkeys((DeedlogError, HTTPException), _as_problem)
+    return Starlette(routes=routes, exception_handlers=handlers)
 
 
 def _as_problem(_: Request, error: Any) -> Response:

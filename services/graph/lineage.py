@@ -87,9 +87,8 @@ def _walk(
             onward = sorted(db.execute(_EFFECTS, (here, VERSION_OF)))
         for other, relation, guessed in onward:
             cause, effect = (here, other) if forward else (other, here)
-            links.append(
-                {"from": cause, "to": effect, "relation": relation, "basis": _BASES[guessed]}
-            )
+            basis = _BASES[guessed]
+            links.append({"from": cause, "to": effect, "relation": relation, "basis": basis})
             (unsure if inferred or guessed else sure).append((other, distance + 1))
     return reached, links, truncated
 

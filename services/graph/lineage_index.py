@@ -27,14 +27,9 @@ _MARKS = {
 _TYPES = {name: type for type, name in EVENT_CLASSES.items()}
 _CLASSES = {*_TYPES, "dl:CustomEvent", "dl:Version", "dl:Artifact", "dl:Gap"}
 _OF_AN_EVENT = ("episode", "name", "status", "agent", "role", "team")
-_READ = {*_MARKS, *_MARKS.values(), VERSION_OF, "rdfs:label"} | {
-    f"dl:{name}"
-    for name in (
-        *_OF_AN_EVENT,
-        *("index", "id", "type", "onBehalfOf", "inferredField"),
-        *("sha256", "missingEpisode", "missingId"),
-    )
-}
+_FIELDS = ("index", "id", "type", "onBehalfOf", "inferredField", *_OF_AN_EVENT)
+_READ = {*_MARKS, *_MARKS.values(), VERSION_OF, "rdfs:label"}
+_READ |= {f"dl:{name}" for name in (*_FIELDS, "sha256", "missingEpisode", "missingId")}
 _KEYS = {"nodes": "episode, iri", "links": "episode, cause, relation, effect"}
 
 
@@ -64,10 +59,8 @@ class LineageIndex(Tables):
                 for (table, key), new in zip(_KEYS.items(), rows, strict=True):
                     held = db.execute(f"SELECT * FROM {table} WHERE episode = ?", [name])
                     old, marks = set(held), ",".join("?" * len(held.description))
-                    db.executemany(
-                        f"DELETE FROM {table} WHERE ({key}) = ({marks[2:]})",
-                        [row[:-1] for row in old - new],
-                    )
+                    gone = [row[:-1] for row in old - new]
+                    db.executemany(f"DELETE FROM {table} WHERE ({key}) = ({marks[2:]})", gone)
                     db.executemany(f"INSERT INTO {table} VALUES ({marks})", sorted(new - old))
 
 

@@ -10,7 +10,6 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from collections import Counter
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -26,12 +25,6 @@ _RETIRE_MEGABYTES = 256
 _QUEUE_SECONDS = 30
 _GRACE_SECONDS = 30  # for a worker to start and open a snapshot; it times the query itself
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class QueryResult:
-    file: BinaryIO  # it has no name any more, so closing it frees the disk
-    media_type: str
 
 
 class Pool:
@@ -52,8 +45,11 @@ class Pool:
         if not self._idle:
             self._idle.append(await _start())
 
-    async def run(self, kind: str, arguments: dict[str, Any], seconds: float | None) -> QueryResult:
-        """The whole result is made before any of it is sent, so that none is ever cut short."""
+    async def run(
+        self, kind: str, arguments: dict[str, Any], seconds: float | None
+    ) -> tuple[BinaryIO, str]:
+        """The result and its media type. It is made whole before any of it is sent, so that none
+        is ever cut short. Its file has no name any more, so closing it frees the disk."""
         settings = self._settings
         seconds = min(seconds or settings.query_seconds, settings.query_seconds)
         result = self._scratch / f"result-{next(self._numbers)}"
@@ -64,7 +60,7 @@ class Pool:
                 reply = await self._ask(job | {"source": str(source)}, seconds)
             if "status" in reply:
                 raise HTTPException(reply["status"], reply["detail"])
-            return QueryResult(result.open("rb"), reply["media_type"])
+            return result.open("rb"), reply["media_type"]
         finally:
             result.unlink(missing_ok=True)
 

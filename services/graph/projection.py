@@ -12,9 +12,8 @@ from pathlib import Path
 
 import pyoxigraph as ox
 
-from deedlog.events import RESERVED_PREFIX
 from deedlog.format.records import Record
-from deedlog.log import Log
+from deedlog.log import Log, is_run
 from prov_models.episodes.assembly import Episodes
 from prov_models.rdf import terms
 from prov_models.rdf.mapping import describe
@@ -69,7 +68,7 @@ class Projection:
     def apply(self, records: Sequence[Record]) -> None:
         """On return, all that follows from these records is in the store, and on the disk."""
         log = self._kinds.log = self._log.at(max(self._log.size(), records[-1].index + 1))
-        events = [each for each in records if not each.event.episode.startswith(RESERVED_PREFIX)]
+        events = [each for each in records if is_run(each.event.episode)]
         parsed = {record.index: record for record in records}
         batch = _Batch()
         self._retract_kinds(events, batch)

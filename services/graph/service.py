@@ -12,26 +12,25 @@ from services.graph.projection import VERSION
 from services.graph.settings import GraphSettings as Settings
 from services.runtime.bus import connect
 from services.runtime.follower import Bookmark, wait_for_charter
-from services.runtime.sockets import listen
+from services.runtime.sockets import address, listen
 from services.runtime.web import serve_http
 
 
 async def serve(settings: Settings) -> None:
-    with listen(*settings.graph_address, flag="DEEDLOG_GRAPH_HTTP") as listener:
+    flag = "DEEDLOG_GRAPH_HTTP"
+    with listen(*address(settings.graph_http, flag=flag, lowest_port=0), flag=flag) as listener:
         log = settings.open_log()
         await wait_for_charter(log)
         bookmark = await asyncio.to_thread(Bookmark, settings, "graph", log, VERSION)
         # Only who may ask for this service's status on the bus learns the secret.
-        endpoint = {
-            "url": settings.graph_url or _url(listener),
-            "secret": secrets.token_urlsafe(32),
-        }
+        secret = secrets.token_urlsafe(32)
+        endpoint = {"url": settings.graph_url or _url(listener), "secret": secret}
         follower = GraphFollower(log, bookmark, endpoint)
         pool = Pool(follower.projection, bookmark.folder / "scratch", settings)
         try:
             await pool.warm()
             async with connect(settings, "graph") as bus:
-                app = create_app(follower, pool, endpoint["secret"])
+                app = create_app(follower, pool, secret)
                 serving = asyncio.create_task(serve_http(app, listener))
                 try:
                     await follower.follow(bus)

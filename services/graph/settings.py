@@ -1,7 +1,6 @@
 from pydantic import Field
 
 from services.runtime.settings import Settings
-from services.runtime.sockets import address
 
 
 class GraphSettings(Settings):
@@ -20,7 +19,3 @@ class GraphSettings(Settings):
     )
     query_result_mb: float = Field(64, gt=0, description="How large a result may be, in MiB.")
     query_workers: int = Field(4, ge=1, description="How many queries run at once.")
-
-    @property
-    def graph_address(self) -> tuple[str, int]:
-        return address(self.graph_http, flag="DEEDLOG_GRAPH_HTTP", lowest_port=0)

@@ -70,9 +70,8 @@ def _needs_keyword(query: str, keyword: str) -> SyntaxError | None:
         raise InvalidInput(f"the query cannot be checked for {keyword.upper()}; shorten it")
 
     def in_the_same_case(found: re.Match[str]) -> str:
-        return "".join(
-            b.upper() if a.isupper() else b for a, b in zip(found[0], other, strict=True)
-        )
+        pairs = zip(found[0], other, strict=True)
+        return "".join(b.upper() if a.isupper() else b for a, b in pairs)
 
     try:
         ox.Store().query(word.sub(in_the_same_case, query), prefixes=PREFIXES)

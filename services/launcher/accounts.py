@@ -52,26 +52,18 @@ def accounts(folder: Folder, subjects: Subjects, grants: Grants) -> dict[str, An
         # Where a message arrives in the services' account, by the subject that it is sent to.
         routes = {each: each for each in (subjects.events(source), subjects.query("key"))}
         routes |= {subjects.query(each): subjects.consult(source, each) for each in _CONSULTED}
-        exports += [
-            {"service": subject, "accounts": [name]}
-            for subject in routes.values()
-            if subject != subjects.query("key")
-        ]
+        own = (subject for subject in routes.values() if subject != subjects.query("key"))
+        exports += [{"service": subject, "accounts": [name]} for subject in own]
         exports.append({"stream": receipts, "accounts": [name]})
         permissions = {
             "publish": {"allow": list(routes)},
             "subscribe": {"allow": [receipts, "_INBOX.>"]},
         }
-        found[name] = {
-            "users": [{"nkey": key, "permissions": permissions} for key in keys],
-            "imports": [
-                {"stream": {"account": home, "subject": receipts}},
-                *(
-                    {"service": {"account": home, "subject": there}, "to": here}
-                    for here, there in routes.items()
-                ),
-            ],
-        }
+        imports: list[dict[str, Any]] = [{"stream": {"account": home, "subject": receipts}}]
+        for here, there in routes.items():
+            imports.append({"service": {"account": home, "subject": there}, "to": here})
+        holders = [{"nkey": key, "permissions": permissions} for key in keys]
+        found[name] = {"users": holders, "imports": imports}
     if publishers:
         allowed = [f"{home}:{source}" for source in publishers]
         exports.append({"service": subjects.query("key"), "accounts": allowed})

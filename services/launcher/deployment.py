@@ -72,7 +72,7 @@ class Deployment:
             self._prepare()
             stack.callback(self._stop)
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                signal.signal(number, self._on_signal)
+                signal.signal(number, lambda *_: sys.exit(0))
             # All at once: each service waits for the bus and for the log by itself.
             for child in (*self._bus, *self._services):
                 child.start()
@@ -94,15 +94,10 @@ class Deployment:
             return "\n".join(lines)
         if not (settings.exposed or Grants(settings.folder).refresh().locked):
             lines.append("The ledger is open: any program on this host may read and write.")
-            lines.append("`deedlog token create --role admin` locks it.")
-        else:
-            lines.append(
-                "The ledger is locked. `deedlog token create --role ROLE` lets someone in."
-            )
-            if not self._private:
-                lines.append(
-                    "Its NATS server is yours to lock, with bus/accounts.conf from `data`."
-                )
+            return "\n".join([*lines, "`deedlog token create --role admin` locks it."])
+        lines.append("The ledger is locked. `deedlog token create --role ROLE` lets someone in.")
+        if not self._private:
+            lines.append("Its NATS server is yours to lock, with bus/accounts.conf from `data`.")
         return "\n".join(lines)
 
     def wait(self) -> None:
@@ -130,16 +125,9 @@ class Deployment:
             self._bus = [self._private.child]
             # The stream lies in this folder, so it is this ledger's, also under a new origin.
             defaults["DEEDLOG_TAKE_OVER"] = "true"
-        env = (
-            defaults
-            | os.environ
-            | {
-                "DEEDLOG_DIR": str(settings.dir),
-                "DEEDLOG_HTTP": settings.http,
-                "DEEDLOG_NATS": settings.nats,
-                "DEEDLOG_LEDGER": settings.ledger,
-            }
-        )
+        env = defaults | os.environ
+        env |= {"DEEDLOG_DIR": str(settings.dir), "DEEDLOG_HTTP": settings.http}
+        env |= {"DEEDLOG_NATS": settings.nats, "DEEDLOG_LEDGER": settings.ledger}
         # -P keeps a `services` folder in the working directory from standing in for this one.
         serve = [sys.executable, "-P", "-m", "services.cli", "serve"]
         self._services = [Child(name, [*serve, name], env) for name in self._names]
@@ -185,9 +173,6 @@ class Deployment:
                 log = self.settings.dir / "nats" / "server.log"
                 where = f"see {log}" if child in self._bus else "its reason is above"
                 raise Misconfigured(f"the {child.name} could not start; {where}")
-
-    def _on_signal(self, *_: object) -> None:
-        raise SystemExit(0)
 
     def _stop(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

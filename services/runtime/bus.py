@@ -21,13 +21,7 @@ from deedlog.answers.log import Problem
 from deedlog.bus import queries
 from deedlog.bus.publisher import Publisher
 from deedlog.connection import without_secrets
-from deedlog.errors import (
-    DeedlogError,
-    InvalidInput,
-    Misconfigured,
-    Unavailable,
-    status_of,
-)
+from deedlog.errors import DeedlogError, InvalidInput, Misconfigured, Unavailable, status_of
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
 from services.runtime.queries import Answered, Asked, BusQuery

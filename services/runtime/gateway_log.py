@@ -1,22 +1,15 @@
 """The log as a follower on another host reads it."""
 
-from pathlib import Path
-
 import httpx
 
 from deedlog.errors import DeedlogError, Misconfigured, Refused
-from deedlog.http.remote import RemoteLog
 from deedlog.http.transport import Transport
 
 
-class _FollowersTransport(Transport):
+class FollowersTransport(Transport):
     def _error(self, response: httpx.Response) -> DeedlogError:
         # A follower that is not let in must stop. Any other error could pass for a record's fault.
         error = super()._error(response)
         if isinstance(error, Refused):
             return Misconfigured(f"{self.url} refuses this follower: {error}; see follow_token")
         return error
-
-
-def open_gateway_log(url: str, token: str | None, ca: Path | None) -> RemoteLog:
-    return RemoteLog(_FollowersTransport(url, token, timeout=30, ca=ca))

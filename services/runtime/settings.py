@@ -21,11 +21,13 @@ from deedlog.bus.subjects import Subjects, check_token
 from deedlog.connection import DEFAULT_NATS, NatsAccess, read_secret
 from deedlog.errors import Misconfigured
 from deedlog.events import describe
+from deedlog.format.strictjson import given
 from deedlog.http.remote import RemoteLog
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
 from ledger.store import SignedLog
 from services.runtime.config import beside_config, read_config
+from services.runtime.gateway_log import FollowersTransport
 
 FOLLOWERS = ("graph", "evaluator", "explainer", "bridge")
 SERVICES = ("ledger", "gateway", *FOLLOWERS)
@@ -100,7 +102,7 @@ class Settings(BaseSettings):
     def load(cls, **flags: Any) -> Self:
         """The settings from flags, where they are not None, and else from the other sources."""
         try:
-            return cls(**{name: value for name, value in flags.items() if value is not None})
+            return cls(**given(**flags))
         except ValidationError as error:
             raise Misconfigured(f"the setting {describe(error)}") from None
         except SettingsError as error:
@@ -117,8 +119,8 @@ class Settings(BaseSettings):
     @property
     def nats_access(self) -> NatsAccess:
         own = nkey_file(self.folder)
-        given = self.nats_creds or self.nats_nkey or "@" in self.nats
-        nkey = self.nats_nkey if given or not own.exists() else own
+        is_named = self.nats_creds or self.nats_nkey or "@" in self.nats
+        nkey = self.nats_nkey if is_named or not own.exists() else own
         return NatsAccess(
             self.nats,
             nats_creds=self.nats_creds,
@@ -128,14 +130,10 @@ class Settings(BaseSettings):
             nats_key=self.nats_key,
         )
 
-    def open_log(self) -> "SignedLog | RemoteLog":
+    def open_log(self) -> SignedLog | RemoteLog:
         if not self.follow:
             return Reader(self.folder.database)
-        from services.runtime.gateway_log import open_gateway_log
-
-        token: str | None
-        if self.follow_token:
-            token = self.follow_token.get_secret_value()
-        else:
-            token = read_secret(path) if (path := token_file(self.folder)).exists() else None
-        return open_gateway_log(self.follow, token, self.ca)
+        token = self.follow_token.get_secret_value() if self.follow_token else None
+        if not token and (path := token_file(self.folder)).exists():
+            token = read_secret(path)
+        return RemoteLog(FollowersTransport(self.follow, token, timeout=30, ca=self.ca))
