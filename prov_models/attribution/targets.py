@@ -12,7 +12,7 @@ from deedlog.log import LEDGER_EPISODE, Log, Selection
 from prov_models.attribution.cone import Inputs
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node, Place
-from prov_models.episodes.reviews import standing, verdicts
+from prov_models.episodes.reviews import failed_reviews, unanswered, verdicts
 from prov_models.evaluation.thresholds import ThresholdHistory
 
 Trouble = Literal["target", "outcome", "died", "assumed", "open"]
@@ -34,9 +34,9 @@ class Target:
     @property
     def is_bad(self) -> bool:
         if self.node is None or self.is_outcome:
-            return self.episode.outcome == "error"
+            return self.episode.outcome == "error" or None in failed_reviews(self.episode)
         reviews = verdicts(self.episode).get(self.node.id, [])
-        return self.node.failed or bool(standing(reviews))
+        return self.node.failed or bool(unanswered(self.episode, reviews))
 
     def to_json(self) -> Aim:
         return {
@@ -79,7 +79,7 @@ def trouble(
 ) -> Trouble | None:
     """Why a fault is looked for. An `open` episode may have died, or may still be running."""
     if target.is_bad:
-        return "outcome" if target.is_outcome else "target"
+        return "outcome" if target.is_outcome and episode.outcome == "error" else "target"
     if assume_bad:
         return "assumed"
     if episode.outcome == "error":

@@ -199,6 +199,26 @@ class EpisodeGraph:
         found = {name: reported(name, self.steps, self.end)[0] for name in Usage.model_fields}
         return {name: figure for name, figure in found.items() if figure is not None}
 
+    @cached_property
+    def answered(self) -> dict[Place, Recovery]:
+        """What an override names, and what a successful step here `recovers` in another episode."""
+        found: dict[Place, Recovery] = {}
+        for record in (*(node.record for node in self.nodes.values()), *self.mentions):
+            event = record.event
+            repairs = event.recovers if is_step(event.type) and event.status != "error" else ()
+            for ref in (event.parents or ()) if is_override(event) else repairs:
+                episode = ref.episode or event.episode
+                if is_override(event):
+                    id = self.replaced.get(ref.id, ref.id) if episode == self.name else ref.id
+                    found.setdefault(Place(episode, id), Recovery(record, "override"))
+                elif episode != self.name:
+                    found.setdefault(Place(episode, ref.id), Recovery(record, "recovers"))
+        return found
+
+
+def is_override(event: Event) -> bool:
+    return event.type == "review" and event.name == "override" and event.status == "ok"
+
 
 def is_verdict(event: Event) -> bool:
     return event.type == "review" and event.status is not None and event.name not in REQUESTS

@@ -6,7 +6,7 @@ from deedlog.events import Event, is_step
 from deedlog.format import strictjson
 from deedlog.format.records import Record
 from prov_models.episodes.model import EpisodeGraph, Node, Recovery, ids_in
-from prov_models.episodes.reviews import standing, verdicts
+from prov_models.episodes.reviews import unanswered, verdicts
 
 
 def named_by(event: Event, episode: str) -> list[str]:
@@ -46,7 +46,7 @@ def find_repairs(episode: EpisodeGraph) -> dict[str, Recovery]:
                 found[node.id] = Recovery(record, "recovers")
     for step in reversed(episode.steps):
         reviews = judged.get(step.id, [])
-        rejected = standing(reviews)
+        rejected = unanswered(episode, reviews)
         # A repair that failed, or was rejected, counts once it has itself been repaired.
         is_bad = step.failed or rejected
         repair = found.get(step.id) if is_bad else Recovery(step.record, "recovers")

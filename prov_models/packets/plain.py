@@ -14,7 +14,7 @@ from deedlog.answers.packets import Plain, Saying
 from deedlog.format import strictjson
 from deedlog.format.records import Record
 from deedlog.io.text import counted
-from prov_models.episodes.model import Node, is_person
+from prov_models.episodes.model import Node, is_person, is_verdict
 from prov_models.packets.contents import PacketSubject
 
 _SHOWN = 12
@@ -120,7 +120,14 @@ def _how(subject: PacketSubject) -> Iterator[Saying]:
     reviewed = f"It has had {counted(len(verdicts), 'review')}, of which {against} found fault."
     people = sum(map(is_person, verdicts))
     reviewed += f" {people} came from a person." if people else " None is recorded as a person's."
-    yield _says(reviewed if verdicts else "No review of it is recorded.", *verdicts)
+    others = [each for each in subject.episode.mentions if is_verdict(each.event)]
+    if verdicts or not others:
+        yield _says(reviewed if verdicts else "No review of it is recorded.", *verdicts)
+    if others:
+        against = sum(each.event.status == "error" for each in others) or "none"
+        held = counted(len(others), "review")
+        text = f"Another task holds {held} of it, of which {against} found fault."
+        yield {"text": text, "records": [each.index for each in others]}
 
 
 def _meaning(subject: PacketSubject) -> Iterator[Saying]:

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from deedlog.answers.attribution import AttributionAcross, EpisodeAttribution
 from deedlog.answers.episodes import Detail, Lineage, Match, Reviewed, SparqlResults, Summary
 from deedlog.answers.evaluation import Evaluation, Steadiness
 from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
 from deedlog.answers.log import Rejection, Status
-from deedlog.answers.packets import PacketView
+from deedlog.answers.packets import PacketView, WholeView
 from deedlog.answers.reports import Readiness, Report
 from deedlog.errors import Unavailable, VerificationFailed
 from deedlog.format import b64
@@ -30,6 +30,7 @@ from deedlog.tlog.notes import VerifierKey
 from deedlog.verify.replay import current_key
 
 Context = str | dict[str, Any] | list[Any]  # a goal and its circumstances, in words or as JSON
+_Whole = Literal["developer", "regulator"] | None
 
 
 class Client(Administration):
@@ -246,6 +247,14 @@ class Client(Administration):
         """Put a result to the gate. The verdict is true only if it passed; without one, raise."""
         asked = proposal(episode, status, output, cites)
         return Verdict.from_json(self.post(episode_path(episode, "gate"), asked))
+
+    @overload
+    def packet(
+        self, episode: str, *, view: _Whole = None, agent: str | None = None
+    ) -> WholeView: ...
+
+    @overload
+    def packet(self, episode: str, *, view: str, agent: str | None = None) -> PacketView: ...
 
     def packet(
         self, episode: str, *, view: str | None = None, agent: str | None = None

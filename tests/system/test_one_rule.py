@@ -16,7 +16,7 @@ from prov_models.evaluation.making import evaluate, evaluation_event
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.rdf.queries import named
 from tests.prov_models.attribution.runs import log_of
-from tests.prov_models.evaluation.runs import review, run
+from tests.prov_models.evaluation.runs import review, run, tool
 from tests.prov_models.packets.runs import TERMS, sound
 from tests.prov_models.rdf.runs import rows, store_of
 from tests.support.harness import ROOT, Running
@@ -37,6 +37,41 @@ def test_only_the_same_check_or_an_override_lifts_a_failed_review(name, lifts):
     episodes = Episodes(log_of(*reviewed(name=name)))
     assert evaluate(episodes, "e", Thresholds())["certified"] == lifts
     assert (attribute(episodes, "e")["unrecovered"] == []) == lifts
+
+
+LEGAL = review("error", "law", name="legal", parents=["s1"])
+AWAY = {"episode": "qa", "id": "no"}
+FROM_AWAY = AWAY | UNSAFE | {"parents": [{"episode": "e", "id": "s1"}]}
+
+
+def override(*parents):
+    return review("ok", "over", name="override", parents=list(parents))
+
+
+@pytest.mark.parametrize(
+    ("events", "stands"),
+    [
+        ([UNSAFE, override("no")], False),
+        ([UNSAFE, LEGAL, override("law")], True),
+        ([UNSAFE, LEGAL, override("s1")], False),
+        ([UNSAFE, tool("fix", recovers=["no"])], False),
+        ([UNSAFE, tool("fix", recovers=["no"]), UNSAFE | {"id": "again"}], True),
+        ([FROM_AWAY], True),
+        ([FROM_AWAY, override(AWAY)], False),
+        ([FROM_AWAY, tool("fix", recovers=[AWAY])], False),
+    ],
+)
+def test_naming_one_review_lifts_that_one_alone(events, stands):
+    episodes = Episodes(log_of(*run("e", "pay", *events, optimal_steps=2)))
+    assert evaluate(episodes, "e", Thresholds())["certified"] != stands
+    assert bool(attribute(episodes, "e")["unrecovered"]) == stands
+
+
+def test_a_failed_review_of_the_whole_is_looked_into_though_another_check_passed():
+    later = [review("error", "no", name="safety"), review("ok", "yes", name="spelling")]
+    episodes = Episodes(log_of(*run("e", "pay", optimal_steps=1), *later))
+    assert not evaluate(episodes, "e", Thresholds())["certified"]
+    assert attribute(episodes, "e")["trouble"] == "target"
 
 
 def test_what_the_first_method_wrongly_certified_is_evaluated_again(tmp_path, packets):

@@ -56,7 +56,7 @@ def rejections(cli: Asking) -> None:
     cli.answer({"rejections": found, "next": None})
     if not found:
         return say("No rejections.")
-    print_rows(found, "at source episode id reason")
+    print_rows(found, "at source episode id code reason")
 
 
 @app.command(rich_help_panel=OPERATE)
