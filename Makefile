@@ -58,11 +58,11 @@ $(GENERATOR)/installed:
 	$(GENERATOR)/bin/pip install --quiet --disable-pip-version-check openapi-python-client==0.29.1
 	@touch $@
 
-# Release 1's SDK, from this repository's history, which today's services must go on serving.
+# Release 1, from this repository's history. Today's services must serve its SDK, and its ledgers.
 $(RELEASE_1)/installed:
 	$(PYTHON) -m venv $(RELEASE_1)
-	git archive 8f5bce5 sdk | tar -x -C $(RELEASE_1)
-	$(RELEASE_1)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt $(RELEASE_1)/sdk
+	git archive --prefix=source/ 8f5bce5 | tar -x -C $(RELEASE_1)
+	$(RELEASE_1)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt $(RELEASE_1)/source/sdk
 	@touch $@
 
 # The benchmarks' peers get one too. Every version is pinned, and two ask for different ones.

@@ -97,7 +97,8 @@ services:
     environment:
       <<: *bus
       DEEDLOG_HTTP: 0.0.0.0:4318
-    ports: ["127.0.0.1:4318:4318"]
+      DEEDLOG_GRPC: 0.0.0.0:4317
+    ports: ["127.0.0.1:4318:4318", "127.0.0.1:4317:4317"]
     volumes: *ledger-volumes
     healthcheck: {<<: *check, test: [CMD, deedlog, probe, gateway]}
 

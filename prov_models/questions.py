@@ -111,6 +111,12 @@ class AboutTraces(BaseModel):
     size: Size = None
 
 
+class AboutRereading(BaseModel):
+    episode: Name | None = Field(None, description="Without one, every recorded trace.")
+    after: Annotated[str, Field(pattern=TRACE_ID)] | None = None
+    size: Size = None
+
+
 class Nothing(BaseModel):
     pass
 

@@ -14,6 +14,9 @@ from deedlog.events import REQUESTS, Artifact, Event, Ref, Usage, is_step
 from deedlog.format import times
 from deedlog.format.records import Record
 
+# What tracing libraries write in the place of content that they leave out.
+HIDDEN = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<not specified>"})
+
 
 def total(figures: Iterable[float | None]) -> float | None:
     """The sum of those that are known. Finite figures may overflow, and JSON has no infinity."""

@@ -14,6 +14,7 @@ from services.formats.spans import dialects
 from services.formats.spans.relaying import relayed_names
 from services.formats.spans.span import Span
 from services.formats.spans.story import tell
+from services.formats.unread import unread_in
 
 
 def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dict[str, Any]]:
@@ -27,11 +28,12 @@ def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dic
         return bool(latest and latest.event.team)
 
     creations = set(filter(runs.is_creation, run.traces))
-    records = _records(run.traces - creations, runs, log)
+    records = spans_of(run.traces - creations, runs, log)
     spans = [Span.of(record) for record in records if record.content is not None]
     # The trace that an episode is named after stays its first, whichever others join it.
     named = run.episode and run.episode.split("-")[1]
-    story = tell(spans, lambda it: runs.heads(named or it), roster, has_team, relayed_names(log))
+    naming = relayed_names(log)
+    story = tell(spans, lambda it: runs.heads(named or it), roster, has_team, naming, runs.rules)
     if not (trace := named or (story and story.trace)):
         return []
     starter = runs.heads(trace)[0]
@@ -42,7 +44,7 @@ def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dic
     if told and older and "parent_episode" not in told[0]:
         told[0] |= {"parent_episode": older[-1], "inferred": ["parent_episode"]}
     # These make no step. They are cited so that an agent's instructions are erased with its run.
-    created = _records(creations | _creations(spans, runs), runs, log)
+    created = spans_of(creations | _creations(spans, runs), runs, log)
     indexes = [record.index for record in (*records, *created)]
     only_add = len(spans) < len(records)
     return revise(episode, told, log.episode(episode), indexes, starter, only_add=only_add)
@@ -56,7 +58,7 @@ def with_neighbours(run: TracedRun, runs: Runs) -> list[TracedRun]:
     return [runs.run_of(min(runs.traces_of(it))) for it in younger]
 
 
-def _records(traces: Iterable[str], runs: Runs, log: Log) -> list[Record]:
+def spans_of(traces: Iterable[str], runs: Runs, log: Log) -> list[Record]:
     wanted = (Selection(stop=runs.last_index(it) + 1, episode=TRACE_PREFIX + it) for it in traces)
     return [record for each in wanted for record in log.scan(each)]
 
@@ -80,3 +82,8 @@ def _free_name(trace: str, source: str, log: Log) -> str:
         for name in names
         if all(it.event.type != "episode.started" for it in log.episode(name, content=False))
     )
+
+
+def count_unread(log: Log, episode: str) -> int:
+    end = log.first(Selection(episode=episode, tag=Tag.type("episode.ended"), reverse=True))
+    return len(unread_in(end.data)) if end else 0

@@ -7,7 +7,7 @@ All of it is read from the log: from spans, from the bridge's own events, and fr
 a record in twice changes nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
@@ -16,7 +16,8 @@ from deedlog.format import strictjson
 from deedlog.format.erasures import erased_by, is_erasure
 from deedlog.format.records import Record
 from services.bridge.revision import cited, is_ours
-from services.formats.spans import dialects
+from services.formats.spans import dialects, mapping
+from services.formats.spans.mapping import SpanRule
 from services.formats.spans.reading import Kind
 from services.formats.spans.span import Span
 from services.runtime.tables import Tables
@@ -60,6 +61,7 @@ class TracedRun:
 
 class Runs(Tables):
     SCHEMA = _SCHEMA
+    rules: Sequence[SpanRule] = ()
 
     def take(self, records: Iterable[Record]) -> set[str]:
         """Take in the next records, and return the traces that got spans."""
@@ -73,6 +75,18 @@ class Runs(Tables):
                 elif is_erasure(record.event):
                     self._forget(list(erased_by(record.event)))
         return traces
+
+    def read_again(self, records: Iterable[Record]) -> None:
+        """Take spans in anew, so that they wait."""
+        with self._transaction() as db:
+            for record in records:
+                for table in ("spans", "waiting", "keys", "creations"):
+                    db.execute(f"DELETE FROM {table} WHERE idx = ?", [record.index])
+                self._add_span(record)
+
+    def traces_after(self, trace: str, limit: int) -> list[str]:
+        query = "SELECT DISTINCT trace FROM spans WHERE trace > ? ORDER BY trace LIMIT ?"
+        return self.column(query, trace, limit)
 
     def settle(self, traces: Iterable[str]) -> None:
         with self._transaction() as db:
@@ -181,7 +195,7 @@ class Runs(Tables):
 
     def _add_span(self, record: Record) -> str:
         span, db = Span.of(record), self._db.conn
-        said, trace, source = dialects.read(span), span.trace, span.source
+        said, trace, source = dialects.read(span, self.rules), span.trace, span.source
         linked = () if record.content is None else (trace, *span.linked_traces)
         keys = {f"trace {_digest(source, each)}" for each in linked}
         if said.run:
@@ -190,7 +204,7 @@ class Runs(Tables):
             # An id such as "1" means something only to the application and framework that gave it.
             owner = (source, span.service, span.scope)
             keys.add(_CONVERSATION + _digest(*owner, said.conversation))
-        is_work = said.kind is not Kind.PLUMBING
+        is_work = said.kind is not Kind.PLUMBING or mapping.ATTRIBUTE in span.attributes
         row = (span.index, source, trace, span.id, span.parent, span.has_remote_parent, is_work)
         query = "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)"
         if db.execute(query, row).rowcount:

@@ -9,17 +9,18 @@ import time
 from collections.abc import Collection
 from contextlib import closing
 
-from deedlog.answers.episodes import Placed
-from deedlog.errors import DeedlogError, Misconfigured, Unavailable
+from deedlog.answers.episodes import Placed, Reread
+from deedlog.errors import DeedlogError, Misconfigured, NotFound, Unavailable
 from deedlog.format.erasures import is_erasure
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
-from prov_models.questions import AboutTraces
-from services.bridge.assembly import events_for, with_neighbours
+from prov_models.questions import AboutRereading, AboutTraces
+from services.bridge.assembly import count_unread, events_for, spans_of, with_neighbours
 from services.bridge.revision import SOURCE
 from services.bridge.runs import Runs, TracedRun
 from services.bridge.settings import BridgeSettings as Settings
 from services.formats.roster import Roster, read_roster
+from services.formats.spans.mapping import read_mapping
 from services.runtime import queries
 from services.runtime.bus import connect
 from services.runtime.follower import NOT_A_RECORDS_FAULT, Bookmark, Follower, wait_for_charter
@@ -27,6 +28,7 @@ from services.runtime.signer import Signer
 
 _VERSION = "3"
 _LOOK_EVERY = 0.25
+_TRACES_AT_ONCE, _REREADING_SECONDS = 500, 20
 logger = logging.getLogger(__name__)
 
 
@@ -70,12 +72,7 @@ class Bridge(Follower):
 
     async def episodes(self, asked: AboutTraces) -> Placed:
         """Publish these traces' runs now, and name their episodes."""
-        self._wake.set()
-        size, deadline = asked.size or 0, time.monotonic() + 45
-        while self._read < max(size, self._inherited):
-            if time.monotonic() > deadline:
-                raise Unavailable(f"the bridge has read {self._read:,} of {size:,} records")
-            await asyncio.sleep(0.02)
+        await self._read_up_to(asked.size or 0)
         async with self._turn:
             waiting = set(await asyncio.to_thread(self.runs.waiting))
             for trace in asked.traces:
@@ -83,7 +80,53 @@ class Bridge(Follower):
                     run = await asyncio.to_thread(self.runs.run_of, trace)
                     await self._publish(run)
                     waiting -= run.traces
-            return {"episodes": {it: self.runs.episode_of(it) for it in asked.traces}}
+            placed = {it: self.runs.episode_of(it) for it in asked.traces}
+        counts = ((name, count_unread(self.log, name)) for name in {*placed.values()} if name)
+        unread = await asyncio.to_thread(lambda: {name: n for name, n in counts if n})
+        return {"episodes": placed, "unread": unread}
+
+    async def reread(self, asked: AboutRereading) -> Reread:
+        """Tell an episode's run anew, or those of as many traces as there is time for."""
+        await self._read_up_to(asked.size or 0)
+        if asked.episode is None:
+            traces = self.runs.traces_after(asked.after or "", _TRACES_AT_ONCE)
+        elif not (traces := sorted(self.runs.traces_of(asked.episode))):
+            raise NotFound(
+                f"no recorded spans made the episode {asked.episode!r}; "
+                "a file is read anew by importing it again"
+            )
+        found = Reread(traces=0, corrected={}, erased=[], next=None)
+        done, deadline = set[str](), time.monotonic() + _REREADING_SECONDS
+        for trace in traces:
+            if trace not in done:
+                async with self._turn:
+                    done |= await self._reread(trace, found)
+            found["traces"] += 1
+            if asked.episode is None and (
+                found["traces"] == _TRACES_AT_ONCE or time.monotonic() > deadline
+            ):
+                return found | {"next": trace}
+        return found
+
+    async def _reread(self, trace: str, found: Reread) -> frozenset[str]:
+        run = await asyncio.to_thread(self.runs.run_of, trace)
+        records = await asyncio.to_thread(spans_of, run.traces, self.runs, self.log)
+        if any(record.content is None for record in records):
+            found["erased"] += filter(None, [run.episode])
+            return run.traces
+        await asyncio.to_thread(self.runs.read_again, records)
+        run = await asyncio.to_thread(self.runs.run_of, trace)
+        if count := await self._publish(run):
+            found["corrected"][self.runs.episode_of(trace) or trace] = count
+        return run.traces
+
+    async def _read_up_to(self, size: int) -> None:
+        self._wake.set()
+        deadline = time.monotonic() + 45
+        while self._read < max(size, self._inherited):
+            if time.monotonic() > deadline:
+                raise Unavailable(f"the bridge has read {self._read:,} of {size:,} records")
+            await asyncio.sleep(0.02)
 
     async def _may_publish(self) -> bool:
         """A run is not quiet just because its next spans have yet to be read."""
@@ -129,20 +172,23 @@ class Bridge(Follower):
             return True
         return quiet >= limits.run_ended_after and not any(map(self.runs.lacks_a_parent, traces))
 
-    async def _publish(self, run: TracedRun) -> None:
-        await self._record(run)
+    async def _publish(self, run: TracedRun) -> int:
+        """Returns how many events it took."""
+        count = await self._record(run)
         for neighbour in await asyncio.to_thread(with_neighbours, run, self.runs):
             await self._record(neighbour)
         await asyncio.to_thread(self._settle, run.traces)
+        return count
 
-    async def _record(self, run: TracedRun) -> None:
+    async def _record(self, run: TracedRun) -> int:
         try:
             events = await asyncio.to_thread(events_for, run, self.runs, self.log, self._roster)
         except NOT_A_RECORDS_FAULT:
             raise
         except Exception:
             logger.exception("the run of trace %s is passed over", min(run.traces))
-            return self._pass_over(run)
+            self._pass_over(run)
+            return 0
         receipts = await self._signer.record(events)
         if indexes := [each.index for each in receipts if each.index is not None]:
             recorded = Selection(min(indexes), episode=events[0]["episode"], content=False)
@@ -152,6 +198,7 @@ class Bridge(Follower):
                 raise Unavailable("an earlier attempt was recorded meanwhile")
             logger.error("the run of trace %s was refused: %s", min(run.traces), refused[0].reason)
             self._pass_over(run)
+        return len(indexes)
 
     def _pass_over(self, run: TracedRun) -> None:
         self.bookmark.pass_over(max(map(self.runs.last_index, run.traces)))
@@ -160,6 +207,7 @@ class Bridge(Follower):
 async def serve(settings: Settings) -> None:
     try:
         roster = read_roster(settings.roster) if settings.roster else {}
+        rules = read_mapping(settings.mapping)
     except DeedlogError as error:
         raise Misconfigured(str(error)) from None
     log = settings.open_log()
@@ -168,6 +216,8 @@ async def serve(settings: Settings) -> None:
     async with connect(settings, SOURCE) as bus:
         signer = Signer(bus.publisher(SOURCE), settings.folder.key(SOURCE), charter.origin)
         bridge = Bridge(log, bookmark, signer, settings, roster)
+        bridge.runs.rules = rules
         with closing(bridge.runs):
+            await bus.answer(queries.REREAD, bridge.reread)
             await bus.answer(queries.TRACES, bridge.episodes)
             await bridge.follow(bus)

@@ -9,6 +9,9 @@ class BridgeSettings(Settings):
     roster: Path | None = Field(
         None, description="A file with the roles and teams of the agents in traces."
     )
+    mapping: Path | None = Field(
+        None, description="A TOML file that names the attributes of a framework of your own."
+    )
     run_ended_after: float = Field(
         2, ge=0, description="Seconds of quiet before a run with no missing span is published."
     )

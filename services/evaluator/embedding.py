@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deedlog.errors import Misconfigured, Unavailable
+from prov_models.episodes.model import HIDDEN
 from services.evaluator.settings import EvaluatorSettings
 
 Vector = NDArray[np.float32]
@@ -32,7 +33,7 @@ def situation_text(*parts: Any) -> str:
     """The words of a goal and its context, whatever JSON they are, up to what the model reads."""
     text = ""
     for word in _words(list(parts)):
-        text = f"{text} {word}".strip()
+        text = f"{text} {'' if word in HIDDEN else word}".strip()
         if len(text) >= MAX_CHARACTERS:
             break
     return re.sub("[\x00\ud800-\udfff]", " ", text[:MAX_CHARACTERS]).strip()

@@ -1,7 +1,8 @@
 """Reads the inputs and outputs of tools, which other programs pass around as text."""
 
+import contextlib
 import re
-from typing import Any
+from typing import Any, Literal
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
@@ -29,19 +30,40 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def reads_as_error(output: Any) -> bool:
-    """Whether a result that carries no status looks like a failure. This is a guess."""
+def failure_in(output: Any) -> Literal["stated", "guessed"] | None:
+    """Whether a result says that its call failed, as MCP's does, or only reads so."""
     match parsed(output):
+        case {"isError": True} | {"is_error": True}:
+            return "stated"
         case str(text) | [{"text": str(text)}]:
-            return _ERROR_TEXT.match(text) is not None
+            return "guessed" if _ERROR_TEXT.match(text) else None
         case {"error": error}:
-            return bool(error)
+            return "guessed" if error else None
         case {"status": "error"} | {"success": False}:
-            return True
-    return False
+            return "guessed"
+    return None
 
 
 def error_kind(text: str) -> str | None:
     """The class of exception that a text begins with."""
     found = _ERROR_TEXT.match(text)
     return found["kind"] if found else None
+
+
+def as_text(output: Any) -> str:
+    match output:
+        case None:
+            return ""
+        case str():
+            return output
+        case [{"text": str(text)}]:
+            return text
+    return strictjson.dumps(output).decode()
+
+
+def decoded(value: Any) -> Any:
+    """As `parsed`, for a program that also spells a plain text as JSON."""
+    if isinstance(value, str) and value.startswith('"'):
+        with contextlib.suppress(InvalidInput):
+            return parsed(strictjson.loads(value))
+    return parsed(value)

@@ -28,10 +28,10 @@ _EXAMPLE = '{"biller": {"role": "executor", "team": "support"}}'
 def read_roster(path: Path) -> Roster:
     """Read JSON, TOML, or a table with the columns agent, role and team."""
     try:
-        text = decode_text(path.read_bytes(), strict=True).lstrip("\ufeff \t\r\n")
+        text = decode_text(path.read_bytes(), strict=True).lstrip("\ufeff \r\n")
         if path.suffix.lower() == ".toml":
             posts = read_toml(text.encode())
-        elif text.startswith(("{", "[")):
+        elif text.lstrip().startswith(("{", "[")):
             posts = strictjson.loads(text)
         else:
             posts = _table(text)
@@ -48,19 +48,24 @@ def read_roster(path: Path) -> Roster:
 def _table(text: str) -> dict[str, dict[str, Any]]:
     if text.lower().startswith("sep="):  # a spreadsheet's hint
         text = text.partition("\n")[2]
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    columns = [cell.strip().lower() for cell in next(rows, [])]
-    if "agent" not in columns or not {"role", "team"} & {*columns}:
+    for delimiter in ",;\t":
+        rows = csv.reader(
+            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
+        )
+        cells = ([cell.strip().lower() for cell in row] for row in rows)
+        # A title may stand above the headings.
+        if columns := next((it for it in cells if "agent" in it and {"role", "team"} & {*it}), []):
+            break
+    else:
         raise InvalidInput(f"must be like {_EXAMPLE}, or a table headed agent,role,team")
     posts: dict[str, dict[str, Any]] = {}
     for row in rows:
-        cells = {name: cell.strip() for name, cell in zip(columns, row, strict=False)}
-        if not any(cells.values()):
+        named = {name: cell.strip() for name, cell in zip(columns, row, strict=False) if name}
+        if not any(named.values()) or [cell.strip().lower() for cell in row] == columns:
             continue
-        if not cells.get("agent"):
+        if not named.get("agent"):
             raise InvalidInput(f"line {rows.line_num} names no agent")
-        post = {name: cells.get(name) or None for name in Post.model_fields}
-        if posts.setdefault(cells["agent"], post) != post:
-            raise InvalidInput(f"line {rows.line_num} gives {cells['agent']!r} a second post")
+        post = {name: named.get(name) or None for name in Post.model_fields}
+        if posts.setdefault(named["agent"], post) != post:
+            raise InvalidInput(f"line {rows.line_num} gives {named['agent']!r} a second post")
     return posts

@@ -16,6 +16,7 @@ from deedlog.errors import DeedlogError, Misconfigured, status_of
 from services.gateway import routes
 from services.gateway.access.rights import Right, rule_of
 from services.gateway.context import Context
+from services.gateway.otlp import replies
 from services.gateway.wire import MAX_BODY_BYTES, StrictJson, body_too_large, problem_response
 
 _STRANGERS_BYTES = 1 << 20
@@ -88,17 +89,20 @@ class _GuardBody:
         await self._app(scope, guarded if scope["type"] == "http" else receive, send)
 
 
-async def _as_problem(_: Request, error: Exception) -> Response:
+async def _as_problem(request: Request, error: Exception) -> Response:
+    status, detail, headers = 500, "the gateway failed; its log has the cause", {}
     match error:
         case DeedlogError():
-            return problem_response(status_of(error), str(error))
+            status, detail = status_of(error), str(error)
         case HTTPException():
-            return problem_response(error.status_code, error.detail, dict(error.headers or {}))
+            status, detail, headers = error.status_code, error.detail, dict(error.headers or {})
         case ClientDisconnect():
-            return problem_response(400, "the body is cut off")
+            status, detail = 400, "the body is cut off"
         case RequestValidationError():
-            return problem_response(400, "; ".join(map(_fault, error.errors()[:3])))
-    return problem_response(500, "the gateway failed; its log has the cause")
+            status, detail = 400, "; ".join(map(_fault, error.errors()[:3]))
+    if request.scope["path"] in replies.SIGNALS:
+        return replies.failure(request, status, detail, headers)
+    return problem_response(status, detail, headers)
 
 
 def _fault(error: Any) -> str:

@@ -18,6 +18,8 @@ from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.evaluation.evaluations import Recorded
 from prov_models.questions import Bound
+from services.formats.messages.message import member
+from services.formats.unread import unread_in
 
 # A filter that matches little ends its page early, with `next` set, so no request scans the log.
 _MAX_EXAMINED = 2000
@@ -77,6 +79,8 @@ def among(log: Log, wanted: EpisodeFilter, names: Iterable[str]) -> list[Summary
 
 def detail(episodes: Episodes, name: str) -> Detail:
     episode, log = episodes.get(name), episodes.log
+    steps, facts = [it.event for it in episode.steps], episode.start and episode.start.event.facts
+    named = {each.agent for each in steps if "agent" not in each.inferred}
     return {
         **summary(log, episode, Charter.read(log).thresholds.stale_after),
         "events": [_event(record) for record in episode.records],
@@ -85,6 +89,10 @@ def detail(episodes: Episodes, name: str) -> Detail:
             {"kind": each.kind, "event": each.event, "other": each.other._asdict()}
             for each in episode.findings
         ],
+        "unread": unread_in(episode.end.data) if episode.end else [],
+        "inferred_agents": _distinct([it.agent for it in steps if it.agent not in named]),
+        "labels": {"model": _distinct([it.name for it in steps if it.type == "model"])}
+        | {name: [str(value)] for name, value in member(facts, "labels").items()},
     }
 
 
@@ -111,8 +119,8 @@ def summary(log: Log, episode: EpisodeGraph, stale_after: float) -> Summary:
 
 
 def _is_withdrawal(node: Node) -> bool:
-    """The bridge's note that takes back a step which it had published twice. It is no agent's."""
-    return node.event.type == "review" and node.event.agent == f"{RESERVED_PREFIX}bridge"
+    """A reader's note that takes back a step of its earlier reading. It is no agent's."""
+    return node.event.name == "withdrawn" and (node.event.agent or "").startswith(RESERVED_PREFIX)
 
 
 def _distinct(names: list[str | None]) -> list[str]:

@@ -12,6 +12,7 @@ from services.gateway.access import access_log, consulting
 from services.gateway.administration import retention, witnessing
 from services.gateway.app import create_app, route_modules
 from services.gateway.context import Context
+from services.gateway.otlp import rpc
 from services.gateway.settings import GatewaySettings as Settings
 from services.runtime.bus import connect
 from services.runtime.follower import wait_for_charter
@@ -44,7 +45,7 @@ async def serve(settings: Settings) -> None:
                 "retention": partial(retention.sweep, context),
                 "witnessing": partial(context.witnesses.collect, settings.witness_interval),
             }
-            async with kept_running(dict(jobs)):
+            async with kept_running(dict(jobs)), rpc.receiving(app, settings):
                 await bus.report("gateway", lambda: {"url": settings.url})
                 await serve_http(app, socket, forwarded_allow_ips=settings.proxies, **tls)
 

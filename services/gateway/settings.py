@@ -1,10 +1,14 @@
 import ipaddress
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import Field
 
+from deedlog.errors import Misconfigured
 from services.runtime import sockets
 from services.runtime.settings import FOLLOWERS, Settings
+
+DEFAULT_HTTP, DEFAULT_GRPC = "127.0.0.1:4318", "127.0.0.1:4317"
 
 
 def is_loopback(host: str) -> bool:
@@ -15,7 +19,12 @@ def is_loopback(host: str) -> bool:
 
 
 class GatewaySettings(Settings):
-    http: str = Field("127.0.0.1:4318", description="Where the gateway listens, as HOST:PORT.")
+    http: str = Field(DEFAULT_HTTP, description="Where the gateway listens, as HOST:PORT.")
+    grpc: str | None = Field(
+        None,
+        description="Where it takes OTLP over gRPC, or `off`. While `http` has its default, "
+        f"{DEFAULT_GRPC}.",
+    )
     followers: str = Field(
         ",".join(FOLLOWERS),
         description="The followers that should be running, with commas between.",
@@ -41,7 +50,7 @@ class GatewaySettings(Settings):
     @property
     def exposed(self) -> bool:
         """Whether other hosts can reach the gateway, which locks the ledger."""
-        return not is_loopback(self.address[0])
+        return not all(is_loopback(it[0]) for it in (self.address, self.grpc_address) if it)
 
     @property
     def url(self) -> str:
@@ -52,6 +61,24 @@ class GatewaySettings(Settings):
         return sockets.address(self.http, flag="--http")
 
     @property
+    def grpc_address(self) -> tuple[str, int] | None:
+        text = self.grpc or (DEFAULT_GRPC if self.http == DEFAULT_HTTP else "off")
+        return None if text == "off" else sockets.address(text, flag="--grpc")
+
+    @property
     def expected_followers(self) -> list[str]:
         named = [name.strip() for name in self.followers.split(",")]
         return [name for name in FOLLOWERS if name in named]
+
+    def free_grpc(self, warn: Callable[[str], None]) -> str | None:
+        """Where gRPC is to listen, if anywhere. Only a port that was asked for has to be free."""
+        if not (address := self.grpc_address):
+            return None
+        try:
+            sockets.listen(*address, flag="--grpc").close()
+        except Misconfigured as error:
+            if self.grpc:
+                raise
+            warn(f"OTLP over gRPC is off: {error}")
+            return None
+        return self.grpc or DEFAULT_GRPC

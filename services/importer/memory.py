@@ -6,7 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from deedlog.answers.episodes import Placed
 from deedlog.errors import InvalidInput
+from deedlog.events import MAX_EVENT_BYTES
 from deedlog.format import strictjson
 from deedlog.format.charter import Thresholds
 from deedlog.format.framing import Item
@@ -18,13 +20,17 @@ from ledger.memory import MemoryStore
 from ledger.writing import admission, genesis
 from ledger.writing.appending import Appender
 from services.bridge import revision
-from services.bridge.assembly import events_for
+from services.bridge.assembly import count_unread, events_for
 from services.bridge.runs import Runs
-from services.formats.files.reading import Found, SpanEntry, Unreadable, read
+from services.formats.files.found import EventEntry, Found, SpanEntry, Unreadable
+from services.formats.files.reading import read
 from services.formats.roster import Roster
 from services.formats.spans import otlp
+from services.formats.spans.cutting import fitted
 from services.formats.spans.relaying import ANYONE
 from services.importer.tally import ImportTally
+
+_ROOM = MAX_EVENT_BYTES - 1024  # for a span, beside its commitment
 
 
 class Scratch(Appender):
@@ -39,22 +45,23 @@ class Scratch(Appender):
 
     def load(self, found: Iterable[Found], tally: ImportTally) -> None:
         for each in found:
-            if isinstance(each, Unreadable):
-                tally.refuse(each)
-            elif isinstance(each, SpanEntry):
+            tally.notice(each)
+            if isinstance(each, SpanEntry):
                 tally.count(each.where, self._receive(each.span))
-            else:
-                tally.count(each.where, self.publish(each.event))
+            elif not isinstance(each, Unreadable):
+                for event in [each.event] if isinstance(each, EventEntry) else each.events:
+                    tally.count(each.where, self.publish(event))
         if tally.traces:
             tally.place(self._bridge(tally.traces))
 
     def _receive(self, span: dict[str, Any]) -> Receipt:
         try:
-            return self.append(parse_submission(otlp.span_event(span)), ANYONE)
+            event = fitted(otlp.span_event(span), lambda it: len(strictjson.dumps(it)) < _ROOM)
+            return self.append(parse_submission(event), ANYONE)
         except InvalidInput as error:
             return admission.rejection(None, error)
 
-    def _bridge(self, traces: list[str]) -> dict[str, str | None]:
+    def _bridge(self, traces: list[str]) -> Placed:
         """Do the bridge's work, and name each trace's episode."""
         with closing(Runs()) as runs:
             runs.take(self.log.scan(Selection()))
@@ -66,7 +73,9 @@ class Scratch(Appender):
                     for event in events_for(run, runs, self.log, {}):
                         self.append(parse_submission(event), revision.SOURCE)
                     runs.take(self.log.scan(Selection(size)))
-            return {trace: runs.episode_of(trace) for trace in traces}
+            placed = {trace: runs.episode_of(trace) for trace in traces}
+        counts = ((name, count_unread(self.log, name)) for name in placed.values() if name)
+        return {"episodes": placed, "unread": {name: count for name, count in counts if count}}
 
     def publish(self, event: dict[str, Any]) -> Receipt:
         self._is_own = False

@@ -16,6 +16,7 @@ from ledger.access.grants import Grants
 from services.gateway.settings import GatewaySettings
 from services.launcher.private_nats import PrivateNats, accepts
 from services.launcher.supervisor import Child, stop
+from services.runtime.output import warn
 from services.runtime.settings import SERVICES, Settings, instance
 from services.runtime.sockets import listen
 
@@ -61,6 +62,7 @@ class Deployment:
         nats = f"nats://127.0.0.1:{self._nats_port}" if private else settings.nats
         self.settings = settings.model_copy(update={"nats": nats})
         self.url = settings.url
+        self._grpc: str | None = None
         self._private: PrivateNats | None = None
         self._bus: list[Child] = []
         self._services: list[Child] = []
@@ -88,6 +90,8 @@ class Deployment:
         lines = [f"Deedlog is up: {', '.join(self._names)}. Ctrl-C stops it."]
         if "gateway" in self._names:
             lines.append(f"  HTTP  {self.url}")
+        if self._grpc:
+            lines.append(f"  gRPC  {self._grpc}")
         lines.append(f"  NATS  {without_secrets(settings.nats)}")
         lines.append(f"  data  {settings.dir.resolve()}")
         if "gateway" not in self._names:
@@ -115,6 +119,7 @@ class Deployment:
             self._exit.enter_context(settings.folder.lock("deedlog up"))
         if "gateway" in self._names:
             listen(*settings.address, flag="--http").close()
+            self._grpc = settings.free_grpc(warn)
         defaults = {}
         if "followers" not in settings.model_fields_set:
             defaults["DEEDLOG_FOLLOWERS"] = ",".join(self._names)
@@ -127,6 +132,7 @@ class Deployment:
             defaults["DEEDLOG_TAKE_OVER"] = "true"
         env = defaults | os.environ
         env |= {"DEEDLOG_DIR": str(settings.dir), "DEEDLOG_HTTP": settings.http}
+        env["DEEDLOG_GRPC"] = self._grpc or "off"
         env |= {"DEEDLOG_NATS": settings.nats, "DEEDLOG_LEDGER": settings.ledger}
         # -P keeps a `services` folder in the working directory from standing in for this one.
         serve = [sys.executable, "-P", "-m", "services.cli", "serve"]

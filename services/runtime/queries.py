@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, get_args
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from deedlog.answers.attribution import AttributionAcross, EpisodeAttribution
-from deedlog.answers.episodes import Placed
+from deedlog.answers.episodes import Placed, Reread
 from deedlog.answers.evaluation import Evaluation, Reliability
 from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
 from deedlog.answers.gate import PacketFound, Ruling
@@ -59,6 +59,7 @@ ADVICE = BusQuery[q.AboutEpisode, Counsel]("advice", f"GET {_EPISODE}/advice", 9
 GATE = BusQuery[q.GateQuestion, Ruling]("gate", f"POST {_EPISODE}/gate")
 PACKET = BusQuery[q.AboutEpisode, PacketFound]("packet", f"GET {_EPISODE}/packet, by reference")
 TRACES = BusQuery[q.AboutTraces, Placed]("traces", "POST /v1/traces/episodes")
+REREAD = BusQuery[q.AboutRereading, Reread]("reread", "POST /v1/reread", 110)
 KEY = BusQuery[q.Nothing, LogKey]("key", "GET /v1/key, with the origin and the key's handovers")
 
 ALL = [each for each in list(globals().values()) if isinstance(each, BusQuery)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from deedlog.bus.publisher import Publisher
-from deedlog.errors import InvalidInput
+from deedlog.errors import InvalidInput, TooLarge
 from deedlog.events import MAX_EVENT_BYTES
 from deedlog.format import framing, strictjson
 from deedlog.format.statements import sign_event
@@ -45,6 +45,16 @@ class Signer:
             if receipt.status == "rejected":
                 raise InvalidInput(receipt.reason)
         return receipts
+
+    def fits(self, event: Mapping[str, Any]) -> bool:
+        """Whether it is small enough to be recorded."""
+        limit = self._publisher.max_payload
+        if len(strictjson.dumps(event)) < min(limit, MAX_EVENT_BYTES) // 2:
+            return True
+        try:
+            return len(strictjson.dumps(sign_event(event, self._key, self._origin))) <= limit
+        except InvalidInput as error:
+            return not isinstance(error, TooLarge)
 
     def _sign(self, event: Mapping[str, Any]) -> bytes | Receipt:
         """For an event that is too large, what makes the ledger keep its rejection."""

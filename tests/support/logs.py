@@ -4,7 +4,8 @@ from deedlog.format import strictjson
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
 from ledger.writing.writer import Writer
-from services.formats.files.reading import EventEntry, read
+from services.formats.files.found import EventEntry, TranscriptEntry
+from services.formats.files.reading import read
 
 
 def write_log(path, events, source="test"):
@@ -19,5 +20,5 @@ def write_log(path, events, source="test"):
 def read_events(*paths, roster=None):
     """The events that `deedlog import` would send for files that are all readable."""
     found = list(read(paths, roster or {}))
-    assert all(isinstance(each, EventEntry) for each in found), found
-    return [each.event for each in found]
+    assert all(isinstance(each, EventEntry | TranscriptEntry) for each in found), found
+    return [e for each in found for e in getattr(each, "events", None) or [each.event]]

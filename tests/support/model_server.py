@@ -20,6 +20,7 @@ class _Handler(BaseHTTPRequestHandler):
             answer = 200, json.dumps({"choices": [{"message": {"content": answer}}]}).encode()
         with suppress(OSError):
             self.send_response(answer[0])
+            self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(answer[1])
 

@@ -50,10 +50,20 @@ class Oddity(TypedDict):
     other: dict[str, str]
 
 
+class Unread(TypedDict):
+    """Something in a trace or a file that looked like agents' work, and was not understood."""
+
+    where: str
+    what: str
+
+
 class Detail(Summary):
     events: list[Json]
     conclusions: list[Json]
     findings: list[Oddity]
+    unread: list[Unread]
+    inferred_agents: list[str]  # whose name is a guess in every step, such as a service's
+    labels: dict[str, list[str]]  # by model, version, prompt and environment
 
 
 class Match(TypedDict):
@@ -75,6 +85,14 @@ class Spans(Paged):
 
 class Placed(TypedDict):
     episodes: dict[str, str | None]  # by trace
+    unread: dict[str, int]  # by episode, how many of its spans were not understood
+
+
+class Reread(TypedDict):
+    traces: int  # how many were read
+    corrected: dict[str, int]  # by episode, the events that were recorded
+    erased: list[str]  # the episodes that stay as they are, since some of their spans are erased
+    next: str | None
 
 
 class Reached(TypedDict):
@@ -139,5 +157,5 @@ class NamedQueries(Paged):
     prefixes: dict[str, str]
 
 
-class SpanReceipts(TypedDict):
+class ReceiptList(TypedDict):
     receipts: list[Receipt]

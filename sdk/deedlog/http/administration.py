@@ -13,6 +13,7 @@ from deedlog.answers.administration import (
     Retired,
     ThresholdsInForce,
 )
+from deedlog.answers.episodes import Reread
 from deedlog.format.strictjson import given
 from deedlog.http.paths import segment
 from deedlog.http.transport import Transport
@@ -109,3 +110,14 @@ class Administration(Transport):
     ) -> Retired:
         """Close the ledger for good. Only `deedlog retire` also writes its archive."""
         return self.post("/v1/retirement", given(reason=reason, successor=successor, data=data))
+
+    def reread(self, episode: str | None = None) -> Reread:
+        """Read an episode's recorded spans again, or all, and record what is now read better."""
+        page: Reread = self.post("/v1/reread", given(episode=episode))
+        whole = page.copy()
+        while page["next"]:
+            page = self.post("/v1/reread", {"after": page["next"]})
+            whole["traces"] += page["traces"]
+            whole["corrected"] |= page["corrected"]
+            whole["erased"] = list(dict.fromkeys(whole["erased"] + page["erased"]))
+        return whole | {"next": None}

@@ -1,41 +1,49 @@
 """Files in: to a running ledger, or straight to an analysis."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from deedlog.errors import Unavailable
+from deedlog.io.text import counted
 from services.cli.asking import Asking, asking
-from services.cli.options import ASK, RECORD, AsJson
-from services.runtime.output import print_json, print_rows, print_table, say, warn
+from services.cli.options import ASK, OPERATE, RECORD, AsJson
+from services.runtime.output import cell, print_json, print_rows, print_table, say, warn
+
+if TYPE_CHECKING:
+    from services.formats.files.found import Found
 
 app = typer.Typer()
 Files = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
-        help="Events, chat transcripts or OTLP traces; folders of them; - for standard input.",
+        help="Events, transcripts, sessions or traces; folders of them; - for standard input.",
     ),
 ]
 RosterFile = Annotated[
     Path | None, typer.Option("--roster", help="Agents' roles and teams, as JSON, TOML or CSV.")
 ]
+MappingFile = Annotated[
+    Path | None, typer.Option("--mapping", help="Names the attributes of your own spans, in TOML.")
+]
 
 
 @app.command("import", rich_help_panel=RECORD)
 @asking
-def import_files(cli: Asking, files: Files, roster: RosterFile = None) -> None:
-    """Record files and wait for the receipts. Importing one again changes nothing."""
-    from services.formats.files.reading import read
-    from services.formats.roster import read_roster
+def import_files(
+    cli: Asking, files: Files, roster: RosterFile = None, mapping: MappingFile = None
+) -> None:
+    """Record files and wait for the receipts. Importing one again adds only corrections."""
     from services.importer.progress import ImportProgress
     from services.importer.sending import episodes_of, send
     from services.importer.tally import ImportTally
 
     progress = ImportProgress()
     tally = ImportTally(progress.warn)
-    found = read(files, read_roster(roster) if roster else {}, progress.warn)
+    found = _read(files, roster, mapping, progress.warn)
     try:
         send(found, cli.ledger, tally, lambda: progress.show(tally.counts.total()))
     except Unavailable:
@@ -48,12 +56,14 @@ def import_files(cli: Asking, files: Files, roster: RosterFile = None) -> None:
         tally.place(episodes_of(cli.ledger, tally.traces))
     except Unavailable as error:
         warn(f"The spans are recorded, and become episodes when the bridge reads them: {error}")
-        tally.place({})
+        tally.place({"episodes": {}, "unread": {}})
+    for remark in tally.remarks():
+        warn(remark)
     result = tally.to_json()
     if cli.as_json:
         print_json(result)
     else:
-        episodes = result.pop("episodes")
+        episodes, _ = result.pop("episodes"), result.pop("unread")
         where = f"Episode {episodes[0]}" if len(episodes) == 1 else f"{len(episodes):,} episodes"
         say(f"{where}: " + ", ".join(f"{count:,} {name}" for name, count in result.items()) + ".")
     raise typer.Exit(1 if result["rejected"] else 0)
@@ -63,6 +73,7 @@ def import_files(cli: Asking, files: Files, roster: RosterFile = None) -> None:
 def analyze(
     files: Files,
     roster: RosterFile = None,
+    mapping: MappingFile = None,
     assume_bad: Annotated[
         bool, typer.Option("--assume-bad", help="Look for a fault whatever the outcome.")
     ] = False,
@@ -72,29 +83,59 @@ def analyze(
     from prov_models.attribution.answer import attribute
     from prov_models.episodes.assembly import Episodes
     from prov_models.evaluation.making import evaluate
-    from services.formats.files.reading import read
-    from services.formats.roster import read_roster
+    from services.formats.unread import in_words, unread_in
     from services.importer.memory import Scratch
     from services.importer.tally import ImportTally
     from services.runtime.process import collect_seldom
 
     collect_seldom()
     scratch, tally = Scratch(), ImportTally(warn)
-    scratch.load(read(files, read_roster(roster) if roster else {}, warn), tally)
+    scratch.load(_read(files, roster, mapping, warn), tally)
     episodes = Episodes(scratch.log)
-    results = [
+    results: list[dict[str, Any]] = [
         {
             "episode": name,
             "evaluation": evaluate(episodes, name, scratch.charter.thresholds),
             "attribution": attribute(episodes, name, assume_bad=assume_bad),
+            "unread": unread_in(end.data) if (end := episodes.get(name).end) else [],
         }
         for name in tally.episodes
     ]
+    for each in results:
+        if tally.unread.pop(each["episode"], None):
+            warn(in_words(each["episode"], each["unread"]))
+    for remark in tally.remarks():
+        warn(remark)
     if as_json:
         print_json(results)
     else:
         _print_analysis(results)
     raise typer.Exit(1 if tally.counts["rejected"] else 0)
+
+
+@app.command(rich_help_panel=OPERATE)
+@asking
+def reread(
+    cli: Asking,
+    episode: Annotated[str | None, typer.Argument(help="By default, every recorded trace.")] = None,
+) -> None:
+    """Read recorded spans again with today's adapters, and record the corrections."""
+    done = cli.answer(cli.ledger.reread(episode))
+    events = counted(sum(done["corrected"].values()), "event")
+    changed = counted(len(done["corrected"]), "episode")
+    say(f"Read {counted(done['traces'], 'trace')}, and recorded {events} in {changed}.")
+    if done["erased"]:
+        say(f"Left as they are, since spans of theirs are erased: {cell(done['erased'])}")
+
+
+def _read(
+    files: list[Path], roster: Path | None, mapping: Path | None, note: Callable[[str], None]
+) -> Iterator["Found"]:
+    from services.formats.files.reading import read
+    from services.formats.roster import read_roster
+    from services.formats.spans.mapping import read_mapping
+
+    return read(files, read_roster(roster) if roster else {}, note, read_mapping(mapping))
 
 
 def _print_analysis(results: list[dict[str, Any]]) -> None:

@@ -15,6 +15,12 @@ Http = Annotated[
     str | None,
     typer.Option(metavar="HOST:PORT", help="Where the gateway listens; by default 127.0.0.1:4318."),
 ]
+Grpc = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT", help="For OTLP over gRPC, or off. With the default --http, port 4317."
+    ),
+]
 Nats = Annotated[str | None, typer.Option(metavar="URL", help="A NATS server with JetStream.")]
 Ledger = Annotated[str | None, typer.Option(help="The ledger's name; by default main.")]
 
@@ -23,6 +29,7 @@ Ledger = Annotated[str | None, typer.Option(help="The ledger's name; by default 
 def up(
     dir: Dir = None,
     http: Http = None,
+    grpc: Grpc = None,
     nats_port: Annotated[
         int | None,
         typer.Option(min=1, max=65535, help="The private NATS server's port; by default 4222."),
@@ -41,7 +48,7 @@ def up(
     if nats and nats_port:
         raise Misconfigured("give --nats or --nats-port, not both")
     use_config(config)
-    settings = GatewaySettings.load(dir=dir, http=http, nats=nats, ledger=ledger)
+    settings = GatewaySettings.load(dir=dir, http=http, grpc=grpc, nats=nats, ledger=ledger)
     names = None if only is None else [name.strip() for name in only.split(",")]
     with Deployment(settings, nats_port=nats_port, only=names) as deployment:
         say(deployment.banner())
@@ -55,6 +62,7 @@ def serve(
     ],
     dir: Dir = None,
     http: Http = None,
+    grpc: Grpc = None,
     nats: Nats = None,
     ledger: Ledger = None,
     config: Config = None,
@@ -71,7 +79,9 @@ def serve(
     check_names([name])
     use_config(config)
     service = import_module(f"services.{name}.service")
-    settings = service.Settings.load(dir=dir, http=http, nats=nats, ledger=ledger, follow=follow)
+    settings = service.Settings.load(
+        dir=dir, http=http, grpc=grpc, nats=nats, ledger=ledger, follow=follow
+    )
     gc.freeze()
     gc.enable()
     run(name, service.serve(settings), settings)

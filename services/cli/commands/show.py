@@ -74,7 +74,12 @@ def _print(found: Detail, events: Events, note: str | None, full: bool) -> None:
     figures += [f"{name} {found[name]:,}" for name in ("steps", "failures")]
     figures += [f"{name} {value:,.10g}" for name, value in found["usage"].items()]
     say(f"{found['episode']}: {', '.join(figures)}")
-    say(f"Agents: {cell(found['agents']) or 'none'}")
+    agents = [it + " (inferred)" * (it in found["inferred_agents"]) for it in found["agents"]]
+    say(f"Agents: {cell(agents) or 'none'}")
+    for each in found["unread"]:
+        say(
+            f"Not understood, so steps may be missing: {cell(each['what'])} ({cell(each['where'])})"
+        )
     if note:
         say(note)
     if events:

@@ -4,9 +4,8 @@ import errno
 import os
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,54 +13,44 @@ from typing import Any, BinaryIO
 from deedlog.errors import InvalidInput
 from deedlog.format.framing import Item
 from deedlog.format.statements import is_signed_form
-from services.formats.files import documents, traces
-from services.formats.messages.message import is_message
-from services.formats.messages.transcripts import messages_in, transcript_events
+from deedlog.io.text import counted
+from services.formats.files import documents, others, traces
+from services.formats.files.additions import with_posts, with_rules
+from services.formats.files.found import (
+    EventEntry,
+    Found,
+    Remark,
+    SpanEntry,
+    TranscriptEntry,
+    Unreadable,
+)
+from services.formats.messages.message import Transcript
+from services.formats.messages.naming import episode_id, named_by
+from services.formats.messages.programs import is_line, transcripts_in
+from services.formats.messages.transcripts import transcript_events
 from services.formats.roster import Roster
-from services.formats.spans import otlp
+from services.formats.spans import logs, otlp
+from services.formats.spans.mapping import SpanRule
 
 STDIN = Path("-")
-_DATA_SUFFIXES = {".json", ".jsonl", ".ndjson", ".pb", ".binpb"}
+_DATA_SUFFIXES = {".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".traj", ".eval", ".parquet"}
 _UNKNOWN = "not an event, a chat transcript or an OpenTelemetry trace"
 # A file in which this many values in a row are unreadable from the start is of another kind.
 _PATIENCE = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class EventEntry:
-    """An event as the file gives it; the ledger has yet to check it."""
-
-    where: str
-    event: dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class SpanEntry:
-    """One span with its resource and scope, as a member of OTLP's `resourceSpans`."""
-
-    where: str
-    span: dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class Unreadable:
-    where: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.where}: {self.reason}"
-
-
-Found = EventEntry | SpanEntry | Unreadable
-
-
 def read(
-    paths: Iterable[Path], roster: Roster, note: Callable[[str], None] = lambda _: None
+    paths: Iterable[Path],
+    roster: Roster,
+    note: Callable[[str], None] = lambda _: None,
+    rules: Sequence[SpanRule] = (),
 ) -> Iterator[Found]:
-    """All that is in the files, in order. `note` hears of each file that a folder's walk skips."""
+    """All that is in the files, in order. `note` hears of what is rightly passed over."""
     files = [each for path in paths for each in _files(path)]  # a wrong path stops it at once
     found = chain.from_iterable(_read_file(path, is_named, note) for path, is_named in files)
-    return _with_posts(found, roster) if roster else found
+    kept = _without_remarks(found, note)
+    posted = with_posts(kept, roster) if roster else kept
+    return with_rules(posted, rules) if rules else posted
 
 
 def _files(path: Path) -> list[tuple[Path, bool]]:
@@ -110,9 +99,11 @@ def _read_file(path: Path, is_named: bool, note: Callable[[str], None]) -> Itera
 def _read_stream(stream: BinaryIO, name: str, stem: str) -> Iterator[Found]:
     try:
         unpacked = documents.unpacked(stream)
-        if traces.is_protobuf(unpacked.peek(4096)):
+        if refusal := others.refusal_by_start(unpacked.peek(4096)[:4096]):
+            yield Unreadable(name, refusal)
+        elif traces.is_protobuf(unpacked.peek(4096)):
             for request in traces.protobuf_requests(unpacked):
-                yield from _spans(name, request)
+                yield from _spans(name, otlp.split(request))
         else:
             yield from _read_values(documents.values(unpacked), name, stem)
     except documents.BROKEN as error:
@@ -128,28 +119,32 @@ def _read_values(items: Iterable[Item], name: str, stem: str) -> Iterator[Found]
     for item in _members(items):
         where = f"{name}:{item.line}"
         value: Any = None if item.error else item.value
-        if traces.is_request(value):
-            yield from _spans(where, value)
-        elif messages_in(value) is not None:
-            yield from _transcript(where, stem, value)
-        elif is_message(value):
-            began = began if loose else where
-            loose.append(value)
-        elif _is_event(value):
-            yield EventEntry(where, value)
-        else:
-            yield Unreadable(where, item.error or _UNKNOWN)
-            loose += [None] if loose else []  # later messages keep their numbers
-    if loose:
-        for found in _transcript(began, stem, loose):
-            if isinstance(found, EventEntry):  # its gaps have been reported, each with its line
-                yield found
+        try:
+            if (spans := traces.spans_in(value)) is not None:
+                yield from _spans(where, spans)
+            elif found := transcripts_in(value):
+                yield from _transcripts(where, stem, found)
+            elif is_line(value):
+                began = began if loose else where
+                loose.append(value)
+            elif _is_event(value) and not (loose and "episode" not in value):
+                yield EventEntry(where, value)
+            else:
+                yield Unreadable(where, item.error or others.refusal_of(value) or _UNKNOWN)
+                loose += [value] if loose else []  # later messages keep their numbers
+        except InvalidInput as error:
+            yield Unreadable(where, str(error))
+    found = transcripts_in(loose) if loose else None
+    for each in found or ():  # its gaps have been reported, each with its line
+        yield TranscriptEntry(began, transcript_events(episode_id(stem, named_by(loose)), each))
+    if loose and not found:
+        yield Unreadable(began, "this session holds no message")
 
 
 def _members(items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
-        if item.error is None and type(item.value) is list and not any(map(is_message, item.value)):
-            yield from (Item(item.line, "", member) for member in item.value)
+        if item.error is None and type(item.value) is list and not any(map(is_line, item.value)):
+            yield from _members(Item(item.line, "", member) for member in item.value)
         else:
             yield item
 
@@ -161,33 +156,29 @@ def _is_event(value: Any) -> bool:
     return is_signed_form(value) or "episode" in value or {"id", "type"} <= value.keys()
 
 
-def _spans(where: str, request: Any) -> Iterator[Found]:
-    try:
-        for span in otlp.split(request):
-            yield SpanEntry(where, span)
-    except InvalidInput as error:
-        yield Unreadable(where, str(error))
+def _spans(where: str, entries: Iterable[dict[str, Any] | None]) -> Iterator[Found]:
+    """None stands for a log record that is not kept."""
+    left = 0
+    for entry in entries:
+        left += entry is None
+        yield from [SpanEntry(where, entry)] if entry else []
+    if left:
+        yield Remark(where, f"{counted(left, 'record')} passed over, since {logs.NOT_KEPT}")
 
 
-def _transcript(where: str, stem: str, transcript: Any) -> Iterator[Found]:
-    for number, message in enumerate(messages_in(transcript) or ()):
-        if not is_message(message):
-            yield Unreadable(where, f"message {number} needs a 'role' or 'name', and a 'content'")
-    for event in transcript_events(stem, transcript):
-        yield EventEntry(where, event)
-
-
-def _with_posts(found: Iterable[Found], roster: Roster) -> Iterator[Found]:
-    """Fill in roles and teams, unless the agent has stated its own in that episode."""
-    stated: set[tuple[str, str, str]] = set()
+def _transcripts(where: str, stem: str, found: list[Transcript]) -> Iterator[Found]:
     for each in found:
-        if isinstance(each, SpanEntry):
-            traces.add_roster(each.span, roster)
-        elif isinstance(each, EventEntry) and (agent := str(each.event.get("agent"))) in roster:
-            for field, value in roster[agent]:
-                key = (str(each.event.get("episode")), agent, field)
-                if each.event.get(field) not in (None, value):
-                    stated.add(key)
-                elif value and key not in stated:
-                    each.event[field] = value
-        yield each
+        for number in each.unreadable:
+            yield Unreadable(where, f"message {number} needs a 'role' or 'name', and a 'content'")
+        if any(each.messages):
+            yield TranscriptEntry(where, transcript_events(episode_id(stem, each.source), each))
+        else:
+            yield Unreadable(where, "this run holds no message")
+
+
+def _without_remarks(found: Iterable[Found], note: Callable[[str], None]) -> Iterator[Found]:
+    for each in found:
+        if isinstance(each, Remark):
+            note(str(each))
+        else:
+            yield each

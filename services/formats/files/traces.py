@@ -6,17 +6,24 @@ from typing import Any
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
+from services.formats import exports
 from services.formats.files import documents
+from services.formats.messages.message import member
 from services.formats.roster import Roster
-from services.formats.spans import otlp
+from services.formats.spans import logs, otlp
 
 # Protobuf's tags for a request's first field and for an attribute's value or a list of spans.
 # JSON may begin with the first, a line feed, but never holds the second.
 _FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
 
 
-def is_request(value: object) -> bool:
-    return isinstance(value, dict) and ("resourceSpans" in value or "resource_spans" in value)
+def spans_in(value: Any) -> Iterator[dict[str, Any] | None] | None:
+    """The spans of a request or an export, if it is one. See `logs.split` for None among them."""
+    if not isinstance(value, dict) or "episode" in value:
+        return None
+    if "resourceSpans" in value or "resource_spans" in value:
+        return otlp.split(value)
+    return logs.split(value) if "resourceLogs" in value else exports.spans_in(value)
 
 
 def is_protobuf(head: bytes) -> bool:
@@ -52,3 +59,10 @@ def add_roster(entry: dict[str, Any], roster: Roster) -> None:
         value = {"stringValue": strictjson.dumps(posts).decode()}
         attributes = [*attributes, {"key": "deedlog.roster", "value": value}]
         entry["resource"] = resource | {"attributes": attributes}
+
+
+def trace_of(entry: dict[str, Any]) -> str | None:
+    try:
+        return otlp.id_in(member(entry["scopeSpans"][0]["spans"][0]), "traceId", 16)
+    except InvalidInput:
+        return None

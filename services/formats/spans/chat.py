@@ -1,42 +1,61 @@
-"""Finds the question, the answer and the ids of tool calls in a model's or an agent's messages."""
+"""Finds the question, the answer and the tool calls in a model's or an agent's messages."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from services.formats.names import as_name
+from services.formats.messages.chats import is_message, read_message
+from services.formats.messages.message import Message, ToolCall, ToolResult
 
-_ASKERS = ("user", "human")
-_ANSWERERS = ("assistant", "ai", "model")
-_HOLDERS = ("messages", "inputs", "outputs", "input", "output", "choices", "message")
-_QUESTIONS = ("task", "question", "query", "prompt", "goal", "input", "inputs")
+_HOLDERS = ("messages", "inputs", "outputs", "input", "output", "choices", "message", "contents")
+_HOLDERS_OF_REPLIES = ("content", "candidates", "generations")
+_QUESTIONS = ("task", "question", "query", "prompt", "goal", "input", "inputs", "user_input")
+_ROLES = ("user", "human", "assistant", "ai", "model", "system")
+# What CrewAI, smolagents and Strands put before a request, and after it.
+_TEMPLATES = (
+    (re.compile(r"\s*Current Task: "), "\n\nThis is the expected criteria"),
+    (re.compile(r"New task:\n"), None),
+    (re.compile(r"Context:\nUser Request: "), "\n\nOther agents available"),
+)
 
 
 def question(value: Any) -> str | None:
     """The first thing that a user said; never a system prompt."""
-    asked = (text for role, text in _turns(value) if role in _ASKERS and text)
-    return next(asked, None) or _plain(value, _QUESTIONS)
+    asked = (each.text for each in _turns(value) if each.role == "user" and each.text)
+    text = next(asked, None) or _plain(value, _QUESTIONS)
+    for before, after in _TEMPLATES:
+        if text and (found := before.match(text)):
+            return text[found.end() :].partition(after)[0] if after else text[found.end() :]
+    return text
 
 
 def answer(value: Any) -> str | None:
-    """The last thing that a model said."""
-    said = [text for role, text in _turns(value) if role in _ANSWERERS and text]
-    return said[-1] if said else _plain(value, ("output", "outputs", "answer", "result"))
+    """The last thing that a model said, without its reasoning."""
+    said = (
+        it.text for it in _turns(value, newest_first=True) if it.role == "assistant" and it.text
+    )
+    return next(said, None) or _plain(value, ("output", "outputs", "answer", "result"))
 
 
-def call_ids(value: Any) -> set[str]:
-    """The tool calls that these messages make or answer."""
-    found, waiting = set(), [value]
-    while waiting:
-        match waiting.pop():
-            case list(members):
-                waiting += members
-            case dict(fields):
-                is_call = "arguments" in fields or "function" in fields
-                is_call = is_call or fields.get("type") in ("tool_call", "tool_call_response")
-                id = fields.get("tool_call_id") or fields.get("call_id")
-                found.add(as_name(id or (fields.get("id") if is_call else None)))
-                waiting += [fields.get(key) for key in ("parts", "tool_calls", *_HOLDERS)]
-    return {id for id in found if id}
+def reasoning(value: Any) -> str | None:
+    return "\n".join(each.reasoning for each in _turns(value) if each.reasoning) or None
+
+
+def calls(value: Any) -> list[ToolCall]:
+    return [call for each in _turns(value) for call in each.calls]
+
+
+def latest_results(value: Any) -> tuple[list[ToolCall], list[ToolResult]]:
+    """The results that a prompt ends with, and the calls just before them."""
+    results: list[ToolResult] = []
+    made: list[ToolCall] = []
+    for each in _turns(value, newest_first=True):
+        if each.calls:
+            made[:0] = each.calls
+        elif made or not each.results:
+            break
+        results[:0] = each.results
+    return made, results
 
 
 def _plain(value: Any, keys: tuple[str, ...]) -> str | None:
@@ -45,30 +64,22 @@ def _plain(value: Any, keys: tuple[str, ...]) -> str | None:
     return value if isinstance(value, str) and value.strip() else None
 
 
-def _turns(value: Any) -> Iterator[tuple[Any, str]]:
+def _turns(value: Any, newest_first: bool = False) -> Iterator[Message]:
     match value:
-        case [str(role), str(text)] if role in (*_ASKERS, *_ANSWERERS, "system"):
-            yield role, text
+        case [str(role), str(text)] if role in _ROLES:
+            yield read_message({"role": role, "content": text})
         case list():
-            for member in value:
-                yield from _turns(member)
-        case {"type": str(), "data": dict(inner)} | {"lc": _, "kwargs": dict(inner)}:  # LangChain
-            yield inner.get("type", value.get("type")), _text(inner.get("content"))
-        case {"role": role} | {"type": "human" | "ai" as role}:
-            yield role, _text(value.get("parts", value.get("content")))
-        case {"source": source, "content": content}:  # AutoGen
-            yield "user" if source == "user" else "assistant", _text(content)
+            for each in reversed(value) if newest_first else value:
+                yield from _turns(each, newest_first)
+        case {"source": source, "content": content} if "role" not in value:  # AutoGen
+            role = "user" if source == "user" else "assistant"
+            yield read_message({"role": role, "content": content})
         case {"messages": str(text)}:
-            yield "user", text
+            yield Message("user", "user", text=text)
+        case dict() if "role" in value or (is_message(value) and read_message(value).role):
+            yield read_message(value)
+        case {"finish_reason": _, "message": dict(reply)}:  # which may leave its role unsaid
+            yield read_message({"role": "assistant"} | reply)
         case dict():
-            for key in _HOLDERS:
-                yield from _turns(value.get(key))
-
-
-def _text(content: Any) -> str:
-    match content:
-        case str(text) | {"text": str(text)} | {"type": "text", "content": str(text)}:
-            return text
-        case list():
-            return "\n".join(filter(None, map(_text, content)))
-    return ""
+            for key in (*_HOLDERS, *_HOLDERS_OF_REPLIES):
+                yield from _turns(value.get(key), newest_first)

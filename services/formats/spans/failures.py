@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from services.formats.names import as_name
-from services.formats.payloads import error_kind
-from services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Reading
+from services.formats.payloads import as_text, error_kind
+from services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Kind, Reading
 from services.formats.spans.steps import SpanStep, step_of
 from services.formats.spans.tree import SpanNode
 
@@ -103,7 +103,10 @@ def _exception(node: SpanNode) -> Mapping[str, Any]:
 
 def message(node: SpanNode) -> str:
     told = _exception(node).get("exception.message")
-    return told if isinstance(told, str) and told else node.span.message
+    if isinstance(told, str) and told:
+        return told
+    is_result = node.kind is Kind.TOOL and node.said.failed
+    return node.span.message or (as_text(node.said.output)[:2000] if is_result else "")
 
 
 def error_type(node: SpanNode) -> str | None:
@@ -111,4 +114,4 @@ def error_type(node: SpanNode) -> str | None:
     for given in (node.span.get("error.type"), _exception(node).get("exception.type")):
         if (name := as_name(given)) and name != "_OTHER":
             return as_name(name.rpartition(".")[2])
-    return error_kind(node.span.message)
+    return error_kind(node.span.message or message(node))

@@ -158,9 +158,9 @@ class _Passes:
         step.parents = [*(it for it in before if it not in replaced), *handoffs, *step.parents]
         stated.update(handed, (each for each in handoffs if "to" not in each.inferred))
         if step.type == "model":
-            read = chat.call_ids(step.said.input)
+            read = {each.id for each in chat.latest_results(step.said.input)[1] if each.id}
             stated.update(each for each in before if each.said.call in read)
-            self._asked |= dict.fromkeys(chat.call_ids(step.said.output), step)
+            self._asked |= {each.id: step for each in chat.calls(step.said.output) if each.id}
         if not stated.issuperset(step.parents):
             step.inferred.add("parents")
         if step.type == "delegation" and step.said.name == "transfer" and not step.failure:
@@ -191,6 +191,12 @@ class _Passes:
         for each in before:
             if each.agent != step.agent and self._passes_on(each, part):
                 senders[each.agent].append(each)
+        if callers and senders and self._stated[step.agent].isdisjoint(senders):
+            # Helpers that a lead calls in turn hand nothing to each other.
+            lead = next((it for it in step.node.ancestors() if it.agent == callers[-1]), None)
+            turns = (lead, *lead.ancestors()) if lead else ()
+            if any(it.kind is Kind.AGENT and it.said.agent == callers[-1] for it in turns):
+                return [self._handoff(step, "delegate", callers[-1], before, 0)]
         return [
             self._handoff(step, "transfer", agent, parents, number)
             for number, (agent, parents) in enumerate(senders.items())

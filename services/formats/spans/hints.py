@@ -1,7 +1,7 @@
-"""The `deedlog.*` attributes, with which an application says what traces do not."""
+"""Attributes that hold for a whole run: above all `deedlog.*`, which say what traces do not."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,6 +15,27 @@ from services.formats.roster import Post
 
 Hints = dict[str, Any]
 _PREFIX = "deedlog."
+_USERS = ("user.id", "enduser.id", "langfuse.user.id", "traceloop.association.properties.user_id")
+_LABELS = {
+    "version": (
+        "deedlog.version",
+        "gen_ai.agent.version",
+        "service.version",
+        "langfuse.version",
+        "langfuse.release",
+    ),
+    "prompt": (
+        "deedlog.prompt",
+        "gen_ai.prompt.name gen_ai.prompt.version",
+        "langfuse.observation.prompt.name langfuse.observation.prompt.version",
+        "llm.prompt_template.version",
+    ),
+    "environment": (
+        "deployment.environment.name",
+        "deployment.environment",
+        "langfuse.environment",
+    ),
+}
 _OUTCOMES = dict.fromkeys(("ok", "success", "true"), "ok")
 _OUTCOMES |= dict.fromkeys(("error", "failure", "false"), "error")
 
@@ -52,6 +73,24 @@ def outcome(value: Any) -> str | None:
 def subjects(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> list[str]:
     given = (hints_in(each).get("subjects") for each in (attributes, resource))
     return sorted({subject for each in given for subject in members(each)})
+
+
+def users(attributes: Mapping[str, Any]) -> list[str]:
+    given = map(attributes.get, _USERS)
+    return [text for each in given if type(each) in (str, int) and (text := str(each).strip())]
+
+
+def labels(spans: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, str]]:
+    """What runs are compared by, each from the first span that has it, as members of `facts`."""
+    found: dict[str, str] = {}
+    for attributes in spans:
+        for label, choices in _LABELS.items():
+            for keys in () if label in found else choices:
+                if parts := [
+                    it for key in keys.split() if (it := as_name(attributes.get(key), 100))
+                ]:
+                    found.setdefault(label, "@".join(parts))
+    return {"labels": found} if found else {}
 
 
 def other_episode(value: Any) -> str | None:

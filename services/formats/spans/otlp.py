@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from deedlog.errors import InvalidInput
@@ -30,12 +30,13 @@ _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _HEX = re.compile("[0-9a-fA-F]*")
 
 
-def from_protobuf(body: bytes) -> Fields:
+def from_protobuf(body: bytes, kind: type[Message] = ExportTraceServiceRequest) -> Fields:
     """A request in the shape of OTLP's JSON."""
     try:
-        request = ExportTraceServiceRequest.FromString(body)
+        request = kind.FromString(body)
     except DecodeError:
-        raise InvalidInput("not an OTLP trace request in protobuf; it may be cut off") from None
+        signal = kind.__name__.removeprefix("Export").removesuffix("ServiceRequest").lower()
+        raise InvalidInput(f"not an OTLP {signal} request in protobuf; it may be cut off") from None
     return MessageToDict(request, use_integers_for_enums=True)
 
 
@@ -45,8 +46,8 @@ def split(request: object) -> Iterator[Fields]:
         raise InvalidInput("an OTLP request is a JSON object with 'resourceSpans'")
     if "resource_spans" in request:
         raise InvalidInput("OTLP's JSON spells keys in camel case, such as 'resourceSpans'")
-    for resource in _objects(request, "resourceSpans"):
-        for scope in _objects(resource, "scopeSpans"):
+    for resource in objects(request, "resourceSpans"):
+        for scope in objects(resource, "scopeSpans"):
             for span in _typed(scope, "spans", list, "a list"):
                 yield resource | {"scopeSpans": [scope | {"spans": [span]}]}
 
@@ -57,13 +58,13 @@ def span_event(entry: Fields) -> Fields:
     [span] = scope["spans"]
     if not isinstance(span, dict):
         raise InvalidInput("a span must be an object")
-    trace, id = _id(span, "traceId", 16), _id(span, "spanId", 8)
+    trace, id = id_in(span, "traceId", 16), id_in(span, "spanId", 8)
     if not (trace and id):
         raise InvalidInput("a span needs a 'traceId' and a 'spanId' that are not all zeros")
     status, library = _object(span, "status"), _object(scope, "scope")
     data: Fields = {
         "name": _text(span, "name"),
-        "parent": _id(span, "parentSpanId", 8),
+        "parent": id_in(span, "parentSpanId", 8),
         "kind": _enum(span, "kind", "SPAN_KIND_", _KINDS),
         "start": _integer(span, "startTimeUnixNano"),
         "end": _integer(span, "endTimeUnixNano"),
@@ -72,17 +73,17 @@ def span_event(entry: Fields) -> Fields:
         **_attributes(span),
         "events": [
             _present(name=_text(it, "name"), time=_integer(it, "timeUnixNano"), **_attributes(it))
-            for it in _objects(span, "events")
+            for it in objects(span, "events")
         ],
         "dropped_events": _integer(span, "droppedEventsCount"),
         "links": [
             _present(
-                trace=_id(it, "traceId", 16),
-                span=_id(it, "spanId", 8),
+                trace=id_in(it, "traceId", 16),
+                span=id_in(it, "spanId", 8),
                 **_context(it),
                 **_attributes(it),
             )
-            for it in _objects(span, "links")
+            for it in objects(span, "links")
         ],
         "dropped_links": _integer(span, "droppedLinksCount"),
         **_context(span),
@@ -111,6 +112,15 @@ def attributes_of(owner: Mapping[str, Any]) -> Mapping[str, Any]:
     return dict(attributes["kvlistValue"]) if list(attributes) == ["kvlistValue"] else attributes
 
 
+def attributes_in(fields: Fields) -> Mapping[str, Any]:
+    """Those of something in OTLP's own shape."""
+    return attributes_of(_attributes(fields))
+
+
+def value_of(value: Fields) -> Any:
+    return _value(value, 1)
+
+
 def _present(**fields: Any) -> Fields:
     """Protobuf cannot tell a default from an absent field, so neither is kept."""
     return {name: value for name, value in fields.items() if value}
@@ -122,7 +132,7 @@ def _context(fields: Fields) -> Fields:
 
 def _attributes(fields: Fields) -> Fields:
     return {
-        "attributes": _map(_objects(fields, "attributes"), 0),
+        "attributes": _map(objects(fields, "attributes"), 0),
         "dropped_attributes": _integer(fields, "droppedAttributesCount"),
     }
 
@@ -150,10 +160,10 @@ def _value(value: Fields, depth: int) -> Any:
         case "bytesValue":
             return {"bytesValue": base64.b64encode(_bytes(value, "bytesValue")).decode()}
         case "arrayValue":
-            members = _objects(_object(value, "arrayValue"), "values")
+            members = objects(_object(value, "arrayValue"), "values")
             return [_value(it, depth + 1) for it in members]
         case "kvlistValue":
-            return _map(_objects(_object(value, "kvlistValue"), "values"), depth)
+            return _map(objects(_object(value, "kvlistValue"), "values"), depth)
     return None
 
 
@@ -167,7 +177,7 @@ def _double(given: object) -> Any:
     return {"doubleValue": "NaN" if math.isnan(number) else f"{'-' * (number < 0)}Infinity"}
 
 
-def _id(fields: Fields, key: str, size: int) -> str | None:
+def id_in(fields: Fields, key: str, size: int) -> str | None:
     """OTLP spells ids in hex, and protobuf's own JSON in base64; their lengths differ."""
     text = _text(fields, key)
     if text and not (len(text) == 2 * size and _HEX.fullmatch(text)):
@@ -220,7 +230,7 @@ def _object(fields: Fields, key: str) -> Fields:
     return dict(_typed(fields, key, dict, "an object"))
 
 
-def _objects(fields: Fields, key: str) -> list[Fields]:
+def objects(fields: Fields, key: str) -> list[Fields]:
     members: list[Any] = _typed(fields, key, list, "a list")
     if not all(isinstance(member, dict) for member in members):
         raise InvalidInput(f"{key!r} must be a list of objects")

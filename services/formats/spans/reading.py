@@ -1,6 +1,5 @@
 """What one span says, in the same words whichever convention it follows."""
 
-import math
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from typing import Any, NamedTuple
@@ -12,14 +11,17 @@ class Kind(Enum):
     RETRIEVAL = "retrieval"
     GUARDRAIL = "policy"
     HANDOFF = "delegation"
+    MESSAGE = "message"
+    PLAN = "plan"
+    MEMORY = "memory"
     AGENT = "agent"  # one turn of an agent
     WORKFLOW = "workflow"
     NODE = "node"  # a part of a graph, which may or may not be an agent
     PLUMBING = "plumbing"
 
 
-STEP_KINDS = (Kind.MODEL, Kind.TOOL, Kind.RETRIEVAL, Kind.GUARDRAIL, Kind.HANDOFF)
 FRAME_KINDS = (Kind.AGENT, Kind.WORKFLOW, Kind.NODE)
+STEP_KINDS = tuple(kind for kind in Kind if kind not in (*FRAME_KINDS, Kind.PLUMBING))
 
 
 class ListedReply(NamedTuple):
@@ -34,16 +36,25 @@ class ListedReply(NamedTuple):
 
 @dataclass
 class Reading:
-    """Every field is None, or empty, where the span does not say."""
+    """A field is None, or empty, where the span does not say. An empty name says there is none."""
 
     kind: Kind | None = None
     name: str | None = None  # of the tool, model or guardrail
     agent: str | None = None
     likely_agent: str | None = None  # a guess, for when no span above names one
+    agent_below: str | None = None  # who does the work inside it, which has no span of its own
+    agent_lasts: bool | None = None  # its later siblings are this agent's too
+    may_be_workflow: bool | None = None  # its framework calls a mere group of agents an agent
+    members: list[str] = field(default_factory=list)  # the agents of its workflow
+    alias: str | None = None  # the id by which a lead delegates to this agent
+    adopts: bool | None = None  # the agents that it delegates to are reported beside it
+    team: str | None = None
     creates: str | None = None  # the agent that this span only sets up
     workflow: str | None = None
     conversation: str | None = None
     run: str | None = None  # an id that is unique to one run, across its traces
+    goal: str | None = None  # where that is not the question in `input`
+    instructions: Any = None
     input: Any = None
     output: Any = None
     usage: dict[str, Any] = field(default_factory=dict)
@@ -51,8 +62,10 @@ class Reading:
     comes_from: str | None = None  # the agent that handed over to this one
     goes_to: str | None = None  # the agent or node that is to run next
     failed: bool | None = None  # where that is not what the span's status says
+    is_failure_guessed: bool | None = None  # its result only reads like an error
     paused: bool | None = None  # it stopped for a person or another process, and did not fail
     tripped: str | None = None  # the guardrail that stopped this span
+    is_known: bool | None = None  # a convention says what it is, if only that it is no step
     replies: list[ListedReply] = field(default_factory=list)
 
     def fill(self, other: "Reading") -> None:
@@ -63,17 +76,3 @@ class Reading:
 
 
 _FIELDS = [each.name for each in fields(Reading)]
-
-
-def usage(input_tokens: Any, output_tokens: Any, cost_usd: Any = None) -> dict[str, Any]:
-    figures = {"input_tokens": count(input_tokens), "output_tokens": count(output_tokens)}
-    known: dict[str, Any] = {name: n for name, n in figures.items() if n is not None}
-    if type(cost_usd) in (int, float) and 0 <= cost_usd < math.inf:
-        known["cost_usd"] = cost_usd
-    return known
-
-
-def count(value: Any) -> int | None:
-    if isinstance(value, str) and value.isdecimal() and len(value) < 19:
-        return int(value)
-    return int(value) if type(value) in (int, float) and 0 <= value < 2**62 else None

@@ -6,9 +6,11 @@ from typing import Any, Self
 
 from deedlog.format.records import Record
 from deedlog.log import TRACE_PREFIX
+from prov_models.episodes.model import HIDDEN
 from services.formats.names import as_name
 from services.formats.spans.otlp import attributes_of
 
+LOGGED = "deedlog.log"  # marks a span that stands for a log record
 _REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, and it is
 
 
@@ -32,6 +34,7 @@ class Span:
     resource: Mapping[str, Any]
     scope: str
     dropped: int
+    logs: tuple[int, ...] = ()  # the records of the log events that are among its `events`
 
     @classmethod
     def of(cls, record: Record) -> Self:
@@ -52,8 +55,8 @@ class Span:
             guessed_times=("time",) if end < start else () if "start" in data else ("started",),
             is_error=data.get("status") == "error",
             message=data.get("status_message", ""),
-            attributes=attributes_of(data),
-            events=tuple((each.get("name", ""), attributes_of(each)) for each in events),
+            attributes=_shown(attributes_of(data)),
+            events=tuple((each.get("name", ""), _shown(attributes_of(each))) for each in events),
             linked_traces=frozenset(it["trace"] for it in data.get("links", ()) if "trace" in it),
             resource=attributes_of(data.get("resource", {})),
             scope=data.get("scope", {}).get("name", ""),
@@ -72,6 +75,10 @@ class Span:
     @property
     def service(self) -> str:
         return as_name(self.resource.get("service.name")) or "unknown_service"
+
+
+def _shown(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {key: it for key, it in attributes.items() if not (type(it) is str and it in HIDDEN)}
 
 
 def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """Which spans are steps. A call that several spans report is one step."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -12,8 +11,7 @@ from itertools import groupby
 from services.formats.names import as_name
 from services.formats.spans.reading import STEP_KINDS, Kind, Reading
 from services.formats.spans.tree import SpanNode
-
-_TRANSFER = re.compile(r"(?:transfer|hand_?off|hand_?over|delegate)(?:_back)?_to_(.+)", re.I)
+from services.formats.tools import TRANSFER, passes_on, receiver_of
 
 
 @dataclass(eq=False)
@@ -88,7 +86,13 @@ def across_sources(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanSt
 
 def _repeats(step: SpanStep, outer: SpanStep) -> bool:
     says_more = step.failure or (step.said.usage and not outer.said.usage)
+    if _is_mcp(step) and _is_mcp(outer):  # a server's report of its client's call
+        return step.said.name == outer.said.name and bool(outer.failure or not step.failure)
     return step.type == outer.type == "model" and not says_more
+
+
+def _is_mcp(step: SpanStep) -> bool:
+    return "mcp.method.name" in step.node.span.attributes
 
 
 def _lowest_calls(forest: list[SpanNode]) -> list[SpanStep]:
@@ -116,7 +120,10 @@ def _is_same_call(step: SpanStep, outer: SpanNode) -> bool:
     if step.type != (outer.kind and outer.kind.value):
         return False
     if outer.kind is Kind.TOOL:
-        return step.said.name == outer.said.name and not _are_two(step.said, outer.said)
+        # A framework may put its server's name before that of an MCP tool.
+        is_served = _is_mcp(step) and (outer.said.name or "").endswith(step.said.name or "\n")
+        is_named_so = is_served or step.said.name == outer.said.name
+        return is_named_so and not _are_two(step.said, outer.said)
     # A wrapper with tokens that its failed attempt lacks got its answer elsewhere: a fallback.
     if step.said.failed and outer.said.usage and not (outer.said.failed or step.said.usage):
         return False
@@ -146,7 +153,7 @@ def _without_doubles(steps: list[SpanStep]) -> list[SpanStep]:
     running: dict[Hashable, list[SpanStep]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: (step.start, -step.end)):
         tokens = tuple(map(step.said.usage.get, ("input_tokens", "output_tokens")))
-        marks = {"model": tokens if any(tokens) else None, "tool": step.said.name}
+        marks = {"model": tokens if any(tokens) else "no tokens", "tool": step.said.name}
         mark = (step.type, marks.get(step.type) or step.key)
         running[mark] = [each for each in running[mark][-64:] if each.end >= step.end]
         twins = (
@@ -154,6 +161,7 @@ def _without_doubles(steps: list[SpanStep]) -> list[SpanStep]:
             for each in running[mark]
             if all(node.span.scope != step.node.span.scope for node in each.nodes)
             and not _are_two(each.said, step.said)
+            and (mark != ("model", "no tokens") or _is_as_long(each, step))
             and (each.agent == step.agent or not (each.agent and step.agent))
         )
         if twin := next(twins, None):
@@ -164,6 +172,11 @@ def _without_doubles(steps: list[SpanStep]) -> list[SpanStep]:
             running[mark].append(step)
             kept.append(step)
     return kept
+
+
+def _is_as_long(outer: SpanStep, inner: SpanStep) -> bool:
+    """Without tokens to go by, only their times show two reports to be of one call."""
+    return inner.end - inner.start >= 0.8 * (outer.end - outer.start) > 0
 
 
 def _listed_replies(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanStep]:
@@ -217,7 +230,7 @@ def _silent_turns(forest: list[SpanNode], steps: list[SpanStep]) -> Iterator[Spa
 
 
 def _mark_handoffs(forest: list[SpanNode], steps: list[SpanStep]) -> None:
-    agents = {_plain(node.agent): node.agent for node in forest if node.agent}
+    agents = {node.agent for node in forest if node.agent}
     tools = {node: step for step in steps if step.type == "tool" for node in step.nodes}
     around: dict[SpanNode | None, SpanStep | None] = {None: None}
     inside = _agents_at_work(steps)
@@ -234,11 +247,36 @@ def _mark_handoffs(forest: list[SpanNode], steps: list[SpanStep]) -> None:
             step.said.name = "transfer"
         elif step.to:
             step.type, step.said.name = "delegation", "delegate"
-        elif step.type == "tool" and (target := _transfers_to(step, agents)):
-            step.type, step.said.name, step.to = "delegation", "transfer", [target]
+        elif step.type == "tool" and (passed := _passed_on(step.said, agents)):
+            step.type, (step.said.name, step.to) = "delegation", passed
         elif step.type == "tool" and step.said.paused:
             step.type = "x.pause"  # it has done nothing yet, and is called again when resumed
     _merge_repeated_handoffs(steps)
+    _find_receivers(steps)
+
+
+def _passed_on(said: Reading, agents: set[str]) -> tuple[str, list[str]] | None:
+    """How a tool passes work on, if it does, and to whom, if that is known."""
+    is_transfer = passes_on(said.name)
+    if said.goes_to and TRANSFER.fullmatch(said.name or ""):
+        receiver = receiver_of(said.name, {"agent_name": said.goes_to}, agents)
+    else:
+        receiver = receiver_of(said.name, said.input, agents)
+    if receiver:
+        how = "transfer" if receiver.is_transfer else "delegate"
+        return how, [said.agent_below or receiver.agent]
+    return None if is_transfer is None else ("transfer" if is_transfer else "delegate", [])
+
+
+def _find_receivers(steps: list[SpanStep]) -> None:
+    """A transfer whose argument is not on the wire went to the next agent that acted."""
+    waiting: list[SpanStep] = []
+    for step in steps:
+        if waiting and step.agent and step.agent != waiting[-1].agent:
+            waiting[-1].to = [step.agent]
+            waiting.pop().inferred.add("to")
+        if step.type == "delegation" and not step.to and not step.said.failed:
+            waiting = [step]
 
 
 def _agents_at_work(steps: list[SpanStep]) -> dict[SpanNode, str | None]:
@@ -250,19 +288,6 @@ def _agents_at_work(steps: list[SpanStep]) -> dict[SpanNode, str | None]:
             found[node] = step.agent
             node = node.parent
     return found
-
-
-def _transfers_to(tool: SpanStep, agents: dict[str, str]) -> str | None:
-    """`transfer_to_savings` is an ordinary tool, unless something shows that an agent is meant."""
-    named = _TRANSFER.fullmatch(tool.said.name or "")
-    if not named:
-        return None
-    given = tool.said.input.get("agent_name") if isinstance(tool.said.input, dict) else None
-    target = tool.said.goes_to or as_name(given)
-    is_to_user = _plain(named[1]) == "user" and not tool.said.input  # with arguments, a payment
-    if target or is_to_user or _plain(named[1]) in agents:
-        return agents.get(_plain(target or named[1]), target or named[1])
-    return None
 
 
 def _merge_repeated_handoffs(steps: list[SpanStep]) -> None:
@@ -281,10 +306,6 @@ def _merge_repeated_handoffs(steps: list[SpanStep]) -> None:
                 steps.append(other)
             else:
                 first.nodes += other.nodes
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def _digest(text: str, length: int = 6) -> str:

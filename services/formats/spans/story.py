@@ -16,13 +16,17 @@ from deedlog.format import strictjson, times
 from deedlog.format.erasures import Ranges
 from services.formats.names import as_name
 from services.formats.roster import Post, Roster
-from services.formats.spans import chat, failures, hints
+from services.formats.spans import chat, failures, hints, strays, unspanned
 from services.formats.spans.flow import connect
-from services.formats.spans.reading import FRAME_KINDS, Kind, count
+from services.formats.spans.logs import with_logs
+from services.formats.spans.mapping import SpanRule
+from services.formats.spans.reading import FRAME_KINDS, Kind
 from services.formats.spans.relaying import Naming
 from services.formats.spans.span import Span
 from services.formats.spans.steps import SpanStep, across_sources, find_steps
-from services.formats.spans.tree import SpanNode, arrange, grow
+from services.formats.spans.tree import SpanNode, arrange, grow, read_nodes
+from services.formats.tokens import CACHED, billed, count
+from services.formats.unread import listed
 
 Fields = dict[str, Any]
 START, END = "start", "end"
@@ -44,6 +48,7 @@ def tell(
     roster: Roster,
     has_team: Callable[[str], bool],
     naming: Naming,
+    rules: Sequence[SpanRule] = (),
 ) -> Story | None:
     """None if no agent did any work.
 
@@ -54,8 +59,12 @@ def tell(
     for span in spans:
         by_source[span.source].append(span)
     forest, steps = [], []
-    for source in sorted(by_source):
-        own = find_steps(nodes := grow(by_source[source]))
+    read = [read_nodes(with_logs(by_source[source]), rules) for source in sorted(by_source)]
+    reported = unspanned.reported_by([node for nodes in read for node in nodes])
+    for nodes in map(grow, read):
+        if more := [*unspanned.tool_calls(nodes, reported), *unspanned.answers(nodes)]:
+            nodes = grow([*nodes, *more])
+        own = find_steps(nodes)
         failures.mark_failures(nodes, own)
         forest += nodes
         steps += own
@@ -101,8 +110,10 @@ class _Teller:
     def start(self) -> Fields:
         goal, source = self._hint("goal")
         if not isinstance(goal, str):
-            asking = (n for n in self._leading if n.kind in (*FRAME_KINDS, Kind.MODEL))
-            questions = ((chat.question(node.said.input), node) for node in asking)
+            asking = (
+                n for n in self._leading if n.kind in (*FRAME_KINDS, Kind.MODEL) or n.said.goal
+            )
+            questions = ((n.said.goal or chat.question(n.said.input), n) for n in asking)
             goal, source = next((each for each in questions if each[0]), (None, None))
         naming = {s: node for node in reversed(self._forest) for s in _subjects(node)}
         quoted = [*filter(None, [source]), *dict.fromkeys(naming.values())]
@@ -110,7 +121,8 @@ class _Teller:
         return {
             "id": START,
             "type": "episode.started",
-            "facts": {"source": self._heads[0]},
+            "facts": {"source": self._heads[0]}
+            | hints.labels({**n.span.resource, **n.span.attributes} for n in self._leading),
             "time": _time(min(began, default=0)),
             "task": as_name(self._hint("task")[0]),
             "optimal_steps": count(self._hint("optimal_steps")[0]),
@@ -131,16 +143,22 @@ class _Teller:
             for agent in step.to[:_MAX_LISTED]
         ]
         event |= {"started": _time(step.start), "time": _time(step.end), "name": said.name}
-        event |= {"usage": said.usage, **self._artifacts[step]}
+        event |= {"usage": billed(said.usage), **self._artifacts[step]}
         event["parents"] = [*(parent.key for parent in step.parents), *self._way_in(step)]
         event["inferred"] = set(step.inferred)
         self._add_post(event, step)
         if step.type == "message":
             event |= {"name": None, "data": {"text": chat.answer(said.output)}}
         else:
-            event["data"] = {"input": said.input, "output": said.output}
+            # What a delegate gives back is its own word, and comes after its steps.
+            is_answer = step.type == "delegation" and said.name == "delegate"
+            event["data"] = {"input": said.input, "output": None if is_answer else said.output}
+        if step.type == "model":
+            event["data"] |= {"instructions": said.instructions, CACHED: said.usage.get(CACHED)}
+            event["data"]["reasoning"] = chat.reasoning(said.output)
         if step.failure:
             event |= {"status": "error", "error_type": failures.error_type(step.failure)}
+            event["inferred"].update(["status"] if step.failure.said.is_failure_guessed else [])
             key = "reason" if step.type == "policy" else "error"
             event["data"][key] = failures.message(step.failure) or None
             event["facts"] |= {"broken_off": True} if step.is_broken_off else {}
@@ -172,6 +190,8 @@ class _Teller:
         # A span that has yet to come, above the one that raised, may have caught the error.
         is_sure = raised and not any(node.is_orphan for node in (last, *last.ancestors()))
         guessed = {"time": lost, "status": status and not stated and not is_sure}
+        unread = strays.unread_spans(self._forest)
+        dropped = sum(node.span.dropped for node in self._forest if node not in in_steps)
         return {
             "id": END,
             "type": "episode.ended",
@@ -180,9 +200,9 @@ class _Teller:
             "status": status,
             "error_type": failures.error_type(last) if raised and status == "error" else None,
             "inferred": [field for field, is_guess in guessed.items() if is_guess],
-            "dropped": len(lost) + sum(n.span.dropped for n in self._forest if n not in in_steps),
-            "data": {"output": answer},
-            "quotes": _ranges([source] if source else []),
+            "dropped": len(lost) + len(unread) + dropped,
+            "data": {"output": answer, "unread": listed([each for _, each in unread]) or None},
+            "quotes": _ranges([*filter(None, [source]), *(node for node, _ in unread)]),
         }
 
     def _hint(self, name: str, latest: bool = False) -> tuple[Any, SpanNode | None]:
@@ -208,9 +228,10 @@ class _Teller:
             event[field] = next(filter(None, (as_name(it.get(field)) for it in sources)), None)
         self._posts[source, agent] = {"role": event["role"], "team": event["team"]}
         named = (it for it in node.workflows if it != agent and (source, it) not in self._agents)
-        workflow = next(named, None)
-        if workflow and not event["team"] and not self._has_team(agent):
-            event["team"] = workflow
+        namespace = as_name(node.span.resource.get("service.namespace"))
+        team = node.team or namespace or next(named, None)
+        if team and not event["team"] and not self._has_team(agent):
+            event["team"] = team
             event["inferred"].add("team")
 
     def _way_in(self, step: SpanStep) -> list[Fields]:
@@ -263,11 +284,15 @@ def _artifacts(forest: list[SpanNode], steps: list[SpanStep]) -> dict[SpanStep, 
 
 
 def _subjects(node: SpanNode) -> list[str]:
-    return hints.subjects(node.span.attributes, node.span.resource)
+    return [
+        *hints.subjects(node.span.attributes, node.span.resource),
+        *hints.users(node.span.attributes),
+    ]
 
 
 def _ranges(nodes: Iterable[SpanNode]) -> list[list[int]]:
-    return [list(each) for each in Ranges.of(node.span.index for node in nodes)][:_MAX_LISTED]
+    indexes = (index for node in nodes for index in (node.span.index, *node.span.logs))
+    return [list(each) for each in Ranges.of(indexes)][:_MAX_LISTED]
 
 
 def _time(nanoseconds: int) -> str | None:

@@ -5,13 +5,15 @@ recurses, so a trace may be of any depth.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from services.formats.spans import dialects
+from services.formats.messages.message import member
+from services.formats.spans import dialects, mapping
 from services.formats.spans.hints import Hints, hints_in
 from services.formats.spans.reading import STEP_KINDS, Kind, Reading
 from services.formats.spans.span import Span
+from services.formats.tools import plain
 
 _FOR_ALL_BELOW = ("team", "episode", "parent")
 _FOR_ONE_AGENT = ("role", "on_behalf_of")
@@ -25,6 +27,7 @@ class SpanNode:
     parent: "SpanNode | None" = None
     agent: str | None = None
     is_guess: bool = False  # no span states the agent
+    team: str | None = None  # as its framework has it
     workflows: tuple[str, ...] = ()  # the innermost first
 
     @property
@@ -47,9 +50,17 @@ class SpanNode:
             node = node.parent
 
 
-def grow(spans: Iterable[Span]) -> list[SpanNode]:
-    """The nodes of one source's spans, arranged, and each with its agent."""
-    forest = arrange(SpanNode(it, dialects.read(it), hints_in(it.attributes)) for it in spans)
+def read_nodes(spans: Sequence[Span], rules: Sequence[mapping.SpanRule]) -> list[SpanNode]:
+    """One source's spans, each with what it says."""
+    rules = [*mapping.carried_by(spans), *rules]
+    return [SpanNode(it, dialects.read(it, rules), hints_in(it.attributes)) for it in spans]
+
+
+def grow(nodes: Iterable[SpanNode]) -> list[SpanNode]:
+    """The nodes of one source, arranged, and each with its agent."""
+    forest = arrange(nodes)
+    if _adopt(forest):
+        forest = arrange(forest)
     _unmask_workflows(forest)
     _name_agents(forest)
     return forest
@@ -76,8 +87,30 @@ def arrange(given: Iterable[SpanNode]) -> list[SpanNode]:
     return list(placed)
 
 
+def _adopt(forest: list[SpanNode]) -> bool:
+    """Put an agent under the call that delegated to it, where its span lies beside that."""
+    calls: dict[SpanNode | None, list[SpanNode]] = defaultdict(list)
+    has_moved = False
+    for node in forest:
+        waiting = calls[node.parent]
+        if node.said.adopts:
+            waiting.append(node)
+        elif node.kind is Kind.MODEL:
+            waiting.clear()
+        elif node.kind is Kind.AGENT and waiting:
+            asked = (
+                it
+                for it in waiting[:64]
+                if member(it.said.input).get("member_id") == node.said.alias
+            )
+            call = next(asked, waiting[-1])
+            call.span = replace(call.span, end=max(call.span.end, node.span.end))
+            node.span, has_moved = replace(node.span, parent=call.span.id), True
+    return has_moved
+
+
 def _unmask_workflows(forest: list[SpanNode]) -> None:
-    """An outermost agent that does nothing but hold other agents is the workflow."""
+    """An outermost agent that only holds others is the workflow, unless it is named as an agent."""
     holds_agents: set[SpanNode | None] = set()
     works: set[SpanNode | None] = set()
     for node in reversed(forest):
@@ -95,7 +128,8 @@ def _unmask_workflows(forest: list[SpanNode]) -> None:
             inside.update([node] if node.parent in inside else [])
             continue
         name = node.said.agent or node.said.likely_agent
-        if node in holds_agents and node not in works and name not in working:
+        is_lead = node.said.agent and not node.said.may_be_workflow
+        if node in holds_agents and not (is_lead or node in works or name in working):
             node.said.kind, node.said.workflow = Kind.WORKFLOW, name
             node.said.agent = node.said.likely_agent = None
         else:
@@ -115,11 +149,20 @@ def _agents_named_below(forest: list[SpanNode]) -> set[str | None]:
 
 
 def _name_agents(forest: list[SpanNode]) -> None:
+    members = {plain(name): name for node in forest for name in node.said.members}
+    lasting: dict[SpanNode | None, str] = {}
     for node in forest:
         said, parent = node.said, node.parent
         if parent:
             node.agent, node.is_guess = parent.agent, parent.is_guess
-            node.workflows = parent.workflows
+            node.workflows, node.team = parent.workflows, parent.team
+            if stated := lasting.get(parent) or parent.said.agent_below:
+                node.agent, node.is_guess = stated, False
+        node.team = said.team or node.team
+        if said.agent_below:  # as a model spelt it
+            said.agent_below = members.get(plain(said.agent_below), said.agent_below)
+        if said.agent and said.agent_lasts:
+            lasting[parent] = said.agent
         if said.agent:
             node.agent, node.is_guess = said.agent, False
         elif said.likely_agent and (node.agent is None or node.is_guess):

@@ -19,6 +19,7 @@ from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.explanation import explanations
 from prov_models.packets.facts import HeldPacket
 from prov_models.rdf.formats import FORMATS
+from services.formats.unread import unread_in
 from services.gateway import listing
 from services.gateway.console import records
 from services.gateway.console.api import ApiResult, Calls
@@ -26,7 +27,7 @@ from services.gateway.console.rendering import page
 from services.gateway.console.swimlanes import Box, Edge, Lane, draw
 from services.gateway.console.wording import gist, url
 from services.gateway.context import Gateway
-from services.gateway.wire import PathName
+from services.gateway.episode_names import EpisodeName
 
 _ROWS = 2500  # drawn at once; a longer episode has several parts
 _PATIENCE_SECONDS = 15  # the picture needs no follower, and does not wait long for one
@@ -38,7 +39,7 @@ async def episode(
     request: Request,
     gateway: Gateway,
     api: Calls,
-    episode: PathName,
+    episode: EpisodeName,
     step: Name | None = None,
     target: Name | None = None,
     assume_bad: bool = False,
@@ -100,6 +101,7 @@ def _read(
         "summary": listing.summary(log, episode, Charter.read(log).thresholds.stale_after),
         "is_outcome_guessed": episode.verdict and "status" in episode.verdict.event.inferred,
         "question": question,
+        "unread": unread_in(episode.end.data) if episode.end else [],
         "recorded_packet": HeldPacket.holding(log, name),
         "fault": fault,
         "others": suspects[1:],

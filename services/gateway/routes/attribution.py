@@ -9,7 +9,8 @@ from deedlog.io.spreadsheet import to_csv
 from prov_models.questions import AcrossQuestion, EpisodeOptions, EpisodeQuestion
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import PathName, StrictJson, api
+from services.gateway.episode_names import EpisodeName
+from services.gateway.wire import StrictJson, api
 from services.runtime import queries
 
 router = api("attribution")
@@ -21,7 +22,7 @@ class Across(AcrossQuestion):
 
 @router.get("/v1/episodes/{episode}/attribution", dependencies=needs(Right.READ, costly=True))
 async def attribution(
-    gateway: Gateway, episode: PathName, options: Annotated[EpisodeOptions, Query()]
+    gateway: Gateway, episode: EpisodeName, options: Annotated[EpisodeOptions, Query()]
 ) -> EpisodeAttribution:
     """Who contributed to a result, who answers for it, and whose fault it was if it is bad."""
     asked = EpisodeQuestion(episode=episode, **dict(options))

@@ -9,7 +9,8 @@ from ledger.custody.bundling import MAX_RECORDS, make_bundle, too_large
 from prov_models.episodes.assembly import Episodes
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import PathName, api
+from services.gateway.episode_names import EpisodeName
+from services.gateway.wire import api
 
 router = api("episodes")
 
@@ -19,7 +20,7 @@ router = api("episodes")
 )
 def bundle(
     gateway: Gateway,
-    episode: PathName,
+    episode: EpisodeName,
     with_causes: Annotated[bool, Query(description="Add the episodes that it depends on.")] = False,
     withhold: Annotated[
         list[str] | None, Query(description="A type or event id whose content is left out.")

@@ -13,7 +13,8 @@ from prov_models.episodes.assembly import Episodes
 from services.gateway import listing
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import PathName, api
+from services.gateway.episode_names import EpisodeName
+from services.gateway.wire import api
 
 router = api("episodes")
 
@@ -25,7 +26,7 @@ def episodes(gateway: Gateway, wanted: Annotated[listing.EpisodeFilter, Query()]
 
 
 @router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ))
-def episode(gateway: Gateway, episode: PathName) -> Detail:
+def episode(gateway: Gateway, episode: EpisodeName) -> Detail:
     """One episode, with its events and what Deedlog concluded about it."""
     if not is_run(episode):
         raise NotFound(_elsewhere(gateway.log, episode))

@@ -18,7 +18,8 @@ from prov_models.questions import AboutReliability
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration.enacting import enact
 from services.gateway.context import Gateway
-from services.gateway.wire import PathName, api
+from services.gateway.episode_names import EpisodeName
+from services.gateway.wire import api
 from services.runtime import queries
 
 router = api("evaluation")
@@ -26,7 +27,7 @@ _changing = asyncio.Lock()  # a change names some thresholds, and must not undo 
 
 
 @router.get("/v1/episodes/{episode}/evaluation", dependencies=needs(Right.READ))
-async def evaluation(gateway: Gateway, episode: PathName) -> Evaluation:
+async def evaluation(gateway: Gateway, episode: EpisodeName) -> Evaluation:
     """The evaluation that holds. An open episode has provisional figures, and a null `index`."""
     await gateway.evaluated(episode)
     return await asyncio.to_thread(evaluations.latest, gateway.log, episode, datetime.now(UTC))

@@ -13,6 +13,7 @@ from prov_models.rdf.formats import FORMATS, format_named
 from services.gateway import graph_client
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
+from services.gateway.episode_names import EpisodeName
 from services.gateway.wire import PathName, api
 
 router = api("graph")
@@ -24,7 +25,9 @@ _EXPORT: dict[str, Any] = {
 
 
 @router.get("/v1/episodes/{episode}/prov", **_EXPORT)
-async def episode_prov(gateway: Gateway, episode: PathName, format: Format = "turtle") -> Response:
+async def episode_prov(
+    gateway: Gateway, episode: EpisodeName, format: Format = "turtle"
+) -> Response:
     """One episode as W3C PROV, or as a picture."""
     return await _export(gateway, {"episode": episode}, format)
 

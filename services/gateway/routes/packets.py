@@ -24,6 +24,7 @@ from prov_models.questions import AboutEpisode, Bound, GateQuestion, Proposal
 from services.gateway.access import access_log
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
+from services.gateway.episode_names import EpisodeName
 from services.gateway.wire import PathName, StrictJson, api
 from services.pages import packet_layout
 from services.pages.blocks import CONTENT_POLICY, Page
@@ -45,7 +46,7 @@ async def packet(
     request: Request,
     gateway: Gateway,
     caller: Caller,
-    episode: PathName,
+    episode: EpisodeName,
     view: views.View = "developer",
     agent: Annotated[Name | None, Query(description="One agent's packet, not the team's.")] = None,
     format: Format = "json",

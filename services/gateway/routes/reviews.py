@@ -13,7 +13,8 @@ from deedlog.format import strictjson
 from deedlog.log import Log, Selection, is_run
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Gateway
-from services.gateway.wire import PathName, api
+from services.gateway.episode_names import EpisodeName
+from services.gateway.wire import api
 
 router = api("episodes")
 
@@ -33,7 +34,7 @@ class Review(Value):
 
 
 @router.post("/v1/episodes/{episode}/reviews", dependencies=needs(Right.REVIEW))
-async def review(gateway: Gateway, caller: Caller, episode: PathName, given: Review) -> Reviewed:
+async def review(gateway: Gateway, caller: Caller, episode: EpisodeName, given: Review) -> Reviewed:
     """Record a review, and answer with its receipt. A `status` on the episode is its outcome."""
     if given.status is None and given.name is None:
         raise InvalidInput("a review needs a 'status' (ok or error), or a 'name' such as appeal")

@@ -67,17 +67,21 @@ def test_spans_are_recorded_once_whatever_their_encoding(bridged):
     assert {step.party.role for step in episode.steps} == {None, "executor"}
 
 
-def test_a_bad_span_is_a_partial_success_and_an_oversized_one_is_listed(bridged):
+def test_a_bad_span_is_a_partial_success_and_an_oversized_one_is_cut(bridged):
     trace = Trace()
-    trace.span("good", 0, 1)
+    parts = [
+        {"type": "text", "content": "What is this?"},
+        {"type": "blob", "content": "x" * (5 << 20)},
+    ]
+    trace.model(0, 1, attrs={"gen_ai.input.messages": [{"role": "user", "parts": parts}]})
     trace.span("no id", 0, 1, spanId="0" * 16)
-    trace.span("huge", 0, 1, attrs={"v": "x" * (5 << 20)})
     answer = export(bridged, protobuf(trace.spans), PROTOBUF)
     partial = ExportTraceServiceResponse.FromString(answer.content).partial_success
-    assert (partial.rejected_spans, "past the limit" in partial.error_message) == (2, True)
-    assert export(bridged, trace.spans[:2]).json()["partialSuccess"]["rejectedSpans"] == "1"
-    assert [span["data"]["name"] for span in stored(bridged, trace.id)] == ["good"]
-    assert f"deedlog:trace:{trace.id}" in {it["episode"] for it in bridged.client.rejections()}
+    assert (partial.rejected_spans, "all zeros" in partial.error_message) == (1, True)
+    assert export(bridged, trace.spans).json()["partialSuccess"]["rejectedSpans"] == "1"
+    [step] = (episode := episode_of(bridged, trace)).steps
+    assert (episode.start.data["goal"], step.event.usage.input_tokens) == ("What is this?", 10)
+    assert step.event.dropped == 1 and "[cut: 5,242,880 bytes" in str(step.data)
 
 
 def test_a_bad_request_is_answered_with_a_status_in_its_own_type(bridged):
@@ -268,3 +272,14 @@ def test_a_locked_side_table_is_waited_for_and_costs_no_span(bridged):
         eventually(lambda: "database is locked" in bridged.output.read_text())
     assert outline(episode_of(bridged, trace)) == REFUND
     assert bridged.client.status()["failures"] == before
+
+
+def test_runs_that_a_link_joins_are_found_by_either_trace(bridged):
+    first, second = refund(), Trace({"service.name": "mailer"})
+    link = {"traceId": first.id, "spanId": "0" * 15 + "1"}
+    second.tool("mail", 210, 220, second.agent("mailer", 200, 230, links=[link]))
+    export(bridged, [*first.spans, *second.spans])
+    name = episode_of(bridged, first).name
+    for asked in (f"trace-{second.id}", second.id):
+        assert bridged.client.episode(asked)["episode"] == name
+    assert [each["episode"] for each in bridged.client.find(second.id)] == [name]

@@ -7,7 +7,8 @@ import tracemalloc
 import pytest
 
 from deedlog.errors import InvalidInput
-from services.formats.files.reading import EventEntry, SpanEntry, Unreadable, read
+from services.formats.files.found import EventEntry, SpanEntry, Unreadable
+from services.formats.files.reading import read
 from services.formats.roster import Post, read_roster
 from services.formats.spans import otlp
 from services.importer import read_log
@@ -50,7 +51,7 @@ def found_in(tmp_path, body, name="f.json"):
 
 
 def events_in(*given):
-    return [each.event for each in found_in(*given)]
+    return [e for each in found_in(*given) for e in getattr(each, "events", None) or [each.event]]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -97,7 +98,7 @@ def test_a_fault_in_a_long_document_is_reported_at_its_own_line(tmp_path):
 def test_a_conversation_cut_off_is_not_taken_for_a_whole_one(tmp_path):
     found = found_in(tmp_path, json.dumps(CHAT, indent=1)[:-20])
     assert isinstance(found[0], Unreadable)
-    assert next(each for each in found if isinstance(each, EventEntry)).event["dropped"] >= 1
+    assert found[-1].events[0]["dropped"] >= 1
 
 
 def test_a_folder_passes_over_other_files_but_not_broken_data(tmp_path):
@@ -184,3 +185,34 @@ def test_a_log_in_memory_refuses_what_a_ledger_would(tmp_path, change, cause):
     (path := tmp_path / "f").write_text(lines([EVENTS[0], EVENTS[0], EVENTS[0] | change]))
     with pytest.raises(InvalidInput, match=f"f:3: .*{cause}"):
         read_log(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Our agents, March\n\nagent,role,team\nZoë,clerk,post\n",
+        "Our agents;;;\n;agent;role;;team\n;Zoë;clerk;;post\n;;;;\n",
+        "\tagent\trole\tteam\n\tZoë\tclerk\tpost\n\tagent\trole\tteam\n",
+    ],
+)
+def test_a_roster_with_a_title_or_an_empty_column_reads_like_a_clean_one(tmp_path, text):
+    (tmp_path / "r.csv").write_text(text)
+    assert read_roster(tmp_path / "r.csv") == {"Zoë": Post(role="clerk", team="post")}
+
+
+@pytest.mark.parametrize(
+    ("body", "name"),
+    [
+        (b"PAR1\x15\x04", "Parquet"),
+        (b"PK\x03\x04\x14", "inspect log convert"),
+        ("id,traceId,type\n1,2,TOOL\n", "table of spans"),
+        ('{"resourceMetrics": []}', "metrics, which are not kept"),
+        (
+            '{"id": "t", "timestamp": "2026-01-01", "observations": ["o1"]}',
+            "lacks its observations",
+        ),
+    ],
+)
+def test_a_format_that_is_not_read_is_refused_by_name(tmp_path, body, name):
+    [problem] = found_in(tmp_path, body)
+    assert name in problem.reason

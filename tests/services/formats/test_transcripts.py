@@ -7,7 +7,9 @@ from deedlog.events import parse_event
 from deedlog.format.charter import Thresholds
 from prov_models.episodes.assembly import Episodes
 from prov_models.evaluation.making import evaluate
-from services.formats.messages.transcripts import episode_id, transcript_events
+from services.formats.messages.naming import episode_id
+from services.formats.messages.programs import transcripts_in
+from services.formats.messages.transcripts import transcript_events
 from services.importer import read_log
 from tests.support.harness import data_folder
 from tests.support.logs import read_events
@@ -30,7 +32,7 @@ def result(id, content):
 
 
 def by_id(transcript):
-    events = transcript_events("f", transcript)
+    events = transcript_events("f", *transcripts_in(transcript))
     assert all(map(parse_event, events))
     return {event["id"]: event for event in events}
 

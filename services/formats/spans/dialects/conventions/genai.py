@@ -4,8 +4,10 @@ from typing import Any
 
 from services.formats.names import as_name
 from services.formats.payloads import parsed
-from services.formats.spans.reading import Kind, Reading, usage
+from services.formats.spans import chat
+from services.formats.spans.reading import Kind, Reading
 from services.formats.spans.span import Span, unflatten
+from services.formats.tokens import count, usage
 
 _KINDS = {
     "chat": Kind.MODEL,
@@ -20,6 +22,12 @@ _KINDS = {
     "apply_guardrail": Kind.GUARDRAIL,
     "guardrail_check": Kind.GUARDRAIL,
     "agent_handoff": Kind.HANDOFF,
+    "rerank": Kind.RETRIEVAL,
+    "plan": Kind.PLAN,
+    **{
+        f"{verb}_memory": Kind.MEMORY for verb in ("search", "create", "update", "upsert", "delete")
+    },
+    **dict.fromkeys(("create_memory_store", "delete_memory_store"), Kind.PLUMBING),
 }
 _MESSAGE_EVENTS = {f"gen_ai.{it}.message": it for it in ("system", "user", "assistant", "tool")}
 
@@ -37,10 +45,21 @@ def read(span: Span) -> Reading:
         Kind.MODEL: model,
         Kind.TOOL: span.named("gen_ai.tool.name"),
         Kind.RETRIEVAL: span.named("gen_ai.data_source.id"),
+        Kind.MEMORY: operation,
         Kind.GUARDRAIL: span.named("gen_ai.guardrail.name", "gen_ai.guardian.name"),
     }
-    given = span.get("gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text")
-    result = span.get("gen_ai.tool.call.result", "gen_ai.retrieval.documents")
+    queries = ("gen_ai.retrieval.query.text", "gen_ai.memory.query.text")
+    given = parsed(span.get("gen_ai.tool.call.arguments", *queries))
+    found = ("gen_ai.retrieval.documents", "gen_ai.memory.records")
+    result = parsed(span.get("gen_ai.tool.call.result", *found))
+    given, result = (
+        _input(span) if given is None else given,
+        _output(span) if result is None else result,
+    )
+    if kind is Kind.TOOL and given and isinstance(given, list):
+        # Some give a call as a message, with an id that would make equal calls differ.
+        given = next((call.input for call in chat.calls(given)), given)
+        result = next((each.output for each in chat.latest_results(result)[1]), result)
     return Reading(
         kind=kind,
         name=(names.get(kind) or subject) if kind else None,
@@ -49,17 +68,27 @@ def read(span: Span) -> Reading:
         creates=span.named("gen_ai.agent.name") if operation == "create_agent" else None,
         workflow=span.named("gen_ai.workflow.name") or (subject if kind is Kind.WORKFLOW else None),
         conversation=span.named("gen_ai.conversation.id"),
-        input=_input(span) if given is None else parsed(given),
-        output=_output(span) if result is None else parsed(result),
-        usage=usage(
-            span.get("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
-            span.get("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
-            span.get("gen_ai.usage.cost", "operation.cost"),
-        ),
+        instructions=parsed(span.get("gen_ai.system_instructions")),
+        input=given,
+        output=result,
+        usage={} if kind in (Kind.PLAN, Kind.MEMORY) else _usage(span),
         call=span.named("gen_ai.tool.call.id"),
         goes_to=span.named("gen_ai.handoff.to_agent"),
         failed=True if span.get("gen_ai.guardrail.triggered") is True else None,
     )
+
+
+def _usage(span: Span) -> dict[str, Any]:
+    def figure(*names: str) -> int | None:
+        return count(span.get(*(f"gen_ai.usage.{name}" for name in names)))
+
+    given = figure("input_tokens", "prompt_tokens")
+    read = figure("cache_read.input_tokens", "cache_read_input_tokens")
+    written = figure("cache_creation.input_tokens", "cache_creation_input_tokens")
+    if given is not None and (cached := (read or 0) + (written or 0)) > given:
+        given += cached  # it should hold them, and evidently does not
+    cost = span.get("gen_ai.usage.cost", "operation.cost")
+    return usage(given, figure("output_tokens", "completion_tokens"), cost, read)
 
 
 def _input(span: Span) -> Any:

@@ -26,6 +26,7 @@ def read(span: Span) -> Reading:
         conversation=span.named(f"{PROPERTIES}session_id"),
         input=payload(span, "input"),
         output=payload(span, "output"),
+        is_known=span.get("traceloop.span.kind") == "task" or None,
     )
 
 

@@ -7,8 +7,9 @@ from deedlog.errors import InvalidInput
 from deedlog.format import times
 from services.formats.names import as_name
 from services.formats.payloads import parsed
-from services.formats.spans.reading import Kind, ListedReply, Reading, usage
+from services.formats.spans.reading import Kind, ListedReply, Reading
 from services.formats.spans.span import Span
+from services.formats.tokens import usage
 
 # A team's id is the key of each of its agents and topics: "billing_<id>/<id>", "topic.(<id>)-T".
 _TEAM_ID = re.compile(r"[/(]([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\)-[AT])?$")

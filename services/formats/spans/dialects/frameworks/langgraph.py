@@ -5,7 +5,7 @@ from typing import Any
 
 from services.formats.names import as_name
 from services.formats.payloads import parsed
-from services.formats.spans.dialects import openllmetry
+from services.formats.spans.dialects.conventions import openllmetry
 from services.formats.spans.reading import Kind, Reading
 from services.formats.spans.span import Span
 
@@ -18,6 +18,7 @@ _PAUSES = re.compile(r"(?:[\w.]+\.)?(?:Graph|Node)Interrupt\b|[(\[]?Interrupt\(v
 _LEFT = re.compile(r"GeneratorExit\b")
 # The nodes inside an agent's own loop, and the name of a graph that was given none.
 _NOT_AGENTS = {"agent", "model", "tools", "tool", "tool_node", "action", "LangGraph"}
+_PARTS = re.compile(r"^Runnable|(?:Parser|PromptTemplate)$")  # of a chain
 
 
 def read(span: Span) -> Reading:
@@ -48,7 +49,7 @@ def read(span: Span) -> Reading:
             reading.kind, reading.workflow = Kind.WORKFLOW, as_name(span.name)
         elif is_graph or is_node:
             reading.kind = Kind.NODE
-        elif node:
+        elif node or _PARTS.search(span.name):
             reading.kind = Kind.PLUMBING
     elif span.get("gen_ai.workflow.nodes"):  # OpenLLMetry's span for a graph, of agents or not
         reading.kind, reading.workflow = Kind.WORKFLOW, span.named("gen_ai.agent.name")

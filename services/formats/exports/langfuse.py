@@ -1,0 +1,87 @@
+"""Langfuse's traces and observations, from its page, its API or an export."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from deedlog.errors import InvalidInput
+from services.formats.exports.entries import (
+    Fields,
+    entry,
+    nanoseconds,
+)
+from services.formats.messages.message import first_of, member, objects
+from services.formats.payloads import decoded, parsed
+
+_OWN = "langfuse.observation."
+_OF_A_TRACE = {"userId": "user.id", "sessionId": "session.id", "environment": "environment"}
+_OF_A_TRACE |= {"version": "version", "release": "release"}
+
+
+def read(value: Any) -> Iterator[Fields] | None:
+    match value:
+        case {"observations": list(observations)} if "trace" in value or "timestamp" in value:
+            return _trace(member(value, "trace") or value, observations)
+        case {"trace": {"observations": list(observations)} as trace}:
+            return _trace(trace, observations)
+        case {"data": [first, *_] as page} if read(first) is not None:
+            return (each for it in page for each in read(it) or _refuse())
+        case {"traceId": _, "type": _, "startTime": _} | {
+            "trace_id": _,
+            "type": _,
+            "start_time": _,
+        }:
+            return iter([_observation(value, {})])
+    return None
+
+
+def _refuse() -> Iterator[Fields]:
+    raise InvalidInput(
+        "this trace of Langfuse lacks its observations; download it from its page, "
+        "fetch it by its id, or export the observations"
+    )
+
+
+def _trace(trace: Fields, observations: list[Any]) -> Iterator[Fields]:
+    if not (found := objects(observations)):
+        yield from _refuse()
+    for each in found:
+        yield _observation({"traceId": trace.get("id")} | each, trace)
+
+
+def _observation(given: Fields, trace: Fields) -> Fields:
+    """Exports to storage spell in snake case what the API spells in camel case."""
+    span = {re.sub("_(.)", lambda it: it[1].upper(), key): value for key, value in given.items()}
+    parent = span.get("parentObservationId")
+    attributes = {
+        f"{_OWN}type": str(span.get("type")).lower(),
+        f"{_OWN}input": decoded(span.get("input")),
+        f"{_OWN}output": decoded(span.get("output")),
+        f"{_OWN}model.name": first_of(span, "model", "providedModelName") or None,
+        f"{_OWN}usage_details": parsed(span.get("usageDetails")) or _used(span),
+        f"{_OWN}cost_details": parsed(span.get("costDetails")) or None,
+        f"{_OWN}prompt.name": span.get("promptName"),
+        f"{_OWN}prompt.version": span.get("promptVersion"),
+        "metadata": parsed(span.get("metadata")) or None,
+    }
+    attributes |= {
+        f"langfuse.{to}": (trace | span).get(key) or trace.get(key)
+        for key, to in _OF_A_TRACE.items()
+    }
+    if not parent:
+        attributes |= {f"langfuse.trace.{it}": decoded(trace.get(it)) for it in ("input", "output")}
+    return entry(
+        (span.get("traceId"), span.get("id"), parent),
+        span.get("name"),
+        (nanoseconds(span.get("startTime")), nanoseconds(span.get("endTime"))),
+        attributes,
+        error=(span.get("statusMessage") or "") if span.get("level") == "ERROR" else None,
+        resource={"service.name": trace.get("name") or span.get("traceName")},
+    )
+
+
+def _used(span: Fields) -> Fields | None:
+    """What older exports have, where 0 means unknown."""
+    figures = {"input": span.get("promptTokens"), "output": span.get("completionTokens")}
+    figures |= {key: member(span, "usage").get(key) or it for key, it in figures.items()}
+    return figures if any(figures.values()) else None

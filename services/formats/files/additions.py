@@ -1,0 +1,42 @@
+"""Adds to what was read the user's roster and mapping."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from services.formats.exports.entries import entry
+from services.formats.files import traces
+from services.formats.files.found import EventEntry, Found, SpanEntry, TranscriptEntry
+from services.formats.roster import Roster
+from services.formats.spans import mapping
+from services.formats.spans.mapping import SpanRule
+
+
+def with_rules(found: Iterable[Found], rules: Sequence[SpanRule]) -> Iterator[Found]:
+    """Give each trace one more span, which holds the rules, so that its own stay as they are."""
+    seen, text = set[str](), mapping.spelt(rules)
+    for each in found:
+        yield each
+        if (
+            isinstance(each, SpanEntry)
+            and (trace := traces.trace_of(each.span))
+            and trace not in seen
+        ):
+            seen.add(trace)
+            said = {mapping.ATTRIBUTE: text}
+            yield SpanEntry(each.where, entry((trace, text, None), mapping.ATTRIBUTE, (0, 0), said))
+
+
+def with_posts(found: Iterable[Found], roster: Roster) -> Iterator[Found]:
+    """Fill in roles and teams, unless the agent has stated its own in that episode."""
+    stated: set[tuple[str, str, str]] = set()
+    for each in found:
+        if isinstance(each, SpanEntry):
+            traces.add_roster(each.span, roster)
+        events = each.events if isinstance(each, TranscriptEntry) else []
+        for event in [each.event] if isinstance(each, EventEntry) else events:
+            for field, value in roster.get(agent := str(event.get("agent")), ()):
+                key = (str(event.get("episode")), agent, field)
+                if event.get(field) not in (None, value):
+                    stated.add(key)
+                elif value and key not in stated:
+                    event[field] = value
+        yield each

@@ -1,0 +1,1 @@
+"""Conventions and SDKs that any framework may use."""

@@ -1,0 +1,97 @@
+"""OTLP's log records. Those of agents' work are recorded as spans, and no others are kept."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any
+
+from deedlog.errors import InvalidInput
+from deedlog.format import strictjson
+from services.formats.spans import otlp
+from services.formats.spans.dialects.conventions.coding_agents import kind_of
+from services.formats.spans.span import LOGGED, Span
+
+NOT_KEPT = (
+    "only log records of agents' work are kept: gen_ai.* events within a span, "
+    "and the events of Claude Code, Codex and Gemini CLI"
+)
+_DETAILS = "gen_ai.client.inference.operation.details"
+
+
+def split(request: Any) -> Iterator[otlp.Fields | None]:
+    """Each record as an entry of `resourceSpans`, or None if it is not kept."""
+    if not isinstance(request, dict) or "resource_logs" in request:
+        raise InvalidInput("an OTLP request of logs is a JSON object with 'resourceLogs'")
+    for resource in otlp.objects(request, "resourceLogs"):
+        for scope in otlp.objects(resource, "scopeLogs"):
+            for record in otlp.objects(scope, "logRecords"):
+                span = _as_span(record)
+                scoped = {"scope": scope.get("scope"), "spans": [span]}
+                yield span and {"resource": resource.get("resource"), "scopeSpans": [scoped]}
+
+
+def with_logs(spans: list[Span]) -> list[Span]:
+    """Make a model's logged messages events of its span, where other instrumentations have them."""
+    known = {(span.trace, span.id) for span in spans}
+    logged: dict[tuple[str, str | None], list[Span]] = defaultdict(list)
+    rest = []
+    for span in sorted(spans, key=lambda span: (span.start, span.index)):
+        is_part = span.get(LOGGED) and span.name.startswith("gen_ai.")
+        if is_part and (span.trace, span.parent) in known:
+            logged[span.trace, span.parent].append(span)
+        else:
+            rest.append(span)
+    return [_joined(span, logged[span.trace, span.id]) for span in rest]
+
+
+def _joined(span: Span, logs: list[Span]) -> Span:
+    events = (*span.events, *((each.name, each.attributes) for each in logs))
+    dropped = span.dropped + sum(each.dropped for each in logs)
+    return (
+        replace(span, events=events, logs=tuple(each.index for each in logs), dropped=dropped)
+        if logs
+        else span
+    )
+
+
+def _as_span(record: otlp.Fields) -> otlp.Fields | None:
+    said = otlp.attributes_in(record)
+    body = record.get("body") if isinstance(record.get("body"), dict) else {}
+    names = (record.get("eventName"), said.get("event.name"), otlp.value_of(body or {}))
+    is_ours = (
+        it
+        for it in names
+        if isinstance(it, str) and (it.startswith("gen_ai.") or kind_of(it, said))
+    )
+    if not (name := next(is_ours, None)):
+        return None
+    id = _digest({key: it for key, it in record.items() if it}, 16)
+    trace, parent = otlp.id_in(record, "traceId", 16), otlp.id_in(record, "spanId", 8)
+    if session := not name.startswith("gen_ai.") and (
+        said.get("session.id") or said.get("conversation.id")
+    ):
+        trace, parent = _digest(session, 32), None
+    elif not (trace and parent):
+        if name != _DETAILS:
+            return None
+        trace, parent = _digest(id, 32), None
+    own = {LOGGED: {"boolValue": True}, "gen_ai.event.content": body}
+    time = record.get("timeUnixNano") or record.get("observedTimeUnixNano")
+    return {
+        "traceId": trace,
+        "spanId": id,
+        "parentSpanId": parent,
+        "name": name,
+        "startTimeUnixNano": time,
+        "endTimeUnixNano": time,
+        "attributes": [
+            *otlp.objects(record, "attributes"),
+            *({"key": k, "value": v} for k, v in own.items() if v),
+        ],
+        "droppedAttributesCount": record.get("droppedAttributesCount"),
+    }
+
+
+def _digest(value: Any, length: int) -> str:
+    return sha256(strictjson.fingerprint(value)).hexdigest()[:length]

@@ -1,0 +1,39 @@
+"""Files in the shapes that people have published, each against its right reading."""
+
+import json
+
+from prov_models.episodes.assembly import Episodes
+from services.formats.unread import unread_in
+from services.importer.memory import read_log
+from tests.support.harness import data_folder
+
+
+def test_every_file_is_read_as_expected(tmp_path):
+    folder = data_folder("field")
+    expected, wrong = json.loads((folder / "expected.json").read_text()), {}
+    for name, case in expected.items():
+        text = (folder / name).read_text().replace("@@IMAGE@@", "QUJD" * 1_250_000)
+        (tmp_path / name).write_text(text)
+        episodes, truth = Episodes(read_log(tmp_path / name)), case["expect"]
+        [episode] = map(episodes.get, episodes.names())
+        calls = [step.event for step in episode.of_type("tool")]
+        named = any(agent for agent, *_ in truth["tool_calls"])
+        found = {
+            "agents": sorted({step.event.agent for step in episode.steps})
+            if truth["agents"]
+            else [],
+            "tool_calls": [
+                [it.agent if named else None, it.name, it.status != "error"] for it in calls
+            ],
+            "input_tokens": episode.usage.get("input_tokens"),
+            "goal": truth["goal_contains"] in episode.start.data.get("goal", ""),
+            "unread": unread_in(episode.end.data),
+            "handoffs": episode.of_type("delegation"),
+            "models": len(episode.of_type("model")) in (0, 2),
+            "error": episode.outcome == "error",
+        }
+        wanted = truth | {"goal": True, "unread": [], "handoffs": [], "models": True}
+        wanted["error"] = name.startswith(("tau2", "inspect"))
+        if differences := {key: value for key, value in found.items() if value != wanted[key]}:
+            wrong[name] = differences
+    assert (len(expected), wrong) == (41, {})

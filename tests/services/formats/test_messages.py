@@ -1,0 +1,112 @@
+"""Each API's and program's messages; and that no tool call is lost without a word."""
+
+import copy
+import json
+from itertools import permutations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from services.formats.files.found import TranscriptEntry
+from services.formats.files.reading import read
+from tests.services.formats.shapes import ARGS, ASKED, MESSAGES, SAID, USER, chat
+from tests.support.logs import read_events
+
+
+def events_of(folder, value, indent=None):
+    (path := folder / "run.json").write_text(json.dumps(value, indent=indent))
+    return read_events(path)
+
+
+def calls_in(events):
+    return [(e.get("name"), e.get("status") == "error") for e in events if e["type"] == "tool"]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("name", MESSAGES)
+def test_each_shape_tells_the_same_run(tmp_path, name, indent):
+    start, *steps, end = events_of(tmp_path, MESSAGES[name], indent)
+    assert calls_in(steps) == [("find", False), ("book", True)]
+    assert [each["data"]["input"] for each in steps if each["type"] == "tool"] == [ARGS, ARGS]
+    assert (start["data"], end["data"]) == ({"goal": ASKED}, {"output": SAID})
+    assert not any(each.get("dropped") for each in (start, *steps, end))
+    thought = [each["data"]["reasoning"] for each in steps if "reasoning" in each["data"]]
+    assert len(thought) == (name in ("anthropic", "responses", "gemini", "claude-code", "codex"))
+
+
+def test_the_lines_of_one_reply_of_claude_code_count_its_tokens_once(tmp_path):
+    usage = {"input_tokens": 4, "cache_read_input_tokens": 96, "output_tokens": 9}
+    parts = [
+        {"type": "text", "text": "Wait."},
+        {"type": "tool_use", "id": "c", "name": "ls", "input": {}},
+    ]
+    replies = (
+        {"id": "r", "role": "assistant", "content": [part], "usage": usage} for part in parts
+    )
+    lines = [{"type": each["role"], "sessionId": "s", "message": each} for each in (USER, *replies)]
+    [counted] = (each for each in events_of(tmp_path, lines) if "usage" in each)
+    assert (counted["usage"]["input_tokens"], counted["data"]["cached_tokens"]) == (100, 96)
+
+
+@pytest.mark.parametrize("results", permutations(["Leeds", "Error: no van"]))
+def test_a_failure_that_could_be_either_calls_is_given_to_neither(tmp_path, results):
+    calls = [{"function": {"name": name, "arguments": "{}"}} for name in ("find", "book")]
+    answers = ({"role": "tool", "content": each} for each in results)
+    events = events_of(tmp_path, chat({"role": "assistant", "tool_calls": calls}, *answers))
+    assert calls_in(events) == [("find", False), ("book", False)]
+    [failure] = (each for each in events if each.get("status") == "error")
+    assert (failure["type"], failure["parents"]) == ("x.failure", ["m1.0", "m1.1"])
+    assert events[-1]["data"]["unread"][0]["what"] == "which of the calls m1.0, m1.1 failed"
+
+
+def test_finishing_and_handing_over_are_no_actions(tmp_path):
+    made = {
+        "transfer_to_agent": {"agent_name": "b"},
+        "final_answer": {"answer": "None."},
+        "transfer_to_savings": {},
+    }
+    calls = [{"function": {"name": name, "arguments": given}} for name, given in made.items()]
+    *_, handoff, answer, tool, end = events_of(
+        tmp_path, [USER, {"role": "assistant", "tool_calls": calls}]
+    )
+    assert (handoff["to"], answer["type"], tool["type"]) == (["b"], "message", "tool")
+    assert end["data"] == {"output": "None."}
+
+
+def containers(value):
+    if isinstance(value, dict | list) and value is not ARGS and value != ARGS:
+        yield value
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from containers(each)
+
+
+def count_calls(value):
+    """Each call that is left has its arguments, which no result does."""
+    return json.dumps(value).count(json.dumps(ARGS))
+
+
+@settings(max_examples=1500)
+@given(st.sampled_from(list(MESSAGES)), st.data())
+def test_no_call_is_lost_without_a_word_however_parts_are_changed(tmp_path_factory, name, data):
+    value = copy.deepcopy(MESSAGES[name])
+    for _ in range(data.draw(st.integers(1, 3))):
+        holder = data.draw(st.sampled_from(list(containers(value))))
+        how = data.draw(st.sampled_from(["drop", "rename", "retype", "add"]))
+        keys = list(holder) if isinstance(holder, dict) else range(len(holder))
+        key = data.draw(st.sampled_from(keys)) if keys else None
+        new = {"type": "invocation", "tool": "other", "with": ARGS}
+        if how == "add" or key is None:
+            holder.append(new) if isinstance(holder, list) else holder.update(actions=[new])
+        elif how == "drop":
+            del holder[key]
+        elif how == "rename" and isinstance(holder, dict):
+            holder[f"{key}_2"] = holder.pop(key)
+        elif isinstance(holder[key], str):
+            holder[key] += "-2"
+    (path := tmp_path_factory.getbasetemp() / "changed.json").write_text(json.dumps(value))
+    found = list(read([path], {}))
+    if all(isinstance(each, TranscriptEntry) for each in found):
+        events = [event for each in found for event in each.events]
+        kept = count_calls([each.get("data") for each in events])
+        assert kept >= count_calls(value) or events[-1].get("data", {}).get("unread"), value
