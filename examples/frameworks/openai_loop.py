@@ -7,22 +7,22 @@ OPENAI_API_KEY set:
 """
 
 from openai import OpenAI
-from opentelemetry import _logs, trace
-from opentelemetry.exporter.otlp.proto.grpc._log_exporter import OTLPLogExporter
+from opentelemetry import logs, trace
+from opentelemetry.exporter.otlp.proto.grpc.log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 from opentelemetry.instrumentation.openai_v2 import OpenAIInstrumentor
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 resource = Resource.create({"service.name": "help-desk"})
-spans, logs = TracerProvider(resource=resource), LoggerProvider(resource=resource)
+spans, records = TracerProvider(resource=resource), LoggerProvider(resource=resource)
 spans.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-logs.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
+records.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
 trace.set_tracer_provider(spans)
-_logs.set_logger_provider(logs)
+logs.set_logger_provider(records)
 OpenAIInstrumentor().instrument()
 
 TOOLS = [{"type": "function", "function": {"name": "look_up_order"}}]

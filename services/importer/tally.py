@@ -87,4 +87,5 @@ class ImportTally:
 
     def to_json(self) -> dict[str, Any]:
         counts = {name: self.counts[name] for name in ("recorded", "duplicate", "rejected")}
-        return {"episodes": list(self.episodes)} | counts | {"unread": self.unread}
+        unread = {"unread": self.unread} if self.unread else {}
+        return {"episodes": list(self.episodes)} | counts | unread

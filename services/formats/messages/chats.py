@@ -15,6 +15,7 @@ from services.formats.messages.message import (
     objects,
 )
 from services.formats.messages.parts import add_parts, call_in, kind_of, result_in
+from services.formats.messages.strays import strays, strays_of_part
 from services.formats.names import as_typed_name
 from services.formats.payloads import as_list, parsed
 from services.formats.tokens import usage_in
@@ -27,12 +28,7 @@ _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": 
 _ROLES |= {"request": "user", "response": "assistant", "toolresult": "tool", "ipython": "tool"}
 _LANGCHAIN = {"human": "human", "ai": "ai", "AIMessageChunk": "ai", "system": "system"}
 _LANGCHAIN |= {"tool": "tool", "function": "tool"}
-# Members that are read, or that hold nothing of an agent's work. Any other object is unread.
-_KNOWN = {*TEXT_KEYS, *_CALL_KEYS, *_USAGE_KEYS, "parts", "tool_responses", "toolInvocations"}
-_KNOWN |= {"additional_kwargs", "response_metadata", "metadata", "annotations", "logprobs", "audio"}
-_KNOWN |= {"providerOptions", "providerMetadata", "provider_details", "provider_specific_fields"}
-_KNOWN |= {"cache_control", "raw_data", "extra", "context_management", "container", "stop_details"}
-_KNOWN |= {"reasoning", "reasoning_details", "thinking_blocks", "experimental_attachments"}
+_READ = {*TEXT_KEYS, *_CALL_KEYS, *_USAGE_KEYS, "parts", "tool_responses", "toolInvocations"}
 _HOSTED = ("mcp", "web_search", "file_search", "code_interpreter", "image_generation")
 _OTHER_ITEMS = ("reasoning", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response")
 # "Orchestrator (-> WebSurfer)", "Orchestrator (thought)"
@@ -56,14 +52,18 @@ def read_message(given: Fields) -> Message:
     role = _ROLES.get(lower := (stated or "").lower(), lower)
     if _is_item(fields):
         message = _item(fields)
+        message.unread += strays_of_part(fields, _USAGE_KEYS)
     elif role == "tool" and not fields.get("tool_responses") and not _holds_results(fields):
         message = Message("tool", "tool", results=[result_in(fields)])
+        message.unread += strays_of_part(fields, _USAGE_KEYS)
     else:
         name = _first_name(fields, *NAME_KEYS)
         is_chat = role in (*PEOPLE, *INSTRUCTIONS, "assistant", "tool")
         message = Message(name or stated or "unknown", role if is_chat else None, name is not None)
         message.to, message.aside = to or _first_name(fields, "target", "recipient"), aside
         _add_body(message, fields)
+    if not given.keys() <= fields.keys():  # it was wrapped
+        message.unread += strays(given, {*_READ, "data", "kwargs"})
     message.time = time_in(fields)
     figures = (*map(fields.get, _USAGE_KEYS), *member(fields, "response_metadata").values())
     message.usage = next(filter(None, map(usage_in, figures)), {})
@@ -86,7 +86,11 @@ def _opened(fields: Fields) -> Fields:
             fields = {"type": kind} | inner
         case {"kind": "request" | "response" as kind, "parts": list(parts)}:
             is_system = all(kind_of(part) == "system-prompt" for part in parts)
-            said = [part for part in parts if is_system or kind_of(part) != "system-prompt"]
+            said = [
+                part
+                for part in parts
+                if is_system or kind_of(part) != "system-prompt" or strays_of_part(member(part))
+            ]
             return fields | {"role": "system" if is_system else _ROLES[kind], "parts": said}
         case {"message": {"content": _} | {"parts": _} | {"tool_calls": _} as inner}:
             outer = ("role", "timestamp", *NAME_KEYS, *_USAGE_KEYS)
@@ -113,11 +117,9 @@ def _add_body(message: Message, fields: Fields) -> None:
     thought = first_of(extras | fields, "reasoning_content", "reasoning")
     message.reasoning = message.reasoning or (thought if isinstance(thought, str) else "")
     message.unread += ["a tool call that is no object"] * (len(listed) - len(objects(listed)))
-    message.unread += [
-        f"the member {key[:80]!r}"
-        for key, value in fields.items()
-        if key not in _KNOWN and any(objects(as_list(value)))
-    ]
+    message.unread += strays(fields, _READ)
+    for each in (*objects(listed), *objects(fields.get("tool_responses"))):
+        message.unread += strays_of_part(each)
 
 
 def _holds_results(fields: Fields) -> bool:

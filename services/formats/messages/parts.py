@@ -13,6 +13,7 @@ from services.formats.messages.message import (
     first_of,
     member,
 )
+from services.formats.messages.strays import strays, strays_of_part
 from services.formats.names import as_typed_name
 from services.formats.payloads import as_list, parsed
 
@@ -37,8 +38,11 @@ def add_parts(message: Message, content: Any) -> None:
     for part in as_list(content):
         if isinstance(part, dict):
             part = {key: value for key, value in part.items() if value is not None}
+        attached = len(message.attachments)
         if not _add_call(message, part) and (text := _text_or_other(message, part)) is not None:
             texts.append(text)
+        if len(message.attachments) == attached:
+            message.unread += strays_of_part(member(part))
     message.text = "\n".join([message.text, *texts] if message.text else texts)
 
 
@@ -56,7 +60,7 @@ def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
         case {
             "type": "text" | "json" | "content" | "error-text" | "error-json" as kind,
             "value": it,
-        }:
+        } if not strays(output, ["value"]):
             output, failed = it, kind.startswith("error") or failed  # Vercel
         case {"type": "execution-denied"}:
             failed = True

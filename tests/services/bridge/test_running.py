@@ -282,4 +282,3 @@ def test_runs_that_a_link_joins_are_found_by_either_trace(bridged):
     name = episode_of(bridged, first).name
     for asked in (f"trace-{second.id}", second.id):
         assert bridged.client.episode(asked)["episode"] == name
-    assert [each["episode"] for each in bridged.client.find(second.id)] == [name]

@@ -49,7 +49,7 @@ def test_the_lines_of_one_reply_of_claude_code_count_its_tokens_once(tmp_path):
     assert (counted["usage"]["input_tokens"], counted["data"]["cached_tokens"]) == (100, 96)
 
 
-@pytest.mark.parametrize("results", permutations(["Leeds", "Error: no van"]))
+@pytest.mark.parametrize("results", list(permutations(["Leeds", "Error: no van"])))
 def test_a_failure_that_could_be_either_calls_is_given_to_neither(tmp_path, results):
     calls = [{"function": {"name": name, "arguments": "{}"}} for name in ("find", "book")]
     answers = ({"role": "tool", "content": each} for each in results)
@@ -81,6 +81,12 @@ def containers(value):
             yield from containers(each)
 
 
+def is_bookkeeping(holder):
+    """What a program writes around its messages, where it may put what it likes."""
+    marks = ("sessionId", "leafUuid", "timestamp", "steps", "schema_version")
+    return holder == {"name": "assistant"} or any(each in holder for each in marks)
+
+
 def count_calls(value):
     """Each call that is left has its arguments, which no result does."""
     return json.dumps(value).count(json.dumps(ARGS))
@@ -96,6 +102,8 @@ def test_no_call_is_lost_without_a_word_however_parts_are_changed(tmp_path_facto
         keys = list(holder) if isinstance(holder, dict) else range(len(holder))
         key = data.draw(st.sampled_from(keys)) if keys else None
         new = {"type": "invocation", "tool": "other", "with": ARGS}
+        if how == "add" and is_bookkeeping(holder):
+            continue
         if how == "add" or key is None:
             holder.append(new) if isinstance(holder, list) else holder.update(actions=[new])
         elif how == "drop":

@@ -6,6 +6,7 @@ from services.formats.messages.chats import read_message
 from services.formats.messages.message import Fields, Message, Transcript, member, objects
 from services.formats.messages.parts import result_in
 from services.formats.messages.programs import plain
+from services.formats.messages.strays import strays, strays_of_part
 from services.formats.names import as_typed_name
 from services.formats.tokens import usage_in
 
@@ -39,6 +40,9 @@ def _step(step: Fields, agent: str) -> Message:
     results = objects(member(step, "observation").get("results"))
     if role == "assistant":
         message.results += (result_in(each) for each in results)
+    message.unread += strays(member(step, "observation"), ["results"])
+    for each in results:
+        message.unread += strays_of_part(each, ["subagent_trajectory_ref"])
     if any(each.get("subagent_trajectory_ref") for each in results):
         message.unread.append("a sub-agent's steps, which lie in a trajectory of their own")
     return message

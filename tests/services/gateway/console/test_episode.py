@@ -207,3 +207,12 @@ def test_a_longer_episode_is_drawn_in_parts(locked):
     for query, rows in (({}, 2500), ({"part": 2}, 102), ({"step": "e2599"}, 102)):
         text = locked.client.request("GET", "/episodes/longer", params=query).text
         assert text.count('class="box ') == rows
+
+
+def test_what_was_not_understood_is_shown_as_text(demo, page):
+    unread = [{"where": "message 3", "what": "the part '<b>odd</b>'"}]
+    end = {"episode": "odd", "id": "end", "type": "episode.ended", "data": {"unread": unread}}
+    demo.publish([{"episode": "odd", "id": "m", "type": "message", "agent": "a"}, end])
+    demo.client.settle()
+    visit(page, demo, "odd")
+    expect(page.locator("#unread li")).to_have_text("the part '<b>odd</b>' (message 3)")
