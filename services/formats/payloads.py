@@ -11,7 +11,7 @@ _MAX_NESTING = 64
 _ERROR_TEXT = re.compile(
     r"\s*(?:(?P<kind>[A-Z]\w{0,60}(?:Error|Exception))\s*[:(]"
     r"|(?i:error|exception)(?:\s*:|\s*$| (?:executing|while|in|calling|running|occurred)\b)"
-    r"|Traceback \(most recent call last\)|An error occurred)"
+    r"|Traceback \(most recent call last\)|An error occurred|apply_patch verification failed)"
 )
 
 
@@ -63,7 +63,7 @@ def as_text(output: Any) -> str:
 
 def decoded(value: Any) -> Any:
     """As `parsed`, for a program that also spells a plain text as JSON."""
-    if isinstance(value, str) and value.startswith('"'):
+    if isinstance(value, str) and (value.startswith('"') or value == "null"):
         with contextlib.suppress(InvalidInput):
             return parsed(strictjson.loads(value))
     return parsed(value)

@@ -15,6 +15,8 @@ _WRITTEN_APART = """cache_creation_input_tokens cacheWriteInputTokens input_toke
     input_cache_creation"""
 _READ_WITHIN = """cached_tokens cache_read cache_read_tokens cached_input_tokens cachedInputTokens
     cachedContentTokenCount cached_content_token_count"""
+# Gemini and Langfuse leave these out of the output.
+_THOUGHT_APART = "thoughtsTokenCount thoughts_token_count output_reasoning_tokens output_reasoning"
 _DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
 CACHED = "cached_tokens"  # no envelope has this figure, so it goes in an event's `data`
 
@@ -41,7 +43,10 @@ def usage_in(stated: Any) -> dict[str, Any]:
     given, read = figure(_INPUT), figure(_READ_APART)
     if apart := (read or 0) + (figure(_WRITTEN_APART) or 0):
         given = (given or 0) + apart
-    return usage(given, figure(_OUTPUT), stated.get("cost_usd"), read or figure(_READ_WITHIN))
+    made = figure(_OUTPUT)
+    if thought := figure(_THOUGHT_APART):
+        made = (made or 0) + thought
+    return usage(given, made, stated.get("cost_usd"), read or figure(_READ_WITHIN))
 
 
 def count(value: Any) -> int | None:

@@ -63,7 +63,7 @@ def import_files(
     if cli.as_json:
         print_json(result)
     else:
-        episodes, _ = result.pop("episodes"), result.pop("unread")
+        episodes, _ = result.pop("episodes"), result.pop("unread", None)
         where = f"Episode {episodes[0]}" if len(episodes) == 1 else f"{len(episodes):,} episodes"
         say(f"{where}: " + ", ".join(f"{count:,} {name}" for name, count in result.items()) + ".")
     raise typer.Exit(1 if result["rejected"] else 0)

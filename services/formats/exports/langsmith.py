@@ -10,6 +10,7 @@ from services.formats.exports.entries import (
     nanoseconds,
 )
 from services.formats.messages.message import member, objects
+from services.formats.payloads import as_list
 from services.formats.tokens import CACHED, usage_in
 
 _KINDS = {"llm": "LLM", "embedding": "EMBEDDING", "tool": "TOOL", "retriever": "RETRIEVER"}
@@ -37,6 +38,11 @@ def _runs(run: Fields, parent: Fields) -> Iterator[Fields]:
         run,
         member(outputs, "llm_output", "token_usage"),
         member(outputs, "usage"),
+        *(
+            member(each, "message", "kwargs", "usage_metadata")
+            for batch in as_list(member(outputs).get("generations"))
+            for each in as_list(batch)
+        ),
     )
     used = (
         next((it for it in map(usage_in, stated) if any(it.values())), {}) if kind == "LLM" else {}

@@ -61,7 +61,10 @@ def read_message(given: Fields) -> Message:
         is_chat = role in (*PEOPLE, *INSTRUCTIONS, "assistant", "tool")
         message = Message(name or stated or "unknown", role if is_chat else None, name is not None)
         message.to, message.aside = to or _first_name(fields, "target", "recipient"), aside
+        message.is_chunk = lower == "model"
         _add_body(message, fields)
+        if role == "tool" and not (name or message.results or message.text):
+            message.speaker = message.role = "user"  # who answers a request for approval
     if not given.keys() <= fields.keys():  # it was wrapped
         message.unread += strays(given, {*_READ, "data", "kwargs"})
     message.time = time_in(fields)

@@ -36,6 +36,8 @@ class Message:
     attachments: list[Any] = field(default_factory=list)  # neither text, nor calls, nor results
     calls: list[ToolCall] = field(default_factory=list)
     results: list[ToolResult] = field(default_factory=list)
+    failed: bool = False  # its text is the error of the model's API
+    is_chunk: bool = False  # its API saves a streamed reply as several messages
     time: str | None = None
     usage: Fields = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)  # what in it was not understood

@@ -16,12 +16,16 @@ def pair(messages: Sequence[Message | None]) -> dict[Spot, Spot | list[Spot]]:
     found: dict[Spot, Spot | list[Spot]] = {}
     waiting = _OpenCalls()
     results: list[tuple[Spot, ToolResult]] = []
+    caller = None  # whose calls came last, if nothing has come since
     for number, message in enumerate(messages):
-        if message and (message.calls or not message.results):
+        if not message:
+            continue
+        if message.calls or not message.results:
             found |= waiting.answer(results)
             results = []
-            waiting.add(number, message.calls)
-        results += (((number, at), it) for at, it in enumerate(message.results if message else ()))
+            waiting.add(number, message.calls, goes_on=caller == message.speaker)
+        caller = message.speaker if message.calls and not message.results else None
+        results += (((number, at), it) for at, it in enumerate(message.results))
     return found | waiting.answer(results)
 
 
@@ -36,15 +40,18 @@ class _OpenCalls:
     def __init__(self) -> None:
         self._calls: dict[Spot, ToolCall] = {}
         self._groups: dict[object, list[deque[Spot]]] = defaultdict(list)
+        self._latest: dict[object, deque[Spot]] = {}
 
-    def add(self, number: int, calls: list[ToolCall]) -> None:
-        groups: dict[object, deque[Spot]] = defaultdict(deque)
+    def add(self, number: int, calls: list[ToolCall], goes_on: bool) -> None:
+        """Calls that one reply made may be saved as a message each."""
+        is_reused = any(call.id and (call.id, ...) in self._latest for call in calls)
+        groups = self._latest = self._latest if goes_on and not is_reused else {}
         for at, call in enumerate(calls):
             self._calls[number, at] = call
             for key in {(call.id, call.name), (call.id, ...), (..., call.name), (..., ...)}:
+                if key not in groups:
+                    self._groups[key].append(groups.setdefault(key, deque()))
                 groups[key].append((number, at))
-        for mark, group in groups.items():
-            self._groups[mark].append(group)
 
     def answer(self, results: list[tuple[Spot, ToolResult]]) -> dict[Spot, Spot | list[Spot]]:
         """Results that come together. Those that say most about their call go first."""

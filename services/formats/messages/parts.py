@@ -30,7 +30,7 @@ _MEDIA |= {"tool-approval-request", "tool-approval-response", "image-url", "docu
 _MARKS = {"step-start", "cachePoint", "thoughtSignature", "thought_signature"}
 _IDS = ("tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "source_call_id", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function")
-_FAILED = {"error": True, "failed": True, "denied": True, "success": False}
+_FAILED = {"error": True, "failed": True, "denied": True, "retried": True, "success": False}
 
 
 def add_parts(message: Message, content: Any) -> None:
@@ -66,6 +66,8 @@ def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
             failed = True
         case {"type": str(kind)} if kind.endswith("_error") or output.get("return_code"):
             failed = True  # a tool that Anthropic runs
+        case [*_, {"outcome": {"type": "exit" | "timeout"} as outcome}]:  # OpenAI's shell
+            failed = outcome.get("exit_code") != 0
     match first_of(fields, "error", "errorText"):
         case bool(flag):
             failed = flag or failed
@@ -128,6 +130,10 @@ def _text_or_other(message: Message, part: Any) -> str | None:
             _think(message, first_of(part, "thinking", "text", "reasoning", "content", "summary"))
         case str(text) | {"text": str(text)} | {"refusal": str(text)}:
             return text
+        case {"guardContent": {"text": {"text": str(text)}}}:
+            return text
+        case {"citationsContent": {"content": list(cited)}}:
+            return "".join(str(member(each).get("text", "")) for each in cited)
         case {"content": inner} if kind in _TEXTS:
             said = Message("")
             add_parts(said, inner if kind != "retry-prompt" else str(inner))

@@ -12,10 +12,11 @@ _ASIDES |= {"cache_control", "raw_data", "extra", "context_management", "contain
 _ASIDES |= {"reasoning", "reasoning_details", "thinking_blocks", "experimental_attachments"}
 _ASIDES |= {"citations", "caller", "artifact", "extras", "extra_content", "approval", "cachePoint"}
 _ASIDES |= {"callProviderMetadata", "resultProviderMetadata", "pending_safety_checks", "tools"}
-_ASIDES |= {"acknowledged_safety_checks", "reasoningContent", "details", "view"}
+_ASIDES |= {"acknowledged_safety_checks", "reasoningContent", "details", "view", "retry"}
 # These are a call's arguments or its result, which are kept whole.
 _PAYLOADS = {"arguments", "input", "args", "parameters", "action", "operation", "content"}
 _PAYLOADS |= {"output", "outputs", "response", "result", "results", "error", "text"}
+_PAYLOADS |= {"guardContent", "citationsContent"}
 _INNER = {"function", "custom", "toolUse", "toolResult", "toolInvocation", "summary"}
 _INNER |= {"functionCall", "function_call", "functionResponse", "function_response"}
 _INNER |= {"executableCode", "executable_code", "codeExecutionResult", "code_execution_result"}

@@ -84,8 +84,13 @@ class _Chat:
         event["data"], self._reasoning = {"text": message.text} | _present(extras), []
         if message.speaker.lower() in PEOPLE:
             event["kind"] = "person"
+        elif message.failed:
+            event |= {"status": "error", "error_type": "api_error"}
+            event["data"]["error"] = message.text
         elif message.text and not message.is_instruction:
-            self.answer = message.text
+            last = self._last
+            goes_on = message.is_chunk and last and last.is_chunk and last.text and not last.calls
+            self.answer = f"{self.answer}{message.text}" if goes_on else message.text
         self._last = message
         self._coder = message if "```" in message.text else self._coder
         for at, call in enumerate(message.calls):

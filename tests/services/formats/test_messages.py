@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from services.formats.files.found import TranscriptEntry
 from services.formats.files.reading import read
+from services.formats.tokens import usage_in
 from tests.services.formats.shapes import ARGS, ASKED, MESSAGES, SAID, USER, chat
 from tests.support.logs import read_events
 
@@ -72,6 +73,76 @@ def test_finishing_and_handing_over_are_no_actions(tmp_path):
     )
     assert (handoff["to"], answer["type"], tool["type"]) == (["b"], "message", "tool")
     assert end["data"] == {"output": "None."}
+
+
+def gemini(role, **part):
+    return {"role": role, "parts": [part]}
+
+
+def test_a_streamed_reply_of_gemini_is_one_reply(tmp_path):
+    calls = (gemini("model", function_call={"name": "price", "args": {"sku": it}}) for it in "AB")
+    results = [
+        {"function_response": {"name": "price", "response": it}}
+        for it in ({"result": 3}, {"error": "503"})
+    ]
+    chunks = (gemini("model", text=it) for it in ("A is 3,", " B failed"))
+    events = events_of(
+        tmp_path, [gemini("user", text=ASKED), *calls, {"role": "user", "parts": results}, *chunks]
+    )
+    assert calls_in(events) == [("price", False), ("price", True)]
+    assert events[-1]["data"] == {"output": "A is 3, B failed"}
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"output": "503", "outcome": "retried", "retry": {"attempt": 1}},
+        {"output": [{"stdout": "", "outcome": {"type": "exit", "exit_code": 2}}]},
+        {"output": "apply_patch verification failed: no such lines"},
+    ],
+)
+def test_each_way_to_say_that_a_call_failed(tmp_path, result):
+    call = {"type": "function_call", "call_id": "c", "name": "run", "arguments": "{}"}
+    answer = {"type": "function_call_output", "call_id": "c"} | result
+    events = events_of(tmp_path, chat(call, answer))
+    assert (calls_in(events), events[-1]["data"]) == ([("run", True)], {"output": SAID})
+
+
+def test_a_handoff_of_openai_agents_changes_the_speaker(tmp_path):
+    call = {"type": "function_call", "call_id": "c", "name": "transfer_to_pricer"}
+    answer = {"type": "function_call_output", "call_id": "c", "output": '{"assistant": "Pricer"}'}
+    events = events_of(tmp_path, chat(call, answer))
+    [handoff] = (each for each in events if each["type"] == "delegation")
+    assert (handoff["agent"], handoff["to"]) == ("assistant", ["Pricer"])
+    assert events[-2]["agent"] == "Pricer"
+
+
+def test_bedrocks_guarded_and_cited_texts_are_read(tmp_path):
+    asked = {"guardContent": {"text": {"text": ASKED}}}
+    said = {"citationsContent": {"content": [{"text": SAID}], "citations": []}}
+    turns = [{"role": "user", "content": [asked]}, {"role": "assistant", "content": [said]}]
+    start, *_, end = events_of(tmp_path, turns)
+    assert (start["data"], end["data"]) == ({"goal": ASKED}, {"output": SAID})
+
+
+@pytest.mark.parametrize(
+    ("typed", "goal"),
+    [
+        ("<command-name>/fix</command-name>\n<command-args>12</command-args>", "/fix 12"),
+        (f"<ide_opened_file>a.py</ide_opened_file>\n{ASKED}", ASKED),
+    ],
+)
+def test_claude_codes_own_words_are_neither_goal_nor_answer(tmp_path, typed, goal):
+    turns = [("user", typed), ("assistant", SAID), ("user", "Go on"), ("assistant", "API Error")]
+    lines = [{"type": r, "sessionId": "s", "message": {"role": r, "content": c}} for r, c in turns]
+    lines[-1]["isApiErrorMessage"] = True
+    start, *_, last, end = events_of(tmp_path, lines)
+    assert (start["data"], end["data"]) == ({"goal": goal}, {"output": SAID})
+    assert last["status"] == "error"
+
+
+def test_reasoning_that_is_counted_apart_is_output():
+    assert usage_in({"output": 6, "output_reasoning_tokens": 4}) == {"output_tokens": 10}
 
 
 def containers(value):

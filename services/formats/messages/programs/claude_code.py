@@ -1,5 +1,6 @@
 """A session of Claude Code: JSON Lines, in which one reply may take several lines."""
 
+import re
 from typing import Any
 
 from services.formats.messages.chats import read_message
@@ -10,6 +11,8 @@ from services.formats.names import as_typed_name
 _MARKS = {"sessionId", "session_id", "leafUuid", "snapshot", "parentUuid"}
 # What the program itself writes in the user's name.
 _ITS_OWN = ("<command-", "<local-command-", "<system-reminder>", "<task-notification>")
+_ADDED = re.compile(r"\s*<(ide_\w+|system-reminder)>.*?</\1>\s*", re.DOTALL)  # before a request
+_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)<")
 
 
 def is_line(value: Any) -> bool:
@@ -39,7 +42,8 @@ def read(value: Any) -> list[Transcript] | None:
                 counted[reply].usage = {}
             counted[reply] = message
         is_its_own = line.get("isMeta") or line.get("isCompactSummary")
-        if not message.results and (is_its_own or message.text.startswith(_ITS_OWN)):
+        message.failed = line.get("isApiErrorMessage") is True
+        if not message.results and (is_its_own or _request(message.text).startswith(_ITS_OWN)):
             message.speaker = message.role = "system"
         elif line.get("isSidechain") or line.get("parent_tool_use_id"):
             helper = as_typed_name(line.get("agentId") or line.get("parent_tool_use_id"), 64)
@@ -54,4 +58,24 @@ def read(value: Any) -> list[Transcript] | None:
         for number, line in enumerate(map(member, value))
         if line.get("type") in ("user", "assistant") and not member(line, "message")
     ]
+    found.goal = _goal(found)
     return [found]
+
+
+def _request(text: str) -> str:
+    at = 0
+    while added := _ADDED.match(text, at):
+        at = added.end()
+    return text[at:] or text
+
+
+def _goal(found: Transcript) -> str | None:
+    """What the person typed first; or the command, such as `/review 12`, that set off the work."""
+    command = None
+    for message in filter(None, found.messages):
+        if message.role == "user" and message.text.strip():
+            return _request(message.text)
+        if message.role == "assistant" and command:
+            return command
+        command = " ".join(_COMMAND.findall(message.text)).strip() or command
+    return None

@@ -11,7 +11,9 @@ from services.formats.messages.chats import is_message, read_message
 from services.formats.messages.message import Fields, Message, Transcript, first_of, member, objects
 from services.formats.messages.naming import digest
 from services.formats.names import as_typed_name
+from services.formats.payloads import parsed
 from services.formats.tokens import usage_in
+from services.formats.tools import TRANSFER
 
 _LISTS = ("messages", "traj", "history", "chat_history", "conversation", "conversations")
 _LISTS_OF_APIS = ("contents", "items", "input", "output")
@@ -28,7 +30,20 @@ def read(value: Any) -> list[Transcript] | None:
             ]
         case {"episode": _, "id": _, "type": _}:
             return None
-    return [transcript(value, given)] if (given := messages_in(value)) else None
+    return [_handed_over(transcript(value, given))] if (given := messages_in(value)) else None
+
+
+def _handed_over(found: Transcript) -> Transcript:
+    """The OpenAI Agents SDK names an agent only in the result of the call that hands over to it."""
+    agent = None
+    transfers: set[str | None] = set()
+    for message in filter(None, found.messages):
+        if agent and message.role == "assistant" and not message.is_named:
+            message.speaker, message.is_named = agent, True
+        transfers |= {call.id for call in message.calls if TRANSFER.fullmatch(call.name or "")}
+        for result in (each for each in message.results if each.id in transfers):
+            agent = as_typed_name(member(parsed(result.output)).get("assistant")) or agent
+    return found
 
 
 def messages_in(value: Any) -> list[Any] | None:

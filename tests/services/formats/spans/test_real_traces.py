@@ -43,6 +43,7 @@ def test_each_team_is_one_episode_that_agrees_with_the_truth(teams):
         team = truth["team"] if truth["on_wire"]["team_name"] else None
         assert {it.party.team for it in episode.steps} == {team}, path
         assert episode.end.data.get("output") in (None, truth["final_output"]), path
+        assert not episode.end.data.get("unread"), path
         assert (episode.outcome, attribute(episodes, episode.name)["fault"]) == ("unknown", None)
 
 

@@ -14,10 +14,12 @@ _REQUESTS = ("chat", "completion", "embedding")
 def read(span: Span) -> Reading:
     kind = _KINDS.get(span.named("traceloop.span.kind") or "")
     entity = span.named("traceloop.entity.name")
+    operation = span.get("gen_ai.operation.name")
     if span.get("llm.request.type") in _REQUESTS:
         kind = Kind.MODEL
-    elif span.get("gen_ai.operation.name") == "vector_db_retrieve":
+    elif operation == "vector_db_retrieve":
         kind = Kind.RETRIEVAL
+    is_task = span.get("traceloop.span.kind") == "task" or operation == "execute_task"
     return Reading(
         kind=kind,
         name=entity if kind is Kind.TOOL else None,
@@ -26,7 +28,7 @@ def read(span: Span) -> Reading:
         conversation=span.named(f"{PROPERTIES}session_id"),
         input=payload(span, "input"),
         output=payload(span, "output"),
-        is_known=span.get("traceloop.span.kind") == "task" or None,
+        is_known=is_task or None,
     )
 
 

@@ -39,6 +39,7 @@ def read(span: Span) -> Reading:
         goes_to=span.named("langgraph.command.goto_node"),
         failed=failed,
         paused=paused,
+        is_known=span.get("gen_ai.operation.name") == "goto" or None,
     )
     # OpenInference calls a chain an agent whenever its name has that word in it.
     is_chain = span.get("openinference.span.kind") in ("CHAIN", "AGENT")

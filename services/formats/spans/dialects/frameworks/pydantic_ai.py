@@ -19,6 +19,6 @@ def read(span: Span) -> Reading | None:
         agent=span.named("agent_name"),
         conversation=span.named("pydantic_ai.root_conversation_id"),
         input=parsed(span.get("tool_arguments", "pydantic_ai.all_messages", "all_messages_events")),
-        output=parsed(span.get("tool_response", "final_result")),
+        output=span.get("final_result") or parsed(span.get("tool_response")),
         paused=deferred.endswith(_CONTROL_FLOW) or None,
     )
