@@ -33,7 +33,7 @@ COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 class Host:
     def __init__(self, root):
         self.root = root
-        self.ports = {port: free_port() for port in ("4222", "4318", "4319", "8222")}
+        self.ports = {port: free_port() for port in ("4222", "4317", "4318", "4319", "8222")}
         for name, service in COMPOSE.items():
             for mount in sorted(service["volumes"], key=lambda each: each.split(":")[1]):
                 source, target = mount.split(":")[:2]

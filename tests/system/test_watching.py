@@ -59,7 +59,7 @@ def test_asyncapi_is_served_beside_openapi(core):
     document = core.client.get("/asyncapi.json")
     addresses = {each["address"] for each in document["channels"].values()}
     names = "advice attribution evaluation explain gate key packet precedents reliability"
-    wanted = [f"query.{name}" for name in f"{names} strategies traces".split()]
+    wanted = [f"query.{name}" for name in f"{names} reread strategies traces".split()]
     wanted += ["events.{source}", "receipts.{source}", "checkpoints", "explanations"]
     assert addresses == {f"deedlog.main.{each}" for each in wanted} | {None}  # a reply's
     reply = document["operations"]["advice"]["reply"]["channel"]["$ref"].rpartition("/")[2]

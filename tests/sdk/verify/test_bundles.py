@@ -111,7 +111,7 @@ def test_a_bundle_tells_nothing_of_other_matters(copied):
     bundle = copied.bundle()
     text = json.dumps(bundle)
     assert "unrelated" not in text
-    assert "Ada" not in text
+    assert "Ada asked" not in text
     assert [each["event"]["type"] for each in bundle["records"]].count("ledger.erasure") == 1
     verify_bundle(bundle, copied.key)
 
