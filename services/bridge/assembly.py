@@ -5,6 +5,7 @@ from functools import cache
 from itertools import chain, count
 from typing import Any
 
+from deedlog.answers.episodes import Placed
 from deedlog.format.records import Record
 from deedlog.log import TRACE_PREFIX, Log, Selection, Tag
 from services.bridge.revision import revise
@@ -84,6 +85,13 @@ def _free_name(trace: str, source: str, log: Log) -> str:
     )
 
 
-def count_unread(log: Log, episode: str) -> int:
+def placement(log: Log, episodes: dict[str, str | None]) -> Placed:
+    """Each trace's episode, with how much of each episode was not understood."""
+    names = dict.fromkeys(filter(None, episodes.values()))
+    unread = {name: count for name in names if (count := _count_unread(log, name))}
+    return {"episodes": episodes, "unread": unread}
+
+
+def _count_unread(log: Log, episode: str) -> int:
     end = log.first(Selection(episode=episode, tag=Tag.type("episode.ended"), reverse=True))
     return len(unread_in(end.data)) if end else 0

@@ -15,7 +15,7 @@ from deedlog.format.erasures import is_erasure
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
 from prov_models.questions import AboutRereading, AboutTraces
-from services.bridge.assembly import count_unread, events_for, spans_of, with_neighbours
+from services.bridge.assembly import events_for, placement, spans_of, with_neighbours
 from services.bridge.revision import SOURCE
 from services.bridge.runs import Runs, TracedRun
 from services.bridge.settings import BridgeSettings as Settings
@@ -81,9 +81,7 @@ class Bridge(Follower):
                     await self._publish(run)
                     waiting -= run.traces
             placed = {it: self.runs.episode_of(it) for it in asked.traces}
-        counts = ((name, count_unread(self.log, name)) for name in {*placed.values()} if name)
-        unread = await asyncio.to_thread(lambda: {name: n for name, n in counts if n})
-        return {"episodes": placed, "unread": unread}
+        return await asyncio.to_thread(placement, self.log, placed)
 
     async def reread(self, asked: AboutRereading) -> Reread:
         """Tell an episode's run anew, or those of as many traces as there is time for."""

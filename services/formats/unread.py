@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from deedlog.answers.episodes import Unread
+from prov_models.episodes.model import EpisodeGraph
 from services.formats.payloads import as_list
 
 _MOST = 100
@@ -18,6 +19,10 @@ def unread_in(data: Mapping[str, Any]) -> list[Unread]:
     """From the content of an episode's end, which any publisher may have written."""
     entries = (each for each in as_list(data.get("unread")) if isinstance(each, dict))
     return [Unread(where=str(each.get("where")), what=str(each.get("what"))) for each in entries]
+
+
+def unread_of(episode: EpisodeGraph) -> list[Unread]:
+    return unread_in(episode.end.data) if episode.end else []
 
 
 def in_words(episode: str, unread: list[Unread]) -> str:

@@ -19,7 +19,7 @@ from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.evaluation.evaluations import Recorded
 from prov_models.questions import Bound
 from services.formats.messages.message import member
-from services.formats.unread import unread_in
+from services.formats.unread import unread_of
 
 # A filter that matches little ends its page early, with `next` set, so no request scans the log.
 _MAX_EXAMINED = 2000
@@ -89,7 +89,7 @@ def detail(episodes: Episodes, name: str) -> Detail:
             {"kind": each.kind, "event": each.event, "other": each.other._asdict()}
             for each in episode.findings
         ],
-        "unread": unread_in(episode.end.data) if episode.end else [],
+        "unread": unread_of(episode),
         "inferred_agents": _distinct([it.agent for it in steps if it.agent not in named]),
         "labels": {"model": _distinct([it.name for it in steps if it.type == "model"])}
         | {name: [str(value)] for name, value in member(facts, "labels").items()},
@@ -120,7 +120,8 @@ def summary(log: Log, episode: EpisodeGraph, stale_after: float) -> Summary:
 
 def _is_withdrawal(node: Node) -> bool:
     """A reader's note that takes back a step of its earlier reading. It is no agent's."""
-    return node.event.name == "withdrawn" and (node.event.agent or "").startswith(RESERVED_PREFIX)
+    is_note = (node.event.type, node.event.name) == ("review", "withdrawn")
+    return is_note and (node.event.agent or "").startswith(RESERVED_PREFIX)
 
 
 def _distinct(names: list[str | None]) -> list[str]:

@@ -20,7 +20,7 @@ from ledger.memory import MemoryStore
 from ledger.writing import admission, genesis
 from ledger.writing.appending import Appender
 from services.bridge import revision
-from services.bridge.assembly import count_unread, events_for
+from services.bridge.assembly import events_for, placement
 from services.bridge.runs import Runs
 from services.formats.files.found import EventEntry, Found, SpanEntry, Unreadable
 from services.formats.files.reading import read
@@ -73,9 +73,7 @@ class Scratch(Appender):
                     for event in events_for(run, runs, self.log, {}):
                         self.append(parse_submission(event), revision.SOURCE)
                     runs.take(self.log.scan(Selection(size)))
-            placed = {trace: runs.episode_of(trace) for trace in traces}
-        counts = ((name, count_unread(self.log, name)) for name in placed.values() if name)
-        return {"episodes": placed, "unread": {name: count for name, count in counts if count}}
+            return placement(self.log, {trace: runs.episode_of(trace) for trace in traces})
 
     def publish(self, event: dict[str, Any]) -> Receipt:
         self._is_own = False

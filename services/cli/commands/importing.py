@@ -83,7 +83,7 @@ def analyze(
     from prov_models.attribution.answer import attribute
     from prov_models.episodes.assembly import Episodes
     from prov_models.evaluation.making import evaluate
-    from services.formats.unread import in_words, unread_in
+    from services.formats.unread import in_words, unread_of
     from services.importer.memory import Scratch
     from services.importer.tally import ImportTally
     from services.runtime.process import collect_seldom
@@ -97,7 +97,7 @@ def analyze(
             "episode": name,
             "evaluation": evaluate(episodes, name, scratch.charter.thresholds),
             "attribution": attribute(episodes, name, assume_bad=assume_bad),
-            "unread": unread_in(end.data) if (end := episodes.get(name).end) else [],
+            "unread": unread_of(episodes.get(name)),
         }
         for name in tally.episodes
     ]

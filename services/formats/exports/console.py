@@ -3,12 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from services.formats.exports.entries import (
-    Fields,
-    entry,
-    flattened,
-    nanoseconds,
-)
+from services.formats.exports.entries import Fields, entry, flattened, nanoseconds
 from services.formats.messages.message import first_of, member, objects
 from services.formats.payloads import parsed
 

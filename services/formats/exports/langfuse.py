@@ -5,11 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deedlog.errors import InvalidInput
-from services.formats.exports.entries import (
-    Fields,
-    entry,
-    nanoseconds,
-)
+from services.formats.exports.entries import Fields, entry, nanoseconds
 from services.formats.messages.message import first_of, member, objects
 from services.formats.payloads import decoded, parsed
 

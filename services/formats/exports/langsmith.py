@@ -4,11 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deedlog.errors import InvalidInput
-from services.formats.exports.entries import (
-    Fields,
-    entry,
-    nanoseconds,
-)
+from services.formats.exports.entries import Fields, entry, nanoseconds
 from services.formats.messages.message import member, objects
 from services.formats.payloads import as_list
 from services.formats.tokens import CACHED, usage_in

@@ -20,17 +20,18 @@ _PAYLOADS |= {"guardContent", "citationsContent"}
 _INNER = {"function", "custom", "toolUse", "toolResult", "toolInvocation", "summary"}
 _INNER |= {"functionCall", "function_call", "functionResponse", "function_response"}
 _INNER |= {"executableCode", "executable_code", "codeExecutionResult", "code_execution_result"}
+_OF_PARTS = _PAYLOADS | _INNER
 
 
-def strays(fields: Fields, read: Collection[str]) -> list[str]:
+def strays(fields: Fields, read: Collection[str], also: Collection[str] = ()) -> list[str]:
     return [
         f"the member {key[:80]!r}"
         for key, value in fields.items()
-        if key not in _ASIDES and key not in read and any(objects(as_list(value)))
+        if not (key in _ASIDES or key in read or key in also) and any(objects(as_list(value)))
     ]
 
 
 def strays_of_part(part: Fields, read: Collection[str] = ()) -> list[str]:
     inner = (each for key in part if key in _INNER for each in objects(as_list(part[key])))
     deeper = [found for each in inner for found in strays_of_part(each)]
-    return strays(part, {*_PAYLOADS, *_INNER, *read}) + deeper
+    return strays(part, _OF_PARTS, read) + deeper

@@ -76,8 +76,10 @@ def _turns(value: Any, newest_first: bool = False) -> Iterator[Message]:
             yield read_message({"role": role, "content": content})
         case {"messages": str(text)}:
             yield Message("user", "user", text=text)
-        case dict() if "role" in value or (is_message(value) and read_message(value).role):
+        case {"role": _}:
             yield read_message(value)
+        case dict() if is_message(value) and (message := read_message(value)).role:
+            yield message
         case {"finish_reason": _, "message": dict(reply)}:  # which may leave its role unsaid
             yield read_message({"role": "assistant"} | reply)
         case dict():

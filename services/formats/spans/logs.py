@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from hashlib import sha256
 from typing import Any
 
 from deedlog.errors import InvalidInput
-from deedlog.format import strictjson
+from services.formats.messages.naming import digest
 from services.formats.spans import otlp
 from services.formats.spans.dialects.conventions.coding_agents import kind_of
 from services.formats.spans.span import LOGGED, Span
@@ -46,13 +45,11 @@ def with_logs(spans: list[Span]) -> list[Span]:
 
 
 def _joined(span: Span, logs: list[Span]) -> Span:
+    if not logs:
+        return span
     events = (*span.events, *((each.name, each.attributes) for each in logs))
     dropped = span.dropped + sum(each.dropped for each in logs)
-    return (
-        replace(span, events=events, logs=tuple(each.index for each in logs), dropped=dropped)
-        if logs
-        else span
-    )
+    return replace(span, events=events, logs=tuple(each.index for each in logs), dropped=dropped)
 
 
 def _as_span(record: otlp.Fields) -> otlp.Fields | None:
@@ -66,16 +63,16 @@ def _as_span(record: otlp.Fields) -> otlp.Fields | None:
     )
     if not (name := next(is_ours, None)):
         return None
-    id = _digest({key: it for key, it in record.items() if it}, 16)
+    id = digest({key: it for key, it in record.items() if it}, 16)
     trace, parent = otlp.id_in(record, "traceId", 16), otlp.id_in(record, "spanId", 8)
     if session := not name.startswith("gen_ai.") and (
         said.get("session.id") or said.get("conversation.id")
     ):
-        trace, parent = _digest(session, 32), None
+        trace, parent = digest(session, 32), None
     elif not (trace and parent):
         if name != _DETAILS:
             return None
-        trace, parent = _digest(id, 32), None
+        trace, parent = digest(id, 32), None
     own = {LOGGED: {"boolValue": True}, "gen_ai.event.content": body}
     time = record.get("timeUnixNano") or record.get("observedTimeUnixNano")
     return {
@@ -91,7 +88,3 @@ def _as_span(record: otlp.Fields) -> otlp.Fields | None:
         ],
         "droppedAttributesCount": record.get("droppedAttributesCount"),
     }
-
-
-def _digest(value: Any, length: int) -> str:
-    return sha256(strictjson.fingerprint(value)).hexdigest()[:length]

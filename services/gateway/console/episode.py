@@ -19,7 +19,7 @@ from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.explanation import explanations
 from prov_models.packets.facts import HeldPacket
 from prov_models.rdf.formats import FORMATS
-from services.formats.unread import unread_in
+from services.formats.unread import unread_of
 from services.gateway import listing
 from services.gateway.console import records
 from services.gateway.console.api import ApiResult, Calls
@@ -101,7 +101,7 @@ def _read(
         "summary": listing.summary(log, episode, Charter.read(log).thresholds.stale_after),
         "is_outcome_guessed": episode.verdict and "status" in episode.verdict.event.inferred,
         "question": question,
-        "unread": unread_in(episode.end.data) if episode.end else [],
+        "unread": unread_of(episode),
         "recorded_packet": HeldPacket.holding(log, name),
         "fault": fault,
         "others": suspects[1:],
