@@ -79,6 +79,20 @@ class EpisodeQuestion(EpisodeOptions):
     episode: Name
 
 
+ValueText = Annotated[
+    str, Field(min_length=1, max_length=2000, description="A value in any spelling, or a passage.")
+]
+
+
+class ValueQuestion(BaseModel):
+    episode: Name
+    value: ValueText
+
+
+class AgreementQuestion(BaseModel):
+    limit: int = Field(200, ge=1, le=1000, description="The latest reviewed episodes to read.")
+
+
 class AcrossQuestion(BaseModel):
     level: Level = "agent"
     since: Bound | None = Field(None, description="First recorded at or after this time.")

@@ -21,9 +21,9 @@ from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import Selection, Tag
 from prov_models.attribution.cone import Cone
-from prov_models.attribution.content import text_of
-from prov_models.attribution.suspects import shorten, where
+from prov_models.attribution.fault.suspects import shorten, where
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.content import text_of
 from prov_models.episodes.model import Node, acted, basis
 from prov_models.episodes.reviews import verdicts
 from prov_models.parts import pick

@@ -11,7 +11,7 @@ from deedlog.events import Usage
 from deedlog.log import Selection, Tag
 from prov_models.attribution.answer import MAX_LISTED, Inquiry
 from prov_models.attribution.cone import Cone, gather
-from prov_models.attribution.harms import Harm, find_harms
+from prov_models.attribution.fault.harms import Harm, find_harms
 from prov_models.attribution.patterns import patterns
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node, Place, total
@@ -39,6 +39,7 @@ class _Row:
             "failures_originated": originated,
             "originated_recorded": counts["recorded"],
             "originated_inferred": counts["inferred"],
+            "named_by_judge": counts["judged"],
             "fault_rate": intervals.wilson(originated, counts["involved"]),
             "repair_rate": intervals.wilson(counts["repaired"], counts["bad in"]),
             "harm_rate": intervals.wilson(counts["harmed"], counts["good in"]),
@@ -105,12 +106,17 @@ class _Survey:
         # A step that is named for want of any real sign is counted against nobody.
         for fault in inquiry.suspects[:1]:
             for name in self._names(fault.step) if not fault.is_weak else ():
-                marks = [fault.stated_basis] + ["involved"] * (name not in groups)
+                marks = [fault.basis] + ["involved"] * (name not in groups)
                 self._rows[name].counts.update(marks)
+
+        if inquiry.suspects and (opinion := inquiry.held_opinion()):
+            chosen = inquiry.episodes.node(opinion.choices[0].step)
+            for name in self._names(chosen) if chosen else ():
+                self._rows[name].counts.update(judged=1)
 
         everything = {step.place: False for step in episode.steps}
         cone = gather(inquiry.episodes, episode, everything, DEFAULT_DEPTH)
-        for step, marks in _flow(cone, find_harms(cone)):
+        for step, marks in _flow(cone, find_harms(inquiry.episodes, cone)):
             for name in self._names(step):
                 self._rows[name].counts.update(marks)
         self._add_handoffs(episode)

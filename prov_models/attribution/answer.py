@@ -1,28 +1,34 @@
 """Puts contribution, accountability and fault together, and keeps them apart."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
-from deedlog.answers.attribution import EpisodeAttribution, Harmed, PathStep
-from prov_models.attribution import inferred, recorded
+from deedlog.answers.attribution import EpisodeAttribution, Harmed, Likelihood, Opinion, PathStep
 from prov_models.attribution.accountability import accountability
 from prov_models.attribution.cone import gather
 from prov_models.attribution.contribution import contribution
-from prov_models.attribution.harms import Harm, find_harms
-from prov_models.attribution.measured import measurements
+from prov_models.attribution.fault import bad_values
+from prov_models.attribution.fault.harms import Harm, find_harms
+from prov_models.attribution.fault.measured import measurements
+from prov_models.attribution.fault.recorded import sighting
+from prov_models.attribution.fault.search import MAX_SUSPECTS, Search
+from prov_models.attribution.fault.suspects import Suspect, merged, phrase, where
+from prov_models.attribution.lineage import hop
 from prov_models.attribution.patterns import patterns
-from prov_models.attribution.suspects import Suspect, phrase, where
 from prov_models.attribution.targets import Target, resolve, trouble
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.conclusions import HeldOpinion
 from prov_models.episodes.model import Place, acted, basis
 from prov_models.parts import Limits
 from prov_models.questions import EpisodeOptions
 
-MAX_SUSPECTS = 10
 MAX_LISTED = 500  # of errors, and of anything else that is listed beside the answer
 MAX_PATH = 4000
+_ALTERED = 20
+_RANKS = ("at fault", "the second most likely", "the third most likely")
 _USUAL = EpisodeOptions.model_validate({})
 
 _NOTHING_SHOWS = "No step that the target depends on shows a fault."
@@ -43,44 +49,60 @@ class Inquiry:
         asked: EpisodeOptions = _USUAL,
         *,
         now: datetime | None = None,
-        tuning: inferred.Tuning = inferred.FITTED,
     ) -> None:
         depth, assume_bad = asked.depth, asked.assume_bad
         self.episodes = episodes
         self.episode = episodes.get(name)
         self.depth = depth
-        self.target = resolve(episodes, self.episode, asked.target, asked.artifact)
-        self.cone = gather(episodes, self.target.episode, self.target.roots, depth)
-        self.trouble = trouble(episodes.log, self.episode, self.target, assume_bad, now)
-        self.harms = find_harms(self.cone, assume_bad=assume_bad)
-        self.measured = measurements(self.cone) if self.target.is_outcome else []
-        self.suspects = self._rank(assume_bad, tuning)[:MAX_SUSPECTS] if self.trouble else []
-
-    def prefer(self, opinion: Suspect) -> None:
-        """Put a suspect before all others that are inferred, but after the recorded origins."""
-        facts = [each for each in self.suspects if each.is_established]
-        self.suspects = _merged([*facts, opinion, *self.suspects])[:MAX_SUSPECTS]
-
-    def _rank(self, assume_bad: bool, tuning: inferred.Tuning) -> list[Suspect]:
-        """Recorded origins, measured causes, the errors that followed, and then the guesses."""
-        cone, unrepaired = self.cone, _unrepaired(self.harms, self.target)
-        origins, followers = recorded.trace(cone, unrepaired, MAX_SUSPECTS)
-        guesses = list(recorded.inputs_of_rejected(cone, origins))
+        self.target = target = resolve(episodes, self.episode, asked.target, asked.artifact)
+        self.cone = cone = gather(episodes, target.episode, target.roots, depth)
+        self.harms = find_harms(episodes, cone, assume_bad=assume_bad)
+        if self.episode.outcome != "ok":
+            self.harms |= bad_values.not_mended(cone, self.harms)
+        self.open_harms = _unrepaired(self.harms, target)
+        has_harm = any(place.episode == name for place in self.open_harms)
+        self.trouble = trouble(episodes.log, self.episode, target, assume_bad, has_harm, now)
+        self.measured = measurements(cone) if target.is_outcome else []
         # Guess only about what is itself known or said to be bad.
-        if assume_bad or self.target.is_bad or (self.trouble == "died" and self.target.is_outcome):
-            guesses += inferred.rank(self.episodes, cone, self.harms, tuning)
-            if not origins and not guesses:
-                guesses += inferred.last_resort(cone)
-        guesses = [it for it in guesses if not _is_repaired(self.harms.get(it.step.place))]
+        is_bad = assume_bad or target.is_bad or (self.trouble == "died" and target.is_outcome)
+        self.search = None
+        if self.trouble and (is_bad or self.open_harms or any(it.helped for it in self.measured)):
+            self.search = Search(episodes, cone, self.harms, self.open_harms, self.measured)
+        self.suspects = self.search.suspects() if self.search else []
+        self.opinion: Opinion | None = None
 
-        others = [*origins, *followers, *guesses]
-        confirmed = [each.suspect(others) for each in self.measured if each.helped]
-        helped = {each.step.place for each in confirmed}
-        no_help = {each.step.place for each in self.measured if not each.of_agent} - helped
-        guesses.sort(key=lambda each: each.step.place in no_help)
-        facts = [each for each in origins if confirmed and each.basis == "recorded"]
-        facts.sort(key=lambda each: each.step.place not in helped)
-        return _merged([*facts, *confirmed, *origins, *followers, *guesses])
+    @property
+    def seen(self) -> Suspect | None:
+        """The harm that the fault explains, or else the last."""
+        explained = self.suspects[0].seen if self.suspects else None
+        place = explained or next(reversed(self.open_harms), None)
+        return sighting(self.harms[place]) if place and self.suspects else None
+
+    def held_opinion(self, model: str | None = None) -> HeldOpinion | None:
+        """The latest that a judge has given on this question."""
+        held = HeldOpinion.recorded(self.episodes.log, self.episode, self.target.node)
+        return next((each for each in held if model in (None, each.model)), None)
+
+    def prefer(self, opinion: HeldOpinion) -> None:
+        """Put a judge's choices before all other inferred suspects, but after the recorded origins.
+        Each keeps the ranker's confidence, since a model's own is not measured."""
+        chances, chosen = self.search.chances() if self.search else {}, []
+        for rank, (place, why) in zip(_RANKS, opinion.choices, strict=False):
+            if place.episode in self.cone.episodes and (step := self.episodes.node(place)):
+                reason = f"In the opinion of the model {opinion.model}, {phrase(step)} is {rank}."
+                found = Suspect(step, "inferred", ("judge",), reason, detail=why)
+                chosen.append(replace(found, confidence=round(chances.get(place, 0), 3)))
+        facts = [each for each in self.suspects if each.is_established]
+        self.suspects = merged([*facts, *chosen, *self.suspects])[:MAX_SUSPECTS]
+        self.opinion = opinion.to_json(used=True)
+
+    def _odds(self, level: str) -> list[Likelihood]:
+        sums: Counter[str | None] = Counter()
+        if self.search:
+            for step, chance in zip(self.search.steps, self.search.chances().values(), strict=True):
+                sums[getattr(step.party, level)] += chance  # type: ignore[assignment]
+        ranked = sums.most_common(MAX_SUSPECTS)
+        return [Likelihood(name=name, confidence=round(chance, 3)) for name, chance in ranked]
 
     def to_json(self) -> EpisodeAttribution:
         cone, fault = self.cone, self.suspects[0].step if self.suspects else None
@@ -88,13 +110,20 @@ class Inquiry:
         asked = self.target.node if self.target.node and self.target.node.event.agent else None
         if asked is None or self.target.is_outcome:
             asked = fault or next(reversed(cone.steps), None)
+        behind = cone
+        if asked and asked.place not in cone.nodes:  # a value came from it by a way with no link
+            home = cone.episodes[asked.place.episode]
+            behind = gather(self.episodes, home, {asked.place: False}, self.depth)
         harms, most = [_harm(each) for each in self.harms.values()], Limits(MAX_LISTED)
         missing = [at._asdict() for node in cone.nodes.values() for at in node.missing]
         way = cone.path(fault.place) if fault else ()
         path: list[PathStep] = [{**node.located, "inferred": guessed} for node, guessed in way]
         most("fault_path", path, MAX_PATH)
         del path[MAX_PATH // 2 : -MAX_PATH // 2]
+        held = None if self.opinion or not self.suspects else self.held_opinion()
+        opinion = held.to_json(used=False) if held else self.opinion
         return {
+            **({"judge": opinion} if opinion else {}),  # type: ignore[typeddict-item]
             "episode": self.episode.name,
             "outcome": self.episode.outcome,
             "head": self.episode.head,
@@ -108,12 +137,19 @@ class Inquiry:
                 "beyond": list(cone.beyond[:MAX_LISTED]),
                 "erased": sum(step.record.content is None for step in cone.steps),
             },
-            **contribution(cone),  # type: ignore[typeddict-item]  # mypy wants `judge` in it
-            "accountability": accountability(self.episodes, cone, asked) if asked else None,
+            **contribution(cone),
+            "accountability": accountability(self.episodes, behind, asked) if asked else None,
             "trouble": self.trouble,
             "fault": suspects[0] if suspects else None,
+            "seen": seen.to_json(cone) if (seen := self.seen) else None,
             "note": None if suspects else _NO_FAULT.get(self.trouble, _NOTHING_SHOWS),
             "suspects": suspects,
+            "odds": {
+                "agents": self._odds("agent"),
+                "roles": self._odds("role"),
+                "teams": self._odds("team"),
+            },
+            "altered": [hop(cone.flow, it) for it in most("altered", cone.flow.altered, _ALTERED)],
             "fault_path": path,
             "recovered": most("recovered", [each for each in harms if "by" in each]),
             "unrecovered": most("unrecovered", [each for each in harms if "by" not in each]),
@@ -124,34 +160,10 @@ class Inquiry:
         }
 
 
-def _is_repaired(harm: Harm | None) -> bool:
-    """An error whose repair is in doubt may still be suspected."""
-    return bool(harm and harm.recovery and not harm.is_doubtfully_repaired)
-
-
 def _unrepaired(harms: Mapping[Place, Harm], target: Target) -> dict[Place, Harm]:
     """Whoever asks about a failed step wants its cause, even if it was recovered later."""
     asked = target.node.place if target.node and target.is_bad else None
     return {place: harm for place, harm in harms.items() if not harm.recovery or place == asked}
-
-
-def _merged(suspects: list[Suspect]) -> list[Suspect]:
-    """One suspect for each step, at its best rank. A guess is never added to a recorded reason."""
-    found: dict[Place, Suspect] = {}
-    for each in suspects:
-        first = found.setdefault(each.step.place, each)
-        if each.basis == first.basis and not set(each.signals) <= set(first.signals):
-            also = each.reason
-            if also.startswith(named := phrase(each.step)):
-                also = "It" + also.removeprefix(named)
-            found[each.step.place] = replace(
-                first,
-                signals=tuple(dict.fromkeys(first.signals + each.signals)),
-                reason=f"{first.reason} {also}",
-                evidence=first.evidence + each.evidence,
-                detail=first.detail or each.detail,
-            )
-    return list(found.values())
 
 
 def _harm(harm: Harm) -> Harmed:

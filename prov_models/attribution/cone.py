@@ -8,6 +8,7 @@ from functools import cached_property
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node, Place
 from prov_models.episodes.ordering import causal_order, components
+from prov_models.values.flow import Flow
 
 Inputs = Mapping[Place, bool]  # what an event depends on, and whether that link is inferred
 
@@ -35,6 +36,21 @@ class Cone:
         return [node for node in self.nodes.values() if node.is_step]
 
     @cached_property
+    def actions(self) -> list[Node]:
+        return [step for step in self.steps if step.event.type == "tool"]
+
+    @cached_property
+    def flow(self) -> Flow:
+        return self.values()
+
+    def values(self, phrase: str = "") -> Flow:
+        """The flow through the whole of its episodes: an agent may have a value by a way that no
+        link shows."""
+        nodes = {it.place: it for each in self.episodes.values() for it in each.nodes.values()}
+        inputs = {place: _inputs(node, self.episodes) for place, node in nodes.items()}
+        return Flow([nodes[place] for place in _order(nodes, inputs)], phrase)
+
+    @cached_property
     def position(self) -> dict[Place, int]:
         return {place: at for at, place in enumerate(self.nodes)}
 
@@ -59,7 +75,7 @@ class Cone:
                     (unsure if guessed else sure).append((parent, Hop(place, inferred, guessed)))
 
     def hop(self, place: Place) -> Hop:
-        # Only a link that was dropped from a cycle leaves an event with no way to the target.
+        # A value's source may have no way to the target, as may an event on a cycle.
         return self.hops.get(place) or Hop(None, True, True)
 
     def path(self, start: Place) -> Iterator[tuple[Node, bool]]:
@@ -67,7 +83,7 @@ class Cone:
         place: Place | None = start
         while place is not None:
             hop = self.hop(place)
-            yield self.nodes[place], hop.inferred
+            yield self.episodes[place.episode].nodes[place.id], hop.inferred
             place = hop.to
 
     def steps_before(self, node: Node) -> list[Node]:

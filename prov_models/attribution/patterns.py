@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from deedlog.answers.attribution import Pattern
 from deedlog.format.records import Record
-from prov_models.attribution.content import text_of
+from prov_models.episodes.content import text_of
 from prov_models.episodes.model import EpisodeGraph, Node, is_person
 from prov_models.episodes.ordering import components
 from prov_models.episodes.reviews import repair_of, verdicts

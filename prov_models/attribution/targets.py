@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
-from deedlog.answers.attribution import Aim
+from deedlog.answers.attribution import Aim, Trouble
 from deedlog.errors import InvalidInput, NotFound
 from deedlog.format import times
 from deedlog.format.charter import Thresholds
@@ -14,8 +13,6 @@ from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node, Place
 from prov_models.episodes.reviews import failed_reviews, unanswered, verdicts
 from prov_models.evaluation.thresholds import ThresholdHistory
-
-Trouble = Literal["target", "outcome", "died", "assumed", "open"]
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,12 @@ def resolve(
 
 
 def trouble(
-    log: Log, episode: EpisodeGraph, target: Target, assume_bad: bool, now: datetime | None
+    log: Log,
+    episode: EpisodeGraph,
+    target: Target,
+    assume_bad: bool,
+    has_harm: bool,
+    now: datetime | None,
 ) -> Trouble | None:
     """Why a fault is looked for. An `open` episode may have died, or may still be running."""
     if target.is_bad:
@@ -85,7 +87,7 @@ def trouble(
     if episode.outcome == "error":
         return "outcome"
     if episode.end or episode.outcome == "ok":
-        return None
+        return "failure" if has_harm and episode.outcome == "unknown" else None
     latest = log.first(Selection(reverse=True, content=False)) or episode.records[-1]
     now = now or times.parse(latest.header.recorded_at)
     has_charter = log.first(Selection(episode=LEDGER_EPISODE, content=False))

@@ -1,6 +1,7 @@
 """Builds episodes from a log. The same records always give the same episode."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -9,6 +10,7 @@ from deedlog.errors import NotFound
 from deedlog.format import times
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, is_run
+from prov_models.episodes.conclusions import LINK, ends_of, kind_of
 from prov_models.episodes.draft import Draft, corrections
 from prov_models.episodes.model import EpisodeGraph, Finding, Link, Node, Party, Place, Use
 from prov_models.episodes.recovery import find_repairs
@@ -22,12 +24,16 @@ class Episodes:
 
     With `content=False` only envelopes are read, as if all content were erased. That changes
     nothing but `Node.data` and the recoveries that are inferred from equal inputs.
+
+    With `size`, the log is taken as it was then, but with the links that have since been inferred
+    among those records.
     """
 
-    def __init__(self, log: Log, *, content: bool = True) -> None:
-        self.log = log.at()
+    def __init__(self, log: Log, *, content: bool = True, size: int | None = None) -> None:
+        whole = log.at()
+        self.log = whole if size is None else whole.at(size)
         # A cache around a method of this object would be a cycle, and outlive its request.
-        self._cached = lru_cache(_CACHED_EPISODES)(_Assembler(self.log, content).assemble)
+        self._cached = lru_cache(_CACHED_EPISODES)(_Assembler(self.log, whole, content).assemble)
 
     def get(self, name: str) -> EpisodeGraph:
         return self._cached(name)
@@ -43,20 +49,25 @@ class Episodes:
 
 
 class _Assembler:
-    def __init__(self, log: Log, content: bool) -> None:
+    def __init__(self, log: Log, whole: Log, content: bool) -> None:
         self.log = log
+        self._whole = whole
         self._content = content
         self._draft_of = lru_cache(_CACHED_EPISODES)(
             lambda name: Draft(name, log.episode(name, content=False))
         )
+        self._replaced = lru_cache(_CACHED_EPISODES)(lambda name: _superseded(log, name))
 
     def assemble(self, name: str) -> EpisodeGraph:
         records = self.log.episode(name, content=self._content) if is_run(name) else []
         if not records:
             raise NotFound(f"there is no episode {name!r}")
         draft = Draft(name, records)
-        mentions = tuple(self._mentions(name))
-        nodes = self._nodes(draft, records, is_named=bool(mentions))
+        naming = list(self._whole.scan(Selection(tag=Tag.names(name), content=False)))
+        mentions = tuple(self._mentions(naming))
+        shared = [ends_of(each) for each in naming if self._is_link(each)]
+        is_named = bool(mentions) or any(writer.episode == name for _, writer in shared)
+        nodes = self._nodes(draft, records, is_named, shared)
         end = None if draft.end is None else nodes[draft.end]
         episode = EpisodeGraph(
             name=name,
@@ -64,6 +75,7 @@ class _Assembler:
             nodes=nodes,
             replaced=draft.replaced,
             mentions=mentions,
+            is_named=is_named,
             findings=(*draft.cycles, *_findings(nodes)),
             start=next((n for n in nodes.values() if n.event.type == "episode.started"), None),
             end=end,
@@ -73,18 +85,27 @@ class _Assembler:
         )
         return replace(episode, repairs=find_repairs(episode))
 
-    def _mentions(self, name: str) -> Iterator[Record]:
-        superseded: dict[str, Mapping[str, str]] = {}
-        for record in self.log.scan(Selection(tag=Tag.names(name), content=False)):
-            other = record.event.episode
-            if other not in superseded:
-                corrected = self.log.first(Selection(tag=Tag.corrects(other), content=False))
-                records = self.log.episode(other, content=False) if corrected else []
-                superseded[other] = corrections(records)
-            if record.event.id not in superseded[other]:
+    def _mentions(self, naming: Sequence[Record]) -> Iterator[Record]:
+        for record in naming:
+            event, is_known = record.event, record.index < self.log.size()
+            if is_known and is_run(event.episode) and event.id not in self._replaced(event.episode):
                 yield record
 
-    def _nodes(self, draft: Draft, records: Sequence[Record], is_named: bool) -> dict[str, Node]:
+    def _is_link(self, record: Record) -> bool:
+        return not is_run(record.event.episode) and kind_of(record.event) == LINK
+
+    def _nodes(
+        self,
+        draft: Draft,
+        records: Sequence[Record],
+        is_named: bool,
+        shared: Sequence[tuple[Place, Place]],
+    ) -> dict[str, Node]:
+        writers = defaultdict(list)
+        for reader, writer in (each for each in shared if each[0].episode == draft.name):
+            # A corrected call gets a link of its own, if it still bears one out.
+            if self._is_recorded(writer) and writer.id not in self._replaced(writer.episode):
+                writers[reader.id].append(writer)
         versions = Versions(self.log, draft, self._draft_of)
         declarations = cache(lambda agent: self._declarations(agent, records))
         said: dict[str | None, Party] = {}
@@ -93,6 +114,7 @@ class _Assembler:
             record = draft.live[id]
             event = record.event
             links = {link.to: link for link in draft.links[id].values()}
+            links |= {place: Link(place, "content", True) for place in writers.get(id, ())}
             missing = []
             for place in dict.fromkeys(draft.elsewhere.get(id, ())):
                 if self._is_recorded(place):
@@ -134,6 +156,11 @@ class _Assembler:
             if it.index <= records[0].index:
                 break
         return found[::-1]
+
+
+def _superseded(log: Log, name: str) -> Mapping[str, str]:
+    corrected = log.first(Selection(tag=Tag.corrects(name), content=False))
+    return corrections(log.episode(name, content=False)) if corrected else {}
 
 
 def _in_force(declarations: Sequence[Record], index: int) -> Record | None:

@@ -51,7 +51,7 @@ class Link:
     """A dependency on a recorded event. One in another episode may since have been superseded."""
 
     to: Place
-    via: Literal["parent", "artifact", "order"]
+    via: Literal["parent", "artifact", "order", "content"]
     inferred: bool
 
 
@@ -142,6 +142,7 @@ class EpisodeGraph:
     nodes: Mapping[str, Node]  # by id, each after all that it depends on
     replaced: Mapping[str, str]  # a superseded event's id, and the id that stands for it
     mentions: tuple[Record, ...]  # records of other episodes that name an event of this one
+    is_named: bool  # by those, or by a link from what one call wrote to what another read
     findings: tuple[Finding, ...]
     start: Node | None
     end: Node | None  # the last `episode.ended`

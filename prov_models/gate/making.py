@@ -41,7 +41,7 @@ class Maker:
             return None
         scored, index = evaluation.facts, evaluation.record.index
         scores = pick(Scores, {**scored, "index": index})
-        facts = self._outcome(Episodes(self._log.at(scored["as_of"] + 1)), name, scores)
+        facts = self._outcome(Episodes(self._log, size=scored["as_of"] + 1), name, scores)
         # A newer method may have evaluated the same records again.
         is_again = (evaluation.record.event.supersedes or "").endswith(f"-{facts['as_of']}")
         id = f"packet-v{METHOD}-{facts['as_of']}" + f"-{index}" * is_again

@@ -16,6 +16,7 @@ from deedlog.http.paths import episode_path
 from deedlog.log import Log
 from deedlog.verify.packets import CLAIMED, FORMAT, signature_of
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.conclusions import HeldOpinion
 from prov_models.episodes.losses import lost
 from prov_models.episodes.model import EpisodeGraph, Node, is_person
 from prov_models.packets.facts import HeldPacket
@@ -28,7 +29,7 @@ class PacketSubject:
 
     def __init__(self, log: Log, name: str, packet: HeldPacket, agent: str | None = None) -> None:
         self.log, self.packet, self.agent = log.at(), packet, agent
-        self.episode: EpisodeGraph = Episodes(log.at(packet.facts["as_of"] + 1)).get(name)
+        self.episode: EpisodeGraph = Episodes(log, size=packet.facts["as_of"] + 1).get(name)
         nodes = self.episode.nodes.values()
         self.agents = list(dict.fromkeys(node.event.agent for node in nodes if node.event.agent))
         if agent is not None and agent not in self.agents:
@@ -81,6 +82,7 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
     memory, sure = subject.of_type("memory"), subject.confidence
     confidence = {"record": sure.index, "confidence": sure.event.confidence or 0} if sure else None
     declarations = {s.declaration.index: s.declaration for s in subject.steps if s.declaration}
+    opinion = next(HeldOpinion.recorded(subject.log, episode, episode.end), None)
     now = Episodes(subject.log, content=False)
     return {
         "v": FORMAT,
@@ -109,6 +111,9 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
             "confidence": confidence,
             "evaluation": facts["evaluation"],
             "attribution": facts["attribution"],
+            "opinion": opinion.to_json(used=False, content=content and not agent)
+            if opinion
+            else None,
         },
         "resources": resources(subject.steps, None, used["factors"]) if agent else used,
         "reviews": claims(episode.of_type("review")),

@@ -10,7 +10,7 @@ from deedlog.format.records import Record
 from deedlog.log import Log, Selection, about
 from prov_models.evaluation import evaluations
 
-METHOD = 1
+METHOD = 2
 
 # Facts hold no free text, so a check keeps a code and figures, and these put them into words.
 _WORDS = {

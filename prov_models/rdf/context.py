@@ -114,7 +114,7 @@ class EventContext:
         episode that holds that link.
         """
         name = self._episode.name
-        links = [(n, link.to) for n in self._nodes for link in n.links if self._episode.mentions]
+        links = [(n, link.to) for n in self._nodes for link in n.links if self._episode.is_named]
         leaving = [(node, to) for node, to in links if to.episode != name]
         if not leaving or all(self.record(to).index < node.index for node, to in links):
             return {}

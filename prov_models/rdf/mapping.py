@@ -232,7 +232,7 @@ class _Mapping:
                 _keep_surest(informants, self._ref(record), link.inferred)
                 if link.via == "parent" and node.is_verdict:
                     self._add(subject, "dl:judges", self._ref(record))
-                if link.via == "parent" and _has_output(record.event):
+                if link.via in ("parent", "content") and _has_output(record.event):
                     _keep_surest(outputs, self._product(record), link.inferred)
         for place in node.missing:
             informants[self._gap(place)] = "parents" in guessed

@@ -5,12 +5,15 @@ from typing import Any
 from deedlog.events import Head
 from deedlog.format.records import Record
 from deedlog.log import Log, about
+from prov_models.episodes.conclusions import LINK, OPINION, kind_of
 from prov_models.rdf.terms import TYPE, Triple, iri, literal, moment
 
 _CONCLUSIONS = {
     "evaluation": "dl:Evaluation",
     "explanation": "dl:Explanation",
     "packet": "dl:Packet",
+    LINK: "dl:InferredLink",
+    OPINION: "dl:Opinion",
 }
 _FACTS: dict[str, tuple[str, Any]] = {
     "outcome": ("dl:evaluatedOutcome", str),
@@ -37,7 +40,7 @@ def concerns(record: Record) -> str | None:
     event = record.event
     heads = (each.episode for each in event.evidence if isinstance(each, Head))
     about_this = (name for name in heads if about(name) == event.episode)
-    return next(about_this, None) if event.type in _CONCLUSIONS else None
+    return next(about_this, None) if kind_of(event) in _CONCLUSIONS else None
 
 
 def conclusion(record: Record) -> list[Triple]:
@@ -45,7 +48,7 @@ def conclusion(record: Record) -> list[Triple]:
     if (name := concerns(record)) is None:
         return []
     event = record.event
-    said = [(TYPE, each) for each in (_CONCLUSIONS[event.type], "dl:Conclusion", "prov:Entity")]
+    said = [(TYPE, each) for each in (_CONCLUSIONS[kind_of(event)], "dl:Conclusion", "prov:Entity")]
     said += [(each, iri("episode", name)) for each in ("dl:about", "prov:wasInfluencedBy")]
     said += record_pairs(record)
     heads = [each for each in event.evidence if isinstance(each, Head) and each.episode == name]

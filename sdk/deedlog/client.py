@@ -5,7 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Literal, overload
 
-from deedlog.answers.attribution import AttributionAcross, EpisodeAttribution
+from deedlog.answers.attribution import (
+    Agreement,
+    AttributionAcross,
+    EpisodeAttribution,
+    ValueLineage,
+)
 from deedlog.answers.episodes import Detail, Lineage, Match, Reviewed, SparqlResults, Summary
 from deedlog.answers.evaluation import Evaluation, Steadiness
 from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
@@ -197,6 +202,14 @@ class Client(Administration):
         """Figures over many episodes, by agent, role, team or tool."""
         scope = given(task=task, team=team, since=since, until=until, max_records=max_records)
         return self.get("/v1/attribution", level=level, **scope)
+
+    def value_lineage(self, episode: str, value: str) -> ValueLineage:
+        """Where a value came from, and each step that held it."""
+        return self.get(episode_path(episode, "lineage"), value=value)
+
+    def agreement(self, *, limit: int | None = None) -> Agreement:
+        """How often attribution had named the step that a reviewer then rejected."""
+        return self.get("/v1/agreement", **given(limit=limit))
 
     def explain(
         self,

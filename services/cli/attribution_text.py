@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from deedlog.io.text import counted
 from services.runtime.output import cell, print_rows, print_table, say
 
 Answer = Mapping[str, Any]
@@ -16,6 +17,7 @@ _SIGNED = {
 }
 _TROUBLES = {
     "assumed": "; the result is assumed to be bad",
+    "failure": "; a failure in it was never repaired",
     "died": "; it went silent without ending",
     "open": "; it has not ended, and may still be running",
     "target": "; the target is bad",
@@ -29,7 +31,7 @@ def print_attribution(answer: Answer) -> None:
         say(f"Target: {target['artifact']}, produced by {_place(target, answer)}.")
     elif target["event"]:
         say(f"Target: {target['event']}.")
-    _print_fault(answer)
+    print_fault(answer)
     _print_errors(answer)
     if answer["accountability"]:
         _print_accountability(answer["accountability"], answer)
@@ -53,30 +55,89 @@ def _more(count: int) -> None:
         say(f"  and {count:,} more; see --json")
 
 
-def _print_fault(answer: Answer) -> None:
+def _chance(share: float) -> str:
+    """No guess is shown as certain, or as impossible."""
+    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def _print_quotes(quotes: Sequence[Answer], answer: Answer) -> None:
+    for each in quotes:
+        say(f"    {_place(each, answer)} at {each['at']}: {each['text']}")
+
+
+def print_fault(answer: Answer) -> None:
     say()
     if not (fault := answer["fault"]):
         say(answer["note"])
+        for each in answer["altered"][:_SHOWN]:
+            say(
+                f"But {each['agent']} may have altered a value at {_place(each, answer)}:"
+                f" read {each['from']}, passed on {each['value']}."
+            )
         if answer["trouble"] in (None, "open"):
             say("If you know that it is bad, ask again with --assume-bad.")
         return
     title = "Fault (recorded)" if fault["basis"] == "recorded" else "Suspect (inferred, not proven)"
-    say(f"{title}: {_who(fault)}, at {_place(fault, answer)}")
+    likely = "" if fault["confidence"] is None else f"; {_chance(fault['confidence'])} likely"
+    say(f"{title}: {_who(fault)}, at {_place(fault, answer)}{likely}")
     say(f"  {fault['reason']}")
-    if fault["detail"]:
+    if fault["detail"] and fault["detail"] not in fault["reason"]:
         say(f"  Detail: {fault['detail']}")
+    if fault["kind"] in ("altered", "invented"):
+        _print_quotes(fault["quotes"], answer)
     say(f"  Records: {cell(fault['evidence'])}")
     hops = [_place(each, answer) for each in answer["fault_path"]]
     if len(hops) > _PATH_SHOWN:
         hops[_PATH_SHOWN // 2 : -_PATH_SHOWN // 2] = ["..."]
     say(f"  Path ({fault['path']}): {' > '.join(hops)}")
+    if (seen := answer["seen"]) and seen["index"] != fault["index"]:
+        say(f"\nSeen ({seen['basis']}): {_who(seen)}, at {_place(seen, answer)}")
+        say(f"  {seen['reason']}")
+        if seen["detail"] and seen["detail"] not in seen["reason"]:
+            say(f"  Detail: {seen['detail']}")
     if others := answer["suspects"][1:]:
         say("\nOther suspects:")
         for each in others[:_SHOWN]:
-            say(f"  {each['basis']}: {each['reason']}")
+            odds = "" if each["confidence"] is None else f", {_chance(each['confidence'])}"
+            say(f"  {each['basis']}{odds}: {each['reason']}")
         _more(len(others) - _SHOWN)
+    for level, rows in answer["odds"].items() if fault["confidence"] is not None else ():
+        if len(rows) > 1 and (named := [it for it in rows if it["confidence"] >= 0.01]):
+            shares = (f"{it['name'] or 'none'} {_chance(it['confidence'])}" for it in named)
+            say(f"By {level.removesuffix('s')}: {', '.join(shares)}")
     if judge := answer.get("judge"):
         say(f"\nJudge: {judge['note']}")
+    if answer["cone"].get("linked") is False:
+        say(
+            "\nLinks between episodes are still being inferred, so a cause upstream may be missing."
+        )
+
+
+def print_lineage(answer: Answer, episode: str) -> None:
+    here = {"episode": episode}
+    for each in answer["hops"]:
+        how = each["how"]
+        if how in ("computed", "altered"):
+            how += f" from {each['from']} ({each['note']})"
+        say(f"{each['agent'] or each['type']}, at {_place(each, here)}: {each['value']}, {how}")
+        _print_quotes(each["quotes"], here)
+    _more(answer["omitted"].get("hops", 0))
+    say("\nThe passages are on record. How each step came by the value is inferred from them.")
+
+
+def print_agreement(answer: Answer) -> None:
+    if not answer["episodes"]:
+        return say("No reviewer has rejected a step of an episode that had ended.")
+    say(f"Reviewers rejected a step of {counted(answer['episodes'], 'episode')}. Until then:")
+    say(f"  that step was the first suspect in {_rate(answer['step'])}")
+    say(f"  it was among the first three in {_rate(answer['step_in_three'])}")
+    say(f"  the first suspect was its agent in {_rate(answer['agent'])}")
+    if answer["confidence"] is not None:
+        say(f"  the stated confidence was {answer['confidence']:.0%} on average")
+    if answer["missed"]:
+        say(f"Missed: {cell(answer['missed'])}")
+    if not answer["complete"]:
+        say("Older reviews were not read; raise --limit for more.")
 
 
 def _print_errors(answer: Answer) -> None:

@@ -1,28 +1,57 @@
-"""Answers an attribution: about one episode if it names one, else across them."""
+"""Answers the questions about fault: in one episode, across them, and of one value."""
 
 import asyncio
 from datetime import UTC, datetime
 
-from deedlog.answers.attribution import AttributionAcross, EpisodeAttribution
+from deedlog.answers.attribution import (
+    Agreement,
+    AttributionAcross,
+    EpisodeAttribution,
+    ValueLineage,
+)
 from deedlog.errors import InvalidInput
-from deedlog.log import Log
 from prov_models.attribution.across import across
+from prov_models.attribution.agreement import agreement
 from prov_models.attribution.answer import Inquiry
+from prov_models.attribution.lineage import lineage
 from prov_models.episodes.assembly import Episodes
-from prov_models.questions import AcrossQuestion, EpisodeQuestion
+from prov_models.questions import AcrossQuestion, AgreementQuestion, EpisodeQuestion, ValueQuestion
 from services.explainer import judge
 from services.explainer.chat import Chat
+from services.explainer.follower import Linker
+from services.runtime.conclusions import Conclusions
 
 
-async def answer(
-    log: Log, chat: Chat | None, asked: EpisodeQuestion | AcrossQuestion
-) -> EpisodeAttribution | AttributionAcross:
-    episodes, now = await asyncio.to_thread(Episodes, log), datetime.now(UTC)
-    if isinstance(asked, AcrossQuestion):
-        return await asyncio.to_thread(across, episodes, asked, now)
-    if asked.judge and chat is None:
-        raise InvalidInput("there is no judge; set DEEDLOG_JUDGE_URL for the explainer")
-    inquiry = await asyncio.to_thread(Inquiry, episodes, asked.episode, asked, now=now)
-    opinion = await judge.consult(chat, inquiry) if chat and asked.judge else None
-    found = await asyncio.to_thread(inquiry.to_json)
-    return {**found, "judge": opinion} if opinion else found
+class Attributions:
+    def __init__(self, linker: Linker, conclusions: Conclusions, chat: Chat | None) -> None:
+        self._linker = linker
+        self._conclusions = conclusions
+        self._chat = chat
+
+    async def _episodes(self) -> tuple[Episodes, bool]:
+        """And whether every link among them has been inferred."""
+        is_linked = await self._linker.is_current()
+        return await asyncio.to_thread(Episodes, self._linker.log), is_linked
+
+    async def answer(
+        self, asked: EpisodeQuestion | AcrossQuestion
+    ) -> EpisodeAttribution | AttributionAcross:
+        (episodes, is_linked), now = await self._episodes(), datetime.now(UTC)
+        if isinstance(asked, AcrossQuestion):
+            return await asyncio.to_thread(across, episodes, asked, now)
+        if asked.judge and self._chat is None:
+            raise InvalidInput("there is no judge; set DEEDLOG_JUDGE_URL for the explainer")
+        inquiry = await asyncio.to_thread(Inquiry, episodes, asked.episode, asked, now=now)
+        if self._chat and asked.judge:
+            await judge.consult(self._chat, inquiry, self._conclusions)
+        found = await asyncio.to_thread(inquiry.to_json)
+        found["cone"]["linked"] = is_linked
+        return found
+
+    async def lineage(self, asked: ValueQuestion) -> ValueLineage:
+        episodes, _ = await self._episodes()
+        return await asyncio.to_thread(lineage, episodes, asked.episode, asked.value)
+
+    async def agreement(self, asked: AgreementQuestion) -> Agreement:
+        episodes, _ = await self._episodes()
+        return await asyncio.to_thread(agreement, episodes.log, asked.limit)

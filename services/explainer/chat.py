@@ -11,7 +11,16 @@ import httpx
 from deedlog.errors import InvalidInput, Unavailable
 from deedlog.format import strictjson
 
-MAX_ANSWER_BYTES = 256 << 10
+MAX_ANSWER_BYTES = 1 << 20
+_ERROR_CHARACTERS = 500
+
+
+class Refusal(Unavailable):
+    """The server's own `words` may quote what it was sent, so they are kept out of the message."""
+
+    def __init__(self, message: str, words: str = "") -> None:
+        super().__init__(message)
+        self.words = words
 
 
 @dataclass(frozen=True)
@@ -21,23 +30,26 @@ class Chat:
     key: str | None = field(default=None, repr=False)
     timeout: float = 10  # seconds for a whole answer, however it trickles in
 
-    async def complete(self, system: str, user: str, max_tokens: int = 400) -> str:
+    async def complete(self, system: str, user: str) -> str:
+        """It sets no temperature and no limit on tokens, since reasoning models refuse those."""
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
-        asked = {"model": self.model, "messages": messages, "temperature": 0}
+        asked = {"model": self.model, "messages": messages}
         try:
             async with asyncio.timeout(self.timeout):
-                body = await self._post(strictjson.dumps(asked | {"max_tokens": max_tokens}))
+                body = await self._post(strictjson.dumps(asked))
         except TimeoutError:
             raise Unavailable(f"the model gave no answer in {self.timeout:g} s") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise Unavailable(f"the model cannot be reached: {type(error).__name__}") from None
         try:
             text = strictjson.loads(body)["choices"][0]["message"]["content"]
+            if isinstance(text, list):
+                text = "".join(part["text"] for part in text if part["type"] == "text")
         except (InvalidInput, LookupError, TypeError):
             text = None
         if not isinstance(text, str):
             raise Unavailable("the model's answer is not a chat completion")
-        return text.strip()
+        return text.rpartition("</think>")[2].strip()
 
     async def _post(self, request: bytes) -> bytes:
         url = httpx.URL(self.url)
@@ -50,11 +62,13 @@ class Chat:
         client = httpx.AsyncClient(timeout=None, trust_env=not local, verify=not local)
         target = url.copy_with(path=f"{path}/chat/completions")
         async with client, client.stream("POST", target, content=request, headers=headers) as reply:
-            if not reply.is_success:
-                raise Unavailable(f"the model's server answered {reply.status_code}")
             body = bytearray()
             async for chunk in reply.aiter_raw():
                 body += chunk
                 if len(body) > MAX_ANSWER_BYTES:
-                    raise Unavailable(f"the model's answer is past {MAX_ANSWER_BYTES >> 10} KiB")
+                    raise Unavailable(f"the model's answer is past {MAX_ANSWER_BYTES >> 20} MiB")
+            if not reply.is_success:
+                words = " ".join(body.decode(errors="replace").split())
+                words = (words.replace(self.key, "…") if self.key else words)[:_ERROR_CHARACTERS]
+                raise Refusal(f"the model's server answered {reply.status_code}", words)
             return bytes(body)

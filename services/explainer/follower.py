@@ -2,28 +2,73 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
 from deedlog.errors import Unavailable
 from deedlog.format.records import Record
-from deedlog.log import Log
+from deedlog.log import Log, Selection
+from prov_models.episodes.content import CALLS
+from services.explainer.links import LinkIndex
+from services.runtime.conclusions import Conclusions
 from services.runtime.follower import Bookmark, Follower
 
 VERSION = "1"
+LINKS_VERSION = "1"
+_PATIENCE_SECONDS = 10  # of a question, for the links among the records that it is about
 # Given each page of envelopes, perhaps twice. It returns once what it makes of them is recorded.
 Maker = Callable[[list[Record]], Awaitable[None]]
 
 
+class Linker(Follower):
+    """It has a position of its own, so that no wait for a precedent holds a link back."""
+
+    name = "linker"
+    reads_content = False
+
+    def __init__(self, log: Log, bookmark: Bookmark, conclusions: Conclusions) -> None:
+        super().__init__(log, bookmark)
+        self._index = LinkIndex(log, bookmark.folder / "links.db")
+        self._conclusions = conclusions
+
+    async def apply(self, records: list[Record]) -> None:
+        await self._conclusions.record(await asyncio.to_thread(self._take, records))
+
+    def _take(self, records: list[Record]) -> list[dict[str, Any]]:
+        calls = [each.index for each in records if each.event.type in CALLS]
+        read = self.log.scan(Selection(calls[0], calls[-1] + 1)) if calls else ()
+        wanted = set(calls)
+        whole = {each.index: each for each in read if each.index in wanted}
+        return self._index.take([whole.get(each.index, each) for each in records])
+
+    async def is_current(self) -> bool:
+        """Wait a little for the links among all that the log now holds."""
+        with suppress(Unavailable):
+            await self.catch_up(await asyncio.to_thread(self.log.size), _PATIENCE_SECONDS)
+            return True
+        return False
+
+
 class Explainer(Follower):
-    """It keeps no files but its position: the log says what has been concluded already."""
+    """It keeps only its position: the log says what has been concluded already."""
 
     name = "explainer"
     reads_content = False
 
-    def __init__(self, log: Log, bookmark: Bookmark, makers: Sequence[Maker]) -> None:
+    def __init__(
+        self, log: Log, bookmark: Bookmark, linker: Linker, makers: Sequence[Maker]
+    ) -> None:
         super().__init__(log, bookmark)
+        self._linker = linker
         self._makers = makers
 
+    def status(self) -> dict[str, Any]:
+        both = self.bookmark, self._linker.bookmark
+        failures = [index for each in both for index in each.failures]
+        return {"position": min(each.position for each in both), "failures": failures}
+
     async def apply(self, records: list[Record]) -> None:
+        await self._linker.catch_up(records[-1].index + 1)  # a packet's fault follows the links
         for maker in self._makers:
             await maker(records)
 

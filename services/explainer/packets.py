@@ -15,7 +15,7 @@ from prov_models.gate.policy import GatePolicy
 from prov_models.packets.facts import HeldPacket, in_words
 from prov_models.parts import pick
 from prov_models.questions import AboutEpisode, GateQuestion
-from services.explainer.follower import check_size
+from services.explainer.follower import Linker, check_size
 from services.explainer.settings import ExplainerSettings
 from services.runtime.conclusions import Conclusions
 
@@ -25,12 +25,17 @@ _MAX_POLICY_BYTES = 1 << 20
 
 class Packets:
     def __init__(
-        self, settings: ExplainerSettings, log: SignedLog | RemoteLog, conclusions: Conclusions
+        self,
+        settings: ExplainerSettings,
+        log: SignedLog | RemoteLog,
+        conclusions: Conclusions,
+        linker: Linker,
     ) -> None:
         factors = pick(Factors, dict(settings))
         self._log = log
         self._maker = Maker(log, log.proof, read_policy(settings.gate_policy), factors)
         self._conclusions = conclusions
+        self._linker = linker
 
     async def apply(self, records: list[Record]) -> None:
         evaluated = dict.fromkeys(
@@ -49,7 +54,8 @@ class Packets:
     async def find(self, asked: AboutEpisode) -> PacketFound:
         """Record the packet that is due, if the follower has not yet. Else a provisional one."""
         await check_size(self._log, asked.size)
-        await self._record(asked.episode)
+        if await self._linker.is_current():
+            await self._record(asked.episode)
         if packet := await asyncio.to_thread(HeldPacket.holding, self._log, asked.episode):
             return {"index": packet.record.index if packet.record else None, "facts": None}
         facts = await asyncio.to_thread(self._maker.provisional, asked.episode)

@@ -1,14 +1,12 @@
-"""Runs the explainer: attribution, triggers, explanations, advice, packets and the gate."""
+"""Runs the explainer: attribution, links, triggers, explanations, advice, packets and the gate."""
 
 import asyncio
-from functools import partial
 
-from services.explainer import attribution
 from services.explainer.alerts import Alerts
 from services.explainer.answers import Answers
-from services.explainer.chat import Chat
+from services.explainer.attribution import Attributions
 from services.explainer.explaining import Explaining
-from services.explainer.follower import VERSION, Explainer
+from services.explainer.follower import LINKS_VERSION, VERSION, Explainer, Linker
 from services.explainer.packets import Packets
 from services.explainer.settings import ExplainerSettings as Settings
 from services.runtime import queries
@@ -23,21 +21,28 @@ async def serve(settings: Settings) -> None:
         await wait_for_charter(log)
         bookmark = await asyncio.to_thread(Bookmark, settings, "explainer", log, VERSION)
         conclusions = Conclusions("explainer", settings, bus, log)
-        rewriter, judge = (_chat(settings, role) for role in ("reword", "judge"))
+        own = await asyncio.to_thread(Bookmark, settings, "explainer/links", log, LINKS_VERSION)
+        linker = await asyncio.to_thread(Linker, log, own, conclusions)
+        rewriter, judge = settings.chat("reword"), settings.chat("judge")
         explaining = Explaining(bus, log, conclusions, rewriter)
         answers = Answers(explaining)
-        packets = Packets(settings, log, conclusions)
+        packets = Packets(settings, log, conclusions, linker)
         await bus.answer(queries.GATE, packets.judge)
         await bus.answer(queries.PACKET, packets.find)
         await bus.answer(queries.EXPLAIN, answers.explain)
         await bus.answer(queries.ADVICE, answers.advise)
-        await bus.answer(queries.ATTRIBUTION, partial(attribution.answer, log, judge))
+        attributions = Attributions(linker, conclusions, judge)
+        await bus.answer(queries.ATTRIBUTION, attributions.answer)
+        await bus.answer(queries.LINEAGE, attributions.lineage)
+        await bus.answer(queries.AGREEMENT, attributions.agreement)
         has_backlog = await asyncio.to_thread(log.size) > max(bookmark.position, 1)
         makers = [Alerts(explaining, has_backlog).apply, packets.apply]
-        await Explainer(log, bookmark, makers).follow(bus)
-
-
-def _chat(settings: Settings, role: str) -> Chat | None:
-    parts = ("url", "model", "key", "timeout")
-    url, model, key, timeout = (getattr(settings, f"{role}_{each}") for each in parts)
-    return Chat(url, model, key and key.get_secret_value(), timeout) if url else None
+        following = [
+            asyncio.create_task(each.follow(bus))
+            for each in (linker, Explainer(log, bookmark, linker, makers))
+        ]
+        try:
+            await asyncio.gather(*following)
+        finally:
+            for task in following:
+                task.cancel()

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from pydantic import Field, SecretStr
 
+from services.explainer.chat import Chat
 from services.runtime.settings import Settings
 
 _Factor = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
@@ -27,7 +28,7 @@ class ExplainerSettings(Settings):
     )
     judge_model: str = Field("default", description="The judge's model.")
     judge_key: SecretStr | None = Field(None, description="The API key for the judge's URL.")
-    judge_timeout: float = Field(40, gt=0, le=100, description="Seconds to wait for the judge.")
+    judge_timeout: float = Field(90, gt=0, le=100, description="Seconds to wait for the judge.")
     reword_url: str | None = Field(
         None,
         pattern="^https?://",
@@ -40,3 +41,8 @@ class ExplainerSettings(Settings):
     reword_timeout: float = Field(
         5, gt=0, le=20, description="Seconds for each of the two tries at a rewording."
     )
+
+    def chat(self, role: str) -> Chat | None:
+        parts = ("url", "model", "key", "timeout")
+        url, model, key, timeout = (getattr(self, f"{role}_{each}") for each in parts)
+        return Chat(url, model, key and key.get_secret_value(), timeout) if url else None

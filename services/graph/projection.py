@@ -15,6 +15,7 @@ import pyoxigraph as ox
 from deedlog.format.records import Record
 from deedlog.log import Log, is_run
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.conclusions import LINK, kind_of
 from prov_models.rdf import terms
 from prov_models.rdf.mapping import describe
 from prov_models.rdf.records import concerns, conclusion, conclusions
@@ -72,7 +73,8 @@ class Projection:
         parsed = {record.index: record for record in records}
         batch = _Batch()
         self._retract_kinds(events, batch)
-        for name in self._changed_by(events):
+        links = [each for each in records if kind_of(each.event) == LINK]
+        for name in self._changed_by(events, links):
             self._describe(name, log, parsed, batch)
             if batch.work >= _BATCH_TRIPLES:
                 self._write(batch, log.size())
@@ -90,8 +92,9 @@ class Projection:
             self.store.backup(target)
             return self.generation
 
-    def _changed_by(self, records: Sequence[Record]) -> list[str]:
-        latest = {key: record.index for record in records for key in keys_of(record)}
+    def _changed_by(self, records: Sequence[Record], links: Sequence[Record]) -> list[str]:
+        in_order = sorted((*records, *links), key=lambda each: each.index)
+        latest = {key: record.index for record in in_order for key in keys_of(record)}
         changes = [(record.event.episode, record.index) for record in records]
         changes += [(name, latest[key]) for key, name in self._claims.on(latest)]
         unseen = (name for name, index in changes if index >= self._described_at.get(name, 0))

@@ -22,6 +22,7 @@ from ledger.writing.appending import Appender
 from services.bridge import revision
 from services.bridge.assembly import events_for, placement
 from services.bridge.runs import Runs
+from services.explainer.links import LinkIndex
 from services.formats.files.found import EventEntry, Found, SpanEntry, Unreadable
 from services.formats.files.reading import read
 from services.formats.roster import Roster
@@ -53,6 +54,9 @@ class Scratch(Appender):
                     tally.count(each.where, self.publish(event))
         if tally.traces:
             tally.place(self._bridge(tally.traces))
+        with closing(LinkIndex(self.log)) as index:
+            for event in index.take(list(self.log.scan(Selection()))):
+                self.append(parse_submission(event), "explainer")
 
     def _receive(self, span: dict[str, Any]) -> Receipt:
         try:

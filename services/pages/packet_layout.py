@@ -123,6 +123,9 @@ def _outcome(packet: Json) -> Iterator[Block]:
             why += f" The step's {' and '.join(f['guessed'])}: its publisher's guess."
         basis = "inferred" if f["guessed"] else f["basis"]
         rows.append([f"Fault ({basis})", f"{f['agent']}, in {step}. {why}"])
+    if opinion := outcome.get("opinion"):
+        words = f"{opinion['note']} {opinion.get('opinion', '')}".strip()
+        rows.append(["A model's opinion", words + _from(opinion["index"])])
     yield from (Heading("Outcome"), Table([], rows))
     if shares := [
         [each["name"], each["steps"], f"{each['share']:.0%}", f"{each['dependence']:.0%}"]

@@ -22,12 +22,12 @@ class Conclusions:
         self._service = service
         self._folder = settings.folder
         self._publisher = bus.publisher(service)
-        self._log = log
+        self.log = log
         self._charters = Charters()
 
     def holds(self, episode: str, id: str) -> bool:
         """Whether the log has this event. It reads the log, so call it off the event loop."""
-        return self._log.first(Selection(episode=episode, id=id, content=False)) is not None
+        return self.log.first(Selection(episode=episode, id=id, content=False)) is not None
 
     async def record(self, events: Sequence[dict[str, Any]], timeout: float = 30) -> list[Receipt]:
         """The receipts of those that this call added to the log. A retired ledger takes none.
@@ -54,7 +54,7 @@ class Conclusions:
         return [each for each in receipts if each.status == "recorded"]
 
     def _unrecorded(self, events: Sequence[dict[str, Any]]) -> tuple[Charter, list[dict[str, Any]]]:
-        charter = self._charters.read(self._log)
+        charter = self._charters.read(self.log)
         if charter.retired:
             return charter, []
         return charter, [each for each in events if not self.holds(each["episode"], each["id"])]

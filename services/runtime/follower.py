@@ -43,7 +43,7 @@ class Bookmark:
     """
 
     def __init__(self, settings: Settings, service: str, log: Log, version: str) -> None:
-        self._lock = settings.folder.lock(service)
+        self._lock = settings.folder.lock(service.replace("/", "-"))
         self._log = log
         self._version = version
         self.folder: Path = settings.folder.projection(service)

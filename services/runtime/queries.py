@@ -6,7 +6,12 @@ from typing import Any, Generic, TypeVar, get_args
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from deedlog.answers.attribution import AttributionAcross, EpisodeAttribution
+from deedlog.answers.attribution import (
+    Agreement,
+    AttributionAcross,
+    EpisodeAttribution,
+    ValueLineage,
+)
 from deedlog.answers.episodes import Placed, Reread
 from deedlog.answers.evaluation import Evaluation, Reliability
 from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
@@ -50,6 +55,8 @@ _EPISODE = "/v1/episodes/{episode}"
 ATTRIBUTION = BusQuery[q.AttributionQuestion, EpisodeAttribution | AttributionAcross](
     "attribution", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110
 )
+LINEAGE = BusQuery[q.ValueQuestion, ValueLineage]("lineage", f"GET {_EPISODE}/lineage")
+AGREEMENT = BusQuery[q.AgreementQuestion, Agreement]("agreement", "GET /v1/agreement", 110)
 EVALUATION = BusQuery[q.AboutEpisode, Evaluation]("evaluation", f"GET {_EPISODE}/evaluation")
 RELIABILITY = BusQuery[q.AboutReliability, Reliability]("reliability", "GET /v1/reliability")
 EXPLAIN = BusQuery[q.AboutSituation, Explanation]("explain", "POST /v1/explain", 90)

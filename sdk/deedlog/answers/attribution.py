@@ -7,6 +7,13 @@ from typing_extensions import TypedDict
 from deedlog.answers.episodes import Acted, Basis, Located, Outcome
 from deedlog.answers.evaluation import Estimate
 
+How = Literal["given", "observed", "copied", "computed", "altered", "unsourced"]
+FailureKind = Literal[
+    "altered", "invented", "call", "tool", "code", "error", "rejected", "policy", "citation",
+    "departure", "loop", "input", "unclear",
+]  # fmt: skip
+Trouble = Literal["target", "outcome", "failure", "died", "assumed", "open"]
+
 
 class StepAt(Acted):
     type: str
@@ -15,8 +22,20 @@ class StepAt(Acted):
     tool: str | None
 
 
+class Quote(TypedDict):
+    """A passage as written. `at` is a JSON pointer into the event's `data`."""
+
+    episode: str
+    event: str
+    at: str
+    text: str
+
+
 class Suspicion(StepAt):
     basis: Basis
+    confidence: float | None  # of an inferred one, the chance that it is the step at fault
+    kind: FailureKind
+    quotes: list[Quote]
     signals: list[str]
     reason: str
     detail: str | None
@@ -25,6 +44,40 @@ class Suspicion(StepAt):
     guessed: list[str]
     path: Basis
     evidence: list[int]
+
+
+class Likelihood(TypedDict):
+    name: str | None
+    confidence: float
+
+
+class Odds(TypedDict):
+    """The chance that the fault is each one's, over all steps and not only the listed ones."""
+
+    agents: list[Likelihood]
+    roles: list[Likelihood]
+    teams: list[Likelihood]
+
+
+class _Held(StepAt):
+    value: str  # as this step wrote it
+    how: How
+    note: str | None  # the calculation, or the kind of slip
+    quotes: list[Quote]
+
+
+_From = TypedDict("_From", {"from": str | None})
+
+
+class ValueHop(_Held, _From):
+    """A step that held a value. How it came by it is always inferred."""
+
+
+class ValueLineage(TypedDict):
+    value: str
+    source: ValueHop
+    hops: list[ValueHop]
+    omitted: dict[str, int]
 
 
 class Harmed(StepAt):
@@ -157,6 +210,7 @@ class Coverage(TypedDict):
     cut: bool
     beyond: list[str]
     erased: int
+    linked: NotRequired[bool]  # false while links between episodes are still being inferred
 
 
 class PathStep(Located):
@@ -170,6 +224,8 @@ class Opinion(TypedDict):
     episode: NotRequired[str]
     event: NotRequired[str]
     opinion: NotRequired[str]
+    choices: NotRequired[list[dict[str, str]]]  # each with `episode`, `event` and `opinion`
+    index: NotRequired[int]  # of its record
 
 
 class EpisodeAttribution(Contribution):
@@ -180,10 +236,13 @@ class EpisodeAttribution(Contribution):
     target: Aim
     cone: Coverage
     accountability: Accountability | None
-    trouble: Literal["target", "outcome", "died", "assumed", "open"] | None
+    trouble: Trouble | None
     fault: Suspicion | None
+    seen: Suspicion | None
     note: str | None
     suspects: list[Suspicion]
+    odds: Odds
+    altered: list[ValueHop]
     fault_path: list[PathStep]
     recovered: list[Harmed]
     unrecovered: list[Harmed]
@@ -194,6 +253,18 @@ class EpisodeAttribution(Contribution):
     judge: NotRequired[Opinion]
 
 
+class Agreement(TypedDict):
+    """How often attribution, made just before a reviewer rejected a step, had named that step."""
+
+    episodes: int
+    step: Estimate
+    step_in_three: Estimate
+    agent: Estimate
+    confidence: float | None  # the mean that was stated for the first suspect
+    missed: list[str]  # episodes in which the step was not among the first three
+    complete: bool
+
+
 class Conduct(TypedDict):
     name: str | None
     episodes: int
@@ -202,6 +273,7 @@ class Conduct(TypedDict):
     failures_originated: int
     originated_recorded: int
     originated_inferred: int
+    named_by_judge: int
     fault_rate: Estimate
     repair_rate: Estimate
     harm_rate: Estimate

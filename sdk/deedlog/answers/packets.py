@@ -4,6 +4,7 @@ from typing import Literal, NotRequired, Required
 
 from typing_extensions import TypedDict
 
+from deedlog.answers.attribution import Opinion
 from deedlog.answers.episodes import Acted, Basis, Outcome
 from deedlog.answers.gate import Attribution, Check, CheckResult, Gate, Resources, Scores
 from deedlog.answers.log import Bundle, Json
@@ -83,6 +84,7 @@ class Ending(TypedDict):
     confidence: dict[str, float] | None
     evaluation: Scores | None
     attribution: Attribution | None
+    opinion: NotRequired[Opinion | None]  # a judge's, which has a record of its own
 
 
 class Links(TypedDict):

@@ -92,6 +92,11 @@ def _verify(bundle: VerifiedBundle, packet: Mapping[str, Any], gate: Any) -> Ver
         facts = packets[release["record"]].statement["facts"]
         recorded = [facts["head"], facts["gate"]["passed"]]
         _same("release", [release["head"], release["passed"]], recorded)
+    if opinion := outcome.get("opinion"):
+        held = {each.index: each for each in records if each.event.episode == about(name)}
+        facts = held[opinion["index"]].statement["facts"]
+        chosen = [[each["episode"], each["event"]] for each in opinion["choices"]]
+        _same("opinion", [opinion["model"], chosen], [facts["model"], facts["choices"]])
     if outcome["verdict"] is not None:
         _same("verdict", outcome["status"], events[outcome["verdict"]].event.status)
     record = packets[packet["signature"]["record"]] if packet["signature"] else None

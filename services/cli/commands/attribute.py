@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from services.cli.asking import Asking, asking
-from services.cli.attribution_text import print_across, print_attribution
+from services.cli.attribution_text import print_across, print_agreement, print_attribution
 from services.cli.options import ASK, Since, Until
 from services.runtime.output import warn
 
@@ -69,6 +69,18 @@ def attribute(
             warn("deedlog: these rows are not complete; narrow the question or raise --max-records")
     else:
         print_across(cli.answer(cli.ledger.attribution_across(**asked)))
+
+
+@app.command(rich_help_panel=ASK)
+@asking
+def agreement(
+    cli: Asking,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="The latest reviewed episodes; by default 200.")
+    ] = None,
+) -> None:
+    """Say how often attribution had named the step that a reviewer then rejected."""
+    print_agreement(cli.answer(cli.ledger.agreement(limit=limit)))
 
 
 def _refuse(flags: dict[str, Any], why: str) -> None:

@@ -11,6 +11,7 @@ from deedlog.io.terminal import printable
 from deedlog.io.text import decode_text
 from prov_models.rdf.formats import FORMATS, GRAPH_FORMATS, TABLE_FORMATS, format_named
 from services.cli.asking import Asking, asking
+from services.cli.attribution_text import print_lineage
 from services.cli.options import ASK, Since, Token, Until, Url
 from services.runtime.output import print_json, print_rows, print_table, save, say, warn
 
@@ -119,13 +120,24 @@ def export(
 @asking
 def lineage(
     cli: Asking,
-    artifact: Annotated[str, typer.Argument(help="An artifact's id.")],
+    artifact: Annotated[str | None, typer.Argument(help="An artifact's id.")] = None,
+    episode: Annotated[str | None, typer.Option(help="The episode that holds --value.")] = None,
+    value: Annotated[
+        str | None, typer.Option(help="A value in any spelling, or a passage.")
+    ] = None,
     forward: Annotated[bool, typer.Option("--forward", help="What it reached.")] = False,
     depth: Annotated[int | None, typer.Option(min=0, help="Follow only so many links.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Nodes; by default 10,000.")] = None,
     wait: Wait = True,
 ) -> None:
-    """Show everything that an artifact came from, or everything that it reached."""
+    """Show where an artifact or a value came from, or everything that an artifact reached."""
+    if episode is not None and value is not None:
+        if artifact is not None or forward or depth is not None or limit is not None:
+            raise Misconfigured("--value takes no artifact, --forward, --depth or --limit")
+        chain = cli.answer(cli.ledger.value_lineage(episode, value))
+        return print_lineage(chain, chain["hops"][-1]["episode"])
+    if artifact is None or episode is not None or value is not None:
+        raise Misconfigured("give an artifact's id, or both --episode and --value")
     found = cli.ledger.lineage(artifact, forward=forward, depth=depth, limit=limit, wait=wait)
     if events := cli.answer(found)["events"]:
         shown = ({**each, "inferred": each["inferred"] or None} for each in events)

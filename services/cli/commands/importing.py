@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from deedlog.errors import Unavailable
+from deedlog.errors import Misconfigured, Unavailable
 from deedlog.io.text import counted
 from services.cli.asking import Asking, asking
+from services.cli.attribution_text import print_fault
 from services.cli.options import ASK, OPERATE, RECORD, AsJson
 from services.runtime.output import cell, print_json, print_rows, print_table, say, warn
 
 if TYPE_CHECKING:
+    from prov_models.episodes.assembly import Episodes
     from services.formats.files.found import Found
 
 app = typer.Typer()
+_TOLD = 3
 Files = Annotated[
     list[Path],
     typer.Argument(
@@ -77,10 +80,13 @@ def analyze(
     assume_bad: Annotated[
         bool, typer.Option("--assume-bad", help="Look for a fault whatever the outcome.")
     ] = False,
+    judge: Annotated[
+        bool,
+        typer.Option("--judge", help="Send the content to the configured model for its opinion."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Evaluate and attribute the episodes in files, with no server and nothing stored."""
-    from prov_models.attribution.answer import attribute
     from prov_models.episodes.assembly import Episodes
     from prov_models.evaluation.making import evaluate
     from services.formats.unread import in_words, unread_of
@@ -88,6 +94,7 @@ def analyze(
     from services.importer.tally import ImportTally
     from services.runtime.process import collect_seldom
 
+    attribute = _attributing(assume_bad, judge)
     collect_seldom()
     scratch, tally = Scratch(), ImportTally(warn)
     scratch.load(_read(files, roster, mapping, warn), tally)
@@ -96,7 +103,7 @@ def analyze(
         {
             "episode": name,
             "evaluation": evaluate(episodes, name, scratch.charter.thresholds),
-            "attribution": attribute(episodes, name, assume_bad=assume_bad),
+            "attribution": attribute(episodes, name),
             "unread": unread_of(episodes.get(name)),
         }
         for name in tally.episodes
@@ -128,6 +135,31 @@ def reread(
         say(f"Left as they are, since spans of theirs are erased: {cell(done['erased'])}")
 
 
+def _attributing(assume_bad: bool, judge: bool) -> Callable[["Episodes", str], Any]:
+    import asyncio
+
+    from prov_models.attribution.answer import Inquiry
+    from prov_models.questions import EpisodeOptions
+
+    chat = None
+    if judge:
+        from services.explainer.settings import ExplainerSettings
+
+        if not (chat := ExplainerSettings.load().chat("judge")):
+            raise Misconfigured("there is no judge; set DEEDLOG_JUDGE_URL")
+    asked = EpisodeOptions.model_validate({"assume_bad": assume_bad})
+
+    def attribute(episodes: "Episodes", name: str) -> Any:
+        inquiry = Inquiry(episodes, name, asked)
+        if chat:
+            from services.explainer.judge import consult
+
+            asyncio.run(consult(chat, inquiry))
+        return inquiry.to_json()
+
+    return attribute
+
+
 def _read(
     files: list[Path], roster: Path | None, mapping: Path | None, note: Callable[[str], None]
 ) -> Iterator["Found"]:
@@ -151,5 +183,10 @@ def _print_analysis(results: list[dict[str, Any]]) -> None:
         attribution = results[0]["attribution"]
         say()
         print_rows(attribution["agents"], "name steps share dependence", name="agent")
-        if fault := attribution["fault"]:
-            say(f"\nThe fault ({fault['basis']}): {fault['reason']}")
+    # Of many episodes, the table says who; of a few, there is room to say why.
+    found = [each["attribution"] for each in results]
+    told = [each for each in found if each["fault"] or each["altered"]]
+    for attribution in told if len(told) <= _TOLD else ():
+        if len(results) > 1:
+            say(f"\n{attribution['episode']}:")
+        print_fault(attribution)

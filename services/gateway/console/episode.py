@@ -15,6 +15,7 @@ from deedlog.http.paths import episode_path
 from deedlog.log import Selection, about
 from ledger.store import SignedLog
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.conclusions import kind_of
 from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.explanation import explanations
 from prov_models.packets.facts import HeldPacket
@@ -93,7 +94,9 @@ def _read(
     boxes = [_box(episode, node, own_fault, node.id in on_path, question) for node in shown]
     conclusions = log.scan(Selection(episode=about(name), reverse=True))
     now = datetime.now(UTC)
-    explained = [explanations.read(r, now) for r in conclusions if r.event.type == "explanation"]
+    explained = [
+        explanations.read(r, now) for r in conclusions if kind_of(r.event) == "explanation"
+    ]
     current = (e for e in explained if e["trigger"] == "asked" and e["head"] == episode.head)
     drawn = {node.index for node in nodes}
     return {

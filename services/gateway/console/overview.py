@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from fastapi import Request, Response
@@ -13,6 +14,7 @@ from deedlog.format import times
 from deedlog.format.charter import Charter
 from deedlog.log import Selection, Tag
 from ledger.store import SignedLog
+from prov_models.episodes.conclusions import kind_of
 from prov_models.explanation import explanations
 from services.gateway import listing
 from services.gateway.console.rendering import page
@@ -46,7 +48,9 @@ async def overview(request: Request, gateway: Gateway) -> Response:
 
 def _read(log: SignedLog) -> dict[str, Any]:
     latest = listing.page(log, listing.EpisodeFilter(limit=_EPISODES, reverse=True), _RECORDS)
-    newest = log.select(Selection(tag=Tag.type("explanation"), reverse=True, limit=_EXPLANATIONS))
+    latest_first = Selection(tag=Tag.type("explanation"), reverse=True, limit=_EXPLANATIONS)
+    concluded = islice(log.scan(latest_first), 10 * _EXPLANATIONS)
+    newest = islice((it for it in concluded if kind_of(it.event) == "explanation"), _EXPLANATIONS)
     explained = [explanations.read(record, datetime.now(UTC)) for record in newest]
     rejected = log.count_rejections()
     return {

@@ -4,9 +4,22 @@ from typing import Annotated, Any, Literal, cast
 
 from fastapi import Query, Response
 
-from deedlog.answers.attribution import AttributionAcross, Conduct, EpisodeAttribution
+from deedlog.answers.attribution import (
+    Agreement,
+    AttributionAcross,
+    Conduct,
+    EpisodeAttribution,
+    ValueLineage,
+)
 from deedlog.io.spreadsheet import to_csv
-from prov_models.questions import AcrossQuestion, EpisodeOptions, EpisodeQuestion
+from prov_models.questions import (
+    AcrossQuestion,
+    AgreementQuestion,
+    EpisodeOptions,
+    EpisodeQuestion,
+    ValueQuestion,
+    ValueText,
+)
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.episode_names import EpisodeName
@@ -27,6 +40,20 @@ async def attribution(
     """Who contributed to a result, who answers for it, and whose fault it was if it is bad."""
     asked = EpisodeQuestion(episode=episode, **dict(options))
     return cast(EpisodeAttribution, await gateway.bus.ask(queries.ATTRIBUTION, asked))
+
+
+@router.get("/v1/episodes/{episode}/lineage", dependencies=needs(Right.READ, costly=True))
+async def value_lineage(
+    gateway: Gateway, episode: EpisodeName, value: Annotated[ValueText, Query()]
+) -> ValueLineage:
+    """Where a value came from, and each step that held it, with the passages."""
+    return await gateway.bus.ask(queries.LINEAGE, ValueQuestion(episode=episode, value=value))
+
+
+@router.get("/v1/agreement", dependencies=needs(Right.READ, costly=True))
+async def agreement(gateway: Gateway, asked: Annotated[AgreementQuestion, Query()]) -> Agreement:
+    """How often attribution had named the step that a reviewer then rejected."""
+    return await gateway.bus.ask(queries.AGREEMENT, asked)
 
 
 @router.get(

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from deedlog.answers.explanations import Counsel, Explanation, Explanations, Precedents, Strategies
 from deedlog.events import Name
 from deedlog.log import Selection, Tag, about
+from prov_models.episodes.conclusions import kind_of
 from prov_models.explanation import explanations
 from prov_models.questions import AboutEpisode, AboutPrecedents, AboutSituation
 from services.gateway.access.rights import Right, needs
@@ -54,7 +55,7 @@ def recorded(
         wanted = Selection(start, episode=about(episode), limit=limit + 1)
     rows: list[Explanation] = []
     for record in gateway.log.scan(wanted):
-        if record.event.type == "explanation":
+        if kind_of(record.event) == "explanation":
             if len(rows) == limit:
                 return {"explanations": rows, "next": rows[-1]["index"]}
             rows.append(explanations.read(record, datetime.now(UTC)))

@@ -44,11 +44,9 @@ class Planter:
         return self.add(last)["id"]
 
     def fault(self, last):
-        match self.chance.choice(["error", "policy", "review"]):
+        match self.chance.choice(["error", "review"]):
             case "error":
                 return self.add(last, status="error", generated=["bad output"])
-            case "policy":
-                return self.add(last, type="policy", status="error")
         planted = self.add(last)
         self.events.append(review("qa", "qa", "error", planted["id"], episode=self.episode))
         return planted

@@ -175,7 +175,7 @@ async def test_a_faithful_rewording_gets_through_on_the_second_try():
         lambda text: (500, text.encode()),
         lambda _: (200, b"<html>"),
         lambda _: (200, b'{"choices": [{"message": {"content": null}}]}'),
-        lambda text: text + " " * 300_000,
+        lambda text: text + " " * 1_100_000,
     ],
 )
 async def test_a_server_that_alters_invents_hangs_or_fails_never_gets_through(tmp_path, reword):

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from prov_models.attribution.content import complaint
+from prov_models.episodes.content import complaint
 from prov_models.episodes.model import Node
 
 Cause = Literal["tool", "caller"]
@@ -11,14 +11,14 @@ Cause = Literal["tool", "caller"]
 _STATUS = r"(?:^|\b(?:http|status|code|error) )"
 _WORDS: dict[Cause, re.Pattern[str]] = {
     "tool": re.compile(
-        r"\b(?:time ?out|timed out|deadline|unavailable|unreachable|connect(?:ion)?|network"
+        r"\b(?:time ?out|timed out|deadline|unavailable|unreachable|connect(?:ions?)?|network"
         r"|rate ?limit\w*|too many requests|overload\w*|outage|internal|server error|bad gateway"
-        rf"|crash\w*|out of memory)\b|{_STATUS}(?:5\d\d|429|408)\b"
+        rf"|crash\w*|maintenance|quota|out of memory)\b|{_STATUS}(?:5\d\d|429|408)\b"
     ),
     "caller": re.compile(
         r"\b(?:invalid|validation|malformed|bad (?:request|input|arg\w*)|arguments?|parameters?"
         r"|schema|missing|required|unknown tool|no such|not (?:found|allowed|enough|defined)"
-        r"|does not (?:exist|match|add up)|must|cannot be|insufficient"
+        r"|does not (?:exist|match|add up)|must|cannot be|insufficient|exceeds"
         rf"|(?:type|value|key|name|syntax|index|attribute|import) error)\b|{_STATUS}4(?:00|04|22)\b"
     ),
 }

@@ -1,6 +1,8 @@
-"""Where a run first left its plan, or the way that successful runs of its task went."""
+"""Where a run first left its plan, or the way that successful runs of its task went.
 
-import re
+An extra look-up seldom spoils a run, and reference plans often leave them out, so it is minor.
+"""
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -9,21 +11,13 @@ from deedlog.format import strictjson
 from deedlog.io.text import counted
 from deedlog.log import Selection, Tag
 from prov_models.attribution.cone import Cone
-from prov_models.attribution.suspects import Suspect, hint, phrase
+from prov_models.attribution.fault.suspects import Suspect, hint, phrase
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.content import only_looks
 from prov_models.episodes.model import EpisodeGraph, Node
 
 _RUNS_EXAMINED = 20
 _RUNS_COMPARED = 5
-# An extra look-up seldom spoils a run, and reference plans often leave them out.
-_LOOKS = re.compile(
-    r"(?:get|list|search|find|read|fetch|look_?up|query|view|show|describe|check|think|calculate)"
-    r"(?![a-z])"
-)
-
-
-def only_looks(name: str | None) -> bool:
-    return bool(name and _LOOKS.match(name[:1].lower() + name[1:]))
 
 
 def from_plan(cone: Cone, last: Node | None) -> Iterator[Suspect]:
@@ -42,7 +36,7 @@ def from_plan(cone: Cone, last: Node | None) -> Iterator[Suspect]:
         closing = last if plan is plans[-1] else None
         found = list(_against(cone, plan, actions, closing, f"plan {plan.id}"))
         yield from found
-        if any(each.weight > 1 for each in found):
+        if any(each.features == each.signals for each in found):
             return
 
 
@@ -63,9 +57,9 @@ def _against_all(cone: Cone, plans: Sequence[Node]) -> Iterator[Suspect]:
     strays = [it for it in cone.home.actions if it.event.name not in planned and not it.failed]
     strays = [each for each in strays if each.place in cone.nodes]
     for stray in sorted(strays, key=lambda each: only_looks(each.event.name))[:1]:
-        weight = 0.5 if only_looks(stray.event.name) else 3
+        cited, is_minor = (plan.index for plan in plans), only_looks(stray.event.name)
         reason = f"{phrase(stray)} is in nobody's plan."
-        yield hint(stray, "left plan", weight, reason, *(plan.index for plan in plans))
+        yield hint(stray, "left plan", reason, *cited, is_minor=is_minor)
 
 
 def _against(
@@ -87,19 +81,17 @@ def _against(
     changes = [each for each in strays if not only_looks(each.event.name)]
     for stray in (changes or strays)[:1]:
         place = "one more than" if stray.event.name in planned else "not in"
-        # Of several calls to one tool, the last need not be the one too many.
-        weight = 2.0 if stray.event.name in planned else 3
-        weight = weight if changes else 1.5 if plan.is_step else 0.25
-        yield hint(stray, "left plan", weight, f"{phrase(stray)} is {place} {called}.", plan.index)
+        reason, is_minor = f"{phrase(stray)} is {place} {called}.", not (changes or plan.is_step)
+        yield hint(stray, "left plan", reason, plan.index, is_minor=is_minor)
     if omitted and last:
         reason = f"{phrase(last)} closed the run with {omitted[0]} still to do in {called}."
-        weight = 2 if plan.is_step or not only_looks(omitted[0]) else 0.5
-        yield hint(last, "left plan", weight, reason, plan.index)
+        is_minor = bool(changes) or (only_looks(omitted[0]) and not plan.is_step)
+        yield hint(last, "left plan", reason, plan.index, is_minor=is_minor)
     if plan.is_step and not omitted:
         for action, due in zip(done, planned, strict=True):
             if action.event.name != due and action.place in cone.nodes:
                 reason = f"{phrase(action)} came where {called} has {due}."
-                yield hint(action, "left plan", 1.5, reason, plan.index)
+                yield hint(action, "left plan", reason, plan.index)
                 return
 
 
@@ -120,20 +112,20 @@ def from_successes(episodes: Episodes, cone: Cone, last: Node | None) -> Iterato
         if action.place not in cone.nodes or action.failed:
             continue
         if action.event.name not in names:
-            novel.append((action, 3.0, f"uses a tool that was not used in {compared}"))
+            novel.append((action, f"uses a tool that was not used in {compared}"))
         elif action.data and not erased and not any(_call(action) in run for run in inputs):
-            novel.append((action, 2.5, f"has other input than in {compared}"))
+            novel.append((action, f"has other input than in {compared}"))
     changes = [each for each in novel if not only_looks(each[0].event.name)]
-    for action, weight, how in (changes or novel)[:1]:
+    for action, how in (changes or novel)[:1]:
         reason = f"{phrase(action)} {how}."
-        yield hint(action, "left successes", weight if changes else 0.5, reason, *cited)
+        yield hint(action, "left successes", reason, *cited, is_minor=not changes)
 
     called = {each.event.name for each in cone.home.actions if not each.failed}
     always = names.intersection(*({each.event.name for each in run} for run in made))
     omitted = sorted(name for name in always - called if name and not only_looks(name))
     if omitted and last:
         reason = f"{phrase(last)} closed the run without {omitted[0]}, unlike {compared}."
-        yield hint(last, "left successes", 1.5, reason, *cited)
+        yield hint(last, "left successes", reason, *cited, is_minor=bool(changes))
 
 
 def _call(action: Node) -> tuple[str | None, bytes]:

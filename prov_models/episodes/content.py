@@ -1,11 +1,22 @@
 """A step's content as plain text, whatever its shape, and whose words they are."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from prov_models.episodes.model import Node, is_person
 
-_CALLS = ("tool", "retrieval")
+CALLS = ("tool", "retrieval")
+COMPLAINTS = ("error", "reason", "output", "text")
+_LOOKS = re.compile(
+    r"^(?:get|list|search|find|read|fetch|look_?up|query|view|show|describe|check|think|calculate"
+    r"|download|browse|retrieve|validate|verify)(?![a-z])|[_.-](?:get|search|read|fetch|lookup)$"
+)
+
+
+def only_looks(name: str | None) -> bool:
+    """Whether a tool's name says that it changes nothing."""
+    return bool(name and _LOOKS.search(name[:1].lower() + name[1:]))
 
 
 def text_of(value: Any) -> str:
@@ -29,14 +40,14 @@ def is_given(node: Node) -> bool:
 
 def said(node: Node) -> str:
     """What the agent itself wrote in this step."""
-    if node.event.type in _CALLS:
+    if node.event.type in CALLS:
         return text_of(node.data.get("input"))
     return text_of([value for key, value in node.data.items() if key not in ("input", "role")])
 
 
 def received(node: Node) -> str:
     """What came to the agent in this step: a call's result, a memory that it read, a prompt."""
-    if node.event.type in _CALLS:
+    if node.event.type in CALLS:
         return text_of([value for key, value in node.data.items() if key != "input"])
     if node.event.type == "memory" and not node.event.generated:
         return text_of(node.data)
@@ -45,5 +56,4 @@ def received(node: Node) -> str:
 
 def complaint(node: Node) -> str:
     """What a failed step says of its failure."""
-    keys = ("error", "reason", "output", "text")
-    return next((text for key in keys if (text := text_of(node.data.get(key)))), "")
+    return next((text for key in COMPLAINTS if (text := text_of(node.data.get(key)))), "")

@@ -6,7 +6,7 @@ from typing import cast
 from deedlog.answers.attribution import Measured
 from deedlog.events import COUNTERFACTUAL
 from prov_models.attribution.cone import Cone
-from prov_models.attribution.suspects import Suspect, phrase, where
+from prov_models.attribution.fault.suspects import Suspect, phrase, where
 from prov_models.episodes.model import Node
 
 

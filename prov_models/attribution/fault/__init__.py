@@ -1,0 +1,1 @@
+"""Where harm was seen, and where it began."""

@@ -1,0 +1,187 @@
+"""Follows a wrong value back from where it did harm to the step that altered or invented it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+from deedlog.io.text import counted
+from prov_models.attribution.cone import Cone
+from prov_models.attribution.fault.harms import Harm
+from prov_models.attribution.fault.readings import work_before
+from prov_models.attribution.fault.suspects import Suspect, hint, phrase, shorten
+from prov_models.episodes.content import CALLS, complaint, is_given, only_looks
+from prov_models.episodes.model import Node, Place
+from prov_models.values import spellings
+from prov_models.values.flow import Flow
+from prov_models.values.holdings import Holding
+from prov_models.values.texts import words_of
+
+_VALUES = 40  # of one step, that are followed back
+_HOLDERS = 200  # that are visited on the way back from one value
+_ANSWER = re.compile(r"final answer\W{0,6}\w.*", re.IGNORECASE)
+_RANDOM = re.compile("(?=.*[a-f])[0-9a-f]{12,}")
+_CHECKED = 2  # steps before a check, whose values it is taken to have looked at
+_SHOWN = 80
+
+
+def behind(flow: Flow, holding: Holding) -> Iterator[Holding]:
+    """Where it, or what it was worked out from, was altered or first appeared with no source."""
+    waiting, seen = [holding.origin], set[Holding]()
+    while waiting and len(seen) < _HOLDERS:
+        if (each := waiting.pop()) not in seen and each.how == "unsourced":
+            seen.add(each)
+            account = flow.explain(each)
+            if account.how == "computed":
+                waiting += [it.origin for it in account.sources]
+            elif flow.is_baseless(each) and each.node.is_step:
+                yield each
+
+
+def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
+    """Whoever spoilt a value that a call failed on, or that a check objected to."""
+    if harm.cause == "tool":
+        return
+    flow, step, words = cone.flow, harm.step, complaint(harm.review or harm.step)
+    held = [*flow.said(step), *(flow.said(harm.review) if harm.review else ())]
+    if harm.is_finding:  # it may name what it looked at only in its result, or not at all
+        held += [it for it in flow.held[step.place] if not it.is_said and it.source]
+        held += [it for each in islice(work_before(cone, step), _CHECKED) for it in flow.said(each)]
+    keys, labels = (
+        {key for it in spellings.find(words) for key in it.keys},
+        f" {' '.join(words_of(words))} ",
+    )
+    named = {it for it in held if it.value.key in keys or _is_named(it, labels)}
+    for each in sorted(held, key=lambda it: it not in named)[:_VALUES]:
+        for origin in behind(flow, each):
+            is_altered = flow.explain(origin).how == "altered"
+            is_argument = harm.is_finding or (step.event.type in CALLS and each.value.stands_alone)
+            # A check's own limits and counts have no source, and are not what it found wrong.
+            is_own = origin.node in (harm.review, step) and (harm.is_finding or harm.review)
+            is_likely = each in named or (
+                is_argument and _is_telling(origin) and _shows_all(origin.node)
+            )
+            if not is_own and (is_altered or (is_likely and _may_be_invented(each, step))):
+                found = _told(flow, origin, "bad argument" if is_altered else "invented argument")
+                is_relayed = origin.node.event.agent != step.event.agent
+                marks = {"named in the error": each in named, "relayed": is_relayed}
+                yield replace(
+                    found,
+                    reason=found.reason + _consequence(harm, origin, each),
+                    evidence=(*found.evidence, (harm.review or step).index),
+                    quotes=(*found.quotes, each.quote),
+                    features=found.features + tuple(name for name in marks if marks[name]),
+                    seen=step.place,
+                )
+
+
+def not_mended(cone: Cone, harms: Mapping[Place, Harm]) -> dict[Place, Harm]:
+    """Going on to other work does not mend a call that failed on a spoilt value."""
+    passed = [it for it in harms.values() if it.recovery and it.recovery.how == "moved on"]
+    mended = {(it.event.agent, it.event.name): it.index for it in cone.actions if not it.failed}
+    return {
+        harm.step.place: replace(harm, recovery=None, went_on=False)
+        for harm in passed[-_VALUES:]
+        if mended.get((harm.step.event.agent, harm.step.event.name), 0) < harm.step.index
+        and any(each.kind == "altered" for each in of_harm(cone, harm))
+    }
+
+
+def _is_named(holding: Holding, words: str) -> bool:
+    """Whether an error has the name of its argument, or else the two words that stand before it."""
+    value = holding.value
+    label = words_of(value.text.label) if value.stands_alone and len(value.text.path) > 1 else []
+    before = words_of(value.text.text[: value.spelt.start][-40:])
+    label = label or [each for each in before if each not in ("is", "of")][-2:]
+    return bool(label) and f" {' '.join(label)} " in words
+
+
+def _is_telling(holding: Holding) -> bool:
+    """Settings, counts, free text and random keys are an agent's to choose.
+    Other ids and sums of money are not."""
+    value = holding.value
+    if value.kind == "number":
+        return "$" in value.context or value.digits > 2
+    return value.kind not in ("time", "phrase") and not _RANDOM.fullmatch(value.key)
+
+
+def _shows_all(step: Node) -> bool:
+    """Whether a step has its prompt, or is a turn of a transcript. Any other may have a value from
+    its program, which nobody recorded."""
+    return "role" in step.data or (step.event.type == "model" and "input" in step.data)
+
+
+def _may_be_invented(holding: Holding, step: Node) -> bool:
+    """The figures in code and in prose are many, and an error repeats them by chance."""
+    return holding.value.stands_alone or (step.event.type not in CALLS and _is_telling(holding))
+
+
+def _consequence(harm: Harm, origin: Holding, used: Holding) -> str:
+    if origin.node is harm.step and not harm.review:
+        return ""
+    derived = "" if used.origin is origin else f", which went into {_short(used)}"
+    verb = "objected to" if harm.review or harm.is_finding else "failed on"
+    return f" {phrase(harm.review or harm.step, origin.node)} {verb} that{derived}."
+
+
+def _short(holding: Holding) -> str:
+    return shorten(holding.value.written, _SHOWN)
+
+
+def _told(flow: Flow, origin: Holding, signal: str) -> Suspect:
+    step, account = origin.node, flow.explain(origin)
+    if account.how != "altered":
+        reason = (
+            f"{phrase(step)} passed on {_short(origin)}, for which nothing before it is a source."
+        )
+        return replace(hint(step, signal, reason), quotes=(origin.quote,), detail=_short(origin))
+    [right] = account.sources
+    slip = f"read {_short(right)}, passed on {_short(origin)}"
+    found = hint(step, signal, f"{phrase(step)} {slip} ({account.note}).", right.node.index)
+    return replace(found, quotes=(right.quote, origin.quote), detail=slip)
+
+
+def in_result(cone: Cone) -> Iterator[Suspect]:
+    """Altered values, and those with no source that the result or a change rests on."""
+    flow = cone.flow
+    calls = [it for it in cone.actions if not (it.failed or only_looks(it.event.name))]
+    arguments = [it for call in calls[-_VALUES:] for it in flow.said(call)[:_VALUES]]
+    sent = [each for each in arguments if each.value.stands_alone and _is_telling(each)]
+    claimed, acted_on = (_sources(flow, each) for each in (_result(flow, cone), sent))
+    for origin in flow.altered:
+        matters = origin in claimed or origin in acted_on
+        if origin.node.is_step and (matters or origin.node.place in cone.nodes):
+            found = _told(flow, origin, "altered value")
+            yield found if matters else replace(found, features=("altered value, minor",))
+    brought: dict[Place, list[Holding]] = defaultdict(list)
+    for origin in claimed | acted_on:
+        if flow.explain(origin).how == "unsourced":
+            brought[origin.node.place].append(origin)
+    for origins in brought.values():
+        step, is_claimed = origins[0].node, any(each in claimed for each in origins)
+        reason = (
+            f"{phrase(step)} is where {counted(len(origins), 'value')} in"
+            f" {'the result' if is_claimed else 'a call'} first appeared, with no recorded source."
+        )
+        is_minor = not any(map(_is_telling, origins)) or not is_claimed
+        found = hint(step, "unsourced value", reason, is_minor=is_minor)
+        quotes = tuple(each.quote for each in origins[:3])
+        yield replace(found, quotes=quotes, detail=", ".join(map(_short, origins[:_VALUES])))
+
+
+def _sources(flow: Flow, holdings: Iterable[Holding]) -> dict[Holding, None]:
+    return {origin: None for each in holdings for origin in behind(flow, each)}
+
+
+def _result(flow: Flow, cone: Cone) -> list[Holding]:
+    """The values in the target, or else in the last thing said before it that holds any."""
+    target = [cone.nodes[place] for place, inferred in cone.roots.items() if not inferred]
+    spoken = (step for step in reversed(cone.steps) if step.event.type not in (*CALLS, "policy"))
+    for node in (each for each in (*target, *spoken) if not is_given(each)):
+        held = [it for it in flow.said(node) if len(it.value.written) > 1]
+        if stated := _ANSWER.findall(held[-1].value.text.text) if held else ():
+            return [each for each in held if each.value.written in stated[-1]][:_VALUES]
+        if held:
+            return held[-_VALUES:]
+    return []

@@ -1,0 +1,23 @@
+"""Turns the features of a run's steps into the chance that each is the fault: a softmax."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from math import exp
+
+Weights = Mapping[str, float]
+_DOUBT = 0.04  # the chance that all signs mislead, as they do in about so many generated runs
+
+
+@cache
+def fitted() -> Weights:
+    return tomllib.loads(files(__package__).joinpath("weights.toml").read_text())
+
+
+def chances(steps: Sequence[Mapping[str, float]], weights: Weights) -> list[float]:
+    scores = [sum(weights[name] * value for name, value in each.items()) for each in steps]
+    best = max(scores, default=0)
+    odds = [exp(score - best) for score in scores]
+    total = sum(odds)
+    return [(1 - _DOUBT) * each / total + _DOUBT / len(odds) for each in odds]

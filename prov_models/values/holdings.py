@@ -1,0 +1,63 @@
+"""A value as one step held it, and how the step came by it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from deedlog.answers.attribution import How, Quote
+from prov_models.episodes.content import COMPLAINTS
+from prov_models.episodes.model import Node
+from prov_models.values.texts import Value, texts
+
+_OPENING = 300
+
+
+@dataclass(eq=False, slots=True)
+class Holding:
+    node: Node
+    value: Value
+    how: How  # `unsourced` until `Flow.explain` has looked closer
+    is_said: bool  # whether the step put it out
+    source: "Holding | None" = None  # of a copy, the first holder
+    is_instruction: bool = False
+
+    @property
+    def origin(self) -> "Holding":
+        return self.source or self
+
+    @property
+    def is_data(self) -> bool:
+        """Whether it came from the task or a call, and not from an agent or its instructions."""
+        return self.how in ("given", "observed") and not self.is_instruction
+
+    @property
+    def quote(self) -> Quote:
+        episode, id = self.node.place
+        return Quote(episode=episode, event=id, at=self.value.text.at, text=self.value.passage)
+
+
+class Account(NamedTuple):
+    """How a step may have come by a value that nothing had held."""
+
+    how: How
+    sources: tuple[Holding, ...] = ()
+    note: str = ""  # the calculation, or the kind of slip
+    chance: float = 1  # that such an account would have been found for a value that has none
+
+
+def distinct(holdings: Iterable[Holding]) -> Iterator[Holding]:
+    """The first for each value."""
+    seen = set()
+    for each in holdings:
+        if each.value.key not in seen:
+            seen.add(each.value.key)
+            yield each
+
+
+def opening(node: Node) -> tuple[Quote, ...]:
+    """The first words of what a failed step or a review says, if it says anything."""
+    for text in (each for name in COMPLAINTS for each in texts(node.data.get(name), name)):
+        return (
+            Quote(episode=node.place[0], event=node.id, at=text.at, text=text.whole[:_OPENING]),
+        )
+    return ()

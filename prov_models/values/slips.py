@@ -1,0 +1,126 @@
+"""Near misses: a value that differs from one that its step had by a slip of the pen.
+
+Among enough values any other has a near miss. So one counts only where it is unlikely to be chance,
+given how many values it was held against and how many of its size lie that near.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from math import log10
+
+from prov_models.values.holdings import Account, Holding
+from prov_models.values.texts import Value
+
+_CHANCE = 0.2
+_UNRELATED = 30  # times less likely is a slip between figures whose words have nothing in common
+_SHORTEST_ID = 5
+_SHIFT = 3  # places
+_POINT, _SWAP = "a shifted point", "swapped digits"
+
+
+def near_miss(value: Value, had: Sequence[Holding]) -> Account | None:
+    """`had` is of the same kind, newest first, and leaves out what the step put out as well."""
+    if value.kind in ("time", "phrase"):
+        return None
+    if value.kind == "number":  # an estimate is nobody's reading, and is made to be revised
+        had = [it for it in had if it.origin.is_data or it.value.digits > 2]
+        had = [] if value.is_hedged and value.digits < 3 else had
+    slips = {"number": _of_figures, "date": _of_dates}.get(value.kind, _of_names)
+    found = (Account("altered", (it,), note, chance) for it, note, chance in slips(value, had))
+    return min((it for it in found if it.chance <= _CHANCE), key=lambda it: it.chance, default=None)
+
+
+_Slips = Iterator[tuple[Holding, str, float]]
+
+
+def _of_figures(value: Value, had: Sequence[Holding]) -> _Slips:
+    near = [(each, slip) for each in had if (slip := _figure_slip(value, each.value))]
+    if not near or value.is_year:
+        return
+    alike = [each for each in had if each.value.context & value.context]
+    namesake = next((each for each in alike if each.value.shares_words(value)), None)
+    space = 10.0**value.digits
+    for each, (note, ways) in near:
+        # Beside money as such, a word in common tells this figure from most of the others.
+        shared = (each.value.context & value.context) - {"$"}
+        rivals = sum(shared <= it.value.context for it in alike) if each in alike else 0
+        # Whatever its size, it differs from what was last passed on under that name.
+        is_restated = each is namesake and (each.is_said or rivals == 1) and value.is_small
+        first = each.origin
+        is_restated &= (
+            first.is_data and first.value.stands_alone and first.value.shares_words(value)
+        )
+        chance = (rivals or _UNRELATED * len(had)) * ways / space
+        yield each, note, min(chance, _CHANCE) if is_restated else chance
+
+
+def _figure_slip(new: Value, old: Value) -> tuple[str, float] | None:
+    """The slip, and about how many figures lie so near to one."""
+    digits = new.digits
+    if not digits or old.is_year:
+        return None
+    number, before = float(new.key), float(old.key)
+    places = round(log10(number / before)) if before else 0
+    # Cents that a shift leaves over may have been rounded off.
+    slack = 0.00501 if digits > 3 else number * 1e-12
+    if 0 < abs(places) <= _SHIFT and abs(before * 10.0**places - number) <= slack:
+        return _POINT, 1
+    places = max(len(each.key.partition(".")[2]) for each in (new, old))
+    first, second = (_padded(each.key, places) for each in (new, old))
+    edit = _edit(first, second)
+    if edit == "swapped":
+        return _SWAP, digits
+    if edit:
+        return f"a digit {edit}", digits * (4 if edit == "dropped" else 9)
+    return None
+
+
+def _padded(key: str, places: int) -> str:
+    whole, _, fraction = key.partition(".")
+    return whole + fraction.ljust(places, "0")
+
+
+def _of_names(value: Value, had: Sequence[Holding]) -> _Slips:
+    if len(value.key) >= _SHORTEST_ID:
+        for each in had:
+            if edit := _edit(value.key, each.value.key):
+                note = "swapped characters" if edit == "swapped" else f"a character {edit}"
+                yield each, note, 0.001 if edit == "swapped" else 0.01
+
+
+def _of_dates(value: Value, had: Sequence[Holding]) -> _Slips:
+    for each in had:
+        size = min(len(value.key), len(each.value.key))
+        new, old = (it.key.replace("-", "")[-8 if size > 7 else -4 :] for it in (value, each.value))
+        if new == old[:-4] + old[-2:] + old[-4:-2]:
+            yield each, "day and month swapped", len(had) / 365
+        elif (edit := _edit(new, old)) == "swapped":
+            yield each, _SWAP, len(had) * 2 / 365
+        elif edit:
+            # The dates of one job lie close together, so another day is seldom a slip.
+            is_day = new[:-2] == old[:-2]
+            is_alike = bool(each.value.context & value.context)
+            yield each, "a digit changed", len(had) * (60 if is_day else 15) / 365 / (1 + is_alike)
+
+
+def day_of(value: Value, year: int) -> date:
+    """`year` stands in where none was written."""
+    month, day = int(value.key[-5:-3]), int(value.key[-2:])
+    given = int(value.key[:4]) if value.key[0] != "-" else 2000 if (month, day) == (2, 29) else year
+    return date(given, month, day)
+
+
+def _edit(new: str, old: str) -> str | None:
+    """The one edit that makes `new` of `old`, if one does."""
+    if abs(len(new) - len(old)) > 1 or new == old:
+        return None
+    at = next((n for n, (a, b) in enumerate(zip(new, old, strict=False)) if a != b), None)
+    if len(new) != len(old):
+        short, long = sorted((new, old), key=len)
+        fits = at is None or short[at:] == long[at + 1 :]
+        return ("added" if long is new else "dropped") if fits else None
+    assert at is not None
+    if new[at + 1 :] == old[at + 1 :]:
+        return "changed"
+    is_swap = new[at : at + 2] == old[at : at + 2][::-1] and new[at + 2 :] == old[at + 2 :]
+    return "swapped" if is_swap else None
