@@ -27,6 +27,10 @@ SHAPES: dict[str, Shape] = {
         "parents": [f"s{at}" for at in {n - 1, *chance.choices(range(n), k=2)}] if n else [],
         "status": "error" if chance.random() < 0.1 else "ok",
     },
+    "a chat that passes figures on and works others out": lambda n, chance: {
+        "type": "message",
+        "data": {"text": f"ORD-{n:05}: ${chance.randrange(10**5) / 100} and {n % 40} more parts"},
+    },
     "no step depends on another": lambda n, _: {"parents": []},
 }
 

@@ -22,6 +22,8 @@ from prov_models.questions import EpisodeOptions
 from prov_models.values import spellings
 from services.importer import read_log
 
+_SIGNS = "argument|altered|unsourced|error|checked"
+
 
 @dataclass(frozen=True)
 class Case:
@@ -101,5 +103,5 @@ def planted(run: Run) -> Case:
         names[-1],
         fault.agent,
         step and step.place,
-        "argument|altered|unsourced|error|checked",
+        _SIGNS,
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from statistics import mean
 
-from deedlog.answers.attribution import Agreement
+from deedlog.answers.attribution import ReviewerAgreement
 from deedlog.log import Log, Selection, Tag
 from prov_models.attribution.answer import Inquiry
 from prov_models.episodes.assembly import Episodes
@@ -21,7 +21,7 @@ _BAD = EpisodeOptions.model_validate({"assume_bad": True})
 _MISSES = 20
 
 
-def agreement(log: Log, limit: int) -> Agreement:
+def agreement(log: Log, limit: int) -> ReviewerAgreement:
     """Over the `limit` episodes in which a step was last rejected."""
     episodes = Episodes(log, content=False)
     names = list(islice(_reviewed(log), limit + 1))

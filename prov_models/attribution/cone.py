@@ -8,7 +8,7 @@ from functools import cached_property
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node, Place
 from prov_models.episodes.ordering import causal_order, components
-from prov_models.values.flow import Flow
+from prov_models.values.flow import ValueFlow
 
 Inputs = Mapping[Place, bool]  # what an event depends on, and whether that link is inferred
 
@@ -40,15 +40,15 @@ class Cone:
         return [step for step in self.steps if step.event.type == "tool"]
 
     @cached_property
-    def flow(self) -> Flow:
+    def flow(self) -> ValueFlow:
         return self.values()
 
-    def values(self, phrase: str = "") -> Flow:
+    def values(self, phrase: str = "") -> ValueFlow:
         """The flow through the whole of its episodes: an agent may have a value by a way that no
         link shows."""
         nodes = {it.place: it for each in self.episodes.values() for it in each.nodes.values()}
         inputs = {place: _inputs(node, self.episodes) for place, node in nodes.items()}
-        return Flow([nodes[place] for place in _order(nodes, inputs)], phrase)
+        return ValueFlow([nodes[place] for place in _order(nodes, inputs)], phrase)
 
     @cached_property
     def position(self) -> dict[Place, int]:

@@ -10,7 +10,7 @@ from prov_models.episodes.assembly import Episodes
 from prov_models.parts import Limits
 from prov_models.questions import DEFAULT_DEPTH
 from prov_models.values import phrases, spellings
-from prov_models.values.flow import Flow
+from prov_models.values.flow import ValueFlow
 from prov_models.values.holdings import Holding
 
 _HOPS = 500
@@ -54,7 +54,7 @@ def _holders(held: list[Holding], keys: tuple[str, ...]) -> Iterator[Holding]:
     yield from (each for each in reversed(held) if keys[0] in each.value.spelt.parts)
 
 
-def hop(flow: Flow, holding: Holding) -> ValueHop:
+def hop(flow: ValueFlow, holding: Holding) -> ValueHop:
     account = flow.explain(holding)
     sources = account.sources[:_SOURCES] if account.how != "copied" else ()
     return {

@@ -22,7 +22,7 @@ _METHOD = 1
 
 def kind_of(event: Event) -> str:
     """Its type, or the name of an explanation that has one."""
-    return event.name or event.type if event.type == "explanation" else event.type
+    return event.name if event.name and event.type == "explanation" else event.type
 
 
 def link_event(reader: tuple[int, Place], writer: tuple[int, Place]) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def ends_of(link: Record) -> tuple[Place, Place]:
     return reader, writer
 
 
-class Choice(NamedTuple):
+class Accused(NamedTuple):
     step: Place
     reason: str | None  # None once it is erased
 
@@ -56,14 +56,14 @@ class HeldOpinion:
     """A model's choices of the step at fault. Its reasons are content, and the steps are not."""
 
     model: str
-    choices: list[Choice]
+    choices: list[Accused]
     index: int | None = None
 
     @classmethod
     def of(cls, record: Record) -> Self:
         facts = record.event.facts or {}
         reasons = record.data.get("reasons") or [None] * len(facts["choices"])
-        choices = map(Choice, (Place(*each) for each in facts["choices"]), reasons)
+        choices = map(Accused, (Place(*each) for each in facts["choices"]), reasons)
         return cls(facts["model"], list(choices), record.index)
 
     @classmethod

@@ -15,8 +15,8 @@ from prov_models.episodes.model import Node, Place
 from prov_models.values import sides, slips, spellings
 from prov_models.values.holdings import Account, Holding, distinct
 from prov_models.values.phrases import Phrases
-from prov_models.values.tables import Table, spaced, tables_in
-from prov_models.values.texts import Text, Value
+from prov_models.values.tables import Grid, spaced, tables_in
+from prov_models.values.texts import Leaf, Mention
 
 _RECENT = 60  # values of a kind that a new one is held against, besides those that were given
 _GIVEN = 30
@@ -38,15 +38,15 @@ class _Run:
     known: dict[str, Holding] = field(default_factory=dict)
     handed: list[dict[str, Holding]] = field(default_factory=list)  # from other episodes
     small: dict[str, deque[Holding]] = field(default_factory=lambda: defaultdict(_latest))
-    trail: list[Holding] = field(default_factory=list)
-    given: list[Holding] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    trail: dict[str, list[Holding]] = field(default_factory=lambda: defaultdict(list))  # by kind
+    given: dict[str, list[Holding]] = field(default_factory=lambda: defaultdict(list))
+    tables: list[Grid] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
     prompts: dict[str | None, list[object]] = field(default_factory=lambda: defaultdict(list))
     is_erased: bool = False
     has_gaps: bool = False  # a call's result is not on record, and only a prompt would show it
 
-    def holder(self, value: Value) -> Holding | None:
+    def holder(self, value: Mention) -> Holding | None:
         """Its first holder. Equal small figures are many, so one that is called the same leads."""
         for each in self.small.get(value.key, ()):
             if each.value.shares_words(value):
@@ -56,7 +56,7 @@ class _Run:
             return None if len(value.key) == 1 or first.value.is_hedged else first
         return first
 
-    def _first(self, value: Value) -> Holding | None:
+    def _first(self, value: Mention) -> Holding | None:
         for known in (self.known, *self.handed[-_HANDED:]):
             for key in value.spelt.keys:
                 if key in known:
@@ -74,21 +74,19 @@ class _Moment:
         self.is_blind = is_blind
         self.tables = run.tables[-_TABLES:]
         self.said: list[Holding] = []
-        self._run, self._trail, self._given = run, len(run.trail), len(run.given)
+        self._lists = [(run.trail, _RECENT), (run.given, _GIVEN)]
+        self._ends = [{kind: len(it) for kind, it in held.items()} for held, _ in self._lists]
+        self._had: dict[str, list[Holding]] = {}
 
-    @cached_property
-    def had(self) -> dict[str, list[Holding]]:
-        """By kind: the newest first, and then what the run was given."""
-        found: dict[str, list[Holding]] = defaultdict(list)
-        recent = self._run.trail[max(0, self._trail - _LOOK_BACK) : self._trail]
-        given = self._run.given[max(0, self._given - _LOOK_BACK) : self._given]
-        for kind in {each.value.kind for each in chain(recent, given)}:
-            newest, asked = (
-                islice(distinct(it for it in reversed(held) if it.value.kind == kind), most)
-                for held, most in ((recent, _RECENT), (given, _GIVEN))
-            )
-            found[kind] = list(distinct(chain(newest, asked)))
-        return found
+    def had(self, kind: str) -> list[Holding]:
+        """The newest first, and then what the run was given."""
+        if kind not in self._had:
+            found: list[Holding] = []
+            for (held, most), ends in zip(self._lists, self._ends, strict=True):
+                end = ends.get(kind, 0)
+                found += islice(distinct(held[kind][max(0, end - _LOOK_BACK) : end][::-1]), most)
+            self._had[kind] = list(distinct(found))
+        return self._had[kind]
 
     @cached_property
     def keys(self) -> set[str]:
@@ -103,13 +101,13 @@ class _Moment:
         at = self.places[holding]
         before, after = self.said[max(0, at - _RECENT) : at], self.said[at + 1 : at + _RECENT]
         shown = chain(reversed(before), (each for each in after if each.source))
-        found = distinct(chain(shown, self.had["number"], self.had["date"]))
+        found = distinct(chain(shown, self.had("number"), self.had("date")))
         # Instructions are full of figures that are no operands, but they do give rates and fees.
         units = {"$", "%", "rate", "day"}
         return [it for it in found if not it.is_instruction or units & it.value.context]
 
 
-class Flow:
+class ValueFlow:
     def __init__(self, nodes: Sequence[Node], phrase: str = "") -> None:
         """`nodes` come in causal order. `phrase` is one to follow besides those in them."""
         self.held: dict[Place, list[Holding]] = {}
@@ -117,6 +115,7 @@ class Flow:
         self._runs: dict[str, _Run] = defaultdict(_Run)
         self._moments: dict[Place, _Moment] = {}
         self._accounts: dict[Holding, Account] = {}
+        self._slips: dict[Holding, Account | None] = {}
         self._sent: set[Holding] = set()  # to a call, which may hand them back
         self._used: set[Holding] = set()
         self._misread: dict[Holding, Holding] = {}  # from a wrong row, with the right row's
@@ -171,16 +170,19 @@ class Flow:
         return is_own and not self._slip(first)
 
     def _slip(self, holding: Holding) -> Account | None:
-        if not self.is_baseless(holding):
-            return None
+        if holding not in self._slips:
+            self._slips[holding] = self._near_miss(holding) if self.is_baseless(holding) else None
+        return self._slips[holding]
+
+    def _near_miss(self, holding: Holding) -> Account | None:
         if right := self._misread.get(holding):
             return Account("altered", (right,), "a neighbouring row's value", 0.01)
         moment = self._moments[holding.node.place]
         # A step that gives both values has not mistaken one for the other.
-        had = [it for it in moment.had[holding.value.kind] if it.value.key not in moment.keys]
-        return slips.near_miss(holding.value, had)
+        had = [it for it in moment.had(holding.value.kind) if it.value.key not in moment.keys]
+        return slips.near_miss(holding, had)
 
-    def _take(self, node: Node, said: list[Text]) -> None:
+    def _take(self, node: Node, said: list[Leaf]) -> None:
         run, event = self._runs[node.event.episode], node.event
         self.held[node.place] = []
         for link in node.links:
@@ -203,10 +205,10 @@ class Flow:
         run.is_erased |= node.record.content is None
         run.has_gaps |= event.type in CALLS and not node.failed and "output" not in node.data
 
-    def _values(self, found: Iterable[Text]) -> Iterator[Value]:
+    def _values(self, found: Iterable[Leaf]) -> Iterator[Mention]:
         for text in found:
             for spelt in chain(spellings.find(text.text), self._phrases.find(text.text)):
-                yield Value(text, spelt)
+                yield Mention(text, spelt)
 
     def _hear(
         self, run: _Run, node: Node, heard: sides.Heard, *, only_news: bool = False
@@ -224,10 +226,10 @@ class Flow:
             how = "copied" if first else heard.how
             held.append(Holding(node, value, how, False, first, heard.is_instruction))
             self._keep(run, held[-1])
-            run.given += held[-1:] if how == "given" else ()
+            run.given[value.kind] += held[-1:] if how == "given" else ()
         return held
 
-    def _say(self, run: _Run, node: Node, moment: _Moment, said: list[Text]) -> None:
+    def _say(self, run: _Run, node: Node, moment: _Moment, said: list[Leaf]) -> None:
         found: dict[str, Holding] = {}
         for value in self._values(said):
             if value.key not in found:
@@ -258,7 +260,7 @@ class Flow:
 
     def _keep(self, run: _Run, holding: Holding) -> None:
         self.held[holding.node.place].append(holding)
-        run.trail.append(holding)
+        run.trail[holding.value.kind].append(holding)
         if holding.value.is_small:
             run.small[holding.value.key].appendleft(holding)
         key, *others = holding.value.spelt.keys

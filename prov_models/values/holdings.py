@@ -7,7 +7,7 @@ from typing import NamedTuple
 from deedlog.answers.attribution import How, Quote
 from prov_models.episodes.content import COMPLAINTS
 from prov_models.episodes.model import Node
-from prov_models.values.texts import Value, texts
+from prov_models.values.texts import Mention, texts
 
 _OPENING = 300
 
@@ -15,8 +15,8 @@ _OPENING = 300
 @dataclass(eq=False, slots=True)
 class Holding:
     node: Node
-    value: Value
-    how: How  # `unsourced` until `Flow.explain` has looked closer
+    value: Mention
+    how: How  # `unsourced` until `ValueFlow.explain` has looked closer
     is_said: bool  # whether the step put it out
     source: "Holding | None" = None  # of a copy, the first holder
     is_instruction: bool = False

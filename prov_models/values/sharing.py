@@ -10,7 +10,7 @@ from prov_models.episodes.content import CALLS, only_looks
 from prov_models.episodes.model import Node
 from prov_models.values import sides, spellings
 from prov_models.values.tables import spaced
-from prov_models.values.texts import Text, Value, words_of
+from prov_models.values.texts import Leaf, Mention, words_of
 
 Marks = dict[int, int]  # for the digest of each value, how far it tells content from other content
 
@@ -67,7 +67,7 @@ def is_handed(wrote: Marks, read: Marks, there_before: Iterable[Marks] = ()) -> 
     return len(shared) >= _ALIKE * fewest and sum(map(wrote.__getitem__, new)) >= _DISTINCTIVE
 
 
-def _is_place(text: Text) -> bool:
+def _is_place(text: Leaf) -> bool:
     """Whether an argument is a path or a URL, or by its name a key."""
     if len(text.path) > 3 or len(text.text) > _LONGEST or "\n" in text.text:
         return False
@@ -76,7 +76,7 @@ def _is_place(text: Text) -> bool:
     return bool(is_located or _NAMING.intersection(words_of(text.label)[-1:]))
 
 
-def _places(found: Iterable[Text]) -> Iterator[str]:
+def _places(found: Iterable[Leaf]) -> Iterator[str]:
     """Whole arguments, and also paths within a command or a reply, and ids."""
     for text in found:
         if _is_place(text):
@@ -85,22 +85,22 @@ def _places(found: Iterable[Text]) -> Iterator[str]:
             if each.kind in ("path", "url"):
                 # A file keeps its name, by whichever scheme or mount it is reached.
                 yield from (each.keys[0], *each.parts)
-            elif each.kind == "id" and Value(text, each).stands_alone:
+            elif each.kind == "id" and Mention(text, each).stands_alone:
                 yield each.keys[0]
 
 
-def _marks(found: Iterable[Text]) -> dict[str, int]:
+def _marks(found: Iterable[Leaf]) -> dict[str, int]:
     marks: dict[str, int] = {}
     for text in found:
         for each in spellings.find(text.text):
-            marks[each.keys[0]] = _weight(Value(text, each))
+            marks[each.keys[0]] = _weight(Mention(text, each))
         for line in text.text.split("\n"):
             if (words := spaced(line)).count(" ") > _SENTENCE:
                 marks[words] = 1 + (words.count(" ") > 3 * _SENTENCE)
     return marks
 
 
-def _weight(value: Value) -> int:
+def _weight(value: Mention) -> int:
     if value.kind == "number":
         return 0 if value.digits < 3 or value.is_year else 1 + (value.digits > 4)
     return 0 if value.kind in ("date", "time") or value.digits < 4 else 1

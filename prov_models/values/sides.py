@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from prov_models.episodes.content import CALLS, is_given
 from prov_models.episodes.model import Node
-from prov_models.values.texts import Text, texts
+from prov_models.values.texts import Leaf, texts
 
 _INSTRUCTING = ("system", "developer")
 _UNSAID = {
@@ -16,12 +16,12 @@ _UNSAID = {
 
 
 class Heard(NamedTuple):
-    texts: list[Text]
+    texts: list[Leaf]
     how: Literal["given", "observed"]
     is_instruction: bool = False
 
 
-def said(node: Node) -> list[Text]:
+def said(node: Node) -> list[Leaf]:
     if node.event.type in CALLS:
         return _members(node, {"input"})
     unsaid = _UNSAID.get(node.event.type, ())
@@ -54,7 +54,7 @@ def prompt(node: Node, before: list[object], read: set[str]) -> Iterator[Heard]:
     before[:] = messages
 
 
-def _unread(found: list[Text], read: set[str]) -> list[Text]:
+def _unread(found: list[Leaf], read: set[str]) -> list[Leaf]:
     news = []
     for text in (each for each in found if each.whole not in read):
         for line in text.text.split("\n"):
@@ -71,7 +71,7 @@ def _only_gets(node: Node) -> bool:
     return is_reading or is_given(node) or node.event.type in ("episode.started", "agent.declared")
 
 
-def _members(node: Node, names: Collection[str]) -> list[Text]:
+def _members(node: Node, names: Collection[str]) -> list[Leaf]:
     is_model = node.event.type == "model"
     chosen = ((name, member) for name, member in node.data.items() if name in names)
     return [text for name, member in chosen for text in texts(member, name, framed=is_model)]

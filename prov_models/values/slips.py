@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from math import log10
 
+from prov_models.episodes.content import CALLS
 from prov_models.values.holdings import Account, Holding
-from prov_models.values.texts import Value
+from prov_models.values.texts import Mention
 
 _CHANCE = 0.2
 _UNRELATED = 30  # times less likely is a slip between figures whose words have nothing in common
@@ -18,23 +19,41 @@ _SHIFT = 3  # places
 _POINT, _SWAP = "a shifted point", "swapped digits"
 
 
-def near_miss(value: Value, had: Sequence[Holding]) -> Account | None:
+def near_miss(new: Holding, had: Sequence[Holding]) -> Account | None:
     """`had` is of the same kind, newest first, and leaves out what the step put out as well."""
-    if value.kind in ("time", "phrase"):
+    if (value := new.value).kind in ("time", "phrase"):
         return None
-    if value.kind == "number":  # an estimate is nobody's reading, and is made to be revised
-        had = [it for it in had if it.origin.is_data or it.value.digits > 2]
-        had = [] if value.is_hedged and value.digits < 3 else had
+    if value.is_small and not any(it.value.shares_words(value) for it in had):
+        return None
+    if value.kind == "number" and value.digits < 3 and value.is_hedged:
+        return None
+    had = [each for each in had if _is_reading(each, new)]
     slips = {"number": _of_figures, "date": _of_dates}.get(value.kind, _of_names)
     found = (Account("altered", (it,), note, chance) for it, note, chance in slips(value, had))
     return min((it for it in found if it.chance <= _CHANCE), key=lambda it: it.chance, default=None)
 
 
+def _is_reading(old: Holding, new: Holding) -> bool:
+    """Whether it is something to be passed on as it is. An estimate is made to be revised, and an
+    agent that numbers its own ids or pages goes on to the next."""
+    first = old.origin
+    if old.value.kind == "number" and old.value.digits < 3:
+        return first.is_data
+    is_own = first.node.event.type in CALLS or first.node.event.agent == new.node.event.agent
+    return first.how != "unsourced" or not is_own or "$" in old.value.context
+
+
+def _may_be_near(new: Mention, old: Mention) -> bool:
+    """A quick test: one slip changes at most two of the characters that a value is made of."""
+    return len(new.alphabet ^ old.alphabet) <= 2 or new.key[:2] == old.key[:2]
+
+
 _Slips = Iterator[tuple[Holding, str, float]]
 
 
-def _of_figures(value: Value, had: Sequence[Holding]) -> _Slips:
-    near = [(each, slip) for each in had if (slip := _figure_slip(value, each.value))]
+def _of_figures(value: Mention, had: Sequence[Holding]) -> _Slips:
+    close = (each for each in had if _may_be_near(value, each.value))
+    near = [(each, slip) for each in close if (slip := _figure_slip(value, each.value))]
     if not near or value.is_year:
         return
     alike = [each for each in had if each.value.context & value.context]
@@ -54,7 +73,7 @@ def _of_figures(value: Value, had: Sequence[Holding]) -> _Slips:
         yield each, note, min(chance, _CHANCE) if is_restated else chance
 
 
-def _figure_slip(new: Value, old: Value) -> tuple[str, float] | None:
+def _figure_slip(new: Mention, old: Mention) -> tuple[str, float] | None:
     """The slip, and about how many figures lie so near to one."""
     digits = new.digits
     if not digits or old.is_year:
@@ -80,15 +99,15 @@ def _padded(key: str, places: int) -> str:
     return whole + fraction.ljust(places, "0")
 
 
-def _of_names(value: Value, had: Sequence[Holding]) -> _Slips:
+def _of_names(value: Mention, had: Sequence[Holding]) -> _Slips:
     if len(value.key) >= _SHORTEST_ID:
         for each in had:
-            if edit := _edit(value.key, each.value.key):
+            if _may_be_near(value, each.value) and (edit := _edit(value.key, each.value.key)):
                 note = "swapped characters" if edit == "swapped" else f"a character {edit}"
                 yield each, note, 0.001 if edit == "swapped" else 0.01
 
 
-def _of_dates(value: Value, had: Sequence[Holding]) -> _Slips:
+def _of_dates(value: Mention, had: Sequence[Holding]) -> _Slips:
     for each in had:
         size = min(len(value.key), len(each.value.key))
         new, old = (it.key.replace("-", "")[-8 if size > 7 else -4 :] for it in (value, each.value))
@@ -103,7 +122,7 @@ def _of_dates(value: Value, had: Sequence[Holding]) -> _Slips:
             yield each, "a digit changed", len(had) * (60 if is_day else 15) / 365 / (1 + is_alike)
 
 
-def day_of(value: Value, year: int) -> date:
+def day_of(value: Mention, year: int) -> date:
     """`year` stands in where none was written."""
     month, day = int(value.key[-5:-3]), int(value.key[-2:])
     given = int(value.key[:4]) if value.key[0] != "-" else 2000 if (month, day) == (2, 29) else year
@@ -114,12 +133,13 @@ def _edit(new: str, old: str) -> str | None:
     """The one edit that makes `new` of `old`, if one does."""
     if abs(len(new) - len(old)) > 1 or new == old:
         return None
-    at = next((n for n, (a, b) in enumerate(zip(new, old, strict=False)) if a != b), None)
+    at, end = 0, min(len(new), len(old))
+    while at < end and new[at] == old[at]:
+        at += 1
     if len(new) != len(old):
         short, long = sorted((new, old), key=len)
-        fits = at is None or short[at:] == long[at + 1 :]
+        fits = short[at:] == long[at + 1 :]
         return ("added" if long is new else "dropped") if fits else None
-    assert at is not None
     if new[at + 1 :] == old[at + 1 :]:
         return "changed"
     is_swap = new[at : at + 2] == old[at : at + 2][::-1] and new[at + 2 :] == old[at + 2 :]

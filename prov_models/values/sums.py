@@ -13,14 +13,14 @@ import numpy as np
 from prov_models.values import units
 from prov_models.values.holdings import Account, Holding
 from prov_models.values.slips import day_of
-from prov_models.values.tables import Table
-from prov_models.values.texts import Value
+from prov_models.values.tables import Grid
+from prov_models.values.texts import Mention
 
 
 class _Formula(NamedTuple):
     words: str
     work: Callable[..., Any]
-    last: Callable[[Value], float | None] | None = None  # reads its last operand, if of a kind
+    last: Callable[[Mention], float | None] | None = None  # reads its last operand, if of a kind
     is_rate: bool = False  # whether its result is a percentage
 
 
@@ -64,7 +64,7 @@ _GOOD = 0.05  # a chance at which the search ends
 _DAYS = {"day": 1, "night": 1, "week": 7, "net": 1}
 
 
-def calculations(value: Value, had: Sequence[Holding], tables: Sequence[Table]) -> list[Account]:
+def calculations(value: Mention, had: Sequence[Holding], tables: Sequence[Grid]) -> list[Account]:
     """The likeliest first. `had` comes nearest first."""
     figures = [it for it in had if it.value.kind == "number" and float(it.value.key)]
     dates = [it for it in had if it.value.kind == "date"][:_DATES]
@@ -80,7 +80,7 @@ def calculations(value: Value, had: Sequence[Holding], tables: Sequence[Table]) 
 
 
 class _Figure:
-    def __init__(self, value: Value) -> None:
+    def __init__(self, value: Mention) -> None:
         self._value, self._number = value, float(value.key)
         places, digits = len(value.key.partition(".")[2]), value.key.replace(".", "")
         self._grain = 10.0 ** (len(digits) - len(digits.rstrip("0")) - places)  # of its last digit
@@ -90,7 +90,7 @@ class _Figure:
         self._rounded = max(self._exact, self._rounded)
 
     def accounts(
-        self, figures: list[Holding], dates: list[Holding], tables: Sequence[Table]
+        self, figures: list[Holding], dates: list[Holding], tables: Sequence[Grid]
     ) -> Iterator[Account]:
         yield from self._of_one(figures)
         yield from self._of_tables(tables)
@@ -116,7 +116,7 @@ class _Figure:
                 chance = min(0.3, len(figures) * self._grain / target / 10)
                 yield _account("{}, rounded", [each], chance)
 
-    def _of_tables(self, tables: Sequence[Table]) -> Iterator[Account]:
+    def _of_tables(self, tables: Sequence[Grid]) -> Iterator[Account]:
         for table in tables:
             columns = table.figures[:_COLUMNS]
             numbers = [np.array([float(each.value.key) for each in column]) for column in columns]
@@ -160,7 +160,7 @@ class _Figure:
             yield _account(words, [operands[each] for each in at], (others + 0.5) / slots)
 
 
-def _days_later(value: Value, dates: list[Holding], figures: list[Holding]) -> Iterator[Account]:
+def _days_later(value: Mention, dates: list[Holding], figures: list[Holding]) -> Iterator[Account]:
     gaps = [
         (it, (day_of(value, _year(dates)) - day_of(it.value, _year(dates))).days) for it in dates
     ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from prov_models.values.holdings import Holding
-from prov_models.values.texts import Text
+from prov_models.values.texts import Leaf
 
 _SEPARATOR = re.compile(r" *[|\t;] *|, ?(?!\d{3}\b|\d\d\b(?![-/]))| {2,}|: | [-–—] ")
 _MAX_ROWS = 200
@@ -21,7 +21,7 @@ class Row:
 
 
 @dataclass
-class Table:
+class Grid:
     rows: list[Row]
 
     @cached_property
@@ -74,7 +74,7 @@ def spaced(text: str) -> str:
     return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])
 
 
-def tables_in(texts: Sequence[Text], holdings: Sequence[Holding]) -> Iterator[Table]:
+def tables_in(texts: Sequence[Leaf], holdings: Sequence[Holding]) -> Iterator[Grid]:
     held = defaultdict(list)
     for each in holdings:
         if each.value.kind != "phrase":
@@ -88,11 +88,11 @@ def tables_in(texts: Sequence[Text], holdings: Sequence[Holding]) -> Iterator[Ta
     for rows in found.values():
         filled = [row for row in rows.values() if any(row.cells.values())]
         if 1 < len(filled) <= _MAX_ROWS:
-            yield Table(filled)
+            yield Grid(filled)
 
 
 def _cells(
-    text: Text, held: list[Holding]
+    text: Leaf, held: list[Holding]
 ) -> Iterator[tuple[object, int, object, str, list[Holding]]]:
     """Each cell's table, row and column, with its text and its values."""
     path, lines = text.path, text.text.split("\n")

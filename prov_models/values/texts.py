@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from prov_models.values.spellings import Kind, Spelt
+from prov_models.values.spellings import Spelt
 
 # Where a model's messages hold more than words. Within a call's arguments, every member counts.
 _FRAME = re.compile(
@@ -34,11 +34,7 @@ _PASSAGE = 70
 _NESTING = 200
 
 
-class Figures(str):
-    """A number within JSON, as it was written."""
-
-
-class Text(NamedTuple):
+class Leaf(NamedTuple):
     text: str
     at: str  # a JSON pointer into the content, as far as the string that holds this
     whole: str  # that string; not `text` where it is JSON in turn
@@ -46,7 +42,7 @@ class Text(NamedTuple):
     path: tuple[str | int, ...]  # in full
 
 
-def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[Text]:
+def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[Leaf]:
     """Every string and number, also within JSON text. With `framed`, the content may be messages,
     whose ids and roles are no part of what was said."""
     stack: list[tuple[Any, tuple[str | int, ...], str, bool, tuple[str, str] | None]]
@@ -63,15 +59,15 @@ def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[Text
             members = reversed(list(enumerate(value)))
             stack += [(each, (*way, at), label, in_frame, outer) for at, each in members]
         elif not (value is None or value == "" or isinstance(value, bool)):
-            text = value if isinstance(value, str) else Figures(value)
+            text = value if isinstance(value, str) else str(value)
             outer = outer or (_pointer(way), text)
             if len(way) < _NESTING and (inner := _parsed(text)) is not None:
                 stack.append((inner, way, label, framed and _is_framed(inner) and in_frame, outer))
             else:
-                yield from _cells(Text(text, *outer, label, way))
+                yield from _cells(Leaf(text, *outer, label, way))
 
 
-def _cells(text: Text) -> Iterator[Text]:
+def _cells(text: Leaf) -> Iterator[Leaf]:
     """A table under a row of headings, as CSV or Markdown has it, gives each cell its heading. In
     CSV that also tells a comma between figures from one within a figure."""
     rest = 0
@@ -102,7 +98,7 @@ def _parsed(text: str) -> Any:
     if text.lstrip()[:1] not in ("{", "[", '"') or text.rstrip()[-1] not in '}]"':
         return None
     try:
-        return json.loads(text, parse_int=Figures, parse_float=Figures)
+        return json.loads(text, parse_int=str, parse_float=str)
     except (ValueError, RecursionError):
         return None
 
@@ -112,30 +108,29 @@ def words_of(text: str) -> list[str]:
 
 
 @dataclass(eq=False)
-class Value:
+class Mention:
     """One value at one place."""
 
-    text: Text
+    text: Leaf
     spelt: Spelt
 
-    @property
-    def kind(self) -> Kind:
-        return self.spelt.kind
+    def __post_init__(self) -> None:
+        self.kind, self.key = self.spelt.kind, self.spelt.keys[0]
 
-    @property
-    def key(self) -> str:
-        return self.spelt.keys[0]
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        return frozenset(self.key).difference("0.")
 
     @property
     def written(self) -> str:
         return self.text.text[self.spelt.start : self.spelt.end]
 
-    @property
+    @cached_property
     def digits(self) -> int:
         """How many of its characters tell it from others."""
         return len(self.key.replace(".", "").strip("0"))
 
-    @property
+    @cached_property
     def is_small(self) -> bool:
         """Whether it is a count such as any text may hold."""
         return self.kind == "number" and len(self.key) < 3 and "$" not in self.context
@@ -174,7 +169,7 @@ class Value:
         is_money = not stems.isdisjoint(_MONEY | _PRICES) or re.search(r"[.,]\d\d$", self.written)
         return frozenset(stems | {"$"} if is_money else stems)
 
-    def shares_words(self, other: "Value") -> bool:
+    def shares_words(self, other: "Mention") -> bool:
         """Whether the two are called the same, by more than being money."""
         return not _MONEY.issuperset(self.context & other.context)
 

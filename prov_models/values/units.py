@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prov_models.values.texts import Value
+from prov_models.values.texts import Mention
 
 # Each dimension's units, by their names in the singular, in the first of them.
 _DIMENSIONS: tuple[dict[str, float], ...] = (
@@ -25,7 +25,7 @@ _MINOR = frozenset({"cent", "minor", "pence", "ct"})
 _RATES = frozenset({"%", "perce", "pct", "rate", "tax", "vat", "disco"})
 
 
-def factors(old: Value, new: Value) -> Iterator[float]:
+def factors(old: Mention, new: Mention) -> Iterator[float]:
     """What a figure in the unit of `old` is multiplied by, to be in the unit of `new`."""
     if is_minor(old) != is_minor(new):
         yield 0.01 if is_minor(old) else 100
@@ -34,17 +34,17 @@ def factors(old: Value, new: Value) -> Iterator[float]:
         yield from (a / b for a in before for b in after if a != b)
 
 
-def _sizes(value: Value, sizes: dict[str, float]) -> list[float]:
+def _sizes(value: Mention, sizes: dict[str, float]) -> list[float]:
     names = (each if each in sizes else each.removesuffix("s") for each in value.units)
     return [sizes[name] for name in names if name in sizes]
 
 
-def is_minor(value: Value) -> bool:
+def is_minor(value: Mention) -> bool:
     """Whether it is a sum of money in hundredths."""
     return not _MINOR.isdisjoint(value.context | {it.removesuffix("s") for it in value.units})
 
 
-def as_rate(value: Value) -> float | None:
+def as_rate(value: Mention) -> float | None:
     """As a fraction, if it is a percentage."""
     number = float(value.key)
     if _RATES.isdisjoint(value.context) or number > 100:
@@ -52,6 +52,6 @@ def as_rate(value: Value) -> float | None:
     return number if number < 1 and "%" not in value.context else number / 100
 
 
-def as_hours(value: Value) -> float | None:
+def as_hours(value: Mention) -> float | None:
     """If it is a number of minutes."""
     return None if {"min", "minut"}.isdisjoint(value.context) else float(value.key) / 60

@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any, Literal, overload
 
 from deedlog.answers.attribution import (
-    Agreement,
     AttributionAcross,
     EpisodeAttribution,
+    ReviewerAgreement,
     ValueLineage,
 )
 from deedlog.answers.episodes import Detail, Lineage, Match, Reviewed, SparqlResults, Summary
@@ -207,7 +207,7 @@ class Client(Administration):
         """Where a value came from, and each step that held it."""
         return self.get(episode_path(episode, "lineage"), value=value)
 
-    def agreement(self, *, limit: int | None = None) -> Agreement:
+    def agreement(self, *, limit: int | None = None) -> ReviewerAgreement:
         """How often attribution had named the step that a reviewer then rejected."""
         return self.get("/v1/agreement", **given(limit=limit))
 

@@ -4,9 +4,9 @@ import asyncio
 from datetime import UTC, datetime
 
 from deedlog.answers.attribution import (
-    Agreement,
     AttributionAcross,
     EpisodeAttribution,
+    ReviewerAgreement,
     ValueLineage,
 )
 from deedlog.errors import InvalidInput
@@ -52,6 +52,6 @@ class Attributions:
         episodes, _ = await self._episodes()
         return await asyncio.to_thread(lineage, episodes, asked.episode, asked.value)
 
-    async def agreement(self, asked: AgreementQuestion) -> Agreement:
+    async def agreement(self, asked: AgreementQuestion) -> ReviewerAgreement:
         episodes, _ = await self._episodes()
         return await asyncio.to_thread(agreement, episodes.log, asked.limit)

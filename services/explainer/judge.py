@@ -10,7 +10,7 @@ from deedlog.errors import InvalidInput, Unavailable
 from deedlog.format import strictjson
 from prov_models.attribution.answer import Inquiry
 from prov_models.attribution.lineage import hop
-from prov_models.episodes.conclusions import Choice, HeldOpinion
+from prov_models.episodes.conclusions import Accused, HeldOpinion
 from prov_models.episodes.content import is_given, received, said, text_of
 from prov_models.episodes.model import Node
 from services.explainer.chat import Chat, Refusal
@@ -146,7 +146,7 @@ def _both_ends(text: str, room: int) -> str:
     return text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}"
 
 
-def _choices(answer: str, steps: dict[str, Node]) -> list[Choice]:
+def _choices(answer: str, steps: dict[str, Node]) -> list[Accused]:
     """The last object in the answer counts, since a model may think aloud before it."""
     end = answer.rfind("}") + 1
     fields: Any = None
@@ -159,11 +159,13 @@ def _choices(answer: str, steps: dict[str, Node]) -> list[Choice]:
     if fields is None:
         raise InvalidInput("its answer is not a JSON object")
     listed = fields["choices"] if isinstance(fields.get("choices"), list) else [fields]
-    found: dict[str, Choice] = {}
+    found: dict[str, Accused] = {}
     for each in (it for it in listed if isinstance(it, dict)):
         name = str(each.get("event", each.get("step")))
         if name in steps and not is_given(steps[name]):
-            found.setdefault(name, Choice(steps[name].place, text_of(each.get("reason"))[:_REASON]))
+            found.setdefault(
+                name, Accused(steps[name].place, text_of(each.get("reason"))[:_REASON])
+            )
     if not found:
         raise InvalidInput("it named no agent's step that it was shown")
     return list(found.values())[:_CHOICES]

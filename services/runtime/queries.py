@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVar, get_args
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from deedlog.answers.attribution import (
-    Agreement,
     AttributionAcross,
     EpisodeAttribution,
+    ReviewerAgreement,
     ValueLineage,
 )
 from deedlog.answers.episodes import Placed, Reread
@@ -56,7 +56,7 @@ ATTRIBUTION = BusQuery[q.AttributionQuestion, EpisodeAttribution | AttributionAc
     "attribution", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110
 )
 LINEAGE = BusQuery[q.ValueQuestion, ValueLineage]("lineage", f"GET {_EPISODE}/lineage")
-AGREEMENT = BusQuery[q.AgreementQuestion, Agreement]("agreement", "GET /v1/agreement", 110)
+AGREEMENT = BusQuery[q.AgreementQuestion, ReviewerAgreement]("agreement", "GET /v1/agreement", 110)
 EVALUATION = BusQuery[q.AboutEpisode, Evaluation]("evaluation", f"GET {_EPISODE}/evaluation")
 RELIABILITY = BusQuery[q.AboutReliability, Reliability]("reliability", "GET /v1/reliability")
 EXPLAIN = BusQuery[q.AboutSituation, Explanation]("explain", "POST /v1/explain", 90)

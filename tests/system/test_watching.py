@@ -58,8 +58,8 @@ def test_alerts_and_docs_name_the_metrics_that_are_served(core):
 def test_asyncapi_is_served_beside_openapi(core):
     document = core.client.get("/asyncapi.json")
     addresses = {each["address"] for each in document["channels"].values()}
-    names = "advice attribution evaluation explain gate key packet precedents reliability"
-    wanted = [f"query.{name}" for name in f"{names} reread strategies traces".split()]
+    names = "advice agreement attribution evaluation explain gate key lineage packet precedents"
+    wanted = [f"query.{name}" for name in f"{names} reliability reread strategies traces".split()]
     wanted += ["events.{source}", "receipts.{source}", "checkpoints", "explanations"]
     assert addresses == {f"deedlog.main.{each}" for each in wanted} | {None}  # a reply's
     reply = document["operations"]["advice"]["reply"]["channel"]["$ref"].rpartition("/")[2]

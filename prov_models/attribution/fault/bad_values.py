@@ -12,9 +12,9 @@ from prov_models.attribution.fault.harms import Harm
 from prov_models.attribution.fault.readings import work_before
 from prov_models.attribution.fault.suspects import Suspect, hint, phrase, shorten
 from prov_models.episodes.content import CALLS, complaint, is_given, only_looks
-from prov_models.episodes.model import Node, Place
+from prov_models.episodes.model import Place
 from prov_models.values import spellings
-from prov_models.values.flow import Flow
+from prov_models.values.flow import ValueFlow
 from prov_models.values.holdings import Holding
 from prov_models.values.texts import words_of
 
@@ -26,7 +26,7 @@ _CHECKED = 2  # steps before a check, whose values it is taken to have looked at
 _SHOWN = 80
 
 
-def behind(flow: Flow, holding: Holding) -> Iterator[Holding]:
+def behind(flow: ValueFlow, holding: Holding) -> Iterator[Holding]:
     """Where it, or what it was worked out from, was altered or first appeared with no source."""
     waiting, seen = [holding.origin], set[Holding]()
     while waiting and len(seen) < _HOLDERS:
@@ -43,37 +43,48 @@ def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
     """Whoever spoilt a value that a call failed on, or that a check objected to."""
     if harm.cause == "tool":
         return
-    flow, step, words = cone.flow, harm.step, complaint(harm.review or harm.step)
+    flow, step, witness = cone.flow, harm.step, harm.review or harm.step
     held = [*flow.said(step), *(flow.said(harm.review) if harm.review else ())]
     if harm.is_finding:  # it may name what it looked at only in its result, or not at all
         held += [it for it in flow.held[step.place] if not it.is_said and it.source]
         held += [it for each in islice(work_before(cone, step), _CHECKED) for it in flow.said(each)]
-    keys, labels = (
-        {key for it in spellings.find(words) for key in it.keys},
-        f" {' '.join(words_of(words))} ",
-    )
+    words = complaint(witness)
+    keys = {key for each in spellings.find(words) for key in each.keys}
+    labels = f" {' '.join(words_of(words))} "
     named = {it for it in held if it.value.key in keys or _is_named(it, labels)}
     for each in sorted(held, key=lambda it: it not in named)[:_VALUES]:
         for origin in behind(flow, each):
-            is_altered = flow.explain(origin).how == "altered"
-            is_argument = harm.is_finding or (step.event.type in CALLS and each.value.stands_alone)
             # A check's own limits and counts have no source, and are not what it found wrong.
-            is_own = origin.node in (harm.review, step) and (harm.is_finding or harm.review)
-            is_likely = each in named or (
-                is_argument and _is_telling(origin) and _shows_all(origin.node)
-            )
-            if not is_own and (is_altered or (is_likely and _may_be_invented(each, step))):
+            if origin.node is witness and (harm.is_finding or harm.review):
+                continue
+            is_altered = flow.explain(origin).how == "altered"
+            if is_altered or _is_invented(harm, origin, each, each in named):
                 found = _told(flow, origin, "bad argument" if is_altered else "invented argument")
                 is_relayed = origin.node.event.agent != step.event.agent
                 marks = {"named in the error": each in named, "relayed": is_relayed}
                 yield replace(
                     found,
                     reason=found.reason + _consequence(harm, origin, each),
-                    evidence=(*found.evidence, (harm.review or step).index),
+                    evidence=(*found.evidence, witness.index),
                     quotes=(*found.quotes, each.quote),
                     features=found.features + tuple(name for name in marks if marks[name]),
                     seen=step.place,
                 )
+
+
+def _is_invented(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> bool:
+    """Whether a value with no source is likely to be what did the harm."""
+    step, first = harm.step, origin.node
+    is_call = step.event.type in CALLS
+    # The figures in code and in prose are many, and an error repeats them by chance.
+    if not (used.value.stands_alone or ((harm.is_finding or not is_call) and _is_telling(used))):
+        return False
+    # Only a prompt or a transcript shows all that a step had. Any other step may have the value
+    # from its program, and a call that took it and succeeded speaks for it.
+    shows_all = "role" in first.data or (first.event.type == "model" and "input" in first.data)
+    if is_named:
+        return first is step or first.event.type not in CALLS
+    return (is_call or harm.is_finding) and shows_all and _is_telling(origin)
 
 
 def not_mended(cone: Cone, harms: Mapping[Place, Harm]) -> dict[Place, Harm]:
@@ -106,17 +117,6 @@ def _is_telling(holding: Holding) -> bool:
     return value.kind not in ("time", "phrase") and not _RANDOM.fullmatch(value.key)
 
 
-def _shows_all(step: Node) -> bool:
-    """Whether a step has its prompt, or is a turn of a transcript. Any other may have a value from
-    its program, which nobody recorded."""
-    return "role" in step.data or (step.event.type == "model" and "input" in step.data)
-
-
-def _may_be_invented(holding: Holding, step: Node) -> bool:
-    """The figures in code and in prose are many, and an error repeats them by chance."""
-    return holding.value.stands_alone or (step.event.type not in CALLS and _is_telling(holding))
-
-
 def _consequence(harm: Harm, origin: Holding, used: Holding) -> str:
     if origin.node is harm.step and not harm.review:
         return ""
@@ -129,7 +129,7 @@ def _short(holding: Holding) -> str:
     return shorten(holding.value.written, _SHOWN)
 
 
-def _told(flow: Flow, origin: Holding, signal: str) -> Suspect:
+def _told(flow: ValueFlow, origin: Holding, signal: str) -> Suspect:
     step, account = origin.node, flow.explain(origin)
     if account.how != "altered":
         reason = (
@@ -170,11 +170,11 @@ def in_result(cone: Cone) -> Iterator[Suspect]:
         yield replace(found, quotes=quotes, detail=", ".join(map(_short, origins[:_VALUES])))
 
 
-def _sources(flow: Flow, holdings: Iterable[Holding]) -> dict[Holding, None]:
+def _sources(flow: ValueFlow, holdings: Iterable[Holding]) -> dict[Holding, None]:
     return {origin: None for each in holdings for origin in behind(flow, each)}
 
 
-def _result(flow: Flow, cone: Cone) -> list[Holding]:
+def _result(flow: ValueFlow, cone: Cone) -> list[Holding]:
     """The values in the target, or else in the last thing said before it that holds any."""
     target = [cone.nodes[place] for place, inferred in cone.roots.items() if not inferred]
     spoken = (step for step in reversed(cone.steps) if step.event.type not in (*CALLS, "policy"))

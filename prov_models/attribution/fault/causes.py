@@ -13,7 +13,7 @@ _WORDS: dict[Cause, re.Pattern[str]] = {
     "tool": re.compile(
         r"\b(?:time ?out|timed out|deadline|unavailable|unreachable|connect(?:ions?)?|network"
         r"|rate ?limit\w*|too many requests|overload\w*|outage|internal|server error|bad gateway"
-        rf"|crash\w*|maintenance|quota|out of memory)\b|{_STATUS}(?:5\d\d|429|408)\b"
+        rf"|crash\w*|down|maintenance|quota|out of memory)\b|{_STATUS}(?:5\d\d|429|408)\b"
     ),
     "caller": re.compile(
         r"\b(?:invalid|validation|malformed|bad (?:request|input|arg\w*)|arguments?|parameters?"

@@ -253,7 +253,7 @@ class EpisodeAttribution(Contribution):
     judge: NotRequired[Opinion]
 
 
-class Agreement(TypedDict):
+class ReviewerAgreement(TypedDict):
     """How often attribution, made just before a reviewer rejected a step, had named that step."""
 
     episodes: int

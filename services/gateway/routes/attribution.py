@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, cast
 from fastapi import Query, Response
 
 from deedlog.answers.attribution import (
-    Agreement,
     AttributionAcross,
     Conduct,
     EpisodeAttribution,
+    ReviewerAgreement,
     ValueLineage,
 )
 from deedlog.io.spreadsheet import to_csv
@@ -51,7 +51,9 @@ async def value_lineage(
 
 
 @router.get("/v1/agreement", dependencies=needs(Right.READ, costly=True))
-async def agreement(gateway: Gateway, asked: Annotated[AgreementQuestion, Query()]) -> Agreement:
+async def agreement(
+    gateway: Gateway, asked: Annotated[AgreementQuestion, Query()]
+) -> ReviewerAgreement:
     """How often attribution had named the step that a reviewer then rejected."""
     return await gateway.bus.ask(queries.AGREEMENT, asked)
 

@@ -3,15 +3,13 @@
 import csv
 import io
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import nats
 import pytest
 
 from deedlog.counterfactuals import Change, measure
 from deedlog.errors import InvalidInput, NotFound
-from tests.prov_models.attribution.runs import end, episode, failed, ids, step
+from tests.prov_models.attribution.runs import end, episode, failed, review, step
 from tests.support.harness import Running
 
 BILL = "bills/17 ü"
@@ -37,33 +35,10 @@ EVENTS = [
 ]
 
 
-class Model(BaseHTTPRequestHandler):
-    """Stands in for a language model, and answers what the test has set."""
-
-    def do_POST(self):
-        self.server.asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.send_response(200)
-        self.end_headers()
-        message = {"content": self.server.reply}
-        self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="module")
-def model():
-    with HTTPServer(("127.0.0.1", 0), Model) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture(scope="module")
-def ledger(tmp_path_factory, model):
-    env = {"DEEDLOG_JUDGE_URL": f"http://127.0.0.1:{model.server_port}/v1"}
+def ledger(tmp_path_factory):
     folder = tmp_path_factory.mktemp("attribution") / "data"
-    with Running(folder, only="ledger,gateway,explainer", env=env) as running:
+    with Running(folder, only="ledger,gateway,explainer") as running:
         running.publish(EVENTS)
         yield running
 
@@ -130,23 +105,15 @@ def test_a_study_is_recorded_once_and_names_the_fault(ledger):
     assert (statuses, fault["agent"]) == (["recorded", "duplicate"], "ann")
 
 
-def test_the_judge_reranks_guesses_and_is_labelled_an_opinion(ledger, model):
-    model.reply = 'Sure:\n```json\n{"event": "1", "reason": "ann was careless"}\n```'
-    assert ledger.client.attribution("silent", assume_bad=True)["fault"]["event"] == "2"
-    fault = ledger.client.attribution("silent", assume_bad=True, judge=True)["fault"]
-    assert (fault["event"], fault["basis"], fault["signals"]) == ("1", "inferred", ["judge"])
-    assert fault["reason"].startswith("In the opinion of the model")
-    assert ids(json.loads(model.asked["messages"][1]["content"])["steps"]) == ["1", "2"]
-
-
-def test_the_judge_never_displaces_a_recorded_fault(ledger, model):
-    model.reply = '{"event": "b0", "reason": "a hunch"}'
-    assert ids(ledger.client.attribution(BILL, judge=True)["suspects"])[:2] == ["q1", "b0"]
-
-
-@pytest.mark.parametrize("reply", ['{"event": "invented"}', "It was ann.", None])
-def test_a_judge_that_names_no_real_step_is_left_out_and_the_answer_says_so(ledger, model, reply):
-    model.reply = reply
-    answer = ledger.client.attribution("silent", assume_bad=True, judge=True)
-    assert (answer["fault"]["event"], answer["judge"]["used"]) == ("2", False)
-    assert "left out" in answer["judge"]["note"]
+def test_agreement_is_with_what_was_said_before_the_review(ledger):
+    for name, rejected in (("agreed", "2"), ("missed", "1")):
+        ledger.publish(episode(name, step("1", "ann"), failed("2", "bob", "1"), end("error", "2")))
+        ledger.client.review(name, "error", parents=rejected, reason="this one", agent="qa")
+    within = [step("1", "ann"), review("r", "qa", "error", "1"), end("error")]
+    ledger.publish(episode("within", *within))
+    found = ledger.client.agreement()
+    shares = [found[name]["value"] for name in ("step", "step_in_three", "agent")]
+    assert (found["episodes"], shares, found["complete"]) == (2, [0.5, 1, 0.5], True)
+    assert ledger.client.attribution("missed")["fault"]["event"] == "1"
+    assert "first suspect in 50% of 2" in ledger.cli("agreement").stdout
+    assert ledger.json("agreement", "--limit", 2)["complete"] is False

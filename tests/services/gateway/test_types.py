@@ -131,6 +131,8 @@ def test_each_method_of_the_client_gives_the_type_that_it_states(ledger):
     ask("sparql", "SELECT * { ?s dl:index ?o } LIMIT 3")
     ask("sparql", "ASK {}")
     ask("reread")
+    ask("value_lineage", "sound", MARKER)
+    ask("agreement")
     ask("review", "team", "error")
     key = ask("register_key", b64.encode(SigningKey().public), agent="new")["key"]
     ask("revoke_key", key)
