@@ -89,11 +89,15 @@ def team():
     return graph.compile(name="support")
 
 
-if __name__ == "__main__":
+def traced(graph, request):
     provider = TracerProvider(resource=Resource.create({"service.name": "langgraph-example"}))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     LangChainInstrumentor().instrument(tracer_provider=provider)
 
-    result = team().invoke({"messages": [("user", "My kettle, order 17, came broken.")]})
+    result = graph.invoke({"messages": [("user", request)]})
     print(result["messages"][-1].content)
     provider.shutdown()
+
+
+if __name__ == "__main__":
+    traced(team(), "My kettle, order 17, came broken.")

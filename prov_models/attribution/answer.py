@@ -76,7 +76,7 @@ class Inquiry:
         """The harm that the fault explains, or else the last."""
         explained = self.suspects[0].seen if self.suspects else None
         place = explained or next(reversed(self.open_harms), None)
-        return sighting(self.harms[place]) if place and self.suspects else None
+        return sighting(self.harms[place]) if place and self.search else None
 
     def held_opinion(self, model: str | None = None) -> HeldOpinion | None:
         """The latest that a judge has given on this question."""

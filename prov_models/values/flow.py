@@ -22,6 +22,7 @@ _RECENT = 60  # values of a kind that a new one is held against, besides those t
 _GIVEN = 30
 _LOOK_BACK = 1000  # holdings, among which those are sought
 _TABLES = 4
+_EXAMINED = 25
 _HANDED = 8  # steps of other episodes whose values a run is taken to have
 _LIKELY = 0.35  # a calculation that chance would have given more often than this explains nothing
 _SLIPS_ARE_RARER = 10  # than calculations, by so many times
@@ -146,7 +147,9 @@ class ValueFlow:
 
     @cached_property
     def altered(self) -> list[Holding]:
-        slipped = (it for moment in self._moments.values() for it in moment.said if self._slip(it))
+        """Of the first and the last near misses, those that no calculation explains."""
+        slipped = [it for moment in self._moments.values() for it in moment.said if self._slip(it)]
+        slipped[_EXAMINED:-_EXAMINED] = []
         return [each for each in slipped if self.explain(each).how == "altered"]
 
     def _explain(self, holding: Holding) -> Account:

@@ -38,7 +38,8 @@ def _is_reading(old: Holding, new: Holding) -> bool:
     agent that numbers its own ids or pages goes on to the next."""
     first = old.origin
     if old.value.kind == "number" and old.value.digits < 3:
-        return first.is_data
+        # A count that first appears in a call is most often its program's.
+        return first.is_data and not (new.value.is_small and new.node.event.type in CALLS)
     is_own = first.node.event.type in CALLS or first.node.event.agent == new.node.event.agent
     return first.how != "unsourced" or not is_own or "$" in old.value.context
 

@@ -30,8 +30,8 @@ def factors(old: Mention, new: Mention) -> Iterator[float]:
     if is_minor(old) != is_minor(new):
         yield 0.01 if is_minor(old) else 100
     for sizes in _SIZES:
-        before, after = (_sizes(each, sizes) for each in (old, new))
-        yield from (a / b for a in before for b in after if a != b)
+        if after := _sizes(new, sizes):
+            yield from (a / b for a in _sizes(old, sizes) for b in after if a != b)
 
 
 def _sizes(value: Mention, sizes: dict[str, float]) -> list[float]:

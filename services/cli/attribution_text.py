@@ -65,10 +65,19 @@ def _print_quotes(quotes: Sequence[Answer], answer: Answer) -> None:
         say(f"    {_place(each, answer)} at {each['at']}: {each['text']}")
 
 
+def _print_seen(answer: Answer) -> None:
+    if (seen := answer["seen"]) and seen["index"] != (answer["fault"] or {}).get("index"):
+        say(f"\nSeen ({seen['basis']}): {_who(seen)}, at {_place(seen, answer)}")
+        say(f"  {seen['reason']}")
+        if seen["detail"] and seen["detail"] not in seen["reason"]:
+            say(f"  Detail: {seen['detail']}")
+
+
 def print_fault(answer: Answer) -> None:
     say()
     if not (fault := answer["fault"]):
         say(answer["note"])
+        _print_seen(answer)
         for each in answer["altered"][:_SHOWN]:
             say(
                 f"But {each['agent']} may have altered a value at {_place(each, answer)}:"
@@ -90,11 +99,7 @@ def print_fault(answer: Answer) -> None:
     if len(hops) > _PATH_SHOWN:
         hops[_PATH_SHOWN // 2 : -_PATH_SHOWN // 2] = ["..."]
     say(f"  Path ({fault['path']}): {' > '.join(hops)}")
-    if (seen := answer["seen"]) and seen["index"] != fault["index"]:
-        say(f"\nSeen ({seen['basis']}): {_who(seen)}, at {_place(seen, answer)}")
-        say(f"  {seen['reason']}")
-        if seen["detail"] and seen["detail"] not in seen["reason"]:
-            say(f"  Detail: {seen['detail']}")
+    _print_seen(answer)
     if others := answer["suspects"][1:]:
         say("\nOther suspects:")
         for each in others[:_SHOWN]:

@@ -149,9 +149,10 @@ def in_result(cone: Cone) -> Iterator[Suspect]:
     arguments = [it for call in calls[-_VALUES:] for it in flow.said(call)[:_VALUES]]
     sent = [each for each in arguments if each.value.stands_alone and _is_telling(each)]
     claimed, acted_on = (_sources(flow, each) for each in (_result(flow, cone), sent))
-    for origin in flow.altered:
+    for origin in dict.fromkeys(flow.altered) | claimed | acted_on:
         matters = origin in claimed or origin in acted_on
-        if origin.node.is_step and (matters or origin.node.place in cone.nodes):
+        is_in_scope = origin.node.is_step and (matters or origin.node.place in cone.nodes)
+        if is_in_scope and flow.explain(origin).how == "altered":
             found = _told(flow, origin, "altered value")
             yield found if matters else replace(found, features=("altered value, minor",))
     brought: dict[Place, list[Holding]] = defaultdict(list)

@@ -104,8 +104,11 @@ def from_successes(episodes: Episodes, cone: Cone, last: Node | None) -> Iterato
     compared = f"{counted(len(runs), 'successful run')} of this task"
     made = [[each for each in run.actions if not each.failed] for run in runs]
     names = {each.event.name for run in made for each in run}
-    inputs = [{_call(each) for each in run} for run in made]
+    inputs = Counter(call for run in made for call in set(map(_call, run)))
     erased = any(each.record.content is None for run in made for each in run)
+
+    # Where each success gave a tool other input, yet another is no departure.
+    steady = {name for (name, _), n in inputs.items() if n >= min(2, len(runs)) and not erased}
 
     novel = []
     for action in cone.home.actions:
@@ -113,7 +116,7 @@ def from_successes(episodes: Episodes, cone: Cone, last: Node | None) -> Iterato
             continue
         if action.event.name not in names:
             novel.append((action, f"uses a tool that was not used in {compared}"))
-        elif action.data and not erased and not any(_call(action) in run for run in inputs):
+        elif action.data and action.event.name in steady and _call(action) not in inputs:
             novel.append((action, f"has other input than in {compared}"))
     changes = [each for each in novel if not only_looks(each[0].event.name)]
     for action, how in (changes or novel)[:1]:

@@ -40,7 +40,7 @@ class Harm:
     def is_finding(self) -> bool:
         """Whether the step is a check that found a problem, and not one that broke."""
         is_check = self.step.event.type == "tool" and _CHECKS.match(self.step.event.name or "")
-        return self.kind == "policy" or bool(is_check and self.step.failed and self.cause is None)
+        return self.kind == "policy" or bool(is_check and self.step.failed and self.cause != "tool")
 
     @property
     def is_doubtfully_repaired(self) -> bool:

@@ -40,7 +40,7 @@ class Search:
         self._hints: dict[Place, list[Suspect]] = defaultdict(list)
         examined = list(open_harms.values())
         examined[_HARMS:-_HARMS] = []
-        checking = readings.checkers(cone, examined)
+        self._checking = checking = readings.checkers(cone, examined)
         spoilt = list(bad_values.in_result(cone))
         others = {
             harm.step.place: [
@@ -86,6 +86,7 @@ class Search:
         traced = (it for each in later for it in others.get(each.step.place, ()))
         is_open = (
             any(each.step is not step for each in own)
+            or (harm.is_finding and step.event.agent in self._checking)
             or (not harm.review and "status" in step.event.inferred)
             or (harm.went_on and (has_slip or bool(later)))
             or (not harm.review and any(_outweighs(each, step, self._cone) for each in traced))

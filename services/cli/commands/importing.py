@@ -185,7 +185,7 @@ def _print_analysis(results: list[dict[str, Any]]) -> None:
         print_rows(attribution["agents"], "name steps share dependence", name="agent")
     # Of many episodes, the table says who; of a few, there is room to say why.
     found = [each["attribution"] for each in results]
-    told = [each for each in found if each["fault"] or each["altered"]]
+    told = [each for each in found if each["fault"] or each["seen"] or each["altered"]]
     for attribution in told if len(told) <= _TOLD else ():
         if len(results) > 1:
             say(f"\n{attribution['episode']}:")

@@ -98,6 +98,11 @@ def test_a_checker_is_never_at_fault_for_what_it_finds(finding):
     assert "over budget" in answer["fault"]["reason"] + answer["fault"]["detail"]
 
 
+def test_a_guard_with_no_work_before_it_is_where_harm_was_seen_and_nobody_is_at_fault():
+    answer = ask(failed("1", "guard", type="policy", name="no_secrets"), end("error"))
+    assert (answer["fault"], answer["seen"]["agent"]) == (None, "guard")
+
+
 def test_a_review_gives_its_own_words_and_a_value_that_it_names_is_followed():
     rejected = review("r", "qa", "error", "3", data={"reason": "The tone is rude"})
     answer = ask(*refund("42.50")[:4], rejected, end("error", "3"))
