@@ -1,6 +1,6 @@
 """Puts contribution, accountability and fault together, and keeps them apart."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -97,11 +97,11 @@ class Inquiry:
         self.opinion = opinion.to_json(used=True)
 
     def _odds(self, level: str) -> list[Likelihood]:
-        sums: Counter[str | None] = Counter()
+        sums: dict[str | None, float] = defaultdict(float)
         if self.search:
             for step, chance in zip(self.search.steps, self.search.chances().values(), strict=True):
-                sums[getattr(step.party, level)] += chance  # type: ignore[assignment]
-        ranked = sums.most_common(MAX_SUSPECTS)
+                sums[getattr(step.party, level)] += chance
+        ranked = sorted(sums.items(), key=lambda each: -each[1])[:MAX_SUSPECTS]
         return [Likelihood(name=name, confidence=round(chance, 3)) for name, chance in ranked]
 
     def to_json(self) -> EpisodeAttribution:

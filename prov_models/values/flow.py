@@ -4,108 +4,24 @@ One pass finds what was given, observed or copied. How a step came by any other 
 when asked, from a bounded number of those that it had.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 
 from prov_models.episodes.content import CALLS
 from prov_models.episodes.model import Node, Place
-from prov_models.values import sides, slips, spellings
-from prov_models.values.holdings import Account, Holding, distinct
+from prov_models.values import sides, slips, spellings, units
+from prov_models.values.holdings import Account, Holding
 from prov_models.values.phrases import Phrases
-from prov_models.values.tables import Grid, spaced, tables_in
+from prov_models.values.stock import RECENT, Moment, Stock
+from prov_models.values.tables import spaced, tables_in
 from prov_models.values.texts import Leaf, Mention
 
-_RECENT = 60  # values of a kind that a new one is held against, besides those that were given
-_GIVEN = 30
-_LOOK_BACK = 1000  # holdings, among which those are sought
-_TABLES = 4
 _EXAMINED = 25
-_HANDED = 8  # steps of other episodes whose values a run is taken to have
+_MAX_VALUES = 20_000  # read of one result or message
 _LIKELY = 0.35  # a calculation that chance would have given more often than this explains nothing
 _SLIPS_ARE_RARER = 10  # than calculations, by so many times
-
-
-def _latest() -> deque[Holding]:
-    return deque(maxlen=12)
-
-
-@dataclass
-class _Run:
-    """What the steps of one episode have held so far."""
-
-    known: dict[str, Holding] = field(default_factory=dict)
-    handed: list[dict[str, Holding]] = field(default_factory=list)  # from other episodes
-    small: dict[str, deque[Holding]] = field(default_factory=lambda: defaultdict(_latest))
-    trail: dict[str, list[Holding]] = field(default_factory=lambda: defaultdict(list))  # by kind
-    given: dict[str, list[Holding]] = field(default_factory=lambda: defaultdict(list))
-    tables: list[Grid] = field(default_factory=list)
-    read: set[str] = field(default_factory=set)
-    prompts: dict[str | None, list[object]] = field(default_factory=lambda: defaultdict(list))
-    is_erased: bool = False
-    has_gaps: bool = False  # a call's result is not on record, and only a prompt would show it
-
-    def holder(self, value: Mention) -> Holding | None:
-        """Its first holder. Equal small figures are many, so one that is called the same leads."""
-        for each in self.small.get(value.key, ()):
-            if each.value.shares_words(value):
-                return each.origin
-        first = self._first(value)
-        if first and value.is_small and not first.is_data:  # a remark may have it by chance
-            return None if len(value.key) == 1 or first.value.is_hedged else first
-        return first
-
-    def _first(self, value: Mention) -> Holding | None:
-        for known in (self.known, *self.handed[-_HANDED:]):
-            for key in value.spelt.keys:
-                if key in known:
-                    return known[key]
-            for key in value.spelt.completes:
-                if key in known and known[key].value.key == key:
-                    return known[key]
-        return None
-
-
-class _Moment:
-    """What a run had when one of its steps spoke."""
-
-    def __init__(self, run: _Run, is_blind: bool) -> None:
-        self.is_blind = is_blind
-        self.tables = run.tables[-_TABLES:]
-        self.said: list[Holding] = []
-        self._lists = [(run.trail, _RECENT), (run.given, _GIVEN)]
-        self._ends = [{kind: len(it) for kind, it in held.items()} for held, _ in self._lists]
-        self._had: dict[str, list[Holding]] = {}
-
-    def had(self, kind: str) -> list[Holding]:
-        """The newest first, and then what the run was given."""
-        if kind not in self._had:
-            found: list[Holding] = []
-            for (held, most), ends in zip(self._lists, self._ends, strict=True):
-                end = ends.get(kind, 0)
-                found += islice(distinct(held[kind][max(0, end - _LOOK_BACK) : end][::-1]), most)
-            self._had[kind] = list(distinct(found))
-        return self._had[kind]
-
-    @cached_property
-    def keys(self) -> set[str]:
-        return {key for each in self.said for key in each.value.spelt.keys}
-
-    @cached_property
-    def places(self) -> dict[Holding, int]:
-        return {each: at for at, each in enumerate(self.said)}
-
-    def operands(self, holding: Holding) -> list[Holding]:
-        """What the step put out just before a value, what it repeats after it, and what it had."""
-        at = self.places[holding]
-        before, after = self.said[max(0, at - _RECENT) : at], self.said[at + 1 : at + _RECENT]
-        shown = chain(reversed(before), (each for each in after if each.source))
-        found = distinct(chain(shown, self.had("number"), self.had("date")))
-        # Instructions are full of figures that are no operands, but they do give rates and fees.
-        units = {"$", "%", "rate", "day"}
-        return [it for it in found if not it.is_instruction or units & it.value.context]
 
 
 class ValueFlow:
@@ -113,13 +29,13 @@ class ValueFlow:
         """`nodes` come in causal order. `phrase` is one to follow besides those in them."""
         self.held: dict[Place, list[Holding]] = {}
         self.confirmed: set[Holding] = set()  # first said with no source, and later seen in one
-        self._runs: dict[str, _Run] = defaultdict(_Run)
-        self._moments: dict[Place, _Moment] = {}
+        self._runs: dict[str, Stock] = defaultdict(Stock)
+        self._moments: dict[Place, Moment] = {}
         self._accounts: dict[Holding, Account] = {}
         self._slips: dict[Holding, Account | None] = {}
         self._sent: set[Holding] = set()  # to a call, which may hand them back
         self._used: set[Holding] = set()
-        self._misread: dict[Holding, Holding] = {}  # from a wrong row, with the right row's
+        self._misread: dict[Holding, Account] = {}  # copies of a wrong row, or in a wrong unit
         self._phrases = Phrases()
         self._phrases.add(phrase)
         said = {node.place: sides.said(node) for node in nodes}
@@ -170,6 +86,7 @@ class ValueFlow:
         """Whether it is a count or an estimate of an agent's own, as in "step 2 of about 8"."""
         value, first = holding.value, holding.origin
         is_own = first.how == "unsourced" and (value.is_small or value.is_hedged)
+        is_own &= not value.written[0].isalpha()  # "ten chairs" is no step's number
         return is_own and not self._slip(first)
 
     def _slip(self, holding: Holding) -> Account | None:
@@ -178,8 +95,8 @@ class ValueFlow:
         return self._slips[holding]
 
     def _near_miss(self, holding: Holding) -> Account | None:
-        if right := self._misread.get(holding):
-            return Account("altered", (right,), "a neighbouring row's value", 0.01)
+        if holding in self._misread:
+            return self._misread[holding]
         moment = self._moments[holding.node.place]
         # A step that gives both values has not mistaken one for the other.
         had = [it for it in moment.had(holding.value.kind) if it.value.key not in moment.keys]
@@ -196,7 +113,7 @@ class ValueFlow:
         for heard in sides.prompt(node, run.prompts[event.agent], run.read):
             self._hear(run, node, heard, only_news=True)
         has_prompt = event.type == "model" and "input" in node.data
-        moment = _Moment(run, run.is_erased or (run.has_gaps and not has_prompt))
+        moment = Moment(run, run.is_incomplete or (run.has_gaps and not has_prompt))
         self._moments[node.place] = moment
         self._say(run, node, moment, said)
         got = sides.got(node)
@@ -205,51 +122,64 @@ class ValueFlow:
             held = self._hear(run, node, got)
             run.tables += tables_in(got.texts, held) if got.how == "observed" else ()
         run.read.update(each.whole for each in chain(said, got.texts))
-        run.is_erased |= node.record.content is None
+        run.is_incomplete |= node.record.content is None
         run.has_gaps |= event.type in CALLS and not node.failed and "output" not in node.data
 
-    def _values(self, found: Iterable[Leaf]) -> Iterator[Mention]:
-        for text in found:
-            for spelt in chain(spellings.find(text.text), self._phrases.find(text.text)):
-                yield Mention(text, spelt)
+    def _values(self, run: Stock, found: Iterable[Leaf]) -> Iterator[Mention]:
+        mentions = (
+            Mention(text, spelt)
+            for text in found
+            for spelt in chain(spellings.find(text.text), self._phrases.find(text.text))
+        )
+        yield from islice(mentions, _MAX_VALUES)
+        run.is_incomplete |= next(mentions, None) is not None
 
     def _hear(
-        self, run: _Run, node: Node, heard: sides.Heard, *, only_news: bool = False
+        self, run: Stock, node: Node, heard: sides.Heard, *, only_news: bool = False
     ) -> list[Holding]:
         held = []
-        # A call bears a value out, unless some call was given it and may be handing it back.
         vouches = node.event.type in CALLS and not node.failed
-        for value in self._values(heard.texts):
+        for value in self._values(run, heard.texts):
             first = run.holder(value)
             if first and only_news:
                 continue
-            if first and vouches and first.is_said and first not in self._sent:
+            if first and vouches and first.is_said and not self._is_echo(first, node, value):
                 self.confirmed.add(first)
                 first = None
             how = "copied" if first else heard.how
             held.append(Holding(node, value, how, False, first, heard.is_instruction))
             self._keep(run, held[-1])
-            run.given[value.kind] += held[-1:] if how == "given" else ()
         return held
 
-    def _say(self, run: _Run, node: Node, moment: _Moment, said: list[Leaf]) -> None:
+    def _is_echo(self, first: Holding, call: Node, value: Mention) -> bool:
+        """A result bears a value out, unless a call was given it, or this call ran the agent that
+        said it."""
+        agent, words = first.node.event.agent, first.value.text.text
+        is_asked = agent != call.event.agent and spaced(agent or "") in spaced(
+            call.event.name or ""
+        )
+        return first in self._sent or is_asked or (" " in words and words in value.text.text)
+
+    def _say(self, run: Stock, node: Node, moment: Moment, said: list[Leaf]) -> None:
         found: dict[str, Holding] = {}
-        for value in self._values(said):
+        for value in self._values(run, said):
             if value.key not in found:
                 first = run.holder(value)
                 found[value.key] = Holding(
                     node, value, "copied" if first else "unsourced", True, first
                 )
         moment.said = list(found.values())
-        if moment.tables and len(found) <= _RECENT:
+        if moment.tables and len(found) <= RECENT:
             self._check_rows(moment, spaced(" ".join(each.text for each in said)))
         for each in moment.said:
+            if each.source and each.source.is_data and units.is_lost(each.source.value, each.value):
+                self._mistake(each, each.source, "cents taken for whole units")
             self._keep(run, each)
             self._used.add(each.origin)
             if node.event.type in CALLS:
                 self._sent.add(each.origin)
 
-    def _check_rows(self, moment: _Moment, words: str) -> None:
+    def _check_rows(self, moment: Moment, words: str) -> None:
         """The first to take a value from a table may have taken it from the wrong row."""
         for each in moment.said:
             first, value = each.source, each.value
@@ -258,19 +188,15 @@ class ValueFlow:
             if not value.is_small or value.shares_words(first.value):
                 rights = (table.meant(each, moment.keys, words) for table in moment.tables)
                 if right := next(filter(None, rights), None):
-                    each.how, each.source = "unsourced", None
-                    self._misread[each] = right
+                    self._mistake(each, right, "a neighbouring row's value")
 
-    def _keep(self, run: _Run, holding: Holding) -> None:
+    def _mistake(self, copy: Holding, right: Holding, note: str) -> None:
+        copy.how, copy.source = "unsourced", None
+        self._misread[copy] = Account("altered", (right,), note, 0.01)
+
+    def _keep(self, run: Stock, holding: Holding) -> None:
         self.held[holding.node.place].append(holding)
-        run.trail[holding.value.kind].append(holding)
-        if holding.value.is_small:
-            run.small[holding.value.key].appendleft(holding)
-        key, *others = holding.value.spelt.keys
-        if not holding.source or key not in run.known:
-            run.known[key] = holding.origin
-        for key in (*others, *holding.value.spelt.parts):
-            run.known.setdefault(key, holding.origin)
+        run.keep(holding)
 
 
 def _is_likelier(slip: Account, worked: Account, holding: Holding) -> bool:
@@ -283,7 +209,9 @@ def _is_likelier(slip: Account, worked: Account, holding: Holding) -> bool:
     if len(others) != 1:
         return bool(others) or worked.chance > slip.chance
     [other] = others
-    is_operand = other.origin.is_data or not other.value.is_small
+    is_operand = (
+        other.origin.is_data or not other.value.is_small or other.value.written[0].isalpha()
+    )
     is_renamed = not holding.value.shares_words(right.value)
     return not (is_operand and (is_renamed or other.node is holding.node))
 

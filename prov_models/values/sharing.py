@@ -3,7 +3,8 @@
 A call is reduced to digests of its places and of its values, so an index of them holds no content.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from prov_models.episodes.content import CALLS, only_looks
@@ -20,6 +21,9 @@ _MARKS = 256  # those with the lowest digests are kept, so two calls keep the sa
 _DISTINCTIVE = 2
 _ALIKE = 0.8  # of the values of the shorter side
 _SENTENCE = 8  # words
+_TAILS = 4  # the most parts of a relative path
+_BUCKETS = ("bucket", "bucket_name", "container")
+_STORAGE = re.compile(r"^(?:file://|(?:s3a?|gs|az):(?=//))")
 _NAMING = frozenset(
     "key path file filename name uri url object blob topic queue".split()  # noqa: SIM905
 )
@@ -38,23 +42,24 @@ def contacts(call: Node, digest: Callable[[str], int]) -> tuple[Contact | None, 
     if call.event.type not in CALLS or call.failed:
         return None, None
     given, result = sides.said(call), sides.got(call).texts
-    asked = list(dict.fromkeys(_places(given)))[:_PLACES]
+    asked = _places(given)
     may_write = call.event.type == "tool" and not only_looks(call.event.name)
-    named = asked + list(dict.fromkeys(_places(result[:_PLACES])))[:_PLACES] * may_write
+    named = asked + _places(result[:_PLACES]) * may_write
     if not named:
         return None, None
 
-    def contact(places: list[str], marks: dict[str, int]) -> Contact | None:
+    def contact(places: list[str], marks: dict[str, int], wrote: bool) -> Contact | None:
         kept = dict(sorted((digest(key), weight) for key, weight in marks.items())[:_MARKS])
         is_telling = places and sum(kept.values()) >= _DISTINCTIVE
-        return Contact(frozenset(map(digest, places)), kept) if is_telling else None
+        names = (name for place in places for name in _names(place, wrote))
+        return Contact(frozenset(map(digest, names)), kept) if is_telling else None
 
     sent = _marks(given)
     # What names the place is no content, and a result that repeats the call shows nothing.
     address = _marks(each for each in given if _is_place(each))
     wrote = {key: weight for key, weight in sent.items() if key not in address}
     read = {key: weight for key, weight in _marks(result).items() if key not in sent}
-    return contact(named, wrote) if may_write else None, contact(asked, read)
+    return contact(named, wrote, True) if may_write else None, contact(asked, read, False)
 
 
 def is_handed(wrote: Marks, read: Marks, there_before: Iterable[Marks] = ()) -> bool:
@@ -76,17 +81,31 @@ def _is_place(text: Leaf) -> bool:
     return bool(is_located or _NAMING.intersection(words_of(text.label)[-1:]))
 
 
-def _places(found: Iterable[Leaf]) -> Iterator[str]:
+def _places(found: Sequence[Leaf]) -> list[str]:
     """Whole arguments, and also paths within a command or a reply, and ids."""
+    bucket = next((it.text for it in found if it.label.casefold() in _BUCKETS), None)
+    places = []
     for text in found:
         if _is_place(text):
-            yield text.text.strip()
-        for each in spellings.find(text.text[:_LONGEST].partition("\n")[0]):
-            if each.kind in ("path", "url"):
-                # A file keeps its name, by whichever scheme or mount it is reached.
-                yield from (each.keys[0], *each.parts)
-            elif each.kind == "id" and Mention(text, each).stands_alone:
-                yield each.keys[0]
+            is_within = bucket and "//" not in text.text
+            places.append(f"//{bucket}/{text.text}" if is_within else text.text.strip())
+            continue
+        spelt = list(spellings.find(text.text[:_LONGEST].partition("\n")[0]))
+        located = [each for each in spelt if each.kind in ("path", "url")]
+        ids = (each for each in spelt if each.kind == "id" and Mention(text, each).stands_alone)
+        places += [each.keys[0] for each in located or ids]
+    return list(dict.fromkeys(places))[:_PLACES]
+
+
+def _names(place: str, wrote: bool) -> Iterator[str]:
+    """A relative path meets the end of a full one, and two full ones must be equal."""
+    place = _STORAGE.sub("", place.replace("\\", "/")).removeprefix("./")
+    yield place
+    if place.startswith("/") or ":/" in place:
+        parts = place.split("/")
+        yield from (f"{wrote} {'/'.join(parts[-count:])}" for count in range(1, _TAILS + 1))
+    else:
+        yield f"{not wrote} {place}"
 
 
 def _marks(found: Iterable[Leaf]) -> dict[str, int]:

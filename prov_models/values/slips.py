@@ -27,7 +27,7 @@ def near_miss(new: Holding, had: Sequence[Holding]) -> Account | None:
         return None
     if value.kind == "number" and value.digits < 3 and value.is_hedged:
         return None
-    had = [each for each in had if _is_reading(each, new)]
+    had = [each for each in had if _is_reading(each, new) and not _is_next(value, each.value)]
     slips = {"number": _of_figures, "date": _of_dates}.get(value.kind, _of_names)
     found = (Account("altered", (it,), note, chance) for it, note, chance in slips(value, had))
     return min((it for it in found if it.chance <= _CHANCE), key=lambda it: it.chance, default=None)
@@ -42,6 +42,16 @@ def _is_reading(old: Holding, new: Holding) -> bool:
         return first.is_data and not (new.value.is_small and new.node.event.type in CALLS)
     is_own = first.node.event.type in CALLS or first.node.event.agent == new.node.event.agent
     return first.how != "unsourced" or not is_own or "$" in old.value.context
+
+
+def _is_next(new: Mention, old: Mention) -> bool:
+    """The next in a series, one fewer in stock, or a file's twin in another format, is meant."""
+    if new.kind == "path":
+        return new.key.rpartition(".")[0] == old.key.rpartition(".")[0] != ""
+    ends = new.key[-1] + old.key[-1]
+    is_counted = new.kind == "id" or (new.kind == "number" and "$" not in new.context)
+    is_near = is_counted and ends.isdecimal() and new.key[:-1] == old.key[:-1]
+    return is_near and abs(int(ends[0]) - int(ends[1])) == 1
 
 
 def _may_be_near(new: Mention, old: Mention) -> bool:

@@ -31,6 +31,7 @@ _MONTH = rf"(?i:{'|'.join(_MONTHS)})\b\.?"
 _MONTH_NUMBER = re.compile("|".join(rf"\b({each})\b" for each in _MONTHS), re.IGNORECASE)
 _DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?\b", r"(?:19|20)\d\d\b"
 _SCALES = {"k": 3, "K": 3, "thousand": 3, "M": 6, "million": 6, "mn": 6, "bn": 9, "billion": 9}
+_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _CURRENCY = "USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY"
 _GAP = "\u00a0\u202f\u2009'’"
 _FIGURE = (
@@ -51,7 +52,9 @@ _PATTERNS = {
     rf"{_PIECE}(?:[/\\]{_PIECE}){{0,40}}"
     rf"|(?=[\w./-]{{1,255}}?\w\.[a-z][a-z0-9]{{1,6}}\b(?![(/])){_PIECE}(?:/{_PIECE}){{1,40}}"
     r"|[\w-]{1,255}+\.(?:csv|json|jsonl|txt|md|pdf|xlsx?|ya?ml|toml|xml|html|parquet|docx|zip)\b)",
-    "iban": r"[A-Z]{2}\d\d(?: [A-Z0-9]{4}){2,7}(?: \d{1,3})?\b|\+\d[\d ()-]{7,18}\d",
+    "iban": r"[A-Z]{2}\d\d(?: [A-Z0-9]{4}){2,7}(?: \d{1,3})?\b",
+    "phone": r"\+\d[\d ()-]{7,18}\d|(?:\(\d{3}\) ?|\d{3}-)\d{3}-\d{4}\b(?!-)",
+    "word": rf"(?ai:{'|'.join(_WORDS)})\b(?!-)(?: ?per ?cent\b)?",
     "dotted": r"v?\d{1,4}(?:\.\d{1,5}){2,3}(?:-[a-z]{1,8}\.?\d{0,4})?(?![\w,]\d|\.\d)",
     "number": rf"(?:{_CURRENCY})?(?P<figure>{_FIGURE})"
     rf"(?P<scale>[kKM]\b| ?(?:thousand|[mb]illion|[mb]n)\b)?(?P<percent> ?%| ?per ?cent\b)?"
@@ -64,17 +67,19 @@ _TIME = (
     r"(?::[0-6]\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)?|Z)?(?: ?[apAP][mM]\b)?)"
 )
 _VALUE = re.compile(
-    rf"(?P<time>(?=\d){_TIME})|(?<!\w)(?=[\w/~.+])(?:(?P<item>(?m:^)\d{{1,2}}[.)] (?!{_MONTH}))|"
+    rf"(?P<time>(?=\d){_TIME})|(?<!\w)(?=[\w/~.+(])(?:(?P<item>(?m:^)\d{{1,2}}[.)] (?!{_MONTH}))|"
     + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items())
     + ")"
 )
-_MAY_HOLD = re.compile(r"[\d@/\\]|\w\.[a-z]")
+_MAY_HOLD = re.compile(rf"[\d@/\\]|\w\.[a-z]|(?i:{'|'.join(_WORDS)})")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af]")  # scripts with no word breaks
 _DIGITS = re.compile(r"\d+")
 _INNER = re.compile(r"(?:[^\W_]|-(?=\w)|(?<=\d)\.(?=\d))+")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2,}")
 
 
 def find(text: str) -> Iterator[Spelt]:
+    text = text if text.isascii() else _UNSPACED.sub(" ", text)
     for match in _VALUE.finditer(text) if _MAY_HOLD.search(text) else ():
         kind, start, written = match.lastgroup, match.start(), match[0]
         if kind == "number":
@@ -83,6 +88,11 @@ def find(text: str) -> Iterator[Spelt]:
             yield Spelt("number", start, match.end(), (figure(written.replace(".", "")),))
         elif kind in ("id", "iban", "dotted"):
             yield _id(written, start)
+        elif kind == "phone":  # the same with a country's code and without
+            yield Spelt("id", start, match.end(), ("".join(_DIGITS.findall(written))[-10:],))
+        elif kind == "word":
+            count = next(n for n, it in enumerate(_WORDS, 2) if written.casefold().startswith(it))
+            yield Spelt("number", start, match.end(), (str(count),))
         elif kind == "date":
             yield from _date(written.removesuffix("T").rstrip("."), start)
         elif kind == "time":

@@ -154,7 +154,13 @@ class Mention:
         text, end = self.text.text, self.spelt.end
         after = re.match(r"[ -]?([^\W\d_]+)", text[end : end + _NEAR])
         named = words_of(self.text.label)[::-1] if self.stands_alone else []
-        return ["%"] if self.written.endswith("%") else [after[1].casefold()] if after else named
+        return (
+            ["%"]
+            if self.written.endswith(("%", "cent"))
+            else [after[1].casefold()]
+            if after
+            else named
+        )
 
     @cached_property
     def context(self) -> frozenset[str]:

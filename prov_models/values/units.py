@@ -29,6 +29,10 @@ def factors(old: Mention, new: Mention) -> Iterator[float]:
     """What a figure in the unit of `old` is multiplied by, to be in the unit of `new`."""
     if is_minor(old) != is_minor(new):
         yield 0.01 if is_minor(old) else 100
+    elif new.stands_alone and new.written.isdigit() and not any(_sizes(new, it) for it in _SIZES):
+        # Programs often take cents or milliseconds under a name that does not say so.
+        yield from [100] * ("$" in old.context and "." in old.key and not is_minor(old))
+        yield from [1000] * (1 in _sizes(old, _SIZES[0]))
     for sizes in _SIZES:
         if after := _sizes(new, sizes):
             yield from (a / b for a in _sizes(old, sizes) for b in after if a != b)
@@ -42,6 +46,13 @@ def _sizes(value: Mention, sizes: dict[str, float]) -> list[float]:
 def is_minor(value: Mention) -> bool:
     """Whether it is a sum of money in hundredths."""
     return not _MINOR.isdisjoint(value.context | {it.removesuffix("s") for it in value.units})
+
+
+def is_lost(old: Mention, new: Mention) -> bool:
+    """Whether a sum in hundredths is given again as whole units of a currency."""
+    has_sign = not new.context.isdisjoint("€£¥₹") or "$" in new.text.text[: new.spelt.start][-1:]
+    is_whole = has_sign or new.written[-3:] in (".00", ",00")
+    return new.kind == "number" and is_whole and is_minor(old) and not is_minor(new)
 
 
 def as_rate(value: Mention) -> float | None:

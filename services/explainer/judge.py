@@ -11,7 +11,7 @@ from deedlog.format import strictjson
 from prov_models.attribution.answer import Inquiry
 from prov_models.attribution.lineage import hop
 from prov_models.episodes.conclusions import Accused, HeldOpinion
-from prov_models.episodes.content import is_given, received, said, text_of
+from prov_models.episodes.content import CALLS, is_given, received, said, text_of
 from prov_models.episodes.model import Node
 from services.explainer.chat import Chat, Refusal
 from services.runtime.conclusions import Conclusions
@@ -81,11 +81,7 @@ def _name(inquiry: Inquiry, step: Node) -> str:
 
 def _prompt(inquiry: Inquiry, steps: dict[str, Node]) -> str:
     home = inquiry.cone.home
-    # A model's input repeats the steps before it.
-    texts = {
-        name: (said(step), "" if step.event.type == "model" else received(step))
-        for name, step in steps.items()
-    }
+    texts = {name: _sides(step) for name, step in steps.items()}
     room = _room([len(each) for pair in texts.values() for each in pair])
     rows = (
         {
@@ -108,6 +104,18 @@ def _prompt(inquiry: Inquiry, steps: dict[str, Node]) -> str:
         "values": list(_chains(inquiry, steps)),
     }
     return strictjson.dumps(case).decode()
+
+
+def _sides(step: Node) -> tuple[str, str]:
+    """What it wrote and what it received. A model's input only repeats the steps before it."""
+    if step.event.type not in CALLS:
+        return said(step), "" if step.event.type == "model" else received(step)
+    given, got = step.data.get("input"), step.data.get("error", step.data.get("output"))
+    wrote, result = (
+        it if isinstance(it, str) else "" if it is None else strictjson.dumps(it).decode()
+        for it in (given, got)
+    )
+    return wrote, result
 
 
 def _chains(inquiry: Inquiry, steps: dict[str, Node]) -> Iterator[dict[str, Any]]:

@@ -15,6 +15,7 @@ from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection, about
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.conclusions import LINK, OPINION, kind_of
 from prov_models.episodes.model import EpisodeGraph, Node
 from prov_models.evaluation.evaluations import Recorded
 from prov_models.questions import Bound
@@ -81,10 +82,14 @@ def detail(episodes: Episodes, name: str) -> Detail:
     episode, log = episodes.get(name), episodes.log
     steps, facts = [it.event for it in episode.steps], episode.start and episode.start.event.facts
     named = {each.agent for each in steps if "agent" not in each.inferred}
+    concluded = [
+        (kind_of(it.event) in (LINK, OPINION), _event(it)) for it in log.episode(about(name))
+    ]
     return {
         **summary(log, episode, Charter.read(log).thresholds.stale_after),
         "events": [_event(record) for record in episode.records],
-        "conclusions": [_event(record) for record in log.episode(about(name))],
+        "conclusions": [each for is_inference, each in concluded if not is_inference],
+        "inferences": [each for is_inference, each in concluded if is_inference],
         "findings": [
             {"kind": each.kind, "event": each.event, "other": each.other._asdict()}
             for each in episode.findings

@@ -8,11 +8,12 @@ from itertools import islice
 
 from deedlog.io.text import counted
 from prov_models.attribution.cone import Cone
+from prov_models.attribution.fault.causes import timed_out
 from prov_models.attribution.fault.harms import Harm
 from prov_models.attribution.fault.readings import work_before
 from prov_models.attribution.fault.suspects import Suspect, hint, phrase, shorten
 from prov_models.episodes.content import CALLS, complaint, is_given, only_looks
-from prov_models.episodes.model import Place
+from prov_models.episodes.model import Node, Place
 from prov_models.values import spellings
 from prov_models.values.flow import ValueFlow
 from prov_models.values.holdings import Holding
@@ -41,7 +42,7 @@ def behind(flow: ValueFlow, holding: Holding) -> Iterator[Holding]:
 
 def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
     """Whoever spoilt a value that a call failed on, or that a check objected to."""
-    if harm.cause == "tool":
+    if timed_out(harm.step):
         return
     flow, step, witness = cone.flow, harm.step, harm.review or harm.step
     held = [*flow.said(step), *(flow.said(harm.review) if harm.review else ())]
@@ -58,13 +59,18 @@ def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
             if origin.node is witness and (harm.is_finding or harm.review):
                 continue
             is_altered = flow.explain(origin).how == "altered"
+            # A tool that seems to have broken may still have choked on a value that it names.
+            if harm.cause == "tool" and not (is_altered and each.value.key in keys):
+                continue
             if is_altered or _is_invented(harm, origin, each, each in named):
                 found = _told(flow, origin, "bad argument" if is_altered else "invented argument")
+                if not (is_altered or each in named or harm.cause or _shows_all(origin.node)):
+                    found = replace(found, features=("invented argument, minor",))
                 is_relayed = origin.node.event.agent != step.event.agent
                 marks = {"named in the error": each in named, "relayed": is_relayed}
                 yield replace(
                     found,
-                    reason=found.reason + _consequence(harm, origin, each),
+                    reason=found.reason + _consequence(harm, origin, each, each in named),
                     evidence=(*found.evidence, witness.index),
                     quotes=(*found.quotes, each.quote),
                     features=found.features + tuple(name for name in marks if marks[name]),
@@ -79,12 +85,14 @@ def _is_invented(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> 
     # The figures in code and in prose are many, and an error repeats them by chance.
     if not (used.value.stands_alone or ((harm.is_finding or not is_call) and _is_telling(used))):
         return False
-    # Only a prompt or a transcript shows all that a step had. Any other step may have the value
-    # from its program, and a call that took it and succeeded speaks for it.
-    shows_all = "role" in first.data or (first.event.type == "model" and "input" in first.data)
-    if is_named:
-        return first is step or first.event.type not in CALLS
-    return (is_call or harm.is_finding) and shows_all and _is_telling(origin)
+    if first.event.type in CALLS:  # its program gave it that, or else it took it and succeeded
+        return first is step and is_named
+    return is_named or ((is_call or harm.is_finding) and _is_telling(origin))
+
+
+def _shows_all(step: Node) -> bool:
+    """Only a prompt or a transcript shows all that a step had, and not what its program gave it."""
+    return "role" in step.data or (step.event.type == "model" and "input" in step.data)
 
 
 def not_mended(cone: Cone, harms: Mapping[Place, Harm]) -> dict[Place, Harm]:
@@ -117,12 +125,13 @@ def _is_telling(holding: Holding) -> bool:
     return value.kind not in ("time", "phrase") and not _RANDOM.fullmatch(value.key)
 
 
-def _consequence(harm: Harm, origin: Holding, used: Holding) -> str:
+def _consequence(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> str:
     if origin.node is harm.step and not harm.review:
         return ""
-    derived = "" if used.origin is origin else f", which went into {_short(used)}"
-    verb = "objected to" if harm.review or harm.is_finding else "failed on"
-    return f" {phrase(harm.review or harm.step, origin.node)} {verb} that{derived}."
+    derived = "" if used.origin is origin else f" That went into {_short(used)}."
+    verb = "objected" if harm.review or harm.is_finding else "failed"
+    what = f"{verb}, and named it" if is_named else f"was given it, and {verb}"
+    return f"{derived} {phrase(harm.review or harm.step, origin.node)} {what}."
 
 
 def _short(holding: Holding) -> str:
@@ -165,7 +174,7 @@ def in_result(cone: Cone) -> Iterator[Suspect]:
             f"{phrase(step)} is where {counted(len(origins), 'value')} in"
             f" {'the result' if is_claimed else 'a call'} first appeared, with no recorded source."
         )
-        is_minor = not any(map(_is_telling, origins)) or not is_claimed
+        is_minor = not any(map(_is_telling, origins))
         found = hint(step, "unsourced value", reason, is_minor=is_minor)
         quotes = tuple(each.quote for each in origins[:3])
         yield replace(found, quotes=quotes, detail=", ".join(map(_short, origins[:_VALUES])))

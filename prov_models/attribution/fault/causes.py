@@ -8,10 +8,11 @@ from prov_models.episodes.model import Node
 
 Cause = Literal["tool", "caller"]
 
+_LATE = "time ?out|timed out|deadline"
 _STATUS = r"(?:^|\b(?:http|status|code|error) )"
 _WORDS: dict[Cause, re.Pattern[str]] = {
     "tool": re.compile(
-        r"\b(?:time ?out|timed out|deadline|unavailable|unreachable|connect(?:ions?)?|network"
+        rf"\b(?:{_LATE}|unavailable|unreachable|connect(?:ions?)?|network"
         r"|rate ?limit\w*|too many requests|overload\w*|outage|internal|server error|bad gateway"
         rf"|crash\w*|down|maintenance|quota|out of memory)\b|{_STATUS}(?:5\d\d|429|408)\b"
     ),
@@ -37,3 +38,8 @@ def cause_of(step: Node) -> Cause | None:
         if found:
             return found[0] if len(found) == 1 else None
     return None
+
+
+def timed_out(step: Node) -> bool:
+    words = f"{step.event.error_type} {complaint(step)[-_READ:]}"
+    return step.failed and bool(re.search(_LATE, words, re.IGNORECASE))

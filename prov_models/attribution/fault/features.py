@@ -40,7 +40,7 @@ def describe(steps: Sequence[Node], cone: Cone) -> Iterator[Features]:
         news = sum(map(flow.is_baseless, flow.said(step)))
         found: dict[str, float | bool] = {
             "change": _is_change(step),
-            "first change": step is first_change,
+            "first change": step is first_change and is_alone,
             "look": is_call and not (step.failed or _is_change(step)),
             "handoff": event.type == "delegation",
             "silent": not (is_call or text or event.type == "delegation") and bool(step.data),

@@ -70,6 +70,19 @@ def of_unseen_input(cone: Cone, harm: Harm) -> Iterator[Suspect]:
             yield _for(harm, hint(step, "input", reason))
 
 
+def of_erased(cone: Cone, harm: Harm) -> Iterator[Suspect]:
+    """Nobody can tell whether an argument was sound, once a step before the call is erased."""
+    call = harm.step
+    if harm.kind == "error" and harm.cause != "tool" and "input" in call.data:
+        erased = (each for each in work_before(cone, call) if each.record.content is None)
+        for step in islice(erased, 1):
+            reason = (
+                f"{phrase(step)} is erased, and an argument of {phrase(call, step)} may have come"
+                " from it."
+            )
+            yield _for(harm, hint(step, "input", reason))
+
+
 def of_rejected(cone: Cone, harm: Harm) -> Iterator[Suspect]:
     """A review marks where harm was seen; it may have come in with an input."""
     for step in cone.steps_before(harm.step)[:_INPUTS] if harm.review else ():

@@ -19,6 +19,7 @@ from prov_models.episodes.model import Node, Place
 MAX_SUSPECTS = 10
 _SHORTLIST = 3
 _WORTH_NAMING = 0.05
+_MANY_VALUES = 0.4  # of that feature, which is three of them
 _HARMS = 10  # of the first and of the last, whose other readings are looked for
 _FOLLOWERS = 3  # named as suspects; more would crowd out those that raised no error
 
@@ -48,6 +49,7 @@ class Search:
                 *readings.of_code(cone, harm),
                 *readings.of_finding(cone, harm, checking),
                 *readings.of_unseen_input(cone, harm),
+                *readings.of_erased(cone, harm),
             ]
             for harm in examined
         }
@@ -160,13 +162,15 @@ def _outweighs(guess: Suspect, error: Node, cone: Cone) -> bool:
 
 
 def _by_position(step: Node, features: Features, cone: Cone) -> Suspect:
+    if "hedging" in features:
+        return hint(step, "hedging", f"{phrase(step)} speaks of what it assumes or makes up.")
+    if features.get("new values", 0) >= _MANY_VALUES:
+        return hint(step, "new values", f"{phrase(step)} brings in values with no recorded source.")
     if "last step" in features:
         ending = "before the target" if cone.home.end else "recorded before the run went silent"
         signal, what = "last step", f"is the last {ending}"
     elif "change" in features:
         signal, what = "position", "is a call that seems to have changed something"
-    elif "hedging" in features:
-        return hint(step, "hedging", f"{phrase(step)} speaks of what it assumes or makes up.")
     else:
         signal, what = "position", "has the place and manner that faults often have"
     return hint(step, signal, f"Nothing in the record singles out a step. {phrase(step)} {what}.")

@@ -68,7 +68,7 @@ class Suspect:
 
     def joined(self, other: "Suspect") -> "Suspect":
         """With what another says of the same step."""
-        if set(other.signals) <= set(self.signals):
+        if other.is_weak or set(other.signals) <= set(self.signals):
             return self
         also = other.reason
         if also.startswith(named := phrase(other.step)):

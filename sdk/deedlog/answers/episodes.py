@@ -60,6 +60,7 @@ class Unread(TypedDict):
 class Detail(Summary):
     events: list[Json]
     conclusions: list[Json]
+    inferences: list[Json]  # links to other episodes, and a judge's opinions
     findings: list[Oddity]
     unread: list[Unread]
     inferred_agents: list[str]  # whose name is a guess in every step, such as a service's

@@ -93,9 +93,8 @@ def _print(found: Detail, events: Events, note: str | None, full: bool) -> None:
         print_table(headings, (_row(event, found["episode"], superseded) for event in events))
     for finding in found["findings"][:10]:
         say(f"Note: {finding['kind']} at {finding['event']} ({finding['other']['id']}).")
-    if conclusions := [
-        f"{each.get('name') or each['type']} {each['index']}" for each in found["conclusions"]
-    ]:
+    concluded = sorted(found["conclusions"] + found["inferences"], key=lambda each: each["index"])
+    if conclusions := [f"{each.get('name') or each['type']} {each['index']}" for each in concluded]:
         say(f"\nConclusions, by record: {cell(conclusions[-10:])}")
 
 

@@ -51,15 +51,18 @@ def test_a_bad_argument_goes_back_past_the_relay_with_no_flag():
 def test_an_invented_argument_and_one_worked_out_from_a_wrong_value_go_back_too():
     invented = refund("42.50", "no such order", order="XK-90412")
     assert places(ask(*invented)) == ("2", "inferred", "invented", "4")
+    del invented[2]["data"]["role"]  # as the SDK records a message
+    assert places(ask(*invented)) == ("2", "inferred", "invented", "4")
     events = refund()
     events[3]["data"]["text"] = "With the fee of $12.35 that is $437.35"
     events[0]["data"]["goal"] += " and the fee of $12.35"
     events[4]["data"]["input"]["amount"] = 437.35
-    assert "which went into 437.35" in ask(*events)["fault"]["reason"]
+    assert "That went into 437.35" in ask(*events)["fault"]["reason"]
 
 
 def test_it_stays_with_the_call_if_the_argument_was_sound_or_the_tool_timed_out():
     assert places(ask(*refund("42.50"))) == ("4", "recorded", "call", "4")
+    assert ask(*refund(error="425.00 is unavailable"))["fault"]["event"] == "2"
     answer = ask(*refund(error="timed out"))
     assert places(answer) == ("4", "recorded", "tool", "4")
     assert (answer["fault"]["confidence"], ids(answer["altered"])) == (None, ["2"])

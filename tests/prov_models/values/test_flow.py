@@ -53,6 +53,8 @@ def how(read, said, value):
         ),
         (ROWS, "T-4471 costs 19.90", "19.90", "34.25"),
         (json.dumps(ROWS), "The toaster is 19.90", "19.90", "34.25"),
+        ("金额3862.50元", "金额38625.00元", "38625", "3862.50"),
+        ("Call +1 (415) 555-0172", "It is 415-555-0127", "+14155550127", "+1 (415) 555-0172"),
         (MARKDOWN, "The toaster is 19.90", "19.90", "34.25"),
         ("Kettle: $19.90\nToaster: $34.25", "The toaster is $19.90", "19.90", "34.25"),
     ],
@@ -68,6 +70,10 @@ def test_a_near_miss_is_altered(read, said, value, right):
         ({"paid": 980, "used": 412.4}, "That leaves 567.60", "567.6"),
         ({"price": 42.5, "quantity": 10}, "The total is 425.00", "425"),
         ("The net is $240.00 and VAT is 19%", "Gross: $285.60", "285.60"),
+        ({"price": 129.95}, "Ten chairs come to $1,299.50", "1299.5"),
+        ("The bill is $184.50", "A tip of ten percent is $18.45", "18.45"),
+        ("It costs $45.99", '{"amount": 4599}', "4599"),
+        ("Wait 120 seconds", '{"timeout": 120000}', "120000"),
         ("Sold 45 of 180", "That is 25%", "25%"),
         ({"total": 42.5}, '{"amount_cents": 4250}', "4250"),
         ("It weighs 2.5 kg", "That is 2500 g", "2500"),
@@ -89,6 +95,8 @@ def test_a_right_calculation_is_computed(read, said, value):
         (ROWS, "The cheapest is 19.90", "19.90", "observed"),
         ("the total is 42.50", "Not 42.50 but 425.00", "425", "unsourced"),
         ("It took 45 seconds", "This takes about 25 seconds", "25", "unsourced"),
+        ("The last is INV-20417", "The next is INV-20418", "INV-20418", "unsourced"),
+        ("Read out/data.json", "Write out/data.jsonl", "out/data.jsonl", "unsourced"),
         ("order 118734", "ORD-118734", "ORD-118734", "observed"),
         ("on May 20th", "2024-05-20", "2024-05-20", "observed"),
         (
@@ -135,6 +143,17 @@ def test_nothing_is_altered_that_a_call_bore_out_or_that_a_missing_result_may_ha
     assert [it["how"] for it in borne_out] == ["unsourced", "observed"]
     unseen = step("2", "a", parents=None)
     assert chain("425", first, unseen, slip)["source"]["how"] == "unsourced"
+
+
+def test_cents_that_are_passed_on_as_dollars_are_altered():
+    hops = chain("4599", gets("1", {"amount_cents": 4599}), says("2", "a", "Pay $4,599.00"))["hops"]
+    assert (hops[0]["how"], hops[0]["note"]) == ("altered", "cents taken for whole units")
+
+
+def test_a_call_that_ran_an_agent_does_not_bear_out_what_that_agent_said():
+    events = [gets("1", {"total": 4821.5}), says("2", "fx", "The total is 4281.50")]
+    for call in gets("3", "4281.50", name="ask_fx"), gets("3", "The total is 4281.50"):
+        assert [it["how"] for it in chain("4281.5", *events, call)["hops"]] == ["altered", "copied"]
 
 
 def test_an_agent_that_counts_on_alters_nothing():

@@ -55,6 +55,7 @@ def writers(tmp_path, *episodes):
         ({"url": "https://files.example/q/88"}, {"url": "https://files.example/q/88"}),
         ({"key": "quotes:latest"}, {"key": "quotes:latest"}),
         ({"bucket": "b", "key": "q/latest.json"}, {"uri": "s3://b/q/latest.json"}),
+        ({"path": "quotes/latest.json"}, {"url": f"file://{PATH}"}),
         ({"path": PATH}, {"command": f"cat {PATH}"}),
     ],
 )
@@ -78,12 +79,24 @@ def test_the_writer_is_the_last_before_the_read_whichever_was_recorded_first(tmp
             each(content={"date": "2026-03-03", "state": "ready", "n": 2})
             for each in (writes, reads)
         ],
+        [writes(), reads(place={"file": "/other/quotes/latest.json"})],
+        [f(place={"bucket": it, "key": "q.json"}) for f, it in ((writes, "dev"), (reads, "prod"))],
         [reads("first"), reads()],
         [reads("first"), writes(), reads()],
         [writes(status="error"), reads()],
         [writes("billing")[:-1], reads()],
     ],
-    ids=["place", "content", "a date", "both read", "there before", "failed", "its own"],
+    ids=[
+        "place",
+        "content",
+        "a date",
+        "folder",
+        "bucket",
+        "both read",
+        "there before",
+        "failed",
+        "its own",
+    ],
 )
 def test_what_links_nothing(tmp_path, episodes):
     assert writers(tmp_path, *episodes) == []
@@ -150,6 +163,7 @@ def test_everything_follows_a_link_and_erasure_reaches_its_index(tmp_path):
         assert b"88213" not in raw and {name for name, _ in calls} == {"sales", "billing"}
         for name in ("sales", "billing"):
             client.erase(episode=name, reason="asked")
+            assert client.attribution("billing")["fault"]["basis"] == "inferred"
         client.settle()
         left, places, raw = rows()
         assert (left, places) == ([], 0)
@@ -167,6 +181,5 @@ def test_a_ledger_that_had_no_links_gains_them_once(tmp_path):
     for _ in range(2):
         with Running(tmp_path / "data", only="ledger,gateway,explainer") as ledger:
             assert ledger.client.attribution("billing")["fault"]["agent"] == "pricer"
-            conclusions = ledger.client.episode("billing")["conclusions"]
-            assert [each.get("name") for each in conclusions].count("link") == 1
+            assert [it["name"] for it in ledger.client.episode("billing")["inferences"]] == ["link"]
         ledger.cli("rebuild", "explainer", "--dir", tmp_path / "data")

@@ -9,6 +9,8 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from deedlog import verify_bundle
+from tests.prov_models.attribution.runs import episode as named
+from tests.prov_models.attribution.test_seen_and_began import refund
 from tests.services.gateway.console import runs
 from tests.support.harness import data_folder
 
@@ -34,11 +36,11 @@ def test_a_failure_names_the_fault_and_draws_its_path(demo, page):
     fault = found["fault"]
     visit(page, demo, name)
 
-    expect(page.locator("#fault")).to_contain_text(f"At fault: {fault['agent']}")
+    expect(page.locator("#fault")).to_contain_text(f"Suspected: {fault['agent']}")
     expect(page.locator("#answer")).to_contain_text(fault["reason"])
     expect(page.locator(".picture .teams th")).to_have_text(["dispatch", "fleet"])
     expect(page.locator(".picture .agents th > span")).to_have_text(episode["agents"])
-    expect(box(page, fault["index"]).locator("em")).to_have_text("fault")
+    expect(box(page, fault["index"]).locator("em")).to_have_text("suspect")
     on_path = page.locator(".box.path").evaluate_all("all => all.map(box => +box.dataset.record)")
     assert on_path == [each["index"] for each in found["fault_path"]]
     assert page.locator(".links .path").count() == len(on_path) - 1
@@ -127,6 +129,17 @@ def test_a_reviewer_flags_overrides_and_approves(demo, page):
         ("override", "error", "ada", "Override it"),
         ("approval", "ok", "ada", "Approve it"),
     ]
+
+
+def test_a_wrong_value_shows_its_passages_and_odds_and_a_timeout_is_a_fault(demo, page):
+    demo.publish([*named("slip", *refund()), *named("timeout", *refund(error="timed out"))])
+    visit(page, demo, "slip")
+    expect(page.locator("#fault")).to_contain_text("Suspected: pricer")
+    expect(page.locator("#answer")).to_contain_text("% likely")
+    expect(page.locator("#passages q")).to_contain_text(["42.50", "Refund 425.00", "425.0"])
+    expect(page.locator("#seen")).to_contain_text("biller")
+    visit(page, demo, "timeout")
+    expect(page.locator("#fault")).to_contain_text("At fault: biller")
 
 
 def test_a_real_run_shows_its_guesses_as_guesses(demo, page):
