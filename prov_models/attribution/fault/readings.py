@@ -55,32 +55,25 @@ def of_finding(cone: Cone, harm: Harm, checking: set[str | None]) -> Iterator[Su
 
 
 def of_unseen_input(cone: Cone, harm: Harm) -> Iterator[Suspect]:
-    """A call whose arguments were erased, or left out of its trace, may have failed on them."""
+    """Nobody can tell whether a call's arguments were sound, if they were erased or left out of its
+    trace, or a step before it is erased."""
     call = harm.step
     if harm.kind != "error" or harm.cause == "tool" or call.event.type != "tool":
         return
     is_hidden = call.record.content is None or call.event.quotes or harm.cause == "caller"
-    if is_hidden and "input" not in call.data and not call.event.used:
-        others = (each for each in work_before(cone, call) if each.event.agent != call.event.agent)
-        for step in islice(others, 1):
-            reason = (
-                f"{phrase(step)} came before {phrase(call, step)}, whose arguments are not on"
-                " record and may have come from it."
-            )
-            yield _for(harm, hint(step, "input", reason))
-
-
-def of_erased(cone: Cone, harm: Harm) -> Iterator[Suspect]:
-    """Nobody can tell whether an argument was sound, once a step before the call is erased."""
-    call = harm.step
-    if harm.kind == "error" and harm.cause != "tool" and "input" in call.data:
-        erased = (each for each in work_before(cone, call) if each.record.content is None)
-        for step in islice(erased, 1):
-            reason = (
-                f"{phrase(step)} is erased, and an argument of {phrase(call, step)} may have come"
-                " from it."
-            )
-            yield _for(harm, hint(step, "input", reason))
+    before = work_before(cone, call)
+    if "input" in call.data:
+        steps, lost = (it for it in before if it.record.content is None), "step's content"
+    elif is_hidden and not call.event.used:
+        steps, lost = (it for it in before if it.event.agent != call.event.agent), "call's input"
+    else:
+        return
+    for step in islice(steps, 1):
+        reason = (
+            f"{phrase(step)} may have given {phrase(call, step)} a bad argument: the {lost} is not"
+            " on record."
+        )
+        yield _for(harm, hint(step, "input", reason))
 
 
 def of_rejected(cone: Cone, harm: Harm) -> Iterator[Suspect]:

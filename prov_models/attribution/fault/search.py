@@ -49,7 +49,6 @@ class Search:
                 *readings.of_code(cone, harm),
                 *readings.of_finding(cone, harm, checking),
                 *readings.of_unseen_input(cone, harm),
-                *readings.of_erased(cone, harm),
             ]
             for harm in examined
         }
