@@ -6,7 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
-from deedlog.answers.attribution import EpisodeAttribution, Harmed, Likelihood, Opinion, PathStep
+from deedlog.answers.attribution import (
+    EpisodeAttribution,
+    Harmed,
+    Likelihood,
+    Odds,
+    Opinion,
+    PathStep,
+)
 from prov_models.attribution.accountability import accountability
 from prov_models.attribution.cone import gather
 from prov_models.attribution.contribution import contribution
@@ -96,13 +103,17 @@ class Inquiry:
         self.suspects = merged([*facts, *chosen, *self.suspects])[:MAX_SUSPECTS]
         self.opinion = opinion.to_json(used=True)
 
-    def _odds(self, level: str) -> list[Likelihood]:
-        sums: dict[str | None, float] = defaultdict(float)
-        if self.search:
-            for step, chance in zip(self.search.steps, self.search.chances().values(), strict=True):
-                sums[getattr(step.party, level)] += chance
-        ranked = sorted(sums.items(), key=lambda each: -each[1])[:MAX_SUSPECTS]
-        return [Likelihood(name=name, confidence=round(chance, 3)) for name, chance in ranked]
+    def _odds(self) -> Odds:
+        steps, chances = (self.search.steps, self.search.chances()) if self.search else ([], {})
+
+        def by(level: str) -> list[Likelihood]:
+            sums: dict[str | None, float] = defaultdict(float)
+            for step in steps:
+                sums[getattr(step.party, level)] += chances[step.place]
+            ranked = sorted(sums.items(), key=lambda each: -each[1])[:MAX_SUSPECTS]
+            return [Likelihood(name=name, confidence=round(chance, 3)) for name, chance in ranked]
+
+        return {"agents": by("agent"), "roles": by("role"), "teams": by("team")}
 
     def to_json(self) -> EpisodeAttribution:
         cone, fault = self.cone, self.suspects[0].step if self.suspects else None
@@ -144,11 +155,7 @@ class Inquiry:
             "seen": seen.to_json(cone) if (seen := self.seen) else None,
             "note": None if suspects else _NO_FAULT.get(self.trouble, _NOTHING_SHOWS),
             "suspects": suspects,
-            "odds": {
-                "agents": self._odds("agent"),
-                "roles": self._odds("role"),
-                "teams": self._odds("team"),
-            },
+            "odds": self._odds(),
             "altered": [hop(cone.flow, it) for it in most("altered", cone.flow.altered, _ALTERED)],
             "fault_path": path,
             "recovered": most("recovered", [each for each in harms if "by" in each]),

@@ -65,7 +65,7 @@ class _Assembler:
         draft = Draft(name, records)
         naming = list(self._whole.scan(Selection(tag=Tag.names(name), content=False)))
         mentions = tuple(self._mentions(naming))
-        shared = [ends_of(each) for each in naming if self._is_link(each)]
+        shared = [ends_of(each) for each in naming if kind_of(each.event) == LINK]
         is_named = bool(mentions) or any(writer.episode == name for _, writer in shared)
         nodes = self._nodes(draft, records, is_named, shared)
         end = None if draft.end is None else nodes[draft.end]
@@ -91,9 +91,6 @@ class _Assembler:
             if is_known and is_run(event.episode) and event.id not in self._replaced(event.episode):
                 yield record
 
-    def _is_link(self, record: Record) -> bool:
-        return not is_run(record.event.episode) and kind_of(record.event) == LINK
-
     def _nodes(
         self,
         draft: Draft,
@@ -106,7 +103,7 @@ class _Assembler:
             # A corrected call gets a link of its own, if it still bears one out.
             if self._is_recorded(writer) and writer.id not in self._replaced(writer.episode):
                 writers[reader.id].append(writer)
-        versions = Versions(self.log, draft, self._draft_of)
+        versions = Versions(self.log, draft, self._draft_of, self._replaced)
         declarations = cache(lambda agent: self._declarations(agent, records))
         said: dict[str | None, Party] = {}
         nodes = {}

@@ -73,11 +73,12 @@ class HeldOpinion:
     @classmethod
     def recorded(cls, log: Log, episode: EpisodeGraph, target: Node | None) -> Iterator[Self]:
         """Those about the episode as it stands, the latest first."""
-        for record in log.scan(Selection(episode.head, episode=about(episode.name), reverse=True)):
+        later = Selection(episode.head, episode=about(episode.name), reverse=True, content=False)
+        for record in log.scan(later):
             facts = record.event.facts or {}
             asked = facts.get("head"), facts.get("target")
             if kind_of(record.event) == OPINION and asked == (episode.head, _index(target)):
-                yield cls.of(record)
+                yield cls.of(log.record(record.index))
 
     def event(
         self, read: Iterable[EpisodeGraph], episode: EpisodeGraph, target: Node | None

@@ -45,15 +45,6 @@ def said(node: Node) -> str:
     return text_of([value for key, value in node.data.items() if key not in ("input", "role")])
 
 
-def received(node: Node) -> str:
-    """What came to the agent in this step: a call's result, a memory that it read, a prompt."""
-    if node.event.type in CALLS:
-        return text_of([value for key, value in node.data.items() if key != "input"])
-    if node.event.type == "memory" and not node.event.generated:
-        return text_of(node.data)
-    return text_of(node.data.get("input"))
-
-
 def complaint(node: Node) -> str:
     """What a failed step says of its failure."""
     return next((text for key in COMPLAINTS if (text := text_of(node.data.get(key)))), "")

@@ -1,6 +1,6 @@
 """Which event of another episode produced the version of an artifact that a step used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import islice
 
 from deedlog.events import Artifact
@@ -17,10 +17,17 @@ _EPISODES_SEARCHED = 32  # for such descendants
 class Versions:
     """Answers for the steps of one episode, `home`."""
 
-    def __init__(self, log: Log, home: Draft, draft_of: Callable[[str], Draft]) -> None:
+    def __init__(
+        self,
+        log: Log,
+        home: Draft,
+        draft_of: Callable[[str], Draft],
+        replaced_in: Callable[[str], Container[str]],
+    ) -> None:
         self._log = log
         self._home = home
         self._draft_of = draft_of
+        self._replaced_in = replaced_in
         self._searched = {home.name: home}
         self._candidates: dict[tuple[int, Artifact], list[Record]] = {}
         self._components: dict[bool, dict[Place, int]] = {}
@@ -54,14 +61,10 @@ class Versions:
         standing = (
             record
             for record in self._log.scan(nearest)
-            if record.event.episode != user.event.episode and not self._is_superseded(record)
+            if record.event.episode != user.event.episode
+            and record.event.id not in self._replaced_in(record.event.episode)
         )
         return list(islice(standing, _CANDIDATES))
-
-    def _is_superseded(self, record: Record) -> bool:
-        episode = record.event.episode
-        corrected = self._log.first(Selection(tag=Tag.corrects(episode), content=False))
-        return corrected is not None and record.event.id in self._draft_of(episode).replaced
 
     def _descends(self, candidate: Record, user: Record) -> bool:
         # Where two uses would form a cycle, the one that looks forward in the log gives way.

@@ -13,9 +13,9 @@ from prov_models.episodes.content import CALLS
 from prov_models.episodes.model import Node, Place
 from prov_models.values import sides, slips, spellings, units
 from prov_models.values.holdings import Account, Holding
-from prov_models.values.phrases import Phrases
+from prov_models.values.phrases import Phrases, spaced
 from prov_models.values.stock import RECENT, Moment, Stock
-from prov_models.values.tables import spaced, tables_in
+from prov_models.values.tables import tables_in
 from prov_models.values.texts import Leaf, Mention
 
 _EXAMINED = 25

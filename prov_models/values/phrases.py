@@ -57,6 +57,11 @@ class Phrases:
                     )
 
 
+def spaced(text: str) -> str:
+    """Its words in lower case, each between spaces."""
+    return " ".join(["", *_WORD.findall(text.casefold()), ""])
+
+
 def key_of(phrase: str) -> str:
     return _key(_WORD.findall(phrase.casefold()))
 

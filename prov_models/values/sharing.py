@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from prov_models.episodes.content import CALLS, only_looks
 from prov_models.episodes.model import Node
 from prov_models.values import sides, spellings
-from prov_models.values.tables import spaced
+from prov_models.values.phrases import spaced
 from prov_models.values.texts import Leaf, Mention, words_of
 
 Marks = dict[int, int]  # for the digest of each value, how far it tells content from other content

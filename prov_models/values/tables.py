@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from prov_models.values.holdings import Holding
+from prov_models.values.phrases import spaced
 from prov_models.values.texts import Leaf
 
 _SEPARATOR = re.compile(r" *[|\t;] *|, ?(?!\d{3}\b|\d\d\b(?![-/]))| {2,}|: | [-–—] ")
@@ -67,11 +68,6 @@ class Grid:
 
 def _names(words: str, mark: str) -> bool:
     return mark[0] == " " and mark in words
-
-
-def spaced(text: str) -> str:
-    """Its words in lower case, each between spaces."""
-    return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])
 
 
 def tables_in(texts: Sequence[Leaf], holdings: Sequence[Holding]) -> Iterator[Grid]:

@@ -151,16 +151,12 @@ class Mention:
     @cached_property
     def units(self) -> list[str]:
         """The words in which its unit would stand: the next, and else its member's name."""
-        text, end = self.text.text, self.spelt.end
-        after = re.match(r"[ -]?([^\W\d_]+)", text[end : end + _NEAR])
-        named = words_of(self.text.label)[::-1] if self.stands_alone else []
-        return (
-            ["%"]
-            if self.written.endswith(("%", "cent"))
-            else [after[1].casefold()]
-            if after
-            else named
-        )
+        if self.written.endswith(("%", "cent")):
+            return ["%"]
+        end = self.spelt.end
+        if after := re.match(r"[ -]?([^\W\d_]+)", self.text.text[end : end + _NEAR]):
+            return [after[1].casefold()]
+        return words_of(self.text.label)[::-1] if self.stands_alone else []
 
     @cached_property
     def context(self) -> frozenset[str]:

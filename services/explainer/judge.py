@@ -11,7 +11,7 @@ from deedlog.format import strictjson
 from prov_models.attribution.answer import Inquiry
 from prov_models.attribution.lineage import hop
 from prov_models.episodes.conclusions import Accused, HeldOpinion
-from prov_models.episodes.content import CALLS, is_given, received, said, text_of
+from prov_models.episodes.content import CALLS, is_given, said, text_of
 from prov_models.episodes.model import Node
 from services.explainer.chat import Chat, Refusal
 from services.runtime.conclusions import Conclusions
@@ -108,14 +108,16 @@ def _prompt(inquiry: Inquiry, steps: dict[str, Node]) -> str:
 
 def _sides(step: Node) -> tuple[str, str]:
     """What it wrote and what it received. A model's input only repeats the steps before it."""
-    if step.event.type not in CALLS:
-        return said(step), "" if step.event.type == "model" else received(step)
-    given, got = step.data.get("input"), step.data.get("error", step.data.get("output"))
-    wrote, result = (
-        it if isinstance(it, str) else "" if it is None else strictjson.dumps(it).decode()
-        for it in (given, got)
-    )
-    return wrote, result
+    event, data = step.event, step.data
+    if event.type in CALLS:
+        return _with_keys(data.get("input")), _with_keys(data.get("error", data.get("output")))
+    if event.type == "memory" and not event.generated:
+        return said(step), text_of(data)
+    return said(step), "" if event.type == "model" else text_of(data.get("input"))
+
+
+def _with_keys(value: Any) -> str:
+    return text_of(value) if isinstance(value, str | None) else strictjson.dumps(value).decode()
 
 
 def _chains(inquiry: Inquiry, steps: dict[str, Node]) -> Iterator[dict[str, Any]]:

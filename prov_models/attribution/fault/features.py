@@ -37,11 +37,11 @@ def describe(steps: Sequence[Node], cone: Cone) -> Iterator[Features]:
     goal = text_of(start and start.data.get("goal")).strip()[:_BRIEF]
     for step, text in zip(steps, texts, strict=True):
         event, is_call = step.event, step.event.type in CALLS
-        news = sum(map(flow.is_baseless, flow.said(step)))
+        is_change = _is_change(step)
         found: dict[str, float | bool] = {
-            "change": _is_change(step),
+            "change": is_change,
             "first change": step is first_change and is_alone,
-            "look": is_call and not (step.failed or _is_change(step)),
+            "look": is_call and not (step.failed or is_change),
             "handoff": event.type == "delegation",
             "silent": not (is_call or text or event.type == "delegation") and bool(step.data),
             "last step": step is closing,
@@ -49,6 +49,7 @@ def describe(steps: Sequence[Node], cone: Cone) -> Iterator[Features]:
             "lone answer": step is closing and is_alone and not first_change,
         }
         if text and not is_call:
+            news = sum(map(flow.is_baseless, flow.said(step)))
             found |= {
                 "earlier turns": log1p(turns[event.agent]),
                 "reply": event.agent in asked,
