@@ -48,6 +48,7 @@ services:
       - --enrol=evaluator=/followers/evaluator
       - --enrol=explainer=/followers/explainer
       - --enrol=bridge=/followers/bridge
+      - --enrol=summaries=/followers/summaries
     environment: {DEEDLOG_DIR: /data}
     network_mode: none
     volumes:
@@ -58,6 +59,7 @@ services:
       - evaluator:/followers/evaluator
       - explainer:/followers/explainer
       - bridge:/followers/bridge
+      - summaries:/followers/summaries
       - nats:/nats  # only so that the new volume belongs to our user
 
   nats:
@@ -98,6 +100,7 @@ services:
       <<: *bus
       DEEDLOG_HTTP: 0.0.0.0:4318
       DEEDLOG_GRPC: 0.0.0.0:4317
+      DEEDLOG_FOLLOWERS: graph,evaluator,explainer,bridge,summaries
     ports: ["127.0.0.1:4318:4318", "127.0.0.1:4317:4317"]
     volumes: *ledger-volumes
     healthcheck: {<<: *check, test: [CMD, deedlog, probe, gateway]}
@@ -135,6 +138,15 @@ services:
     volumes: ["bridge:/data"]
     healthcheck: {<<: *check, test: [CMD, deedlog, probe, bridge]}
 
+  summaries:
+    <<: *service
+    command: [deedlog, serve, summaries]
+    environment:
+      <<: *follower
+      DEEDLOG_PUBLIC_URL: http://127.0.0.1:4318
+    volumes: ["summaries:/data"]
+    healthcheck: {<<: *check, test: [CMD, deedlog, probe, summaries]}
+
 volumes:
   ledger:
   published:
@@ -144,3 +156,4 @@ volumes:
   evaluator:
   explainer:
   bridge:
+  summaries:

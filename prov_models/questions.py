@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from deedlog.answers.trends import ClockName, Dimension, WaitKind
 from deedlog.errors import InvalidInput
 from deedlog.events import Artifacts, Name
 from deedlog.format import times
@@ -26,6 +27,10 @@ Bound = Annotated[str, AfterValidator(times.bound)]  # one end of a period
 TRACE_ID = "^[0-9a-fA-F]{32}$"
 DEFAULT_DEPTH = 3
 Level = Literal["agent", "role", "team", "tool"]
+Clock = Annotated[
+    ClockName,
+    Field(description="`recorded` goes by the ledger's clock, and `event` by when runs happened."),
+]
 
 
 class AboutEpisode(BaseModel):
@@ -93,15 +98,87 @@ class AgreementQuestion(BaseModel):
     limit: int = Field(200, ge=1, le=1000, description="The latest reviewed episodes to read.")
 
 
-class AcrossQuestion(BaseModel):
-    level: Level = "agent"
-    since: Bound | None = Field(None, description="First recorded at or after this time.")
-    until: Bound | None = Field(None, description="First recorded before this time.")
+class Period(BaseModel):
+    since: Bound | None = Field(None, description="Began at or after this time.")
+    until: Bound | None = Field(None, description="Began before this time.")
+    clock: Clock = "recorded"
+
+
+class Among(Period):
     task: Name | None = None
     team: Name | None = Field(None, description="Only episodes in which this team took part.")
-    max_records: int = Field(
-        100_000, ge=1, le=400_000, description="Stop reading older episodes after so many."
+
+
+class AcrossQuestion(Among):
+    level: Level = "agent"
+    max_records: int | None = Field(
+        None, ge=1, lt=2**62, description="Only the newest episodes that hold so many records."
     )
+
+
+_Label = Annotated[str | None, Field(description="As a row of /v1/compare; empty for none.")]
+
+
+class EpisodeFilter(Period):
+    outcome: Literal["ok", "error", "unknown"] | None = None
+    certified: bool | None = None
+    agent: str | None = None
+    role: str | None = None
+    team: str | None = None
+    task: str | None = None
+    tool: str | None = None
+    model: _Label = None
+    version: _Label = None
+    prompt: _Label = None
+    environment: _Label = None
+    finished: bool | None = Field(None, description="It has an end or a verdict.")
+    failed: bool | None = Field(None, description="It counts as a failure.")
+    failure: str | None = Field(None, description="The id of a group of /v1/failures.")
+    fault: Literal["recorded", "inferred", "unclear"] | None = None
+    waiting: WaitKind | None = Field(None, description="It is in the inbox for this.")
+    counted: str | None = Field(
+        None, description="Those behind a count, such as `team/fleet/errors`; see the reference."
+    )
+    episode: list[Name] = Field([], max_length=PAGE_RECORDS, description="Only among these.")
+
+
+class ListQuestion(EpisodeFilter):
+    limit: int = Field(100, ge=1, le=PAGE_RECORDS)
+    after: Size = None
+    reverse: bool = Field(False, description="Newest first.")
+
+
+class FailuresQuestion(Among):
+    limit: int = Field(100, ge=1, le=200, description="The largest so many groups.")
+
+
+class CompareQuestion(Among):
+    by: Dimension = "model"
+
+
+class InboxQuestion(BaseModel):
+    kind: WaitKind | None = None
+    team: Name | None = Field(None, description="Only episodes in which this team took part.")
+    limit: int = Field(PAGE_RECORDS, ge=1, le=PAGE_RECORDS)
+    after: Size = None
+
+
+class ReadinessQuestion(Period):
+    agent: Name | None = None
+    episodes: int | None = Field(None, ge=1, lt=2**62, description="Only the latest so many.")
+
+
+class ReportScope(Among):
+    # A misspelt filter that was passed over would give the report of another scope.
+    model_config = ConfigDict(extra="forbid")
+
+    min_group: int = Field(20, ge=1, description="Smaller cohorts are too few to tell.")
+
+    @model_validator(mode="after")
+    def _begins_before_it_ends(self) -> Self:
+        if self.since and self.until and self.since >= self.until:
+            raise InvalidInput("a period must begin before it ends, and its end is not part of it")
+        return self
 
 
 class Proposal(BaseModel):

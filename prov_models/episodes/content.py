@@ -47,4 +47,8 @@ def said(node: Node) -> str:
 
 def complaint(node: Node) -> str:
     """What a failed step says of its failure."""
-    return next((text for key in COMPLAINTS if (text := text_of(node.data.get(key)))), "")
+    return complaint_in(node.data)
+
+
+def complaint_in(data: dict[str, Any]) -> str:
+    return next((text for key in COMPLAINTS if (text := text_of(data.get(key)))), "")

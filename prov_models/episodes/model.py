@@ -5,7 +5,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +22,11 @@ def total(figures: Iterable[float | None]) -> float | None:
     """The sum of those that are known. Finite figures may overflow, and JSON has no infinity."""
     known = [figure for figure in figures if figure is not None]
     return min(sum(known), 1e308) if known else None
+
+
+def stale_before(now: datetime, stale_after: float) -> str:
+    """An open episode is stale if its last record is older than this stamp."""
+    return times.stamp(now - timedelta(seconds=min(stale_after, 1e10)))
 
 
 def basis(inferred: object) -> Basis:
@@ -162,9 +167,13 @@ class EpisodeGraph:
     def outcome(self) -> Outcome:
         return (self.verdict and self.verdict.event.status) or "unknown"
 
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.end or self.verdict)
+
     def state(self, now: datetime, stale_after: float) -> State:
-        silence = now - times.parse(self.records[-1].header.recorded_at)
-        return "ended" if self.end else "stale" if silence.total_seconds() > stale_after else "open"
+        last = self.records[-1].header.recorded_at
+        return "ended" if self.end else "stale" if last < stale_before(now, stale_after) else "open"
 
     def node(self, id: str) -> Node | None:
         """The event with this id, or the one that superseded it."""

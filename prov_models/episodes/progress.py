@@ -1,8 +1,10 @@
 """How far an episode's actions follow its plans, one event at a time and from envelopes alone."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 from deedlog.events import Event
 
@@ -53,6 +55,11 @@ class PlanProgress:
             self._latest = self._own[event.agent] = _Plan(Counter(event.steps))
         if event.expected is not None:
             self._own.get(event.agent, self._latest).expected = event.expected
+
+    def follow(self, courses: Iterable[Sequence[str]]) -> None:
+        """Until a plan comes, hold actions against these runs: each as often as any took it."""
+        self.has_steps = True
+        self._latest = _Plan(reduce(or_, map(Counter, courses)))
 
     def act(self, event: Event) -> Move:
         name = event.name or ""

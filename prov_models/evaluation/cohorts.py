@@ -1,12 +1,14 @@
 """Success rates by cohort, and the gap between them. A cohort is content, so it can be erased."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from deedlog.format import strictjson
 from deedlog.format.records import Record
+
+_Judged = tuple[str | None, str]
 
 
 class Cohort(NamedTuple):
@@ -26,7 +28,7 @@ def cohort_of(start: Record | None) -> str | None:
     return strictjson.fingerprint(cohort).decode()
 
 
-def groups(outcomes: Iterable[tuple[str | None, str]]) -> list[Cohort]:
+def groups(outcomes: Iterable[_Judged] | Mapping[_Judged, int]) -> list[Cohort]:
     """From pairs of cohort and outcome, the lowest rate first. Unknown outcomes do not count."""
     counts = Counter(outcomes)
     names = {cohort for cohort, outcome in counts if cohort and outcome != "unknown"}

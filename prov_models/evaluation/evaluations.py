@@ -1,5 +1,6 @@
 """An evaluation: how it follows from the records, how it is read back, and how it is checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
@@ -11,13 +12,14 @@ from deedlog.format.charter import Thresholds, facts_of
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, about
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.grounds import decided
 from prov_models.episodes.model import EpisodeGraph
 from prov_models.episodes.reviews import failed_reviews
 from prov_models.evaluation import metrics
-from prov_models.evaluation.history import Success, shortest_success
+from prov_models.evaluation.history import Success, like_successes, shortest_success
 from prov_models.evaluation.thresholds import ThresholdHistory
 
-METHOD = 2
+METHOD = 3
 _Basis = Literal["declared", "history", "plan"]
 
 # Facts hold no free text, so a record keeps the codes, and these put them into words.
@@ -26,12 +28,14 @@ _WORDS = {
     "not_recorded": "no evaluation is recorded",
     "outcome_not_ok": "the outcome is {outcome}, not ok",
     "passed_early": "it ended in error after the review that passed it",
-    "pei_unknown": "PEI is unknown: there is no declared optimum, history or plan",
+    "pei_unknown": "PEI is unknown: there is no declared optimum, history or plan; "
+    "three successes of its task would give one",
     "pei_too_low": "PEI {pei:.4g} is below {thresholds[pei]:g}",
     "ti_too_low": "TI {ti:.4g} is below {thresholds[ti]:g}",
     "failed_review": "a failed review is left standing",
     "optimum_contradicted": "history contradicts the declared optimum of {optimal}: "
     "an earlier success took {fewest}",
+    "task_inferred": "the optimum is from runs with a like goal, whose task is inferred",
     "content_erased": "some content had been erased, and counts as not recorded",
 }
 
@@ -66,26 +70,38 @@ def last_bearing(log: Log, episode: EpisodeGraph) -> int:
     return max(found)
 
 
-def is_due(log: Log, episode: EpisodeGraph, recorded: Recorded | None) -> bool:
-    """Whether the log lacks an evaluation that it should have."""
+def is_due(
+    log: Log, episode: EpisodeGraph, recorded: Recorded | None, alike: Sequence[str] = ()
+) -> bool:
+    """Whether the log lacks an evaluation that it should have. See `assess` for `alike`."""
     if recorded is None:
-        return bool(episode.end or episode.verdict)
+        return episode.is_finished
     facts = recorded.facts
     # Method 1 let any later review lift a failed one. What it got wrong is evaluated again.
     was_failed = "failed_review" in facts["reasons"]
-    if facts["method"] < METHOD and was_failed != bool(failed_reviews(episode)):
+    if facts["method"] < 2 and was_failed != bool(failed_reviews(episode)):
+        return True
+    awaits_history = alike and facts["outcome"] == "ok" and facts["optimal"] is None
+    if awaits_history and like_successes(log, episode, alike):
         return True
     return facts["as_of"] < last_bearing(log, episode)
 
 
 def assess(
-    log: Log, episode: EpisodeGraph, thresholds: Thresholds | ThresholdHistory
+    log: Log,
+    episode: EpisodeGraph,
+    thresholds: Thresholds | ThresholdHistory,
+    alike: Sequence[str] = (),
 ) -> tuple[Assessment, list[Head]]:
-    """An episode's evaluation, and what it rests on. Nothing after `as_of` makes a difference."""
-    as_of = last_bearing(log, episode)
+    """An episode's evaluation, and what it rests on. Nothing after `as_of` makes a difference.
+
+    `alike` proposes the shortest successes of its inferred task.
+    """
+    others = like_successes(log, episode, alike) if alike else []
+    as_of = max([last_bearing(log, episode), *(each.at.head for each in others)])
     if isinstance(thresholds, ThresholdHistory):
         thresholds = thresholds.at(as_of)
-    shortest = shortest_success(log.at(as_of + 1), episode)
+    shortest = others[0] if others else shortest_success(log.at(as_of + 1), episode)
     optimal, basis = _optimum(episode, shortest)
     pei = metrics.pei(optimal, len(episode.actions))
     shares = metrics.transparency(episode, list(episode.nodes.values()), optimal is not None)
@@ -100,6 +116,7 @@ def assess(
     }
     flags = {
         "optimum_contradicted": shortest and shortest.actions < (optimal or 0),
+        "task_inferred": bool(others),
         "content_erased": is_erased(episode),
     }
     recoveries = [found for it in episode.failures if (found := episode.recoveries.get(it.id))]
@@ -125,7 +142,8 @@ def assess(
         thresholds=thresholds.model_dump(),
     )
     own = Head(episode=episode.name, head=episode.head)
-    return evaluation, [own, shortest.at] if shortest else [own]
+    cited = others or filter(None, [shortest])
+    return evaluation, list(dict.fromkeys([own, *(each.at for each in cited)]))
 
 
 def is_erased(episode: EpisodeGraph) -> bool:
@@ -146,6 +164,7 @@ def to_json(
         "state": episode.state(now, facts["thresholds"]["stale_after"]),
         "index": index,
         **facts,
+        **decided(episode),
         "reasons": words(facts["reasons"]),
         "flags": words(facts["flags"]),
         "agents": parties["agent"],
@@ -180,7 +199,12 @@ def check(log: Log, name: str) -> dict[str, Any]:
     episode = Episodes(log).get(name)
     for record in episode.records:
         record.verify_content()
-    again, stated = dict(assess(log, episode, ThresholdHistory(log))[0]), dict(recorded.facts)
+    cited = [each.episode for each in recorded.record.event.evidence if isinstance(each, Head)]
+    alike = cited if "task_inferred" in recorded.facts["flags"] else []
+    again, stated = (
+        dict(assess(log, episode, ThresholdHistory(log), alike)[0]),
+        dict(recorded.facts),
+    )
     erased = [record.index for record in episode.records if record.content is None]
     differences = {
         field: {"recorded": stated[field], "recomputed": again[field]}

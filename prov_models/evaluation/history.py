@@ -1,12 +1,15 @@
 """What earlier runs of a task say about the fewest actions that it needs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from threading import Lock
 
 from deedlog.events import Head
 from deedlog.log import Log, Selection, Tag
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.gists import task_of
 from prov_models.episodes.model import EpisodeGraph
+from prov_models.episodes.starts import start_of
 from prov_models.evaluation.metrics import is_passed_early
 
 MIN_SUCCESSES = 3
@@ -39,16 +42,46 @@ def shortest_success(log: Log, episode: EpisodeGraph) -> Success | None:
     return min(found, key=lambda run: run.actions) if len(found) >= MIN_SUCCESSES else None
 
 
+def lacks_an_optimum(episode: EpisodeGraph) -> bool:
+    """Whether only runs with a like goal could give it one."""
+    start = episode.start.event if episode.start else None
+    if start is None or start.task or (start.optimal_steps, start.steps) != (None, None):
+        return False
+    return all(plan.event.steps is None for plan in episode.of_type("plan"))
+
+
+def like_successes(log: Log, episode: EpisodeGraph, proposed: Iterable[str]) -> list[Success]:
+    """The shortest successes of its inferred task, itself among them, if there are enough.
+
+    The log has no index of inferred tasks, so the others are proposed, and here confirmed. They may
+    have come later: people pass runs in any order.
+    """
+    if not lacks_an_optimum(episode):
+        return []
+    own = start_of(log, episode.name)
+
+    def is_like(name: str) -> bool:
+        other = start_of(log, name)
+        is_erased = any(each and each.content is None for each in (own, other))
+        return is_erased or task_of(other) == task_of(own)
+
+    runs = (_success(log, name) for name in {episode.name, *proposed} if is_like(name))
+    found = sorted(filter(None, runs), key=lambda run: (run.actions, run.at.head))
+    return found[:MIN_SUCCESSES] if len(found) >= MIN_SUCCESSES else []
+
+
+def success_of(run: EpisodeGraph) -> Success | None:
+    if run.outcome != "ok" or not (run.start and run.end) or is_passed_early(run):
+        return None
+    return Success(Head(episode=run.name, head=run.head), run.task, run.end.index, len(run.actions))
+
+
 def _success(log: Log, name: str) -> Success | None:
     [head] = log.select(Selection(episode=name, reverse=True, content=False, limit=1))
     with _lock:
         if head.hash in _by_head:
             return _by_head[head.hash]
-    run = Episodes(log, content=False).get(name)
-    found = None
-    if run.outcome == "ok" and run.start and run.end and not is_passed_early(run):
-        at = Head(episode=name, head=run.head)
-        found = Success(at, run.task, run.end.index, len(run.actions))
+    found = success_of(Episodes(log, content=False).get(name))
     with _lock:
         _by_head[head.hash] = found
         if len(_by_head) > _REMEMBERED:

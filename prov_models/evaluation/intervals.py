@@ -1,9 +1,10 @@
 """Estimates with 95% confidence intervals. With nothing observed there is no estimate."""
 
 import math
-import statistics
-from collections.abc import Sequence
-from statistics import NormalDist, fmean, stdev
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from statistics import NormalDist
+from typing import NamedTuple
 
 from deedlog.answers.evaluation import Estimate
 
@@ -26,29 +27,68 @@ def wilson(hits: int, trials: int) -> Estimate:
     return estimate(hits / trials, low, high, trials)
 
 
-def mean(values: Sequence[float], lowest: float = -1e308, highest: float = 1e308) -> Estimate:
-    """A mean, with Student's t interval, cut to the range that the values can have."""
-    count = len(values)
-    if len(set(values)) < 2:  # equal values would give an interval of no width
-        return estimate(float(values[0]) if values else None, None, None, count)
-    centre = float(statistics.mean(values))  # exact, so it cannot overflow
-    half = _student(count - 1) * stdev(values) / math.sqrt(count)
-    return estimate(centre, max(lowest, centre - half), min(highest, centre + half), count)
+class Moments(NamedTuple):
+    """Values, by how many they are, their sum and the sum of their squares."""
+
+    n: int
+    sum: float
+    squares: float
+
+    @property
+    def mean(self) -> float:
+        return min(self.sum, 1e308) / self.n
+
+    @property
+    def variance(self) -> float:
+        """0 where it is lost to rounding or overflow."""
+        spread = self.squares - self.sum * self.mean if self.n > 1 else 0
+        return spread / (self.n - 1) if 1e-10 * self.squares < spread < math.inf else 0
+
+    def estimate(self, lowest: float = 0, highest: float = 1e308) -> Estimate:
+        """The mean, with Student's t interval, cut to the range that the values can have."""
+        if not self.variance:  # equal values would give an interval of no width
+            return estimate(self.mean if self.n else None, None, None, self.n)
+        centre, half = self.mean, _student(self.n - 1) * math.sqrt(self.variance / self.n)
+        return estimate(centre, max(lowest, centre - half), min(highest, centre + half), self.n)
 
 
-def deviation(values: Sequence[float], highest: float = 1e308) -> Estimate:
+Values = Iterable[float] | Mapping[float, int]  # a mapping gives how often each occurs
+
+
+def _moments(counts: Counter[float]) -> Moments:
+    sums = (math.fsum(n * value**power for value, n in counts.items()) for power in (1, 2))
+    return Moments(counts.total(), *sums)
+
+
+def mean(values: Values, lowest: float = -1e308, highest: float = 1e308) -> Estimate:
+    if len(counts := Counter(values)) == 1:
+        return estimate(float(next(iter(counts))), None, None, counts.total())
+    return _moments(counts).estimate(lowest, highest)
+
+
+def deviation(values: Values, highest: float = 1e308) -> Estimate:
     """A standard deviation, with Bonett's (2006) interval, which does not assume a bell curve."""
-    count = len(values)
-    spread = stdev(values) if count > 1 else None
+    counts = Counter(values)
+    count = counts.total()
+    spread = math.sqrt(_moments(counts).variance) if count > 1 else None
     if count < 5 or not spread:
         return estimate(spread, None, None, count)
-    cut = int(count / (2 * math.sqrt(count - 4))) if count > 5 else 2
-    centre = fmean(sorted(values)[cut : count - cut])
-    kurtosis = count * sum(((value - centre) / spread) ** 4 for value in values) / (count - 1) ** 2
+    centre = _trimmed(counts, int(count / (2 * math.sqrt(count - 4))) if count > 5 else 2)
+    fourths = sum(n * ((value - centre) / spread) ** 4 for value, n in counts.items())
+    kurtosis = count * fourths / (count - 1) ** 2
     scale = count / (count - _Z)
     half = _Z * scale * math.sqrt(max(0, kurtosis - (count - 3) / count) / (count - 1))
     low, high = (spread * math.sqrt(scale * math.exp(side * half)) for side in (-1, 1))
     return estimate(spread, min(low, spread), max(spread, min(highest, high)), count)
+
+
+def _trimmed(counts: Counter[float], cut: int) -> float:
+    """The mean without the `cut` lowest and the `cut` highest."""
+    kept, below, stop = 0.0, 0, counts.total() - cut
+    for value, n in sorted(counts.items()):
+        kept += value * max(0, min(below + n, stop) - max(below, cut))
+        below += n
+    return kept / (stop - cut)
 
 
 def _student(freedom: int) -> float:

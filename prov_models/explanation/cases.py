@@ -26,6 +26,7 @@ class Situation:
     outcome: Outcome | None = None  # None while the episode runs
     wanted_failure: str | None = None  # a failure type that the asker named
     rejected: bool = False  # a review of the episode, or of a step in it, failed
+    mended_by: int | None = None  # the retry that got past an outage, if nothing else is amiss
 
     @property
     def failure_type(self) -> str | None:
@@ -47,6 +48,12 @@ class Case:
         if self.situation.failure_type:
             return "recovery"
         return "drift" if self.situation.trigger.drift else "success"
+
+    @property
+    def needs_oversight(self) -> bool:
+        situation = self.situation
+        is_bad = situation.outcome == "error" or situation.rejected
+        return is_bad or (self.template == "uncertain" and situation.mended_by is None)
 
     @property
     def agreement(self) -> Literal["same", "so far", "different"] | None:
@@ -81,11 +88,11 @@ class Grounds:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._tools = lru_cache(256)(self._read_tools)
+        self.tools = lru_cache(256)(self._read_tools)
 
     def case(self, situation: Situation, found: Precedents) -> Case:
         sound = [each for each in found["precedents"] if self._stands(each)]
-        tools = self._tools(sound[0]["episode"], sound[0]["head"]) if sound else ()
+        tools = self.tools(sound[0]["episode"], sound[0]["head"]) if sound else ()
         return Case(situation, found["memory"], sound, tools)
 
     def _stands(self, precedent: Precedent) -> bool:

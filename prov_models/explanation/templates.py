@@ -8,6 +8,7 @@ from prov_models.explanation.cases import Case
 
 MAX_WORDS = 85
 OVERSIGHT = "Human oversight is recommended."
+_UNPRECEDENTED = "is in none of this task's latest certified runs"
 # Words for an episode's id, words for any other name, and tools in a sequence; roomiest first.
 _BUDGETS = ((128, 128, 12), (32, 4, 6), (16, 2, 4), (6, 1, 2))
 
@@ -53,10 +54,7 @@ class _Writer:
             "recovery": self._recovery,
             "uncertain": self._uncertain,
         }[self._case.template]
-        sentences = [*self._lead(), *body()]
-        situation = self._case.situation
-        if (situation.outcome == "error" or situation.rejected) and OVERSIGHT not in sentences:
-            sentences.append(OVERSIGHT)
+        sentences = [*self._lead(), *body(), OVERSIGHT * self._case.needs_oversight]
         return DraftText(" ".join(filter(None, sentences)), tuple(self._names))
 
     def _lead(self) -> list[str]:
@@ -73,7 +71,7 @@ class _Writer:
             stated = figure(event.confidence or 0, "confidence")
             said.append(f"A decision was taken with confidence {stated}.")
         elif trigger.kind == "surprise" and event:
-            how = "is outside the plan"
+            how = _UNPRECEDENTED if trigger.against else "is outside the plan"
             if trigger.probability is not None:
                 stated = figure(trigger.probability, "probability")
                 how = f"was expected with probability at most {stated}"
@@ -125,7 +123,8 @@ class _Writer:
             said = "No certified precedent recovered from this type of failure on a similar task."
         else:
             said = "No certified precedent is similar enough to this task."
-        return [said, OVERSIGHT]
+        is_mended = self._case.situation.mended_by is not None
+        return ["A retry has mended it." * is_mended, said]
 
     def _precedent(self) -> str:
         best = self._case.precedents[0]

@@ -1,11 +1,11 @@
 """Watches a running episode, one record at a time, for the moments that call for an explanation.
 
 It reads only envelopes, in log order, so the same records raise the same triggers however they
-were batched, and also after an erasure. A record costs the same in a long episode as in a short.
+were batched. A record costs the same in a long episode as in a short.
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -23,7 +23,13 @@ from prov_models.evaluation.metrics import failure_type
 from prov_models.evaluation.thresholds import ThresholdHistory
 
 Kind = Literal["drift", "tactical", "recovery", "surprise", "policy", "confidence", "asked"]
+# For a run's start: the tools that its task's certified runs called, by their evaluation's index.
+Courses = Callable[[Record], Mapping[int, Sequence[str]]]
 _WATCHED = 4096
+
+
+def _no_courses(_: Record) -> dict[int, Sequence[str]]:
+    return {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +39,13 @@ class Trigger:
     failure: Event | None = None  # that is being recovered from, or still stands
     drift: tuple[float, float] | None = None  # running PEI: its peak, and now
     probability: float | None = None  # of a surprise that was unlikely; None if outside the plan
+    against: tuple[int, ...] = ()  # the evaluations of the runs that stood in for a plan
 
 
 class Watch:
-    def __init__(self) -> None:
+    def __init__(self, courses: Courses = _no_courses) -> None:
+        self._courses = courses
+        self.against: tuple[int, ...] = ()
         self.head = -1
         self.started = False
         self.ended = False
@@ -56,9 +65,11 @@ class Watch:
         self._undone: dict[tuple[str, str | None], Event] = {}  # calls whose last try failed
 
     @classmethod
-    def replay(cls, records: Sequence[Record], thresholds: ThresholdHistory) -> "Watch":
+    def replay(
+        cls, records: Sequence[Record], thresholds: ThresholdHistory, courses: Courses = _no_courses
+    ) -> "Watch":
         """The start counts first, and a correction counts in the place of what it corrects."""
-        watch = cls()
+        watch = cls(courses)
         replaced = corrections(records)
         live = {each.event.id: each for each in records}
         ids = dict.fromkeys(replaced.get(each.event.id, each.event.id) for each in records)
@@ -77,6 +88,11 @@ class Watch:
         if event.type == "episode.started" and not self.started:
             self.started = True
             self.progress.plan(event)
+            if (event.steps, event.optimal_steps) == (None, None) and (
+                ran := self._courses(record)
+            ):
+                self.progress.follow(ran.values())
+                self.against = tuple(ran)
         elif event.type == "episode.ended":
             self.ended = True
         elif event.type == "review":
@@ -147,6 +163,7 @@ class Watch:
     def _on_step(self, event: Event, thresholds: Thresholds) -> Iterator[Trigger]:
         if event.type == "plan":
             self.progress.plan(event)
+            self.against = self.against if event.steps is None else ()
             self._tactical = event.mode == "tactical" if event.mode else self._tactical
             self._surprises.clear()
         elif event.type == "tool":
@@ -160,13 +177,14 @@ class Watch:
         unlikely = _is_below(move.probability, thresholds.unlikely)
         if (move.outside or unlikely) and event.name not in self._surprises:
             self._surprises.add(event.name)
-            yield Trigger("surprise", event, probability=None if move.outside else move.probability)
+            chance = None if move.outside else move.probability
+            yield Trigger("surprise", event, probability=chance, against=self.against)
         if (pei := self.progress.pei) is not None:
             self._peak = max(self._peak, pei)
             was, fall = self.drift, round(self._peak - pei, 9)  # 0.8 - 0.6 is not more than 0.2
             self.drift = (self._peak, pei) if fall > thresholds.drift else None
             if self.drift and not was:
-                yield Trigger("drift", event, drift=self.drift)
+                yield Trigger("drift", event, drift=self.drift, against=self.against)
 
     def _announce(self, failure: Event) -> bool:
         """Whether this is news: a run of like failures by one agent is one recovery."""
@@ -191,8 +209,9 @@ class Watch:
 class Watches:
     """The episodes last seen. Any other is replayed from the log. For one thread at a time."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, courses: Courses = _no_courses) -> None:
         self._log = log
+        self._courses = courses
         self._watches: OrderedDict[str, Watch] = OrderedDict()
 
     def follow(self, record: Record, thresholds: ThresholdHistory) -> tuple[Watch, list[Trigger]]:
@@ -201,10 +220,11 @@ class Watches:
         watch = self._watches.pop(event.episode, None)
         if watch is None or watch.head >= record.index:
             earlier = self._records(event.episode, 0, record.index) if record.header.seq else []
-            watch = Watch.replay(earlier, thresholds)
+            watch = Watch.replay(earlier, thresholds, self._courses)
         if watch.needs_replay(event):
             known = {each.kind for each in watch.raised.get(event.supersedes or "", ())}
-            watch = Watch.replay(self._records(event.episode, 0, record.index + 1), thresholds)
+            so_far = self._records(event.episode, 0, record.index + 1)
+            watch = Watch.replay(so_far, thresholds, self._courses)
             news = [each for each in watch.raised.get(event.id, ()) if each.kind not in known]
             raised = [] if watch.ended else news
         else:
@@ -214,10 +234,10 @@ class Watches:
 
     def latest(self, name: str, thresholds: ThresholdHistory) -> Watch:
         """An episode as the log now has it."""
-        watch = self._watches.pop(name, None) or Watch()
+        watch = self._watches.pop(name, None) or Watch(self._courses)
         for record in self._records(name, watch.head + 1) if is_run(name) else ():
             if watch.needs_replay(record.event):
-                watch = Watch.replay(self._records(name, 0), thresholds)
+                watch = Watch.replay(self._records(name, 0), thresholds, self._courses)
                 break
             watch.see(record, thresholds.at(record.index))
         if watch.head < 0:

@@ -7,6 +7,7 @@ from typing import Any
 
 from deedlog.answers.gate import Check
 from deedlog.events import Artifact
+from prov_models.episodes.grounds import is_told
 from prov_models.episodes.model import EpisodeGraph
 from prov_models.episodes.sources import Sources, cited_by
 from prov_models.evaluation import cohorts
@@ -17,6 +18,7 @@ from prov_models.gate.population import Member
 from prov_models.packets import readiness
 
 _EVIDENCE = 20
+_UNTOLD = ("plan", "beliefs")  # no trace or transcript has a place for these
 
 
 def _check(
@@ -64,7 +66,10 @@ def completeness(episode: EpisodeGraph, rule: policy.Completeness, is_proposed: 
             for step in episode.steps
         ],
     }
-    shares = {f: Fraction(sum(filled[f]), len(filled[f])) for f in rule.fields if filled[f]}
+    unmeetable = _UNTOLD if is_told(episode) else ()
+    excused = [f for f in rule.fields if f in unmeetable and filled[f] and not any(filled[f])]
+    required = (f for f in rule.fields if filled[f] and f not in excused)
+    shares = {f: Fraction(sum(filled[f]), len(filled[f])) for f in required}
     if not shares:
         return _check("completeness", rule, None, "nothing_required")
     score = float(sum(shares.values()) / len(shares))
@@ -72,6 +77,7 @@ def completeness(episode: EpisodeGraph, rule: policy.Completeness, is_proposed: 
     evidence = [*bare * ("tool_io" in shares), *torn * ("trace" in shares)]
     code, passed = "incomplete" if lacking else "complete", score >= rule.threshold
     figures = {"required": list(shares), "lacking": lacking}
+    figures |= {"not_applicable": excused} if excused else {}
     return _check("completeness", rule, passed, code, score, evidence, **figures)
 
 

@@ -30,6 +30,7 @@ _WORDS = {
     "gap": "Across {groups} cohorts of the {within}, success runs from {lowest_ok} of {lowest_n} "
     "to {highest_ok} of {highest_n}.",
 }
+_EXCUSED = " Does not apply, since a trace or transcript cannot record it: {not_applicable}."
 
 
 def in_words(gate: Gate) -> Gate:
@@ -37,7 +38,8 @@ def in_words(gate: Gate) -> Gate:
 
     def detail(check: Check) -> str:
         given = {k: ", ".join(v) if isinstance(v, list) else v for k, v in check["figures"].items()}
-        return _WORDS.get(check["code"], check["code"]).format_map({**check, **given})
+        words = _WORDS.get(check["code"], check["code"]) + _EXCUSED * ("not_applicable" in given)
+        return words.format_map({**check, **given})
 
     return gate | {"checks": [each | {"detail": detail(each)} for each in gate["checks"]]}
 
@@ -46,6 +48,12 @@ def in_words(gate: Gate) -> Gate:
 class HeldPacket:
     facts: Facts
     record: Record | None  # None for the provisional packet of an episode that has not ended
+
+    @property
+    def blocking(self) -> list[str]:
+        """The checks that closed the gate."""
+        checks = self.facts["gate"]["checks"]
+        return [it["name"] for it in checks if it["passed"] is False and it["mode"] == "block"]
 
     @classmethod
     def of(cls, record: Record) -> Self:

@@ -1,20 +1,15 @@
 """What each agent really records, what it used without declaring it, and what it read in error."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 
 from deedlog.answers.packets import BadRead
-from deedlog.answers.reports import AgentReadiness, Undeclared
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.model import EpisodeGraph, Node, acted, basis
 from prov_models.episodes.reviews import failed_reviews
 from prov_models.evaluation import metrics
-from prov_models.parts import Limits
 
 KINDS = ("intent", "beliefs", "plans", "memory", "tool_io", "policies", "outcomes")
-MAX_LISTED = 200
 _TYPES = {
     "beliefs": ("belief", "decision"),
     "plans": ("plan",),
@@ -71,57 +66,14 @@ class BadReads:
                     }
 
 
-@dataclass
-class _Agent:
-    declaration: int | None = None
-    episodes: int = 0
-    calls: int = 0
-    recorded: Counter[str] = field(default_factory=Counter)
-    undeclared: dict[tuple[str, str | None], Undeclared] = field(default_factory=dict)
-    bad_reads: list[BadRead] = field(default_factory=list)
-
-    def add(self, episode: EpisodeGraph, nodes: Sequence[Node]) -> None:
-        types = {node.event.type for node in nodes}
-        calls = [node for node in nodes if node.event.type == "tool"]
-        self.episodes += 1
-        self.calls += len(calls)
-        self.recorded.update(kind for kind, wanted in _TYPES.items() if types & set(wanted))
-        self.recorded["intent"] += has_intent(episode)
-        self.recorded["outcomes"] += has_outcome(episode)
-        self.recorded["tool_io"] += sum(map(metrics.has_input_and_output, calls))
-        for node in nodes:
-            if node.declaration:
-                self.declaration = max(self.declaration or 0, node.declaration.index)
-            if undeclared(node):
-                kind, name = node.event.type, node.event.name
-                first = Undeclared(kind=kind, name=name, uses=0, example=acted(node.record))
-                self.undeclared.setdefault((kind, name), first)["uses"] += 1
-
-    def to_json(self, name: str) -> AgentReadiness:
-        chances = dict.fromkeys(KINDS, self.episodes) | {"tool_io": self.calls}
-        most = Limits(MAX_LISTED)
-        return {
-            "name": name,
-            "declaration": self.declaration,
-            "episodes": self.episodes,
-            "records": {kind: self.recorded[kind] > 0 for kind in KINDS},
-            "counts": {k: {"recorded": self.recorded[k], "of": chances[k]} for k in KINDS},
-            "undeclared": most("undeclared", list(self.undeclared.values())),
-            "bad_reads": most("bad_reads", self.bad_reads),
-            "omitted": sum(most.omitted.values()),
-        }
-
-
-def readiness(episodes: Episodes, names: Iterable[str], only: str | None) -> list[AgentReadiness]:
-    """A row for each agent that took a step in these episodes, or for `only` that one."""
-    agents: dict[str, _Agent] = defaultdict(_Agent)
-    bad_reads = BadReads(episodes)
-    for episode in map(episodes.get, names):
-        by_agent = defaultdict(list)
-        for step in episode.steps:
-            if step.event.agent and only in (None, step.event.agent):
-                by_agent[step.event.agent].append(step)
-        for name, steps in by_agent.items():
-            agents[name].add(episode, steps)
-            agents[name].bad_reads += bad_reads.among(steps)
-    return [agents[name].to_json(name) for name in sorted(agents)]
+def recorded_by(episode: EpisodeGraph, steps: Sequence[Node]) -> dict[str, int]:
+    """Which of `KINDS` one agent's steps record. `tool_io` counts among its `calls`."""
+    types = {step.event.type for step in steps}
+    calls = [step for step in steps if step.event.type == "tool"]
+    return {
+        **{kind: not types.isdisjoint(wanted) for kind, wanted in _TYPES.items()},
+        "intent": has_intent(episode),
+        "outcomes": has_outcome(episode),
+        "tool_io": sum(map(metrics.has_input_and_output, calls)),
+        "calls": len(calls),
+    }

@@ -13,6 +13,7 @@ import pyoxigraph as ox
 from deedlog.log import Log, Selection, is_run
 from deedlog.proofs import Checkpoint
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.grounds import ran_in
 from prov_models.rdf import pictures, terms
 from prov_models.rdf.mapping import Description, describe
 from prov_models.rdf.records import conclusions
@@ -31,6 +32,7 @@ class ExportScope:
     episode: str | None = None
     start: int = 0
     stop: int | None = None
+    ran: tuple[str | None, str | None] | None = None  # or each that began between these stamps
 
     def names(self, log: Log) -> Iterator[str]:
         if self.episode is not None:
@@ -40,7 +42,7 @@ class ExportScope:
         wanted = Selection(self.start, self.stop, firsts=not self.start, content=False)
         for record in log.scan(wanted):
             name = record.event.episode
-            if name in seen or not is_run(name):
+            if name in seen or not is_run(name) or (self.ran and not self.holds(log, name)):
                 continue
             if len(seen) >= _REMEMBERED:
                 seen.clear()
@@ -51,6 +53,10 @@ class ExportScope:
     def holds(self, log: Log, name: str) -> bool:
         if self.episode is not None:
             return name == self.episode
+        if self.ran:
+            return log.first(Selection(episode=name, content=False)) is not None and ran_in(
+                log, name, *self.ran
+            )
         return log.first(Selection(self.start, self.stop, name, content=False)) is not None
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any, Literal, overload
+from typing import Any, Literal, Unpack, overload
 
 from deedlog.answers.attribution import (
     AttributionAcross,
@@ -11,12 +11,13 @@ from deedlog.answers.attribution import (
     ReviewerAgreement,
     ValueLineage,
 )
-from deedlog.answers.episodes import Detail, Lineage, Match, Reviewed, SparqlResults, Summary
+from deedlog.answers.episodes import Detail, Lineage, Listed, Match, Reviewed, SparqlResults
 from deedlog.answers.evaluation import Evaluation, Steadiness
 from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
 from deedlog.answers.log import Rejection, Status
 from deedlog.answers.packets import PacketView, WholeView
 from deedlog.answers.reports import Readiness, Report
+from deedlog.answers.trends import ClockName
 from deedlog.errors import Unavailable, VerificationFailed
 from deedlog.format import b64
 from deedlog.format.records import Record
@@ -25,6 +26,7 @@ from deedlog.http.administration import Administration
 from deedlog.http.paths import episode_path, segment
 from deedlog.http.remote import RemoteLog
 from deedlog.http.transport import as_json
+from deedlog.http.trends import MoreFilters, Trends
 from deedlog.log import PAGE_RECORDS
 from deedlog.proofs import InclusionProof, verify_proof
 from deedlog.receipts import Answer
@@ -38,11 +40,12 @@ Context = str | dict[str, Any] | list[Any]  # a goal and its circumstances, in w
 _Whole = Literal["developer", "regulator"] | None
 
 
-class Client(Administration):
+class Client(Administration, Trends):
     """`url`, `token` and `ca` default to `DEEDLOG_URL`, `DEEDLOG_TOKEN` and `DEEDLOG_CA`.
 
     An option that is None takes the route's default. `since` and `until` are dates or times as
-    text, of which only the first is included. A `limit` is the most that is given in all.
+    text, of which only the first is included. They go by the ledger's clock, or with
+    `clock="event"` by when runs happened. A `limit` is the most that is given in all.
     """
 
     @property
@@ -122,11 +125,15 @@ class Client(Administration):
         task: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        clock: ClockName | None = None,
         reverse: bool = False,
         limit: int | None = None,
-    ) -> Iterator[Summary]:
+        **filters: Unpack[MoreFilters],
+    ) -> Iterator[Listed]:
         """Episodes in the order that they began, or with `reverse` the newest first."""
-        wanted = given(outcome=outcome, certified=certified, since=since, until=until)
+        wanted = given(
+            outcome=outcome, certified=certified, since=since, until=until, clock=clock, **filters
+        )
         wanted |= given(agent=agent, role=role, team=team, task=task, reverse=reverse)
         size = None if limit is None else min(max(limit, 1), PAGE_RECORDS)
         return islice(self.pages("/v1/episodes", "episodes", limit=size, **wanted), limit)
@@ -137,12 +144,15 @@ class Client(Administration):
         *,
         since: str | None = None,
         until: str | None = None,
+        clock: ClockName | None = None,
         limit: int | None = None,
     ) -> Iterator[Match]:
         """The episodes whose ids or content hold the text."""
         # Each page reads the log anew, so there are as few as can be.
         size = min(limit or PAGE_RECORDS, PAGE_RECORDS)
-        found = self.pages("/v1/find", "episodes", text=text, since=since, until=until, limit=size)
+        found = self.pages(
+            "/v1/find", "episodes", text=text, since=since, until=until, clock=clock, limit=size
+        )
         return islice(found, limit)
 
     def episode(self, episode: str) -> Detail:
@@ -197,10 +207,13 @@ class Client(Administration):
         team: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        clock: ClockName | None = None,
         max_records: int | None = None,
     ) -> AttributionAcross:
         """Figures over many episodes, by agent, role, team or tool."""
-        scope = given(task=task, team=team, since=since, until=until, max_records=max_records)
+        scope = given(
+            task=task, team=team, since=since, until=until, clock=clock, max_records=max_records
+        )
         return self.get("/v1/attribution", level=level, **scope)
 
     def value_lineage(self, episode: str, value: str) -> ValueLineage:
@@ -280,22 +293,28 @@ class Client(Administration):
         *,
         since: str | None = None,
         until: str | None = None,
+        clock: ClockName | None = None,
         episodes: int | None = None,
     ) -> Readiness:
         """What each agent records, and used but never declared, in the latest `episodes`."""
-        return self.get("/v1/readiness", agent=agent, since=since, until=until, episodes=episodes)
+        return self.get(
+            "/v1/readiness", agent=agent, since=since, until=until, clock=clock, episodes=episodes
+        )
 
     def report(
         self,
         *,
         since: str | None = None,
         until: str | None = None,
+        clock: ClockName | None = None,
         team: str | None = None,
         task: str | None = None,
         min_group: int | None = None,
     ) -> Report:
         """A period's figures, on the ledger's word. `deedlog report` audits the log as well."""
-        scope = given(since=since, until=until, team=team, task=task, min_group=min_group)
+        scope = given(
+            since=since, until=until, clock=clock, team=team, task=task, min_group=min_group
+        )
         return self.get("/v1/report", **scope)
 
     def bundle(

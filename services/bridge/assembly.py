@@ -34,7 +34,8 @@ def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dic
     # The trace that an episode is named after stays its first, whichever others join it.
     named = run.episode and run.episode.split("-")[1]
     naming = relayed_names(log)
-    story = tell(spans, lambda it: runs.heads(named or it), roster, has_team, naming, runs.rules)
+    rules = runs.rules, runs.outcome_rules
+    story = tell(spans, lambda it: runs.heads(named or it), roster, has_team, naming, *rules)
     if not (trace := named or (story and story.trace)):
         return []
     starter = runs.heads(trace)[0]

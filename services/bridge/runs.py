@@ -16,6 +16,7 @@ from deedlog.format import strictjson
 from deedlog.format.erasures import erased_by, is_erasure
 from deedlog.format.records import Record
 from services.bridge.revision import cited, is_ours
+from services.formats.outcomes import OutcomeRule
 from services.formats.spans import dialects, mapping
 from services.formats.spans.mapping import SpanRule
 from services.formats.spans.reading import Kind
@@ -62,6 +63,7 @@ class TracedRun:
 class Runs(Tables):
     SCHEMA = _SCHEMA
     rules: Sequence[SpanRule] = ()
+    outcome_rules: Sequence[OutcomeRule] = ()
 
     def take(self, records: Iterable[Record]) -> set[str]:
         """Take in the next records, and return the traces that got spans."""

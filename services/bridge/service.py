@@ -19,6 +19,7 @@ from services.bridge.assembly import events_for, placement, spans_of, with_neigh
 from services.bridge.revision import SOURCE
 from services.bridge.runs import Runs, TracedRun
 from services.bridge.settings import BridgeSettings as Settings
+from services.formats.outcomes import read_outcomes
 from services.formats.roster import Roster, read_roster
 from services.formats.spans.mapping import read_mapping
 from services.runtime import queries
@@ -205,7 +206,7 @@ class Bridge(Follower):
 async def serve(settings: Settings) -> None:
     try:
         roster = read_roster(settings.roster) if settings.roster else {}
-        rules = read_mapping(settings.mapping)
+        rules = read_mapping(settings.mapping), read_outcomes(settings.outcomes)
     except DeedlogError as error:
         raise Misconfigured(str(error)) from None
     log = settings.open_log()
@@ -214,7 +215,7 @@ async def serve(settings: Settings) -> None:
     async with connect(settings, SOURCE) as bus:
         signer = Signer(bus.publisher(SOURCE), settings.folder.key(SOURCE), charter.origin)
         bridge = Bridge(log, bookmark, signer, settings, roster)
-        bridge.runs.rules = rules
+        bridge.runs.rules, bridge.runs.outcome_rules = rules
         with closing(bridge.runs):
             await bus.answer(queries.REREAD, bridge.reread)
             await bus.answer(queries.TRACES, bridge.episodes)

@@ -12,6 +12,9 @@ class BridgeSettings(Settings):
     mapping: Path | None = Field(
         None, description="A TOML file that names the attributes of a framework of your own."
     )
+    outcomes: Path | None = Field(
+        None, description="A TOML file of rules that give an outcome to traces that state none."
+    )
     run_ended_after: float = Field(
         2, ge=0, description="Seconds of quiet before a run with no missing span is published."
     )

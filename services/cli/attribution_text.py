@@ -134,9 +134,9 @@ def print_agreement(answer: Answer) -> None:
     if not answer["episodes"]:
         return say("No reviewer has rejected a step of an episode that had ended.")
     say(f"Reviewers rejected a step of {counted(answer['episodes'], 'episode')}. Until then:")
-    say(f"  that step was the first suspect in {_rate(answer['step'])}")
-    say(f"  it was among the first three in {_rate(answer['step_in_three'])}")
-    say(f"  the first suspect was its agent in {_rate(answer['agent'])}")
+    say(f"  that step was the first suspect in {rate_of(answer['step'])}")
+    say(f"  it was among the first three in {rate_of(answer['step_in_three'])}")
+    say(f"  the first suspect was its agent in {rate_of(answer['agent'])}")
     if answer["confidence"] is not None:
         say(f"  the stated confidence was {answer['confidence']:.0%} on average")
     if answer["missed"]:
@@ -220,12 +220,19 @@ def _print_patterns(patterns: Sequence[Answer]) -> None:
     _more(len(patterns) - 2 * _SHOWN)
 
 
+def census(answer: Answer) -> str:
+    said = f"Failures: {answer['failures']:,}, of which {answer['unclear']:,} have no clear suspect"
+    said += f" and {answer['elsewhere']:,} began at no tool" if answer.get("elsewhere") else ""
+    return f"{said}. Still running, and not counted as failures: {answer['running']:,}."
+
+
 def print_across(answer: Answer) -> None:
     if not answer["episodes"]:
         say("No episodes.")
     else:
         outcomes = ", ".join(f"{count:,} {name}" for name, count in answer["outcomes"].items())
-        say(f"Episodes: {answer['episodes']:,} ({outcomes}). Brackets hold 95% intervals.\n")
+        say(f"Episodes: {answer['episodes']:,} ({outcomes}). Brackets hold 95% intervals.")
+        say(census(answer) + "\n")
         headings = (answer["level"], "episodes", "recorded faults", "inferred", "fault rate")
         more = ("repair rate", "harm rate", "recoveries", "tokens", "cost (USD)")
         print_table((*headings, *more), map(_row, answer["rows"]))
@@ -239,20 +246,24 @@ def print_across(answer: Answer) -> None:
         say(f"\nOnly episodes since {answer['oldest']} were read; raise --max-records for more.")
 
 
+_COSTS = {"cost_usd": "{:.4f}", "cost_usd_estimated": "{:.4f} estimated"}
+
+
 def _row(row: Answer) -> list[object]:
     counts = ("name", "episodes", "originated_recorded", "originated_inferred")
     guessed = row["recoveries_inferred"]
     rates = (row[name] for name in ("fault_rate", "repair_rate", "harm_rate"))
     return [
         *(row[name] for name in counts),
-        *map(_rate, rates),
+        *map(rate_of, rates),
         f"{row['recoveries']} ({guessed} inferred)" if guessed else row["recoveries"],
         row["tokens"],
-        None if row["cost_usd"] is None else f"{row['cost_usd']:.4f}",
+        " + ".join(form.format(row[name]) for name, form in _COSTS.items() if row[name] is not None)
+        or None,
     ]
 
 
-def _rate(rate: Answer) -> str | None:
+def rate_of(rate: Answer) -> str | None:
     if not rate["n"]:
         return None
     return f"{rate['value']:.0%} of {rate['n']:,} [{rate['low']:.0%}, {rate['high']:.0%}]"

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -36,6 +36,11 @@ Since = Annotated[
     str | None, typer.Option("--from", help="Recorded at or after this date or time.")
 ]
 Until = Annotated[str | None, typer.Option("--to", help="Recorded before this date or time.")]
+Clock = Annotated[
+    Literal["recorded", "event"] | None,
+    typer.Option(help="With event, go by when runs happened, not when they were recorded."),
+]
+Filter = Annotated[str | None, typer.Option(help="Only episodes with this one.")]
 
 
 def use_config(path: Path | None) -> None:

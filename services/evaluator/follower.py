@@ -10,10 +10,10 @@ from deedlog.format.erasures import erased_in
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, is_run
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.gists import task_of
 from prov_models.episodes.model import EpisodeGraph
-from prov_models.evaluation.evaluations import Recorded, is_due
+from prov_models.evaluation.evaluations import Recorded, is_due, is_erased
 from prov_models.evaluation.making import evaluation_event
-from prov_models.evaluation.metrics import LEVELS
 from prov_models.evaluation.thresholds import ThresholdHistory
 from services.evaluator import store
 from services.evaluator.embedding import Loader
@@ -22,7 +22,7 @@ from services.evaluator.profiles import Profile
 from services.runtime.conclusions import Conclusions
 from services.runtime.follower import Bookmark, Follower
 
-VERSION = "2"
+VERSION = "3"
 _RECORDS_IN_HAND = 20_000
 logger = logging.getLogger(__name__)
 
@@ -59,14 +59,22 @@ class Evaluator(Follower):
 
     async def apply(self, records: list[Record]) -> None:
         self.idle = False
-        names = iter(await asyncio.to_thread(self._changed, records))
+        tasks: set[str] = set()
+        await self._evaluate(await asyncio.to_thread(self._changed, records), tasks)
+        for task in sorted(tasks):
+            if waiting := await asyncio.to_thread(self.store.awaiting, task):
+                await self._evaluate(waiting, set())
+        await asyncio.to_thread(self._erase, records)
+
+    async def _evaluate(self, due: list[str], tasks: set[str]) -> None:
+        """`tasks` gains the inferred tasks of those that succeeded."""
+        names = iter(due)
         while True:
-            episodes, events = await asyncio.to_thread(self._assess, names)
+            episodes, events = await asyncio.to_thread(self._assess, names, tasks)
             if not episodes:
                 break
             await self._conclusions.record(events)
             await asyncio.to_thread(self._remember, episodes)
-        await asyncio.to_thread(self._erase, records)
 
     def _changed(self, records: list[Record]) -> list[str]:
         """The episodes whose evaluation these records may call for, or make out of date."""
@@ -96,20 +104,27 @@ class Evaluator(Follower):
             if (name in judged if (known := self.store.as_of(name)) is None else known < index)
         ]
 
-    def _assess(self, names: Iterator[str]) -> tuple[list[EpisodeGraph], list[dict[str, Any]]]:
+    def _assess(
+        self, names: Iterator[str], tasks: set[str]
+    ) -> tuple[list[EpisodeGraph], list[dict[str, Any]]]:
         """The next few episodes, and the evaluations that are due for them."""
         episodes = Episodes(self.log)
         log, thresholds = episodes.log, ThresholdHistory(episodes.log)
         taken, events = [], []
         room = _RECORDS_IN_HAND
         for name in islice(names, 200):
-            taken.append(episode := episodes.get(name))
-            earlier = Recorded.latest(log, name)
-            if is_due(log, episode, earlier):
-                events.append(evaluation_event(log, episode, thresholds, earlier))
+            episode = episodes.get(name)
+            start = None if episode.task or is_erased(episode) else episode.start
+            taken.append((episode, task_of(start.record) if start else None))
             if (room := room - len(episode.records)) <= 0:
                 break
-        return taken, events
+        self.store.note_successes(taken)
+        tasks.update(task for episode, task in taken if task and episode.outcome == "ok")
+        for episode, task in taken:
+            earlier, alike = Recorded.latest(log, episode.name), self.store.shortest(task)
+            if is_due(log, episode, earlier, alike):
+                events.append(evaluation_event(log, episode, thresholds, earlier, alike))
+        return [episode for episode, _ in taken], events
 
     def _remember(self, episodes: list[EpisodeGraph]) -> None:
         runs = []
@@ -118,10 +133,7 @@ class Evaluator(Follower):
             if evaluation and evaluation.facts["head"] != episode.head:  # another evaluator's
                 episode = Episodes(self.log.at(evaluation.facts["as_of"] + 1)).get(episode.name)
             if evaluation:
-                parties = {step.party for step in episode.steps}
-                marks = {pair for each in parties for pair in zip(LEVELS, each, strict=True)}
-                named = [(level, name) for level, name in marks if name]
-                runs.append((Profile.of(episode, evaluation), named))
+                runs.append(Profile.of(episode, evaluation))
         self.store.put(runs)
 
     def _erase(self, records: list[Record]) -> None:

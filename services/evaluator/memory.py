@@ -34,7 +34,7 @@ _SLACK = 1e-4  # the index rounds otherwise than the final comparison does
 _CERTIFIED = """
 SELECT pei, evaluation, episode FROM runs
 WHERE text = :text AND certified = 1 AND episode IS NOT :own AND (:failure IS NULL OR EXISTS (
-    SELECT 1 FROM marks WHERE episode = runs.episode AND kind = 'recovered' AND name = :failure))
+    SELECT 1 FROM recoveries WHERE episode = runs.episode AND failure = :failure))
 ORDER BY pei DESC, evaluation DESC LIMIT 32
 """
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from deedlog.answers.explanations import WayOut
 from deedlog.log import Log, Selection, Tag
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.gists import task_of
 from prov_models.episodes.model import EpisodeGraph, Node, basis
 from prov_models.episodes.recovery import moves_on, named_by
 from prov_models.episodes.starts import start_of
@@ -32,7 +33,7 @@ class Profile:
         return cls(
             episode.name,
             evaluation,
-            start.event.task if start else None,
+            task_of(start.record) if start and data else episode.task,
             situation_text(data.get("goal"), data.get("context")),
             tool_sequence(episode),
             _recoveries(episode) if evaluation.facts["certified"] else {},
@@ -70,7 +71,7 @@ def read_situation(log: Log, name: str) -> tuple[str, str | None]:
     start = start_of(log, name)
     if start is None:
         return "", None
-    return situation_text(start.data.get("goal"), start.data.get("context")), start.event.task
+    return situation_text(start.data.get("goal"), start.data.get("context")), task_of(start)
 
 
 def _recoveries(episode: EpisodeGraph) -> dict[str, WayOut]:

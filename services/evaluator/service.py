@@ -7,12 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
-from deedlog.answers.evaluation import Evaluation, Reliability
+from deedlog.answers.evaluation import Evaluation
 from deedlog.answers.explanations import Precedents, Strategies
 from deedlog.errors import Unavailable
 from prov_models.evaluation import evaluations
-from prov_models.questions import AboutEpisode, AboutPrecedents, AboutReliability, AboutSituation
-from services.evaluator import reliability
+from prov_models.questions import AboutEpisode, AboutPrecedents, AboutSituation
 from services.evaluator.embedding import Loader
 from services.evaluator.follower import VERSION, Evaluator
 from services.evaluator.settings import EvaluatorSettings as Settings
@@ -90,11 +89,6 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
     async def strategies(asked: AboutSituation) -> Strategies:
         return await search(memory.strategies, asked, await catch_up(asked.size))
 
-    async def steadiness(asked: AboutReliability) -> Reliability:
-        await catch_up(asked.size)
-        return await asyncio.to_thread(reliability.report, evaluator.store, asked)
-
     await bus.answer(queries.EVALUATION, evaluation)
     await bus.answer(queries.PRECEDENTS, precedents)
     await bus.answer(queries.STRATEGIES, strategies)
-    await bus.answer(queries.RELIABILITY, steadiness)

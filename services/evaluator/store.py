@@ -13,6 +13,9 @@ from typing import cast
 import numpy as np
 
 from deedlog.errors import Unavailable
+from prov_models.episodes.gists import INFERRED
+from prov_models.episodes.model import EpisodeGraph
+from prov_models.evaluation.history import MIN_SUCCESSES, lacks_an_optimum, success_of
 from services.evaluator.embedding import Vector
 from services.evaluator.profiles import Profile
 from services.evaluator.vectors import Index
@@ -26,15 +29,17 @@ CREATE TABLE IF NOT EXISTS texts (
     id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB UNIQUE, certified INTEGER, vector BLOB);
 CREATE INDEX IF NOT EXISTS unembedded ON texts (certified, id) WHERE vector IS NULL;
 CREATE TABLE IF NOT EXISTS runs (
-    episode TEXT PRIMARY KEY, evaluation INTEGER, as_of INTEGER, task TEXT, outcome TEXT,
-    pei REAL, certified INTEGER, text INTEGER);
+    episode TEXT PRIMARY KEY, evaluation INTEGER, as_of INTEGER, task TEXT, pei REAL,
+    certified INTEGER, text INTEGER);
 CREATE INDEX IF NOT EXISTS by_text ON runs (text, certified, pei, evaluation);
 CREATE INDEX IF NOT EXISTS by_task ON runs (task, evaluation);
-CREATE TABLE IF NOT EXISTS marks (
-    episode TEXT, kind TEXT, name TEXT, PRIMARY KEY (episode, kind, name)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS by_mark ON marks (kind, name);
+CREATE TABLE IF NOT EXISTS recoveries (
+    episode TEXT, failure TEXT, PRIMARY KEY (episode, failure)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS successes (  -- of inferred tasks
+    episode TEXT PRIMARY KEY, task TEXT, actions INTEGER, head INTEGER, awaits_history INTEGER);
+CREATE INDEX IF NOT EXISTS shortest ON successes (task, actions, head);
+CREATE INDEX IF NOT EXISTS awaiting ON successes (task) WHERE awaits_history;
 """
-Marks = Iterable[tuple[str, str]]  # ("agent", name), ("role", name) or ("team", name)
 
 
 def is_sound(folder: Path) -> bool:
@@ -66,28 +71,51 @@ class RunTables(Tables):
     def as_of(self, episode: str) -> int | None:
         return cast(int | None, self.one("SELECT as_of FROM runs WHERE episode = ?", episode))
 
-    def put(self, runs: Iterable[tuple[Profile, Marks]]) -> None:
+    def note_successes(self, episodes: Iterable[tuple[EpisodeGraph, str | None]]) -> None:
+        """Each with its inferred task, if it has one."""
+        with self._transaction() as db:
+            for run, task in episodes:
+                db.execute("DELETE FROM successes WHERE episode = ?", [run.name])
+                if task and (success := success_of(run)):
+                    row = run.name, task, success.actions, run.head, lacks_an_optimum(run)
+                    db.execute("INSERT INTO successes VALUES (?, ?, ?, ?, ?)", row)
+
+    def shortest(self, task: str | None) -> list[str]:
+        query = "SELECT episode FROM successes WHERE task = ? ORDER BY actions, head LIMIT ?"
+        return self.column(query, task, MIN_SUCCESSES)
+
+    def awaiting(self, task: str) -> list[str]:
+        """The successes that have no optimum yet, if the task can now give them one."""
+        query = "SELECT episode FROM successes WHERE task = ? AND awaits_history"
+        return self.column(query, task) if len(self.shortest(task)) == MIN_SUCCESSES else []
+
+    def put(self, runs: Iterable[Profile]) -> None:
         with self._transaction() as db:
             old: set[tuple[int | None]] = set()
-            for run, marks in runs:
+            for run in runs:
                 name, facts = run.name, run.evaluation.facts
                 old.update(db.execute("SELECT text FROM runs WHERE episode = ?", [name]))
                 text = self._text_id(run.text, facts["certified"]) if run.text else None
-                figures = (facts["outcome"], facts["pei"], facts["certified"])
+                figures = (facts["pei"], facts["certified"])
                 row = (name, run.evaluation.record.index, facts["as_of"], run.task, *figures, text)
-                db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-                db.execute("DELETE FROM marks WHERE episode = ?", [name])
-                every = {*marks, *(("recovered", kind) for kind in run.recoveries)}
-                db.executemany("INSERT INTO marks VALUES (?, ?, ?)", ((name, *m) for m in every))
+                db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                db.execute("DELETE FROM recoveries WHERE episode = ?", [name])
+                mended = ((name, kind) for kind in run.recoveries)
+                db.executemany("INSERT INTO recoveries VALUES (?, ?)", mended)
+                if facts["optimal"] is not None:
+                    db.execute("UPDATE successes SET awaits_history = 0 WHERE episode = ?", [name])
             self._drop_unused(old)
 
     def erase(self, episodes: Iterable[str]) -> None:
         """When this returns, no file holds anything made from these episodes' texts alone."""
+        inferred = "UPDATE runs SET task = NULL WHERE episode = ? AND task GLOB ?"
         with self._transaction() as db:
             old: set[tuple[int | None]] = set()
             for name in episodes:
                 old.update(db.execute("SELECT text FROM runs WHERE episode = ?", [name]))
                 db.execute("UPDATE runs SET text = NULL WHERE episode = ?", [name])
+                db.execute(inferred, [name, f"{INFERRED}*"])
+                db.execute("DELETE FROM successes WHERE episode = ?", [name])
             self._drop_unused(old)
         self.save()
 

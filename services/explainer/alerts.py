@@ -5,22 +5,23 @@ import time
 from dataclasses import replace
 
 from deedlog.errors import Unavailable
-from deedlog.events import Head
 from deedlog.format.records import Record
 from deedlog.log import about, is_run
+from prov_models.episodes.assembly import Episodes
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.explanation.cases import Case, Situation
-from prov_models.explanation.triggers import Watches
+from prov_models.explanation.triggers import Courses, Watches
 from services.explainer.explaining import Explaining, Worded, explanation_id
+from services.explainer.situations import raised
 
 _RESTART_SECONDS = 15  # how long a missing evaluator is waited for
 _LINGER_SECONDS = 1  # how long a finished explanation waits for others to be recorded with
 
 
 class Alerts:
-    def __init__(self, explaining: Explaining, has_backlog: bool) -> None:
+    def __init__(self, explaining: Explaining, courses: Courses, has_backlog: bool) -> None:
         self._explaining = explaining
-        self._watches = Watches(explaining.log)
+        self._watches = Watches(explaining.log, courses)
         # Services start together, so with a backlog the evaluator may just be slower to start.
         self._expected_until = time.monotonic() + _RESTART_SECONDS * has_backlog
         self._evaluator_was_up = False
@@ -48,7 +49,7 @@ class Alerts:
 
     def _due(self, records: list[Record]) -> list[tuple[str, str, Situation]]:
         thresholds = ThresholdHistory(self._explaining.log)
-        due = []
+        episodes, due = Episodes(self._explaining.log), []
         for record in records:
             name = record.event.episode
             if not is_run(name):
@@ -57,11 +58,7 @@ class Alerts:
             for trigger in triggers:
                 id = explanation_id(record.index, trigger.kind)
                 if not self._explaining.conclusions.holds(about(name), id):
-                    at = Head(episode=name, head=record.index)
-                    situation = Situation(
-                        trigger, at, watch.started, tuple(watch.tools), rejected=watch.rejected
-                    )
-                    due.append((id, name, situation))
+                    due.append((id, name, raised(episodes, name, watch, trigger)))
         return due
 
     async def _case(self, situation: Situation, size: int) -> Case:

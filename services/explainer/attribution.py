@@ -10,7 +10,6 @@ from deedlog.answers.attribution import (
     ValueLineage,
 )
 from deedlog.errors import InvalidInput
-from prov_models.attribution.across import across
 from prov_models.attribution.agreement import agreement
 from prov_models.attribution.answer import Inquiry
 from prov_models.attribution.lineage import lineage
@@ -19,11 +18,16 @@ from prov_models.questions import AcrossQuestion, AgreementQuestion, EpisodeQues
 from services.explainer import judge
 from services.explainer.chat import Chat
 from services.explainer.follower import Linker
+from services.runtime import queries
+from services.runtime.bus import Bus
 from services.runtime.conclusions import Conclusions
 
 
 class Attributions:
-    def __init__(self, linker: Linker, conclusions: Conclusions, chat: Chat | None) -> None:
+    def __init__(
+        self, bus: Bus, linker: Linker, conclusions: Conclusions, chat: Chat | None
+    ) -> None:
+        self._bus = bus
         self._linker = linker
         self._conclusions = conclusions
         self._chat = chat
@@ -36,9 +40,9 @@ class Attributions:
     async def answer(
         self, asked: EpisodeQuestion | AcrossQuestion
     ) -> EpisodeAttribution | AttributionAcross:
-        (episodes, is_linked), now = await self._episodes(), datetime.now(UTC)
         if isinstance(asked, AcrossQuestion):
-            return await asyncio.to_thread(across, episodes, asked, now)
+            return await self._bus.ask(queries.ACROSS, asked)
+        (episodes, is_linked), now = await self._episodes(), datetime.now(UTC)
         if asked.judge and self._chat is None:
             raise InvalidInput("there is no judge; set DEEDLOG_JUDGE_URL for the explainer")
         inquiry = await asyncio.to_thread(Inquiry, episodes, asked.episode, asked, now=now)

@@ -18,11 +18,12 @@ from services.runtime import queries
 from services.runtime.bus import Bus
 from services.runtime.conclusions import Conclusions
 
-METHOD = 1
+METHOD = 2
 
 
 def explanation_id(head: int, trigger: str) -> str:
-    return f"explanation-v{METHOD}-{head}-{trigger}"
+    """A trigger has one id under every method, so that none is explained twice."""
+    return f"explanation-v1-{head}-{trigger}"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Worded:
     case: Case
     text: str
     wording: str
+    supersedes: str | None = None
 
     @property
     def facts(self) -> Occasion:
@@ -47,18 +49,23 @@ class Worded:
             "pei_from": trigger.drift[0] if trigger.drift else None,
             "pei_to": trigger.drift[1] if trigger.drift else None,
             "agreement": self.case.agreement,
+            "oversight": self.case.needs_oversight,
         }
 
     def event(self, id: str) -> dict[str, Any]:
-        at = self.case.situation.at
+        situation = self.case.situation
+        at = situation.at
         assert at, "only an episode's explanation is recorded"
-        cited = [[each["index"], each["index"]] for each in self.case.precedents]
+        grounds = [each["index"] for each in self.case.precedents]
+        grounds += [*situation.trigger.against, *filter(None, [situation.mended_by])]
+        cited = [[index, index] for index in dict.fromkeys(grounds)]
         # Without the ages, so that two explainers make the same record.
         kept = [{k: v for k, v in p.items() if k != "age_seconds"} for p in self.case.precedents]
         return {
             "episode": about(at.episode),
             "id": id,
             "type": "explanation",
+            "supersedes": self.supersedes,
             "facts": self.facts,
             "evidence": [at.model_dump(), *cited],
             "data": {"text": self.text, "precedents": kept},

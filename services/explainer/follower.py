@@ -10,18 +10,20 @@ from deedlog.format.records import Record
 from deedlog.log import Log, Selection
 from prov_models.episodes.content import CALLS
 from services.explainer.links import LinkIndex
+from services.explainer.recollection import Recollection
 from services.runtime.conclusions import Conclusions
 from services.runtime.follower import Bookmark, Follower
 
 VERSION = "1"
-LINKS_VERSION = "1"
+LINKS_VERSION = "2"
 _PATIENCE_SECONDS = 10  # of a question, for the links among the records that it is about
 # Given each page of envelopes, perhaps twice. It returns once what it makes of them is recorded.
 Maker = Callable[[list[Record]], Awaitable[None]]
 
 
 class Linker(Follower):
-    """It has a position of its own, so that no wait for a precedent holds a link back."""
+    """Keeps the side tables. It has a position of its own, so that no wait for a precedent holds
+    a link back."""
 
     name = "linker"
     reads_content = False
@@ -29,12 +31,14 @@ class Linker(Follower):
     def __init__(self, log: Log, bookmark: Bookmark, conclusions: Conclusions) -> None:
         super().__init__(log, bookmark)
         self._index = LinkIndex(log, bookmark.folder / "links.db")
+        self.recollection = Recollection(log, bookmark.folder / "recollection.db")
         self._conclusions = conclusions
 
     async def apply(self, records: list[Record]) -> None:
         await self._conclusions.record(await asyncio.to_thread(self._take, records))
 
     def _take(self, records: list[Record]) -> list[dict[str, Any]]:
+        self.recollection.take(records)
         calls = [each.index for each in records if each.event.type in CALLS]
         read = self.log.scan(Selection(calls[0], calls[-1] + 1)) if calls else ()
         wanted = set(calls)

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from services.explainer.again import Again
 from services.explainer.alerts import Alerts
 from services.explainer.answers import Answers
 from services.explainer.attribution import Attributions
@@ -9,10 +10,12 @@ from services.explainer.explaining import Explaining
 from services.explainer.follower import LINKS_VERSION, VERSION, Explainer, Linker
 from services.explainer.packets import Packets
 from services.explainer.settings import ExplainerSettings as Settings
+from services.explainer.situations import Situations
 from services.runtime import queries
 from services.runtime.bus import connect
 from services.runtime.conclusions import Conclusions
 from services.runtime.follower import Bookmark, wait_for_charter
+from services.runtime.jobs import kept_running
 
 
 async def serve(settings: Settings) -> None:
@@ -25,24 +28,28 @@ async def serve(settings: Settings) -> None:
         linker = await asyncio.to_thread(Linker, log, own, conclusions)
         rewriter, judge = settings.chat("reword"), settings.chat("judge")
         explaining = Explaining(bus, log, conclusions, rewriter)
-        answers = Answers(explaining)
+        courses = linker.recollection.courses
+        situations = Situations(log, courses)
+        answers = Answers(explaining, situations)
+        again = Again(explaining, situations, linker.recollection)
         packets = Packets(settings, log, conclusions, linker)
         await bus.answer(queries.GATE, packets.judge)
         await bus.answer(queries.PACKET, packets.find)
         await bus.answer(queries.EXPLAIN, answers.explain)
         await bus.answer(queries.ADVICE, answers.advise)
-        attributions = Attributions(linker, conclusions, judge)
+        attributions = Attributions(bus, linker, conclusions, judge)
         await bus.answer(queries.ATTRIBUTION, attributions.answer)
         await bus.answer(queries.LINEAGE, attributions.lineage)
         await bus.answer(queries.AGREEMENT, attributions.agreement)
         has_backlog = await asyncio.to_thread(log.size) > max(bookmark.position, 1)
-        makers = [Alerts(explaining, has_backlog).apply, packets.apply]
+        makers = [Alerts(explaining, courses, has_backlog).apply, packets.apply]
         following = [
             asyncio.create_task(each.follow(bus))
             for each in (linker, Explainer(log, bookmark, linker, makers))
         ]
         try:
-            await asyncio.gather(*following)
+            async with kept_running({"explaining again": again.keep_making}):
+                await asyncio.gather(*following)
         finally:
             for task in following:
                 task.cancel()

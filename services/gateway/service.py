@@ -2,6 +2,7 @@
 
 import logging
 import ssl
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from services.runtime.follower import wait_for_charter
 from services.runtime.jobs import kept_running
 from services.runtime.sockets import listen
 from services.runtime.web import serve_http
+from services.summaries.answering import standing_in
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +47,9 @@ async def serve(settings: Settings) -> None:
                 "retention": partial(retention.sweep, context),
                 "witnessing": partial(context.witnesses.collect, settings.witness_interval),
             }
-            async with kept_running(dict(jobs)), rpc.receiving(app, settings):
+            is_expected = "summaries" in settings.expected_followers
+            summaries = nullcontext() if is_expected else standing_in(bus, log)
+            async with summaries, kept_running(dict(jobs)), rpc.receiving(app, settings):
                 await bus.report("gateway", lambda: {"url": settings.url})
                 await serve_http(app, socket, forwarded_allow_ips=settings.proxies, **tls)
 

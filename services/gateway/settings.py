@@ -1,4 +1,3 @@
-import ipaddress
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,13 +10,6 @@ from services.runtime.settings import FOLLOWERS, Settings
 DEFAULT_HTTP, DEFAULT_GRPC = "127.0.0.1:4318", "127.0.0.1:4317"
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
 class GatewaySettings(Settings):
     http: str = Field(DEFAULT_HTTP, description="Where the gateway listens, as HOST:PORT.")
     grpc: str | None = Field(
@@ -26,8 +18,9 @@ class GatewaySettings(Settings):
         f"{DEFAULT_GRPC}.",
     )
     followers: str = Field(
-        ",".join(FOLLOWERS),
-        description="The followers that should be running, with commas between.",
+        "graph,evaluator,explainer,bridge",
+        description="The followers that should be running, with commas between; `up` names its "
+        "own. Unless `summaries` is named or running, the gateway does that work itself.",
     )
     receipt_timeout: float = Field(
         30, gt=0, description="Seconds that a request waits for its receipts."
@@ -50,7 +43,7 @@ class GatewaySettings(Settings):
     @property
     def exposed(self) -> bool:
         """Whether other hosts can reach the gateway, which locks the ledger."""
-        return not all(is_loopback(it[0]) for it in (self.address, self.grpc_address) if it)
+        return not all(sockets.is_loopback(it[0]) for it in (self.address, self.grpc_address) if it)
 
     @property
     def url(self) -> str:

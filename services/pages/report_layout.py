@@ -31,6 +31,7 @@ def page(report: Shown) -> Page:
     since = _time(scope["since"]) if scope["since"] else "the ledger's first record"
     until = f"before {_time(scope['until'])}" if scope["until"] else _time(report["as_of"])
     only = "".join(f", {key} {scope[key]}" for key in ("team", "task") if scope[key])
+    only += ", by when runs happened" * (scope.get("clock") == "event")
     sections = (_summary, _requirements, _volume, _gates, _oversight, _parity, _resources, _keeping)
     return Page(
         "Evidence report",

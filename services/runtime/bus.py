@@ -27,6 +27,7 @@ from deedlog.format.strictjson import given
 from services.runtime.queries import Answered, Asked, BusQuery
 from services.runtime.settings import Settings, instance
 
+Stop = Callable[[], Awaitable[None]]
 _CONCURRENT_QUERIES = 8
 _HEADER_BYTES = 1024
 logger = logging.getLogger(__name__)
@@ -57,24 +58,25 @@ class Bus:
 
     async def listen(
         self, subject: str, handler: Callable[[bytes], Awaitable[Any]], queue: str = ""
-    ) -> None:
+    ) -> Stop:
         async def handle(body: bytes) -> Any:
             return await handler(body)
 
         subscriber = self._broker.subscriber(subject, queue=queue, max_workers=_CONCURRENT_QUERIES)
         subscriber(handle)
         await subscriber.start()
+        return subscriber.stop
 
     async def answer(
         self, query: BusQuery[Asked, Answered], handler: Callable[[Asked], Awaitable[Answered]]
-    ) -> None:
+    ) -> Stop:
         """Answer a query in a queue group. What the handler raises is sent as a problem."""
 
         async def reply(body: bytes) -> NatsResponse:
             answer, headers = await self._reply(query.name, lambda: handler(query.parse(body)))
             return NatsResponse(answer, headers=headers)
 
-        await self.listen(self.subjects.query(query.name), reply, queue="deedlog")
+        return await self.listen(self.subjects.query(query.name), reply, queue="deedlog")
 
     async def answer_each(
         self, subjects: str, handler: Callable[[str, bytes], Awaitable[Any]]

@@ -5,8 +5,10 @@ import contextlib
 import itertools
 import logging
 import shutil
+import time
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,18 @@ async def wait_for_charter(log: Log) -> Charter:
             if next(attempts) % 300 == 100:
                 logger.warning("waiting for the ledger: %s", error)
             await asyncio.sleep(0.1)
+
+
+async def behind(bus: Bus, names: Sequence[str], size: int, timeout: float) -> dict[str, bool]:
+    """Wait for running followers to reach `size`. Returns the rest, and whether each is up."""
+    deadline = time.monotonic() + timeout
+    while True:
+        replies = zip(names, await asyncio.gather(*map(bus.status, names)), strict=True)
+        left = {name: bool(it) for name, it in replies if not it or it["position"] < size}
+        if time.monotonic() > deadline or not any(left.values()):
+            return left
+        names = list(left)
+        await asyncio.sleep(0.05)
 
 
 class Bookmark:

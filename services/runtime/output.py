@@ -6,11 +6,14 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from deedlog.errors import Misconfigured
 from deedlog.format import strictjson
 from deedlog.io.terminal import printable
+
+if TYPE_CHECKING:
+    import httpx
 
 
 def say(text: object = "") -> None:
@@ -26,6 +29,15 @@ def print_json(value: Any) -> None:
     text = printable(strictjson.dumps(value, indent=2).decode())
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode() + b"\n")
+    sys.stdout.flush()
+
+
+def pass_on(response: "httpx.Response") -> None:
+    if sys.stdout.isatty():
+        for text in response.iter_text():
+            sys.stdout.write(printable(text.replace("\r", "")))
+    else:
+        sys.stdout.buffer.writelines(response.iter_bytes())
     sys.stdout.flush()
 
 

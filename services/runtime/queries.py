@@ -12,11 +12,13 @@ from deedlog.answers.attribution import (
     ReviewerAgreement,
     ValueLineage,
 )
-from deedlog.answers.episodes import Placed, Reread
+from deedlog.answers.episodes import Placed, Reread, Summaries
 from deedlog.answers.evaluation import Evaluation, Reliability
 from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
 from deedlog.answers.gate import PacketFound, Ruling
-from deedlog.answers.log import LogKey
+from deedlog.answers.log import Json, LogKey
+from deedlog.answers.reports import Readiness, Surveyed
+from deedlog.answers.trends import Comparison, Failures, InboxPage, Notices, TeamFigures
 from deedlog.errors import InvalidInput
 from deedlog.events import describe
 from deedlog.format import strictjson
@@ -58,13 +60,23 @@ ATTRIBUTION = BusQuery[q.AttributionQuestion, EpisodeAttribution | AttributionAc
 LINEAGE = BusQuery[q.ValueQuestion, ValueLineage]("lineage", f"GET {_EPISODE}/lineage")
 AGREEMENT = BusQuery[q.AgreementQuestion, ReviewerAgreement]("agreement", "GET /v1/agreement", 110)
 EVALUATION = BusQuery[q.AboutEpisode, Evaluation]("evaluation", f"GET {_EPISODE}/evaluation")
-RELIABILITY = BusQuery[q.AboutReliability, Reliability]("reliability", "GET /v1/reliability")
+RELIABILITY = BusQuery[q.AboutReliability, Reliability]("reliability", "GET /v1/reliability", 90)
 EXPLAIN = BusQuery[q.AboutSituation, Explanation]("explain", "POST /v1/explain", 90)
 PRECEDENTS = BusQuery[q.AboutPrecedents, Precedents]("precedents", "POST /v1/precedents", 90)
 STRATEGIES = BusQuery[q.AboutSituation, Strategies]("strategies", "POST /v1/strategies", 90)
 ADVICE = BusQuery[q.AboutEpisode, Counsel]("advice", f"GET {_EPISODE}/advice", 90)
 GATE = BusQuery[q.GateQuestion, Ruling]("gate", f"POST {_EPISODE}/gate")
 PACKET = BusQuery[q.AboutEpisode, PacketFound]("packet", f"GET {_EPISODE}/packet, by reference")
+EPISODES = BusQuery[q.ListQuestion, Summaries]("episodes", "GET /v1/episodes")
+ACROSS = BusQuery[q.AcrossQuestion, AttributionAcross]("across", "GET /v1/attribution", 90)
+READINESS = BusQuery[q.ReadinessQuestion, Readiness]("readiness", "GET /v1/readiness")
+FAILURES = BusQuery[q.FailuresQuestion, Failures]("failures", "GET /v1/failures", 90)
+COMPARE = BusQuery[q.CompareQuestion, Comparison]("compare", "GET /v1/compare")
+INBOX = BusQuery[q.InboxQuestion, InboxPage]("inbox", "GET /v1/inbox")
+NOTICES = BusQuery[q.Nothing, Notices]("notices", "GET /v1/notices")
+REPORT = BusQuery[q.ReportScope, Surveyed]("report", "the figures of GET /v1/report")
+TOTALS = BusQuery[q.Nothing, Json]("totals", "the totals of GET /v1/retirement")
+TEAMS = BusQuery[q.Nothing, TeamFigures]("teams", "the figures by team in GET /metrics", 5)
 TRACES = BusQuery[q.AboutTraces, Placed]("traces", "POST /v1/traces/episodes")
 REREAD = BusQuery[q.AboutRereading, Reread]("reread", "POST /v1/reread", 110)
 KEY = BusQuery[q.Nothing, LogKey]("key", "GET /v1/key, with the origin and the key's handovers")

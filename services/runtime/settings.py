@@ -29,7 +29,7 @@ from ledger.store import SignedLog
 from services.runtime.config import beside_config, read_config
 from services.runtime.gateway_log import FollowersTransport
 
-FOLLOWERS = ("graph", "evaluator", "explainer", "bridge")
+FOLLOWERS = ("graph", "evaluator", "explainer", "bridge", "summaries")
 SERVICES = ("ledger", "gateway", *FOLLOWERS)
 
 

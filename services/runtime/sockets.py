@@ -1,6 +1,7 @@
 """Listening sockets, with errors that say what to do."""
 
 import errno
+import ipaddress
 import socket
 
 from deedlog.errors import Misconfigured
@@ -30,3 +31,10 @@ def listen(host: str, port: int, *, flag: str) -> socket.socket:
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

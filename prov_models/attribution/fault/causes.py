@@ -4,7 +4,8 @@ import re
 from typing import Literal
 
 from prov_models.episodes.content import complaint
-from prov_models.episodes.model import Node
+from prov_models.episodes.model import EpisodeGraph, Node
+from prov_models.episodes.recovery import repeats
 
 Cause = Literal["tool", "caller"]
 
@@ -43,3 +44,15 @@ def cause_of(step: Node) -> Cause | None:
 def timed_out(step: Node) -> bool:
     words = f"{step.event.error_type} {complaint(step)[-_READ:]}"
     return step.failed and bool(re.search(_LATE, words, re.IGNORECASE))
+
+
+def mended_outage(episode: EpisodeGraph, failure: str) -> int | None:
+    """The index of the retry that got past a tool's breakdown, unless the run has other trouble."""
+    step = episode.node(failure)
+    repair = step and episode.recoveries.get(step.id)
+    if not (step and repair and repair.how != "moved on" and cause_of(step) == "tool"):
+        return None
+    is_sound = episode.outcome != "error" and all(
+        it.id in episode.recoveries for it in episode.failures
+    )
+    return repair.by.index if is_sound and repeats(step.event, repair.by.event) else None

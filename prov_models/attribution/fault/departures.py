@@ -139,7 +139,10 @@ def _successes(episodes: Episodes, home: EpisodeGraph) -> Iterator[EpisodeGraph]
     if not home.task:
         return
     tag = Tag.task(home.task)
-    latest = Selection(tag=tag, reverse=True, content=False, limit=_RUNS_EXAMINED)
+    # Those around it, and not the task's latest, or an old run's fault would never settle.
+    next_ones = Selection(home.records[0].index, tag=tag, content=False, limit=_RUNS_EXAMINED // 2)
+    stop = max((each.index + 1 for each in episodes.log.select(next_ones)), default=home.head)
+    latest = Selection(0, stop, tag=tag, reverse=True, content=False, limit=_RUNS_EXAMINED)
     for name in dict.fromkeys(start.event.episode for start in episodes.log.select(latest)):
         if name != home.name and (run := episodes.get(name)).outcome == "ok":
             yield run

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from deedlog.answers.episodes import Acted, Basis, Located, Outcome
 from deedlog.answers.evaluation import Estimate
+from deedlog.answers.trends import Census
 
 How = Literal["given", "observed", "copied", "computed", "altered", "unsourced"]
 FailureKind = Literal[
@@ -283,6 +284,7 @@ class Conduct(TypedDict):
     tokens_per_episode: Estimate
     cost_usd: float | None
     cost_usd_per_episode: Estimate
+    cost_usd_estimated: float | None  # beside `cost_usd`, for calls that reported none
 
 
 Handoffs = TypedDict(
@@ -295,9 +297,9 @@ class Recurring(Interplay):
     examples: list[dict[str, str]]
 
 
-class AttributionAcross(TypedDict):
+class AttributionAcross(Census):
     level: str
-    episodes: int
+    elsewhere: int  # failures that began at a step with no row: by tool, at one that is no call
     outcomes: dict[str, int]
     rows: list[Conduct]
     handoffs: list[Handoffs]

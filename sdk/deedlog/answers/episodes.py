@@ -10,6 +10,7 @@ from deedlog.receipts import Receipt
 Outcome = Literal["ok", "error", "unknown"]
 State = Literal["open", "stale", "ended"]
 Basis = Literal["recorded", "inferred"]
+OutcomeBasis = Literal["declared", "raised", "score", "rule", "review"]
 
 
 class Located(TypedDict):
@@ -22,12 +23,18 @@ class Acted(Located):
     agent: str | None
 
 
-class Summary(TypedDict):
+class Decided(TypedDict):
+    outcome_basis: OutcomeBasis | None
+    outcome_by: str | None  # the score, the rule or the reviewer
+
+
+class Summary(Decided):
     episode: str
     outcome: Outcome
     state: State
     certified: bool
     task: str | None
+    task_basis: Basis | None
     agents: list[str]
     roles: list[str]
     teams: list[str]
@@ -38,10 +45,28 @@ class Summary(TypedDict):
     head: int
     first_recorded_at: str
     last_recorded_at: str
+    began: str  # by its sender's clock, or else when it was first recorded
+    seconds: float | None
+
+
+class Blamed(Acted):
+    role: str | None
+    team: str | None
+    tool: str | None
+    kind: str
+    basis: Basis
+
+
+class Listed(Summary):
+    labels: dict[str, list[str]]
+    fault: Blamed | None  # of a failure with a clear suspect
+    failure: str | None  # its group in `GET /v1/failures`, if it counts as a failure
+    cost_usd: float | None
+    cost_basis: Literal["reported", "estimated", "unknown"]
 
 
 class Summaries(Paged):
-    episodes: list[Summary]
+    episodes: list[Listed]
 
 
 class Oddity(TypedDict):

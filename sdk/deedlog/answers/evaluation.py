@@ -4,7 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from deedlog.answers.episodes import Outcome, State
+from deedlog.answers.episodes import Decided, Outcome, State
 
 
 class Estimate(TypedDict):
@@ -53,7 +53,7 @@ class PartyMetrics(TypedDict):
     ti: float | None
 
 
-class Evaluation(Assessment):
+class Evaluation(Assessment, Decided):
     episode: str
     state: State
     index: int | None  # null while the figures are provisional

@@ -68,6 +68,7 @@ class Occasion(TypedDict):
     pei_from: float | None
     pei_to: float | None
     agreement: Literal["same", "so far", "different"] | None
+    oversight: NotRequired[bool]  # whether it is recommended; method 1 did not record that
 
 
 class Explanation(Occasion):

@@ -96,10 +96,13 @@ class Requirement(TypedDict):
     outside_the_ledger: str
 
 
-class Report(PeriodFigures):
+class Surveyed(PeriodFigures):
+    checkpoint: str
+
+
+class Report(Surveyed):
     origin: str
     size: int
-    checkpoint: str
     as_of: str
     requirements: list[Requirement]
     caveat: str

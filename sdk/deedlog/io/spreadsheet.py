@@ -29,15 +29,15 @@ def cell(value: object) -> str:
 
 def lines(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """The heading and each row as RFC 4180 records, one at a time."""
-    yield _line(headings)
-    yield from map(_line, rows)
+    yield line(headings)
+    yield from map(line, rows)
 
 
 def to_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(lines(headings, rows))
 
 
-def _line(row: Sequence[object]) -> str:
+def line(row: Sequence[object]) -> str:
     cells = [cell(value) for value in row]
     # Where the list separator is a semicolon or a tab, an unquoted one would begin a new cell.
     splits = any(";" in text or "\t" in text for text in cells)

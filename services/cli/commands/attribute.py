@@ -7,7 +7,7 @@ import typer
 
 from services.cli.asking import Asking, asking
 from services.cli.attribution_text import print_across, print_agreement, print_attribution
-from services.cli.options import ASK, Since, Until
+from services.cli.options import ASK, Clock, Since, Until
 from services.runtime.output import warn
 
 app = typer.Typer()
@@ -42,8 +42,9 @@ def attribute(
     team: Annotated[str | None, _option(_MANY, "Only episodes with this team.")] = None,
     since: Since = None,
     until: Until = None,
+    clock: Clock = None,
     max_records: Annotated[
-        int | None, _option(_MANY, "Read no more than so many; by default 100,000.", min=1)
+        int | None, _option(_MANY, "Only the newest episodes with so many records.", min=1)
     ] = None,
     as_csv: Annotated[bool, _option(_MANY, "Print the rows as CSV.", "--csv")] = False,
 ) -> None:
@@ -51,6 +52,7 @@ def attribute(
     one: dict[str, Any] = {"target": target, "artifact": artifact, "depth": depth}
     one |= {"assume_bad": assume_bad, "judge": judge}
     many: dict[str, Any] = {"level": level, "task": task, "team": team, "max_records": max_records}
+    many["clock"] = clock
     if episode is None:
         _refuse(one, "needs an episode")
     else:

@@ -118,7 +118,7 @@ def restore(
 def rebuild(
     names: Annotated[
         list[str] | None,
-        typer.Argument(help="graph, evaluator, explainer or bridge; by default all of them."),
+        typer.Argument(help="graph, evaluator, explainer, bridge or summaries; by default all."),
     ] = None,
     dir: Dir = None,
     as_json: AsJson = False,

@@ -10,7 +10,7 @@ from deedlog.errors import Misconfigured, Refused
 from deedlog.format.strictjson import given
 from deedlog.io.text import counted
 from services.cli.asking import Asking, asking
-from services.cli.options import ASK, OPERATE, Since, Until
+from services.cli.options import ASK, OPERATE, Clock, Since, Until
 from services.cli.prompts import Yes, confirm, warn_of_leftovers
 from services.runtime.output import cell, print_table, say, warn
 
@@ -26,10 +26,11 @@ def find(
     text: Annotated[str, typer.Argument(help="Such as an order number. Case does not count.")],
     since: Since = None,
     until: Until = None,
+    clock: Clock = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many.")] = None,
 ) -> None:
     """List the episodes whose ids or content hold a text."""
-    found = list(cli.patient.find(text, since=since, until=until, limit=limit))
+    found = list(cli.patient.find(text, since=since, until=until, clock=clock, limit=limit))
     cli.answer({"episodes": found, "next": None})
     if not found:
         return say("No episode holds that text.")

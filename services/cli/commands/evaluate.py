@@ -52,7 +52,7 @@ def reliability(
     rows = list(cli.ledger.reliability(level, task=task, k=k))
     cli.answer({"level": level, "rows": rows, "next": None})
     if not rows:
-        return say(f"No evaluated episode names any {'task' if level == 'all' else level}.")
+        return say(f"No evaluated episode has any {'task' if level == 'all' else level}.")
     headings = (level, "episodes", "certified", "success", f"pass^{k}", "mean PEI", "PEI deviation")
     print_table(headings, map(_steadiness, rows))
 
@@ -95,6 +95,8 @@ def _print_evaluation(found: Evaluation) -> None:
     verdict = "certified" if found["certified"] else "not certified"
     source = "provisional" if found["index"] is None else f"record {found['index']}"
     say(f"{found['episode']}: {found['state']}, outcome {found['outcome']}, {verdict} ({source})")
+    if found["outcome_basis"] not in (None, "declared"):
+        say(f"  the outcome's basis: {found['outcome_basis']} {found['outcome_by'] or ''}".rstrip())
     for reason in found["reasons"]:
         say(f"  because {reason}")
     for flag in found["flags"]:

@@ -1,22 +1,17 @@
-"""Explanations: asked for, compared with other strategies, or watched as they come."""
+"""Explanations: asked for, or compared with other strategies."""
 
-import contextlib
-import time
 from typing import Annotated
 
 import typer
 
 from deedlog.answers.explanations import Explanation
-from deedlog.errors import Unavailable
-from deedlog.format import strictjson
 from services.cli.asking import Asking, asking
-from services.cli.options import ASK, Token, Url
-from services.runtime.output import cell, print_rows, say, warn
+from services.cli.options import ASK
+from services.runtime.output import cell, print_rows, say
 
 app = typer.Typer()
 Episode = Annotated[str | None, typer.Argument(help="An episode's id; by default the newest.")]
 Context = Annotated[str | None, typer.Option(help="A task in words, instead of an episode.")]
-_POLL_SECONDS = 0.25
 
 
 @app.command(rich_help_panel=ASK)
@@ -32,7 +27,7 @@ def explain(
     """Say whether anything like this has been certified, and with which figures."""
     episode = _subject(cli, episode, context)
     found = cli.answer(cli.ledger.explain(episode, context=context, failure_type=failure_type))
-    say(_heading(found))
+    say(heading(found))
     say(found["text"])
     if found["precedents"]:
         say()
@@ -59,40 +54,6 @@ def strategies(cli: Asking, episode: Episode = None, context: Context = None) ->
         say("There are more similar episodes than these.")
 
 
-@app.command(rich_help_panel=ASK)
-def watch(
-    episode: Annotated[str | None, typer.Argument(help="Only this episode.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Begin with the earlier ones.")] = False,
-    limit: Annotated[int | None, typer.Option(min=1, help="Stop after so many.")] = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
-) -> None:
-    """Show explanations as triggers raise them, until interrupted."""
-    ledger = Asking(url, token).ledger
-    after = None if everything else ledger.log.size() - 1
-    next(ledger.explanations(episode, after=after), None)  # a refusal comes before the greeting
-    warn("Watching for explanations. Ctrl-C stops it.")
-    shown, is_away = 0, False
-    with contextlib.suppress(KeyboardInterrupt):
-        while True:
-            # From the log and not from the bus, so that a break in the connection loses none.
-            news = ledger.explanations(episode, after=after)
-            try:
-                for found in news:
-                    text = f"{_heading(found)}\n  {found['text'] or '(erased)'}"
-                    say(strictjson.dumps(found).decode() if as_json else text)
-                    after, shown = found["index"], shown + 1
-                    if shown == limit:
-                        return
-                is_away = False
-            except Unavailable as error:
-                if not is_away:
-                    warn(f"deedlog: {error}; trying again")
-                is_away = True
-            time.sleep(_POLL_SECONDS)
-
-
 def _subject(cli: Asking, episode: str | None, context: str | None) -> str | None:
     """The episode to ask about: with neither it nor a context, the newest."""
     if episode is not None and context is not None:
@@ -104,7 +65,7 @@ def _subject(cli: Asking, episode: str | None, context: str | None) -> str | Non
     raise typer.BadParameter("the ledger has no episode yet; describe a task with --context")
 
 
-def _heading(found: Explanation) -> str:
+def heading(found: Explanation) -> str:
     where = "" if found["episode"] is None else f"{found['episode']}: "
     record = "" if found["index"] is None else f", record {found['index']}"
     reworded = ", reworded by a model" if found["wording"] == "model" else ""

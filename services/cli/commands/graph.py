@@ -2,21 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from deedlog.errors import InvalidInput, Misconfigured
-from deedlog.io.terminal import printable
 from deedlog.io.text import decode_text
 from prov_models.rdf.formats import FORMATS, GRAPH_FORMATS, TABLE_FORMATS, format_named
 from services.cli.asking import Asking, asking
 from services.cli.attribution_text import print_lineage
-from services.cli.options import ASK, Since, Token, Until, Url
-from services.runtime.output import print_json, print_rows, print_table, save, say, warn
-
-if TYPE_CHECKING:
-    import httpx
+from services.cli.options import ASK, Clock, Since, Token, Until, Url
+from services.runtime.output import pass_on, print_json, print_rows, print_table, save, say, warn
 
 app = typer.Typer()
 _RESULT_FORMATS = TABLE_FORMATS | GRAPH_FORMATS
@@ -71,7 +67,7 @@ def sparql(
         raise Misconfigured("give one query in quotes, or --file, or --saved with its parameters")
     with request as response:
         if format or "json" not in response.headers["content-type"]:
-            return _pass_on(response)
+            return pass_on(response)
         response.read()
     return _print_results(cli.answer(ledger.json(response)))
 
@@ -88,6 +84,7 @@ def export(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write a file.")] = None,
     since: Since = None,
     until: Until = None,
+    clock: Clock = None,
     url: Url = None,
     token: Token = None,
     as_json: Annotated[bool, typer.Option("--json", help="Short for --format provjson.")] = False,
@@ -106,10 +103,10 @@ def export(
         raise Misconfigured(str(error)) from None
     _check_json(as_json and output is None, format)
     path = "/v1/prov" if episode is None else episode_path(episode, "prov")
-    params = {"format": format, "since": since, "until": until}
+    params = {"format": format, "since": since, "until": until, "clock": clock}
     with Asking(url, token).ledger.stream("GET", path, params=params) as response:
         if output is None:
-            return _pass_on(response)
+            return pass_on(response)
         size = save(response.iter_bytes(), output)
     if as_json:
         return print_json({"file": str(output), "format": format, "bytes": size})
@@ -177,15 +174,6 @@ def _read_query(source: Path | str) -> str:
         return source
     raw = source.read_bytes() if isinstance(source, Path) else sys.stdin.buffer.read()
     return decode_text(raw, strict=True)
-
-
-def _pass_on(response: "httpx.Response") -> None:
-    if sys.stdout.isatty():
-        for text in response.iter_text():
-            sys.stdout.write(printable(text.replace("\r", "")))
-    else:
-        sys.stdout.buffer.writelines(response.iter_bytes())
-    sys.stdout.flush()
 
 
 def _print_results(results: Any) -> None:

@@ -32,12 +32,19 @@ RosterFile = Annotated[
 MappingFile = Annotated[
     Path | None, typer.Option("--mapping", help="Names the attributes of your own spans, in TOML.")
 ]
+OutcomesFile = Annotated[
+    Path | None, typer.Option("--outcomes", help="Rules for runs that state no outcome, in TOML.")
+]
 
 
 @app.command("import", rich_help_panel=RECORD)
 @asking
 def import_files(
-    cli: Asking, files: Files, roster: RosterFile = None, mapping: MappingFile = None
+    cli: Asking,
+    files: Files,
+    roster: RosterFile = None,
+    mapping: MappingFile = None,
+    outcomes: OutcomesFile = None,
 ) -> None:
     """Record files and wait for the receipts. Importing one again adds only corrections."""
     from services.importer.progress import ImportProgress
@@ -46,7 +53,7 @@ def import_files(
 
     progress = ImportProgress()
     tally = ImportTally(progress.warn)
-    found = _read(files, roster, mapping, progress.warn)
+    found = _read(files, roster, mapping, outcomes, progress.warn)
     try:
         send(found, cli.ledger, tally, lambda: progress.show(tally.counts.total()))
     except Unavailable:
@@ -77,6 +84,7 @@ def analyze(
     files: Files,
     roster: RosterFile = None,
     mapping: MappingFile = None,
+    outcomes: OutcomesFile = None,
     assume_bad: Annotated[
         bool, typer.Option("--assume-bad", help="Look for a fault whatever the outcome.")
     ] = False,
@@ -88,7 +96,7 @@ def analyze(
 ) -> None:
     """Evaluate and attribute the episodes in files, with no server and nothing stored."""
     from prov_models.episodes.assembly import Episodes
-    from prov_models.evaluation.making import evaluate
+    from prov_models.evaluation.making import evaluate_all
     from services.formats.unread import in_words, unread_of
     from services.importer.memory import Scratch
     from services.importer.tally import ImportTally
@@ -97,12 +105,13 @@ def analyze(
     attribute = _attributing(assume_bad, judge)
     collect_seldom()
     scratch, tally = Scratch(), ImportTally(warn)
-    scratch.load(_read(files, roster, mapping, warn), tally)
+    scratch.load(_read(files, roster, mapping, outcomes, warn), tally)
     episodes = Episodes(scratch.log)
+    evaluations = evaluate_all(episodes, tally.episodes, scratch.charter.thresholds)
     results: list[dict[str, Any]] = [
         {
             "episode": name,
-            "evaluation": evaluate(episodes, name, scratch.charter.thresholds),
+            "evaluation": evaluations[name],
             "attribution": attribute(episodes, name),
             "unread": unread_of(episodes.get(name)),
         }
@@ -161,13 +170,20 @@ def _attributing(assume_bad: bool, judge: bool) -> Callable[["Episodes", str], A
 
 
 def _read(
-    files: list[Path], roster: Path | None, mapping: Path | None, note: Callable[[str], None]
+    files: list[Path],
+    roster: Path | None,
+    mapping: Path | None,
+    outcomes: Path | None,
+    note: Callable[[str], None],
 ) -> Iterator["Found"]:
+    from services.formats.files.additions import with_outcomes
     from services.formats.files.reading import read
+    from services.formats.outcomes import read_outcomes
     from services.formats.roster import read_roster
     from services.formats.spans.mapping import read_mapping
 
-    return read(files, read_roster(roster) if roster else {}, note, read_mapping(mapping))
+    found = read(files, read_roster(roster) if roster else {}, note, read_mapping(mapping))
+    return with_outcomes(found, read_outcomes(outcomes)) if outcomes else found
 
 
 def _print_analysis(results: list[dict[str, Any]]) -> None:

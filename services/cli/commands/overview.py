@@ -6,11 +6,10 @@ import typer
 
 from deedlog.format.strictjson import given
 from services.cli.asking import Asking, asking
-from services.cli.options import ASK, OPERATE, PROVE, Since, Until
+from services.cli.options import ASK, OPERATE, PROVE, Clock, Filter, Since, Until
 from services.runtime.output import print_rows, print_table, say
 
 app = typer.Typer()
-Filter = Annotated[str | None, typer.Option(help="Only episodes with this one.")]
 Outcome = Literal["ok", "error", "unknown"]
 
 
@@ -27,13 +26,30 @@ def episodes(
     role: Filter = None,
     team: Filter = None,
     task: Filter = None,
+    tool: Filter = None,
+    model: Filter = None,
+    version: Filter = None,
+    prompt: Filter = None,
+    environment: Filter = None,
+    failed: Annotated[
+        bool | None, typer.Option("--failed/--not-failed", help="Only failures, or only the rest.")
+    ] = None,
+    failure: Annotated[
+        str | None, typer.Option(help="Only this group of `deedlog failures`.")
+    ] = None,
+    counted: Annotated[
+        str | None, typer.Option(help="Only those behind a count, such as team/fleet/errors.")
+    ] = None,
     since: Since = None,
     until: Until = None,
+    clock: Clock = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the newest so many.")] = None,
 ) -> None:
     """List episodes, oldest first."""
     wanted = given(outcome=outcome, certified=certified, since=since, until=until)
-    wanted |= given(agent=agent, role=role, team=team, task=task)
+    wanted |= given(agent=agent, role=role, team=team, task=task, tool=tool, clock=clock)
+    wanted |= given(model=model, version=version, prompt=prompt, environment=environment)
+    wanted |= given(failed=failed, failure=failure, counted=counted)
     found = list(cli.ledger.episodes(**wanted, reverse=True, limit=limit))[::-1]
     cli.answer({"episodes": found, "next": None})
     if not found:

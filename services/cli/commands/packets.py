@@ -10,7 +10,7 @@ import typer
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
 from services.cli.asking import Asking, asking
-from services.cli.options import ASK, PROVE, Episode, Key, Output, PolicyFile, Since, Until
+from services.cli.options import ASK, PROVE, Clock, Episode, Key, Output, PolicyFile, Since, Until
 from services.runtime.output import print_json, print_table, save, say, warn
 
 app = typer.Typer()
@@ -58,10 +58,13 @@ def readiness(
     agent: Annotated[str | None, typer.Argument(help="Only this agent.")] = None,
     since: Since = None,
     until: Until = None,
-    episodes: Annotated[int, typer.Option(min=1, help="Read the latest so many.")] = 1000,
+    clock: Clock = None,
+    episodes: Annotated[int | None, typer.Option(min=1, help="Only the latest so many.")] = None,
 ) -> None:
     """Show what each agent really records, and what it used but never declared."""
-    answer = cli.answer(cli.ledger.readiness(agent, since=since, until=until, episodes=episodes))
+    answer = cli.answer(
+        cli.ledger.readiness(agent, since=since, until=until, clock=clock, episodes=episodes)
+    )
     read = f"{'' if answer['complete'] else 'the latest '}{answer['episodes']:,} episodes"
     if not (agents := answer["agents"]):
         return say(f"{f'{agent!r} took no step' if agent else 'No agent took a step'} in {read}.")
@@ -98,6 +101,7 @@ def report(
     cli: Asking,
     since: Since = None,
     until: Until = None,
+    clock: Clock = None,
     team: Annotated[str | None, typer.Option(help="Only episodes with this team.")] = None,
     task: Annotated[str | None, typer.Option(help="Only runs of this task.")] = None,
     evidence: Annotated[
@@ -118,7 +122,7 @@ def report(
 
     trusted = trust(key, policy) if key or policy else None
     ledger = cli.patient
-    scope = given(since=since, until=until, team=team, task=task, min_group=min_group)
+    scope = given(since=since, until=until, clock=clock, team=team, task=task, min_group=min_group)
     made = reporting.fetch_evidence(ledger, scope, evidence) if evidence else ledger.report(**scope)
     audited = reporting.audited(ledger, made["checkpoint"], trusted) if audit else None
     shown = {**made, "audit": audited}

@@ -58,7 +58,8 @@ def up(
 @app.command(rich_help_panel=RUN)
 def serve(
     name: Annotated[
-        str, typer.Argument(help="ledger, gateway, graph, evaluator, explainer or bridge")
+        str,
+        typer.Argument(help="ledger, gateway, graph, evaluator, explainer, bridge or summaries"),
     ],
     dir: Dir = None,
     http: Http = None,

@@ -7,6 +7,7 @@ from typing import Any
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson, times
+from services.formats.spans import scores
 
 Fields = dict[str, Any]
 
@@ -39,6 +40,17 @@ def entry(
     }
     scoped = {"scope": {"name": str(scope or "")}, "spans": [span]}
     return {"resource": {"attributes": pairs(resource or {})}, "scopeSpans": [scoped]}
+
+
+def score(
+    ids: tuple[Any, Any], name: Any, value: Any, label: Any = None, time: Any = None
+) -> Fields:
+    """A tool's score of a trace, or of a span in it. It is a span of its own, so that an export
+    which has gained one adds it to the trace as that was imported."""
+    trace, on = ids
+    said = {scores.NAME: name, scores.VALUE: value, scores.LABEL: label}
+    at = nanoseconds(time)
+    return entry((trace, repr((on, said, at)), on), scores.EVENT, (at, at), said)
 
 
 def hex_id(given: Any, digits: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deedlog.errors import InvalidInput
-from services.formats.exports.entries import Fields, entry, nanoseconds
+from services.formats.exports.entries import Fields, entry, nanoseconds, score
 from services.formats.messages.message import first_of, member, objects
 from services.formats.payloads import decoded, parsed
 
@@ -17,7 +17,8 @@ _OF_A_TRACE |= {"version": "version", "release": "release"}
 def read(value: Any) -> Iterator[Fields] | None:
     match value:
         case {"observations": list(observations)} if "trace" in value or "timestamp" in value:
-            return _trace(member(value, "trace") or value, observations)
+            trace = member(value, "trace") or value
+            return _trace({"scores": value.get("scores")} | trace, observations)
         case {"trace": {"observations": list(observations)} as trace}:
             return _trace(trace, observations)
         case {"data": [first, *_] as page} if read(first) is not None:
@@ -28,6 +29,12 @@ def read(value: Any) -> Iterator[Fields] | None:
             "start_time": _,
         }:
             return iter([_observation(value, {})])
+        case {"traceId": str(), "dataType": _, "name": _} | {
+            "trace_id": str(),
+            "data_type": _,
+            "name": _,
+        }:
+            return iter([_score(value)])
     return None
 
 
@@ -43,11 +50,24 @@ def _trace(trace: Fields, observations: list[Any]) -> Iterator[Fields]:
         yield from _refuse()
     for each in found:
         yield _observation({"traceId": trace.get("id")} | each, trace)
+    yield from (_score({"traceId": trace.get("id")} | it) for it in objects(trace.get("scores")))
+
+
+def _camel(given: Fields) -> Fields:
+    """Exports to storage spell in snake case what the API spells in camel case."""
+    return {re.sub("_(.)", lambda it: it[1].upper(), key): value for key, value in given.items()}
+
+
+def _score(given: Fields) -> Fields:
+    said = _camel(given)
+    # A category's number is only its place in a list.
+    value = None if said.get("dataType") == "CATEGORICAL" else said.get("value")
+    ids, label = (said["traceId"], said.get("observationId")), said.get("stringValue")
+    return score(ids, said.get("name"), value, label, said.get("timestamp"))
 
 
 def _observation(given: Fields, trace: Fields) -> Fields:
-    """Exports to storage spell in snake case what the API spells in camel case."""
-    span = {re.sub("_(.)", lambda it: it[1].upper(), key): value for key, value in given.items()}
+    span = _camel(given)
     parent = span.get("parentObservationId")
     attributes = {
         f"{_OWN}type": str(span.get("type")).lower(),

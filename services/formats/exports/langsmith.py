@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deedlog.errors import InvalidInput
-from services.formats.exports.entries import Fields, entry, nanoseconds
+from services.formats.exports.entries import Fields, entry, nanoseconds, score
 from services.formats.messages.message import member, objects
 from services.formats.payloads import as_list
 from services.formats.tokens import CACHED, usage_in
@@ -63,5 +63,9 @@ def _runs(run: Fields, parent: Fields) -> Iterator[Fields]:
     period = (nanoseconds(run.get("start_time")), nanoseconds(run.get("end_time")))
     ids, error = (trace, run.get("id"), above), run.get("error") or None
     yield entry(ids, run.get("name"), period, attributes, error=error, scope="langchain.langsmith")
+    for name, said in member(run, "feedback_stats").items():
+        labels = [label for label, count in member(said, "values").items() if count]
+        label = labels[0] if len(labels) == 1 else None  # those that differ settle nothing
+        yield score(ids[:2], name, member(said).get("avg"), label)
     for child in objects(run.get("child_runs")):
         yield from _runs(child, run | {"trace_id": trace})

@@ -1,18 +1,32 @@
 """A trace of MLflow, as `Trace.to_json` writes it."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-from services.formats.exports.entries import Fields, entry, nanoseconds
+from services.formats.exports.entries import Fields, entry, nanoseconds, score
 from services.formats.messages.message import first_of, member, objects
 from services.formats.spans import otlp
 
 
 def read(value: Any) -> Iterator[Fields] | None:
     match value:
-        case {"info": dict(), "data": {"spans": list(spans)}}:
-            return map(_span, objects(spans))
+        case {"info": dict(info), "data": {"spans": list(spans)}}:
+            return chain(map(_span, objects(spans)), _feedback(info, objects(spans)))
     return None
+
+
+def _feedback(info: Fields, spans: list[Fields]) -> Iterator[Fields]:
+    """An assessment that another has overridden is not `valid`."""
+    for each in objects(info.get("assessments")) if spans else ():
+        value = member(each, "feedback").get("value")
+        if value is not None and each.get("valid") is not False:
+            ids = (
+                _id(member(spans[0], "context") | spans[0], 16, "trace_id"),
+                _id(each, 8, "span_id"),
+            )
+            name = first_of(each, "assessment_name", "name")
+            yield score(ids, name, value, time=each.get("last_update_time"))
 
 
 def _span(span: Fields) -> Fields:

@@ -1,7 +1,8 @@
-"""Adds to what was read the user's roster and mapping."""
+"""Adds to what was read the user's roster, mapping and outcome rules."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from services.formats import outcomes
 from services.formats.exports.entries import entry
 from services.formats.files import traces
 from services.formats.files.found import EventEntry, Found, SpanEntry, TranscriptEntry
@@ -11,8 +12,20 @@ from services.formats.spans.mapping import SpanRule
 
 
 def with_rules(found: Iterable[Found], rules: Sequence[SpanRule]) -> Iterator[Found]:
+    return _carrying(found, mapping.ATTRIBUTE, mapping.spelt(rules))
+
+
+def with_outcomes(found: Iterable[Found], rules: list[outcomes.OutcomeRule]) -> Iterator[Found]:
+    text = outcomes.OutcomeRules(outcome=rules).model_dump_json(exclude_defaults=True)
+    for each in _carrying(found, outcomes.ATTRIBUTE, text):
+        if isinstance(each, TranscriptEntry):
+            each.events[-1] = outcomes.judged(each.events, (), rules)
+        yield each
+
+
+def _carrying(found: Iterable[Found], attribute: str, text: str) -> Iterator[Found]:
     """Give each trace one more span, which holds the rules, so that its own stay as they are."""
-    seen, text = set[str](), mapping.spelt(rules)
+    seen = set[str]()
     for each in found:
         yield each
         if (
@@ -21,8 +34,9 @@ def with_rules(found: Iterable[Found], rules: Sequence[SpanRule]) -> Iterator[Fo
             and trace not in seen
         ):
             seen.add(trace)
-            said = {mapping.ATTRIBUTE: text}
-            yield SpanEntry(each.where, entry((trace, text, None), mapping.ATTRIBUTE, (0, 0), said))
+            yield SpanEntry(
+                each.where, entry((trace, text, None), attribute, (0, 0), {attribute: text})
+            )
 
 
 def with_posts(found: Iterable[Found], roster: Roster) -> Iterator[Found]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from deedlog.errors import InvalidInput
 from services.formats.messages.naming import digest
-from services.formats.spans import otlp
+from services.formats.spans import otlp, scores
 from services.formats.spans.dialects.conventions.coding_agents import kind_of
 from services.formats.spans.span import LOGGED, Span
 
@@ -69,7 +69,7 @@ def _as_span(record: otlp.Fields) -> otlp.Fields | None:
         said.get("session.id") or said.get("conversation.id")
     ):
         trace, parent = digest(session, 32), None
-    elif not (trace and parent):
+    elif not (trace and (parent or name == scores.EVENT)):
         if name != _DETAILS:
             return None
         trace, parent = digest(id, 32), None

@@ -5,13 +5,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from deedlog.errors import InvalidInput
-from deedlog.events import describe
-from deedlog.io.toml import read_toml
 from services.formats.names import as_name
 from services.formats.payloads import parsed
+from services.formats.rule_files import carried, read_rules
 from services.formats.spans.reading import Kind, Reading
 from services.formats.spans.span import Span
 from services.formats.tokens import usage
@@ -55,12 +53,7 @@ class _Rules(BaseModel):
 
 
 def read_mapping(path: Path | None) -> list[SpanRule]:
-    try:
-        return _Rules.model_validate(read_toml(path.read_bytes())).span if path else []
-    except (ValidationError, InvalidInput) as error:
-        cause = describe(error) if isinstance(error, ValidationError) else error
-        cause = str(cause).partition(" (the nearest")[0]
-        raise InvalidInput(f"the mapping {path}: {cause}; see docs/reference/sources.md") from None
+    return read_rules(path, _Rules, "the mapping", "sources").span if path else []
 
 
 def spelt(rules: Sequence[SpanRule]) -> str:
@@ -68,14 +61,7 @@ def spelt(rules: Sequence[SpanRule]) -> str:
 
 
 def carried_by(spans: Iterable[Span]) -> list[SpanRule]:
-    """The rules of the latest span that holds some."""
-    for span in sorted(spans, key=lambda span: -span.index):
-        if given := span.get(ATTRIBUTE):
-            try:
-                return _Rules.model_validate(parsed(given)).span
-            except ValidationError:
-                continue
-    return []
+    return found.span if (found := carried(spans, ATTRIBUTE, _Rules)) else []
 
 
 def read(span: Span, rules: Sequence[SpanRule]) -> Reading | None:

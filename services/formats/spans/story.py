@@ -14,13 +14,15 @@ from typing import Any
 
 from deedlog.format import strictjson, times
 from deedlog.format.erasures import Ranges
+from services.formats import outcomes
 from services.formats.names import as_name
 from services.formats.roster import Post, Roster
-from services.formats.spans import chat, failures, hints, strays, unspanned
+from services.formats.rule_files import carried
+from services.formats.spans import chat, failures, hints, scores, strays, unspanned
 from services.formats.spans.flow import connect
 from services.formats.spans.logs import with_logs
 from services.formats.spans.mapping import SpanRule
-from services.formats.spans.reading import FRAME_KINDS, Kind
+from services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Kind
 from services.formats.spans.relaying import Naming
 from services.formats.spans.span import Span
 from services.formats.spans.steps import SpanStep, across_sources, find_steps
@@ -49,6 +51,7 @@ def tell(
     has_team: Callable[[str], bool],
     naming: Naming,
     rules: Sequence[SpanRule] = (),
+    outcome_rules: Sequence[outcomes.OutcomeRule] = (),
 ) -> Story | None:
     """None if no agent did any work.
 
@@ -59,7 +62,8 @@ def tell(
     for span in spans:
         by_source[span.source].append(span)
     forest, steps = [], []
-    read = [read_nodes(with_logs(by_source[source]), rules) for source in sorted(by_source)]
+    sent = (scores.without_scores(by_source[source]) for source in sorted(by_source))
+    read = [read_nodes(with_logs(each), rules) for each in sent]
     reported = unspanned.reported_by([node for nodes in read for node in nodes])
     for nodes in map(grow, read):
         if more := [*unspanned.tool_calls(nodes, reported), *unspanned.answers(nodes)]:
@@ -74,9 +78,22 @@ def tell(
     if not (steps := connect(forest, steps)):
         return None
     trace = steps[0].node.span.trace
-    teller = _Teller(forest, steps, heads(trace), roster, has_team, naming)
-    events = [teller.start(), *map(teller.step, steps), teller.end()]
-    return Story(trace, [_finished(event) for event in events])
+    leaders = heads(trace)
+    teller = _Teller(forest, steps, leaders, roster, has_team, naming)
+    events = list(map(_finished, (teller.start(), *map(teller.step, steps), teller.end())))
+    led = [span for source in leaders for span in by_source[source]]
+    given = carried(led, outcomes.ATTRIBUTE, outcomes.OutcomeRules)
+    said = scores.scores_in(led, _of_parts(steps))
+    events[-1] = outcomes.judged(events, said, [*(given.outcome if given else ()), *outcome_rules])
+    return Story(trace, events)
+
+
+def _of_parts(steps: list[SpanStep]) -> set[tuple[str, str | None]]:
+    """The spans of all steps but the last, and but the one that gave the answer."""
+    answering = [step for step in steps if step.type in ("model", "message")][-1:]
+    parts = (step for step in steps[:-1] if step not in answering)
+    nodes = (node for step in parts for node in step.nodes if node.kind in STEP_KINDS)
+    return {(node.span.trace, node.span.id) for node in nodes}
 
 
 class _Teller:

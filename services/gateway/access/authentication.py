@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 from fastapi import HTTPException, Request
 
 from ledger.access.grants import Grant, Grants
-from services.gateway.settings import GatewaySettings, is_loopback
+from services.gateway.settings import GatewaySettings
+from services.runtime.sockets import is_loopback
 
 COOKIE = "deedlog_token"
 

@@ -1,7 +1,6 @@
 """What the administrator's routes share: recording an act, and waiting for its effects."""
 
 import asyncio
-import time
 from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
@@ -17,6 +16,7 @@ from deedlog.format.charter import Charter
 from prov_models.parts import pick
 from services.gateway.context import Context
 from services.gateway.wire import read_body
+from services.runtime.follower import behind
 
 _M = TypeVar("_M", bound=BaseModel)
 _BODY_BYTES = 1 << 20
@@ -57,12 +57,9 @@ async def followers_behind(
     gateway: Context, size: int, timeout: float, only: Collection[str] | None = None
 ) -> list[str]:
     """Wait for the running followers to reach `size`. Returns those that are slow or down."""
-    behind = [name for name in gateway.settings.expected_followers if only is None or name in only]
-    deadline = time.monotonic() + timeout
-    while True:
-        statuses = await asyncio.gather(*map(gateway.bus.status, behind))
-        replies = dict(zip(behind, statuses, strict=True))
-        behind = [name for name, reply in replies.items() if not reply or reply["position"] < size]
-        if time.monotonic() > deadline or not any(replies[name] for name in behind):
-            return behind
-        await asyncio.sleep(0.05)
+    expected = gateway.settings.expected_followers
+    names = [
+        name for name in dict.fromkeys([*expected, "summaries"]) if only is None or name in only
+    ]
+    left = await behind(gateway.bus, names, size, timeout)
+    return [name for name, is_running in left.items() if is_running or name in expected]

@@ -10,7 +10,6 @@ from fastapi import Query, Request, Response
 
 from deedlog.errors import NotFound
 from deedlog.events import Name
-from deedlog.format.charter import Charter
 from deedlog.http.paths import episode_path
 from deedlog.log import Selection, about
 from ledger.store import SignedLog
@@ -101,7 +100,7 @@ def _read(
     drawn = {node.index for node in nodes}
     return {
         "episode": episode,
-        "summary": listing.summary(log, episode, Charter.read(log).thresholds.stale_after),
+        "summary": listing.summary(log, episode),
         "is_outcome_guessed": episode.verdict and "status" in episode.verdict.event.inferred,
         "question": question,
         "unread": unread_of(episode),

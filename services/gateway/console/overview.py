@@ -9,23 +9,25 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from deedlog.answers.episodes import Summary
+from deedlog.answers.episodes import Listed, Summaries
 from deedlog.format import times
 from deedlog.format.charter import Charter
 from deedlog.log import Selection, Tag
 from ledger.store import SignedLog
 from prov_models.episodes.conclusions import kind_of
 from prov_models.explanation import explanations
-from services.gateway import listing
+from services.gateway.console.api import Calls
 from services.gateway.console.rendering import page
 from services.gateway.context import Gateway
 from services.gateway.routes.health import read_status
 
-_EPISODES, _RECORDS = 500, 10_000  # the chart reads back until it has the one or the other
+_EPISODES = 500
+_SECONDS = 10  # for them; the rest of the page says what is wrong
 _EXPLANATIONS = 100
 _REJECTIONS = 8
 _BARS = 30
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
+_FIRST, _LAST = -62135510400, 253402300799  # a sender may give any time that there is
 _WIDTHS = (1, 5, 15, _MINUTE, 5 * _MINUTE, 15 * _MINUTE, _HOUR, 6 * _HOUR, _DAY, 7 * _DAY)
 
 
@@ -40,14 +42,15 @@ class Bar:
         return self.counts.total()
 
 
-async def overview(request: Request, gateway: Gateway) -> Response:
-    status = await read_status(gateway)
-    found = await asyncio.to_thread(_read, gateway.log)
-    return page(request, "overview.html", status=status, **found)
+async def overview(request: Request, gateway: Gateway, api: Calls) -> Response:
+    status, api.patience = await read_status(gateway), _SECONDS
+    listed = await api.get("/v1/episodes", limit=_EPISODES, reverse=True, clock="event")
+    latest = listed.value or Summaries(episodes=[], next=None)
+    found = await asyncio.to_thread(_read, gateway.log, latest)
+    return page(request, "overview.html", status=status, listed=listed, **found)
 
 
-def _read(log: SignedLog) -> dict[str, Any]:
-    latest = listing.page(log, listing.EpisodeFilter(limit=_EPISODES, reverse=True), _RECORDS)
+def _read(log: SignedLog, latest: Summaries) -> dict[str, Any]:
     latest_first = Selection(tag=Tag.type("explanation"), reverse=True, limit=_EXPLANATIONS)
     concluded = islice(log.scan(latest_first), 10 * _EXPLANATIONS)
     newest = islice((it for it in concluded if kind_of(it.event) == "explanation"), _EXPLANATIONS)
@@ -66,17 +69,20 @@ def _read(log: SignedLog) -> dict[str, Any]:
     }
 
 
-def over_time(episodes: list[Summary]) -> list[Bar]:
+def over_time(episodes: list[Listed]) -> list[Bar]:
     """Episodes by when they began, in round periods of equal length, with none left out."""
     if not episodes:
         return []
-    began = [int(times.parse(each["first_recorded_at"]).timestamp()) for each in episodes]
+    began = [int(times.parse(each["began"]).timestamp()) for each in episodes]
     first, last = min(began), max(began)
     widest = _DAY * ((last - first) // (_DAY * (_BARS - 1)) + 1)
     width = next((each for each in _WIDTHS if last // each - first // each < _BARS), widest)
 
     def stamp(period: int) -> str:
-        return f"{datetime.fromtimestamp(period * width, UTC):%Y-%m-%dT%H:%M:%S}Z"
+        return (
+            times.stamp(datetime.fromtimestamp(min(max(period * width, _FIRST), _LAST), UTC))[:19]
+            + "Z"
+        )
 
     periods = range(first // width, last // width + 1)
     bars = {at: Bar(stamp(at), stamp(at + 1), Counter()) for at in periods}
@@ -85,6 +91,6 @@ def over_time(episodes: list[Summary]) -> list[Bar]:
     return list(bars.values())
 
 
-def _kind(episode: Summary) -> str:
+def _kind(episode: Listed) -> str:
     outcome = episode["outcome"]
     return "certified" if episode["certified"] and outcome == "ok" else outcome

@@ -16,9 +16,11 @@ async def teams(
     task: str = "",
     since: str = "",
     until: str = "",
+    clock: str = "",
     after: str = "",
 ) -> Response:
     filters = {"task": task or None, "since": since or None, "until": until or None}
+    filters["clock"] = clock or None
     across, reliability = await asyncio.gather(
         api.get("/v1/attribution", level=level, **filters),
         api.get("/v1/reliability", task=task or None, after=after or None, limit=50),

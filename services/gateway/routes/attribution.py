@@ -1,4 +1,4 @@
-"""Attribution, for one episode and across them. The explainer works out the answers."""
+"""Attribution, for one episode and across them. The explainer and the summaries answer."""
 
 from typing import Annotated, Any, Literal, cast
 
@@ -66,7 +66,7 @@ async def agreement(
 )
 async def across(gateway: Gateway, options: Annotated[Across, Query()]) -> Response:
     """Figures for each agent, role, team or tool over many episodes. As CSV, only the rows."""
-    answer = cast(AttributionAcross, await gateway.bus.ask(queries.ATTRIBUTION, options))
+    answer = await gateway.bus.ask(queries.ACROSS, options)
     if options.format == "json":
         return StrictJson(answer)
     rows = [_flat(row) for row in answer["rows"]]

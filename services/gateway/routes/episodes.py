@@ -1,4 +1,4 @@
-"""Episodes, as the shared model reads them from the log."""
+"""Episodes: a page of their summaries, or one as the log has it."""
 
 from typing import Annotated
 from urllib.parse import urlencode
@@ -10,19 +10,21 @@ from deedlog.errors import NotFound
 from deedlog.log import TRACE_PREFIX, Log, is_run
 from ledger.erasure.citations import Citations
 from prov_models.episodes.assembly import Episodes
+from prov_models.questions import ListQuestion
 from services.gateway import listing
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.episode_names import EpisodeName
 from services.gateway.wire import api
+from services.runtime import queries
 
 router = api("episodes")
 
 
 @router.get("/v1/episodes", dependencies=needs(Right.READ))
-def episodes(gateway: Gateway, wanted: Annotated[listing.EpisodeFilter, Query()]) -> Summaries:
+async def episodes(gateway: Gateway, wanted: Annotated[ListQuestion, Query()]) -> Summaries:
     """A page of episodes in the order that they began. Read on for as long as `next` is given."""
-    return listing.page(gateway.log, wanted)
+    return await gateway.bus.ask(queries.EPISODES, wanted)
 
 
 @router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ))

@@ -8,11 +8,13 @@ from pydantic import Field
 
 from deedlog.answers.administration import Erased
 from deedlog.answers.episodes import Match, Matches
+from deedlog.answers.trends import ClockName
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.format import times
 from deedlog.log import Selection
 from ledger.erasure import search
 from ledger.erasure.planning import ErasureTarget, Plan, Words, plan_erasure
+from prov_models.episodes.grounds import ran_in
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
 from services.gateway.administration.enacting import asked, followers_behind, takes
@@ -38,15 +40,22 @@ def find(
     text: Annotated[str, Query(max_length=10_000)],
     since: str | None = None,
     until: str | None = None,
+    clock: Annotated[ClockName, Query()] = "recorded",
     after: Position = None,
     limit: Limit = 100,
 ) -> Matches:
-    """The episodes whose ids or content hold the text, among the records of a period."""
+    """The episodes whose ids or content hold the text, among the records of a period.
+
+    With `clock=event`, among the episodes that began in it.
+    """
     log = gateway.log.at()
-    start, stop = log.period(since and times.bound(since), until and times.bound(until))
+    bounds = times.bound(since) if since else None, times.bound(until) if until else None
+    start, stop = log.period(*bounds) if clock == "recorded" else (0, None)
     page: list[Match] = []
     last = -1 if after is None else after
     for row in search.find(log, search.SearchText(text), Selection(start, stop), last):
+        if clock == "event" and not ran_in(log, row["episode"], *bounds):
+            continue
         # Episodes that share their first match stay on one page, since that index is the cursor.
         if len(page) >= limit and row["first"] > last:
             return {"episodes": page, "next": last}

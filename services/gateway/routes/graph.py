@@ -6,6 +6,7 @@ from fastapi import Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from deedlog.answers.episodes import Lineage
+from deedlog.answers.trends import ClockName
 from deedlog.errors import InvalidInput
 from deedlog.format import b64
 from prov_models.questions import Bound
@@ -38,10 +39,15 @@ async def ledger_prov(
     format: Format = "turtle",
     since: Annotated[Bound | None, Query(description="Recorded at or after this time.")] = None,
     until: Annotated[Bound | None, Query(description="Recorded before this time.")] = None,
+    clock: Annotated[
+        ClockName, Query(description="With `event`, runs that began then.")
+    ] = "recorded",
 ) -> Response:
     """The whole ledger, or in full every episode that has a record in a period."""
     if since and until and since > until:
         raise InvalidInput("the period ends before it begins")
+    if clock == "event":
+        return await _export(gateway, {"ran": [since, until]}, format)
     start, stop = await run_in_threadpool(gateway.log.period, since, until)
     return await _export(gateway, {"start": start, "stop": stop if until else None}, format)
 

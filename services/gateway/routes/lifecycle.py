@@ -15,13 +15,14 @@ from deedlog.format.records import Record
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
 from ledger.erasure.planning import Words, plan_everything
 from ledger.erasure.search import spelt
-from prov_models.reports.totals import totals_of
+from prov_models.questions import Nothing
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
 from services.gateway.administration.enacting import asked, enact, followers_behind, rules, takes
 from services.gateway.administration.retention import ago
 from services.gateway.context import Gateway
 from services.gateway.wire import PathName, api
+from services.runtime import queries
 
 router = api("end of life")
 _ADMIN = needs(Right.ADMIN, recorded=True)
@@ -128,7 +129,7 @@ async def retire(request: Request, gateway: Gateway, caller: Caller) -> Retired:
         # Twice, since the followers' last conclusions are records for each other to read.
         for _ in range(2):
             await followers_behind(gateway, log.size(), _SETTLE_SECONDS)
-        totals = await asyncio.to_thread(totals_of, log)
+        totals = await gateway.bus.ask(queries.TOTALS, Nothing())
         act = acts.Retirement(data=wanted.data, successor=wanted.successor, totals=totals)
         await enact(gateway, by, [act], {"reason": wanted.reason})
     elif act.data != wanted.data:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import nats.errors
 from fastapi import Response
@@ -11,10 +11,14 @@ from prometheus_client import generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from deedlog.answers.log import Status
+from deedlog.answers.trends import TeamFigures, WaitKind
+from deedlog.errors import Unavailable
+from prov_models.questions import Nothing
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.health import read_status
 from services.gateway.wire import api
+from services.runtime import queries
 
 router = api("health")
 _TEXT = "text/plain; version=0.0.4; charset=utf-8"
@@ -22,11 +26,15 @@ _TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 @router.get("/metrics", dependencies=needs(Right.READ), response_class=Response)
 async def metrics(gateway: Gateway) -> Response:
-    """Appends, receipt latency, rejections, backlog, followers' lag and witnesses' age."""
-    status, stream, ledger = await asyncio.gather(
-        read_status(gateway), _stream(gateway), gateway.bus.status("figures")
+    """Appends, latency, rejections, backlog, lag, witnesses' age, and outcomes by team."""
+    status, stream, ledger, teams, summaries = await asyncio.gather(
+        read_status(gateway),
+        _stream(gateway),
+        gateway.bus.status("figures"),
+        _teams(gateway),
+        gateway.bus.status("summaries"),
     )
-    text = generate_latest(_Scrape(status, stream))
+    text = generate_latest(_Scrape(status, stream, teams, summaries))
     return Response(text + (ledger["text"].encode() if ledger else b""), media_type=_TEXT)
 
 
@@ -38,10 +46,19 @@ async def _stream(gateway: Context) -> Any:
         return None
 
 
+async def _teams(gateway: Context) -> TeamFigures | None:
+    try:
+        return await gateway.bus.ask(queries.TEAMS, Nothing())
+    except Unavailable:
+        return None
+
+
 @dataclass
 class _Scrape:
     status: Status
     stream: Any
+    teams: TeamFigures | None
+    summaries: dict[str, Any] | None
 
     def collect(self) -> Iterator[Metric]:
         size, followers = self.status["size"], self.status["followers"]
@@ -59,12 +76,32 @@ class _Scrape:
         ):
             known = {each["name"]: each[name] for each in witnesses if each[name] is not None}
             yield _each(f"witness_{name}", meaning, "witness", known)
+        yield from _of_teams(self.teams) if self.teams else ()
+        if self.summaries:
+            yield GaugeMetricFamily(
+                "deedlog_unsent_messages", "Of notify.", self.summaries["unsent"]
+            )
         if self.stream:
             state, limit = self.stream.state, self.stream.config.max_bytes
             yield GaugeMetricFamily("deedlog_backlog_messages", "In the stream.", state.messages)
             yield GaugeMetricFamily("deedlog_backlog_bytes", "In the stream.", state.bytes)
             if limit > 0:
                 yield GaugeMetricFamily("deedlog_backlog_limit_bytes", "When it is full.", limit)
+
+
+def _of_teams(teams: TeamFigures) -> Iterator[Metric]:
+    """Gauges, since a review or an erasure can take an episode out of a count."""
+    meaning = "Episodes in which a team took a step, by outcome or `running`."
+    outcomes = GaugeMetricFamily("deedlog_episodes", meaning, labels=["team", "outcome"])
+    for team, outcome, count in teams["outcomes"]:
+        outcomes.add_metric([team, outcome], count)
+    yield outcomes
+    yield _each(
+        "failures", "Failed episodes whose fault lies with a team.", "team", teams["failures"]
+    )
+    yield GaugeMetricFamily("deedlog_unclear_failures", "With no clear suspect.", teams["unclear"])
+    waiting = dict.fromkeys(get_args(WaitKind), 0) | teams["waiting"]
+    yield _each("waiting", "What is in the inbox.", "kind", waiting)
 
 
 def _each(name: str, meaning: str, label: str, values: dict[str, Any]) -> Metric:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Query, Request, Response
@@ -13,14 +12,12 @@ from deedlog.answers.packets import PacketView
 from deedlog.answers.reports import Readiness
 from deedlog.errors import Refused
 from deedlog.events import Name
-from deedlog.log import Selection
 from ledger.custody.bundling import make_bundle
-from prov_models.episodes.assembly import Episodes
-from prov_models.packets import readiness, views
+from prov_models.packets import views
 from prov_models.packets.contents import PacketSubject
 from prov_models.packets.facts import HeldPacket
 from prov_models.packets.schema import schema
-from prov_models.questions import AboutEpisode, Bound, GateQuestion, Proposal
+from prov_models.questions import AboutEpisode, GateQuestion, Proposal, ReadinessQuestion
 from services.gateway.access import access_log
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
@@ -82,27 +79,9 @@ def packet_schema() -> Json:
 
 
 @router.get("/v1/readiness", dependencies=needs(Right.READ, costly=True))
-def agents(
-    gateway: Gateway,
-    agent: Name | None = None,
-    since: Bound | None = None,
-    until: Bound | None = None,
-    episodes: Annotated[
-        int, Query(ge=1, le=100_000, description="Read the latest so many.")
-    ] = 1000,
-) -> Readiness:
+async def agents(gateway: Gateway, asked: Annotated[ReadinessQuestion, Query()]) -> Readiness:
     """What each agent records, what it used but never declared, and its reads of bad memory."""
-    known = Episodes(gateway.log)
-    log = known.log
-    start, stop = log.period(since, until)
-    newest = log.scan(Selection(start, stop, firsts=True, reverse=True, content=False))
-    names = [record.event.episode for record in islice(newest, episodes)]
-    return {
-        "size": log.size(),
-        "episodes": len(names),
-        "complete": next(newest, None) is None,
-        "agents": readiness.readiness(known, reversed(names), agent),
-    }
+    return await gateway.bus.ask(queries.READINESS, asked)
 
 
 def laid_out(value: _T, layout: Callable[[_T], Page], format: Format) -> Response:

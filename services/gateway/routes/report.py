@@ -1,5 +1,6 @@
 """The report over a period, and its evidence under a signed manifest."""
 
+import asyncio
 import io
 import zipfile
 from collections.abc import Iterator
@@ -16,13 +17,15 @@ from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import Note
 from deedlog.verify import manifests
 from ledger.custody.bundling import make_bundle
-from prov_models.reports.figures import ReportScope, Survey
+from prov_models.questions import ReportScope
 from prov_models.reports.requirements import CAVEAT, requirements
+from services.gateway import listing
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.packets import PAGES, Format, laid_out
 from services.gateway.wire import api
 from services.pages import report_layout
+from services.runtime import queries
 
 router = api("packets")
 _EXPORT = needs(Right.READ, costly=True, recorded=True)
@@ -33,10 +36,10 @@ class ReportRequest(ReportScope):
 
 
 @router.get("/v1/report", dependencies=_EXPORT, responses=PAGES, response_model=Report)
-def report(gateway: Gateway, wanted: Annotated[ReportRequest, Query()]) -> Response:
+async def report(gateway: Gateway, wanted: Annotated[ReportRequest, Query()]) -> Response:
     """Figures for a period, set beside requirements. `deedlog report` adds an audit of its own."""
-    made, _ = _report(gateway, wanted)
-    return laid_out(made, report_layout.page, wanted.format)
+    made = await _report(gateway, ReportScope(**wanted.model_dump(exclude={"format"})))
+    return await asyncio.to_thread(laid_out, made, report_layout.page, wanted.format)
 
 
 @router.get(
@@ -45,31 +48,30 @@ def report(gateway: Gateway, wanted: Annotated[ReportRequest, Query()]) -> Respo
     response_class=StreamingResponse,
     responses={200: {"content": {"application/zip": {}}}},
 )
-def evidence(gateway: Gateway, scope: Annotated[ReportScope, Query()]) -> Response:
+async def evidence(gateway: Gateway, scope: Annotated[ReportScope, Query()]) -> Response:
     """A ZIP file of the report, a bundle for each of its episodes, and their signed manifest."""
-    files = _files(gateway, *_report(gateway, scope))
+    made, firsts = await _report(gateway, scope), dict[str, int]()
+    async for page in listing.pages(gateway.bus, scope):
+        firsts |= {it["episode"]: it["first"] for it in page if it["first"] < made["size"]}
+    files = _files(gateway, made, firsts)
     return StreamingResponse(_zipped(files), media_type="application/zip")
 
 
-def _report(gateway: Context, scope: ReportScope) -> tuple[Report, Survey]:
-    note = gateway.log.checkpoint()
-    checkpoint = Checkpoint.unverified(note)
-    survey = Survey(gateway.log.at(checkpoint.size), scope)
-    figures = survey.figures()
-    last = gateway.log.record(checkpoint.size - 1).header.recorded_at
-    made: Report = {
+async def _report(gateway: Context, scope: ReportScope) -> Report:
+    figures = await gateway.bus.ask(queries.REPORT, scope)
+    checkpoint = Checkpoint.unverified(figures["checkpoint"])
+    last = (await asyncio.to_thread(gateway.log.record, checkpoint.size - 1)).header.recorded_at
+    return {
         "origin": checkpoint.origin,
         "size": checkpoint.size,
-        "checkpoint": note,
         "as_of": last,
         **figures,
         "requirements": requirements(figures),
         "caveat": CAVEAT,
     }
-    return made, survey
 
 
-def _files(gateway: Context, made: Report, survey: Survey) -> Iterator[tuple[str, bytes]]:
+def _files(gateway: Context, made: Report, firsts: dict[str, int]) -> Iterator[tuple[str, bytes]]:
     folder, log = gateway.settings.folder, gateway.log
     digests = {}
 
@@ -82,9 +84,8 @@ def _files(gateway: Context, made: Report, survey: Survey) -> Iterator[tuple[str
     key = Charter.read(log).log_key
     signer = folder.log_key(key.public)
     yield listed(manifests.FIGURES, made)
-    for episode in survey.episodes():
-        name = f"bundles/{episode.records[0].index}.json"
-        yield listed(name, make_bundle(folder, log, [episode.name]))
+    for episode, first in firsts.items():
+        yield listed(f"bundles/{first}.json", make_bundle(folder, log, [episode]))
     text = manifests.manifest_text(Checkpoint.unverified(made["checkpoint"]), digests)
     yield manifests.MANIFEST, str(Note.sign(text, key.name, signer)).encode()
 

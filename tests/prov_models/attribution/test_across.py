@@ -1,6 +1,6 @@
 import pytest
-
 from prov_models.attribution.across import across
+
 from prov_models.episodes.assembly import Episodes
 from prov_models.questions import AcrossQuestion
 from tests.prov_models.attribution.runs import (

@@ -3,6 +3,7 @@ import copy
 import pytest
 from jsonschema import ValidationError
 from markdown_it import MarkdownIt
+from prov_models.reports.figures import ReportScope, Survey
 
 from deedlog.bundles import verify_bundle
 from deedlog.errors import NotFound, VerificationFailed
@@ -14,7 +15,6 @@ from ledger.custody.bundling import make_bundle
 from prov_models.episodes.assembly import Episodes
 from prov_models.packets.public import suppressed
 from prov_models.packets.readiness import readiness
-from prov_models.reports.figures import ReportScope, Survey
 from prov_models.reports.requirements import requirements
 from services.importer.memory import read_log
 from services.pages import blocks, packet_layout

@@ -1,0 +1,1 @@
+"""One replaceable row for each episode, and what follows from many rows."""

@@ -1,0 +1,74 @@
+"""The part of `Client` that asks about many episodes."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, TypedDict, Unpack
+
+from deedlog.answers.trends import (
+    ClockName,
+    Comparison,
+    Dimension,
+    Failures,
+    Notice,
+    Waiting,
+    WaitKind,
+)
+from deedlog.format import strictjson
+from deedlog.http.transport import Transport
+
+
+class Selecting(TypedDict, total=False):
+    team: str | None
+    task: str | None
+    since: str | None
+    until: str | None
+    clock: ClockName | None
+
+
+class MoreFilters(TypedDict, total=False):
+    """As in `GET /v1/episodes`."""
+
+    tool: str | None
+    model: str | None
+    version: str | None
+    prompt: str | None
+    environment: str | None
+    finished: bool | None
+    failed: bool | None
+    failure: str | None
+    fault: Literal["recorded", "inferred", "unclear"] | None
+    waiting: WaitKind | None
+    counted: str | None
+    episode: list[str] | None
+
+
+class _OfSteps(Selecting, MoreFilters, total=False):
+    pass
+
+
+class Trends(Transport):
+    def failures(self, *, limit: int | None = None, **among: Unpack[Selecting]) -> Failures:
+        """Like failures in groups, the largest first."""
+        return self.get("/v1/failures", limit=limit, **among)
+
+    def compare(self, by: Dimension = "model", **among: Unpack[Selecting]) -> Comparison:
+        """Success, failures, tokens, cost and duration, and the changes beyond chance."""
+        return self.get("/v1/compare", by=by, **among)
+
+    def inbox(self, kind: WaitKind | None = None, *, team: str | None = None) -> Iterator[Waiting]:
+        """What waits for a person, oldest first."""
+        return self.pages("/v1/inbox", "waiting", kind=kind, team=team)
+
+    def notices(self) -> list[Notice]:
+        """All that `notify` would tell of, the latest 500 of each kind."""
+        return self.get("/v1/notices")["notices"]
+
+    def steps(
+        self, *, content: bool = False, **filters: Unpack[_OfSteps]
+    ) -> Iterator[dict[str, Any]]:
+        """One flat row for each step, as `pandas.DataFrame` takes them."""
+        asked = {"format": "jsonl", "content": content, **filters}
+        with self.stream("GET", "/v1/steps", params=asked) as response:
+            begun = b""
+            for chunk in response.iter_bytes():  # a line may hold what `iter_lines` would split at
+                *lines, begun = (begun + chunk).split(b"\n")
+                yield from map(strictjson.loads, lines)

@@ -1,0 +1,1 @@
+"""An MCP server that asks a gateway, under its user's token."""

@@ -1,0 +1,1 @@
+"""Each question across episodes, as a function of the rows."""

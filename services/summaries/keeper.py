@@ -1,0 +1,104 @@
+"""Keeps the rows level with the log. All the rows of an answer stand at one checkpoint."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from deedlog.errors import Unavailable
+from deedlog.http.remote import RemoteLog
+from deedlog.log import Log, Selection
+from deedlog.proofs import Checkpoint
+from ledger.store import SignedLog
+from prov_models.summaries.rows import row_of
+from services.runtime.follower import NOT_A_RECORDS_FAULT, Bookmark
+from services.summaries.choosing import Rows
+from services.summaries.dependence import NotedEpisodes, outdated
+from services.summaries.store import RowStore
+
+_T = TypeVar("_T")
+_RECORDS_AT_ONCE = 5000
+_PATIENCE = 45.0
+logger = logging.getLogger(__name__)
+
+
+def advance(store: RowStore, log: Log, start: int, pass_over: Callable[[int], None]) -> None:
+    """Make the rows anew that the records from `start` to the end of `log` bear on."""
+    episodes = NotedEpisodes(log)
+    with store.advancing(log.size()):
+        for name in outdated(log, start, store):
+            try:
+                store.put(row_of(episodes, name), episodes.asked(name))
+            except NOT_A_RECORDS_FAULT:
+                raise
+            except Exception:
+                episodes.asked(name)
+                # An episode may be named before it has come.
+                if last := log.first(Selection(episode=name, reverse=True, content=False)):
+                    logger.exception("the episode of record %d is passed over", last.index)
+                    pass_over(last.index)
+
+
+class Keeper:
+    """Without a bookmark the rows are held in memory."""
+
+    def __init__(self, log: SignedLog | RemoteLog, bookmark: Bookmark | None = None) -> None:
+        self.log = log
+        self._bookmark = bookmark
+        self._store = _opened(bookmark) if bookmark else RowStore()
+        self._turn = asyncio.Lock()
+        self._levelling: asyncio.Task[str] | None = None
+        self._failures: list[int] = []
+        self.position = min(self._store.position, bookmark.position) if bookmark else 0
+
+    def status(self) -> dict[str, Any]:
+        failures = self._bookmark.failures if self._bookmark else self._failures
+        return {"position": self.position, "failures": failures}
+
+    async def read(self, answer: Callable[[Rows], _T], patience: float | None = _PATIENCE) -> _T:
+        """What `answer` makes of rows that reflect all that is recorded by now."""
+        size = await asyncio.to_thread(self.log.size)
+        try:
+            async with asyncio.timeout(patience) as limit, self._turn:
+                note = await self._level()
+                while self.position < size:  # that was begun for an earlier question
+                    note = await self._level()
+                limit.reschedule(None)
+                rows = Rows(self._store, self.log.at(self.position), note)
+                return await asyncio.to_thread(answer, rows)
+        except TimeoutError:
+            raise Unavailable(
+                f"the summaries have reached record {self.position:,} of {size:,}; "
+                "try again when they have caught up"
+            ) from None
+
+    async def _level(self) -> str:
+        """The work goes on if whoever asked for it gives up."""
+        if self._levelling is None or self._levelling.done():
+            self._levelling = asyncio.create_task(self._reach_checkpoint())
+        return await asyncio.shield(self._levelling)
+
+    async def _reach_checkpoint(self) -> str:
+        note = await asyncio.to_thread(self.log.checkpoint)
+        size = Checkpoint.unverified(note).size
+        while self.position < size:
+            await asyncio.to_thread(self._advance, min(size, self.position + _RECORDS_AT_ONCE))
+        return note
+
+    def _advance(self, stop: int) -> None:
+        pass_over = self._bookmark.pass_over if self._bookmark else self._failures.append
+        advance(self._store, self.log.at(stop), self.position, pass_over)
+        if self._bookmark:
+            self._bookmark.save(stop)
+        self.position = stop
+
+
+def _opened(bookmark: Bookmark) -> RowStore:
+    path = bookmark.folder / "rows.db"
+    try:
+        return RowStore(path)
+    except Unavailable:
+        logger.warning("the rows are damaged, and are being rebuilt from the log")
+        for file in bookmark.folder.glob("rows.db*"):
+            file.unlink()
+        return RowStore(path)

@@ -1,0 +1,1 @@
+"""Sends notices to people, grouped, at least once, and at no cost to the ledger."""

@@ -1,0 +1,57 @@
+"""Runs the summaries: keeps the rows, answers from them, and tells people."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+from deedlog.errors import Unavailable
+from services.runtime.bus import connect
+from services.runtime.follower import Bookmark, wait_for_charter
+from services.runtime.jobs import kept_running
+from services.summaries.answering import NAME, answering
+from services.summaries.keeper import Keeper
+from services.summaries.notify.targets import targets_of
+from services.summaries.notify.telling import Notifier
+from services.summaries.settings import SummariesSettings as Settings
+
+VERSION = f"1 {version('genai-prices')}"  # rows hold what its table gave
+_LEAST_PAUSE, _LONGEST_PAUSE = 0.5, 10.0
+logger = logging.getLogger(__name__)
+
+
+async def serve(settings: Settings) -> None:
+    targets, log = targets_of(settings), settings.open_log()
+    async with connect(settings, NAME) as bus:
+        await wait_for_charter(log)
+        bookmark = await asyncio.to_thread(Bookmark, settings, NAME, log, VERSION)
+        keeper, hurry = await asyncio.to_thread(Keeper, log, bookmark), asyncio.Event()
+        notifier = Notifier(settings, bus, keeper, targets) if targets else None
+
+        def status() -> dict[str, Any]:
+            hurry.set()  # whoever asks may be waiting for it
+            return keeper.status() | {"unsent": notifier.unsent if notifier else 0}
+
+        async with answering(bus, keeper), kept_running(notifier.jobs() if notifier else {}):
+            await bus.report(NAME, status)
+            await _follow(keeper, hurry)
+
+
+async def _follow(keeper: Keeper, hurry: asyncio.Event) -> None:
+    """It rests for twice as long as it worked, so that a run that comes in parts, with its
+    conclusions after it, is not summed up for each of them."""
+    trouble = ""
+    while True:
+        hurry.clear()
+        began = time.monotonic()
+        try:
+            await keeper.read(lambda _: None, patience=None)
+            trouble = ""
+        except Unavailable as error:
+            if trouble != (trouble := str(error)):
+                logger.warning("at record %d, will try again: %s", keeper.position, trouble)
+        pause = min(max(_LEAST_PAUSE, 2 * (time.monotonic() - began)), _LONGEST_PAUSE)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(hurry.wait(), pause)
