@@ -29,6 +29,7 @@ PARTS = {
     "system": "system:rows",
     "imports": "system:imports",
     "attribution": "attribution_scale:rows",
+    "summaries": "summaries:rows",
     "erasure": "erasure_scale:rows",
 }
 # They say where programs and models are. Any other setting would change what is measured.

@@ -103,7 +103,7 @@ class _Reading:
             "It does not vouch for this run's steps": lambda: True,
             "This run ended in error": lambda: outcome(self.events) == "error",
             "A review of this run failed": lambda: _failed(self.events, "review"),
-            "A retry has mended it": self._was_retried,
+            "A retry has mended the failure": self._was_retried,
             "The plan turned tactical": lambda: last.get("mode") == "tactical",
             f"The policy {_NAME} was violated": lambda name: (
                 last["name"] == name and _failed([last], "policy")
@@ -157,7 +157,8 @@ class _Reading:
         """By the time of the explanation, which may be later than its head."""
         all_told = self.evidence.episodes[self.events[0]["episode"]]
         events = [each for each in all_told if each["index"] < self.index]
-        failed = {e["id"]: e["name"] for e in _failed(events, "tool") if _kind(e) == self.failure}
+        kind = self.failure or _kind(self.events[-1])
+        failed = {e["id"]: e["name"] for e in _failed(events, "tool") if _kind(e) == kind}
         return any(
             failed.get(id) == e.get("name")
             for e in _succeeded(events)

@@ -15,9 +15,6 @@ from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
 from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
-from services.gateway import listing
-
-_PAGE = 100
 
 
 def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
@@ -47,7 +44,6 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     for what, read, turns in (
         ("A proof, with the tree in the system's cache", Reader.prove_inclusion, 1000),
         ("An episode's attribution", _attribute, 200),
-        (f"A page of {_PAGE} episodes", _page, 15),
     ):
         yield row(what, "ms", *_in_turns(logs, read, turns), "≤", 1.5)
 
@@ -80,11 +76,6 @@ def _in_turns(
 
 def _attribute(log: Reader, index: int) -> object:
     return attribute(Episodes(log), episode_name(index // EPISODE_EVENTS))
-
-
-def _page(log: Reader, index: int) -> object:
-    after = max(0, index - _PAGE * EPISODE_EVENTS)
-    return listing.page(log, listing.EpisodeFilter(limit=_PAGE, after=after))
 
 
 def _start_up(folder: Folder) -> float:

@@ -28,8 +28,7 @@ _WORDS = {
     "not_recorded": "no evaluation is recorded",
     "outcome_not_ok": "the outcome is {outcome}, not ok",
     "passed_early": "it ended in error after the review that passed it",
-    "pei_unknown": "PEI is unknown: there is no declared optimum, history or plan; "
-    "three successes of its task would give one",
+    "pei_unknown": "PEI is unknown: there is no declared optimum, history or plan",
     "pei_too_low": "PEI {pei:.4g} is below {thresholds[pei]:g}",
     "ti_too_low": "TI {ti:.4g} is below {thresholds[ti]:g}",
     "failed_review": "a failed review is left standing",

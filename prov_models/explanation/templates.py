@@ -83,7 +83,7 @@ class _Writer:
             opening = "Recovery has begun from" if has_begun else "There was"
             opening = "The question is about" if situation.wanted_failure else opening
             said.append(f"{opening} a failure of type {self._name(kind)}.")
-        return said
+        return said + ["A retry has mended the failure."] * (situation.mended_by is not None)
 
     def _success(self) -> list[str]:
         said = [f"A similar task succeeded in {self._precedent()}."]
@@ -123,8 +123,7 @@ class _Writer:
             said = "No certified precedent recovered from this type of failure on a similar task."
         else:
             said = "No certified precedent is similar enough to this task."
-        is_mended = self._case.situation.mended_by is not None
-        return ["A retry has mended it." * is_mended, said]
+        return [said]
 
     def _precedent(self) -> str:
         best = self._case.precedents[0]

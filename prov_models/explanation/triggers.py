@@ -113,8 +113,13 @@ class Watch:
         left = ((id, review) for id, all in self._reviews.items() for review in standing(all))
         return any(self._recovered.isdisjoint((id, review.event.id)) for id, review in left)
 
+    @property
+    def pei(self) -> float | None:
+        """For advice, which holds an agent only to a plan of its own."""
+        return None if self.against else self.progress.pei
+
     def mode(self, thresholds: Thresholds) -> Literal["strategic", "tactical"]:
-        behind = _is_below(self.progress.pei, thresholds.tactical)
+        behind = _is_below(self.pei, thresholds.tactical)
         return "tactical" if behind or self.open_failures else "strategic"
 
     def _with_trouble(self, trigger: Trigger) -> Trigger:

@@ -49,12 +49,6 @@ class HeldPacket:
     facts: Facts
     record: Record | None  # None for the provisional packet of an episode that has not ended
 
-    @property
-    def blocking(self) -> list[str]:
-        """The checks that closed the gate."""
-        checks = self.facts["gate"]["checks"]
-        return [it["name"] for it in checks if it["passed"] is False and it["mode"] == "block"]
-
     @classmethod
     def of(cls, record: Record) -> Self:
         return cls(facts_of(record.event, Facts), record)

@@ -18,6 +18,7 @@ from prov_models.evaluation.intervals import Moments, wilson
 ALPHA = 0.01
 _ALPHA_OF_MEANS = 1e-5
 _FEWEST, _FEWEST_FOR_MEANS = 5, 20
+_FEWEST_WEEKS = 4  # to correct for, since whoever looks in the first weeks will look again
 _LEAST_RATIO = 1.2  # among many runs, a trifling difference is beyond chance too
 
 
@@ -44,9 +45,8 @@ def between_labels(samples: Sequence[Sample]) -> list[Change]:
 
 def over_time(samples: Sequence[Sample]) -> list[Change]:
     """All weeks before some week against all from it on, and then the same on either side."""
-    return [
-        it for measure in get_args(Measure) for it in _splits(measure, samples, len(samples) - 1)
-    ]
+    tests = max(len(samples) - 1, _FEWEST_WEEKS)
+    return [it for measure in get_args(Measure) for it in _splits(measure, samples, tests)]
 
 
 def _splits(measure: Measure, samples: Sequence[Sample], tests: int) -> Iterator[Change]:

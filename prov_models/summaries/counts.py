@@ -18,7 +18,7 @@ _KINDS = {
     "handoff": ("level from to", "delegations messages"),
     "pattern": ("kind settled_by agents", "count example"),
     "volume": ("", "records signed steps failures dropped reviewed released refused"),
-    "gate": ("policy", "passed failed"),
+    "gate": ("policy", "passed failed example"),
     "check": ("name", "passed warned failed not_applicable"),
     "cohort": ("name", "ok error"),
     "resource": ("name", "reported estimated partial"),

@@ -39,6 +39,8 @@ def count_volume(counts: Counts, episode: EpisodeGraph, concluded: Sequence[Reco
 def count_gate(counts: Counts, packet: HeldPacket) -> None:
     gate = packet.facts["gate"]
     counts.add("gate", gate["policy"], **{"passed" if gate["passed"] else "failed": 1})
+    if packet.record and not gate["passed"]:
+        counts.example("gate", gate["policy"], index=packet.record.index)
     for check in gate["checks"]:
         failure = "warned" if check["mode"] == "warn" else "failed"
         result = {True: "passed", None: "not_applicable", False: failure}[check["passed"]]

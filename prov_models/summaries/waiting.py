@@ -1,14 +1,15 @@
 """What in an episode waits for a person. A reviewer's verdict on the episode deals with all but
 appeals and incidents, which a review must name."""
 
-from collections.abc import Iterator, Sequence
-from typing import cast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, cast
 
 from deedlog.answers.trends import Waiting, WaitKind
 from deedlog.format.records import Record
 from prov_models.attribution.fault.causes import mended_outage
 from prov_models.episodes.conclusions import kind_of
 from prov_models.episodes.model import EpisodeGraph, is_override
+from prov_models.evaluation.metrics import failure_type
 from prov_models.packets.facts import HeldPacket
 
 
@@ -40,20 +41,27 @@ def _blocked(concluded: Sequence[Record], packet: HeldPacket | None, seen: int) 
     for last in [each for each in packets if each.facts["kind"] == "release"][-1:]:
         if last.record and last.record.index > seen and not last.facts["gate"]["passed"]:
             return last.record
-    return packet.record if packet and seen < 0 and {*packet.blocking} - {"completeness"} else None
+    checks = packet.facts["gate"]["checks"] if packet and seen < 0 else ()
+    failed = {it["name"] for it in checks if it["passed"] is False and it["mode"] == "block"}
+    return packet.record if packet and failed - {"completeness"} else None
 
 
 def _doubt(episode: EpisodeGraph, concluded: Sequence[Record], seen: int) -> Record | None:
     """The first explanation that found no precedent and asked for oversight, and still would."""
     replaced = {each.event.supersedes for each in concluded}
-    is_mended = episode.failures and mended_outage(episode, episode.failures[-1].id)
     for record in concluded:
         said = record.event.facts or {}
         if kind_of(record.event) == "explanation" and record.event.id not in replaced:
             asks = said["template"] == "uncertain" and said.get("oversight", True)
-            has_passed = (
-                is_mended and said["failure_type"] and said["trigger"] in ("recovery", "drift")
-            )
-            if asks and said["head"] > seen and not has_passed:
+            if asks and said["head"] > seen and not _has_passed(episode, said):
                 return record
     return None
+
+
+def _has_passed(episode: EpisodeGraph, said: Mapping[str, Any]) -> bool:
+    """Whether it was about an outage that a retry has mended since."""
+    if said["trigger"] not in ("recovery", "drift"):
+        return False
+    kind = said["failure_type"]
+    alike = [it.id for it in episode.failures if failure_type(it.event) == kind]
+    return any(mended_outage(episode, id) for id in alike[-1:] or [said["event"]])

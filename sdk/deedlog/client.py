@@ -125,9 +125,9 @@ class Client(Administration, Trends):
         task: str | None = None,
         since: str | None = None,
         until: str | None = None,
-        clock: ClockName | None = None,
         reverse: bool = False,
         limit: int | None = None,
+        clock: ClockName | None = None,
         **filters: Unpack[MoreFilters],
     ) -> Iterator[Listed]:
         """Episodes in the order that they began, or with `reverse` the newest first."""
@@ -144,8 +144,8 @@ class Client(Administration, Trends):
         *,
         since: str | None = None,
         until: str | None = None,
-        clock: ClockName | None = None,
         limit: int | None = None,
+        clock: ClockName | None = None,
     ) -> Iterator[Match]:
         """The episodes whose ids or content hold the text."""
         # Each page reads the log anew, so there are as few as can be.
@@ -207,8 +207,8 @@ class Client(Administration, Trends):
         team: str | None = None,
         since: str | None = None,
         until: str | None = None,
-        clock: ClockName | None = None,
         max_records: int | None = None,
+        clock: ClockName | None = None,
     ) -> AttributionAcross:
         """Figures over many episodes, by agent, role, team or tool."""
         scope = given(
@@ -293,8 +293,8 @@ class Client(Administration, Trends):
         *,
         since: str | None = None,
         until: str | None = None,
-        clock: ClockName | None = None,
         episodes: int | None = None,
+        clock: ClockName | None = None,
     ) -> Readiness:
         """What each agent records, and used but never declared, in the latest `episodes`."""
         return self.get(
@@ -306,10 +306,10 @@ class Client(Administration, Trends):
         *,
         since: str | None = None,
         until: str | None = None,
-        clock: ClockName | None = None,
         team: str | None = None,
         task: str | None = None,
         min_group: int | None = None,
+        clock: ClockName | None = None,
     ) -> Report:
         """A period's figures, on the ledger's word. `deedlog report` audits the log as well."""
         scope = given(

@@ -89,7 +89,7 @@ class Tools:
         return {name: found[name] for name in _OF_A_FAULT}
 
     def value_lineage(self, episode: _Episode, value: str) -> Any:
-        """Follow a value in an episode, such as 425.00 or ORD-17, back to the step that it came
+        """Follow a value in an episode, such as 42.50 or ORD-17, back to the step that it came
         from, and say whether it was given, observed, copied, computed, altered or unsourced."""
         return self._ledger.value_lineage(episode, value)
 

@@ -25,13 +25,12 @@ def raised(episodes: Episodes, name: str, watch: Watch, trigger: Trigger) -> Sit
 def _with_retry(episodes: Episodes, found: Situation) -> Situation:
     """The retry may have come since the trigger, as it has wherever a trace came whole."""
     trigger = found.trigger
-    if not (found.at and trigger.failure and trigger.kind in ("recovery", "drift", "asked")):
+    failure = trigger.failure or trigger.event  # a failed call may raise the drift itself
+    if not (found.at and failure and trigger.kind in ("recovery", "drift", "asked")):
         return found
     episode = episodes.get(found.at.episode)
     is_other = found.wanted_failure or failed_reviews(episode)
-    return (
-        found if is_other else replace(found, mended_by=mended_outage(episode, trigger.failure.id))
-    )
+    return found if is_other else replace(found, mended_by=mended_outage(episode, failure.id))
 
 
 class Situations:
@@ -52,7 +51,7 @@ class Situations:
             trigger = Trigger("asked", failure=failure, drift=watch.drift)
             at = Head(episode=name, head=watch.head)
             situation = Situation(trigger, at, watch.started)
-            return watch.head, watch.progress.pei, watch.mode(thresholds.latest), situation
+            return watch.head, watch.pei, watch.mode(thresholds.latest), situation
 
     def asked(self, asked: AboutSituation) -> Situation:
         """An episode is explained by its last failure, else by its drift, else by its course."""

@@ -12,7 +12,7 @@ from services.runtime.follower import behind
 from services.runtime.jobs import kept_running
 from services.runtime.queries import Answered, Asked, BusQuery
 from services.summaries.answers import lists, notices, parties, report, trends
-from services.summaries.choosing import Rows
+from services.summaries.choosing import RowsAt
 from services.summaries.keeper import Keeper
 
 NAME = "summaries"
@@ -27,7 +27,7 @@ async def answering(bus: Bus, keeper: Keeper) -> AsyncIterator[None]:
 
         async def offer(
             query: BusQuery[Asked, Answered],
-            answer: Callable[[Rows, Asked], Answered],
+            answer: Callable[[RowsAt, Asked], Answered],
             after: str = "",
         ) -> None:
             async def handle(asked: Asked) -> Answered:

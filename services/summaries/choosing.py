@@ -18,7 +18,7 @@ _EQUAL = ("outcome", "certified", "task", "finished", "failure", "fault")
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowsAt:
     store: RowStore
     log: Log  # as far as the rows reflect it
     checkpoint: str

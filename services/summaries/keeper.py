@@ -12,12 +12,12 @@ from deedlog.proofs import Checkpoint
 from ledger.store import SignedLog
 from prov_models.summaries.rows import row_of
 from services.runtime.follower import NOT_A_RECORDS_FAULT, Bookmark
-from services.summaries.choosing import Rows
+from services.summaries.choosing import RowsAt
 from services.summaries.dependence import NotedEpisodes, outdated
 from services.summaries.store import RowStore
 
 _T = TypeVar("_T")
-_RECORDS_AT_ONCE = 5000
+RECORDS_AT_ONCE = 5000
 _PATIENCE = 45.0
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Keeper:
         failures = self._bookmark.failures if self._bookmark else self._failures
         return {"position": self.position, "failures": failures}
 
-    async def read(self, answer: Callable[[Rows], _T], patience: float | None = _PATIENCE) -> _T:
+    async def read(self, answer: Callable[[RowsAt], _T], patience: float | None = _PATIENCE) -> _T:
         """What `answer` makes of rows that reflect all that is recorded by now."""
         size = await asyncio.to_thread(self.log.size)
         try:
@@ -64,7 +64,7 @@ class Keeper:
                 while self.position < size:  # that was begun for an earlier question
                     note = await self._level()
                 limit.reschedule(None)
-                rows = Rows(self._store, self.log.at(self.position), note)
+                rows = RowsAt(self._store, self.log.at(self.position), note)
                 return await asyncio.to_thread(answer, rows)
         except TimeoutError:
             raise Unavailable(
@@ -82,7 +82,7 @@ class Keeper:
         note = await asyncio.to_thread(self.log.checkpoint)
         size = Checkpoint.unverified(note).size
         while self.position < size:
-            await asyncio.to_thread(self._advance, min(size, self.position + _RECORDS_AT_ONCE))
+            await asyncio.to_thread(self._advance, min(size, self.position + RECORDS_AT_ONCE))
         return note
 
     def _advance(self, stop: int) -> None:

@@ -52,13 +52,15 @@ def test_alerts_and_docs_name_the_metrics_that_are_served(core):
     [group] = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())["groups"]
     assert len(group["rules"]) > 5
     assert named(" ".join(rule["expr"] for rule in group["rules"])) <= served
-    assert named((ROOT / "docs/reference/operations.md").read_text()) == served
+    documented = named((ROOT / "docs/reference/operations.md").read_text())
+    assert documented == served | {"deedlog_unsent_messages"}  # of a follower that `core` lacks
 
 
 def test_asyncapi_is_served_beside_openapi(core):
     document = core.client.get("/asyncapi.json")
     addresses = {each["address"] for each in document["channels"].values()}
     names = "advice agreement attribution evaluation explain gate key lineage packet precedents"
+    names += " across compare episodes failures inbox notices readiness report teams totals"
     wanted = [f"query.{name}" for name in f"{names} reliability reread strategies traces".split()]
     wanted += ["events.{source}", "receipts.{source}", "checkpoints", "explanations"]
     assert addresses == {f"deedlog.main.{each}" for each in wanted} | {None}  # a reply's

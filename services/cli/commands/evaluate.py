@@ -99,6 +99,8 @@ def _print_evaluation(found: Evaluation) -> None:
         say(f"  the outcome's basis: {found['outcome_basis']} {found['outcome_by'] or ''}".rstrip())
     for reason in found["reasons"]:
         say(f"  because {reason}")
+    if found["pei"] is None:
+        say("  three runs of its task that are known to have succeeded would give the optimum")
     for flag in found["flags"]:
         say(f"  note: {flag}")
     optimum = f"optimum {found['optimal']} ({found['pei_basis']})"

@@ -5,13 +5,13 @@ import json
 from deedlog.answers.episodes import Listed, Summaries
 from deedlog.answers.trends import InboxPage, TeamFigures, Waiting
 from prov_models.questions import Among, InboxQuestion, ListQuestion, Nothing
-from services.summaries.choosing import Rows, literal
+from services.summaries.choosing import RowsAt, literal
 from services.summaries.store import parts_of, spelt
 
 _PAGE_BYTES = 800_000  # within the least `max_payload` that NATS has by default
 
 
-def episodes(rows: Rows, asked: ListQuestion) -> Summaries:
+def episodes(rows: RowsAt, asked: ListQuestion) -> Summaries:
     chosen = rows.choose(asked)
     order, (onward, way) = "event, first" if asked.clock == "event" else "first", (">", "ASC")
     if asked.reverse:
@@ -38,7 +38,7 @@ def episodes(rows: Rows, asked: ListQuestion) -> Summaries:
     return {"episodes": page, "next": page[-1]["first"] if len(texts) > len(page) else None}
 
 
-def inbox(rows: Rows, asked: InboxQuestion) -> InboxPage:
+def inbox(rows: RowsAt, asked: InboxQuestion) -> InboxPage:
     where = f"{rows.is_waiting} AND {rows.choose(Among.model_construct(team=asked.team)).within}"
     counts = dict(rows.store.rows(f"SELECT kind, count(*) FROM waiting WHERE {where} GROUP BY 1"))
     where += f" AND kind = {literal(asked.kind)}" if asked.kind else ""
@@ -54,7 +54,7 @@ def inbox(rows: Rows, asked: InboxQuestion) -> InboxPage:
     return {"waiting": page, "counts": counts, "next": more}
 
 
-def by_team(rows: Rows, _: Nothing) -> TeamFigures:
+def by_team(rows: RowsAt, _: Nothing) -> TeamFigures:
     """An episode counts for each team that took a step in it."""
     query = """SELECT path, iif(finished, outcome, 'running'), count(*)
         FROM keys CROSS JOIN counts ON key = id CROSS JOIN episodes USING (first)

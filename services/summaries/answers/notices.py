@@ -14,7 +14,7 @@ from deedlog.answers.trends import Change, Dimension, Notice, Notices
 from deedlog.io.text import counted
 from prov_models.questions import CompareQuestion, Nothing
 from services.summaries.answers.trends import compare
-from services.summaries.choosing import Rows
+from services.summaries.choosing import RowsAt
 
 _OF_A_KIND = 500
 _MARKUP = re.compile(r"[<>&@\[\]*`~|\\]|(?<=:)//")  # what a chat would make a mention or a link of
@@ -33,12 +33,12 @@ _WAITS = {
 }
 
 
-def latest(rows: Rows, _: Nothing) -> Notices:
+def latest(rows: RowsAt, _: Nothing) -> Notices:
     kinds = (of_failures(rows), of_changes(rows), of_waiting(rows))
     return {"notices": [each for kind in kinds for each in islice(kind, _OF_A_KIND)]}
 
 
-def of_failures(rows: Rows) -> Iterator[Notice]:
+def of_failures(rows: RowsAt) -> Iterator[Notice]:
     query = """SELECT failure, count(*), sum(fault = 'recorded'), max(first) FROM episodes
         WHERE failure NOTNULL GROUP BY 1 ORDER BY min(first) DESC"""
     for id, count, recorded, first in rows.store.rows(query):
@@ -54,7 +54,7 @@ def of_failures(rows: Rows) -> Iterator[Notice]:
         yield Notice(id=f"failure/{id}", topic="failure", text=text, path=path, covers=[])
 
 
-def of_changes(rows: Rows) -> Iterator[Notice]:
+def of_changes(rows: RowsAt) -> Iterator[Notice]:
     """Those by week come last, since a change of model or the like shows there too."""
     for by in get_args(Dimension):
         asked = CompareQuestion.model_construct(by=by, clock="event")
@@ -84,7 +84,7 @@ def _change(by: str, change: Change) -> Notice:
     )
 
 
-def of_waiting(rows: Rows) -> Iterator[Notice]:
+def of_waiting(rows: RowsAt) -> Iterator[Notice]:
     """Runs that are uncertain after like failures are one notice."""
     query = f"""SELECT kind, name, record, failure FROM waiting CROSS JOIN kept USING (first)
         CROSS JOIN episodes USING (first) WHERE {rows.is_waiting} ORDER BY place DESC"""

@@ -15,7 +15,7 @@ from prov_models.packets.readiness import KINDS
 from prov_models.parts import Limits
 from prov_models.questions import AboutReliability, AcrossQuestion, Among, ReadinessQuestion
 from prov_models.summaries.counts import Key
-from services.summaries.choosing import Chosen, Rows, literal
+from services.summaries.choosing import Chosen, RowsAt, literal
 from services.summaries.store import column, parts_of, spelt
 
 _EXAMPLES = 5
@@ -27,7 +27,7 @@ _SPREADS = {
 }
 
 
-def across(rows: Rows, asked: AcrossQuestion) -> AttributionAcross:
+def across(rows: RowsAt, asked: AcrossQuestion) -> AttributionAcross:
     chosen, complete = rows.choose(asked).newest(asked.max_records, "records")
     store, census, most = rows.store, chosen.census(), Limits(MAX_LISTED)
     parties = store.sums((asked.level,), chosen.within, **_SPREADS)
@@ -87,7 +87,7 @@ def _conduct(name: str | None, sums: Counter[str]) -> Conduct:
     }
 
 
-def _pattern(rows: Rows, chosen: Chosen, key: Key, sums: Counter[str]) -> Recurring:
+def _pattern(rows: RowsAt, chosen: Chosen, key: Key, sums: Counter[str]) -> Recurring:
     kind, by, agents = key
     query = f"""SELECT {column("pattern", "example")} FROM counts WHERE key = ? AND {chosen.within}
         ORDER BY first DESC LIMIT {_EXAMPLES}"""
@@ -105,7 +105,7 @@ def _pattern(rows: Rows, chosen: Chosen, key: Key, sums: Counter[str]) -> Recurr
     )
 
 
-def reliability(rows: Rows, asked: AboutReliability) -> Reliability:
+def reliability(rows: RowsAt, asked: AboutReliability) -> Reliability:
     """One page of rows, by name. Only evaluated episodes count."""
     chosen = rows.choose(Among.model_construct(task=asked.task)).also("evaluated")
     after = literal(asked.after or "")
@@ -149,7 +149,7 @@ def _trials(chosen: Chosen) -> Trials:
     return found
 
 
-def readiness(rows: Rows, asked: ReadinessQuestion) -> Readiness:
+def readiness(rows: RowsAt, asked: ReadinessQuestion) -> Readiness:
     chosen, complete = rows.choose(asked.model_copy(update={"agent": None})).newest(asked.episodes)
 
     def sums(kind: str, **also: str) -> dict[str, list[tuple[Key, Counter[str]]]]:
@@ -174,7 +174,7 @@ def readiness(rows: Rows, asked: ReadinessQuestion) -> Readiness:
 
 
 def _agent(
-    rows: Rows,
+    rows: RowsAt,
     name: str,
     sums: Counter[str],
     used: list[tuple[Key, Counter[str]]],

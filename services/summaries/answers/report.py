@@ -30,17 +30,16 @@ from deedlog.log import Log
 from prov_models.evaluation import cohorts
 from prov_models.evaluation.intervals import wilson
 from prov_models.gate.policy import Rules
-from prov_models.packets.facts import HeldPacket
 from prov_models.packets.resources import UNITS
 from prov_models.questions import Among, Nothing, ReportScope
 from prov_models.summaries.counts import MEASURES
-from services.summaries.choosing import Chosen, Rows
+from services.summaries.choosing import Chosen, RowsAt
 from services.summaries.store import column, spelt
 
 MAX_LISTED = 200
 
 
-def figures(rows: Rows, scope: ReportScope) -> Surveyed:
+def figures(rows: RowsAt, scope: ReportScope) -> Surveyed:
     log, chosen = rows.log, rows.choose(scope)
     start, stop = log.period(scope.since, scope.until)
     whenever = rows.choose(Among.model_construct(task=scope.task, team=scope.team))
@@ -51,7 +50,7 @@ def figures(rows: Rows, scope: ReportScope) -> Surveyed:
         "checkpoint": rows.checkpoint,
         "scope": dict(scope) | {"start": start, "stop": stop},
         "volume": _counted(chosen, volume),
-        "gates": _gates(rows, chosen, volume),
+        "gates": _gates(chosen, volume),
         "parity": _parity(chosen, scope.min_group),
         "resources": _resources(chosen),
         "oversight": _oversight(rows, f"{reviews} AND record >= {start}", volume["reviewed"]),
@@ -62,7 +61,7 @@ def figures(rows: Rows, scope: ReportScope) -> Surveyed:
     }
 
 
-def totals(rows: Rows, _: Nothing) -> Json:
+def totals(rows: RowsAt, _: Nothing) -> Json:
     chosen = rows.choose(Among.model_construct())
     volume, outcomes = _volume(chosen), chosen.outcomes()
     used = {name: each["reported"] for name, each in _resources(chosen).items()}
@@ -99,16 +98,18 @@ def _counted(chosen: Chosen, volume: Counter[str]) -> Volume:
     )
 
 
-def _gates(rows: Rows, chosen: Chosen, volume: Counter[str]) -> Gates:
-    store = rows.store
+def _gates(chosen: Chosen, volume: Counter[str]) -> Gates:
+    store = chosen.store
     policies, checks = store.sums(("gate",), chosen.within), store.sums(("check",), chosen.within)
-    query = f"""SELECT first FROM keys CROSS JOIN counts ON key = id WHERE path GLOB ?
-        AND {column("gate", "failed")} AND {chosen.within} ORDER BY first LIMIT {MAX_LISTED}"""
+    query = f"""SELECT first, {column("gate", "example")} FROM keys CROSS JOIN counts ON key = id
+        WHERE path GLOB ? AND {column("gate", "failed")} AND {chosen.within}
+        ORDER BY first LIMIT {MAX_LISTED}"""
+    has_failed = f"SELECT {column('check', 'failed')} FROM counts WHERE key = ? AND first = ?"
+    ids = {name: store.key_id(("check", name)) for name in Rules.model_fields}
     listed = []
-    for name in map(store.name, store.column(query, spelt(["gate"]) + "*")):
-        packet = HeldPacket.holding(rows.log, name)
-        assert packet and packet.record, "the row was made from it"
-        listed.append({"episode": name, "index": packet.record.index, "checks": packet.blocking})
+    for first, index in store.rows(query, [spelt(["gate"]) + "*"]):
+        failed = [name for name, id in ids.items() if store.one(has_failed, id, first)]
+        listed.append({"episode": store.name(first), "index": index, "checks": failed})
     return {
         "passed": sum(each["passed"] for each in policies.values()),
         "failed": sum(each["failed"] for each in policies.values()),
@@ -119,7 +120,7 @@ def _gates(rows: Rows, chosen: Chosen, volume: Counter[str]) -> Gates:
             for name in Rules.model_fields
             if (name,) in checks
         ],
-        "policies": {digest: each.total() for (digest,), each in policies.items()},
+        "policies": {digest: n["passed"] + n["failed"] for (digest,), n in policies.items()},
         "listed": listed,
     }
 
@@ -152,7 +153,7 @@ def _resources(chosen: Chosen) -> dict[str, Consumed]:
     return found
 
 
-def _oversight(rows: Rows, reviews: str, reviewed: int) -> Oversight:
+def _oversight(rows: RowsAt, reviews: str, reviewed: int) -> Oversight:
     query = f"SELECT name, count(*), sum(by_person) FROM {reviews} GROUP BY 1 ORDER BY 2 DESC, 1"
     found = [each for each in rows.store.rows(query) if each[0] not in REQUESTS]
     return {
@@ -162,7 +163,7 @@ def _oversight(rows: Rows, reviews: str, reviewed: int) -> Oversight:
     }
 
 
-def _filings(rows: Rows, requests: str, start: int) -> Filings:
+def _filings(rows: RowsAt, requests: str, start: int) -> Filings:
     """Those from before the period count too while they are open."""
     requests += f" AND (record >= {start} OR is_open)"
     [counts] = rows.store.rows(

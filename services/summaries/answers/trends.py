@@ -12,7 +12,7 @@ from prov_models.evaluation.intervals import Moments, wilson
 from prov_models.questions import CompareQuestion, FailuresQuestion
 from prov_models.summaries import changes
 from prov_models.summaries.prices import cost_basis
-from services.summaries.choosing import Chosen, Rows, literal
+from services.summaries.choosing import Chosen, RowsAt, literal
 
 _NEW_FOR = timedelta(days=7)
 _DAWN = datetime.min.replace(tzinfo=UTC) + _NEW_FOR
@@ -28,7 +28,7 @@ def _period(clock: str, by: str) -> str:
     return day if by == "day" else f"date({day}, '-6 days', 'weekday 1')"
 
 
-def failures(rows: Rows, asked: FailuresQuestion) -> Failures:
+def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
     chosen, clock = rows.choose(asked), asked.clock
     census = chosen.census()
     days = dict(chosen.also("finished").select(f"{_period(clock, 'day')}, count(*)", "GROUP BY 1"))
@@ -80,7 +80,7 @@ def _monday(day: str) -> str:
     return str(at - timedelta(days=at.weekday()))
 
 
-def _about(rows: Rows, first: int) -> dict[str, Any]:
+def _about(rows: RowsAt, first: int) -> dict[str, Any]:
     """The message is read from the log, so that the rows hold none."""
     fault: Any = rows.store.listed(first)["fault"] or {}
     step = rows.log.record(fault["index"]) if fault else None
@@ -107,7 +107,7 @@ def _direction(points: list[TrendPoint], groups: int) -> Literal["up", "down"] |
     return "up" if after.mean > before.mean else "down"
 
 
-def compare(rows: Rows, asked: CompareQuestion) -> Comparison:
+def compare(rows: RowsAt, asked: CompareQuestion) -> Comparison:
     found = _compared(rows.choose(asked), asked.by)
     latest = found[-_COMPARED:]
     samples = [sample for row, sample in latest if row["name"] is not None]

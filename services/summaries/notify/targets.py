@@ -26,13 +26,13 @@ _PREFIX = "whsec_"
 
 
 @dataclass(frozen=True)
-class Receiver:
+class Addressee:
     id: str
     called: str
     send: Send
 
 
-def targets_of(settings: SummariesSettings) -> list[Receiver]:
+def targets_of(settings: SummariesSettings) -> list[Addressee]:
     text = settings.notify.get_secret_value().strip(", \n") if settings.notify else ""
     urls = re.split(r"[\s,]+(?=\w+://)", text) if text else []  # Apprise's have commas inside
     found = []
@@ -44,7 +44,7 @@ def targets_of(settings: SummariesSettings) -> list[Receiver]:
             if scheme in ("http", "https")
             else _apprise(url, called)
         )
-        found.append(Receiver(sha256(url.encode()).hexdigest()[:16], called, send))
+        found.append(Addressee(sha256(url.encode()).hexdigest()[:16], called, send))
     return found
 
 

@@ -18,10 +18,10 @@ from deedlog.http.transport import DEFAULT_URL
 from services.runtime.bus import Bus
 from services.runtime.jobs import Job
 from services.summaries.answers import notices
-from services.summaries.choosing import Rows
+from services.summaries.choosing import RowsAt
 from services.summaries.keeper import Keeper
 from services.summaries.notify.outbox import Postbox
-from services.summaries.notify.targets import Receiver
+from services.summaries.notify.targets import Addressee
 from services.summaries.settings import SummariesSettings
 
 _LISTED = 10
@@ -62,7 +62,7 @@ class Pace:
 
 class Notifier:
     def __init__(
-        self, settings: SummariesSettings, bus: Bus, keeper: Keeper, receivers: Sequence[Receiver]
+        self, settings: SummariesSettings, bus: Bus, keeper: Keeper, receivers: Sequence[Addressee]
     ) -> None:
         self._settings = settings
         self._bus = bus
@@ -96,7 +96,7 @@ class Notifier:
                 receivers = [each.id for each in self._receivers]
                 await asyncio.to_thread(self.box.post, news, receivers, f"msg_{uuid4().hex}", body)
 
-    def _news(self, rows: Rows) -> list[Notice]:
+    def _news(self, rows: RowsAt) -> list[Notice]:
         began = time.thread_time()
         if self._seen[0] != rows.log.size():
             self._seen = rows.log.size(), [*notices.of_failures(rows), *notices.of_changes(rows)]
@@ -111,7 +111,7 @@ class Notifier:
             return (self._settings.follow or DEFAULT_URL).rstrip("/")
         return str(gateway["url"])
 
-    async def _keep_sending(self, receiver: Receiver) -> None:
+    async def _keep_sending(self, receiver: Addressee) -> None:
         while True:
             if not (letter := await asyncio.to_thread(self.box.next_for, receiver.id)):
                 await asyncio.sleep(0.5)

@@ -1,8 +1,5 @@
 import pytest
-from prov_models.attribution.across import across
 
-from prov_models.episodes.assembly import Episodes
-from prov_models.questions import AcrossQuestion
 from tests.prov_models.attribution.runs import (
     ask,
     end,
@@ -13,6 +10,7 @@ from tests.prov_models.attribution.runs import (
     start,
     step,
 )
+from tests.support.rows import across
 
 
 def hands(id, agent, to, *parents, type="delegation", **fields):
@@ -37,7 +35,7 @@ LOG = log_of(
 
 
 def survey(**asked):
-    answer = across(Episodes(LOG), AcrossQuestion(**asked))
+    answer = across(LOG, **asked)
     return answer, {row["name"]: row for row in answer["rows"]}
 
 
@@ -117,5 +115,5 @@ def test_an_error_that_its_publisher_guessed_is_not_a_recorded_fault(guessed, ba
     events = [failed("1", "a", inferred=guessed), step("2", "b", "1"), end("error", "2")]
     fault = ask(*events)["fault"]
     assert (fault["event"], fault["basis"]) == ("1", basis)
-    first, _ = across(Episodes(log_of(*events)), AcrossQuestion(level="agent"))["rows"]
+    first, _ = across(log_of(*events), level="agent")["rows"]
     assert first[f"originated_{basis}"] == first["failures_originated"] == 1

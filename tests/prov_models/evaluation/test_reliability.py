@@ -1,10 +1,11 @@
 import random
+from collections import Counter
 from itertools import combinations
 
 import pytest
 
 from prov_models.evaluation import intervals
-from prov_models.evaluation.reliability import Trial, pass_k, summarise
+from prov_models.evaluation.reliability import Trials, pass_k
 
 
 def test_intervals_agree_with_published_values():
@@ -34,10 +35,9 @@ def test_pass_k_is_the_share_of_all_draws_that_succeed_throughout(k):
 
 
 def test_a_steady_team_and_an_erratic_one_with_one_mean_look_different():
-    steady = [Trial(task, task, 0.7, False) for task in ("ok", "error") for _ in range(4)]
-    mixed = [("ok", 1.0), ("error", 0.4)] * 2
-    erratic = [Trial(task, *each, False) for task in "ab" for each in mixed]
-    steady, erratic = summarise("a", steady, 3), summarise("b", erratic, 3)
+    outcomes = Counter(ok=4, error=4)
+    steady = Trials(outcomes, 0, Counter({0.7: 8}), Counter([(4, 4), (0, 4)])).to_json("a", 3)
+    erratic = Trials(outcomes, 0, Counter({1.0: 4, 0.4: 4}), Counter({(2, 4): 2})).to_json("b", 3)
     assert steady["success_rate"] == erratic["success_rate"]
     assert steady["pei"]["value"] == pytest.approx(erratic["pei"]["value"])
     assert (steady["pass_k"][2]["value"], erratic["pass_k"][2]["value"]) == (0.5, 0)

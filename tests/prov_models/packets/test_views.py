@@ -3,7 +3,6 @@ import copy
 import pytest
 from jsonschema import ValidationError
 from markdown_it import MarkdownIt
-from prov_models.reports.figures import ReportScope, Survey
 
 from deedlog.bundles import verify_bundle
 from deedlog.errors import NotFound, VerificationFailed
@@ -12,14 +11,16 @@ from deedlog.format.acts import Erasure
 from deedlog.log import Selection
 from deedlog.verify.packets import verify_packet
 from ledger.custody.bundling import make_bundle
-from prov_models.episodes.assembly import Episodes
 from prov_models.packets.public import suppressed
-from prov_models.packets.readiness import readiness
+from prov_models.questions import ReadinessQuestion, ReportScope
 from prov_models.reports.requirements import requirements
 from services.importer.memory import read_log
 from services.pages import blocks, packet_layout
+from services.summaries.answers.parties import readiness
+from services.summaries.answers.report import figures
 from tests.prov_models.packets.runs import FAILING, MARKER, VIOLATION, cohort, review, sound, tool
 from tests.support.harness import data_folder
+from tests.support.rows import rows_of
 
 VIEWS = ("user", "developer", "auditor", "regulator", "public")
 
@@ -113,7 +114,7 @@ def test_what_a_publisher_guessed_is_shown_as_a_guess(packets, validator, guesse
 
 def test_a_persons_review_is_told_from_a_programs(packets):
     def told():
-        report = Survey(packets.log, ReportScope()).figures()
+        report = figures(rows_of(packets.log), ReportScope())
         views = [texts(packets.view("e", view))[1] for view in ("user", "regulator")]
         return report["oversight"]["by_people"], *views
 
@@ -129,7 +130,7 @@ def test_the_report_points_to_altered_evidence_and_to_a_gap_between_cohorts(pack
     def missing():
         return [
             w
-            for row in requirements(Survey(packets.log, ReportScope()).figures())
+            for row in requirements(figures(rows_of(packets.log), ReportScope()))
             for w in row["missing"]
         ]
 
@@ -269,7 +270,7 @@ def test_readiness_shows_what_is_recorded_undeclared_and_read_in_error(packets):
     packets.publish(sound("second", read, look={"data": None}))
 
     def agents():
-        return readiness(Episodes(packets.log), ["first", "second"], None)
+        return readiness(rows_of(packets.log), ReadinessQuestion())["agents"]
 
     biller, planner = agents()
     assert [kind for kind, has in biller["records"].items() if not has] == ["plans", "policies"]

@@ -206,7 +206,7 @@ def test_memory_survives_doctoring_damage_and_a_change_of_model(tmp_path):
 
     with closing(sqlite3.connect(folder / "memory.db")) as db, db:
         db.execute("UPDATE runs SET certified = 1, pei = 9, text = 1 WHERE episode != 'good'")
-        db.execute("INSERT INTO runs VALUES ('ghost', 2, 1, NULL, 'ok', 9, 1, 1)")
+        db.execute("INSERT INTO runs VALUES ('ghost', 2, 1, NULL, 9, 1, 1)")
     first = restarted()
 
     settings = EvaluatorSettings()

@@ -125,6 +125,8 @@ def test_each_method_of_the_client_gives_the_type_that_it_states(ledger):
         "readiness",
     ]:
         ask(name)
+    for name in ("failures", "compare", "inbox", "notices"):
+        assert ask(name)
     ask("find", MARKER)
     ask("lineage", "memory:sound", forward=True)
     ask("lineage", "memory:sound")

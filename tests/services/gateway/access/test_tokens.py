@@ -132,8 +132,11 @@ def test_a_reviewer_posts_only_reviews(call):
     assert [each["status"] for each in mixed["receipts"]] == ["rejected", "recorded"]
 
 
-@pytest.mark.parametrize("name", [*SERVICES, "operator", "http", "Bridge", "a.b", "*", ""])
+@pytest.mark.parametrize(
+    "name", [*sorted({*SERVICES} - {"summaries"}), "operator", "http", "Bridge", "a.b", "*", ""]
+)
 def test_a_services_name_is_given_to_nobody(tmp_path, name):
+    """The summaries publish nothing, and a publisher may have had that name before them."""
     with pytest.raises(InvalidInput):
         token_for(tmp_path, "publisher", name)
     assert not Grants(Folder(tmp_path)).refresh().locked

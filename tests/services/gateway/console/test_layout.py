@@ -11,7 +11,6 @@ from deedlog.format import times
 from deedlog.format.records import Record
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
-from services.gateway import listing
 from services.gateway.console import records, wording
 from services.gateway.console.overview import over_time
 from services.gateway.console.swimlanes import LANE, ROW, Box, Edge, Lane, draw
@@ -66,9 +65,7 @@ def test_an_agent_has_one_lane_and_a_team_keeps_its_lanes_together():
 @given(st.lists(st.integers(0, 10**9), min_size=1))
 def test_the_chart_counts_every_episode_in_its_own_period(seconds):
     began = [datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=each) for each in seconds]
-    rows = [
-        {"first_recorded_at": times.stamp(at), "outcome": "ok", "certified": False} for at in began
-    ]
+    rows = [{"began": times.stamp(at), "outcome": "ok", "certified": False} for at in began]
     bars = over_time(rows)
     assert len(bars) <= 30 and sum(bar.total for bar in bars) == len(began)
     for bar in bars:
@@ -94,9 +91,3 @@ def test_a_damaged_record_is_not_vouched_for(tmp_path):
     ):
         shown = records.inspect(log, Record(sound.index, leaf, sound.salt, content), None)
         assert shown.damage and shown.covered_by is None
-
-
-def test_a_page_of_episodes_ends_once_it_has_read_enough(tmp_path):
-    write_log(tmp_path, [event for name in "abc" for event in runs.short_run(name)])
-    found = listing.page(Reader(Folder(tmp_path).database), listing.EpisodeFilter(), max_records=4)
-    assert [each["episode"] for each in found["episodes"]] == ["a", "b"] and found["next"]

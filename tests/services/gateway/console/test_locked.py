@@ -79,7 +79,7 @@ def test_pages_render_and_say_what_is_unavailable(locked, page):
     expect(page.locator(".notice")).to_contain_text("Unavailable: graph, evaluator, explainer")
     for path, missing in {
         "/episodes/secret": ["Attribution", "The search for precedents", "The evaluation"],
-        "/teams": ["Attribution", "Reliability"],
+        "/teams": [],  # the gateway keeps the rows itself
         "/lineage?artifact=any": ["The lineage"],
         "/query?name=findings": ["The result"],
     }.items():

@@ -1,0 +1,123 @@
+"""What waits for a person, and how they hear of it."""
+
+import base64
+import json
+import os
+import signal
+
+import nats
+import pytest
+
+from deedlog.errors import Misconfigured
+from services.summaries.notify.targets import targets_of
+from services.summaries.notify.telling import Pace
+from services.summaries.settings import SummariesSettings
+from tests.prov_models.evaluation.runs import GOAL, failed, run
+from tests.prov_models.packets.runs import sound
+from tests.support.harness import Running, eventually
+from tests.support.receiver import receiver
+
+
+def waiting(ledger):
+    ledger.client.settle()
+    return {(each["episode"], each["kind"]) for each in ledger.json("inbox")["waiting"]}
+
+
+def test_each_kind_waits_until_someone_deals_with_it_and_is_told_through_a_restart(tmp_path):
+    with receiver() as hook, receiver() as chat:
+        hook.is_down = True
+        urls = f"{hook.url}, json://127.0.0.1:{chat.server_port}/?+a=1,2"
+        env = {"DEEDLOG_NOTIFY": urls, "DEEDLOG_NOTIFY_AFTER": 0}
+        with Running(
+            tmp_path / "data", "ledger,gateway,evaluator,explainer,summaries", env
+        ) as ledger:
+            client = ledger.client
+            hook.key = base64.b64decode((ledger.dir / "access/notify.secret").read_text()[6:])
+            ledger.publish([*sound("appealed"), *sound("blocked")])
+            ledger.publish(run("unsure", {"type": "decision", "confidence": 0.1}, goal="Juggle"))
+            ledger.publish(
+                [
+                    *run("silent", "load", outcome=None),
+                    {"episode": "who", "id": "1", "type": "agent.declared", "agent": "a"},
+                ]
+            )
+            asked = [client.review("appealed", name=it)["id"] for it in ("appeal", "incident")]
+            assert not client.gate("blocked", cites=["doc:invented"])
+            expected = {
+                ("appealed", "appeal"),
+                ("appealed", "incident"),
+                ("blocked", "gate"),
+                ("unsure", "uncertain"),
+            }
+            assert waiting(ledger) == expected
+            client.set_thresholds(stale_after=0.01)
+            assert waiting(ledger) == expected | {("silent", "stale")}
+            assert [each["episode"] for each in client.episodes(waiting="stale")] == ["silent"]
+            assert len(list(client.pages("/v1/inbox", "waiting", limit=2))) == 5
+
+            eventually(lambda: len(chat.unsigned) >= 5 and hook.turned_away)
+            assert any("/episodes/blocked" in each["message"] for each in chat.unsigned)
+            os.kill(ledger.children()["summaries"], signal.SIGKILL)
+            hook.is_down = False
+            eventually(lambda: len(hook.messages) == 5)
+            assert sorted(hook.topics()) == [
+                f"deedlog.{it}" for it in ("appeal", "gate", "incident", "stale", "uncertain")
+            ]
+            assert set(hook.turned_away) <= set(hook.messages)
+            assert str(hook.server_port) not in ledger.output.read_text().replace(ledger.url, "")
+
+            client.review("appealed", "ok", name="approval", parents=asked)
+            assert client.gate("blocked")
+            client.review("unsure", "ok")
+            client.review("silent", "error")
+            assert waiting(ledger) == set()
+
+
+def test_an_explanation_made_without_memory_is_made_again_when_that_returns(tmp_path):
+    with Running(tmp_path / "data", "ledger,gateway,evaluator") as ledger:
+        ledger.publish(run("good", "load", optimal_steps=1))
+        assert ledger.client.evaluation("good")["certified"]
+    with Running(tmp_path / "data", "ledger,gateway,explainer") as ledger:
+        ledger.publish(run("unsure", {"type": "decision", "confidence": 0.1}, outcome=None))
+        assert ledger.client.explain("unsure")["memory"] == "unavailable"
+        assert waiting(ledger) == {("unsure", "uncertain")}
+    with Running(tmp_path / "data", "ledger,gateway,evaluator,explainer") as ledger:
+        eventually(lambda: len(list(ledger.client.explanations("unsure"))) == 4)
+        again = list(ledger.client.explanations("unsure"))[2:]
+        assert sorted(
+            (it["trigger"], it["memory"], it["precedents"][0]["episode"]) for it in again
+        ) == [
+            ("asked", "ready", "good"),
+            ("confidence", "ready", "good"),
+        ]
+        assert waiting(ledger) == set()
+
+
+async def test_a_gateway_with_no_follower_answers_on_the_bus_too(tmp_path):
+    with Running(tmp_path / "data") as ledger:
+        ledger.publish(run("bad", failed("load"), outcome="error", goal=GOAL))
+        assert ledger.client.failures()["groups"][0]["episodes"] == ["bad"]
+        async with await nats.connect(ledger.nats) as bus:
+            reply = await bus.request("deedlog.main.query.reliability", b"{}", 60)
+        assert json.loads(reply.data) == {"level": "task", "rows": [], "next": None}
+
+
+def test_a_topic_that_keeps_having_news_slows_down_and_one_that_rested_does_not():
+    pace = Pace(5)
+    assert [now for now in range(600) if pace.is_due(now)] == [5, 15, 35, 75, 155, 315]
+    pace = Pace(5)
+    assert [now for now in (*range(16), *range(500, 510)) if pace.is_due(now)] == [5, 15, 505]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"notify": "hooks.example/SECRET"}, "URL 1 of notify .no scheme. is not a URL"),
+        ({"notify": "http://127.0.0.1/a,http:///SECRET"}, "URL 2 of notify .http. names no host"),
+        ({"notify": "http://127.0.0.1/a", "notify_secret": "my SECRET word"}, "in base64"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused_and_not_repeated(tmp_path, given, cause):
+    with pytest.raises(Misconfigured, match=cause) as refusal:
+        targets_of(SummariesSettings(dir=tmp_path, **given))
+    assert "SECRET" not in str(refusal.value)

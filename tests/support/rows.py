@@ -1,0 +1,28 @@
+"""The summaries' rows over any log, with no server."""
+
+import pytest
+
+from prov_models.questions import AcrossQuestion, ListQuestion
+from services.summaries.answers import lists, parties
+from services.summaries.choosing import RowsAt
+from services.summaries.keeper import advance
+from services.summaries.store import RowStore
+
+
+def rows_of(log, store=None):
+    """A `store` goes on from where it stood."""
+    store, log = store or RowStore(), log.at()
+    advance(store, log, store.position, lambda index: pytest.fail(f"record {index} is passed over"))
+    return RowsAt(store, log, "")
+
+
+def across(log, **asked):
+    return parties.across(rows_of(log), AcrossQuestion(**asked))
+
+
+def listed(rows, **asked):
+    return lists.episodes(rows, ListQuestion(**{"limit": 1000} | asked))["episodes"]
+
+
+def names(rows, **asked):
+    return [each["episode"] for each in listed(rows, **asked)]
