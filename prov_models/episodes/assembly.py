@@ -12,9 +12,18 @@ from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, is_run
 from prov_models.episodes.conclusions import LINK, ends_of, kind_of
 from prov_models.episodes.draft import Draft, corrections
-from prov_models.episodes.model import EpisodeGraph, Finding, Link, Node, Party, Place, Use
+from prov_models.episodes.model import (
+    EpisodeGraph,
+    Finding,
+    Link,
+    Node,
+    Party,
+    Place,
+    Use,
+    is_request,
+)
 from prov_models.episodes.recovery import find_repairs
-from prov_models.episodes.versions import Versions
+from prov_models.episodes.versions import MetVersions, Versions
 
 _CACHED_EPISODES = 64
 
@@ -107,6 +116,7 @@ class _Assembler:
         declarations = cache(lambda agent: self._declarations(agent, records))
         said: dict[str | None, Party] = {}
         nodes = {}
+        met = MetVersions() if any(it.event.cites for it in records) else None
         for id in draft.order:
             record = draft.live[id]
             event = record.event
@@ -125,6 +135,7 @@ class _Assembler:
                 uses.append(Use(artifact, link))
                 if link and (link.to not in links or links[link.to].inferred > link.inferred):
                     links[link.to] = link
+            cited = met.follow(record, uses, versions, is_named) if met else ()
 
             _, role, team = said.get(event.agent, Party(None, None, None))
             party = Party(event.agent, event.role or role, event.team or team)
@@ -136,7 +147,7 @@ class _Assembler:
                 role, team = party.role or declared.event.role, party.team or declared.event.team
                 party = Party(event.agent, role, team)
             nodes[id] = Node(
-                record, party, tuple(links.values()), tuple(uses), tuple(missing), declared
+                record, party, tuple(links.values()), tuple(uses), tuple(missing), declared, cited
             )
         return nodes
 
@@ -166,9 +177,15 @@ def _in_force(declarations: Sequence[Record], index: int) -> Record | None:
 
 
 def _verdict(nodes: Mapping[str, Node], end: Node | None) -> Node | None:
+    requests = {node.place for node in nodes.values() if is_request(node.event)}
+
     def judges_the_episode(review: Node) -> bool:
-        named = (link.to for link in review.links if link.via == "parent")
-        return not review.event.parents or (end is not None and end.place in named)
+        named = [link.to for link in review.links if link.via == "parent"]
+        if not review.event.parents or (end and end.place in named):
+            return True
+        # With no end to name, the answer to an appeal or an incident is about the whole.
+        is_early = end is None or review.index < end.index
+        return is_early and not review.missing and requests.issuperset(named)
 
     # Of two verdicts the one recorded later holds, however their parents arrived.
     reviews = [node for node in nodes.values() if node.is_verdict and judges_the_episode(node)]

@@ -62,7 +62,7 @@ class Link:
 
 @dataclass(frozen=True, slots=True)
 class Use:
-    """An artifact that a step used, and the event that produced that version, if one did."""
+    """An artifact that a step used or cited, and the event that produced that version, if any."""
 
     artifact: Artifact
     producer: Link | None
@@ -78,6 +78,7 @@ class Node:
     uses: tuple[Use, ...]
     missing: tuple[Place, ...]  # parents that the log does not hold
     declaration: Record | None  # the `agent.declared` in force for its agent
+    citations: tuple[Use, ...] = ()
     # These follow from the record, and are kept because every walk of the graph reads them.
     event: Event = field(init=False, compare=False)
     place: Place = field(init=False, compare=False)
@@ -202,10 +203,20 @@ class EpisodeGraph:
 
     @cached_property
     def open_requests(self) -> list[Node]:
-        """Appeals and incidents that no review has named yet."""
-        reviews = self.of_type("review")
-        named = {link.to for review in reviews for link in review.links if link.via == "parent"}
-        return [each for each in reviews if each.event.name in REQUESTS and each.place not in named]
+        """Appeals and incidents that no review has answered yet."""
+        requests = (each for each in self.nodes.values() if is_request(each.event))
+        return [each for each in requests if each.place not in self.answers]
+
+    @cached_property
+    def answers(self) -> dict[Place, Node]:
+        """For what reviews name, the last of them. A request answers nothing."""
+        reviews = sorted(self.of_type("review"), key=lambda each: each.index)
+        return {
+            link.to: review
+            for review in reviews
+            for link in review.links
+            if link.via == "parent" and not is_request(review.event)
+        }
 
     @cached_property
     def usage(self) -> dict[str, float]:
@@ -231,6 +242,10 @@ class EpisodeGraph:
 
 def is_override(event: Event) -> bool:
     return event.type == "review" and event.name == "override" and event.status == "ok"
+
+
+def is_request(event: Event) -> bool:
+    return event.type == "review" and event.name in REQUESTS
 
 
 def is_verdict(event: Event) -> bool:

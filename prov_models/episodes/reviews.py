@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from deedlog.format.records import Record
 from prov_models.episodes.model import (
     EpisodeGraph,
+    Node,
     Place,
     Recovery,
     ids_in,
     is_override,
+    is_request,
     is_verdict,
 )
+
+_RULINGS = ("approval", "confirmation", "override")  # these are one check, so the last holds
 
 
 def verdicts(episode: EpisodeGraph) -> dict[str, list[Record]]:
@@ -27,16 +31,23 @@ def verdicts(episode: EpisodeGraph) -> dict[str, list[Record]]:
             judged.append((record, [node.id for node in named if node]))
     found = defaultdict(list)
     for record, ids in sorted(judged, key=lambda each: each[0].index):
-        for id in dict.fromkeys(ids):
+        for id in dict.fromkeys(_judged(episode, ids)):
             found[id].append(record)
     return dict(found)
+
+
+def _judged(episode: EpisodeGraph, named: list[str]) -> list[str]:
+    """To name a request is to answer it. A verdict that names nothing else is on the episode."""
+    work = [id for id in named if not is_request(episode.nodes[id].event)]
+    return [episode.end.id] if named and not work and episode.end else work
 
 
 def standing(reviews: Iterable[Record]) -> list[Record]:
     """Of one thing's reviews, the failed ones that no override or repeat of that check lifted."""
     failed: dict[object, list[Record]] = defaultdict(list)
     for review in reviews:
-        check = review.event.name or review.event.agent
+        name = review.event.name
+        check = _RULINGS if name in _RULINGS else name or review.event.agent
         if review.event.status == "error":
             failed[check].append(review)
         elif is_override(review.event):
@@ -60,6 +71,12 @@ def unanswered(episode: EpisodeGraph, reviews: Iterable[Record]) -> list[Record]
     return [it for it in left if Place(it.event.episode, it.event.id) not in episode.answered]
 
 
+def _only_answers(episode: EpisodeGraph, review: Node) -> bool:
+    named = [link.to for link in review.links if link.via == "parent"]
+    own = [at.id for at in named if at.episode == episode.name]
+    return not review.missing and own == [at.id for at in named] and not _judged(episode, own)
+
+
 def failed_reviews(episode: EpisodeGraph) -> dict[str | None, Record]:
     """The failed reviews that nothing recorded has lifted, by what they judge. None is all."""
     end = episode.end.id if episode.end else None
@@ -67,7 +84,8 @@ def failed_reviews(episode: EpisodeGraph) -> dict[str | None, Record]:
     for node in episode.nodes.values():
         if node.is_verdict:
             absent = [at.id for at in node.missing if at.episode == episode.name]
-            for id in absent if node.event.parents else [end]:
+            is_of_all = not node.event.parents or (not end and _only_answers(episode, node))
+            for id in [end] if is_of_all else absent:
                 judged[id].append(node.record)
     found: dict[str | None, Record] = {}
     for id, reviews in judged.items():

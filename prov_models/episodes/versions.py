@@ -1,13 +1,14 @@
-"""Which event of another episode produced the version of an artifact that a step used."""
+"""Which event produced the version of an artifact that a step cited, or used from elsewhere."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from deedlog.events import Artifact
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag
 from prov_models.episodes.draft import Draft
-from prov_models.episodes.model import Link, Place
+from prov_models.episodes.model import Link, Place, Use
 from prov_models.episodes.ordering import components
 
 _CANDIDATES = 4  # versions tried for one use, should the nearest be the step's descendants
@@ -89,6 +90,37 @@ class Versions:
             if (place.id, artifact) not in draft.producers:
                 found = self._find(record, artifact)
                 yield from (_place(each) for each in found if forward or each.index < record.index)
+
+
+class MetVersions:
+    """A citation is of the version that its episode last read or made, or else as a use is."""
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[str, str | None], Link | None] = {}
+
+    def follow(
+        self, record: Record, uses: Sequence[Use], versions: Versions, is_named: bool
+    ) -> tuple[Use, ...]:
+        """The citations of the episode's next event."""
+        for use in uses:
+            self._meet(use.artifact, use.producer)
+        cited = tuple(
+            Use(
+                it,
+                self._last[key] if key in self._last else versions.producer(record, it, is_named),
+            )
+            for it in dict.fromkeys(record.event.cites)
+            for key in [(it.id, it.sha256)]
+        )
+        for artifact in record.event.generated:
+            self._meet(artifact, Link(_place(record), "artifact", False))
+        return cited
+
+    def _meet(self, artifact: Artifact, link: Link | None) -> None:
+        for key in {(artifact.id, artifact.sha256), (artifact.id, None)}:
+            before = self._last.get(key, link)
+            is_sure = link and before and before.to == link.to and not before.inferred
+            self._last[key] = link if is_sure or not link else replace(link, inferred=True)
 
 
 def _place(record: Record) -> Place:

@@ -76,9 +76,11 @@ def is_due(
     if recorded is None:
         return episode.is_finished
     facts = recorded.facts
-    # Method 1 let any later review lift a failed one. What it got wrong is evaluated again.
+    # Earlier methods lifted failed reviews by other rules. What they got wrong is evaluated again.
     was_failed = "failed_review" in facts["reasons"]
-    if facts["method"] < 2 and was_failed != bool(failed_reviews(episode)):
+    if facts["method"] < METHOD and (
+        was_failed != bool(failed_reviews(episode)) or facts["outcome"] != episode.outcome
+    ):
         return True
     awaits_history = alike and facts["outcome"] == "ok" and facts["optimal"] is None
     if awaits_history and like_successes(log, episode, alike):

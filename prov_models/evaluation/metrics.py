@@ -105,7 +105,7 @@ def is_passed_early(episode: EpisodeGraph) -> bool:
     end, verdict = episode.end, episode.verdict
     if not (end and end.failed and verdict and episode.outcome == "ok"):
         return False
-    return not verdict.event.parents and verdict.index < end.index
+    return verdict.index < end.index and all(link.to != end.place for link in verdict.links)
 
 
 def tool_sequence(episode: EpisodeGraph) -> tuple[str, ...]:

@@ -80,6 +80,7 @@ class _Mapping:
             subject = iri("event", episode.name, node.id)
             self._event(subject, node)
             self._fields(subject, node.event)
+            self._citations(subject, node)
             self._responsibility(subject, node)
             self._products(subject, node, self._dependencies(subject, node))
         for record in episode.records:
@@ -151,8 +152,6 @@ class _Mapping:
         for predicate, value in (("dl:steps", event.steps), ("dl:expected", event.expected)):
             if value is not None:
                 self._add(subject, predicate, literal(json.dumps(value, ensure_ascii=False)))
-        for artifact in event.cites:
-            self._add(subject, "dl:cites", self._shared.artifact(artifact))
         self._names(subject, "dl:to", "agent", event.to)
         if event.type == "policy":
             self._names(subject, "dl:policy", "policy", [event.name])
@@ -164,6 +163,17 @@ class _Mapping:
             self._names(subject, "dl:declaredModel", "model", [event.model])
             self._names(subject, "dl:declaredTool", "tool", event.tools or ())
             self._names(subject, "dl:declaredPolicy", "policy", event.policies or ())
+
+    def _citations(self, subject: str, node: Node) -> None:
+        guessed = "cites" in node.event.inferred
+        for cited in node.citations:
+            artifact, maker = cited.artifact, cited.producer
+            named = {self._shared.artifact(artifact): guessed}
+            self._relate(subject, "dl:cites", "dl:inferredCitation", named)
+            if maker:
+                version = self._product(self._context.record(maker.to), artifact.id)
+                named = {version: guessed or maker.inferred}
+                self._relate(subject, "dl:citesVersion", "dl:inferredCitation", named)
 
     def _responsibility(self, subject: str, node: Node) -> None:
         event, shared = node.event, self._shared

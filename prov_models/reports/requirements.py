@@ -23,7 +23,7 @@ def requirements(figures: PeriodFigures) -> list[Requirement]:
     faulted = Counter({c["name"]: c["failed"] + c["warned"] for c in gates["checks"]})
     incomplete, altered, unequal = (faulted[c] for c in ("completeness", "integrity", "parity"))
     episodes, dropped = _of(volume["episodes"]), volume["dropped"]
-    unended, unexplained = volume["episodes"] - volume["finished"], volume["finished"] - packets
+    unended, unexplained = volume["episodes"] - volume["ended"], volume["finished"] - packets
     asked, gap = gates["released"] + gates["refused"], figures["parity"]["gap"]
     return [
         _topic(

@@ -17,7 +17,7 @@ _KINDS = {
     "with": ("level name", "episodes"),
     "handoff": ("level from to", "delegations messages"),
     "pattern": ("kind settled_by agents", "count example"),
-    "volume": ("", "records signed steps failures dropped reviewed released refused"),
+    "volume": ("", "records signed steps failures dropped ended reviewed released refused"),
     "gate": ("policy", "passed failed example"),
     "check": ("name", "passed warned failed not_applicable"),
     "cohort": ("name", "ok error"),

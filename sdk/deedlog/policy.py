@@ -9,7 +9,7 @@ from typing import Self
 from deedlog.errors import InvalidInput, Misconfigured
 from deedlog.io.text import decode_text
 from deedlog.tlog.cosignatures import COSIGNATURE
-from deedlog.tlog.notes import ED25519, VerifierKey
+from deedlog.tlog.notes import ED25519, ML_DSA, VerifierKey
 
 _NO_QUORUM = "none"
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
@@ -125,10 +125,10 @@ class Policy:
 
 def _new_key(text: str, algorithm: int, role: str, known: Iterable[VerifierKey]) -> VerifierKey:
     key = VerifierKey.parse(text)
-    if key.algorithm != algorithm:
+    if key.algorithm not in (algorithm, ML_DSA):
         raise InvalidInput(
             f"the key of {key.name} is of type {key.algorithm}, "
-            f"and a {role}'s key is of type {algorithm} (Ed25519)"
+            f"and a {role}'s key is of type {algorithm} (Ed25519) or {ML_DSA} (ML-DSA-44)"
         )
     if any(key.public == each.public for each in known):
         raise InvalidInput(f"the {role} key of {key.name} is given twice")

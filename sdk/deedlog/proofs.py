@@ -13,7 +13,7 @@ from deedlog.tlog import merkle
 from deedlog.tlog.notes import Note, VerifierKey
 
 DECIMAL = r"0|[1-9][0-9]{0,18}"
-_CHECKPOINT = re.compile(rf"([^\n]+)\n({DECIMAL})\n([^\n]+)\n")
+_CHECKPOINT = re.compile(rf"([^\n]+)\n({DECIMAL})\n([^\n]+)\n((?:[^\n]+\n)*)")
 _PROOF_HEADER = "c2sp.org/tlog-proof@v1\n"
 _PROOF = re.compile(
     rf"{re.escape(_PROOF_HEADER)}(?:extra [^\n]*\n)?index ({DECIMAL})\n((?:[^\n]+\n){{0,64}})\n"
@@ -31,10 +31,13 @@ class Checkpoint:
         return f"{self.origin}\n{self.size}\n{b64.encode(self.root)}\n"
 
     @classmethod
-    def unverified(cls, note: str) -> Self:
-        """What a signed checkpoint claims, with no signature checked."""
+    def unverified(cls, note: str, *, extended: bool = False) -> Self:
+        """What a signed checkpoint claims, with no signature checked.
+
+        With `extended` it may have extension lines, which Deedlog's own never have.
+        """
         match = _CHECKPOINT.fullmatch(Note.parse(note).text)
-        if not match:
+        if not match or (match[4] and not extended):
             raise InvalidInput("a checkpoint has three lines: origin, size and root hash")
         return cls(match[1], int(match[2]), b64.decode(match[3], "the root", merkle.HASH_BYTES))
 

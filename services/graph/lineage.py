@@ -40,7 +40,7 @@ def trace(
             raise NotFound(f"no event used, generated or cited an artifact {artifact!r}")
         starts = [each for (each,) in db.execute(_RELATED, (root, VERSION_OF, limit + 1))]
         if not starts or (forward and db.execute(_RELATED, (root, CITES, 1)).fetchone()):
-            starts.insert(0, root)  # a citation names the artifact, and no version of it
+            starts.insert(0, root)  # for a citation that no producer is known for
         reached, links, truncated = _walk(db, starts, forward, depth, limit)
 
     kinds: dict[str, list[Any]] = {"event": [], "artifact": [], "gap": []}

@@ -6,6 +6,7 @@ the same triples that the store is given, so the two cannot disagree.
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -22,13 +23,14 @@ _MARKS = {
     "prov:wasInformedBy": "dl:inferredInformant",
     "prov:used": "dl:inferredUse",
     "prov:wasGeneratedBy": "",
-    CITES: "",
+    CITES: "dl:inferredCitation",
 }
+_CITES_VERSION = "dl:citesVersion"
 _TYPES = {name: type for type, name in EVENT_CLASSES.items()}
 _CLASSES = {*_TYPES, "dl:CustomEvent", "dl:Version", "dl:Artifact", "dl:Gap"}
 _OF_AN_EVENT = ("episode", "name", "status", "agent", "role", "team")
 _FIELDS = ("index", "id", "type", "onBehalfOf", "inferredField", *_OF_AN_EVENT)
-_READ = {*_MARKS, *_MARKS.values(), VERSION_OF, "rdfs:label"}
+_READ = {*_MARKS, *_MARKS.values(), VERSION_OF, _CITES_VERSION, "rdfs:label"}
 _READ |= {f"dl:{name}" for name in (*_FIELDS, "sha256", "missingEpisode", "missingId")}
 _KEYS = {"nodes": "episode, iri", "links": "episode, cause, relation, effect"}
 
@@ -69,6 +71,9 @@ def rows_of(name: str, described: Description) -> Rows:
     rows = Rows(set(), set())
     for subject, kind in facts.nodes.items():
         said, iri = facts.of[subject], expand(subject)
+        if versions := said.get(_CITES_VERSION):  # a walk goes by these, and not by their artifact
+            known = {facts.artifact_of[each] for each in versions}
+            said[CITES] = [*versions, *(each for each in said[CITES] if each not in known)]
         causes = sorted(
             (expand(cause), relation, cause in marked)
             for relation, mark in _MARKS.items()
@@ -93,6 +98,12 @@ class _Facts:
             elif predicate == TYPE and value in _CLASSES:
                 self.nodes[subject] = value
         self._texts: dict[str, str] = {}
+        self._described = described
+
+    @cached_property
+    def artifact_of(self) -> dict[str, str]:
+        triples = chain(self._described.own, *self._described.borrowed.values())
+        return {version: it for version, predicate, it in triples if predicate == VERSION_OF}
 
     def row(self, subject: str, kind: str) -> dict[str, Any]:
         def text(name: str) -> Any:

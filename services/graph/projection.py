@@ -25,7 +25,7 @@ from services.graph.claims import Claim, Claims
 from services.graph.lineage_index import LineageIndex, Rows, rows_of
 from services.graph.reads import WatchedLog, keys_of
 
-VERSION = "4"  # raise it whenever the same log would give other quads or rows
+VERSION = "5"  # raise it whenever the same log would give other quads or rows
 _BULK_TRIPLES = 4000  # fewer load faster in a transaction than as new files
 _BATCH_TRIPLES = 100_000
 _WARM_TRIPLES = 800_000

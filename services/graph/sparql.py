@@ -19,7 +19,7 @@ _UPDATE = re.compile(
     r"(?:insert|delete|with|load|clear|drop|create|add|move|copy)\b",
     re.IGNORECASE,
 )
-_NEGATIVE = re.compile(r"-\d{1,400}(\.\d+)?", re.ASCII)
+_SIGNED = re.compile(r"[-+](?:\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
 class NotAcceptable(InvalidInput):
@@ -123,6 +123,5 @@ def _cell(term: Any) -> object:
     if not isinstance(term, ox.Literal):
         return term.value if isinstance(term, ox.NamedNode) else term and str(term)
     is_text = term.language or term.datatype.value.endswith("#string")
-    if not is_text and (number := _NEGATIVE.fullmatch(term.value)):  # its sign starts no formula
-        return float(term.value) if number[1] else int(term.value)
-    return term.value
+    is_signed = not is_text and _SIGNED.fullmatch(term.value)  # its sign starts no formula
+    return spreadsheet.Numeral(term.value) if is_signed else term.value

@@ -15,8 +15,8 @@ from deedlog.errors import InvalidInput, Misconfigured, VerificationFailed
 from deedlog.io.files import write_atomically
 from deedlog.proofs import Checkpoint
 from deedlog.tlog import merkle
-from deedlog.tlog.cosignatures import cosign, witness_key
-from deedlog.tlog.notes import Note, VerifierKey
+from deedlog.tlog.cosignatures import cosign, times_signed, witness_key
+from deedlog.tlog.notes import ML_DSA, Note, VerifierKey
 from deedlog.tlog.witnessing import SIZE_TYPE, AddCheckpoint
 from ledger.folder import Folder
 
@@ -43,13 +43,14 @@ class Cosigner:
     def add_checkpoint(self, body: bytes) -> WitnessReply:
         try:
             request = AddCheckpoint.parse(body.decode(errors="surrogateescape"))
-            note, new = Note.parse(request.checkpoint), Checkpoint.unverified(request.checkpoint)
+            note = Note.parse(request.checkpoint)
+            new = Checkpoint.unverified(request.checkpoint, extended=True)
         except InvalidInput as error:
             return WitnessReply(400, f"{error}\n")
         if new.origin not in self._latest:
             return WitnessReply(404, "this witness does not know that log\n")
         try:
-            note.verify(key for key in self._logs if key.name == new.origin)
+            note = _signed_by(note, [key for key in self._logs if key.name == new.origin])
         except VerificationFailed as error:
             return WitnessReply(403, f"{error}\n")
         if request.old > new.size:
@@ -57,21 +58,31 @@ class Cosigner:
         with self._lock:
             if refusal := self._refusal(request, self._latest[new.origin], new):
                 return refusal
-            write_atomically(self._file("logs", new.origin), request.checkpoint.encode())
-            self._latest[new.origin] = new
             cosignature = cosign(note.text, self.key.name, self._signer, int(time.time()))
+            write_atomically(self._file("logs", new.origin), f"{note}{cosignature}".encode())
+            self._latest[new.origin] = new
             return WitnessReply(200, str(cosignature))
+
+    def latest(self, origin_hash: str) -> WitnessReply:
+        """For monitors: the last checkpoint that was cosigned for a log."""
+        for path in (self._file("logs", origin) for origin in self._latest):
+            if path.name == origin_hash and path.exists():
+                kept = Note.parse(path.read_text("utf-8"))
+                # Release 1 did not keep the cosignature. The next request brings one.
+                if any(each.claims(self.key) for each in kept.signatures):
+                    return WitnessReply(200, str(kept))
+        return WitnessReply(404, "this witness holds no cosigned checkpoint of that log\n")
 
     def _refusal(
         self, request: AddCheckpoint, old: Checkpoint, new: Checkpoint
     ) -> WitnessReply | None:
-        conflict = WitnessReply(409, f"{old.size}\n", SIZE_TYPE)
-        if new.size == old.size and new.root != old.root:
+        if is_fork := new.size == old.size and new.root != old.root:
             self._keep_fork(request.checkpoint, old)
-            return conflict
         if request.old != old.size:
-            return conflict
+            return WitnessReply(409, f"{old.size}\n", SIZE_TYPE)
         try:
+            if is_fork:
+                raise VerificationFailed("it has another root at the same size")
             if old.size:
                 merkle.verify_consistency(old.size, new.size, request.proof, old.root, new.root)
             elif request.proof:
@@ -95,9 +106,24 @@ class Cosigner:
         if not path.exists():
             return Checkpoint(origin, 0, merkle.EMPTY_ROOT)
         try:
-            return Checkpoint.unverified(path.read_bytes().decode(errors="surrogateescape"))
+            text = path.read_bytes().decode(errors="surrogateescape")
+            return Checkpoint.unverified(text, extended=True)
         except InvalidInput as error:
             raise Misconfigured(f"{path}, this witness's memory, is damaged: {error}") from None
 
     def _file(self, part: str, name: str) -> Path:
         return self._folder.part(part) / sha256(name.encode()).hexdigest()
+
+
+def _signed_by(note: Note, keys: Sequence[VerifierKey]) -> Note:
+    """The note with one signature of each of these keys that signed it, and no others."""
+    claims = {key: each for key in keys for each in note.signatures if each.claims(key)}
+    plain = [key for key in claims if key.algorithm != ML_DSA]
+    if plain or not claims:
+        note.verify(plain)
+    for key in claims.keys() - plain:
+        times_signed(note, key)
+    # ML-DSA-44 does not cover extension lines, so anyone could have added them.
+    if not plain and note.text.count("\n") > 3:
+        raise VerificationFailed("no signature of the log covers the extension lines")
+    return Note(note.text, tuple(claims.values()))

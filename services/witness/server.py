@@ -1,4 +1,4 @@
-"""The witness's one route."""
+"""The witness's routes."""
 
 import asyncio
 
@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from deedlog.tlog.witnessing import MAX_MESSAGE_BYTES
-from services.witness.cosigner import Cosigner
+from services.witness.cosigner import Cosigner, WitnessReply
 
 
 def create_app(cosigner: Cosigner) -> Starlette:
@@ -18,9 +18,16 @@ def create_app(cosigner: Cosigner) -> Starlette:
             body += chunk
             if len(body) > MAX_MESSAGE_BYTES:
                 return Response("the body is past the limit of 64 KiB\n", 413)
-        reply = await asyncio.to_thread(cosigner.add_checkpoint, bytes(body))
-        # Starlette would add a charset, and clients compare the type of a size exactly.
-        charset = "; charset=utf-8" if reply.media_type == "text/plain" else ""
-        return Response(reply.text, reply.status, {"Content-Type": reply.media_type + charset})
+        return _sent(await asyncio.to_thread(cosigner.add_checkpoint, bytes(body)))
 
-    return Starlette(routes=[Route("/add-checkpoint", add_checkpoint, methods=["POST"])])
+    def latest(request: Request) -> Response:
+        return _sent(cosigner.latest(request.path_params["log"]))
+
+    adding = Route("/add-checkpoint", add_checkpoint, methods=["POST"])
+    return Starlette(routes=[adding, Route("/{log}/checkpoint", latest)])
+
+
+def _sent(reply: WitnessReply) -> Response:
+    # Starlette would add a charset, and clients compare the type of a size exactly.
+    charset = "; charset=utf-8" if reply.media_type == "text/plain" else ""
+    return Response(reply.text, reply.status, {"Content-Type": reply.media_type + charset})

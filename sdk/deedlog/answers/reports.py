@@ -13,7 +13,8 @@ Row = dict[str, int | str]  # a name, and counts
 
 class Volume(TypedDict):
     episodes: int
-    finished: int
+    finished: int  # by an end, or by a review's verdict
+    ended: int
     records: int
     signed: int
     steps: int

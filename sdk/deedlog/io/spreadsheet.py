@@ -10,6 +10,10 @@ from deedlog.io.terminal import printable
 _FORMULA_MARKS = ("=", "+", "-", "@")
 
 
+class Numeral(str):
+    """A number that is spelt already."""
+
+
 def cell(value: object) -> str:
     """A number as it is; text that could start a formula behind an apostrophe."""
     match value:
@@ -19,6 +23,8 @@ def cell(value: object) -> str:
             return "true" if value else "false"
         case int() | float():
             return repr(value)
+        case Numeral():
+            return str(value)
         case list() | tuple():
             return cell(", ".join("" if each is None else str(each) for each in value))
     text = printable(value)

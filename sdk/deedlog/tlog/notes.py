@@ -11,7 +11,8 @@ from deedlog.format import b64
 from deedlog.io.text import UNDECODED, decode_text
 from deedlog.keys import KEY_BYTES, SigningKey, is_signed
 
-ED25519 = 0x01
+ED25519, ML_DSA = 0x01, 0x06
+_ML_DSA_KEY_BYTES = 1312
 MAX_SIGNATURES = 100
 
 _KEY_NAME = r"[^\s+\x00-\x1f\ud800-\udfff]+"
@@ -45,7 +46,9 @@ class VerifierKey:
         match = _VERIFIER_KEY.fullmatch(text.strip())
         if not match:
             raise InvalidInput("a verifier key has the form name+id+base64")
-        typed_key = b64.decode(match[3], "the verifier key", 1 + KEY_BYTES)
+        is_long = b64.decode(match[3], "the verifier key")[0] == ML_DSA
+        size = _ML_DSA_KEY_BYTES if is_long else KEY_BYTES
+        typed_key = b64.decode(match[3], "the verifier key", 1 + size)
         key = cls(match[1], typed_key[1:], typed_key[0])
         if key.id.hex() != match[2]:
             raise InvalidInput("the verifier key's id does not match its name and key")

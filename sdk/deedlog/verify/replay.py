@@ -138,4 +138,10 @@ def _trusted(charter: Charter, pinned: Sequence[VerifierKey]) -> VerifierKey:
     for key in reversed(charter.log_keys):
         if key in pinned:
             return key
+    if any(key.name == charter.origin for key in pinned):
+        raise VerificationFailed(
+            "your key names this log, but is not among the keys that these records know. If the "
+            "log's key has been rotated since, this may need the earlier key, "
+            f"whose id is {charter.log_key.id.hex()}; get it from where you got yours"
+        )
     raise VerificationFailed("your key is not this log's, nor one that handed over to it")

@@ -91,7 +91,7 @@ def _counted(chosen: Chosen, volume: Counter[str]) -> Volume:
     ):
         days[day][outcome] = n
     found = {"episodes": census["episodes"], "finished": census["episodes"] - census["running"]}
-    found |= {name: int(volume[name]) for name in ("records", "signed", "steps", "dropped")}
+    found |= {it: int(volume[it]) for it in ("ended", "records", "signed", "steps", "dropped")}
     return cast(
         Volume,
         {**found, "outcomes": outcomes, "days": [{"day": day, **n} for day, n in days.items()]},

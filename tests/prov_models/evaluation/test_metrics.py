@@ -149,6 +149,29 @@ def test_an_approval_on_the_way_does_not_certify_what_follows(score, outcome, la
     assert (found["certified"], found["reasons"]) == (not reasons, reasons)
 
 
+APPEAL = review(None, "appeal", name="appeal")
+
+
+@pytest.mark.parametrize("named", [["end", "appeal"], ["appeal"]])
+def test_an_episode_that_was_overridden_on_appeal_can_be_approved_again(score, named):
+    events = run("e", "a", optimal_steps=1)
+    events += within("e", APPEAL, review("error", "r1", name="override", parents=named))
+    assert "a failed review is left standing" in score(events)["reasons"]
+    assert score([*events, *within("e", review("ok", "r2", name="approval"))])["certified"]
+
+
+def test_the_answer_to_an_incident_gives_a_run_with_no_end_its_outcome(score, tmp_path):
+    events = run("e", "a", outcome=None) + within("e", review(None, "flag", name="incident"))
+    events += within("e", APPEAL | {"parents": ["flag"]})
+
+    def still_open():
+        return [it.id for it in Episodes(write_log(tmp_path, events)).get("e").open_requests]
+
+    assert still_open() == ["flag", "appeal"]
+    events += within("e", review("error", name="confirmation", parents=["flag"]))
+    assert (still_open(), score(events)["outcome"]) == (["appeal"], "error")
+
+
 def test_a_failed_review_in_another_episode_counts(score):
     audit = within("audit", review("error", parents=[{"episode": "e", "id": "s1"}]))
     found = score([*run("e", "a", optimal_steps=1), *audit])

@@ -125,7 +125,7 @@ def test_bundles_verify_from_the_first_key_after_every_rotation(tmp_path):
 
     newest = current_key(ledger.log, first)
     verify_proof(str(ledger.log.prove_inclusion(1)), ledger.log.record(1).leaf, newest)
-    with pytest.raises(VerificationFailed, match="your key"):
+    with pytest.raises(VerificationFailed, match="may need the earlier key"):
         verify_bundle(bundles[0], newest)  # whoever pins the new key no longer trusts the old
 
 

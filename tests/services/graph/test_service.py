@@ -100,6 +100,16 @@ def test_a_graph_that_a_format_cannot_carry_is_refused(http):
     assert http.get("/sparql", params={"query": query, "format": "rdfxml"}).status_code == 406
 
 
+def test_csv_spells_numbers_as_the_other_formats_do(http):
+    numbers = "-0.00001 -123456789012345678.123456789 -1e-7 -1e30 0.00001 -9007199254740993"
+    query = {"query": f"SELECT ?n {{ VALUES ?n {{ {numbers} }} }}"}
+    exact = [
+        row["n"]["value"] for row in http.get("/sparql", params=query).json()["results"]["bindings"]
+    ]
+    assert http.get("/sparql", params=query | {"format": "csv"}).text.split()[1:] == exact
+    assert exact[:2] == numbers.split()[:2]
+
+
 def test_a_name_is_no_formula_in_csv(http):
     query = 'SELECT ?a ?b { VALUES (?a ?b) { ("=1+1" -2) ("-2" UNDEF) } }'
     text = http.get("/sparql", params={"query": query, "format": "csv"}).text

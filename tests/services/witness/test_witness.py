@@ -1,17 +1,22 @@
 import shutil
+import struct
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
+from hashlib import sha256
 
 import httpx
 import pytest
+from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
 
 from deedlog.errors import Misconfigured, Unavailable, VerificationFailed
 from deedlog.format import b64
 from deedlog.keys import SigningKey, is_signed
-from deedlog.policy import Witness
+from deedlog.policy import Policy, Witness
 from deedlog.proofs import Checkpoint
 from deedlog.tlog.cosignatures import cosigned_at
 from deedlog.tlog.notes import Note, VerifierKey
-from deedlog.tlog.witnessing import AddCheckpoint
+from deedlog.tlog.witnessing import AddCheckpoint, check_witnesses
 from ledger.folder import Folder
 from ledger.sqlite.cosignatures import Cosignatures
 from services.gateway.administration.witnessing import Collector
@@ -98,11 +103,75 @@ async def test_each_refusal_has_its_status(young, start, tmp_path):
 def test_a_fork_is_refused_even_after_a_restart(young, fork, start, tmp_path):
     assert start().add_checkpoint(request(young.write(step("a")), 0)).status == 200
     assert start().add_checkpoint(request(fork, 0)).status == 409
-    assert start().add_checkpoint(request(fork.write(step("b")), 3)).status == 409
+    assert start().add_checkpoint(request(fork.write(step("b")), 3)).status == 422
     [proof] = (tmp_path / "w" / "forks").iterdir()
-    assert proof.read_text() == young.log.checkpoint() + fork.log.checkpoint()
+    assert proof.read_text().startswith(young.log.checkpoint())
+    assert proof.read_text().endswith(fork.log.checkpoint())
     assert start().add_checkpoint(request(fork.write(step("c")), 3)).status == 422
     assert start().add_checkpoint(request(young.write(step("d")), 3)).status == 200
+
+
+async def test_extension_lines_are_cosigned_and_monitors_are_served(tmp_path):
+    key, origin = SigningKey(), "other.example/log"
+    text = f"{origin}\n1\n{b64.encode(bytes(32))}\nTimestamp: 17\n"
+    body = f"old 0\n\n{Note.sign(text, origin, key)}"
+    empty = f"old 0\n\n{Note.sign(text.replace('1', '0', 1), origin, key)}"
+    latest = f"http://127.0.0.1/{sha256(origin.encode()).hexdigest()}/checkpoint"
+    start = partial(Cosigner, Folder(tmp_path), "w.example", [VerifierKey(origin, key.public)])
+    async with client(start()) as http:
+        assert (await http.get(latest)).status_code == 404
+        assert (
+            await http.post("http://127.0.0.1/add-checkpoint", content=empty)
+        ).status_code == 422
+        assert (await http.post("http://127.0.0.1/add-checkpoint", content=body)).status_code == 200
+    async with client(again := start()) as http:
+        served = Note.parse((await http.get(latest)).text)
+    assert served.text == text
+    assert cosigned_at(served, again.key)
+    assert served.verify([VerifierKey(origin, key.public)])
+
+
+def ml_dsa(name):
+    """A key, and what signs a checkpoint with it as the specification lays that out."""
+    private = MLDSA44PrivateKey.generate()
+    key = VerifierKey(name, private.public_key().public_bytes_raw(), 6)
+
+    def sign(tree, time):
+        parts = [b"subtree/v1\n\0", bytes([len(name)]), name.encode(), struct.pack(">Q", time)]
+        parts += [bytes([len(tree.origin)]), tree.origin.encode(), struct.pack(">QQ", 0, tree.size)]
+        value = struct.pack(">Q", time) + private.sign(b"".join(parts) + tree.root)
+        return f"— {name} {b64.encode(key.id + value)}\n"
+
+    return key, sign
+
+
+def test_an_ml_dsa_witness_counts_towards_a_quorum(young):
+    key, sign = ml_dsa("pq.example/w")
+    policy = Policy.parse(f"log {young.key}\nwitness pq {key}\nquorum pq\n")
+    note = young.log.checkpoint()
+    tree = Checkpoint.unverified(note)
+    seen = check_witnesses([note + sign(tree, 1_700_000_000)], policy, tree.size)
+    assert (seen.quorum_size, seen.sightings[0].time) == (tree.size, "2023-11-14T22:13:20Z")
+    with pytest.raises(VerificationFailed, match="is not met"):
+        check_witnesses([note + sign(tree, 0)], policy, tree.size)
+    with pytest.raises(VerificationFailed, match="does not match"):
+        check_witnesses([note + sign(replace(tree, size=1), 5)], policy, 1)
+
+
+def test_a_log_may_sign_with_ml_dsa(tmp_path):
+    key, sign = ml_dsa("pq.example/log")
+    cosigner, tree = (
+        Cosigner(Folder(tmp_path), "w.example", [key]),
+        Checkpoint(key.name, 4, bytes(32)),
+    )
+    for text, signed, status in (
+        (tree.text, replace(tree, size=5), 403),
+        (f"{tree.text}added\n", tree, 403),
+        (tree.text, tree, 200),
+    ):
+        assert (
+            cosigner.add_checkpoint(f"old 0\n\n{text}\n{sign(signed, 0)}".encode()).status == status
+        )
 
 
 def test_a_witness_whose_memory_is_damaged_does_not_start(young, start, tmp_path):

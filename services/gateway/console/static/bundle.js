@@ -32,7 +32,10 @@ export async function verifyBundle(text, keyText) {
   // 5 and 6
   need(
     charter.logKeys.some((key) => key.text === trusted.text),
-    "Your key is not this log's, nor one that handed over to it",
+    trusted.name === charter.origin
+      ? "Your key names this log, but is not among the keys that these records know. If the log's " +
+          "key has been rotated since, this may need the earlier key; get it from where you got yours"
+      : "Your key is not this log's, nor one that handed over to it",
   );
   need(checkpoint.origin === charter.origin, "The checkpoint is of another log than its records");
   await naming("The checkpoint", () => verifyNote(checkpoint, charter.logKey));
