@@ -54,5 +54,8 @@ def task_of(start: Record | None) -> str | None:
     """
     if start is None or start.event.task:
         return start.event.task if start else None
-    said = gist(text_of(start.data.get("goal")))
-    return INFERRED + digest(said) if said else None
+    return inferred_task(text_of(start.data.get("goal")))
+
+
+def inferred_task(goal: str) -> str | None:
+    return INFERRED + digest(said) if (said := gist(goal)) else None

@@ -44,7 +44,7 @@ def timing(episode: EpisodeGraph) -> tuple[str, float | None]:
     moments = [times.parse(it) for event in events for it in (event.started, event.time) if it]
     if not moments:
         return episode.records[0].header.recorded_at, None
-    is_timed = episode.end and len(moments) > 1
+    is_timed = episode.has_ended and len(moments) > 1
     first, last = min(moments), max(moments)
     return times.stamp(first), (last - first).total_seconds() if is_timed else None
 

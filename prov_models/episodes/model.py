@@ -169,12 +169,17 @@ class EpisodeGraph:
         return (self.verdict and self.verdict.event.status) or "unknown"
 
     @property
+    def has_ended(self) -> bool:
+        """An end that is itself a guess, and gives no outcome, only marks how far a trace came."""
+        return bool(self.end and (self.end.event.status or "type" not in self.end.event.inferred))
+
+    @property
     def is_finished(self) -> bool:
-        return bool(self.end or self.verdict)
+        return bool(self.has_ended or self.verdict)
 
     def state(self, now: datetime, stale_after: float) -> State:
-        last = self.records[-1].header.recorded_at
-        return "ended" if self.end else "stale" if last < stale_before(now, stale_after) else "open"
+        is_stale = self.records[-1].header.recorded_at < stale_before(now, stale_after)
+        return "ended" if self.has_ended else "stale" if is_stale else "open"
 
     def node(self, id: str) -> Node | None:
         """The event with this id, or the one that superseded it."""

@@ -107,7 +107,7 @@ def assess(
     pei = metrics.pei(optimal, len(episode.actions))
     shares = metrics.transparency(episode, list(episode.nodes.values()), optimal is not None)
     reasons = {
-        "not_ended": episode.end is None,
+        "not_ended": not episode.has_ended,
         "outcome_not_ok": episode.outcome != "ok",
         "passed_early": metrics.is_passed_early(episode),
         "pei_unknown": pei is None,

@@ -14,6 +14,7 @@ from deedlog.answers.packets import Plain, Saying
 from deedlog.format import strictjson
 from deedlog.format.records import Record
 from deedlog.io.text import counted
+from prov_models.episodes.grounds import decided
 from prov_models.episodes.model import Node, is_person, is_verdict
 from prov_models.packets.contents import PacketSubject
 
@@ -44,11 +45,14 @@ _DOUBTS = {
 
 def plain(subject: PacketSubject) -> Plain:
     episode, facts = subject.episode, subject.packet.facts
-    finished = episode.end or episode.verdict
-    summary = _SUMMARY[facts["outcome"]] if finished else "The work has not finished yet."
+    summary = (
+        _SUMMARY[facts["outcome"]] if episode.is_finished else "The work has not finished yet."
+    )
     if episode.verdict and episode.verdict is not episode.end:
         whose = "A person's review" if is_person(episode.verdict) else "A review"
         summary += f" {whose} decided this."
+    elif decided(episode)["outcome_basis"] == "rule":
+        summary += " This follows from a rule that the operator set, and not from a review."
     elif episode.verdict and _is_guess(episode.verdict):
         summary += " This is a guess from how it ended, not a finding."
     return {

@@ -27,7 +27,7 @@ def count_volume(counts: Counts, episode: EpisodeGraph, concluded: Sequence[Reco
         steps=len(episode.steps),
         failures=len(episode.failures),
         dropped=sum(record.event.dropped or 0 for record in records),
-        ended=episode.end is not None,
+        ended=episode.has_ended,
         reviewed=any(node.is_verdict for node in episode.nodes.values()),
         released=asked.count(True),
         refused=asked.count(False),

@@ -47,13 +47,21 @@ def _blocked(concluded: Sequence[Record], packet: HeldPacket | None, seen: int) 
 
 
 def _doubt(episode: EpisodeGraph, concluded: Sequence[Record], seen: int) -> Record | None:
-    """The first explanation that found no precedent and asked for oversight, and still would."""
+    """The first explanation that found no precedent and asked for oversight, and still would.
+
+    One that a person asked for has had a person's eye.
+    """
     replaced = {each.event.supersedes for each in concluded}
     for record in concluded:
         said = record.event.facts or {}
         if kind_of(record.event) == "explanation" and record.event.id not in replaced:
             asks = said["template"] == "uncertain" and said.get("oversight", True)
-            if asks and said["head"] > seen and not _has_passed(episode, said):
+            if (
+                asks
+                and said["trigger"] != "asked"
+                and said["head"] > seen
+                and not _has_passed(episode, said)
+            ):
                 return record
     return None
 

@@ -99,10 +99,13 @@ class Tools:
         until: _When = None,
         clock: _Clock = "event",
         team: str | None = None,
+        task: str | None = None,
     ) -> Any:
         """List the 20 largest groups of like failures, each with the agent and tool at fault, its
         count, whether it is new or rising, and its five latest episodes."""
-        found = self._ledger.failures(since=since, until=until, clock=clock, team=team, limit=20)
+        found = self._ledger.failures(
+            since=since, until=until, clock=clock, team=team, task=task, limit=20
+        )
         groups = [
             {**it, "episodes": it["episodes"][:5], "trend": it["trend"][-7:]}
             for it in found["groups"]
@@ -116,10 +119,11 @@ class Tools:
         until: _When = None,
         clock: _Clock = "event",
         team: str | None = None,
+        task: str | None = None,
     ) -> Any:
         """Compare success, failures, tokens, cost and duration by model, version, prompt,
         environment or week. Only the differences in `changes` are beyond chance."""
-        return self._ledger.compare(by, since=since, until=until, clock=clock, team=team)
+        return self._ledger.compare(by, since=since, until=until, clock=clock, team=team, task=task)
 
     def sparql(self, query: str) -> Any:
         """Run a SELECT or ASK query, with a LIMIT, on the W3C PROV graph of agents, steps and
@@ -140,8 +144,19 @@ class Tools:
         ]
 
 
+class _StrictServer(MCPServer[Any]):
+    """A filter that is ignored would give a wrong figure, so an unknown argument is an error."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and not known.keys() >= arguments.keys():
+                raise ToolError(f"{name} takes only these arguments: {', '.join(known)}")
+        return await super().call_tool(name, arguments, context)
+
+
 def server(ledger: Client) -> MCPServer[Any]:
-    made = MCPServer[Any]("deedlog", instructions=_ABOUT, version=__version__, log_level="WARNING")
+    made = _StrictServer("deedlog", instructions=_ABOUT, version=__version__, log_level="WARNING")
     tools, hints = Tools(ledger), ToolAnnotations(read_only_hint=True, open_world_hint=False)
     prefixes = " ".join(f"PREFIX {name}: <{space}>" for name, space in PREFIXES.items())
     for name in (each for each in vars(Tools) if not each.startswith("_")):

@@ -8,7 +8,7 @@ import heapq
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, cast
@@ -18,6 +18,7 @@ from deedlog.answers.explanations import Precedent, Precedents, Similar, Strateg
 from deedlog.errors import Unavailable
 from deedlog.http.paths import episode_path
 from deedlog.log import Log
+from prov_models.episodes.gists import INFERRED, gist, inferred_task
 from prov_models.evaluation.intervals import wilson
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.explanation.explanations import aged
@@ -33,7 +34,7 @@ _BATCH = 16
 _SLACK = 1e-4  # the index rounds otherwise than the final comparison does
 _CERTIFIED = """
 SELECT pei, evaluation, episode FROM runs
-WHERE text = :text AND certified = 1 AND episode IS NOT :own AND (:failure IS NULL OR EXISTS (
+WHERE {} = :among AND certified = 1 AND episode IS NOT :own AND (:failure IS NULL OR EXISTS (
     SELECT 1 FROM recoveries WHERE episode = runs.episode AND failure = :failure))
 ORDER BY pei DESC, evaluation DESC LIMIT 32
 """
@@ -69,7 +70,7 @@ class Memory:
 
     def precedents(self, asked: AboutSituation, patience: float) -> Precedents:
         """The best certified episodes by similarity × PEI."""
-        text, _ = self._situation(asked)
+        text, task = self._situation(asked)
         try:
             model = self._caught_up(True, patience)
         except Unavailable as error:
@@ -77,17 +78,27 @@ class Memory:
         if not text:
             return {"precedents": [], "memory": "no_goal"}
         threshold = ThresholdHistory(self._log).latest.similarity
-        vector = model.embed(text)
-        with self._store.lock:
-            runs = map(self._profiles.standing, self._candidates(vector, threshold, asked))
+
+        def similar(
+            names: Iterable[str], form: Callable[[str], str]
+        ) -> list[tuple[Profile, float]]:
+            vector = model.embed(form(text))
             sound = (
                 (run, cosine)
-                for run in runs
+                for run in map(self._profiles.standing, names)
                 if run and run.text and run.evaluation.facts["certified"]
                 if run.name != asked.episode and asked.failure_type in (None, *run.recoveries)
-                if (cosine := _cosine(vector, model.embed(run.text))) >= threshold
+                if (cosine := _cosine(vector, model.embed(form(run.text)))) >= threshold
             )
-            best = list(islice(sound, TOP))
+            return list(islice(sound, TOP))
+
+        with self._store.lock:
+            best = similar(self._candidates(model.embed(text), threshold, asked), str)
+        task = inferred_task(text) if asked.episode is None else task
+        if not best and task and task.startswith(INFERRED):  # a name weighs much in a short goal
+            wanted = {"among": task, "own": asked.episode, "failure": asked.failure_type}
+            rows = self._store.rows(_CERTIFIED.format("task"), wanted)
+            best = similar((name for *_, name in rows), gist)
         best.sort(key=lambda each: -each[1] * (each[0].evaluation.facts["pei"] or 0))
         cited = [
             {**_row(run, cosine), "recovery": run.recoveries.get(asked.failure_type or "")}
@@ -143,8 +154,8 @@ class Memory:
         for text, cosine in self._store.near(vector, threshold - _SLACK):
             while waiting and -waiting[0][0] > cosine:
                 yield heapq.heappop(waiting)[2]
-            wanted = {"text": text, "own": asked.episode, "failure": asked.failure_type}
-            for pei, evaluation, episode in self._store.rows(_CERTIFIED, wanted):
+            wanted = {"among": text, "own": asked.episode, "failure": asked.failure_type}
+            for pei, evaluation, episode in self._store.rows(_CERTIFIED.format("text"), wanted):
                 heapq.heappush(waiting, (-cosine * (pei or 0), -evaluation, episode))
         yield from (episode for *_, episode in sorted(waiting))
 

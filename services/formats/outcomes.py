@@ -142,8 +142,9 @@ def _verdicts(
     for score in scores:
         if score.status and not any(it.score and _like(score.name, it.score) for it in rules):
             yield score.status, f"score:{score.name[:200]}"
+    is_cut_short = "type" in events[-1].get("inferred", ())
     for number, rule in enumerate(rules, 1):
-        if rule.fits(events, scores):
+        if (rule.score or not is_cut_short) and rule.fits(events, scores):
             yield rule.status, f"rule:{rule.name or number}"
             return
 

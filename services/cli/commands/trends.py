@@ -75,7 +75,8 @@ def compare(
     scope = given(team=team, task=task, since=since, until=until, clock=clock)
     found = cli.answer(cli.ledger.compare(by, **scope))
     if not found["rows"]:
-        return say("No episodes.")
+        is_timed = (since or until) and not clock
+        return say("No episodes." + " `--clock event` goes by when runs happened." * bool(is_timed))
     means = ("tokens a run", "USD a run", "USD in all", "seconds a run")
     print_table(
         (by, "episodes", "running", "success", "failures", *means), map(_compared, found["rows"])
@@ -84,7 +85,7 @@ def compare(
     if found["omitted"]:
         say(f"{found['omitted']:,} older rows are left out.")
     for change in found["changes"]:
-        say(_changed(change))
+        say(_changed(change, by))
     if len(found["rows"]) > 1 and not found["changes"]:
         say("No difference is beyond chance.")
     elif by == "week" and not clock and len(found["rows"]) == 1:
@@ -120,10 +121,12 @@ def _mean(mean: Estimate) -> str | None:
     return f"{value} [{', '.join(bounds)}]" if bounds else value if mean["n"] else None
 
 
-def _changed(change: Change) -> str:
+def _changed(change: Change, by: Dimension) -> str:
     sides = change["before"], change["after"]
     before, after = map(rate_of if change["measure"] == "failure_rate" else _mean, sides)
     names = f"from {cell(change['from'])} to {cell(change['to'])}"
+    if by == "week":
+        names = f"between the weeks up to {change['from']} and those from {change['to']} on"
     chance = "below 0.0001" if change["p"] < 1e-4 else f"{change['p']:.1g}"
     what = f"{change['measure'].replace('_', ' ')} {change['direction']}"
     return f"Changed {names}: {what}, from {before} to {after} (p {chance})."

@@ -113,5 +113,6 @@ def error_type(node: SpanNode) -> str | None:
     """The class of the exception, without its module."""
     for given in (node.span.get("error.type"), _exception(node).get("exception.type")):
         if (name := as_name(given)) and name != "_OTHER":
-            return as_name(name.rpartition(".")[2])
+            parts = name.split(".")
+            return parts[-1] if all(map(str.isidentifier, parts[-2:])) else name
     return error_kind(node.span.message or message(node))

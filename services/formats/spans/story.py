@@ -207,6 +207,8 @@ class _Teller:
         # A span that has yet to come, above the one that raised, may have caught the error.
         is_sure = raised and not any(node.is_orphan for node in (last, *last.ancestors()))
         guessed = {"time": lost, "status": status and not stated and not is_sure}
+        # The span around the last step comes when that ends, so the run may still be going.
+        guessed["type"] = last.is_orphan and last.kind not in FRAME_KINDS and not stated
         unread = strays.unread_spans(self._forest)
         dropped = sum(node.span.dropped for node in self._forest if node not in in_steps)
         return {

@@ -44,13 +44,15 @@ def of_failures(rows: RowsAt) -> Iterator[Notice]:
     for id, count, recorded, first in rows.store.rows(query):
         blame = "with no clear suspect"
         if fault := rows.store.listed(first)["fault"]:
+            if rows.log.record(fault["index"]).content is None:
+                continue  # an erasure made this group, out of failures that were known
             where = f"call to {_name(fault['tool'])}" if fault["tool"] else "step"
             team = f" of the team {_name(fault['team'])}" if fault["team"] else ""
             basis = "recorded" if recorded == count else "inferred"
             blame = (
                 f"at a {where} by {_name(fault['agent'])}{team} (kind: {fault['kind']}; {basis})"
             )
-        text, path = f"{counted(count, 'failure')} {blame}.", f"/episodes?failure={id}"
+        text, path = f"Group {id}: {counted(count, 'failure')} {blame}.", f"/episodes?failure={id}"
         yield Notice(id=f"failure/{id}", topic="failure", text=text, path=path, covers=[])
 
 
@@ -98,7 +100,7 @@ def of_waiting(rows: RowsAt) -> Iterator[Notice]:
         elif failure not in alike:
             alike.add(failure)
             path = f"/episodes?waiting=uncertain&failure={failure}"
-            text += " Runs that fail alike join it in the inbox, with no further notice."
+            text += " Uncertain runs that fail alike get no further notice."
             yield Notice(id=f"{kind}/like/{failure}", topic=kind, text=text, path=path, covers=[])
 
 

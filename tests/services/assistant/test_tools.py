@@ -57,6 +57,8 @@ async def test_each_tool_answers_and_none_writes(ledger):
         assert not unused
         refused = await client.call_tool("sparql", {"query": "DROP ALL"})
         missing = await client.call_tool("show", {"episode": "none"})
+        mistyped = await client.call_tool("failures", {"from": "2026-12-20"})
+        assert mistyped.is_error and "since" in mistyped.content[0].text
         assert refused.is_error and missing.is_error and "no episode" in missing.content[0].text
 
 

@@ -74,6 +74,12 @@ def test_an_open_episode_has_provisional_figures(ledger):
         ledger.client.evaluation("never heard of")
 
 
+def test_a_name_in_a_short_goal_hides_no_precedent(ledger):
+    ledger.publish(run("vpn", "a", goal="Grant VPN access to Bob Quuxley", optimal_steps=1))
+    assert cited(ledger, context="Grant VPN access to Dana Smith") == ["vpn"]
+    assert cited(ledger, context="Revoke the badge of Dana Smith") == []
+
+
 def test_the_top_three_by_similarity_times_pei_and_never_the_episode_itself(ledger):
     goal = "Book a table for four at a quiet Italian restaurant on Friday evening"
     near = goal.replace("on Friday evening", "for Friday night")

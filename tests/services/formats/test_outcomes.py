@@ -9,6 +9,7 @@ from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.grounds import decided, timing
 from prov_models.gate import checks
 from prov_models.gate.policy import Completeness
+from prov_models.summaries.rows import row_of
 from services.formats.outcomes import read_outcomes
 from services.formats.spans import logs
 from services.importer import read_log
@@ -118,6 +119,23 @@ def test_another_senders_score_decides_nothing():
 )
 def test_rules(tmp_path, trace, expected):
     assert outcome(bench(tmp_path, RULES, trace)) == expected
+
+
+def test_a_trace_between_a_failure_and_its_retry_is_still_running(tmp_path):
+    (path := tmp_path / "rules.toml").write_text('[[outcome]]\nstatus = "error"\nfailed = "refund"')
+    made, spans = Bench(), refund().spans
+    made.runs.outcome_rules = read_outcomes(path)
+    so_far = [it for it in spans[1:-2] if inner(it)["name"] != "invoke_agent billing"]
+    made.send(so_far)
+    row = row_of(Episodes(made.log), made.episode.name)
+    assert (row.listed["state"], row.columns.outcome, row.columns.failure) == (
+        "open",
+        "unknown",
+        None,
+    )
+    assert [each["kind"] for each in row.waiting] == ["stale"]
+    made.send([it for it in spans if it not in so_far])
+    assert made.episode.has_ended
 
 
 def test_a_rule_says_what_a_score_means(tmp_path):
