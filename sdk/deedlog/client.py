@@ -26,7 +26,7 @@ from deedlog.http.administration import Administration
 from deedlog.http.paths import episode_path, segment
 from deedlog.http.remote import RemoteLog
 from deedlog.http.transport import as_json
-from deedlog.http.trends import MoreFilters, Trends
+from deedlog.http.trends import MoreFilters, Trends, checked
 from deedlog.log import PAGE_RECORDS
 from deedlog.proofs import InclusionProof, verify_proof
 from deedlog.receipts import Answer
@@ -131,9 +131,8 @@ class Client(Administration, Trends):
         **filters: Unpack[MoreFilters],
     ) -> Iterator[Listed]:
         """Episodes in the order that they began, or with `reverse` the newest first."""
-        wanted = given(
-            outcome=outcome, certified=certified, since=since, until=until, clock=clock, **filters
-        )
+        wanted = given(outcome=outcome, certified=certified, since=since, until=until, clock=clock)
+        wanted |= given(**checked(filters, MoreFilters))
         wanted |= given(agent=agent, role=role, team=team, task=task, reverse=reverse)
         size = None if limit is None else min(max(limit, 1), PAGE_RECORDS)
         return islice(self.pages("/v1/episodes", "episodes", limit=size, **wanted), limit)

@@ -42,6 +42,9 @@ def test_a_url_that_is_no_gateways_is_refused_before_any_request(url):
 def test_a_misspelt_filter_is_not_passed_over(core):
     with pytest.raises(TypeError, match="outcom"):
         core.client.episodes(outcom="error")
+    for read in (core.client.failures, core.client.compare, core.client.steps):
+        with pytest.raises(TypeError, match="taem"):
+            list(read(taem="billing"))
 
 
 def test_one_event_or_id_needs_no_list(core):

@@ -1,6 +1,6 @@
 """The part of `Client` that asks about many episodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
 from deedlog.answers.trends import (
@@ -45,14 +45,21 @@ class _OfSteps(Selecting, MoreFilters, total=False):
     pass
 
 
+def checked(filters: Mapping[str, object], known: type) -> dict[str, Any]:
+    """Python lets any name into `**filters`, and a misspelt one would select everything."""
+    if unknown := filters.keys() - known.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return dict(filters)
+
+
 class Trends(Transport):
     def failures(self, *, limit: int | None = None, **among: Unpack[Selecting]) -> Failures:
         """Like failures in groups, the largest first."""
-        return self.get("/v1/failures", limit=limit, **among)
+        return self.get("/v1/failures", limit=limit, **checked(among, Selecting))
 
     def compare(self, by: Dimension = "model", **among: Unpack[Selecting]) -> Comparison:
         """Success, failures, tokens, cost and duration, and the changes beyond chance."""
-        return self.get("/v1/compare", by=by, **among)
+        return self.get("/v1/compare", by=by, **checked(among, Selecting))
 
     def inbox(self, kind: WaitKind | None = None, *, team: str | None = None) -> Iterator[Waiting]:
         """What waits for a person, oldest first."""
@@ -66,7 +73,7 @@ class Trends(Transport):
         self, *, content: bool = False, **filters: Unpack[_OfSteps]
     ) -> Iterator[dict[str, Any]]:
         """One flat row for each step, as `pandas.DataFrame` takes them."""
-        asked = {"format": "jsonl", "content": content, **filters}
+        asked = {"format": "jsonl", "content": content, **checked(filters, _OfSteps)}
         with self.stream("GET", "/v1/steps", params=asked) as response:
             begun = b""
             for chunk in response.iter_bytes():  # a line may hold what `iter_lines` would split at

@@ -98,7 +98,7 @@ def test_advice_follows_a_running_episode(ledger):
         (0.75, "tactical", ["wait", "load"]),
         (0.8, "strategic", None),
     ]
-    assert advice["precedent"]["episode"] == "smooth"
+    assert advice["precedent"]["episode"] == "asked"  # certified by history, and the newest
 
 
 def test_watch_shows_explanations_as_they_come(ledger):

@@ -122,20 +122,16 @@ def test_rules(tmp_path, trace, expected):
 
 
 def test_a_trace_between_a_failure_and_its_retry_is_still_running(tmp_path):
-    (path := tmp_path / "rules.toml").write_text('[[outcome]]\nstatus = "error"\nfailed = "refund"')
-    made, spans = Bench(), refund().spans
+    (path := tmp_path / "rules.toml").write_text(RULES)
+    made, spans = Bench(), refund(1, tries=["Timeout", None]).spans
     made.runs.outcome_rules = read_outcomes(path)
-    so_far = [it for it in spans[1:-2] if inner(it)["name"] != "invoke_agent billing"]
+    so_far = spans[1:4]  # up to the call that failed; the root is exported last
     made.send(so_far)
     row = row_of(Episodes(made.log), made.episode.name)
-    assert (row.listed["state"], row.columns.outcome, row.columns.failure) == (
-        "open",
-        "unknown",
-        None,
-    )
+    assert row.listed["state"] == "open" and row.columns.failure is None
     assert [each["kind"] for each in row.waiting] == ["stale"]
     made.send([it for it in spans if it not in so_far])
-    assert made.episode.has_ended
+    assert made.episode.has_ended and made.episode.outcome == "ok"
 
 
 def test_a_rule_says_what_a_score_means(tmp_path):
