@@ -6,8 +6,11 @@ EXAMPLES := .tools/examples
 BENCH := .tools/bench
 RELEASE_1 := .tools/release-1
 GENERATOR := .tools/generator
+CURRENT_NATS := .tools/current-nats/nats-server
+BUS_TESTS := tests/system/test_cluster.py tests/system/test_compose.py tests/system/test_own_bus.py \
+	tests/services/ledger tests/services/gateway/access/test_bus.py tests/system/test_small_disk.py
 
-.PHONY: install install-dev demo test lint bench
+.PHONY: install install-dev demo test test-current-nats lint bench
 
 install: .venv/installed
 	@scripts/get-nats-server $(BIN)
@@ -24,6 +27,12 @@ test: install-dev
 	DEEDLOG_RELEASE_1_PYTHON=$(CURDIR)/$(RELEASE_1)/bin/python \
 	DEEDLOG_GENERATOR_PYTHON=$(CURDIR)/$(GENERATOR)/bin/python \
 		$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+
+test-current-nats: install .venv/installed-dev $(CURRENT_NATS)
+	DEEDLOG_NATS_SERVER=$(CURDIR)/$(CURRENT_NATS) $(BIN)/pytest -q -n 3 --dist loadfile $(BUS_TESTS)
+
+$(CURRENT_NATS):
+	scripts/get-current-nats-server $(@D)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

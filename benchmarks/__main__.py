@@ -30,6 +30,8 @@ PARTS = {
     "imports": "system:imports",
     "attribution": "attribution_scale:rows",
     "summaries": "summaries:rows",
+    "readers": "readers:rows",
+    "fuzz": "fuzzing:rows",
     "erasure": "erasure_scale:rows",
 }
 # They say where programs and models are. Any other setting would change what is measured.

@@ -29,6 +29,8 @@ class Sizes:
     backlog: int = _size(10_000, 100, "events in each phase of the whole system")
     steps: int = _size(10_000, 100, "in the long episode; the short one has a tenth")
     erasable: int = _size(50_000, 1000, "records in the ledger that is erased from")
+    cases: int = _size(300, 3, "that the fuzzer tries at each way in")
+    seed: int = _size(1, 1, "of the fuzzer")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ None of them can set a threshold, or a rule of the gate.
  `size` asks for an answer that reflects at least so many records.
 """
 
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -31,6 +32,17 @@ Clock = Annotated[
     ClockName,
     Field(description="`recorded` goes by the ledger's clock, and `event` by when runs happened."),
 ]
+
+
+class Closed(BaseModel):
+    """Refuses unknown fields, without making an error for each of thousands."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_fields(cls, given: Any) -> Any:
+        return dict(islice(given.items(), 64)) if isinstance(given, dict) else given
 
 
 class AboutEpisode(BaseModel):
@@ -168,10 +180,8 @@ class ReadinessQuestion(Period):
     episodes: int | None = Field(None, ge=1, lt=2**62, description="Only the latest so many.")
 
 
-class ReportScope(Among):
+class ReportScope(Among, Closed):
     # A misspelt filter that was passed over would give the report of another scope.
-    model_config = ConfigDict(extra="forbid")
-
     min_group: int = Field(20, ge=1, description="Smaller cohorts are too few to tell.")
 
     @model_validator(mode="after")
@@ -181,10 +191,8 @@ class ReportScope(Among):
         return self
 
 
-class Proposal(BaseModel):
+class Proposal(Closed):
     # A misspelt `cites` that was passed over would let a result through unchecked.
-    model_config = ConfigDict(extra="forbid")
-
     status: Literal["ok", "error"] = Field(
         "ok", validation_alias=AliasChoices("status", "outcome"), description="The outcome."
     )

@@ -35,6 +35,10 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "The {{ $labels.follower }} is {{ $value }} records behind."}
+      - alert: DeedlogFollowerStalled
+        expr: deedlog_follower_stalled_seconds > 300
+        labels: {severity: warning}
+        annotations: {summary: "The {{ $labels.follower }} is up, but makes no progress; see its log."}
       - alert: DeedlogRecordPassedOver
         expr: deedlog_follower_failures > 0
         labels: {severity: warning}

@@ -4,6 +4,7 @@ A ledger is locked once that file exists. It stays locked when every grant has b
 """
 
 import fcntl
+import hmac
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,19 @@ class GrantChange(Value):
     by: str  # the operating system's user
 
 
+class Scope(Value):
+    """The only episodes that a viewer's token opens."""
+
+    episodes: tuple[str, ...] = ()
+    # Keyed with the token, so that this file, which no erasure reaches, names no person.
+    subjects: tuple[str, ...] = ()
+
+
+def subject_digest(token: str, subject: str) -> str:
+    spelling = subject.encode(errors="backslashreplace")
+    return hmac.digest(token.encode(errors="replace"), spelling, "sha256").hex()
+
+
 class Grant(Value):
     id: str
     name: str  # also the source of what it publishes
@@ -42,6 +56,7 @@ class Grant(Value):
     digest: str | None = None  # of its token
     nkey: str | None = None  # its public key on the bus
     expires: str | None = None
+    scope: Scope | None = None
     created: GrantChange
     revoked: GrantChange | None = None
 
@@ -124,6 +139,7 @@ class Grants:
         token: str | None = None,
         nkey: str | None = None,
         expires: str | None = None,
+        scope: Scope | None = None,
     ) -> Grant:
         id = secrets.token_hex(6)
         name = f"{role}-{id[:6]}" if name is None else check_token(name, "a name")
@@ -138,6 +154,7 @@ class Grants:
             digest=token and digest_of(token),
             nkey=nkey,
             expires=expires,
+            scope=scope,
             created=GrantChange(at=times.stamp(), by=by),
         )
         self._take((*self.all, grant))

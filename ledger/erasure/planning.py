@@ -1,7 +1,7 @@
 """Works out what an erasure would take and leave, without changing anything."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Annotated, Self
@@ -23,6 +23,7 @@ from ledger.erasure.search import SearchText, covers_episode, spelt, subjects_of
 # So many records are erased in one commit, which appends have to wait for.
 BATCH = 10_000
 Index = Annotated[int, Field(ge=0, lt=2**62)]
+Spellings = Callable[[str], list[str]]
 Words = Annotated[str, Field(min_length=1, max_length=10_000)]
 
 
@@ -97,7 +98,8 @@ class Plan:
         return found
 
 
-def plan_erasure(log: Log, target: ErasureTarget) -> Plan:
+def plan_erasure(log: Log, target: ErasureTarget, spellings: Spellings = lambda it: [it]) -> Plan:
+    """`spellings` gives the forms in which the log may hold a subject or a text."""
     plan = _empty(log)
     plan.size = min(plan.size, plan.size if target.size is None else target.size)
     seen = log.at(plan.size)
@@ -107,7 +109,7 @@ def plan_erasure(log: Log, target: ErasureTarget) -> Plan:
     elif target.record is not None:
         plan.extent.add([seen.record(target.record)])
     else:
-        plan.extent.add(_matches(seen, target, plan.envelopes))
+        plan.extent.add(_matches(seen, target, spellings, plan.envelopes))
         if plan.extent.held and target.subject is not None:
             # The extent stops at a held start, yet a preview must show what that covers.
             starts = filter(covers_episode, records_in(log, Ranges.of(plan.extent.held)))
@@ -163,11 +165,13 @@ def _empty(log: Log) -> Plan:
     return Plan(log, log.size(), Extent(log, Holds(log, Charter.read(log).holds)))
 
 
-def _matches(log: Log, target: ErasureTarget, envelopes: list[int]) -> Iterator[Record]:
-    text = SearchText(target.matching or target.subject or "")
-    subject = target.subject and spelt(target.subject)
+def _matches(
+    log: Log, target: ErasureTarget, spellings: Spellings, envelopes: list[int]
+) -> Iterator[Record]:
+    text = SearchText(*(forms := spellings(target.matching or target.subject or "")))
+    subject = target.subject and set(map(spelt, forms))
     for record in log.scan(Selection()):
         if text.in_envelope(record):
             envelopes.append(record.index)
-        if subject in subjects_of(record) if subject else text.in_content(record):
+        if subject & subjects_of(record) if subject else text.in_content(record):
             yield record

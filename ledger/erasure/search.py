@@ -19,21 +19,24 @@ _LISTED = 20
 
 
 class SearchText:
-    """Text to look for, in any case, any Unicode normal form and any JSON spelling."""
+    """Any of some texts, in any case, any Unicode normal form and any JSON spelling."""
 
-    def __init__(self, text: str) -> None:
-        if not text.strip():
+    def __init__(self, *texts: str) -> None:
+        if not all(each.strip() for each in texts):
             raise InvalidInput("the text to look for is empty")
-        self._given = text
-        self._text = _fold(text)
-        self._is_plain = not _NEEDS_ESCAPE.search(text)
+        self._given = "|".join(map(re.escape, texts))
+        self._texts = list(map(_fold, texts))
+        self._is_plain = not any(map(_NEEDS_ESCAPE.search, texts))
+
+    def _is_in(self, text: str) -> bool:
+        return any(map(_fold(text).__contains__, self._texts))
 
     def in_content(self, record: Record) -> bool:
         return bool(record.content and self._in_json(record.content))
 
     def in_envelope(self, record: Record) -> bool:
         return self._in_json(record.statement_bytes) and any(
-            self._text in _fold(value) for value in _strings(record.event.fields())
+            map(self._is_in, _strings(record.event.fields()))
         )
 
     def in_ids(self, record: Record) -> bool:
@@ -42,19 +45,19 @@ class SearchText:
         event = record.event
         artifacts = (*event.used, *event.generated, *event.cites)
         ids = (event.episode, event.id, event.task, *(x for a in artifacts for x in (a.id, a.uri)))
-        return any(self._text in _fold(each) for each in ids if each)
+        return any(self._is_in(each) for each in ids if each)
 
     def removed_from(self, words: str) -> str:
-        words = re.sub(re.escape(self._given), "…", words, flags=re.IGNORECASE)
+        words = re.sub(self._given, "…", words, flags=re.IGNORECASE)
         return "…" if self._in_json(json.dumps(words).encode()) else words
 
     def _in_json(self, document: bytes) -> bool:
         text = document.decode(errors="replace")
-        if self._is_plain and "\\u" not in text and self._text not in _fold(text):
+        if self._is_plain and "\\u" not in text and not self._is_in(text):
             return False
         for _ in range(_LAYERS):
             text = _ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
-            if self._text in _fold(text):
+            if self._is_in(text):
                 return True
             if "\\" not in text:
                 break

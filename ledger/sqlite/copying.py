@@ -1,11 +1,11 @@
 """Copies of a SQLite file that stand alone."""
 
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from deedlog.errors import InvalidInput, Unavailable
+from deedlog.io.files import sync
 from ledger.sqlite import schema
 
 
@@ -24,7 +24,7 @@ def copy_database(source: Path, target: Path) -> None:
         kind = Unavailable if isinstance(error, sqlite3.OperationalError) else InvalidInput
         raise kind(f"cannot copy {source} to {target.parent}: {error}") from None
     with target.open("rb") as file:
-        os.fsync(file.fileno())
+        sync(file.fileno())
 
 
 def seal(database: Path) -> None:

@@ -16,6 +16,7 @@ from ledger.folder import Folder
 
 _TABLES = """
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
     CREATE TABLE IF NOT EXISTS witnesses (key TEXT PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS cosignatures (
         origin TEXT, key TEXT, size INTEGER, note TEXT NOT NULL, PRIMARY KEY (origin, key, size)

@@ -11,6 +11,7 @@ from deedlog.answers.log import Rejection
 from deedlog.errors import Unavailable
 from deedlog.events import RESERVED_PREFIX
 from deedlog.format.records import Record
+from deedlog.io.pacing import pace
 from deedlog.log import PAGE_BYTES, Selection
 from ledger.sqlite import schema
 from ledger.store import SignedLog
@@ -50,6 +51,7 @@ class Reader(SignedLog):
         room = PAGE_BYTES
         with self._using() as db, closing(db.execute(*_query(selection))) as rows:
             for row in rows:
+                pace()
                 page.append(record := Record(*row))
                 room -= len(record.leaf) + len(record.content or b"")
                 if room <= 0:

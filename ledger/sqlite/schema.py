@@ -62,6 +62,7 @@ _WRITING = (
     "page_size = 8192",  # of a new database; rows of about 600 bytes waste less of it
     "journal_mode = WAL",
     "synchronous = FULL",
+    "fullfsync = ON",  # on macOS, a plain fsync leaves the data in the drive's cache
     "secure_delete = ON",
     "cache_size = -32768",  # KiB: a whole commit, and the upper pages of the indexes
     "wal_autocheckpoint = 4096",  # pages: one that many commits change is copied back once

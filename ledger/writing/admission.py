@@ -2,18 +2,25 @@
 
 import json
 from collections.abc import Iterator
+from typing import Literal
 
 from deedlog.errors import InvalidInput
 from deedlog.events import MAX_EVENT_BYTES, check_name
 from deedlog.format import b64, framing, strictjson
-from deedlog.format.records import Record
 from deedlog.format.statements import Submission, is_signed_form, parse_submission, too_large
 from deedlog.receipts import Receipt
 from ledger.writing import quickjson
 
-# What is not even a JSON object costs two bytes to send and a stored row to refuse.
+# What is not even like an event costs two bytes to send and a stored row to refuse.
 MAX_UNREADABLE = 1000
-_OVERSIZE = "deedlog:oversize"
+_SHORTEST_EVENT = len('{"episode":1,"id":1,"type":"span"}')
+_OVERSIZE, _WITHHELD = "deedlog:oversize", "deedlog:withheld"
+Withheld = Literal["signed", "unreadable"]
+_WHY_WITHHELD = {
+    "signed": "the event holds a value that the setting `redact` names, and since it is signed the "
+    "gateway cannot replace that; redact it before it is signed, as the Recorder can",
+    "unreadable": "the event is not a well-formed JSON object, so it cannot be redacted",
+}
 
 
 def read_message(body: bytes) -> Iterator[Submission | Receipt]:
@@ -21,13 +28,17 @@ def read_message(body: bytes) -> Iterator[Submission | Receipt]:
     count = unreadable = 0
     for item in quickjson.split(body):
         count += 1
-        unreadable += not (isinstance(item.value, dict) and item.value)
+        unreadable += is_unreadable(item)
         if unreadable > MAX_UNREADABLE:
             yield rejection(None, f"{too_many_unreadable(item.line)}, so the rest is not read")
             return
         yield read_item(item)
     if not count:
         yield rejection(None, "the message holds no event")
+
+
+def is_unreadable(item: framing.Item) -> bool:
+    return not (isinstance(item.value, dict) and item.value and len(item.text) >= _SHORTEST_EVENT)
 
 
 def too_many_unreadable(line: int) -> InvalidInput:
@@ -44,6 +55,10 @@ def read_item(item: framing.Item) -> Submission | Receipt:
             match item.value[_OVERSIZE]:
                 case [int(size), int(limit)]:
                     raise too_large(size, limit)
+        if isinstance(item.value, dict) and _WITHHELD in item.value:
+            raise InvalidInput(
+                _WHY_WITHHELD.get(str(item.value[_WITHHELD]), "the event was withheld")
+            )
         strictjson.check_nesting(item.text)
         return parse_submission(item.value, quickjson)
     except InvalidInput as error:
@@ -57,6 +72,11 @@ def stand_in(event: object, size: int, limit: int) -> bytes:
     return strictjson.dumps({"episode": named.episode, "id": named.id, _OVERSIZE: sizes})
 
 
+def withheld(episode: str | None, id: str | None, why: Withheld) -> bytes:
+    """A stub for an event that must not reach the bus, so that the ledger keeps its rejection."""
+    return strictjson.dumps({"episode": episode, "id": id, _WITHHELD: why})
+
+
 def rejection(value: object, reason: str | InvalidInput) -> Receipt:
     """A refusal that carries the event's ids, as far as they can be read."""
     if isinstance(value, dict) and is_signed_form(value):
@@ -67,18 +87,6 @@ def rejection(value: object, reason: str | InvalidInput) -> Receipt:
     fields = value if isinstance(value, dict) else {}
     episode, id = (_name_or_none(fields.get(name)) for name in ("episode", "id"))
     return Receipt.rejected(episode, id, reason)
-
-
-def differences(first: Record, again: Submission) -> list[str]:
-    """The fields in which a repeat differs from the record. Erased content is not compared."""
-    old, new = first.event.fields(), again.event.fields()
-    if first.content is not None and first.content != again.content:
-        old["data"], new["data"] = first.data, strictjson.loads(again.content or b"{}")
-    return [
-        name
-        for name in sorted(old.keys() | new.keys())
-        if strictjson.fingerprint(old.get(name)) != strictjson.fingerprint(new.get(name))
-    ]
 
 
 def _loosely(text: str) -> object:

@@ -8,7 +8,6 @@ from deedlog.errors import InvalidInput
 from deedlog.format import acts, times
 from deedlog.format.charter import Charter
 from deedlog.format.erasures import is_erasure
-from deedlog.format.records import Record
 from deedlog.format.statements import Submission, parse_submission, sign_event
 from deedlog.keys import SigningKey
 from deedlog.log import LEDGER_EPISODE
@@ -18,7 +17,7 @@ from deedlog.tlog import merkle
 from deedlog.tlog.notes import Note
 from ledger.erasure.eraser import Eraser
 from ledger.store import Store
-from ledger.writing import admission
+from ledger.writing.repeats import Repeats
 from ledger.writing.tail import Tail
 
 SOURCE = "ledger"  # of the records that the ledger makes itself
@@ -34,6 +33,7 @@ class Appender(ABC):
     def __init__(self, store: Store) -> None:
         self._store = store
         self._tail = Tail(store, merkle.Frontier())
+        self._repeats = Repeats(self._tail.find)
         self._eraser = Eraser(store)
         self._now = ""
         self._has_acted = self._has_wiped = False
@@ -69,6 +69,7 @@ class Appender(ABC):
         return bool(grown)
 
     def _settle(self) -> None:
+        self._repeats.forget()
         if self._eraser.has_work:
             self._account_for(self._eraser.settle(self.charter))
 
@@ -79,10 +80,7 @@ class Appender(ABC):
             self._tail.add(SOURCE, parse_submission(signed), self._now)
 
     def _admit(self, source: str, given: Submission | Receipt) -> Receipt:
-        receipt = given if isinstance(given, Receipt) else self._judge(source, given)
-        if receipt.status == "rejected":
-            self._store.reject(self._now, source, receipt)
-        return receipt
+        return given if isinstance(given, Receipt) else self._judge(source, given)
 
     def _judge(self, source: str, submission: Submission) -> Receipt:
         event = submission.event
@@ -90,8 +88,8 @@ class Appender(ABC):
         try:
             check_token(source, "a source's name")
             # Repeats come first: an event stays a duplicate after its key has been revoked.
-            if first := self._tail.find(event.episode, event.id):
-                return _repeat(first, submission)
+            if repeat := self._repeats.receipt(submission):
+                return repeat
             code = "signature"
             self._check_signature(submission)
             code = "forbidden"
@@ -117,14 +115,3 @@ class Appender(ABC):
             case acts.Release():
                 self._eraser.release()
         return receipt
-
-
-def _repeat(first: Record, again: Submission) -> Receipt:
-    episode, id = again.event.episode, again.event.id
-    if fields := admission.differences(first, again):
-        reason = (
-            f"conflict: record {first.index} has this id with another {', '.join(fields)}; "
-            "to correct it, send a new id with 'supersedes'"
-        )
-        return Receipt.rejected(episode, id, reason, "conflict")
-    return Receipt(episode, id, "duplicate", first.index, first.hash.hex())

@@ -17,7 +17,7 @@ from deedlog.events import Count, Value
 from deedlog.format import acts, b64, strictjson
 from deedlog.format.charter import Charter
 from deedlog.format.erasures import Ranges
-from deedlog.io.files import sync_folder
+from deedlog.io.files import sync, sync_folder
 from deedlog.log import LEDGER_EPISODE, Selection, Tag
 from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import VerifierKey
@@ -108,7 +108,7 @@ class Published:
                 if (entry.origin, entry.index) not in (known or ()):
                     _write(descriptor, strictjson.dumps(entry.model_dump()) + b"\n")
                 self._listed = record.index
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)
         sync_folder(self.acts_file.parent)

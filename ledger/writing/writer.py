@@ -30,6 +30,7 @@ from ledger.store import Store
 from ledger.writing import admission, genesis
 from ledger.writing.appending import SOURCE, Appender
 from ledger.writing.published import Published
+from ledger.writing.refusals import Refusals
 from ledger.writing.signatures import Signatures
 
 
@@ -53,6 +54,7 @@ class Writer(Appender):
         self._folder = folder
         self._permissions = Permissions(folder, self._store)
         self._signatures = Signatures()
+        self._refusals = Refusals(self._store)
         self._has_new_key = False
         self._resources = ExitStack()
         self._resources.enter_context(folder.lock("ledger"))
@@ -70,6 +72,7 @@ class Writer(Appender):
             for source, body in messages:
                 given = self._signatures.check(admission.read_message(body))
                 receipts.append([self._admit(source, each) for each in given])
+                self._refusals.keep(self._now, source, body, receipts[-1])
                 if self._eraser.ordered:  # the next message must find that content gone
                     self._settle()
             self._commit()

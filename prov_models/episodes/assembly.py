@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from deedlog.errors import NotFound
 from deedlog.format import times
 from deedlog.format.records import Record
+from deedlog.io.pacing import pace
 from deedlog.log import Log, Selection, Tag, is_run
 from prov_models.episodes.conclusions import LINK, ends_of, kind_of
 from prov_models.episodes.draft import Draft, corrections
@@ -118,6 +119,7 @@ class _Assembler:
         nodes = {}
         met = MetVersions() if any(it.event.cites for it in records) else None
         for id in draft.order:
+            pace()
             record = draft.live[id]
             event = record.event
             links = {link.to: link for link in draft.links[id].values()}

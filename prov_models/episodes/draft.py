@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 
 from deedlog.events import Artifact, Ref, is_step
 from deedlog.format.records import Record
+from deedlog.io.pacing import paced
 from prov_models.episodes.model import Finding, Link, Place
 from prov_models.episodes.ordering import causal_order, components, reachable
 
 
 def corrections(records: Sequence[Record]) -> dict[str, str]:
     """Each superseded event's id, and the id of the event that finally stands for it."""
-    by_id = {record.event.id: record for record in records}
+    by_id = {record.event.id: record for record in paced(records)}
     successor = {}
     for record in records:
         old = by_id.get(record.event.supersedes or "")
@@ -70,7 +71,7 @@ class Draft:
             self.links[id][link.to.id] = link
 
     def _link_parents(self) -> None:
-        for id, record in self.live.items():
+        for id, record in paced(self.live.items()):
             for ref in record.event.parents or ():
                 place = self.place(ref)
                 if place.episode != self.name or place.id not in self.live:
@@ -98,7 +99,7 @@ class Draft:
     def _link_digests(self) -> None:
         made: dict[tuple[str, str | None], dict[str, None]] = defaultdict(dict)
         unmatched = []
-        for id in self.order:
+        for id in paced(self.order):
             event = self.live[id].event
             for artifact in event.used:
                 if artifact.sha256 and (earlier := made[artifact.id, artifact.sha256]):
@@ -124,7 +125,7 @@ class Draft:
 
     def _link_latest_versions(self) -> None:
         made: dict[str, dict[str, None]] = defaultdict(dict)
-        for id in self.order:
+        for id in paced(self.order):
             event = self.live[id].event
             for artifact in event.used:
                 if not artifact.sha256 and (earlier := made[artifact.id]):
@@ -137,7 +138,7 @@ class Draft:
         if not any(event.parents is None and is_step(event.type) for event in events):
             return  # and no header need be parsed
         previous: dict[str, str] = {}
-        for id in self.order:
+        for id in paced(self.order):
             record = self.live[id]
             if is_step(record.event.type):
                 source = record.header.source
@@ -148,7 +149,7 @@ class Draft:
     def _link_end(self) -> tuple[str, ...]:
         after_end = {self.end}
         steps, needed = [], set[str]()
-        for id in self.order:
+        for id in paced(self.order):
             if not after_end.isdisjoint(self.links[id]):
                 after_end.add(id)
             elif is_step(self.live[id].event.type):

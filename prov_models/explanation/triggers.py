@@ -26,6 +26,7 @@ Kind = Literal["drift", "tactical", "recovery", "surprise", "policy", "confidenc
 # For a run's start: the tools that its task's certified runs called, by their evaluation's index.
 Courses = Callable[[Record], Mapping[int, Sequence[str]]]
 _WATCHED = 4096
+_FREE_REPLAY, _REPLAY_EARNED = 20_000, 4  # records read again: at the outset, and for each new one
 
 
 def _no_courses(_: Record) -> dict[int, Sequence[str]]:
@@ -42,10 +43,31 @@ class Trigger:
     against: tuple[int, ...] = ()  # the evaluations of the runs that stood in for a plan
 
 
+class _Ration:
+    """A correction has its episode replayed, but a flood of them only now and then."""
+
+    def __init__(self) -> None:
+        self._left, self._count, self._is_owed = _FREE_REPLAY, 0, False
+
+    def replays_at(self, event: Event) -> bool:
+        self._is_owed |= _rewrites(event, is_first=not self._count)
+        self._count += 1
+        self._left += _REPLAY_EARNED
+        if not self._is_owed or self._left < self._count:
+            return False
+        self._left, self._is_owed = self._left - self._count, False
+        return True
+
+
+def _rewrites(event: Event, is_first: bool) -> bool:
+    return bool(event.supersedes) or (event.type == "episode.started" and not is_first)
+
+
 class Watch:
     def __init__(self, courses: Courses = _no_courses) -> None:
         self._courses = courses
         self.against: tuple[int, ...] = ()
+        self.ration = _Ration()
         self.head = -1
         self.started = False
         self.ended = False
@@ -79,8 +101,10 @@ class Watch:
         watch.head = records[-1].index if records else -1
         return watch
 
-    def needs_replay(self, event: Event) -> bool:
-        return bool(event.supersedes) or (event.type == "episode.started" and self.head >= 0)
+    def go_on(self, record: Record, thresholds: ThresholdHistory) -> list[Trigger]:
+        """As `see`, but a correction is left for the next replay."""
+        self.head = record.index
+        return [] if record.event.supersedes else self.see(record, thresholds.at(record.index))
 
     def see(self, record: Record, thresholds: Thresholds) -> list[Trigger]:
         self.head, event = record.index, record.event
@@ -225,15 +249,16 @@ class Watches:
         watch = self._watches.pop(event.episode, None)
         if watch is None or watch.head >= record.index:
             earlier = self._records(event.episode, 0, record.index) if record.header.seq else []
-            watch = Watch.replay(earlier, thresholds, self._courses)
-        if watch.needs_replay(event):
+            watch = self._resume(earlier, thresholds)
+        if (ration := watch.ration).replays_at(event):
             known = {each.kind for each in watch.raised.get(event.supersedes or "", ())}
             so_far = self._records(event.episode, 0, record.index + 1)
             watch = Watch.replay(so_far, thresholds, self._courses)
+            watch.ration = ration
             news = [each for each in watch.raised.get(event.id, ()) if each.kind not in known]
             raised = [] if watch.ended else news
         else:
-            raised = watch.see(record, thresholds.at(record.index))
+            raised = watch.go_on(record, thresholds)
         self._keep(event.episode, watch)
         return watch, raised
 
@@ -241,13 +266,25 @@ class Watches:
         """An episode as the log now has it."""
         watch = self._watches.pop(name, None) or Watch(self._courses)
         for record in self._records(name, watch.head + 1) if is_run(name) else ():
-            if watch.needs_replay(record.event):
+            if _rewrites(record.event, is_first=watch.head < 0):
                 watch = Watch.replay(self._records(name, 0), thresholds, self._courses)
                 break
             watch.see(record, thresholds.at(record.index))
         if watch.head < 0:
             raise NotFound(f"there is no episode {name!r}")
         self._keep(name, watch)
+        return watch
+
+    def _resume(self, records: list[Record], thresholds: ThresholdHistory) -> Watch:
+        """The watch as following these records would have left it."""
+        ration = _Ration()
+        replays = [at for at, each in enumerate(records, 1) if ration.replays_at(each.event)]
+        watch = Watch.replay(
+            records[: (last := max(replays, default=0))], thresholds, self._courses
+        )
+        watch.ration = ration
+        for record in records[last:]:
+            watch.go_on(record, thresholds)
         return watch
 
     def _keep(self, name: str, watch: Watch) -> None:

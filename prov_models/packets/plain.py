@@ -4,26 +4,19 @@ Of content it shows only the goal, and what plans and decisions say of themselve
 have copied a value from a tool or from memory into those, so such values are masked as well.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, pairwise
 from typing import Any
 
 from deedlog.answers.packets import Plain, Saying
-from deedlog.format import strictjson
-from deedlog.format.records import Record
 from deedlog.io.text import counted
 from prov_models.episodes.grounds import decided
 from prov_models.episodes.model import Node, is_person, is_verdict
 from prov_models.packets.contents import PacketSubject
+from prov_models.packets.masks import Masks
 
 _SHOWN = 12
 _CHARACTERS = 600
-_PRIVATE = ("tool", "model", "retrieval", "memory")
-# A number in groups, as a card's is written, or else a word or code.
-_TOKEN = re.compile(r"\d+(?: \d+)+(?![-.@/:]?\w)|\w+(?:[-.@/:]\w+)*")
-_GROUPING = re.compile(r"(?<=\d)[ -](?=\d)")
 _REASONS = {
     "plan": {"rationale": "The plan was chosen because", "rejected": "Considered and turned down"},
     "decision": {"text": "It was decided", "rejected": "Considered and turned down"},
@@ -82,10 +75,9 @@ def _why(subject: PacketSubject) -> Iterator[Saying]:
         for key, label in _REASONS[node.event.type].items()
         if (text := _words(node.data.get(key)))
     ][-_SHOWN:]
-    said = {token for *_, text in reasons for token in _TOKEN.findall(text) if _is_value(token)}
-    masked = _copied(subject, said - set(_TOKEN.findall(goal or "")))
-    for node, label, text in reasons:
-        text = _TOKEN.sub(lambda word: "[private]" if word[0] in masked else word[0], text)
+    masks = Masks(subject, goal or "", [text for *_, text in reasons])
+    for node, label, said in reasons:
+        text = masks.over(said)
         yield _says(f"{label}: “{text[:_CHARACTERS]}{_more(text)}”", node)
     if any(record.content is None for record in subject.episode.records):
         yield _says("Some details have been erased, and can no longer be shown.")
@@ -175,45 +167,6 @@ def _words(value: Any) -> str:
     """Text, or a list of texts. Anything else is not plain words, and is left out."""
     texts = value if isinstance(value, list) else [value]
     return "; ".join(text for text in texts if isinstance(text, str)).strip()
-
-
-def _is_value(token: str) -> bool:
-    """Whether it looks like an id, a code, an address or a long number, and not like a word."""
-    is_word = token.isalpha() and len(token) <= 12 and token[1:] == token[1:].lower()
-    return len(token) >= 5 and not is_word
-
-
-def _copied(subject: PacketSubject, tokens: set[str]) -> set[str]:
-    """Those of the tokens that hold a value from the content of a call or of memory.
-
-    Once any such content is erased, each of them may.
-    """
-    found: set[str] = set()
-    parts = {token: _parts(token) for token in tokens}
-    for record in _sources(subject) if tokens else ():
-        if record.content is None:
-            return tokens
-        text = _folded(strictjson.dumps(record.data).decode())
-        found |= {token for token in tokens - found if any(p in text for p in parts[token])}
-    return found
-
-
-def _sources(subject: PacketSubject) -> Iterator[Record]:
-    """The episode's calls and memory, corrected ones too, and those that it used of others."""
-    episode = subject.episode
-    places = {link.to for node in episode.nodes.values() for link in node.links}
-    upstream = (subject.log.find(*at) for at in places if at.episode != episode.name)
-    return (r for r in chain(episode.records, upstream) if r and r.event.type in _PRIVATE)
-
-
-def _parts(token: str) -> set[str]:
-    """The token, and the values within it. Digits in groups are looked for two groups at a time."""
-    pairs = map("".join, pairwise(token.split(" ")))
-    return set(map(_folded, filter(_is_value, (token, *pairs, *re.split(r"[-.@/: ]", token)))))
-
-
-def _folded(text: str) -> str:
-    return _GROUPING.sub("", text).casefold()
 
 
 def _more(text: str) -> str:

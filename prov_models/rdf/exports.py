@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import pyoxigraph as ox
 
+from deedlog.io.pacing import paced
 from deedlog.log import Log, Selection, is_run
 from deedlog.proofs import Checkpoint
 from prov_models.episodes.assembly import Episodes
@@ -78,7 +79,7 @@ def export(log: Log, checkpoint: str, scope: ExportScope, format: str) -> Iterat
 
 def _descriptions(episodes: Episodes, scope: ExportScope) -> Iterator[Description]:
     kinds = Kinds(episodes.log)
-    for name in scope.names(episodes.log):
+    for name in paced(scope.names(episodes.log)):
         described = describe(episodes, name, kinds)
         described.own.update(conclusions(episodes.log, name))
         yield described

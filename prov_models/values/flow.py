@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
+from deedlog.io.pacing import pace, paced
 from prov_models.episodes.content import CALLS
 from prov_models.episodes.model import Node, Place
 from prov_models.values import sides, slips, spellings, units
@@ -38,8 +39,9 @@ class ValueFlow:
         self._misread: dict[Holding, Account] = {}  # copies of a wrong row, or in a wrong unit
         self._phrases = Phrases()
         self._phrases.add(phrase)
-        said = {node.place: sides.said(node) for node in nodes}
+        said = {node.place: sides.said(node) for node in paced(nodes)}
         for text in dict.fromkeys(each.text for found in said.values() for each in found):
+            pace()
             self._phrases.collect(text)
         for node in _starts_first(nodes):
             self._take(node, said[node.place])
@@ -71,6 +73,7 @@ class ValueFlow:
     def _explain(self, holding: Holding) -> Account:
         from prov_models.values.sums import calculations  # NumPy is slow to load
 
+        pace()
         slip, moment = self._slip(holding), self._moments[holding.node.place]
         if slip and holding in self._misread:
             return slip
@@ -91,6 +94,7 @@ class ValueFlow:
 
     def _slip(self, holding: Holding) -> Account | None:
         if holding not in self._slips:
+            pace()
             self._slips[holding] = self._near_miss(holding) if self.is_baseless(holding) else None
         return self._slips[holding]
 
@@ -103,6 +107,7 @@ class ValueFlow:
         return slips.near_miss(holding, had)
 
     def _take(self, node: Node, said: list[Leaf]) -> None:
+        pace()
         run, event = self._runs[node.event.episode], node.event
         self.held[node.place] = []
         for link in node.links:

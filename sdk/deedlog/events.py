@@ -4,10 +4,11 @@
 pass over fields and types that they do not know.
 """
 
-import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass
+from functools import cache
+from operator import add
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import (
@@ -23,7 +24,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 from typing_extensions import TypedDict
 
-from deedlog.errors import InvalidInput
+from deedlog.errors import InvalidInput, TooLarge
 from deedlog.format import times
 
 MAX_EVENT_BYTES = 4 << 20
@@ -78,8 +79,9 @@ def _by_id(value: Any) -> Any:
     return {"id": value} if isinstance(value, (str, int)) else value
 
 
+_FAIL_FAST = Field(fail_fast=True)  # else each bad member of a long list makes an error
 Name = Annotated[str, BeforeValidator(check_name)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_many)]
+Names = Annotated[tuple[Name, ...], _FAIL_FAST, BeforeValidator(_many)]
 Time = Annotated[str, BeforeValidator(times.normalise)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0)]
@@ -123,9 +125,11 @@ class Head(Value):
     head: Count
 
 
-Refs = Annotated[tuple[Annotated[Ref, BeforeValidator(_by_id)], ...], BeforeValidator(_many)]
+Refs = Annotated[
+    tuple[Annotated[Ref, BeforeValidator(_by_id)], ...], _FAIL_FAST, BeforeValidator(_many)
+]
 Artifacts = Annotated[
-    tuple[Annotated[Artifact, BeforeValidator(_by_id)], ...], BeforeValidator(_many)
+    tuple[Annotated[Artifact, BeforeValidator(_by_id)], ...], _FAIL_FAST, BeforeValidator(_many)
 ]
 # The first and last index of a range of records, or an episode's head.
 Citation = tuple[Count, Count] | Head
@@ -166,7 +170,7 @@ class Event:
     parent_episode: Name | None = None
     score: float | None = None
     mode: Literal["strategic", "tactical"] | None = None
-    expected: dict[Name, Probability] | None = None
+    expected: Annotated[dict[Name, Probability], _FAIL_FAST] | None = None
     confidence: Probability | None = None
     to: Names = ()
     kind: Literal["software", "person"] | None = None
@@ -178,8 +182,10 @@ class Event:
 
     # Only in events that one of the ledger's service keys has signed.
     facts: dict[str, Any] | None = None
-    evidence: tuple[Citation, ...] = ()
-    quotes: tuple[Citation, ...] = ()
+    evidence: Annotated[tuple[Citation, ...], _FAIL_FAST] = ()
+    quotes: Annotated[tuple[Citation, ...], _FAIL_FAST] = ()
+
+    redacted: Names = ()  # the kinds of value that stand-ins replaced before it was sent
 
     def fields(self) -> dict[str, Any]:
         """The envelope as JSON values, in one spelling for all that mean the same."""
@@ -237,6 +243,8 @@ def read_event(fields: dict[str, Any], unknown: Literal["ignore", "forbid"] = "i
     return event
 
 
+_HOLDERS = frozenset({dict, list, tuple})
+_TYPES = tuple(sorted(PUBLIC_TYPES))
 _KNOWN_FIELDS = (*FIELDS, "data")
 _NESTED_FIELDS = (*Usage.model_fields, *Artifact.model_fields, *Ref.model_fields)
 
@@ -252,18 +260,33 @@ def parse_event(fields: object) -> tuple[Event, dict[str, Any] | None]:
     data = envelope.pop("data", None)
     if data is not None and not isinstance(data, dict):
         raise InvalidInput("'data' must be a JSON object")
+    _count_members(envelope)
     try:
         event = read_event(envelope, "forbid")
     except ValidationError as error:
         raise InvalidInput(describe(error)) from None
     if not (event.type in PUBLIC_TYPES or is_step(event.type) or is_reserved(event.type)):
-        hint = _nearest(event.type, PUBLIC_TYPES)
+        hint = _nearest(event.type, _TYPES)
         raise InvalidInput(f"unknown type {event.type!r}{hint}; your own types begin with 'x.'")
     if event.agent is None and not (event.type.startswith("episode.") or is_reserved(event.type)):
         raise InvalidInput(f"'agent' is required on an event of type {event.type!r}")
     if event.supersedes == event.id:
         raise InvalidInput("an event cannot supersede itself; give the correction a new id")
     return event, data
+
+
+def _count_members(envelope: dict[str, Any]) -> None:
+    """Validation works on each member, so what is surely too large is refused before it."""
+    room = MAX_ENVELOPE_BYTES
+    found: list[Any] = [envelope]
+    for each in found:
+        if (room := room - len(each)) < 0:
+            raise TooLarge(
+                f"the envelope has over {MAX_ENVELOPE_BYTES:,} members, so it is past the limit "
+                "of 32 KiB; large values belong in 'data'"
+            )
+        members = each.values() if type(each) is dict else each
+        found += [it for it in members if type(it) in _HOLDERS]
 
 
 def describe(error: ValidationError) -> str:
@@ -285,6 +308,19 @@ def _describe_one(problem: ErrorDetails) -> str:
     return f"{where} {message}" if path else message
 
 
-def _nearest(word: str, known: Collection[str]) -> str:
-    [match] = difflib.get_close_matches(word[:64].lower(), sorted(known), n=1, cutoff=0)
+def _nearest(word: str, known: tuple[str, ...]) -> str:
+    """By shared letters and pairs of letters. difflib would cost as much as ten good events."""
+    mine = _pieces(word[:64].lower())
+    _, match = max(
+        (len(mine & its) / (len(mine) + len(its)), name) for name, its in _known_pieces(known)
+    )
     return f" (the nearest known is {match!r})"
+
+
+def _pieces(word: str) -> set[str]:
+    return {*word, *map(add, f" {word}", f"{word} ")}
+
+
+@cache
+def _known_pieces(known: tuple[str, ...]) -> list[tuple[str, set[str]]]:
+    return [(name, _pieces(name)) for name in known]

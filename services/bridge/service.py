@@ -23,9 +23,11 @@ from services.formats.outcomes import read_outcomes
 from services.formats.roster import Roster, read_roster
 from services.formats.spans.mapping import read_mapping
 from services.runtime import queries
+from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.follower import NOT_A_RECORDS_FAULT, Bookmark, Follower, wait_for_charter
+from services.runtime.follower import NOT_A_RECORDS_FAULT, Follower, wait_for_charter
 from services.runtime.signer import Signer
+from services.runtime.tables import is_sound
 
 _VERSION = "3"
 _LOOK_EVERY = 0.25
@@ -211,7 +213,7 @@ async def serve(settings: Settings) -> None:
         raise Misconfigured(str(error)) from None
     log = settings.open_log()
     charter = await wait_for_charter(log)
-    bookmark = Bookmark(settings, SOURCE, log, _VERSION)
+    bookmark = Bookmark(settings, SOURCE, log, _VERSION, {"runs.db": is_sound})
     async with connect(settings, SOURCE) as bus:
         signer = Signer(bus.publisher(SOURCE), settings.folder.key(SOURCE), charter.origin)
         bridge = Bridge(log, bookmark, signer, settings, roster)

@@ -110,7 +110,7 @@ def _describe(name: str, field: FieldInfo, used_by: str) -> Setting:
         shown = ", ".join(f"`{inner}` {value}" for inner, value in default)
         return Setting(name, used_by, shown, meaning, tuple(type(default).model_fields))
     # What a factory makes depends on the machine, so the description tells it.
-    if default in (None, "") or field.default_factory:
+    if default in (None, "", {}) or field.default_factory:
         return Setting(name, used_by, "", meaning)
     shown = str(default).lower() if isinstance(default, bool) else str(default)
     return Setting(name, used_by, f"`{shown}`", meaning)

@@ -1,7 +1,6 @@
 """Follows the log, evaluates each episode that ends or changes, and remembers it."""
 
 import asyncio
-import logging
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -19,12 +18,12 @@ from services.evaluator import store
 from services.evaluator.embedding import Loader
 from services.evaluator.memory import Memory
 from services.evaluator.profiles import Profile
+from services.runtime.bookmark import Bookmark
 from services.runtime.conclusions import Conclusions
-from services.runtime.follower import Bookmark, Follower
+from services.runtime.follower import Follower
 
 VERSION = "3"
 _RECORDS_IN_HAND = 20_000
-logger = logging.getLogger(__name__)
 
 
 class Evaluator(Follower):
@@ -40,10 +39,6 @@ class Evaluator(Follower):
         self, log: Log, bookmark: Bookmark, conclusions: Conclusions, loader: Loader
     ) -> None:
         super().__init__(log, bookmark)
-        if bookmark.position and not store.is_sound(bookmark.folder):
-            logger.warning("the side tables are damaged, and are being rebuilt from the log")
-            bookmark.save(0)
-            store.delete(bookmark.folder)
         self.store = store.RunTables(bookmark.folder)
         self.memory = Memory(log, self.store, loader)
         self.idle = False

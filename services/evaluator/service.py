@@ -15,10 +15,12 @@ from prov_models.questions import AboutEpisode, AboutPrecedents, AboutSituation
 from services.evaluator.embedding import Loader
 from services.evaluator.follower import VERSION, Evaluator
 from services.evaluator.settings import EvaluatorSettings as Settings
+from services.evaluator.store import PARTS
 from services.runtime import queries
+from services.runtime.bookmark import Bookmark
 from services.runtime.bus import Bus, connect
 from services.runtime.conclusions import Conclusions
-from services.runtime.follower import Bookmark, wait_for_charter
+from services.runtime.follower import wait_for_charter
 from services.runtime.jobs import kept_running
 from services.runtime.queries import Answered
 
@@ -30,7 +32,7 @@ async def serve(settings: Settings) -> None:
     log = settings.open_log()
     async with connect(settings, "evaluator") as bus:
         await wait_for_charter(log)
-        bookmark = await asyncio.to_thread(Bookmark, settings, "evaluator", log, VERSION)
+        bookmark = await asyncio.to_thread(Bookmark, settings, "evaluator", log, VERSION, PARTS)
         conclusions = Conclusions("evaluator", settings, bus, log)
         evaluator = await asyncio.to_thread(Evaluator, log, bookmark, conclusions, Loader(settings))
         await _answer(bus, evaluator)

@@ -19,7 +19,7 @@ from prov_models.evaluation.history import MIN_SUCCESSES, lacks_an_optimum, succ
 from services.evaluator.embedding import Vector
 from services.evaluator.profiles import Profile
 from services.evaluator.vectors import Index
-from services.runtime.tables import Tables
+from services.runtime.tables import Tables, is_sound
 
 _FILE = "memory.db"
 _SCHEMA = """
@@ -42,18 +42,14 @@ CREATE INDEX IF NOT EXISTS awaiting ON successes (task) WHERE awaits_history;
 """
 
 
-def is_sound(folder: Path) -> bool:
-    """Whether the folder has side tables that can be read."""
-    with suppress(Unavailable), closing(Tables(folder / _FILE)) as db:
+def _is_sound(path: Path) -> bool:
+    with suppress(Unavailable), closing(Tables(path)) as db:
         lengths = db.rows("SELECT DISTINCT length(vector) FROM texts WHERE vector NOTNULL")
-        return db.column("PRAGMA quick_check") == ["ok"] and len(lengths) <= 1
+        return len(lengths) <= 1 and is_sound(path)
     return False
 
 
-def delete(folder: Path) -> None:
-    Index.delete(folder)
-    for file in folder.glob(f"{_FILE}*"):
-        file.unlink()
+PARTS = {_FILE: _is_sound}  # the index is brought level with that file
 
 
 class RunTables(Tables):

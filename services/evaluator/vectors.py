@@ -1,6 +1,5 @@
 """An HNSW index on disk, which grows as needed and keeps nothing of a removed vector."""
 
-import os
 from collections.abc import Iterator, Set
 from hashlib import file_digest
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import hnswlib
 import numpy as np
 
-from deedlog.io.files import write_atomically
+from deedlog.io.files import sync, write_atomically
 from services.evaluator.embedding import Vector
 
 _BREADTH = 200
@@ -87,7 +86,7 @@ class Index:
             draft = self._file.with_suffix(".draft")
             self._index.save_index(str(draft))
             with draft.open("rb") as file:
-                os.fsync(file.fileno())
+                sync(file.fileno())
             draft.replace(self._file)
             write_atomically(self._seal, self._sum())
             self.unsaved = False

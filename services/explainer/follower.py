@@ -9,13 +9,17 @@ from deedlog.errors import Unavailable
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection
 from prov_models.episodes.content import CALLS
+from services.explainer.aside import Aside
 from services.explainer.links import LinkIndex
 from services.explainer.recollection import Recollection
+from services.runtime.bookmark import Bookmark
 from services.runtime.conclusions import Conclusions
-from services.runtime.follower import Bookmark, Follower
+from services.runtime.follower import Follower
+from services.runtime.tables import is_sound
 
 VERSION = "1"
 LINKS_VERSION = "2"
+LINKS_PARTS = {"links.db": is_sound, "recollection.db": is_sound}
 _PATIENCE_SECONDS = 10  # of a question, for the links among the records that it is about
 # Given each page of envelopes, perhaps twice. It returns once what it makes of them is recorded.
 Maker = Callable[[list[Record]], Awaitable[None]]
@@ -60,16 +64,25 @@ class Explainer(Follower):
     reads_content = False
 
     def __init__(
-        self, log: Log, bookmark: Bookmark, linker: Linker, makers: Sequence[Maker]
+        self, log: Log, bookmark: Bookmark, linker: Linker, makers: Sequence[Maker], aside: Aside
     ) -> None:
         super().__init__(log, bookmark)
         self._linker = linker
         self._makers = makers
+        self._aside = aside
 
     def status(self) -> dict[str, Any]:
-        both = self.bookmark, self._linker.bookmark
-        failures = [index for each in both for index in each.failures]
-        return {"position": min(each.position for each in both), "failures": failures}
+        own, links = super().status(), self._linker.status()
+        position, failures = (
+            min(own["position"], links["position"]),
+            own["failures"] + links["failures"],
+        )
+        return links | own | {"position": position, "failures": failures}
+
+    async def advance(self, position: int) -> None:
+        """What is set aside holds the position, so that a restart takes it up again."""
+        if (held := self._aside.first) is None or held != self.bookmark.position:
+            await super().advance(position if held is None else held)
 
     async def apply(self, records: list[Record]) -> None:
         await self._linker.catch_up(records[-1].index + 1)  # a packet's fault follows the links

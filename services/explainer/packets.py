@@ -8,18 +8,20 @@ from deedlog.errors import InvalidInput, Misconfigured, Refused
 from deedlog.events import Head
 from deedlog.format.records import Record
 from deedlog.http.remote import RemoteLog
-from deedlog.log import about
+from deedlog.log import Selection, about
 from ledger.store import SignedLog
 from prov_models.gate.making import Maker
 from prov_models.gate.policy import GatePolicy
 from prov_models.packets.facts import HeldPacket, in_words
 from prov_models.parts import pick
 from prov_models.questions import AboutEpisode, GateQuestion
+from services.explainer.aside import Aside
 from services.explainer.follower import Linker, check_size
 from services.explainer.settings import ExplainerSettings
 from services.runtime.conclusions import Conclusions
 
 _RECORDING_SECONDS = 20
+_LONG_EPISODE = 1000  # records; its packet takes about a second
 _MAX_POLICY_BYTES = 1 << 20
 
 
@@ -30,23 +32,32 @@ class Packets:
         log: SignedLog | RemoteLog,
         conclusions: Conclusions,
         linker: Linker,
+        aside: Aside,
     ) -> None:
         factors = pick(Factors, dict(settings))
         self._log = log
         self._maker = Maker(log, log.proof, read_policy(settings.gate_policy), factors)
         self._conclusions = conclusions
         self._linker = linker
+        self._aside = aside
 
     async def apply(self, records: list[Record]) -> None:
-        evaluated = dict.fromkeys(
-            of.episode
-            for event in (record.event for record in records if record.event.type == "evaluation")
-            for of in event.evidence
-            if isinstance(of, Head) and about(of.episode) == event.episode
-        )
-        await self._record(*evaluated)
+        evaluated = {
+            of.episode: record.index
+            for record in records
+            if record.event.type == "evaluation"
+            for of in record.event.evidence
+            if isinstance(of, Head) and about(of.episode) == record.event.episode
+        }
+        for name in await asyncio.to_thread(lambda: list(filter(self._is_long, evaluated))):
+            self._aside.add(name, evaluated.pop(name))
+        await self.record(*evaluated)
 
-    async def _record(self, *names: str) -> None:
+    def _is_long(self, name: str) -> bool:
+        last = self._log.first(Selection(episode=name, reverse=True, content=False))
+        return bool(last and last.header.seq > _LONG_EPISODE)
+
+    async def record(self, *names: str) -> None:
         if names:
             due = await asyncio.to_thread(lambda: list(filter(None, map(self._maker.due, names))))
             await self._conclusions.record(due)
@@ -55,7 +66,7 @@ class Packets:
         """Record the packet that is due, if the follower has not yet. Else a provisional one."""
         await check_size(self._log, asked.size)
         if await self._linker.is_current():
-            await self._record(asked.episode)
+            await self.record(asked.episode)
         if packet := await asyncio.to_thread(HeldPacket.holding, self._log, asked.episode):
             return {"index": packet.record.index if packet.record else None, "facts": None}
         facts = await asyncio.to_thread(self._maker.provisional, asked.episode)

@@ -5,17 +5,19 @@ import asyncio
 from services.explainer.again import Again
 from services.explainer.alerts import Alerts
 from services.explainer.answers import Answers
+from services.explainer.aside import Aside
 from services.explainer.attribution import Attributions
 from services.explainer.explaining import Explaining
-from services.explainer.follower import LINKS_VERSION, VERSION, Explainer, Linker
+from services.explainer.follower import LINKS_PARTS, LINKS_VERSION, VERSION, Explainer, Linker
 from services.explainer.packets import Packets
 from services.explainer.settings import ExplainerSettings as Settings
 from services.explainer.situations import Situations
 from services.runtime import queries
+from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
 from services.runtime.conclusions import Conclusions
-from services.runtime.follower import Bookmark, wait_for_charter
-from services.runtime.jobs import kept_running
+from services.runtime.follower import wait_for_charter
+from services.runtime.jobs import Job, kept_running
 
 
 async def serve(settings: Settings) -> None:
@@ -24,7 +26,9 @@ async def serve(settings: Settings) -> None:
         await wait_for_charter(log)
         bookmark = await asyncio.to_thread(Bookmark, settings, "explainer", log, VERSION)
         conclusions = Conclusions("explainer", settings, bus, log)
-        own = await asyncio.to_thread(Bookmark, settings, "explainer/links", log, LINKS_VERSION)
+        own = await asyncio.to_thread(
+            Bookmark, settings, "explainer/links", log, LINKS_VERSION, LINKS_PARTS
+        )
         linker = await asyncio.to_thread(Linker, log, own, conclusions)
         rewriter, judge = settings.chat("reword"), settings.chat("judge")
         explaining = Explaining(bus, log, conclusions, rewriter)
@@ -32,7 +36,8 @@ async def serve(settings: Settings) -> None:
         situations = Situations(log, courses)
         answers = Answers(explaining, situations)
         again = Again(explaining, situations, linker.recollection)
-        packets = Packets(settings, log, conclusions, linker)
+        aside = Aside(bookmark)
+        packets = Packets(settings, log, conclusions, linker, aside)
         await bus.answer(queries.GATE, packets.judge)
         await bus.answer(queries.PACKET, packets.find)
         await bus.answer(queries.EXPLAIN, answers.explain)
@@ -45,10 +50,14 @@ async def serve(settings: Settings) -> None:
         makers = [Alerts(explaining, courses, has_backlog).apply, packets.apply]
         following = [
             asyncio.create_task(each.follow(bus))
-            for each in (linker, Explainer(log, bookmark, linker, makers))
+            for each in (linker, Explainer(log, bookmark, linker, makers, aside))
         ]
+        jobs: dict[str, Job] = {
+            "explaining again": again.keep_making,
+            "making long episodes' packets": lambda: aside.work(packets.record),
+        }
         try:
-            async with kept_running({"explaining again": again.keep_making}):
+            async with kept_running(jobs):
                 await asyncio.gather(*following)
         finally:
             for task in following:

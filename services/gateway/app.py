@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,8 +19,10 @@ from services.gateway.access.rights import Right, rule_of
 from services.gateway.context import Context
 from services.gateway.otlp import replies
 from services.gateway.wire import MAX_BODY_BYTES, StrictJson, body_too_large, problem_response
+from services.runtime.web import InLanes
 
 _STRANGERS_BYTES = 1 << 20
+_QUESTION_BYTES = 16 << 20  # FastAPI parses it on the event loop
 
 
 def route_modules() -> list[ModuleType]:
@@ -46,6 +49,8 @@ def create_app(context: Context) -> FastAPI:
         app.include_router(router)
     app.add_middleware(_RouteOnRawPath)
     app.add_middleware(_GuardBody)
+    app.add_middleware(_NoStore)
+    app.add_middleware(InLanes)
     for kind in (DeedlogError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _as_problem)
     return app
@@ -61,6 +66,21 @@ class _RouteOnRawPath:
         if scope["type"] == "http":
             scope["path"] = scope["raw_path"].decode(errors="replace")
         await self._app(scope, receive, send)
+
+
+class _NoStore:
+    """No browser or proxy keeps an answer past a logout or an erasure, unless its route says so."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def marked(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        await self._app(scope, receive, marked)
 
 
 class _GuardBody:
@@ -80,7 +100,9 @@ class _GuardBody:
                 admitted = hasattr(request.state, "caller")
                 caller = request.state.caller if admitted else rule and rule.admit(request)
                 known = caller and Right.ENTER in caller.rights
-                limit = MAX_BODY_BYTES if known else _STRANGERS_BYTES
+                is_question = getattr(scope.get("route"), "body_field", None)
+                most = _QUESTION_BYTES if is_question else MAX_BODY_BYTES
+                limit = most if known else _STRANGERS_BYTES
             message = await receive()
             if (size := size + len(message.get("body", b""))) > limit:
                 raise body_too_large(limit)

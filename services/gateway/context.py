@@ -13,6 +13,8 @@ from prov_models.evaluation import evaluations
 from prov_models.questions import AboutEpisode
 from services.gateway.access.authentication import Authenticator
 from services.gateway.administration.witnessing import Witnesses
+from services.gateway.readiness import StreamProbe
+from services.gateway.redacting import Redaction
 from services.gateway.settings import GatewaySettings
 from services.runtime import queries
 from services.runtime.bus import Bus
@@ -27,11 +29,16 @@ class Context:
     bus: Bus
     created: Charter  # read at the start, so good only for the name and the origin; keys rotate
     witnesses: Witnesses
+    redaction: Redaction
     positions: dict[str, int] = field(default_factory=dict)  # where followers were last seen
 
     @cached_property
     def authenticator(self) -> Authenticator:
         return Authenticator(self.settings)
+
+    @cached_property
+    def probe(self) -> StreamProbe:
+        return StreamProbe(self.bus)
 
     async def ask(self, query: BusQuery[Asked, Answered], asked: Asked) -> Answered:
         """An answer that reflects all that is recorded by now."""

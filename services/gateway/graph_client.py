@@ -1,7 +1,7 @@
 """Puts a question to the graph service's private port, and streams its answer on."""
 
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import cache
 from typing import Annotated, Any
@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import httpx
 from fastapi import HTTPException, Query
 from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from deedlog.errors import Unavailable
 from deedlog.format import strictjson
@@ -55,15 +56,21 @@ async def ask(
             raise Unavailable(f"the graph service does not answer at {url}: {error!r}") from None
         kept = ("Content-Type", "Deedlog-Position")
         passed = {name: answer.headers[name] for name in kept if name in answer.headers}
-        body = _stream(answer, stack.pop_all())
-        return StreamingResponse(body, headers=_HEADERS | passed | dict(headers))
+        return _Relayed(answer, stack.pop_all(), _HEADERS | passed | dict(headers))
 
 
-async def _stream(answer: httpx.Response, stack: AsyncExitStack) -> AsyncIterator[bytes]:
+class _Relayed(StreamingResponse):
     """An error here breaks the caller's connection too, so a part is never taken for the whole."""
-    async with stack:
-        async for chunk in answer.aiter_raw():
-            yield chunk
+
+    def __init__(
+        self, answer: httpx.Response, stack: AsyncExitStack, headers: Mapping[str, str]
+    ) -> None:
+        super().__init__(answer.aiter_raw(), headers=headers)
+        self._stack = stack
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._stack:
+            await self.stream_response(send)
 
 
 def _refusal(status: int, body: bytes) -> Exception:

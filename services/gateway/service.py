@@ -14,6 +14,7 @@ from services.gateway.administration import retention, witnessing
 from services.gateway.app import create_app, route_modules
 from services.gateway.context import Context
 from services.gateway.otlp import rpc
+from services.gateway.redacting import Redaction
 from services.gateway.settings import GatewaySettings as Settings
 from services.runtime.bus import connect
 from services.runtime.follower import wait_for_charter
@@ -27,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 async def serve(settings: Settings) -> None:
     tls = _tls(settings)
+    redaction = Redaction(settings.redactor())
     asked = witnessing.named_in(settings.witnesses)
     with (
         listen(*settings.address, flag="--http") as socket,
@@ -38,7 +40,9 @@ async def serve(settings: Settings) -> None:
         async with connect(settings, "gateway") as bus:
             charter = await wait_for_charter(log)
             store = Cosignatures(settings.folder, charter.origin)
-            context = Context(settings, log, bus, charter, witnessing.Witnesses(log, store, asked))
+            context = Context(
+                settings, log, bus, charter, witnessing.Witnesses(log, store, asked), redaction
+            )
             app = create_app(context)
             _say_who_may_enter(context)
             jobs = {

@@ -1,9 +1,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, SecretStr, field_validator
 
 from deedlog.errors import Misconfigured
+from deedlog.redaction.redactor import Redactor, key_in
 from services.runtime import sockets
 from services.runtime.settings import FOLLOWERS, Settings
 
@@ -39,6 +40,34 @@ class GatewaySettings(Settings):
     witness_interval: float = Field(
         10, gt=0, description="Seconds between requests to a witness, while the log grows."
     )
+    redact: str = Field(
+        "",
+        description="Kinds of value that stand-ins replace, with commas between: "
+        "`email`, `card`, `iban`, `phone`, `secret`.",
+    )
+    redact_patterns: dict[str, str] = Field(
+        {}, description="Your own kinds: each one's name and regular expression."
+    )
+    redact_key: SecretStr | None = Field(
+        None, description="The key of the stand-ins; else `keys/redaction.secret` is made."
+    )
+
+    @field_validator("redact", mode="before")
+    @classmethod
+    def _may_be_a_list(cls, kinds: object) -> object:
+        return ",".join(map(str, kinds)) if isinstance(kinds, list) else kinds
+
+    def redactor(self) -> Redactor | None:
+        if not (self.redact.strip() or self.redact_patterns):
+            return None
+        if self.redact_key:
+            return Redactor(self.redact, self.redact_patterns, self.redact_key.get_secret_value())
+        self.folder.part("keys")
+        return Redactor(self.redact, self.redact_patterns, key_in(self.own_redact_key))
+
+    @property
+    def own_redact_key(self) -> Path:
+        return self.dir / "keys" / "redaction.secret"
 
     @property
     def exposed(self) -> bool:

@@ -1,5 +1,6 @@
 """How values cross HTTP: strict JSON, problem documents, ids in paths, and bounded bodies."""
 
+import asyncio
 import zlib
 from collections.abc import Callable
 from functools import wraps
@@ -15,17 +16,32 @@ from pydantic import BeforeValidator
 from deedlog.errors import InvalidInput
 from deedlog.events import check_name
 from deedlog.format import strictjson
+from deedlog.io.pacing import paced
 from deedlog.log import PAGE_RECORDS
 from services.runtime.bus import problem
 
 MAX_BODY_BYTES = 64 << 20
+_PIECE = 50
 
 
 class StrictJson(JSONResponse):
     """Large integers and lone surrogates stay exact."""
 
     def render(self, content: Any) -> bytes:
-        return strictjson.dumps(content)
+        return _in_pieces(content)
+
+
+def _in_pieces(value: Any, depth: int = 2) -> bytes:
+    """As `strictjson.dumps`, which would hold up every other thread for all of a large answer."""
+    if isinstance(value, list) and len(value) > _PIECE:
+        starts = paced(range(0, len(value), _PIECE))
+        return b"[%b]" % b",".join(strictjson.dumps(value[at : at + _PIECE])[1:-1] for at in starts)
+    if isinstance(value, dict) and depth and len(value) < _PIECE:
+        members = (
+            strictjson.dumps({k: 0})[1:-2] + _in_pieces(v, depth - 1) for k, v in value.items()
+        )
+        return b"{%b}" % b",".join(members)
+    return strictjson.dumps(value)
 
 
 class _TypedRoute(APIRoute):
@@ -37,10 +53,12 @@ class _TypedRoute(APIRoute):
             return answer if isinstance(answer, Response) else kind(answer)
 
         async def awaited(**given: Any) -> Response:
-            return sent(await endpoint(**given))
+            if iscoroutinefunction(endpoint):
+                return sent(await endpoint(**given))
+            # FastAPI's own threads know no lanes.
+            return await asyncio.to_thread(lambda: sent(endpoint(**given)))
 
-        wrapper = awaited if iscoroutinefunction(endpoint) else lambda **it: sent(endpoint(**it))
-        super().__init__(path, wraps(endpoint)(wrapper), **options)
+        super().__init__(path, wraps(endpoint)(awaited), **options)
 
 
 def api(tag: str) -> APIRouter:

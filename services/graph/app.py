@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
@@ -19,6 +20,7 @@ from prov_models.rdf.formats import FORMATS
 from services.graph.follower import GraphFollower
 from services.graph.pool import Pool
 from services.runtime.bus import problem
+from services.runtime.web import InLanes
 
 _CHUNK_BYTES = 1 << 16
 
@@ -48,7 +50,8 @@ def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
 
     routes = [Route("/query", query, methods=["POST"]), Route("/export", write, methods=["POST"])]
     handlers = dict.fromkeys((DeedlogError, HTTPException), _as_problem)
-    return Starlette(routes=routes, exception_handlers=handlers)
+    lanes = Middleware(InLanes, "quick")  # the gateway limits them, and the pool their workers
+    return Starlette(routes=routes, exception_handlers=handlers, middleware=[lanes])
 
 
 def _as_problem(_: Request, error: Any) -> Response:

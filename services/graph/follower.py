@@ -7,8 +7,9 @@ from typing import Any
 
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log
-from services.graph.projection import Projection
-from services.runtime.follower import Bookmark, Follower
+from services.graph.projection import Projection, is_damage
+from services.runtime.bookmark import Bookmark, condemn
+from services.runtime.follower import Follower
 
 _REST = 4  # times as long as the work took
 _MAX_REST_SECONDS = 5
@@ -34,7 +35,12 @@ class GraphFollower(Follower):
 
     async def apply(self, records: list[Record]) -> None:
         began = time.process_time()
-        await asyncio.to_thread(self.projection.apply, records)
+        try:
+            await asyncio.to_thread(self.projection.apply, records)
+        except (OSError, RuntimeError) as error:
+            if is_damage(str(error)):
+                raise condemn(self.bookmark.folder / "store") from None
+            raise
         if len(records) < PAGE_RECORDS:
             self._rest = min(_REST * (time.process_time() - began), _MAX_REST_SECONDS)
 

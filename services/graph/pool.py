@@ -18,8 +18,9 @@ from starlette.exceptions import HTTPException
 
 from deedlog.errors import DeedlogError, InvalidInput, Unavailable
 from services.graph import worker
-from services.graph.projection import Projection
+from services.graph.projection import Projection, is_damage
 from services.graph.settings import GraphSettings
+from services.runtime.bookmark import condemn
 
 _RETIRE_MEGABYTES = 256
 _QUEUE_SECONDS = 30
@@ -134,6 +135,8 @@ class Pool:
             limit = f"the memory limit of {self._settings.query_memory_mb} MiB"
         elif status in (-signal.SIGSEGV, -signal.SIGBUS):
             limit = "the limit of nesting"
+        elif is_damage(said.decode(errors="replace")):
+            return condemn(self._scratch.with_name("store"))
         else:
             last = said.decode(errors="replace").strip().rpartition("\n")[2]
             logger.error("a query's worker ended with status %d: %s", status, last[:200])

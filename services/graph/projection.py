@@ -7,6 +7,7 @@ So the result does not depend on how the records were paged, and any of them may
 import threading
 from collections import ChainMap, defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,12 +25,30 @@ from prov_models.rdf.terms import SHARED, TYPE, Triple
 from services.graph.claims import Claim, Claims
 from services.graph.lineage_index import LineageIndex, Rows, rows_of
 from services.graph.reads import WatchedLog, keys_of
+from services.runtime.tables import is_sound
 
 VERSION = "5"  # raise it whenever the same log would give other quads or rows
 _BULK_TRIPLES = 4000  # fewer load faster in a transaction than as new files
 _BATCH_TRIPLES = 100_000
 _WARM_TRIPLES = 800_000
 _TRIPLE = "\t"  # begins the key of a shared triple, and parts its terms; no token holds one
+
+
+def _opens(store: Path) -> bool:
+    """RocksDB checks its list of files now, and each block as it is read."""
+    with suppress(OSError, RuntimeError):
+        ox.Store.read_only(str(store))
+        return True
+    return False
+
+
+def is_damage(error: str) -> bool:
+    """By the words of RocksDB or SQLite, since it may be all that a worker has left."""
+    signs = ("Corruption", ".sst: No such file", "image is malformed", "is not a database")
+    return any(each in error for each in signs)
+
+
+PARTS = {"store": _opens, "claims.db": is_sound, "lineage.db": is_sound}
 
 
 @dataclass(frozen=True)

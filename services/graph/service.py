@@ -8,10 +8,11 @@ import socket
 from services.graph.app import create_app
 from services.graph.follower import GraphFollower
 from services.graph.pool import Pool
-from services.graph.projection import VERSION
+from services.graph.projection import PARTS, VERSION
 from services.graph.settings import GraphSettings as Settings
+from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.follower import Bookmark, wait_for_charter
+from services.runtime.follower import wait_for_charter
 from services.runtime.sockets import address, listen
 from services.runtime.web import serve_http
 
@@ -21,7 +22,7 @@ async def serve(settings: Settings) -> None:
     with listen(*address(settings.graph_http, flag=flag, lowest_port=0), flag=flag) as listener:
         log = settings.open_log()
         await wait_for_charter(log)
-        bookmark = await asyncio.to_thread(Bookmark, settings, "graph", log, VERSION)
+        bookmark = await asyncio.to_thread(Bookmark, settings, "graph", log, VERSION, PARTS)
         # Only who may ask for this service's status on the bus learns the secret.
         secret = secrets.token_urlsafe(32)
         endpoint = {"url": settings.graph_url or _url(listener), "secret": secret}

@@ -55,6 +55,7 @@ def _answer(store: ox.Store, job: dict[str, Any], out: IO[bytes]) -> str:
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.nice(10)  # ingest comes first
     snapshot, store = None, ox.Store()
     for line in sys.stdin.buffer:
         job = json.loads(line)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import sys
 import time
@@ -16,6 +17,7 @@ from ledger.access.grants import Grants
 from services.gateway.settings import GatewaySettings
 from services.launcher.private_nats import PrivateNats, accepts
 from services.launcher.supervisor import Child, stop
+from services.ledger.settings import LedgerSettings
 from services.runtime.output import warn
 from services.runtime.settings import SERVICES, Settings, instance
 from services.runtime.sockets import listen
@@ -130,6 +132,9 @@ class Deployment:
             self._bus = [self._private.child]
             # The stream lies in this folder, so it is this ledger's, also under a new origin.
             defaults["DEEDLOG_TAKE_OVER"] = "true"
+            own, share = LedgerSettings.load(), shutil.disk_usage(settings.dir).total // 4
+            if "stream_bytes" not in own.model_fields_set and 0 < share < own.stream_bytes:
+                defaults["DEEDLOG_STREAM_BYTES"] = str(share)
         env = defaults | os.environ
         env |= {"DEEDLOG_DIR": str(settings.dir), "DEEDLOG_HTTP": settings.http}
         env["DEEDLOG_GRPC"] = self._grpc or "off"

@@ -10,16 +10,19 @@ from pathlib import Path
 from deedlog.bus.subjects import Subjects
 from deedlog.connection import read_secret
 from deedlog.errors import InvalidInput, Misconfigured, Refused, Unavailable
+from deedlog.events import check_name
 from deedlog.format import b64, strictjson, times
 from deedlog.format.charter import Charter, ServiceKey
 from deedlog.format.statements import sign_event
 from deedlog.io.files import write_atomically
 from deedlog.keys import SigningKey
-from ledger.access.grants import Grants, Role, new_token
+from ledger.access.grants import Grants, Role, Scope, new_token, subject_digest
+from ledger.erasure.search import spelt
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
 from ledger.writing.genesis import SERVICE_TYPES
 from ledger.writing.writer import Writer
+from services.gateway.settings import GatewaySettings
 from services.launcher import accounts
 from services.launcher.private_nats import wait_until_applied
 from services.runtime import periods
@@ -46,6 +49,31 @@ def expiry(text: str) -> str:
     if stamp <= times.stamp():
         raise Misconfigured(f"--expires takes a time to come, or {periods.FORM}, not {text!r}")
     return stamp
+
+
+def scope_of(
+    settings: GatewaySettings, role: Role, token: str, episodes: list[str], subject: str | None
+) -> Scope | None:
+    if not episodes and subject is None:
+        return None
+    if role is not Role.VIEWER or (episodes and subject is not None):
+        raise Misconfigured("give either --episode or --subject, and only with --role viewer")
+    if subject is None:
+        return Scope(episodes=tuple(dict.fromkeys(map(_episode, episodes))))
+    if not (subject := spelt(subject)):
+        raise Misconfigured("--subject is empty")
+    redactor = settings.redactor()
+    forms = {subject, redactor.value(subject) if redactor else subject}
+    if not redactor and settings.own_redact_key.exists():
+        warn("This ledger has redacted before. If it does, give this command the same settings.")
+    return Scope(subjects=tuple(sorted(subject_digest(token, each) for each in forms)))
+
+
+def _episode(name: str) -> str:
+    try:
+        return check_name(name)
+    except InvalidInput as error:
+        raise Misconfigured(f"--episode {error}") from None
 
 
 @contextlib.contextmanager

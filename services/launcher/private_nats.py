@@ -24,6 +24,9 @@ from services.runtime.output import warn
 
 # Twice the limit on an event, since a signed one travels in base64.
 MAX_PAYLOAD = 8 << 20
+# By default the server allows 75% of what is free as it starts, and drops a stream that may grow
+# past that. The stream has its own limit.
+_NO_QUOTA = 1 << 60
 _ANYONE = "anyone"
 _RELOAD_SECONDS = 10
 
@@ -84,7 +87,7 @@ class PrivateNats:
             "max_payload": MAX_PAYLOAD,
             "log_file": str(self.log),
             "logfile_size_limit": 8 << 20,
-            "jetstream": {"store_dir": str(self._store)},
+            "jetstream": {"store_dir": str(self._store), "max_file_store": _NO_QUOTA},
             "accounts": block,
         }
         if not (self._grants.locked or settings.exposed):

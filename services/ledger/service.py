@@ -93,8 +93,16 @@ class _Appender:
                     await stream.purge_through(batch[-1].metadata.sequence.stream)
                     purged = time.monotonic()
 
-    async def _record(self, batch: list[Msg]) -> None:
+    async def _record(self, taken: list[Msg]) -> None:
         connection, subjects = self._bus.connection, self._bus.subjects
+        batch = []
+        for message in taken:
+            if message.data or message.subject != subjects.probe:
+                batch.append(message)
+            else:
+                await message.ack()
+        if not batch:
+            return
         size = self._writer.size
         sources = [message.subject.rpartition(".")[2] for message in batch]
         with self._figures.commit.time():

@@ -9,7 +9,10 @@ class LedgerSettings(Settings):
         Thresholds(), description="A new ledger's thresholds. An existing one keeps its own."
     )
     stream_bytes: int = Field(
-        1 << 30, gt=0, description="How much the stream holds before it pushes back on publishers."
+        1 << 30,
+        gt=0,
+        description="How much the stream holds before it pushes back on publishers. "
+        "`up` lowers the default to a quarter of a small disk.",
     )
     stream_replicas: int = Field(1, ge=1, le=5, description="The stream's replicas in a cluster.")
     take_over: bool = Field(

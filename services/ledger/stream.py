@@ -19,7 +19,8 @@ from services.runtime.bus import Bus
 _FEEDS = "Events for "
 # JetStream's errors that waiting does not cure: not enabled for the account, no storage, subjects
 # that another stream has, not enabled, replicas without a cluster.
-_LASTING = (10039, 10047, 10065, 10076, 10074)
+_NO_STORAGE = 10047
+_LASTING = (10039, _NO_STORAGE, 10065, 10076, 10074)
 _NOT_FOUND = 404
 logger = logging.getLogger(__name__)
 
@@ -121,7 +122,14 @@ class Stream:
         if error["code"] == _NOT_FOUND:
             raise NotFoundError(_NOT_FOUND, error["description"])
         kind = Misconfigured if error.get("err_code") in _LASTING else Unavailable
-        raise kind(f"JetStream refuses the stream {self.name}: {error['description']}")
+        said = f"JetStream refuses the stream {self.name}: {error['description']}"
+        if error.get("err_code") == _NO_STORAGE:
+            said += (
+                f". It needs room for {self._settings.stream_bytes:,} bytes, and by default the "
+                "server allows 75% of what was free when it started. Lower the setting "
+                "stream_bytes, raise the server's max_file_store, or free some space"
+            )
+        raise kind(said)
 
 
 def faults(config: dict[str, Any], settings: LedgerSettings) -> list[str]:

@@ -6,8 +6,10 @@ A reply is the HTTP route's JSON. An error is its problem document, with the sta
 import asyncio
 import logging
 import os
+import secrets
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from typing import Any, cast
 
@@ -24,12 +26,15 @@ from deedlog.connection import without_secrets
 from deedlog.errors import DeedlogError, InvalidInput, Misconfigured, Unavailable, status_of
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
+from services.runtime.lanes import Work, give_way, working
 from services.runtime.queries import Answered, Asked, BusQuery
 from services.runtime.settings import Settings, instance
 
 Stop = Callable[[], Awaitable[None]]
 _CONCURRENT_QUERIES = 8
 _HEADER_BYTES = 1024
+_ASKER = "Deedlog-Asker"
+_ABANDONED_KEPT = 4096
 logger = logging.getLogger(__name__)
 
 
@@ -45,6 +50,8 @@ class Bus:
         self.subjects = settings.subjects
         self._broker = broker
         self._publishers: dict[str, Publisher] = {}
+        self._answering: dict[str, Work] = {}  # by who asked
+        self._abandoned: deque[str] | None = None  # they may still be waiting for a turn
 
     @property
     def is_open(self) -> bool:
@@ -57,10 +64,10 @@ class Bus:
         return self._publishers[source]
 
     async def listen(
-        self, subject: str, handler: Callable[[bytes], Awaitable[Any]], queue: str = ""
+        self, subject: str, handler: Callable[[Msg], Awaitable[Any]], queue: str = ""
     ) -> Stop:
-        async def handle(body: bytes) -> Any:
-            return await handler(body)
+        async def handle(message: Msg) -> Any:
+            return await handler(message)
 
         subscriber = self._broker.subscriber(subject, queue=queue, max_workers=_CONCURRENT_QUERIES)
         subscriber(handle)
@@ -72,11 +79,29 @@ class Bus:
     ) -> Stop:
         """Answer a query in a queue group. What the handler raises is sent as a problem."""
 
-        async def reply(body: bytes) -> NatsResponse:
-            answer, headers = await self._reply(query.name, lambda: handler(query.parse(body)))
+        async def answered(message: Msg) -> Answered:
+            if (asker := (message.headers or {}).get(_ASKER, "")) not in (self._abandoned or ()):
+                async with working(query.lane) as self._answering[asker]:
+                    try:
+                        return await handler(query.parse(message.data))
+                    finally:
+                        self._answering.pop(asker, None)
+            raise Unavailable("the caller has left")
+
+        async def reply(message: Msg) -> NatsResponse:
+            answer, headers = await self._reply(query.name, lambda: answered(message))
             return NatsResponse(answer, headers=headers)
 
+        if self._abandoned is None:
+            self._abandoned = deque(maxlen=_ABANDONED_KEPT)
+            await self.listen(self.subjects.abandoned, self._abandon)
         return await self.listen(self.subjects.query(query.name), reply, queue="deedlog")
+
+    async def _abandon(self, message: Msg) -> None:
+        if self._abandoned is not None and (asker := message.data[:64].decode(errors="replace")):
+            self._abandoned.append(asker)
+            if work := self._answering.get(asker):
+                work.abandon()
 
     async def answer_each(
         self, subjects: str, handler: Callable[[str, bytes], Awaitable[Any]]
@@ -124,7 +149,22 @@ class Bus:
         return cast(Answered, await self.pass_on(query.name, body, timeout or query.timeout))
 
     async def pass_on(self, name: str, body: bytes, timeout: float = 60) -> Any:
-        return await queries.request(self.connection, self.subjects.query(name), body, timeout)
+        connection, asker = self.connection, secrets.token_hex(12)
+        has_room = len(body) <= connection.max_payload - _HEADER_BYTES
+        try:
+            answer = await queries.request(
+                connection,
+                self.subjects.query(name),
+                body,
+                timeout,
+                {_ASKER: asker} if has_room else None,
+            )
+        except (asyncio.CancelledError, Unavailable):
+            with suppress(nats.errors.Error):
+                await connection.publish(self.subjects.abandoned, asker.encode())
+            raise
+        await give_way()
+        return answer
 
     async def status(self, service: str, timeout: float = 3) -> dict[str, Any] | None:
         """What a service says of itself, or None if it is down."""
@@ -135,7 +175,7 @@ class Bus:
             return None
 
     async def report(self, service: str, status: Callable[[], dict[str, Any]]) -> None:
-        async def reply(_: bytes) -> bytes:
+        async def reply(_: Msg) -> bytes:
             return strictjson.dumps(status())
 
         for name in (service, f"{service}-{instance(os.getpid())}"):
@@ -170,8 +210,8 @@ async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
     async def on_close() -> None:
         give_up(Unavailable(f"NATS at {where} has closed the {name}'s connection"))
 
-    async def as_bytes(message: Any) -> bytes:
-        return bytes(message.body)
+    async def as_sent(message: Any) -> Any:
+        return message.raw_message
 
     options = settings.nats_access.options(name)
     broker = NatsBroker(
@@ -183,7 +223,7 @@ async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
         ping_interval=10,
         error_cb=on_error,
         closed_cb=on_close,
-        decoder=as_bytes,
+        decoder=as_sent,
         serializer=None,
         logger=None,
         graceful_timeout=3,

@@ -4,21 +4,17 @@ import asyncio
 import contextlib
 import itertools
 import logging
-import shutil
 import time
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from deedlog.errors import Misconfigured, Unavailable
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
-from deedlog.io.files import write_atomically
 from deedlog.log import Log, Selection
+from services.runtime.bookmark import Bookmark
 from services.runtime.bus import Bus
-from services.runtime.settings import Settings
 
 # Every store and side table turns its database's errors into `Unavailable`, which is tried again.
 NOT_A_RECORDS_FAULT = (Unavailable, Misconfigured, OSError, MemoryError)
@@ -50,54 +46,6 @@ async def behind(bus: Bus, names: Sequence[str], size: int, timeout: float) -> d
         await asyncio.sleep(0.05)
 
 
-class Bookmark:
-    """A projection's folder, with the position that its files have reached.
-
-    The folder is emptied if it was made by another `version`, or from another history of the log.
-    """
-
-    def __init__(self, settings: Settings, service: str, log: Log, version: str) -> None:
-        self._lock = settings.folder.lock(service.replace("/", "-"))
-        self._log = log
-        self._version = version
-        self.folder: Path = settings.folder.projection(service)
-        self._file = self.folder / "position"
-        self.position = self._read()
-        if not self.position:
-            shutil.rmtree(self.folder)
-            settings.folder.projection(service)
-        self._failed = self.folder / "passed-over"
-        kept = self._failed.read_bytes().split() if self._failed.exists() else []
-        self._failures = deque((int(each) for each in kept if each.isdigit()), maxlen=100)
-
-    def save(self, position: int) -> None:
-        """Call it once the projection's own files hold everything before `position`."""
-        write_atomically(self._file, self._mark(position))
-        self.position = position
-
-    @property
-    def failures(self) -> list[int]:
-        """The latest records that were passed over. The projection lacks them until a rebuild."""
-        return list(self._failures)
-
-    def pass_over(self, index: int) -> None:
-        if index not in self._failures:
-            self._failures.append(index)
-            write_atomically(self._failed, " ".join(map(str, self._failures)).encode())
-
-    def _mark(self, position: int) -> bytes:
-        last = position and self._log.first(Selection(position - 1, position, content=False))
-        return f"{position} {last.hash.hex() if last else None} {self._version}\n".encode()
-
-    def _read(self) -> int:
-        try:
-            mark = self._file.read_bytes()
-            position = int(mark.partition(b" ")[0])
-        except (FileNotFoundError, ValueError):
-            return 0
-        return position if 0 < position < 2**62 and mark == self._mark(position) else 0
-
-
 class Follower(ABC):
     """A service that turns records into something else. Any record may be given to it twice."""
 
@@ -117,9 +65,10 @@ class Follower(ABC):
         """Everything before `position` has been applied. Called again while the log is quiet."""
         if position != self.bookmark.position:
             await asyncio.to_thread(self.bookmark.save, position)
+        self.bookmark.note_progress()
 
     def status(self) -> dict[str, Any]:
-        return {"position": self.bookmark.position, "failures": self.bookmark.failures}
+        return self.bookmark.status()
 
     async def catch_up(self, size: int, timeout: float = 45) -> None:
         """Wait until the position is at least `size`, so that an answer reflects those records."""
@@ -137,7 +86,7 @@ class Follower(ABC):
     async def follow(self, bus: Bus) -> None:
         """Report this follower's status on the bus, and follow the log until cancelled."""
 
-        async def wake(_: bytes) -> None:
+        async def wake(_: object) -> None:
             self._wake.set()
 
         await bus.listen(bus.subjects.checkpoints, wake)
@@ -145,6 +94,7 @@ class Follower(ABC):
         cursor, trouble = self.bookmark.position, ""
         while True:
             self._wake.clear()
+            self.bookmark.check()
             try:
                 wanted = Selection(cursor, content=self.reads_content)
                 if page := await asyncio.to_thread(self.log.select, wanted):

@@ -9,8 +9,8 @@ from collections.abc import Coroutine
 from typing import Any
 
 from deedlog.errors import DeedlogError
-from services.runtime import logs
-from services.runtime.settings import Settings
+from services.runtime import lanes, logs
+from services.runtime.settings import SERVICES, Settings
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 logger = logging.getLogger(__name__)
@@ -28,8 +28,10 @@ def run(name: str, service: Coroutine[Any, Any, None], settings: Settings | None
     settings = settings or Settings.load()
     logs.configure(name, settings.log_level, settings.log_format)
     collect_seldom()
+    urgency = (settings.folder.part("locks") / "urgent").open("ab") if name in SERVICES else None
 
     async def until_signalled() -> None:
+        lanes.install(urgency)
         task = asyncio.create_task(service)
         stopping = False
 

@@ -24,6 +24,7 @@ from deedlog.events import describe
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
 from prov_models import questions as q
+from services.runtime.lanes import Lane
 
 Asked = TypeVar("Asked", bound=BaseModel)
 Answered = TypeVar("Answered")
@@ -34,6 +35,7 @@ class BusQuery(Generic[Asked, Answered]):
     name: str
     like: str  # the route that gives the same answer
     timeout: float = 60
+    lane: Lane = "quick"
 
     @property
     def types(self) -> tuple[Any, ...]:
@@ -55,17 +57,23 @@ class BusQuery(Generic[Asked, Answered]):
 
 _EPISODE = "/v1/episodes/{episode}"
 ATTRIBUTION = BusQuery[q.AttributionQuestion, EpisodeAttribution | AttributionAcross](
-    "attribution", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110
+    "attribution", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110, "costly"
 )
-LINEAGE = BusQuery[q.ValueQuestion, ValueLineage]("lineage", f"GET {_EPISODE}/lineage")
-AGREEMENT = BusQuery[q.AgreementQuestion, ReviewerAgreement]("agreement", "GET /v1/agreement", 110)
+LINEAGE = BusQuery[q.ValueQuestion, ValueLineage](
+    "lineage", f"GET {_EPISODE}/lineage", lane="costly"
+)
+AGREEMENT = BusQuery[q.AgreementQuestion, ReviewerAgreement](
+    "agreement", "GET /v1/agreement", 110, "costly"
+)
 EVALUATION = BusQuery[q.AboutEpisode, Evaluation]("evaluation", f"GET {_EPISODE}/evaluation")
 RELIABILITY = BusQuery[q.AboutReliability, Reliability]("reliability", "GET /v1/reliability", 90)
 EXPLAIN = BusQuery[q.AboutSituation, Explanation]("explain", "POST /v1/explain", 90)
-PRECEDENTS = BusQuery[q.AboutPrecedents, Precedents]("precedents", "POST /v1/precedents", 90)
+PRECEDENTS = BusQuery[q.AboutPrecedents, Precedents](
+    "precedents", "POST /v1/precedents", 90, "plain"
+)
 STRATEGIES = BusQuery[q.AboutSituation, Strategies]("strategies", "POST /v1/strategies", 90)
-ADVICE = BusQuery[q.AboutEpisode, Counsel]("advice", f"GET {_EPISODE}/advice", 90)
-GATE = BusQuery[q.GateQuestion, Ruling]("gate", f"POST {_EPISODE}/gate")
+ADVICE = BusQuery[q.AboutEpisode, Counsel]("advice", f"GET {_EPISODE}/advice", 90, "urgent")
+GATE = BusQuery[q.GateQuestion, Ruling]("gate", f"POST {_EPISODE}/gate", lane="urgent")
 PACKET = BusQuery[q.AboutEpisode, PacketFound]("packet", f"GET {_EPISODE}/packet, by reference")
 EPISODES = BusQuery[q.ListQuestion, Summaries]("episodes", "GET /v1/episodes")
 ACROSS = BusQuery[q.AcrossQuestion, AttributionAcross]("across", "GET /v1/attribution", 90)
@@ -77,8 +85,8 @@ NOTICES = BusQuery[q.Nothing, Notices]("notices", "GET /v1/notices")
 REPORT = BusQuery[q.ReportScope, Surveyed]("report", "the figures of GET /v1/report")
 TOTALS = BusQuery[q.Nothing, Json]("totals", "the totals of GET /v1/retirement")
 TEAMS = BusQuery[q.Nothing, TeamFigures]("teams", "the figures by team in GET /metrics", 5)
-TRACES = BusQuery[q.AboutTraces, Placed]("traces", "POST /v1/traces/episodes")
-REREAD = BusQuery[q.AboutRereading, Reread]("reread", "POST /v1/reread", 110)
+TRACES = BusQuery[q.AboutTraces, Placed]("traces", "POST /v1/traces/episodes", lane="plain")
+REREAD = BusQuery[q.AboutRereading, Reread]("reread", "POST /v1/reread", 110, "plain")
 KEY = BusQuery[q.Nothing, LogKey]("key", "GET /v1/key, with the origin and the key's handovers")
 
 ALL = [each for each in list(globals().values()) if isinstance(each, BusQuery)]

@@ -70,6 +70,12 @@ class Settings(BaseSettings):
         None, description="The token for `follow`; else the one in `access/follower.token`."
     )
     ca: Path | None = Field(None, description="The authority of the gateway's TLS certificate.")
+    public_url: str | None = Field(
+        None, pattern="^https?://", description="The gateway in links for people; else its `http`."
+    )
+    stalled_after: float = Field(
+        60, gt=0, description="Seconds without progress after which a follower says it is stalled."
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="`debug` adds the text of unexpected errors, which may quote content."
     )

@@ -3,13 +3,16 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlite_utils import Database
 
 from deedlog.errors import Unavailable
+from services.runtime.bookmark import condemn
+
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class Tables:
@@ -52,6 +55,16 @@ class Tables:
             with self.lock:
                 yield
         except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
+                raise condemn(self.path) from None
             raise Unavailable(
                 f"cannot use {self.path} ({error}); if that lasts, `deedlog rebuild` makes it anew"
             ) from None
+
+
+def is_sound(path: Path) -> bool:
+    """Whether the file holds tables, and all of them can be read."""
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as db:
+        has_tables = db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+        return bool(has_tables) and db.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+    return False

@@ -1,4 +1,4 @@
-"""Serves an ASGI app until cancelled, then lets the requests under way finish."""
+"""Serves an ASGI app, and tells a request's work when its caller has left."""
 
 import asyncio
 import contextlib
@@ -7,7 +7,43 @@ from collections.abc import Iterator
 from typing import Any
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from services.runtime.lanes import Lane, give_way, working
+
+
+class InLanes:
+    """Makes each request a piece of work. A route may move it to another lane."""
+
+    def __init__(self, app: ASGIApp, lane: Lane = "plain") -> None:
+        self._app = app
+        self._lane = lane
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = asyncio.Queue[Message](1)
+        is_answered = False
+
+        async def watch() -> None:
+            while (message := await receive())["type"] != "http.disconnect":
+                await received.put(message)
+            if not is_answered:
+                work.abandon()
+            while True:
+                await received.put(message)
+
+        async def noting(message: Message) -> None:
+            nonlocal is_answered
+            is_answered = message["type"] == "http.response.body" and not message.get("more_body")
+            await send(message)
+            if message.get("more_body"):
+                await give_way()
+
+        async with working(self._lane) as work:
+            watching = asyncio.create_task(watch())
+            try:
+                await self._app(scope, received.get, noting)
+            finally:
+                watching.cancel()
 
 
 class _Server(uvicorn.Server):
@@ -17,6 +53,7 @@ class _Server(uvicorn.Server):
 
 
 async def serve_http(app: ASGIApp, listener: socket.socket, **options: Any) -> None:
+    """Until cancelled. The requests under way may then finish."""
     config = uvicorn.Config(
         app,
         log_config=None,

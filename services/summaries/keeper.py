@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextvars import Context
 from typing import Any, TypeVar
 
 from deedlog.errors import Unavailable
@@ -11,7 +12,8 @@ from deedlog.log import Log, Selection
 from deedlog.proofs import Checkpoint
 from ledger.store import SignedLog
 from prov_models.summaries.rows import row_of
-from services.runtime.follower import NOT_A_RECORDS_FAULT, Bookmark
+from services.runtime.bookmark import Bookmark
+from services.runtime.follower import NOT_A_RECORDS_FAULT
 from services.summaries.choosing import RowsAt
 from services.summaries.dependence import NotedEpisodes, outdated
 from services.summaries.store import RowStore
@@ -45,15 +47,15 @@ class Keeper:
     def __init__(self, log: SignedLog | RemoteLog, bookmark: Bookmark | None = None) -> None:
         self.log = log
         self._bookmark = bookmark
-        self._store = _opened(bookmark) if bookmark else RowStore()
+        self._store = RowStore(bookmark.folder / "rows.db") if bookmark else RowStore()
         self._turn = asyncio.Lock()
         self._levelling: asyncio.Task[str] | None = None
         self._failures: list[int] = []
         self.position = min(self._store.position, bookmark.position) if bookmark else 0
 
     def status(self) -> dict[str, Any]:
-        failures = self._bookmark.failures if self._bookmark else self._failures
-        return {"position": self.position, "failures": failures}
+        kept = self._bookmark.status() if self._bookmark else {"failures": self._failures}
+        return kept | {"position": self.position}
 
     async def read(self, answer: Callable[[RowsAt], _T], patience: float | None = _PATIENCE) -> _T:
         """What `answer` makes of rows that reflect all that is recorded by now."""
@@ -75,7 +77,7 @@ class Keeper:
     async def _level(self) -> str:
         """The work goes on if whoever asked for it gives up."""
         if self._levelling is None or self._levelling.done():
-            self._levelling = asyncio.create_task(self._reach_checkpoint())
+            self._levelling = asyncio.create_task(self._reach_checkpoint(), context=Context())
         return await asyncio.shield(self._levelling)
 
     async def _reach_checkpoint(self) -> str:
@@ -83,6 +85,8 @@ class Keeper:
         size = Checkpoint.unverified(note).size
         while self.position < size:
             await asyncio.to_thread(self._advance, min(size, self.position + RECORDS_AT_ONCE))
+        if self._bookmark:
+            self._bookmark.note_progress()
         return note
 
     def _advance(self, stop: int) -> None:
@@ -91,14 +95,3 @@ class Keeper:
         if self._bookmark:
             self._bookmark.save(stop)
         self.position = stop
-
-
-def _opened(bookmark: Bookmark) -> RowStore:
-    path = bookmark.folder / "rows.db"
-    try:
-        return RowStore(path)
-    except Unavailable:
-        logger.warning("the rows are damaged, and are being rebuilt from the log")
-        for file in bookmark.folder.glob("rows.db*"):
-            file.unlink()
-        return RowStore(path)

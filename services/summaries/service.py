@@ -8,9 +8,11 @@ from importlib.metadata import version
 from typing import Any
 
 from deedlog.errors import Unavailable
+from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.follower import Bookmark, wait_for_charter
+from services.runtime.follower import wait_for_charter
 from services.runtime.jobs import kept_running
+from services.runtime.tables import is_sound
 from services.summaries.answering import NAME, answering
 from services.summaries.keeper import Keeper
 from services.summaries.notify.targets import targets_of
@@ -26,7 +28,9 @@ async def serve(settings: Settings) -> None:
     targets, log = targets_of(settings), settings.open_log()
     async with connect(settings, NAME) as bus:
         await wait_for_charter(log)
-        bookmark = await asyncio.to_thread(Bookmark, settings, NAME, log, VERSION)
+        bookmark = await asyncio.to_thread(
+            Bookmark, settings, NAME, log, VERSION, {"rows.db": is_sound}
+        )
         keeper, hurry = await asyncio.to_thread(Keeper, log, bookmark), asyncio.Event()
         notifier = Notifier(settings, bus, keeper, targets) if targets else None
 
@@ -36,15 +40,16 @@ async def serve(settings: Settings) -> None:
 
         async with answering(bus, keeper), kept_running(notifier.jobs() if notifier else {}):
             await bus.report(NAME, status)
-            await _follow(keeper, hurry)
+            await _follow(keeper, bookmark, hurry)
 
 
-async def _follow(keeper: Keeper, hurry: asyncio.Event) -> None:
+async def _follow(keeper: Keeper, bookmark: Bookmark, hurry: asyncio.Event) -> None:
     """It rests for twice as long as it worked, so that a run that comes in parts, with its
     conclusions after it, is not summed up for each of them."""
     trouble = ""
     while True:
         hurry.clear()
+        bookmark.check()
         began = time.monotonic()
         try:
             await keeper.read(lambda _: None, patience=None)

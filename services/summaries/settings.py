@@ -15,6 +15,3 @@ class SummariesSettings(Settings):
     notify_after: float = Field(
         5, ge=0, description="Seconds for which news is gathered into one message, at the least."
     )
-    public_url: str | None = Field(
-        None, pattern="^https?://", description="The gateway in a message's links; else its `http`."
-    )

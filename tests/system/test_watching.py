@@ -9,8 +9,9 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.follower import Bookmark, Follower
+from services.runtime.follower import Follower
 from services.runtime.jobs import kept_running
 from services.runtime.logs import Formatter
 from services.runtime.settings import Settings
@@ -110,6 +111,26 @@ async def test_a_follower_reports_a_record_that_fails_and_goes_on(core, tmp_path
     assert SECRET not in caplog.text
     follower.bookmark._lock.close()  # as when its process ends
     assert Bookmark(settings, "fussy", log, "1").failures == [2]
+
+
+async def test_a_follower_that_makes_no_progress_says_so(core, tmp_path):
+    free = asyncio.Event()
+
+    class Stuck(Follower):
+        name = "stuck"
+
+        async def apply(self, records):
+            await free.wait()
+
+    log = write_log(tmp_path, [event("e", 1)])
+    settings = Settings(dir=tmp_path, nats=core.nats, ledger="stuck", stalled_after=2)
+    follower = Stuck(log, Bookmark(settings, "stuck", log, "1"))
+    async with connect(settings, "stuck") as bus, kept_running({"f": lambda: follower.follow(bus)}):
+        await asyncio.to_thread(eventually, lambda: "stalled" in follower.status())
+        assert (await bus.status("stuck", 30))["stalled"] >= 2
+        free.set()
+        await asyncio.to_thread(eventually, lambda: "stalled" not in follower.status())
+    assert core.client.status()["stalled"] == {}
 
 
 async def test_a_background_job_that_fails_is_started_again(caplog):

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import log1p
 
+from deedlog.io.pacing import pace
 from prov_models.attribution.cone import Cone
 from prov_models.episodes.content import CALLS, only_looks, said, text_of
 from prov_models.episodes.model import Node
@@ -36,6 +37,7 @@ def describe(steps: Sequence[Node], cone: Cone) -> Iterator[Features]:
     flow, start = cone.flow, cone.home.start
     goal = text_of(start and start.data.get("goal")).strip()[:_BRIEF]
     for step, text in zip(steps, texts, strict=True):
+        pace()
         event, is_call = step.event, step.event.type in CALLS
         is_change = _is_change(step)
         found: dict[str, float | bool] = {

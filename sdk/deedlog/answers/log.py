@@ -92,6 +92,7 @@ class Status(TypedDict):
     size: int
     followers: dict[str, int]
     down: list[str]
+    stalled: dict[str, int]  # for how many seconds each has had work and made no progress
     failures: dict[str, list[int]]
     witnesses: list[Standing]
 

@@ -14,11 +14,17 @@ from deedlog.format import strictjson
 STATUS_HEADER = "Deedlog-Status"
 
 
-async def request(connection: Connection, subject: str, body: bytes, timeout: float) -> Any:
+async def request(
+    connection: Connection,
+    subject: str,
+    body: bytes,
+    timeout: float,
+    headers: dict[str, str] | None = None,
+) -> Any:
     if not connection.is_connected:
         raise Unavailable("NATS is not connected")
     try:
-        reply = await connection.request(subject, body, timeout)
+        reply = await connection.request(subject, body, timeout, headers=headers)
     except nats.errors.MaxPayloadError:
         raise InvalidInput("the question is past the NATS server's max_payload") from None
     except nats.errors.NoRespondersError:

@@ -43,6 +43,16 @@ class Subjects:
         return f"deedlog.{self.ledger}.status.{service}"
 
     @property
+    def probe(self) -> str:
+        """An empty message here only tries whether the stream takes one. The ledger drops it."""
+        return self.events("ledger")
+
+    @property
+    def abandoned(self) -> str:
+        """Where a service says that it no longer waits for the answer to a question."""
+        return f"deedlog.{self.ledger}.abandoned"
+
+    @property
     def checkpoints(self) -> str:
         return f"deedlog.{self.ledger}.checkpoints"
 

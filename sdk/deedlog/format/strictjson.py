@@ -10,15 +10,19 @@ import re
 import secrets
 from collections import Counter
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
-from deedlog.errors import InvalidInput
+from deedlog.errors import InvalidInput, TooLarge
 
 MAX_NESTING = 128
+MAX_PARTS = 4_000_000  # each takes two bytes to send, and a hundred to hold
 # Python converts between text and int in quadratic time, and refuses past 4,300 digits.
 _MAX_INT_DIGITS = 4000
-# A string, to its closing quote or the end of its line, or one mark of structure.
-TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{},]')
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'  # to its closing quote, or the end of its line
+TOKEN = re.compile(_STRING + r"|[\[\]{},]")
+_NO_BRACKET = re.compile(rf'(?:{_STRING}|[^"\[\]{{}}]++)++')
+_DEEPER = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +77,7 @@ def loads(document: bytes | str, *, strict: bool = False) -> Any:
     except json.JSONDecodeError as error:
         raise InvalidInput(f"not valid JSON: {error.msg} at character {error.pos + 1}") from None
     except RecursionError:
-        raise _too_deep() from None
+        raise too_deep() from None
 
 
 def dumps(value: Any, *, indent: int | None = None) -> bytes:
@@ -113,17 +117,27 @@ def fingerprint(value: Any) -> bytes:
 
 
 def check_nesting(text: str, limit: int = MAX_NESTING) -> None:
-    if text.count("{") + text.count("[") <= limit:
-        return
-    depth = 0
-    for token in TOKEN.finditer(text):
-        mark = text[token.start()]
-        depth += (mark in "[{") - (mark in "]}")
-        if depth > limit:
-            raise _too_deep()
+    if _opened(text) > limit:
+        steps = map(_DEEPER.__getitem__, _NO_BRACKET.sub("", text))
+        if limit + 1 in accumulate(steps):
+            raise too_deep()
 
 
-def _too_deep() -> InvalidInput:
+def check_parts(text: str) -> None:
+    """Refuse, without parsing it, a request that would take far more memory than its size."""
+    if _opened(text) > MAX_PARTS and _opened(re.sub(_STRING, "", text)) > MAX_PARTS:
+        raise too_many_parts()
+
+
+def too_many_parts() -> TooLarge:
+    return TooLarge(f"the request is past the limit of {MAX_PARTS:,} objects and lists")
+
+
+def _opened(text: str) -> int:
+    return text.count("{") + text.count("[")
+
+
+def too_deep() -> InvalidInput:
     return InvalidInput(f"nesting is deeper than the limit of {MAX_NESTING}")
 
 

@@ -18,7 +18,7 @@ from deedlog.recording.fields import Artifacts, Named, Step, as_name, split
 from deedlog.recording.flow import Flow
 from deedlog.recording.gate import Verdict, proposal
 from deedlog.recording.tally import NotRecorded
-from deedlog.recording.values import encode, plain, text_of
+from deedlog.recording.values import plain, text_of
 
 if TYPE_CHECKING:
     from deedlog.recording.recorder import Recorder
@@ -46,7 +46,7 @@ class Episode(Named, Block):
     """Made by `Recorder.episode`, `resume` or `reopen`. Any thread or task may record in it."""
 
     def __init__(self, recorder: "Recorder", name: str, origin: list[Any]) -> None:
-        self.name = name
+        self.name: str = recorder._redacted(name)
         self._recorder = recorder
         self._flow = Flow(origin)
         self._agents: dict[str, Agent] = {}
@@ -157,7 +157,7 @@ class Episode(Named, Block):
             error = NotRecorded(f"the outbox dropped {self._dropped:,} events of {self.name!r}")
             error.dropped = self._dropped
             raise error
-        question = plain(parameters) | {"episode": self.name}
+        question = self._recorder._redacted(plain(parameters)) | {"episode": self.name}
         return self._recorder._channel().submit(lambda sender: sender.ask(query, question, timeout))
 
     def _start(self, fields: dict[str, Any]) -> None:
@@ -193,7 +193,7 @@ class Episode(Named, Block):
 
     def _begin(self, if_interrupted: dict[str, Any]) -> int:
         recorder = self._recorder
-        return recorder._channel().outbox.begin(encode(if_interrupted, recorder.event_bytes))
+        return recorder._channel().outbox.begin(recorder._encode(if_interrupted))
 
     def _add(self, event: dict[str, Any], call: int = 0) -> None:
         event.setdefault("time", time.time_ns())
@@ -201,6 +201,6 @@ class Episode(Named, Block):
             self._unreported -= missed
             event["dropped"] = missed
         recorder = self._recorder
-        if not recorder._channel().outbox.add(encode(event, recorder.event_bytes), call):
+        if not recorder._channel().outbox.add(recorder._encode(event), call):
             self._unreported += missed + 1
             self._dropped += 1

@@ -10,7 +10,6 @@ Segments are sent oldest first and deleted only after their receipts, so a crash
 leaves at worst a duplicate, which the ledger answers as such.
 """
 
-import fcntl
 import os
 import re
 import secrets
@@ -22,7 +21,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from deedlog.errors import InvalidInput
+from deedlog.errors import InvalidInput, Misconfigured
 from deedlog.format import strictjson
 
 BEGUN, ENDED = b"B", b"E"
@@ -42,6 +41,13 @@ class Segment:
 class Journal:
     def __init__(self, path: Path) -> None:
         """Take the folder's lock. Raises `OSError` if a living process holds it."""
+        try:
+            import fcntl
+        except ImportError:
+            raise Misconfigured(
+                "the Recorder does not work on Windows, since its outbox needs POSIX file locks; "
+                "use WSL, send OpenTelemetry traces, or publish events with `Client.publish`"
+            ) from None
         self.path = path
         self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from hashlib import sha256
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 from deedlog.bus.subjects import Subjects, check_token
 from deedlog.connection import NatsAccess
 from deedlog.errors import InvalidInput, Misconfigured, Unavailable
 from deedlog.events import MAX_EVENT_BYTES
+from deedlog.format import strictjson
 from deedlog.receipts import Receipt
 from deedlog.recording import baggage as w3c
 from deedlog.recording.channel import Channel, generation
@@ -23,6 +24,8 @@ from deedlog.recording.fields import Fields, as_id
 from deedlog.recording.sender import Route
 from deedlog.recording.tally import NotRecorded
 from deedlog.recording.trust import Key, Trust
+from deedlog.recording.values import encode
+from deedlog.redaction.redactor import Redactor, key_in
 from deedlog.tlog.notes import VerifierKey
 
 _LARGEST_EVENT = MAX_EVENT_BYTES - 4096  # the ledger adds a commitment, and spells times out
@@ -48,8 +51,14 @@ class Recorder:
         outbox: str | Path | None = None,
         outbox_bytes: int = 256 << 20,
         event_bytes: int = _LARGEST_EVENT,
+        redact: str | Iterable[str] | None = None,
+        redact_patterns: Mapping[str, str] | None = None,
+        redact_key: str | None = None,
     ) -> None:
-        """`key` signs every event, or maps agents to their keys. `log_key` pins the ledger's."""
+        """`key` signs every event, or maps agents to their keys. `log_key` pins the ledger's.
+
+        `redact` names the kinds of value that stand-ins replace, before the outbox.
+        """
         self.source = check_token(source or _env("SOURCE") or "sdk", "a source's name")
         if min(outbox_bytes, event_bytes) < _SMALLEST_LIMIT:
             raise Misconfigured(f"outbox_bytes and event_bytes must be at least {_SMALLEST_LIMIT}")
@@ -60,6 +69,7 @@ class Recorder:
         trust = Trust(key or _env("SIGNING_KEY"), log_key or _env("LOG_KEY"))
         root = Path(outbox or _env("OUTBOX") or _default_outbox(access)).expanduser()
         self.outbox = root.absolute() / subjects.ledger / self.source
+        self._redactor = _redactor(redact, redact_patterns, redact_key, root)
         channel = Channel(Route(self.source, subjects, access, trust, self.outbox, outbox_bytes))
         channel.outbox.prepare()
         channel.wake()
@@ -145,6 +155,14 @@ class Recorder:
     async def __aexit__(self, kind: object, error: BaseException | None, _: object) -> None:
         await asyncio.to_thread(self.__exit__, kind, error, None)
 
+    def _encode(self, event: dict[str, Any]) -> bytes:
+        if self._redactor:
+            event = self._redactor.event(event, self._route.trust.signers)
+        return encode(event, self.event_bytes)
+
+    def _redacted(self, value: Any) -> Any:
+        return self._redactor.value(value) if self._redactor else value
+
     def _channel(self) -> Channel:
         """This process's channel. The child of a fork gets one of its own."""
         own = generation()
@@ -163,6 +181,33 @@ class Recorder:
 
 def _env(name: str) -> str | None:
     return os.environ.get(f"DEEDLOG_{name}") or None
+
+
+def _redactor(
+    kinds: str | Iterable[str] | None, patterns: Any, key: str | None, outboxes: Path
+) -> Redactor | None:
+    kinds = _env("REDACT") if kinds is None else kinds
+    try:
+        patterns = (
+            strictjson.loads(_env("REDACT_PATTERNS") or "{}") if patterns is None else patterns
+        )
+    except InvalidInput:
+        patterns = None
+    if not isinstance(patterns, Mapping):
+        raise Misconfigured(
+            'redact_patterns maps names to patterns, as {"case": "CASE-[0-9]+"} does'
+        )
+    if not (kinds or patterns):
+        return None
+    if not (key := key or _env("REDACT_KEY")):
+        outboxes.mkdir(mode=0o700, parents=True, exist_ok=True)
+        key = key_in(file := outboxes / "redaction.secret")
+        logger.warning(
+            "stand-ins are made with the key in %s, so `deedlog find` and `erase` will not know "
+            "them; give redact_key or DEEDLOG_REDACT_KEY the gateway's key",
+            file,
+        )
+    return Redactor(kinds or "", patterns, key)
 
 
 def _check_access(access: NatsAccess, source: str) -> None:

@@ -30,6 +30,7 @@ from deedlog.recording.trust import Trust
 _LINGER = 0.05  # events gather for this long, unless someone is waiting for them
 _RETRY_PAUSE = 0.5
 _LOOK_AROUND = 5.0  # how often to look for what dead processes left
+_PING_SECONDS = 5  # after two that go unanswered, the connection is made anew
 _PATIENCE = 30.0
 _NO_ANSWER = "the ledger has not answered"
 _NOT_LET_IN = (
@@ -198,7 +199,9 @@ class Sender:
             connection = Connection()
             options = route.access.options(route.source)
             try:
-                await connection.connect(**options, error_cb=self._on_error)
+                await connection.connect(
+                    **options, error_cb=self._on_error, ping_interval=_PING_SECONDS
+                )
             except BaseException:
                 with contextlib.suppress(Exception):
                     await connection.close()

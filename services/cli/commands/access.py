@@ -7,7 +7,7 @@ import typer
 
 from deedlog.errors import Misconfigured
 from services.cli.options import OPERATE, AsJson, Dir
-from services.runtime.output import print_json, print_rows, say
+from services.runtime.output import print_json, print_rows, say, warn
 
 if TYPE_CHECKING:
     from ledger.access.grants import Grant
@@ -33,21 +33,39 @@ def create_token(
     expires: Annotated[
         str | None, typer.Option(help="A period such as 12h or 90d, or a date; by default never.")
     ] = None,
+    episode: Annotated[
+        list[str] | None, typer.Option(help="For a viewer: open only this episode. Repeatable.")
+    ] = None,
+    subject: Annotated[
+        str | None,
+        typer.Option(help="For a viewer: open only episodes that start with this subject."),
+    ] = None,
     dir: Dir = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a new token, which is not kept. The first one locks the ledger."""
     from ledger.access.grants import Role, new_token
+    from services.gateway.settings import GatewaySettings
     from services.launcher import granting
-    from services.runtime.settings import Settings
 
-    token, until = new_token(), granting.expiry(expires) if expires else None
-    with granting.changing(Settings.load(dir=dir)) as grants:
-        grant = grants.add(Role(role), name, granting.operator(), token=token, expires=until)
+    settings, token = GatewaySettings.load(dir=dir), new_token()
+    until = granting.expiry(expires) if expires else None
+    scope = granting.scope_of(settings, Role(role), token, episode or [], subject)
+    with granting.changing(settings) as grants:
+        by = granting.operator()
+        grant = grants.add(Role(role), name, by, token=token, expires=until, scope=scope)
+    link = f"{(settings.public_url or settings.url).rstrip('/')}/shared/{token}" if scope else None
     if as_json:
-        print_json(_row(grant) | {"token": token})
+        print_json(_row(grant) | {"token": token, "link": link})
     else:
         say(token)
+    if link:
+        warn(f"It opens {_opens(grant)}. Whoever has this link sees that:\n{link}")
+    elif role == "viewer":
+        warn(
+            "This token opens the user view of every episode, whoever it is about. "
+            "For one customer, give --episode or --subject."
+        )
 
 
 @credentials.command("create")
@@ -171,4 +189,11 @@ def _row(grant: "Grant") -> dict[str, Any]:
         "state": grant.state,
         "created": grant.created.at,
         "expires": grant.expires,
+        "opens": _opens(grant),
     }
+
+
+def _opens(grant: "Grant") -> str | None:
+    if not (scope := grant.scope):
+        return "every episode" if grant.role == "viewer" else None
+    return "one subject's episodes" if scope.subjects else f"only {', '.join(scope.episodes)}"

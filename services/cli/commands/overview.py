@@ -85,6 +85,7 @@ def status(
     found = cli.answer(cli.ledger.settle(timeout=3600) if wait else cli.ledger.status())
     size, followers = found["size"], found["followers"]
     state = {name: "down" if name in found["down"] else "up" for name in ("ledger", *followers)}
+    state |= {name: f"stalled for {it:,} s" for name, it in found.get("stalled", {}).items()}
     say(f"The ledger {found['origin']} is {state['ledger']}, with {size:,} records.")
     say(f"Its key: {cli.ledger.key()}")
     rows = (

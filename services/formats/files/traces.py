@@ -10,7 +10,7 @@ from services.formats import exports
 from services.formats.files import documents
 from services.formats.messages.message import member
 from services.formats.roster import Roster
-from services.formats.spans import logs, otlp
+from services.formats.spans import logs, otlp, protobuf
 
 # Protobuf's tags for a request's first field and for an attribute's value or a list of spans.
 # JSON may begin with the first, a line feed, but never holds the second.
@@ -40,13 +40,13 @@ def protobuf_requests(stream: io.BufferedReader) -> Iterator[dict[str, Any]]:
         body = stream.read(documents.MAX_DOCUMENT + 1)
         if len(body) > documents.MAX_DOCUMENT:
             raise documents.too_long()
-        yield otlp.from_protobuf(body)
+        yield protobuf.decode(body)
     while prefix := stream.read(4):
         size = int.from_bytes(prefix)
         is_sound = len(prefix) == 4 and size <= documents.MAX_DOCUMENT
         if not is_sound or len(body := stream.read(size)) < size:
             raise InvalidInput("the last OTLP request is cut off")
-        yield otlp.from_protobuf(body)
+        yield protobuf.decode(body)
 
 
 def add_roster(entry: dict[str, Any], roster: Roster) -> None:

@@ -18,16 +18,16 @@ NOT_KEPT = (
 _DETAILS = "gen_ai.client.inference.operation.details"
 
 
-def split(request: Any) -> Iterator[otlp.Fields | None]:
+def split(request: Any, most: int | None = None) -> Iterator[otlp.Fields | None]:
     """Each record as an entry of `resourceSpans`, or None if it is not kept."""
     if not isinstance(request, dict) or "resource_logs" in request:
         raise InvalidInput("an OTLP request of logs is a JSON object with 'resourceLogs'")
-    for resource in otlp.objects(request, "resourceLogs"):
-        for scope in otlp.objects(resource, "scopeLogs"):
-            for record in otlp.objects(scope, "logRecords"):
-                span = _as_span(record)
-                scoped = {"scope": scope.get("scope"), "spans": [span]}
-                yield span and {"resource": resource.get("resource"), "scopeSpans": [scoped]}
+    keys = "resourceLogs", "scopeLogs", "logRecords"
+    for resource, scope, records in otlp.scopes(request, keys, most):
+        for record in otlp.objects({"logRecords": records}, "logRecords"):
+            span = _as_span(record)
+            scoped = {"scope": scope.get("scope"), "spans": [span]}
+            yield span and {"resource": resource.get("resource"), "scopeSpans": [scoped]}
 
 
 def with_logs(spans: list[Span]) -> list[Span]:

@@ -10,11 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import DecodeError, Message
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
-from deedlog.errors import InvalidInput
+from deedlog.errors import InvalidInput, TooLarge
 from deedlog.format import strictjson
 from deedlog.io.text import decode_text
 from deedlog.log import TRACE_PREFIX
@@ -23,6 +19,7 @@ from services.formats.spans import hints
 Fields = dict[str, Any]
 
 _MAX_VALUE_DEPTH = 36  # a tagged map takes three of the 128 levels that an event may have
+_MAX_REPEATED, _USUAL_RESOURCE = 64 << 20, 8 << 10
 _TAGS = ("bytesValue", "doubleValue", "kvlistValue")
 _KINDS = ("UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER")
 _CODES = ("UNSET", "OK", "ERROR")
@@ -30,26 +27,59 @@ _INTEGER = re.compile(r"-?[0-9]{1,20}")
 _HEX = re.compile("[0-9a-fA-F]*")
 
 
-def from_protobuf(body: bytes, kind: type[Message] = ExportTraceServiceRequest) -> Fields:
-    """A request in the shape of OTLP's JSON."""
-    try:
-        request = kind.FromString(body)
-    except DecodeError:
-        signal = kind.__name__.removeprefix("Export").removesuffix("ServiceRequest").lower()
-        raise InvalidInput(f"not an OTLP {signal} request in protobuf; it may be cut off") from None
-    return MessageToDict(request, use_integers_for_enums=True)
+def from_json(body: bytes) -> Any:
+    strictjson.check_parts(text := decode_text(body, strict=True))
+    return strictjson.loads(text)
 
 
-def split(request: object) -> Iterator[Fields]:
+def split(request: object, most: int | None = None) -> Iterator[Fields]:
     """Each span of a request, as an entry of `resourceSpans` that holds no other."""
     if not isinstance(request, dict):
         raise InvalidInput("an OTLP request is a JSON object with 'resourceSpans'")
     if "resource_spans" in request:
         raise InvalidInput("OTLP's JSON spells keys in camel case, such as 'resourceSpans'")
-    for resource in objects(request, "resourceSpans"):
-        for scope in objects(resource, "scopeSpans"):
-            for span in _typed(scope, "spans", list, "a list"):
-                yield resource | {"scopeSpans": [scope | {"spans": [span]}]}
+    for resource, scope, spans in scopes(request, ("resourceSpans", "scopeSpans", "spans"), most):
+        for span in spans:
+            yield resource | {"scopeSpans": [scope | {"spans": [span]}]}
+
+
+def scopes(
+    request: Fields, keys: tuple[str, str, str], most: int | None
+) -> list[tuple[Fields, Fields, list[Any]]]:
+    """Each resource and scope with its spans or log records, once all are within the limits."""
+    found, count, repeated = [], 0, 0
+    for resource in objects(request, keys[0]):
+        shared = {key: value for key, value in resource.items() if key != keys[1]}
+        size = _size(shared)
+        for scope in objects(resource, keys[1]):
+            items = _typed(scope, keys[2], list, "a list")
+            library = {key: value for key, value in scope.items() if key != keys[2]}
+            found.append((shared, library, items))
+            count += len(items)
+            repeated += len(items) * (size + _size(library))
+    if most is not None and count > most:
+        raise too_many_spans(most)
+    if repeated > _MAX_REPEATED + count * _USUAL_RESOURCE:
+        raise TooLarge(
+            f"each span is recorded with its resource and scope, which here makes {repeated:,} "
+            "bytes, past the limit of 64 MiB and 8 KiB a span; put large values on one span"
+        )
+    return found
+
+
+def _size(fields: Fields) -> int:
+    try:
+        return len(strictjson.dumps(fields))
+    except RecursionError:
+        raise too_deep() from None
+
+
+def too_many_spans(most: int) -> TooLarge:
+    return TooLarge(f"the request is past the limit of {most:,} spans")
+
+
+def too_deep() -> InvalidInput:
+    return InvalidInput(f"an attribute nests deeper than the limit of {_MAX_VALUE_DEPTH}")
 
 
 def span_event(entry: Fields) -> Fields:
@@ -147,7 +177,7 @@ def _map(entries: list[Fields], depth: int) -> Fields:
 
 def _value(value: Fields, depth: int) -> Any:
     if depth > _MAX_VALUE_DEPTH:
-        raise InvalidInput(f"an attribute nests deeper than the limit of {_MAX_VALUE_DEPTH}")
+        raise too_deep()
     match next((tag for tag in value if tag.endswith("Value") and value[tag] is not None), None):
         case "stringValue":
             return _text(value, "stringValue")
@@ -235,7 +265,3 @@ def objects(fields: Fields, key: str) -> list[Fields]:
     if not all(isinstance(member, dict) for member in members):
         raise InvalidInput(f"{key!r} must be a list of objects")
     return members
-
-
-def from_json(body: bytes) -> Any:
-    return strictjson.loads(decode_text(body, strict=True))

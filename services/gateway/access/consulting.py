@@ -1,5 +1,6 @@
 """Passes on the questions of publishers that have an account on the bus."""
 
+import asyncio
 from functools import partial
 from typing import Any
 
@@ -26,4 +27,6 @@ async def _consult(gateway: Context, subject: str, body: bytes) -> Any:
         gateway.authenticator.spend(f"bus {source}")
     except HTTPException as error:
         raise Unavailable(error.detail) from None
+    if gateway.redaction:
+        body = strictjson.dumps(await asyncio.to_thread(gateway.redaction.value, question))
     return await gateway.bus.pass_on(name, body)

@@ -1,7 +1,7 @@
 """Who may call a route. Every route states what it needs; the app refuses one that does not."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -16,6 +16,7 @@ from ledger.access.permissions import starter
 from services.gateway.access import access_log
 from services.gateway.access.authentication import COOKIE, bearer, check_host, check_site
 from services.gateway.context import Context
+from services.runtime import lanes
 
 _READING = ("GET", "HEAD")
 
@@ -50,6 +51,7 @@ class Identity:
     source: str
     rights: frozenset[Right]
     grant: Grant | None = None
+    token: str = field(default="", repr=False)
 
 
 _ANYONE = Identity(None, "http", frozenset(Right))
@@ -66,12 +68,22 @@ class RouteRule:
     async def __call__(self, request: Request) -> None:
         gateway: Context = request.app.state.context
         request.state.caller = caller = self.admit(request)
+        lanes.enter(self._lane)
+        await lanes.give_way()
         if self.right is Right.CONSULT and "episode" in request.path_params:
             check_episode(request, unquote(request.path_params["episode"]))
         if caller.grant and self.costly:
             gateway.authenticator.spend(caller.grant.id)
         if caller.grant and self.recorded:
             await access_log.record_request(gateway, caller.grant, request)
+
+    @property
+    def _lane(self) -> lanes.Lane:
+        if self.right in (Right.PUBLISH, Right.CONSULT):
+            return "urgent"
+        if self.right in (Right.REVIEW, Right.ADMIN):
+            return "plain"
+        return "costly" if self.costly else "quick"
 
     def admit(self, request: Request) -> Identity:
         """The caller, if it may call this route. It changes nothing, so it can be asked twice."""
@@ -86,7 +98,7 @@ class RouteRule:
         if not token and (writes or self.recorded):
             check_site(request)
         try:
-            grant = authenticator.holder(token or request.cookies.get(COOKIE))
+            grant = authenticator.holder(token := token or request.cookies.get(COOKIE))
         except HTTPException:
             if self.right is Right.OPEN:
                 return _STRANGER
@@ -97,7 +109,7 @@ class RouteRule:
         if not (self.right in rights or self.also in rights or reads_advice):
             roles = ", ".join(role for role in Role if self.right in RIGHTS[role])
             raise HTTPException(403, f"the role {grant.role} may not do this; these may: {roles}")
-        return Identity(grant.name, grant.name, rights, grant)
+        return Identity(grant.name, grant.name, rights, grant, token or "")
 
 
 def needs(

@@ -48,6 +48,8 @@ async def enact(
     gateway: Context, by: str, acts: Iterable[Act], data: dict[str, Any] | None = None
 ) -> list[Enacted]:
     """Record acts in one message. Returns each one's id and index, or raises the first refusal."""
+    if data:  # a hold's `subjects` are as its route chose to spell them
+        data = data | gateway.redaction.value({k: v for k, v in data.items() if k != "subjects"})
     events = [act.event(by, data) for act in acts]
     receipts = await gateway.signer("operator").record_all(events, gateway.settings.receipt_timeout)
     return [pick(Enacted, vars(receipt)) for receipt in receipts]

@@ -10,6 +10,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
+from services.runtime.lanes import give_way
 
 _MAX_BYTES = 16 << 20
 _CREDENTIALS = ("host", "authorization", "cookie")
@@ -65,6 +66,7 @@ class Api:
             return ApiResult(None, "the question is too long for a page", 414)
         except httpx.HTTPError:
             return ApiResult(None, "the service broke off its answer", 503)
+        await give_way()
         if size > _MAX_BYTES:
             trouble = f"the answer is past a page's limit of {_MAX_BYTES >> 20} MiB"
             return ApiResult(None, trouble, 413)

@@ -134,7 +134,6 @@ def _html(template: str, values: dict[str, Any], status: int, policy: str) -> Re
         "Content-Security-Policy": policy,
         "X-Content-Type-Options": "nosniff",
         "Referrer-Policy": "same-origin",
-        "Cache-Control": "no-store",  # erased content must not live on in a browser's cache
     }
     text = _templates.get_template(template).render(values)
     return Response(text.encode(errors="backslashreplace"), status, headers, "text/html")

@@ -47,7 +47,9 @@ async def value_lineage(
     gateway: Gateway, episode: EpisodeName, value: Annotated[ValueText, Query()]
 ) -> ValueLineage:
     """Where a value came from, and each step that held it, with the passages."""
-    return await gateway.bus.ask(queries.LINEAGE, ValueQuestion(episode=episode, value=value))
+    return await gateway.bus.ask(
+        queries.LINEAGE, ValueQuestion(episode=episode, value=gateway.redaction.value(value))
+    )
 
 
 @router.get("/v1/agreement", dependencies=needs(Right.READ, costly=True))

@@ -19,6 +19,7 @@ from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
 from services.gateway.administration.enacting import asked, followers_behind, takes
 from services.gateway.context import Gateway
+from services.gateway.episode_names import as_recorded
 from services.gateway.wire import Limit, Position, api
 
 router = api("erasure")
@@ -53,7 +54,9 @@ def find(
     start, stop = log.period(*bounds) if clock == "recorded" else (0, None)
     page: list[Match] = []
     last = -1 if after is None else after
-    for row in search.find(log, search.SearchText(text), Selection(start, stop), last):
+    for row in search.find(
+        log, search.SearchText(*gateway.redaction.spellings(text)), Selection(start, stop), last
+    ):
         if clock == "event" and not ran_in(log, row["episode"], *bounds):
             continue
         # Episodes that share their first match stay on one page, since that index is the cursor.
@@ -72,11 +75,14 @@ def find(
 async def erase(request: Request, gateway: Gateway, caller: Caller) -> Erased:
     """Erase content, or with `dry_run` tell what would go. The status is 404 if nothing matches."""
     wanted = await asked(request, ErasureRequest)
+    if wanted.episode:
+        named = await asyncio.to_thread(as_recorded, gateway, wanted.episode)
+        wanted = wanted.model_copy(update={"episode": named})
     if not (wanted.dry_run or (wanted.reason or "").strip()):
         raise InvalidInput("an erasure needs a 'reason'")
     # A span is known to be part of an episode only once the bridge has read it.
     await followers_behind(gateway, gateway.log.size(), wanted.wait, only=["bridge"])
-    plan = await asyncio.to_thread(plan_erasure, gateway.log, wanted)
+    plan = await asyncio.to_thread(plan_erasure, gateway.log, wanted, gateway.redaction.spellings)
     if wanted.record is not None:
         await asyncio.to_thread(_check_has_content, plan, wanted.record)
     holds = ", ".join(sorted(set(plan.extent.held.values())))

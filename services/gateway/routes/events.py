@@ -5,11 +5,13 @@ import asyncio
 from fastapi import Request
 
 from deedlog.errors import Refused
-from deedlog.format import framing
+from deedlog.format import framing, strictjson
+from deedlog.io.text import decode_text
 from deedlog.receipts import Answer, Receipt
 from ledger.writing import admission
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
+from services.gateway.redacting import Redaction
 from services.gateway.wire import StrictJson, api, read_body
 
 router = api("events")
@@ -44,7 +46,9 @@ async def publish(request: Request, gateway: Gateway, caller: Caller) -> StrictJ
 async def send(gateway: Context, source: str, body: bytes) -> Answer:
     publisher = gateway.bus.publisher(source)
     limit = publisher.max_payload
-    messages = [body] if len(body) <= limit else await asyncio.to_thread(_split, body, limit)
+    messages = [body]
+    if len(body) > limit or gateway.redaction:
+        messages = await asyncio.to_thread(messages_of, body, limit, gateway.redaction)
     receipts: list[Receipt] = []
     for message in messages:
         answer = await publisher.send(message, gateway.settings.receipt_timeout)
@@ -57,7 +61,7 @@ def _has_review(body: bytes) -> bool:
     return any(not isinstance(each, Receipt) and each.event.type == "review" for each in read)
 
 
-def _split(body: bytes, limit: int) -> list[bytes]:
+def messages_of(body: bytes, limit: int, redaction: Redaction) -> list[bytes]:
     """Messages that fit the bus. An unreadable event travels alone, so it cannot hide another."""
     messages: list[bytes] = []
     run: list[bytes] = []
@@ -67,16 +71,19 @@ def _split(body: bytes, limit: int) -> list[bytes]:
         run.clear()
 
     unreadable = 0
-    for item in framing.split(body):
-        raw = item.raw
-        if len(raw) <= limit and item.error is None and item.value and type(item.value) is dict:
+    strictjson.check_parts(text := decode_text(body))
+    for item in framing.split(text):
+        raw = redaction.item(item)
+        if len(raw) <= limit and item.error is None and not admission.is_unreadable(item):
             run.append(raw)
             continue
         close_run()
         if (unreadable := unreadable + 1) > admission.MAX_UNREADABLE:
             raise admission.too_many_unreadable(item.line)
         if len(raw) > limit:
-            messages.append(admission.stand_in(item.value, len(raw), limit))
+            named = admission.rejection(item.value, "")
+            names = redaction.value({"episode": named.episode, "id": named.id})
+            messages.append(admission.stand_in(names, len(raw), limit))
         else:
             # An array inside the body's array is one bad event, never to be opened as a message.
             messages.append(b"[[]]" if isinstance(item.value, list) else raw)

@@ -21,10 +21,11 @@ async def alive() -> Health:
 @router.head("/readyz", dependencies=needs(Right.OPEN), include_in_schema=False)
 @router.get("/readyz", dependencies=needs(Right.OPEN))
 async def ready(gateway: Gateway) -> Health:
-    """The ledger is taking events."""
+    """The stream takes messages, and the ledger is reading it."""
     ledger = await gateway.bus.status("ledger")
     if not (ledger and ledger["consuming"]):
         raise Unavailable("the ledger is not consuming events")
+    await gateway.probe.check()
     return {"status": "ok"}
 
 
@@ -46,6 +47,7 @@ async def read_status(gateway: Gateway) -> Status:
         "size": gateway.log.size(),
         "followers": {name: gateway.positions.get(name, 0) for name in followers},
         "down": [name for name in names if name not in up],
+        "stalled": {name: it["stalled"] for name, it in up.items() if "stalled" in it},
         "failures": {name: it["failures"] for name, it in up.items() if it.get("failures")},
         "witnesses": await gateway.witnesses.standing(),
     }

@@ -14,13 +14,14 @@ from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
 from ledger.erasure.planning import Words, plan_everything
-from ledger.erasure.search import spelt
+from ledger.erasure.search import spelt, subjects_of
 from prov_models.questions import Nothing
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
 from services.gateway.administration.enacting import asked, enact, followers_behind, rules, takes
 from services.gateway.administration.retention import ago
-from services.gateway.context import Gateway
+from services.gateway.context import Context, Gateway
+from services.gateway.episode_names import as_recorded
 from services.gateway.wire import PathName, api
 from services.runtime import queries
 
@@ -89,6 +90,9 @@ def holds(gateway: Gateway, released: bool = False) -> LegalHolds:
 async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalHold:
     """Stop any erasure of an episode, of a subject's content, or of what a period recorded."""
     wanted = await asked(request, HoldRequest)
+    if wanted.episode:
+        named = await asyncio.to_thread(as_recorded, gateway, wanted.episode)
+        wanted = wanted.model_copy(update={"episode": named})
     since, until, subject = wanted.since, wanted.until, spelt(wanted.subject or "")
     if [bool(wanted.episode), bool(subject), bool(since or until)].count(True) != 1:
         raise InvalidInput("a hold is on exactly one of an episode, a subject and a period")
@@ -96,11 +100,19 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalH
         raise InvalidInput("a period must begin before it ends")
     kind: Any = "episode" if wanted.episode else "subject" if subject else "period"
     act = acts.Hold(kind=kind, episode=wanted.episode, since=since, until=until)
-    data = {"reason": wanted.reason, "subjects": [subject] if subject else None}
+    subjects = await asyncio.to_thread(_as_recorded, gateway, subject) if subject else None
+    data = {"reason": wanted.reason, "subjects": subjects}
     [done] = await enact(gateway, caller.source, [act], data)
     known = wanted.episode and gateway.log.first(Selection(episode=wanted.episode, content=False))
     hold: LegalHold = _act(gateway.log.record(done["index"]))
     return hold | {"known": bool(known) if wanted.episode else None}
+
+
+def _as_recorded(gateway: Context, subject: str) -> list[str]:
+    """A subject's stand-in, and its own name only if records from before `redact` have that."""
+    redacted = gateway.redaction.value(subject)
+    older = () if redacted == subject else gateway.log.scan(Selection())
+    return [redacted] + [subject] * any(subject in subjects_of(each) for each in older)
 
 
 @router.post("/v1/holds/{hold}/release", dependencies=_ADMIN, openapi_extra=takes(ReleaseRequest))

@@ -69,6 +69,8 @@ class _Scrape:
         yield _each("follower_lag_records", "Records not yet applied.", "follower", lag)
         failed = {name: len(self.status["failures"].get(name, ())) for name in followers}
         yield _each("follower_failures", "Records passed over, up to 100.", "follower", failed)
+        stalled = dict.fromkeys(followers, 0) | self.status["stalled"]
+        yield _each("follower_stalled_seconds", "Without progress, once long.", "follower", stalled)
         witnesses: list[Any] = self.status["witnesses"]
         for name, meaning in (
             ("age_seconds", "The age of its last cosignature."),

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request, Response
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -13,20 +13,22 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from deedlog.answers.episodes import ReceiptList
-from deedlog.errors import InvalidInput, Unavailable
+from deedlog.errors import InvalidInput, TooLarge, Unavailable
 from deedlog.receipts import Receipt
 from ledger.writing import admission
 from services.formats.messages.message import member, objects
-from services.formats.spans import logs, otlp
+from services.formats.spans import logs, otlp, protobuf
 from services.formats.spans.cutting import fitted
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Context, Gateway
 from services.gateway.otlp.replies import JSON, PROTOBUF, media_type, success
+from services.gateway.redacting import Redaction
 from services.gateway.wire import StrictJson, api, read_body
 
 router = api("traces")
 logger = logging.getLogger(__name__)
 
+_T = TypeVar("_T")
 MAX_SPANS = 100_000
 _EXPORTER_PATIENCE = 8.0  # exporters give up after 10 s in all, and retry only on an answer
 _SIGNED_AT_ONCE = 256
@@ -42,7 +44,7 @@ _OTLP: dict[str, Any] = {
 @router.post("/v1/traces", **_OTLP)
 async def export(request: Request, gateway: Gateway, caller: Caller) -> Response:
     """Record spans, by the OTLP/HTTP specification: protobuf or JSON, plain or gzipped."""
-    entries = otlp.split(await _decoded(request, ExportTraceServiceRequest))
+    entries = otlp.split(await _decoded(request, ExportTraceServiceRequest), MAX_SPANS)
     receipts = await _record(gateway, caller.source, entries, _EXPORTER_PATIENCE)
     return _answer(request, caller.source, receipts)
 
@@ -50,7 +52,7 @@ async def export(request: Request, gateway: Gateway, caller: Caller) -> Response
 @router.post("/v1/logs", **_OTLP)
 async def export_logs(request: Request, gateway: Gateway, caller: Caller) -> Response:
     """Record the log records that belong to agents' work. The answer counts the others."""
-    entries = logs.split(await _decoded(request, ExportLogsServiceRequest))
+    entries = logs.split(await _decoded(request, ExportLogsServiceRequest), MAX_SPANS)
     receipts = await _record(gateway, caller.source, entries, _EXPORTER_PATIENCE)
     return _answer(request, caller.source, receipts)
 
@@ -69,9 +71,16 @@ async def export_metrics(request: Request) -> Response:
 @router.post("/v1/spans", dependencies=needs(Right.PUBLISH), response_model=ReceiptList)
 async def publish(request: Request, gateway: Gateway, caller: Caller) -> Response:
     """Record the same body as `/v1/traces` takes, and answer with each span's receipt."""
-    entries = otlp.split(await _decoded(request, ExportTraceServiceRequest))
+    entries = otlp.split(await _decoded(request, ExportTraceServiceRequest), MAX_SPANS)
     receipts = await _record(gateway, caller.source, entries, gateway.settings.receipt_timeout)
     return StrictJson({"receipts": [receipt.to_json() for receipt in receipts if receipt]})
+
+
+async def _in_thread(work: Callable[..., _T], *given: object) -> _T:
+    try:
+        return await asyncio.to_thread(work, *given)
+    except TooLarge as error:
+        raise HTTPException(413, str(error)) from None
 
 
 async def _decoded(request: Request, kind: Any) -> Any:
@@ -79,8 +88,8 @@ async def _decoded(request: Request, kind: Any) -> Any:
         raise HTTPException(415, f"the Content-Type must be {PROTOBUF} or {JSON}")
     body = await read_body(request)
     if media_type(request) == JSON:
-        return await asyncio.to_thread(otlp.from_json, body)
-    return await asyncio.to_thread(otlp.from_protobuf, body, kind)
+        return await _in_thread(otlp.from_json, body)
+    return await _in_thread(protobuf.decode, body, kind, MAX_SPANS)
 
 
 async def _record(
@@ -89,7 +98,7 @@ async def _record(
     """Each entry's receipt. None is for a log record that is not kept."""
     # The gateway's key vouches for the type; the source says who sent the spans.
     signer = gateway.signer("gateway", source)
-    read = await asyncio.to_thread(_read, entries, signer.fits)
+    read = await _in_thread(_read, entries, signer.fits, gateway.redaction)
     events = [each for each in read if isinstance(each, dict)]
     if events and not gateway.bus.connection.is_connected:
         raise Unavailable("NATS is not connected")
@@ -102,14 +111,12 @@ async def _record(
 
 
 def _read(
-    entries: Iterable[otlp.Fields | None], fits: Callable[[otlp.Fields], bool]
+    entries: Iterable[otlp.Fields | None], fits: Callable[[otlp.Fields], bool], redaction: Redaction
 ) -> list[otlp.Fields | Receipt | None]:
     read: list[otlp.Fields | Receipt | None] = []
     for entry in entries:
-        if len(read) == MAX_SPANS:
-            raise HTTPException(413, f"the request is past the limit of {MAX_SPANS:,} spans")
         try:
-            read.append(entry and fitted(otlp.span_event(entry), fits))
+            read.append(entry and fitted(redaction.event(otlp.span_event(entry)), fits))
         except InvalidInput as error:
             read.append(admission.rejection(None, error))
     return read

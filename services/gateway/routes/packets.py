@@ -20,8 +20,9 @@ from prov_models.packets.schema import schema
 from prov_models.questions import AboutEpisode, GateQuestion, Proposal, ReadinessQuestion
 from services.gateway.access import access_log
 from services.gateway.access.rights import Caller, Right, needs
+from services.gateway.access.scopes import opened
 from services.gateway.context import Context, Gateway
-from services.gateway.episode_names import EpisodeName
+from services.gateway.episode_names import as_recorded
 from services.gateway.wire import PathName, StrictJson, api
 from services.pages import packet_layout
 from services.pages.blocks import CONTENT_POLICY, Page
@@ -43,7 +44,7 @@ async def packet(
     request: Request,
     gateway: Gateway,
     caller: Caller,
-    episode: EpisodeName,
+    episode: PathName,
     view: views.View = "developer",
     agent: Annotated[Name | None, Query(description="One agent's packet, not the team's.")] = None,
     format: Format = "json",
@@ -54,6 +55,14 @@ async def packet(
             raise Refused(f"this token opens only the views {' and '.join(views.OPEN_VIEWS)}")
         if caller.grant:  # these views hand evidence out, as a bundle does
             await access_log.record_request(gateway, caller.grant, request)
+    scope = caller.grant.scope if caller.grant else None
+    episode = await asyncio.to_thread(opened, gateway, scope, caller.token, episode)
+    return await view_of(gateway, episode, view, format, agent)
+
+
+async def view_of(
+    gateway: Context, episode: str, view: views.View, format: Format, agent: str | None = None
+) -> Response:
     found = await _current(gateway, episode)
 
     def render() -> Response:
@@ -69,7 +78,11 @@ async def packet(
 @router.post("/v1/episodes/{episode}/gate", dependencies=needs(Right.CONSULT, costly=True))
 async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> Ruling:
     """Judge a proposed outcome before its release, and record the verdict."""
-    return await gateway.ask(queries.GATE, GateQuestion(episode=episode, **dict(proposal or {})))
+    given = dict(proposal or {}) | (proposal.model_dump(include={"cites"}) if proposal else {})
+    if gateway.redaction:
+        given = await asyncio.to_thread(gateway.redaction.value, given)
+    asked = GateQuestion(episode=as_recorded(gateway, episode), **given)
+    return await gateway.ask(queries.GATE, asked)
 
 
 @router.get("/v1/schemas/packet", dependencies=needs(Right.ENTER))

@@ -4,24 +4,24 @@ import asyncio
 from typing import Annotated, Literal, cast
 from uuid import uuid4
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from deedlog.answers.episodes import Reviewed
 from deedlog.errors import InvalidInput, NotFound, Refused
-from deedlog.events import Name, Value
+from deedlog.events import Name
 from deedlog.format import strictjson
 from deedlog.log import Log, Selection, is_run
+from prov_models.questions import Closed
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Gateway
 from services.gateway.episode_names import EpisodeName
+from services.gateway.routes.events import send
 from services.gateway.wire import api
 
 router = api("episodes")
 
 
-class Review(Value):
-    model_config = ConfigDict(extra="forbid")
-
+class Review(Closed):
     status: Literal["ok", "error"] | None = None
     name: Name | None = Field(None, description="Such as approval, override, appeal or incident.")
     parents: Annotated[list[Name], Field(max_length=100)] = Field(
@@ -48,8 +48,7 @@ async def review(gateway: Gateway, caller: Caller, episode: EpisodeName, given: 
         "agent": caller.name or given.agent or "reviewer",
         "data": {"reason": given.reason} if given.reason else None,
     }
-    publisher = gateway.bus.publisher(caller.source)
-    answer = await publisher.send(strictjson.dumps(event), gateway.settings.receipt_timeout)
+    answer = await send(gateway, caller.source, strictjson.dumps(event))
     [receipt] = answer.receipts
     if receipt.status == "rejected":
         raise InvalidInput(receipt.reason)

@@ -4,7 +4,7 @@ import asyncio
 from typing import Annotated
 
 from fastapi import Request
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import FailFast, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from deedlog.answers.episodes import ReceiptList
@@ -12,11 +12,11 @@ from deedlog.answers.log import Json
 from deedlog.errors import InvalidInput
 from deedlog.events import Name, describe
 from deedlog.format import strictjson
-from deedlog.log import Log, is_run
+from deedlog.log import is_run
 from deedlog.receipts import Receipt
 from services.formats.messages.again import revised
 from services.gateway.access.rights import Caller, Right, needs
-from services.gateway.context import Gateway
+from services.gateway.context import Context, Gateway
 from services.gateway.routes.events import send
 from services.gateway.wire import StrictJson, api, read_body
 
@@ -29,7 +29,9 @@ class _Named(TypedDict):
     type: Name
 
 
-_EPISODES = TypeAdapter(list[Annotated[list[_Named], Field(min_length=1)]])
+_EPISODES = TypeAdapter[list[list[_Named]]](
+    Annotated[list[Annotated[list[_Named], Field(min_length=1, fail_fast=True)]], FailFast()]
+)
 _LISTS = {"type": "array", "items": {"type": "array", "items": {"type": "object"}}}
 _BODY = {"requestBody": {"required": True, "content": {"application/json": {"schema": _LISTS}}}}
 
@@ -43,7 +45,7 @@ _BODY = {"requestBody": {"required": True, "content": {"application/json": {"sch
 async def publish(request: Request, gateway: Gateway, caller: Caller) -> StrictJson:
     """Record lists of events, each a whole episode. What the caller read otherwise is corrected."""
     body = await read_body(request)
-    planned, notes = await asyncio.to_thread(_plan, gateway.log, body, caller.source)
+    planned, notes = await asyncio.to_thread(_plan, gateway, body, caller.source)
     events = [each for each in (*planned, *notes) if isinstance(each, dict)]
     lines = b"\n".join(map(strictjson.dumps, events))
     sent = iter((await send(gateway, caller.source, lines)).receipts if events else ())
@@ -53,14 +55,16 @@ async def publish(request: Request, gateway: Gateway, caller: Caller) -> StrictJ
     return StrictJson({"receipts": [each.to_json() for each in receipts]})
 
 
-def _plan(log: Log, body: bytes, source: str) -> tuple[list[Json | Receipt], list[Json]]:
+def _plan(gateway: Context, body: bytes, source: str) -> tuple[list[Json | Receipt], list[Json]]:
+    strictjson.check_parts(body.decode(errors="replace"))
     try:
         _EPISODES.validate_python(episodes := strictjson.loads(body))
     except ValidationError as error:
         raise InvalidInput(describe(error)) from None
     planned: list[Json | Receipt] = []
     notes: list[Json] = []
-    for told in episodes:
+    for given in episodes:
+        log, told = gateway.log, list(map(gateway.redaction.event, given))
         name = told[0]["episode"]
         events, withdrawals = revised(told, log.episode(name) if is_run(name) else [], source)
         planned += events

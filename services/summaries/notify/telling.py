@@ -17,6 +17,7 @@ from deedlog.format import times
 from deedlog.http.transport import DEFAULT_URL
 from services.runtime.bus import Bus
 from services.runtime.jobs import Job
+from services.runtime.tables import is_sound
 from services.summaries.answers import notices
 from services.summaries.choosing import RowsAt
 from services.summaries.keeper import Keeper
@@ -72,7 +73,11 @@ class Notifier:
         self._seen: tuple[int, list[Notice]] = -1, []
         self._spent = 0.0
         self.unsent = 0
-        self.box = Postbox(settings.folder.part("notify") / "outbox.db")
+        path = settings.folder.part("notify") / "outbox.db"
+        if path.exists() and not is_sound(path):
+            logger.warning("%s is damaged and is set aside, so old news may be told again", path)
+            path.replace(path.with_suffix(".damaged"))
+        self.box = Postbox(path)
         self.box.keep_only([each.id for each in receivers])
 
     def jobs(self) -> dict[str, Job]:

@@ -131,3 +131,19 @@ def test_a_restart_at_any_record_raises_the_same_triggers(steps, start_at):
     with tempfile.TemporaryDirectory() as folder:
         log = write_log(Path(folder), events)
         assert raised(log) == raised(log, restart=True)
+
+
+def test_a_flood_of_corrections_is_followed_in_linear_work_and_alike_after_a_restart(tmp_path):
+    steps = run("e", *"a" * 1000, outcome=None)
+    again = [it | {"id": f"again-{it['id']}", "supersedes": it["id"]} for it in steps[1:]]
+    late = [VIOLATION | {"episode": "e", "id": "late", "agent": "worker"}]
+    log = write_log(tmp_path, [*steps, *again, *late])
+    records, select, read = log.episode("e", content=False), log.select, []
+    log.select = lambda wanted: read.extend(page := select(wanted)) or page
+    watches, thresholds = Watches(log), ThresholdHistory(log)
+    for record in records:
+        watch, found = watches.follow(record, thresholds)
+    assert len(read) < 20 * len(records)
+    anew, found_anew = Watches(log).follow(records[-1], thresholds)
+    assert [each.kind for each in found] == ["policy"] and found_anew == found
+    assert (anew.tools, vars(anew.ration)) == (watch.tools, vars(watch.ration))

@@ -72,6 +72,26 @@ def test_the_user_is_told_why_how_and_where_an_appeal_stands(packets):
         ("ADA@EXAMPLE.ORG", "mail ada@example.org", "mail [private]"),
         ("2024-05-20", "gate 17 2024-05-20", "gate 17 [private]"),
         ("A-1234", "a well-known case, B-5678", "a well-known case, B-5678"),
+        (
+            {"balance": 8400.5},
+            "holds 8,400.50 today, not 9,100.25",
+            "holds [private] today, not 9,100.25",
+        ),
+        ("Saldo: 8.400,50 EUR", "holds 8,400.50.", "holds [private]."),
+        ({"pin": "4821"}, "the PIN 4821 matched at try 2", "the PIN [private] matched at try 2"),
+        ({"payee": "Maria O'Neil-Díaz"}, "Maria O'Neil-Díaz was paid", "[private] was paid"),
+        ("The flat is let to Tom Okafor until May", "ask Okafor first", "ask [private] first"),
+        (
+            '{"diagnosis": "diabetes", "status": "approved"}',
+            "approved for diabetes",
+            "approved for [private]",
+        ),
+        (
+            "notes say that she is having weekly chemotherapy now",
+            "as she is having weekly chemotherapy",
+            "as she is [private]",
+        ),
+        ({"order": 17, "action": "refund"}, "refund order 17", "refund order 17"),
     ],
 )
 def test_a_copied_value_is_masked_however_it_is_spelt(packets, held, said, left):

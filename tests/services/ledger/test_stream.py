@@ -218,3 +218,9 @@ async def test_ledgers_share_a_bus_without_seeing_each_other(tmp_path):
             assert [each.config.name for each in streams] == ["DEEDLOG_a"]
             assert overheard.pending_msgs == 0
     assert (ids(a), ids(b)) == (["for-a"], ["for-b"])
+
+
+async def test_a_stream_that_does_not_fit_names_the_need_and_the_setting(url, tmp_path):
+    settings = Settings(dir=tmp_path, nats=url, ledger="huge", stream_bytes=10**18)
+    with pytest.raises(Misconfigured, match=r"room for 1,000,000,.* stream_bytes"):
+        await asyncio.wait_for(serve(settings), 60)

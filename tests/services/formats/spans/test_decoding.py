@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from deedlog.errors import InvalidInput
 from services.formats.spans import otlp
+from services.formats.spans.protobuf import decode
 from tests.support.traces import Bench, Trace, attributes, protobuf, request
 
 
@@ -35,7 +36,7 @@ def stored(**fields):
 )
 def test_a_value_is_kept_exactly_from_either_encoding(value, kept):
     span = Trace().span("s", 0, 1, attributes=[{"key": "v", "value": value}])
-    for given_ in (request([span]), otlp.from_protobuf(protobuf([span]))):
+    for given_ in (request([span]), decode(protobuf([span]))):
         [event] = map(otlp.span_event, otlp.split(given_))
         assert repr(event["data"]["attributes"]["v"]) == repr(kept)
 

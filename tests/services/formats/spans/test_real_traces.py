@@ -8,6 +8,7 @@ import pytest
 from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from services.formats.spans import otlp
+from services.formats.spans.protobuf import decode
 from services.importer import read_log
 from tests.services.bridge.test_revisions import in_parts, meaning
 from tests.support.harness import data_folder
@@ -22,7 +23,7 @@ def teams():
 
 
 def spans_of(path):
-    return list(otlp.split(otlp.from_protobuf(path.with_suffix(".otlp.pb").read_bytes())))
+    return list(otlp.split(decode(path.with_suffix(".otlp.pb").read_bytes())))
 
 
 def test_each_team_is_one_episode_that_agrees_with_the_truth(teams):
@@ -50,7 +51,7 @@ def test_each_team_is_one_episode_that_agrees_with_the_truth(teams):
 def test_protobuf_and_json_give_the_same_records():
     for path in data_folder("otlp").glob("*.pb"):
         from_json = otlp.from_json(path.with_suffix(".json").read_bytes())
-        from_protobuf = otlp.from_protobuf(path.read_bytes())
+        from_protobuf = decode(path.read_bytes())
         assert list(map(otlp.span_event, otlp.split(from_json))) == list(
             map(otlp.span_event, otlp.split(from_protobuf))
         )

@@ -61,10 +61,17 @@ def test_every_route_with_every_role(call, method, path, rule):
             assert answer.status_code == (403 if who in ROLES else 401), (who, answer.text)
 
 
-def test_only_health_the_checkpoint_the_key_and_hash_tiles_are_open(call):
+def test_only_health_the_checkpoint_the_key_hash_tiles_and_shared_links_are_open(call):
     opened = {path for _, path, rule in ROUTES if rule.right is Right.OPEN}
     assert {path for path in opened if not path.startswith("/tile/")} == {
-        *("/healthz", "/readyz", "/checkpoint", "/v1/key")
+        *(
+            "/healthz",
+            "/readyz",
+            "/checkpoint",
+            "/v1/key",
+            "/shared/{token}",
+            "/shared/{token}/{episode}",
+        )
     }
     assert call(None, "GET", "/tile/0/000.p/1").status_code == 200
     assert call(None, "GET", "/tile/entries/000.p/1").status_code == 401

@@ -1,0 +1,1 @@
+"""Replaces personal data and secrets with keyed stand-ins, before an event is stored."""

@@ -1,0 +1,163 @@
+"""Finds each kind of value in a text. Every pattern is bounded, so a search takes linear time."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from unicodedata import normalize
+
+from deedlog.errors import Misconfigured
+
+# Where each value starts and ends, and its one spelling.
+Finder = Callable[[str], Iterator[tuple[int, int, str]]]
+
+_ESCAPED = r"(?<=\\[nrt])"  # in JSON or a repr that is cut off, a new line ends in a letter
+_START = rf"(?:{_ESCAPED}|(?<![0-9A-Za-z]))"
+_END = r"(?![0-9A-Za-z])"
+_GAP = r"[ \u00a0\u202f\u2010-\u2013-]"
+_LETTER = r"\w\u0300-\u036f"
+_LOCAL = rf"[{_LETTER}](?:[{_LETTER}.+'-]|%2[Bb]){{0,63}}+"
+_AT = re.compile(r"(?:@|%40|\\u0040)((?:[^\W_][\w-]{0,62}+\.){1,8}(?:[A-Za-z]{2,24}))")
+_BEFORE_AT = re.compile(rf"(?:{_ESCAPED}|(?<![\\{_LETTER}])|(?<=\\)(?![nrt])){_LOCAL}\Z")
+_DIGITS = re.compile(rf"{_START}(?<![0-9]\.)[0-9](?:{_GAP}?[0-9]){{12,}}+{_END}")
+_GROUP = re.compile(r"[0-9A-Za-z]+")
+_CARD = re.compile(r"(?:4|5[0-8]|2[2-7]|6)(?:[0-9]{14,15}|[0-9]{17,18})|3[0-9]{13,15}|4[0-9]{12}")
+_IBAN = re.compile(rf"{_START}(?=([A-Za-z]{{2}}[0-9]{{2}}(?:{_GAP}?[0-9A-Za-z]){{11,30}}))")
+_PHONE = re.compile(
+    rf"{_START}(?<![0-9][.,:/-])(?:\+|\(\+?)?[0-9](?:(?:{_GAP}|[./()]){{0,3}}[0-9]){{6,17}}{_END}"
+)
+_AMERICAN = re.compile(rf"(?:1{_GAP})?(?:\([0-9]{{3}}\) ?|[0-9]{{3}}[ .-])[0-9]{{3}}[.-][0-9]{{4}}")
+_NAMES = (
+    r"pass(?:word|wd|phrase)|secret|authorization|cookie|(?:api|access|private|secret)[_ -]?key"
+    r"|(?:access|api|auth|bearer|refresh|session)[_ -]?token"
+)
+SECRET_NAME = re.compile(rf"(?:{_NAMES}|^token)\Z", re.IGNORECASE)  # of a member that holds one
+_SECRETS = [
+    re.compile(each)
+    for each in (
+        r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,50}-----|\Z)",
+        rf"{_START}(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_"
+        r"|whsec_|AIza|deedlog_)(?=[\w-]{0,60}[0-9A-Z])[\w-]{16,}+",
+        rf"{_START}(?:A[KS]IA[0-9A-Z]{{16}}|SU[A-Z2-7]{{56}}){_END}",
+        r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
+        r"(?:Bearer|Basic) (?P<value>(?=[\w.~+/-]{0,60}[0-9=])[\w.~+/=-]{12,}+)",
+        r"://[^\s:/@]{0,200}+:(?P<value>[^\s/@]{1,200}+)@",
+        rf"(?i:{_NAMES})\\?[\"']? ?[=:] ?\\?[\"']?"
+        r"(?!Bearer |Basic )(?P<value>[^\s\"'\\,;&]{4,}+)",
+    )
+]
+
+
+def matching(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int, str]]:
+    """Each match or, where the pattern has one, its group `value`."""
+    group = pattern.groupindex.get("value", 0)
+    return ((*it.span(group), it[group]) for it in pattern.finditer(text) if it[group])
+
+
+def _emails(text: str) -> Iterator[tuple[int, int, str]]:
+    reached = 0
+    for at in _AT.finditer(text):
+        if local := _BEFORE_AT.search(text, max(reached, at.start() - 66), at.start()):
+            address = f"{local[0]}@{at[1]}".casefold().replace("%2b", "+")
+            yield local.start(), (reached := at.end()), normalize("NFC", address)
+
+
+def _cards(text: str) -> Iterator[tuple[int, int, str]]:
+    """A card may stand among other groups of digits, such as its date."""
+    from stdnum import luhn
+
+    for run in _DIGITS.finditer(text):
+        groups, first = list(_GROUP.finditer(text, *run.span())), 0
+        while first < len(groups):
+            digits = ""
+            for last, group in enumerate(groups[first : first + 5], first):
+                digits += group[0]
+                if last == first and len(digits) < 13 and len(digits) != 4:
+                    break
+                if _CARD.fullmatch(digits) and luhn.is_valid(digits):
+                    yield groups[first].start(), group.end(), digits
+                    first = last
+                    break
+            first += 1
+
+
+def _ibans(text: str) -> Iterator[tuple[int, int, str]]:
+    from stdnum import iban
+
+    reached = 0
+    for found in _IBAN.finditer(text):
+        compact = ""
+        for group in _GROUP.finditer(text, *found.span(1)) if found.start() >= reached else ():
+            compact += group[0].upper()
+            if len(compact) >= 15 and iban.is_valid(compact, check_country=False):
+                yield found.start(), (reached := group.end()), compact
+                break
+
+
+def _phones(region: str | None, text: str) -> Iterator[tuple[int, int, str]]:
+    """With its country's code, or as North America or the `region` writes it."""
+    import phonenumbers
+
+    def spelling(written: str, is_sure: bool) -> str | None:
+        is_american = _AMERICAN.fullmatch(written)
+        is_marked = is_american or "+" in written
+        if not (is_marked or (region and is_sure)):
+            return None
+        try:
+            number = phonenumbers.parse(written, "US" if is_american else region)
+        except phonenumbers.NumberParseException:
+            return None
+        fits = phonenumbers.is_valid_number if is_sure else phonenumbers.is_possible_number
+        is_national = not is_marked and number.country_code != 1
+        if not fits(number) or (is_national and not written.lstrip("(").startswith("0")):
+            return None
+        return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+
+    at = 0
+    while found := _PHONE.search(text, at):
+        start, at = found.span()
+        # What follows a space may be another figure.
+        ends = [at, *(it for it in range(at - 1, start + 7, -1) if text[it] == " ")][:4]
+        tries = ((end, spelling(text[start:end], it)) for it in (True, False) for end in ends)
+        if best := next(((end, number) for end, number in tries if number), None):
+            yield start, (at := best[0]), best[1]
+        elif later := _AMERICAN.search(text, start + 1, at):
+            at = later.start()
+
+
+def finders(names: list[str], patterns: dict[str, str]) -> list[tuple[str, Finder]]:
+    """Each kind with a way to find it, in the order in which they are tried."""
+    chosen = [name.strip().lower().partition(":")[::2] for name in names if name.strip()]
+    known: dict[str, list[Finder]] = {
+        "secret": [partial(matching, each) for each in _SECRETS],
+        "email": [_emails],
+        "iban": [_ibans],
+        "card": [_cards],
+        "phone": [partial(_phones, it.upper() or None) for kind, it in chosen if kind == "phone"],
+    }
+    for kind, region in chosen:
+        _check(kind, region, list(known), patterns)
+    found = [(kind, it) for kind, ways in known.items() if kind in dict(chosen) for it in ways]
+    return [*(_own(*each) for each in patterns.items()), *found]
+
+
+def _check(kind: str, region: str, known: list[str], patterns: dict[str, str]) -> None:
+    if kind not in (*known, *patterns) or (region and kind != "phone"):
+        raise Misconfigured(f"redact has no kind {kind!r}; there are {', '.join(sorted(known))}")
+    library = {"card": "stdnum", "iban": "stdnum", "phone": "phonenumbers"}.get(kind)
+    if library and not find_spec(library):
+        raise Misconfigured(f"redacting {kind!r} needs `pip install 'deedlog-sdk[redact]'`")
+    if region:
+        from phonenumbers import SUPPORTED_REGIONS
+
+        if region.upper() not in SUPPORTED_REGIONS:
+            raise Misconfigured(f"'phone:' takes a country's two letters, not {region!r}")
+
+
+def _own(name: str, pattern: str) -> tuple[str, Finder]:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name):
+        raise Misconfigured(f"a pattern's name is up to 32 small letters, digits or '_': {name!r}")
+    try:
+        return name, partial(matching, re.compile(pattern))
+    except (re.error, TypeError) as error:
+        raise Misconfigured(f"the pattern {name!r} is no regular expression: {error}") from None

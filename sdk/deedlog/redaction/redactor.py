@@ -1,0 +1,148 @@
+"""Puts a stand-in wherever a value of the chosen kinds stands: the same one for the same value."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from deedlog.errors import InvalidInput, Misconfigured
+from deedlog.format import strictjson
+from deedlog.io.files import write_once
+from deedlog.io.text import decode_text
+from deedlog.redaction.kinds import SECRET_NAME, Finder, finders
+
+_STAND_IN = re.compile(r"(\[redacted-[a-z0-9_]{1,32}-[0-9a-f]{16}\])")
+_CONTEXT = b"deedlog/redaction/v1\n"
+_MIN_KEY_BYTES = 16
+# Digits here only look like a card's or a phone's by chance, and readers depend on them.
+_OF_AN_EVENT = frozenset({"type", "time", "started", "status", "usage", "redacted", "inferred"})
+_OF_A_SPAN = frozenset(
+    {"parent", "start", "end", "time", "trace", "span", "flags", "kind", "status"}
+)
+
+
+def key_in(path: Path) -> str:
+    """The key in this file, which is made if it is not there."""
+    write_once(path, f"{secrets.token_hex(32)}\n".encode())
+    return decode_text(path.read_bytes()).strip()
+
+
+class Redactor:
+    def __init__(self, kinds: str | Iterable[str], patterns: Mapping[str, str], key: str) -> None:
+        names = kinds.split(",") if isinstance(kinds, str) else list(kinds)
+        self._finders = finders(names, dict(patterns))
+        self._shortest = 1 if patterns else len("a@b.cd")
+        self._hides_secrets = "secret" in dict(self._finders)
+        self._key = key.strip().encode()
+        if len(self._key) < _MIN_KEY_BYTES:
+            raise Misconfigured(f"redact_key needs at least {_MIN_KEY_BYTES} characters")
+
+    def event(self, event: dict[str, Any], agents: Collection[str] = ()) -> dict[str, Any]:
+        """The event with stand-ins, and their kinds in `redacted`. `agents` keep their names."""
+        found: set[str] = set()
+        done = {}
+        for name, value in event.items():
+            if name in _OF_AN_EVENT or (name == "agent" and str(value) in agents):
+                done[name] = value
+            elif event.get("type") != "span":
+                done[name] = self._value(value, found)
+            else:
+                done[name] = value if name in ("episode", "id") else self._of_span(value, found)
+        if not found:
+            return event
+        before = event.get("redacted")
+        return done | {
+            "redacted": sorted(found.union(map(str, before if type(before) is list else ())))
+        }
+
+    def value(self, value: Any) -> Any:
+        return self._value(value, set())
+
+    def kinds_in(self, value: Any) -> list[str]:
+        found: set[str] = set()
+        self._value(value, found)
+        return sorted(found)
+
+    def spellings(self, text: str) -> list[str]:
+        """How a known text may stand in the log: redacted, as it is, or as a secret."""
+        as_secret = [self._stand_in("secret", text)] * self._hides_secrets
+        return list(dict.fromkeys([self.value(text), text, *as_secret]))
+
+    def _of_span(self, value: Any, found: set[str]) -> Any:
+        if isinstance(value, list):
+            return [self._of_span(each, found) for each in value]
+        if not isinstance(value, dict):
+            return self._value(value, found)
+        return value | {
+            key: (self._value if key == "attributes" else self._of_span)(each, found)
+            for key, each in value.items()
+            if key not in _OF_A_SPAN
+        }
+
+    def _value(self, value: Any, found: set[str], depth: int = 0) -> Any:
+        if depth > 2 * strictjson.MAX_NESTING:
+            raise strictjson.too_deep()
+        if isinstance(value, str):
+            return self._string(value, found, depth)
+        if isinstance(value, list | tuple):
+            return [self._value(each, found, depth + 1) for each in value]
+        if isinstance(value, dict):
+            members: dict[str, Any] = {}
+            for key, each in value.items():
+                name = self._text(key, found)
+                while name in members:  # two spellings of one address
+                    name += "'"
+                members[name] = self._member(key, each, found, depth + 1)
+            return members
+        if type(value) is int and abs(value) > 999:
+            return value if (text := self._text(str(value), found)) == str(value) else text
+        return value
+
+    def _member(self, name: str, value: Any, found: set[str], depth: int) -> Any:
+        if not (self._hides_secrets and value and SECRET_NAME.search(name[-32:])):
+            return self._value(value, found, depth)
+        if isinstance(value, list):  # as HTTP's headers are in a span
+            return [self._member(name, each, found, depth + 1) for each in value]
+        if type(value) not in (str, int) or _STAND_IN.fullmatch(text := str(value)):
+            return self._value(value, found, depth)
+        found.add("secret")
+        scheme = next((each for each in ("Bearer ", "Basic ") if text.startswith(each)), "")
+        token = text.removeprefix(scheme)
+        return scheme + (token if _STAND_IN.fullmatch(token) else self._stand_in("secret", token))
+
+    def _string(self, text: str, found: set[str], depth: int) -> str:
+        """JSON within a string stays JSON, and its escapes hide nothing."""
+        if text.lstrip()[:1] in ("{", "[", '"'):
+            with suppress(InvalidInput):
+                inner: set[str] = set()
+                done = self._value(strictjson.loads(text), inner, depth + 1)
+                found |= inner
+                return strictjson.dumps(done).decode() if inner else text
+        return self._text(text, found)
+
+    def _text(self, text: str, found: set[str]) -> str:
+        if len(text) < self._shortest:
+            return text
+        # At the even places is what has not been replaced.
+        parts = _STAND_IN.split(text)
+        for kind, find in self._finders:
+            before, parts = parts, []
+            for at, part in enumerate(before):
+                parts += [part] if at % 2 else self._split(part, kind, find)
+            if len(parts) > len(before):
+                found.add(kind)
+        return "".join(parts)
+
+    def _split(self, text: str, kind: str, find: Finder) -> list[str]:
+        pieces, reached = [], 0
+        for start, end, spelling in find(text):
+            pieces += [text[reached:start], self._stand_in(kind, spelling)]
+            reached = end
+        return [*pieces, text[reached:]]
+
+    def _stand_in(self, kind: str, spelling: str) -> str:
+        message = _CONTEXT + f"{kind}\n{spelling}".encode(errors="backslashreplace")
+        return f"[redacted-{kind}-{hmac.digest(self._key, message, 'sha256')[:8].hex()}]"

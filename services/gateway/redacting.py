@@ -1,0 +1,62 @@
+"""Keeps the kinds of value that the setting `redact` names off the bus, and finds them again."""
+
+from typing import Any, TypeVar
+
+from deedlog.errors import InvalidInput
+from deedlog.format import b64, framing, strictjson
+from deedlog.format.statements import is_signed_form
+from deedlog.redaction.redactor import Redactor
+from ledger.writing import admission
+
+_T = TypeVar("_T")
+
+
+class Redaction:
+    """Without a redactor, all is left as it is."""
+
+    def __init__(self, redactor: Redactor | None) -> None:
+        self._redactor = redactor
+
+    def __bool__(self) -> bool:
+        return self._redactor is not None
+
+    def event(self, event: dict[str, Any]) -> dict[str, Any]:
+        return self._redactor.event(event) if self._redactor else event
+
+    def value(self, value: _T) -> _T:
+        return self._redactor.value(value) if self._redactor else value
+
+    def spellings(self, text: str) -> list[str]:
+        """Redacted first. Records from before the setting have the text as it is."""
+        return self._redactor.spellings(text) if self._redactor else [text]
+
+    def item(self, item: framing.Item) -> bytes:
+        """What goes on the bus for one item of a message, even one that is bound to be refused."""
+        if not (redactor := self._redactor):
+            return item.raw
+        try:
+            if item.error or not isinstance(item.value, dict):
+                return (
+                    self._refused(item, "unreadable") if redactor.kinds_in(item.text) else item.raw
+                )
+            if is_signed_form(item.value):
+                return self._signed(redactor, item)
+            done = redactor.event(item.value)
+            return item.raw if done is item.value else strictjson.dumps(done)
+        except InvalidInput:
+            return self._refused(item, "unreadable")
+
+    def _signed(self, redactor: Redactor, item: framing.Item) -> bytes:
+        statement, content = (b64.decode(item.value.get(it), it) for it in ("statement", "content"))
+        if not isinstance(fields := strictjson.loads(statement), dict):
+            raise InvalidInput("a statement is a JSON object")
+        event = fields | {
+            "data": strictjson.loads(content or b"{}"),
+            "log": None,
+            "commitment": None,
+        }
+        return item.raw if redactor.event(event) is event else self._refused(item, "signed")
+
+    def _refused(self, item: framing.Item, why: admission.Withheld) -> bytes:
+        named = admission.rejection(item.value, "")
+        return admission.withheld(self.value(named.episode), self.value(named.id), why)

@@ -1,0 +1,120 @@
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deedlog.errors import Misconfigured
+from deedlog.redaction.redactor import Redactor
+
+KEY = "0123456789abcdef"
+KINDS = "email,card,iban,phone,phone:DE,secret"
+ALL = Redactor(KINDS, {"case": r"case (?P<value>C-\d+)"}, KEY)
+
+
+def shape(value):
+    return re.sub(r"\[redacted-(\w+)-\w{16}\]", r"<\1>", ALL.value(value))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Mail ada.l+x@mail.example.org.", "Mail <email>."),
+        ("['zoë@example.org', 'b@example.org']", "['<email>', '<email>']"),
+        ("/users?to=ada%40example.org&x=1", "/users?to=<email>&x=1"),
+        (
+            r'{"text": "Hello\nada@example.org, 4111111111111111 and mo',
+            r'{"text": "Hello\n<email>, <card> and mo',
+        ),
+        ("order 17 4111 1111 1111 1111 12 28", "order 17 <card> 12 28"),
+        ("3782 822463 10005,5555555555554444", "<card>,<card>"),
+        ("卡号4111111111111111。", "卡号<card>。"),
+        ("to DE89 3704 0044 0532 0130 00 by Friday", "to <iban> by Friday"),
+        ("gb82west12345698765432 NL91ABNA0417164300", "<iban> <iban>"),
+        ("call +44 20 7946 0958 12 times", "call <phone> 12 times"),
+        ("(415) 555-2671 or 17 415.555.2671, +1-555-123-4567", "<phone> or 17 <phone>, <phone>"),
+        ("Tel. 030 901820", "Tel. <phone>"),
+        ("key sk-proj-Ab3dEf6hIj9kLm2nOp5q, AKIAIOSFODNN7EXAMPLE", "key <secret>, <secret>"),
+        ("Authorization: Bearer abc123def456ghi789", "Authorization: Bearer <secret>"),
+        (
+            "postgres://app:hunter2@db/x password=hunter2;",
+            "postgres://app:<secret>@db/x password=<secret>;",
+        ),
+        ("-----BEGIN EC PRIVATE KEY-----\nMHcC\n-----END EC PRIVATE KEY-----!", "<secret>!"),
+        ("see case C-12, not C-13", "see case <case>, not C-13"),
+    ],
+)
+def test_each_kind_is_found_where_it_stands(text, expected):
+    assert shape(text) == expected
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "4111 1111 1111 1112, DE89370400440532013001, 0.4111111111111111",
+        "at 1780000000000000006, 2026-05-20T09:30:00+02:00, 2026-05-20 12 30, +12.50, 10.0.0.1",
+        "ORD-1187 costs 8,400.50; pkg@1.2.3, @ada, 550e8400-e29b-41d4-a716-446655440000",
+        "a risk-assessment-of-the-whole-thing, Basic understanding, deedlog_follower_lag_records",
+        {"input_tokens": 4000, "max_tokens": 4096, "n": [1.5, True, None], "text": '{"a":  1.50}'},
+    ],
+)
+def test_what_only_looks_alike_is_kept(kept):
+    assert ALL.value(kept) == kept
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("Ada@Example.org", "ada%40example.org"),
+        ("4111-1111-1111-1111", 4111111111111111, "4111\u00a01111\u00a01111\u00a01111"),
+        ("DE89370400440532013000", "de89 3704 0044 0532 0130 00"),
+        ("+49 30 901820", "030/901820", "+49 (0)30 901820"),
+    ],
+)
+def test_one_value_has_one_stand_in_under_one_key(spellings):
+    [stand_in] = set(map(ALL.value, spellings))
+    assert stand_in.startswith("[redacted-")
+    assert Redactor(KINDS, {}, KEY[::-1]).value(spellings[0]) != stand_in
+
+
+def test_json_within_text_stays_json():
+    inner = r'{"ada\u0040example.org": 4111111111111111, "user": {"Password": "a b"}}'
+    assert json.loads(json.loads(shape(json.dumps([inner])))[0]) == {
+        "<email>": "<card>",
+        "user": {"Password": "<secret>"},
+    }
+
+
+def test_a_spans_ids_are_no_cards_and_its_event_names_the_kinds():
+    card = "4111111111111111"
+    data = {"parent": card, "links": [{"span": card}], "attributes": {"span": card}}
+    done = ALL.event({"episode": "t", "id": card, "type": "span", "data": data})
+    assert done == {"episode": "t", "id": card, "type": "span", "redacted": ["card"]} | {
+        "data": data | {"attributes": {"span": ALL.value(card)}}
+    }
+
+
+PIECES = ["ada@example.org", "4111111111111111", "+14155552671", "password=abcd", *'"\\{}[]: 1a@.']
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map(" ".join))
+def test_nothing_is_left_and_a_second_pass_changes_nothing(text):
+    once = ALL.value({"text": text})
+    assert ALL.value(once) == once
+    assert not any(each in once["text"] for each in PIECES[:4])
+
+
+@pytest.mark.parametrize(
+    ("kinds", "patterns", "key", "cause"),
+    [
+        ("emails", {}, KEY, "no kind 'emails'"),
+        ("phone:Germany", {}, KEY, "two letters"),
+        ("", {"case": "("}, KEY, "no regular expression"),
+        ("", {"A b": "x"}, KEY, "small letters"),
+        ("email", {}, "short", "at least 16"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_named(kinds, patterns, key, cause):
+    with pytest.raises(Misconfigured, match=cause):
+        Redactor(kinds, patterns, key)
