@@ -17,6 +17,6 @@ async def log_in(request: Request, caller: Caller) -> Response:
 
 
 async def log_out() -> Response:
-    answer = Response(status_code=303, headers={"Location": "/", "Clear-Site-Data": '"cache"'})
+    answer = Response(status_code=303, headers={"Location": "/"})
     answer.delete_cookie(COOKIE, httponly=True)
     return answer

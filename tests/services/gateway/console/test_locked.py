@@ -102,3 +102,14 @@ def test_an_empty_ledger_shows_a_command_that_fills_it(tmp_path, page):
         page.get_by_role("link", name="hello").click()
         expect(page.locator("#answer h2")).to_have_text("It has not ended")
         page.goto("about:blank")
+
+
+def test_back_shows_nothing_after_logging_out(locked, page):
+    log_in(page, locked, locked.tokens["auditor"])
+    page.goto(f"{locked.url}/v1/episodes/secret")
+    assert "the marker" in page.content()
+    page.goto(f"{locked.url}/verify")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Log out").click()
+    page.go_back()
+    assert page.go_back().status == 401 and "the marker" not in page.content()
