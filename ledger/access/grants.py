@@ -36,7 +36,7 @@ class GrantChange(Value):
     by: str  # the operating system's user
 
 
-class Scope(Value):
+class TokenScope(Value):
     """The only episodes that a viewer's token opens."""
 
     episodes: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ class Grant(Value):
     digest: str | None = None  # of its token
     nkey: str | None = None  # its public key on the bus
     expires: str | None = None
-    scope: Scope | None = None
+    scope: TokenScope | None = None
     created: GrantChange
     revoked: GrantChange | None = None
 
@@ -139,7 +139,7 @@ class Grants:
         token: str | None = None,
         nkey: str | None = None,
         expires: str | None = None,
-        scope: Scope | None = None,
+        scope: TokenScope | None = None,
     ) -> Grant:
         id = secrets.token_hex(6)
         name = f"{role}-{id[:6]}" if name is None else check_token(name, "a name")

@@ -16,7 +16,7 @@ from deedlog.format.charter import Charter, ServiceKey
 from deedlog.format.statements import sign_event
 from deedlog.io.files import write_atomically
 from deedlog.keys import SigningKey
-from ledger.access.grants import Grants, Role, Scope, new_token, subject_digest
+from ledger.access.grants import Grants, Role, TokenScope, new_token, subject_digest
 from ledger.erasure.search import spelt
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
@@ -53,20 +53,20 @@ def expiry(text: str) -> str:
 
 def scope_of(
     settings: GatewaySettings, role: Role, token: str, episodes: list[str], subject: str | None
-) -> Scope | None:
+) -> TokenScope | None:
     if not episodes and subject is None:
         return None
     if role is not Role.VIEWER or (episodes and subject is not None):
         raise Misconfigured("give either --episode or --subject, and only with --role viewer")
     if subject is None:
-        return Scope(episodes=tuple(dict.fromkeys(map(_episode, episodes))))
+        return TokenScope(episodes=tuple(dict.fromkeys(map(_episode, episodes))))
     if not (subject := spelt(subject)):
         raise Misconfigured("--subject is empty")
     redactor = settings.redactor()
     forms = {subject, redactor.value(subject) if redactor else subject}
     if not redactor and settings.own_redact_key.exists():
         warn("This ledger has redacted before. If it does, give this command the same settings.")
-    return Scope(subjects=tuple(sorted(subject_digest(token, each) for each in forms)))
+    return TokenScope(subjects=tuple(sorted(subject_digest(token, each) for each in forms)))
 
 
 def _episode(name: str) -> str:

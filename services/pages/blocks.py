@@ -49,7 +49,7 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Links:
+class LinkList:
     links: Sequence[tuple[str, str]]  # each one's words, and an address that Deedlog made
 
 
@@ -73,7 +73,7 @@ class Bars:
     rows: Sequence[tuple[str, Sequence[int]]]
 
 
-Block = Heading | Text | Items | Links | Code | Table | Bars
+Block = Heading | Text | Items | LinkList | Code | Table | Bars
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def _markdown(block: Block) -> str:
             return f"> {_md(text)}" if tone else _md(text)
         case Items(items):
             return "\n".join(f"- {_md(item)}" for item in items)
-        case Links(links):
+        case LinkList(links):
             return "\n".join(f"- [{_md(words)}](<{address}>)" for words, address in links)
         case Code(text):
             return "\n".join(f"    {line}" for line in shown(text).splitlines())
@@ -153,7 +153,7 @@ def _html(block: Block) -> str:
             return f'<p class="box {tone}">{_text(text)}</p>' if tone else f"<p>{_text(text)}</p>"
         case Items(items):
             return f"<ul>{''.join(f'<li>{_text(item)}</li>' for item in items)}</ul>"
-        case Links(links):
+        case LinkList(links):
             listed = (f'<li><a href="{escape(to)}">{_text(words)}</a></li>' for words, to in links)
             return f"<ul>{''.join(listed)}</ul>"
         case Code(text):

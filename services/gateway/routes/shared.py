@@ -13,7 +13,7 @@ from services.gateway.access.scopes import all_opened, opened
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.packets import laid_out, view_of
 from services.gateway.wire import PathName
-from services.pages.blocks import Block, Links, Page, Text
+from services.pages.blocks import Block, LinkList, Page, Text
 
 router = APIRouter(include_in_schema=False)
 _OPEN = needs(Right.OPEN, costly=True)
@@ -61,7 +61,7 @@ async def _shown(gateway: Context, token: str, episode: str | None) -> Response:
     if len(found) == 1:
         return await view_of(gateway, found[0].event.episode, "user", "html")
     links = [(_label(each), f"{token}/{quote(each.event.episode, safe='')}") for each in found]
-    return _page(Links(links) if links else Text("Nothing is on record for you yet.", "plain"))
+    return _page(LinkList(links) if links else Text("Nothing is on record for you yet.", "plain"))
 
 
 def _label(first: Record) -> str:
