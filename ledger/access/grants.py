@@ -6,17 +6,20 @@ A ledger is locked once that file exists. It stays locked when every grant has b
 import fcntl
 import hmac
 import secrets
+from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from hashlib import sha256
+from typing import Literal, Self
 
+from cryptography.fernet import Fernet
 from pydantic import ValidationError
 
 from deedlog.bus.subjects import SERVICE_SOURCES, check_token
 from deedlog.errors import InvalidInput, Misconfigured, NotFound
 from deedlog.events import Value, describe
-from deedlog.format import times
+from deedlog.format import strictjson, times
 from deedlog.io.files import write_atomically
 from ledger.folder import Folder
 
@@ -37,16 +40,22 @@ class GrantChange(Value):
 
 
 class TokenScope(Value):
-    """The only episodes that a viewer's token opens."""
+    """The episodes, or the one subject, that a viewer's token opens. The names are sealed with the
+    token, so that this file, which no erasure reaches, names no person."""
 
-    episodes: tuple[str, ...] = ()
-    # Keyed with the token, so that this file, which no erasure reaches, names no person.
-    subjects: tuple[str, ...] = ()
+    kind: Literal["episodes", "subject"]
+    sealed: str
+
+    @classmethod
+    def of(cls, kind: Literal["episodes", "subject"], names: list[str], token: str) -> Self:
+        return cls(kind=kind, sealed=_seal(token).encrypt(strictjson.dumps(names)).decode())
+
+    def names(self, token: str) -> list[str]:
+        return list(strictjson.loads(_seal(token).decrypt(self.sealed)))
 
 
-def subject_digest(token: str, subject: str) -> str:
-    spelling = subject.encode(errors="backslashreplace")
-    return hmac.digest(token.encode(errors="replace"), spelling, "sha256").hex()
+def _seal(token: str) -> Fernet:
+    return Fernet(urlsafe_b64encode(hmac.digest(token.encode(), b"deedlog/scope/v1", "sha256")))
 
 
 class Grant(Value):

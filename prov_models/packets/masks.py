@@ -4,6 +4,7 @@ What the request itself holds is the reader's own, and stays.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
@@ -20,6 +21,9 @@ _JOINED = r"(?:[-.@/:]|(?<=\d)[,'\u2019\u00a0\u202f](?=\d))"
 _TOKEN = re.compile(rf"\d+(?: \d+)+(?:[.,]\d+)?(?!{_JOINED}?\w)|\w+(?:{_JOINED}\w+)*")
 _GROUPING = re.compile(r"(?<=\d)[ -](?=\d)")
 _WORD = re.compile(r"[^\W\d_]+")
+_UNSPACED = re.compile("(?=([\u2e80-\u9fff\uac00-\ud7af]{2}))")  # scripts with no word breaks
+_RESULT = re.compile(r"^(?:tool|function) |result|response|_output")
+_STAND_IN = re.compile(r"\[redacted-\w+-\w+\]")
 _BETWEEN = re.compile(r"[ '\u2019-]?")
 _FIELD_WORDS = 4  # a member with no more is one datum, such as a name or a diagnosis
 _RUN = 4  # so many words in a row have been copied
@@ -31,7 +35,7 @@ _COMMON = frozenset(
     is it its may more must my no none not now null of ok on once one only open or order our out
     paid pending please refund rejected s she should since so success than that the their then
     there these they this to true unknown up use valid was we were what when which who will
-    with would yes you your""".split()  # noqa: SIM905
+    with would yes you your active confirmed refunded verified""".split()  # noqa: SIM905
 )
 Span = tuple[int, int]
 
@@ -43,6 +47,9 @@ class Masks:
         self._codes = {token: _parts(token) for token in codes - self._own}
         self._wanted = {run for text in said for run in _runs(_words(text))}
         self._copied: set[str] = set()  # tokens, words, values' keys and runs of words
+        self._seen: set[str] = set()  # words, which are names where they have a capital
+        self._names: set[str] = set()  # of several words, which may each be common
+        self._goal = goal
         self._is_erased = False  # then anything like a value or a name may have come from there
         self._read: set[tuple[str, bool]] = set()
         for record in _sources(subject) if said else ():
@@ -51,7 +58,7 @@ class Masks:
 
     def over(self, text: str) -> str:
         hidden = sorted(chain(self._values_in(text), self._words_in(text)))
-        tokens = [each.span() for each in _TOKEN.finditer(text)]
+        tokens = [it.span() for it in _TOKEN.finditer(text) if not _UNSPACED.search(it[0])]
         pieces, reached = list[str](), 0
         for start, end in hidden:
             within = [(a, b) for a, b in tokens if a < end and start < b]  # never half of one
@@ -68,20 +75,27 @@ class Masks:
         whole = _folded(strictjson.dumps(record.data).decode())
         self._copied |= {it for it, parts in self._codes.items() if any(p in whole for p in parts)}
         for member, is_found in _members(record):
-            for leaf in texts(member, "data", framed=record.event.type == "model"):
-                if (leaf.text, is_found) not in self._read:
-                    self._read.add((leaf.text, is_found))
-                    self._take_text(leaf.text, is_found)
+            leaves = texts(member, "data", framed=record.event.type == "model")
+            for text in chain((it.text for it in leaves), _telling_keys(is_found and member)):
+                if (text, is_found) not in self._read:
+                    self._read.add((text, is_found))
+                    self._take_text(text, is_found)
 
     def _take_text(self, text: str, is_found: bool) -> None:
         self._copied.update(key for key in _keys(text) if len(key) > (1 if is_found else 2))
+        found, words = list(_WORD.finditer(text)), _words(text)
+        is_datum = len(found) <= _FIELD_WORDS
+        if is_datum and len(found) > 1 and text.istitle():
+            self._names.add(" ".join(words))
+        if is_found or is_datum:
+            self._seen.update(words)
         if is_found:
-            words = _WORD.findall(text)
-            is_datum = len(words) <= _FIELD_WORDS
-            self._copied.update(it.casefold() for it in words if is_datum or not it.islower())
-            self._copied.update(self._wanted.intersection(_runs(_words(text))))
+            telling = (it[0] for it in found if is_datum or _is_a_name(text, it))
+            self._copied.update(map(_plain, telling), self._wanted.intersection(_runs(words)))
+            self._copied.update(each[1] for each in _UNSPACED.finditer(text))
 
     def _values_in(self, text: str) -> Iterator[Span]:
+        yield from (each.span() for each in _STAND_IN.finditer(text))
         for token in _TOKEN.finditer(text):
             if token[0] in self._codes and (self._is_erased or token[0] in self._copied):
                 yield token.span()
@@ -91,15 +105,24 @@ class Masks:
                 yield value.start, value.end
 
     def _words_in(self, text: str) -> Iterator[Span]:
-        found = list(_WORD.finditer(text))
-        runs = enumerate(_runs(_words(text)))
+        found, words = list(_WORD.finditer(text)), _words(text)
+        runs = enumerate(_runs(words))
         copied = {at + n for at, run in runs if run in self._copied for n in range(_RUN)}
-        for at, word in enumerate(found):
-            folded = word[0].casefold()
-            may_be_a_name = self._is_erased and word[0].istitle()
-            is_private = at in copied or folded in self._copied or may_be_a_name
-            if is_private and folded not in _COMMON and folded not in self._own:
-                yield word.span()
+        for at, (word, plain) in enumerate(zip(found, words, strict=True)):
+            following = found[at + 1] if at + 1 < len(found) else None
+            begins_one = word[0].istitle() and following and _is_a_name(text, following)
+            is_seen = self._is_erased or plain in self._seen
+            is_name = is_seen and (begins_one or _is_a_name(text, word))
+            if at in copied or is_name or not self._copied.isdisjoint({plain, plain.rstrip("s")}):
+                yield from [word.span()] * (
+                    word[0].casefold() not in _COMMON and plain not in self._own
+                )
+            is_full_name = following and begins_one and f"{plain} {words[at + 1]}" in self._names
+            if following and is_full_name and not self._own.issuperset(words[at : at + 2]):
+                yield word.start(), following.end()
+        for pair in _UNSPACED.finditer(text):
+            if pair[1] in self._copied and pair[1] not in self._goal:
+                yield pair.span(1)
 
 
 def _sources(subject: PacketSubject) -> Iterator[Record]:
@@ -115,8 +138,40 @@ def _members(record: Record) -> Iterator[tuple[object, bool]]:
     """Each with whether it was found, and not said by an agent. A model finds only results."""
     if record.event.type != "model":
         yield from ((it, name != "input") for name, it in record.data.items() if name != "role")
-    elif isinstance(messages := record.data.get("input"), list):
-        yield from ((it, True) for it in messages if type(it) is dict and it.get("role") == "tool")
+    else:
+        yield from ((each, True) for each in _results(record.data.get("input")))
+
+
+def _results(given: object) -> Iterator[object]:
+    if isinstance(given, dict) and _RESULT.search(f"{given.get('role')} {given.get('type')}"):
+        yield given
+    elif isinstance(given, dict | list):
+        for each in given.values() if isinstance(given, dict) else given:
+            yield from _results(each)
+
+
+def _telling_keys(value: object) -> Iterator[str]:
+    """Those that are data themselves: a name, or what is said to be true."""
+    if isinstance(value, dict):
+        yield from (key for key, it in value.items() if it is True or " " in key or "@" in key)
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _telling_keys(each)
+
+
+def _is_a_name(text: str, word: re.Match[str]) -> bool:
+    """Whether it has a capital that no sentence's beginning explains."""
+    before = text[max(0, word.start() - 3) : word.start()].rstrip(" ")
+    return word[0][0].isupper() and (word[0].isupper() or before[-1:] not in ("", *".!?\n"))
+
+
+def _plain(word: str) -> str:
+    """One form for Müller, Mueller and Muller."""
+    if not word.isascii():
+        word = "".join(
+            it for it in unicodedata.normalize("NFD", word) if not unicodedata.combining(it)
+        )
+    return re.sub("(?<=[aou])e(?=.)", "", word.casefold())
 
 
 def _keys(text: str) -> Iterator[str]:
@@ -124,7 +179,7 @@ def _keys(text: str) -> Iterator[str]:
 
 
 def _words(text: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(text)]
+    return list(map(_plain, _WORD.findall(text)))
 
 
 def _runs(words: list[str]) -> Iterator[str]:

@@ -21,6 +21,7 @@ from services.explainer.follower import Linker
 from services.runtime import queries
 from services.runtime.bus import Bus
 from services.runtime.conclusions import Conclusions
+from services.runtime.lanes import enter_by_size
 
 
 class Attributions:
@@ -42,6 +43,7 @@ class Attributions:
     ) -> EpisodeAttribution | AttributionAcross:
         if isinstance(asked, AcrossQuestion):
             return await self._bus.ask(queries.ACROSS, asked)
+        await enter_by_size(self._linker.log, asked.episode)
         (episodes, is_linked), now = await self._episodes(), datetime.now(UTC)
         if asked.judge and self._chat is None:
             raise InvalidInput("there is no judge; set DEEDLOG_JUDGE_URL for the explainer")
@@ -53,6 +55,7 @@ class Attributions:
         return found
 
     async def lineage(self, asked: ValueQuestion) -> ValueLineage:
+        await enter_by_size(self._linker.log, asked.episode)
         episodes, _ = await self._episodes()
         return await asyncio.to_thread(lineage, episodes, asked.episode, asked.value)
 

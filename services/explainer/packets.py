@@ -8,7 +8,7 @@ from deedlog.errors import InvalidInput, Misconfigured, Refused
 from deedlog.events import Head
 from deedlog.format.records import Record
 from deedlog.http.remote import RemoteLog
-from deedlog.log import Selection, about
+from deedlog.log import about
 from ledger.store import SignedLog
 from prov_models.gate.making import Maker
 from prov_models.gate.policy import GatePolicy
@@ -19,9 +19,9 @@ from services.explainer.aside import Aside
 from services.explainer.follower import Linker, check_size
 from services.explainer.settings import ExplainerSettings
 from services.runtime.conclusions import Conclusions
+from services.runtime.lanes import is_long
 
 _RECORDING_SECONDS = 20
-_LONG_EPISODE = 1000  # records; its packet takes about a second
 _MAX_POLICY_BYTES = 1 << 20
 
 
@@ -49,13 +49,11 @@ class Packets:
             for of in record.event.evidence
             if isinstance(of, Head) and about(of.episode) == record.event.episode
         }
-        for name in await asyncio.to_thread(lambda: list(filter(self._is_long, evaluated))):
+        for name in await asyncio.to_thread(
+            lambda: [it for it in evaluated if is_long(self._log, it)]
+        ):
             self._aside.add(name, evaluated.pop(name))
         await self.record(*evaluated)
-
-    def _is_long(self, name: str) -> bool:
-        last = self._log.first(Selection(episode=name, reverse=True, content=False))
-        return bool(last and last.header.seq > _LONG_EPISODE)
 
     async def record(self, *names: str) -> None:
         if names:

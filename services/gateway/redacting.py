@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 from deedlog.errors import InvalidInput
+from deedlog.events import MAX_EVENT_BYTES
 from deedlog.format import b64, framing, strictjson
 from deedlog.format.statements import is_signed_form
 from deedlog.redaction.redactor import Redactor
@@ -41,10 +42,21 @@ class Redaction:
                 )
             if is_signed_form(item.value):
                 return self._signed(redactor, item)
+            if (
+                len(item.text) > MAX_EVENT_BYTES
+                and (size := len(strictjson.dumps(item.value))) > MAX_EVENT_BYTES
+            ):
+                return self.oversize(item, size, MAX_EVENT_BYTES)
             done = redactor.event(item.value)
             return item.raw if done is item.value else strictjson.dumps(done)
         except InvalidInput:
             return self._refused(item, "unreadable")
+
+    def oversize(self, item: framing.Item, size: int, limit: int) -> bytes:
+        named = admission.rejection(item.value, "")
+        return admission.stand_in(
+            self.value({"episode": named.episode, "id": named.id}), size, limit
+        )
 
     def _signed(self, redactor: Redactor, item: framing.Item) -> bytes:
         statement, content = (b64.decode(item.value.get(it), it) for it in ("statement", "content"))

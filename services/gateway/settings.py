@@ -62,12 +62,8 @@ class GatewaySettings(Settings):
             return None
         if self.redact_key:
             return Redactor(self.redact, self.redact_patterns, self.redact_key.get_secret_value())
-        self.folder.part("keys")
-        return Redactor(self.redact, self.redact_patterns, key_in(self.own_redact_key))
-
-    @property
-    def own_redact_key(self) -> Path:
-        return self.dir / "keys" / "redaction.secret"
+        key = key_in(self.folder.part("keys") / "redaction.secret")
+        return Redactor(self.redact, self.redact_patterns, key)
 
     @property
     def exposed(self) -> bool:

@@ -16,13 +16,12 @@ from deedlog.format.charter import Charter, ServiceKey
 from deedlog.format.statements import sign_event
 from deedlog.io.files import write_atomically
 from deedlog.keys import SigningKey
-from ledger.access.grants import Grants, Role, TokenScope, new_token, subject_digest
+from ledger.access.grants import Grants, Role, TokenScope, new_token
 from ledger.erasure.search import spelt
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
 from ledger.writing.genesis import SERVICE_TYPES
 from ledger.writing.writer import Writer
-from services.gateway.settings import GatewaySettings
 from services.launcher import accounts
 from services.launcher.private_nats import wait_until_applied
 from services.runtime import periods
@@ -51,22 +50,16 @@ def expiry(text: str) -> str:
     return stamp
 
 
-def scope_of(
-    settings: GatewaySettings, role: Role, token: str, episodes: list[str], subject: str | None
-) -> TokenScope | None:
+def scope_of(role: Role, token: str, episodes: list[str], subject: str | None) -> TokenScope | None:
     if not episodes and subject is None:
         return None
     if role is not Role.VIEWER or (episodes and subject is not None):
         raise Misconfigured("give either --episode or --subject, and only with --role viewer")
     if subject is None:
-        return TokenScope(episodes=tuple(dict.fromkeys(map(_episode, episodes))))
+        return TokenScope.of("episodes", list(dict.fromkeys(map(_episode, episodes))), token)
     if not (subject := spelt(subject)):
         raise Misconfigured("--subject is empty")
-    redactor = settings.redactor()
-    forms = {subject, redactor.value(subject) if redactor else subject}
-    if not redactor and settings.own_redact_key.exists():
-        warn("This ledger has redacted before. If it does, give this command the same settings.")
-    return TokenScope(subjects=tuple(sorted(subject_digest(token, each) for each in forms)))
+    return TokenScope.of("subject", [subject], token)
 
 
 def _episode(name: str) -> str:

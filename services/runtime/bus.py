@@ -31,7 +31,7 @@ from services.runtime.queries import Answered, Asked, BusQuery
 from services.runtime.settings import Settings, instance
 
 Stop = Callable[[], Awaitable[None]]
-_CONCURRENT_QUERIES = 8
+_CONCURRENT_QUERIES = 32  # of one kind; their lanes bound the threads
 _HEADER_BYTES = 1024
 _ASKER = "Deedlog-Asker"
 _ABANDONED_KEPT = 4096

@@ -19,9 +19,11 @@ from typing import Any, BinaryIO, Literal
 
 from deedlog.errors import Unavailable
 from deedlog.io.pacing import PACER
+from deedlog.log import Log, Selection
 
 Lane = Literal["urgent", "plain", "quick", "costly"]
 MAX_COSTLY = 64
+_LONG_EPISODE = 1000  # records; its attribution takes about a second
 _THREADS = {"quick": 8, "costly": 4}
 _ROUND, _GIVEN_WAY = 0.4, 0.3  # seconds; under constant ingest, reads have the rest of each round
 _LOOK_AGAIN, _TURN = 0.004, 0.05
@@ -155,6 +157,18 @@ def enter(lane: Lane) -> None:
     """Move the work in hand to a lane, once that is known."""
     if work := _current.get():
         work.enter(lane)
+
+
+def is_long(log: Log, episode: str) -> bool:
+    last = log.first(Selection(episode=episode, reverse=True, content=False))
+    return bool(last and last.header.seq > _LONG_EPISODE)
+
+
+async def enter_by_size(log: Log, episode: str) -> None:
+    """A read of a short episode need not queue behind those of long ones."""
+    enter("quick")
+    if await asyncio.to_thread(is_long, log, episode):
+        enter("costly")
 
 
 class _Threads(ThreadPoolExecutor):

@@ -10,7 +10,7 @@ from deedlog.redaction.redactor import Redactor
 
 KEY = "0123456789abcdef"
 KINDS = "email,card,iban,phone,phone:DE,secret"
-ALL = Redactor(KINDS, {"case": r"case (?P<value>C-\d+)"}, KEY)
+ALL = Redactor(KINDS, {"case": r"case:? (?P<value>C-\d+)"}, KEY)
 
 
 def shape(value):
@@ -42,6 +42,23 @@ def shape(value):
             "postgres://app:<secret>@db/x password=<secret>;",
         ),
         ("-----BEGIN EC PRIVATE KEY-----\nMHcC\n-----END EC PRIVATE KEY-----!", "<secret>!"),
+        (
+            "mysql --password hunter22x; Pwd=Ado77!; DB_PASS=abcd",
+            "mysql --password <secret>; Pwd=<secret>; DB_PASS=<secret>",
+        ),
+        (
+            "<password>abcd</password> my password is tr0ub4dor",
+            "<password><secret></password> my password is <secret>",
+        ),
+        ("curl -u admin:abcd pg://app:p@ssW0rd9@db", "curl -u admin:<secret> pg://app:<secret>@db"),
+        ("+919876543210,+919876543211 To=%2B14155550199", "<phone>,<phone> To=<phone>"),
+        ("5105.1051.0510.5100 %B4000002500003155^DOE", "<card> %B<card>^DOE"),
+        ("hal&#64;shop.io IBANES9121000418450200051332", "<email> IBAN<iban>"),
+        (
+            '[{"name":"DB_PASSWORD","value":"x"},{"api_keys":["y"]}]',
+            '[{"name":"DB_PASSWORD","value":"<secret>"},{"api_keys":["<secret>"]}]',
+        ),
+        ('{"phone":"4155550123","case":"C-12"}', '{"phone":"<phone>","case":"<case>"}'),
         ("see case C-12, not C-13", "see case <case>, not C-13"),
     ],
 )
@@ -56,6 +73,9 @@ def test_each_kind_is_found_where_it_stands(text, expected):
         "at 1780000000000000006, 2026-05-20T09:30:00+02:00, 2026-05-20 12 30, +12.50, 10.0.0.1",
         "ORD-1187 costs 8,400.50; pkg@1.2.3, @ada, 550e8400-e29b-41d4-a716-446655440000",
         "a risk-assessment-of-the-whole-thing, Basic understanding, deedlog_follower_lag_records",
+        "am 03.04.2026, 03-04-2026 09:15, +48.137154 +11.576124, logo@2x.png, git@example.org:a/b",
+        "password: required; def login(password: str): api_key = os.environ['KEY']",
+        {"has_password": "yes", "phone": "unknown", "hotel": "12345678"},
         {"input_tokens": 4000, "max_tokens": 4096, "n": [1.5, True, None], "text": '{"a":  1.50}'},
     ],
 )
@@ -76,6 +96,12 @@ def test_one_value_has_one_stand_in_under_one_key(spellings):
     [stand_in] = set(map(ALL.value, spellings))
     assert stand_in.startswith("[redacted-")
     assert Redactor(KINDS, {}, KEY[::-1]).value(spellings[0]) != stand_in
+
+
+@pytest.mark.parametrize("member", [{"case": "C-12"}, {"password": "a b"}, {"tel": "4155550123"}])
+def test_a_value_that_was_known_by_its_context_can_be_found_without_it(member):
+    [value], [stand_in] = member.values(), ALL.value(member).values()
+    assert stand_in != value and stand_in in ALL.spellings(value)
 
 
 def test_json_within_text_stays_json():

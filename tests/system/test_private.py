@@ -57,12 +57,14 @@ def test_no_way_in_leaves_a_value_on_the_bus_or_in_any_file(ledger, tmp_path):
             assert not files_with(tmp_path / "outbox", ADA, CARD)
         assert episode.gate(f"Sent to {ADA}").index
 
+    odd = event("odd", 1, ADA) | {ADA: 1, "time": ADA}
+    assert client.publish(odd).receipts[0].status == "rejected"
     signed = sign_event(event("signed", 1, data=told), SigningKey(), client.status()["origin"])
     clean = sign_event(event("signed", 2), SigningKey(), client.status()["origin"])
     lines = [json.dumps(signed), f'{{"data": "{ADA}', json.dumps(clean)]
     refused, broken, sound = client.publish("\n".join(lines).encode()).receipts
     assert "since it is signed" in refused.reason and "cannot be redacted" in broken.reason
-    assert sound.status == "recorded" and len(list(client.rejections())) == 2
+    assert sound.status == "recorded" and len(list(client.rejections())) == 3
 
     client.settle()
     assert files_with(ledger.dir, ADA, CARD, CASE) == []
@@ -95,7 +97,7 @@ def test_a_token_for_one_customer_sees_no_other_episode_nor_that_it_exists(ledge
     eventually(lambda: not admin.status()["down"])
 
     def create(*scope):
-        env = ENV | {"DEEDLOG_DIR": ledger.dir, "DEEDLOG_PUBLIC_URL": ledger.url}
+        env = {"DEEDLOG_DIR": ledger.dir, "DEEDLOG_PUBLIC_URL": ledger.url}
         done = deedlog("token", "create", "--role", "viewer", "--json", *scope, env=env)
         return json.loads(done.stdout) | {"said": done.stderr}
 

@@ -17,21 +17,36 @@ _END = r"(?![0-9A-Za-z])"
 _GAP = r"[ \u00a0\u202f\u2010-\u2013-]"
 _LETTER = r"\w\u0300-\u036f"
 _LOCAL = rf"[{_LETTER}](?:[{_LETTER}.+'-]|%2[Bb]){{0,63}}+"
-_AT = re.compile(r"(?:@|%40|\\u0040)((?:[^\W_][\w-]{0,62}+\.){1,8}(?:[A-Za-z]{2,24}))")
+_AT = re.compile(r"(?:@|%(?:25)?40|\\u0040|&#64;)((?:[^\W_][\w-]{0,62}+\.){1,8}[A-Za-z]{2,24})")
 _BEFORE_AT = re.compile(rf"(?:{_ESCAPED}|(?<![\\{_LETTER}])|(?<=\\)(?![nrt])){_LOCAL}\Z")
-_DIGITS = re.compile(rf"{_START}(?<![0-9]\.)[0-9](?:{_GAP}?[0-9]){{12,}}+{_END}")
+_NO_ADDRESS = re.compile(r"git@.*|.*\.(?:png|jpe?g|gif|svg|webp)")
+_DIGITS = re.compile(
+    rf"(?:{_START}|(?<=%B))(?<![0-9]\.)"
+    rf"(?:[0-9](?:{_GAP}?[0-9]){{12,}}+|[0-9]{{4}}(?:[.+][0-9]{{4}}){{3}}){_END}"
+)
 _GROUP = re.compile(r"[0-9A-Za-z]+")
 _CARD = re.compile(r"(?:4|5[0-8]|2[2-7]|6)(?:[0-9]{14,15}|[0-9]{17,18})|3[0-9]{13,15}|4[0-9]{12}")
-_IBAN = re.compile(rf"{_START}(?=([A-Za-z]{{2}}[0-9]{{2}}(?:{_GAP}?[0-9A-Za-z]){{11,30}}))")
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+_IBAN = re.compile(
+    rf"(?:{_START}|(?<=IBAN))(?=([A-Za-z]{{2}}[0-9]{{2}}(?:{_GAP}?[0-9A-Za-z]){{11,30}}))"
+)
 _PHONE = re.compile(
-    rf"{_START}(?<![0-9][.,:/-])(?:\+|\(\+?)?[0-9](?:(?:{_GAP}|[./()]){{0,3}}[0-9]){{6,17}}{_END}"
+    rf"(?:{_START}(?:\(?\+|%2B)|{_START}(?<![0-9][.,:/-])\(?)"
+    rf"[0-9](?:(?:{_GAP}|[./()]){{0,3}}[0-9]){{6,17}}{_END}"
 )
 _AMERICAN = re.compile(rf"(?:1{_GAP})?(?:\([0-9]{{3}}\) ?|[0-9]{{3}}[ .-])[0-9]{{3}}[.-][0-9]{{4}}")
+_NO_PHONE = re.compile(r"\+\d{1,3}\.\d{1,8}(?: |\Z)|\d\d?([./-])\d\d?\1(?:19|20)?\d\d(?: |\Z)")
 _NAMES = (
-    r"pass(?:word|wd|phrase)|secret|authorization|cookie|(?:api|access|private|secret)[_ -]?key"
+    r"pass(?:word|wd|phrase)|pwd|_pass|secret|authorization|cookie"
+    r"|(?:api|access|private|secret)[_ -]?keys?"
     r"|(?:access|api|auth|bearer|refresh|session)[_ -]?token"
 )
-SECRET_NAME = re.compile(rf"(?:{_NAMES}|^token)\Z", re.IGNORECASE)  # of a member that holds one
+# The names of members that hold a value of a kind, whatever it looks like.
+MEMBERS = {
+    "secret": re.compile(rf"(?i)^(?!has_|is_).*(?:{_NAMES}|^token)\Z"),
+    "phone": re.compile(r"(?i)(?:phone|mobile|\btel|\bfax|msisdn|wa_id)(?:[_ ]?(?:number|no))?\Z"),
+}
+_NO_SECRET = r"(?!Bearer |Basic |\$|os\.|(?i:required|missing|invalid|expired|none|null|str)\b)"
 _SECRETS = [
     re.compile(each)
     for each in (
@@ -41,9 +56,10 @@ _SECRETS = [
         rf"{_START}(?:A[KS]IA[0-9A-Z]{{16}}|SU[A-Z2-7]{{56}}){_END}",
         r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
         r"(?:Bearer|Basic) (?P<value>(?=[\w.~+/-]{0,60}[0-9=])[\w.~+/=-]{12,}+)",
-        r"://[^\s:/@]{0,200}+:(?P<value>[^\s/@]{1,200}+)@",
-        rf"(?i:{_NAMES})\\?[\"']? ?[=:] ?\\?[\"']?"
-        r"(?!Bearer |Basic )(?P<value>[^\s\"'\\,;&]{4,}+)",
+        r"://[^\s:/@]{0,200}+:(?P<value>[^\s/\"',]{1,200})@",
+        r" (?:-u|--user) [\"']?[^\s:]{1,200}+:(?P<value>[^\s\"']{4,}+)",
+        rf"(?i:{_NAMES})(?:\\?[\"']? ?[=:] ?\\?[\"']?|>|(?: is)? (?=\S{{0,60}}\d))"
+        rf"{_NO_SECRET}(?P<value>[^\s\"'\\,;&<]{{4,}}+)",
     )
 ]
 
@@ -59,13 +75,12 @@ def _emails(text: str) -> Iterator[tuple[int, int, str]]:
     for at in _AT.finditer(text):
         if local := _BEFORE_AT.search(text, max(reached, at.start() - 66), at.start()):
             address = f"{local[0]}@{at[1]}".casefold().replace("%2b", "+")
-            yield local.start(), (reached := at.end()), normalize("NFC", address)
+            if not _NO_ADDRESS.fullmatch(address):
+                yield local.start(), (reached := at.end()), normalize("NFC", address)
 
 
 def _cards(text: str) -> Iterator[tuple[int, int, str]]:
     """A card may stand among other groups of digits, such as its date."""
-    from stdnum import luhn
-
     for run in _DIGITS.finditer(text):
         groups, first = list(_GROUP.finditer(text, *run.span())), 0
         while first < len(groups):
@@ -74,11 +89,17 @@ def _cards(text: str) -> Iterator[tuple[int, int, str]]:
                 digits += group[0]
                 if last == first and len(digits) < 13 and len(digits) != 4:
                     break
-                if _CARD.fullmatch(digits) and luhn.is_valid(digits):
+                if _CARD.fullmatch(digits) and _passes_luhn(digits.encode()):
                     yield groups[first].start(), group.end(), digits
                     first = last
                     break
             first += 1
+
+
+def _passes_luhn(digits: bytes) -> bool:
+    """A table of figures has a candidate in each cell, and stdnum takes twenty times as long."""
+    total = sum(digits[-1::-2]) + sum(digits[-2::-2].translate(_DOUBLED))
+    return (total - len(digits) * ord("0")) % 10 == 0
 
 
 def _ibans(text: str) -> Iterator[tuple[int, int, str]]:
@@ -98,18 +119,20 @@ def _phones(region: str | None, text: str) -> Iterator[tuple[int, int, str]]:
     """With its country's code, or as North America or the `region` writes it."""
     import phonenumbers
 
+    dialled = region and phonenumbers.ndd_prefix_for_region(region, True)
+    prefix = dialled if dialled and dialled != "1" else ""
+
     def spelling(written: str, is_sure: bool) -> str | None:
-        is_american = _AMERICAN.fullmatch(written)
-        is_marked = is_american or "+" in written
-        if not (is_marked or (region and is_sure)):
+        is_american = _AMERICAN.fullmatch(written := written.replace("%2B", "+"))
+        is_national = region and is_sure and written.lstrip("(").startswith(prefix)
+        if not (is_american or "+" in written or is_national) or _NO_PHONE.match(written):
             return None
         try:
             number = phonenumbers.parse(written, "US" if is_american else region)
         except phonenumbers.NumberParseException:
             return None
         fits = phonenumbers.is_valid_number if is_sure else phonenumbers.is_possible_number
-        is_national = not is_marked and number.country_code != 1
-        if not fits(number) or (is_national and not written.lstrip("(").startswith("0")):
+        if not fits(number):
             return None
         return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
 
@@ -118,11 +141,22 @@ def _phones(region: str | None, text: str) -> Iterator[tuple[int, int, str]]:
         start, at = found.span()
         # What follows a space may be another figure.
         ends = [at, *(it for it in range(at - 1, start + 7, -1) if text[it] == " ")][:4]
+        ends = ends if region or found[0][0] in "+(%" or _AMERICAN.match(found[0]) else []
         tries = ((end, spelling(text[start:end], it)) for it in (True, False) for end in ends)
         if best := next(((end, number) for end, number in tries if number), None):
             yield start, (at := best[0]), best[1]
         elif later := _AMERICAN.search(text, start + 1, at):
             at = later.start()
+
+
+def phone_in_member(value: str) -> str | None:
+    """The one spelling of a number whose member's name says that it is a phone's."""
+    digits = re.sub(r"\D", "", value)
+    return (
+        f"+{'1' * (len(digits) == 10)}{digits}"
+        if 7 <= len(digits) <= 15 and len(value) < 25
+        else None
+    )
 
 
 def finders(names: list[str], patterns: dict[str, str]) -> list[tuple[str, Finder]]:
@@ -144,7 +178,7 @@ def finders(names: list[str], patterns: dict[str, str]) -> list[tuple[str, Finde
 def _check(kind: str, region: str, known: list[str], patterns: dict[str, str]) -> None:
     if kind not in (*known, *patterns) or (region and kind != "phone"):
         raise Misconfigured(f"redact has no kind {kind!r}; there are {', '.join(sorted(known))}")
-    library = {"card": "stdnum", "iban": "stdnum", "phone": "phonenumbers"}.get(kind)
+    library = {"iban": "stdnum", "phone": "phonenumbers"}.get(kind)
     if library and not find_spec(library):
         raise Misconfigured(f"redacting {kind!r} needs `pip install 'deedlog-sdk[redact]'`")
     if region:

@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,15 @@ from deedlog.errors import InvalidInput, Misconfigured
 from deedlog.format import strictjson
 from deedlog.io.files import write_once
 from deedlog.io.text import decode_text
-from deedlog.redaction.kinds import SECRET_NAME, Finder, finders
+from deedlog.redaction.kinds import MEMBERS, Finder, finders, phone_in_member
 
 _STAND_IN = re.compile(r"(\[redacted-[a-z0-9_]{1,32}-[0-9a-f]{16}\])")
 _CONTEXT = b"deedlog/redaction/v1\n"
 _MIN_KEY_BYTES = 16
+_DATUM = 200  # characters; a longer member is a text
 # Digits here only look like a card's or a phone's by chance, and readers depend on them.
-_OF_AN_EVENT = frozenset({"type", "time", "started", "status", "usage", "redacted", "inferred"})
+_FIGURES = ("time", "started", "usage")
+_NO_WORDS = re.compile(r"(?:[0-9TZe:.,+ {}-]|None|'[a-z_]+':)*+")
 _OF_A_SPAN = frozenset(
     {"parent", "start", "end", "time", "trace", "span", "flags", "kind", "status"}
 )
@@ -35,7 +38,11 @@ class Redactor:
         names = kinds.split(",") if isinstance(kinds, str) else list(kinds)
         self._finders = finders(names, dict(patterns))
         self._shortest = 1 if patterns else len("a@b.cd")
-        self._hides_secrets = "secret" in dict(self._finders)
+        self._own = len(patterns)  # they come first among the finders
+        named = [(kind, it) for kind, it in MEMBERS.items() if kind in dict(self._finders)]
+        self._kind_of = lru_cache(4096)(
+            lambda name: next((kind for kind, it in named if it.search(name)), None)
+        )
         self._key = key.strip().encode()
         if len(self._key) < _MIN_KEY_BYTES:
             raise Misconfigured(f"redact_key needs at least {_MIN_KEY_BYTES} characters")
@@ -43,14 +50,15 @@ class Redactor:
     def event(self, event: dict[str, Any], agents: Collection[str] = ()) -> dict[str, Any]:
         """The event with stand-ins, and their kinds in `redacted`. `agents` keep their names."""
         found: set[str] = set()
-        done = {}
+        done, is_span = {}, event.get("type") == "span"
         for name, value in event.items():
-            if name in _OF_AN_EVENT or (name == "agent" and str(value) in agents):
+            is_figures = name in _FIGURES and _NO_WORDS.fullmatch(str(value))
+            if is_figures or (name == "agent" and str(value) in agents):
                 done[name] = value
-            elif event.get("type") != "span":
-                done[name] = self._value(value, found)
-            else:
+            elif is_span:
                 done[name] = value if name in ("episode", "id") else self._of_span(value, found)
+            else:
+                done[self._text(name, found)] = self._value(value, found)
         if not found:
             return event
         before = event.get("redacted")
@@ -67,9 +75,11 @@ class Redactor:
         return sorted(found)
 
     def spellings(self, text: str) -> list[str]:
-        """How a known text may stand in the log: redacted, as it is, or as a secret."""
-        as_secret = [self._stand_in("secret", text)] * self._hides_secrets
-        return list(dict.fromkeys([self.value(text), text, *as_secret]))
+        """How a known text may stand in the log: redacted, as it is, or as found by its context."""
+        kinds = [kind for kind, _ in self._finders[: self._own]] + ["secret"]
+        alone = [self._stand_in(kind, text) for kind in kinds]
+        alone += [self._stand_in("phone", it) for it in [phone_in_member(text)] if it]
+        return list(dict.fromkeys([self.value(text), text, *alone]))
 
     def _of_span(self, value: Any, found: set[str]) -> Any:
         if isinstance(value, list):
@@ -95,23 +105,37 @@ class Redactor:
                 name = self._text(key, found)
                 while name in members:  # two spellings of one address
                     name += "'"
-                members[name] = self._member(key, each, found, depth + 1)
+                # As in a list of variables or headers, another member may name it.
+                label = value.get("name", value.get("key")) if key == "value" else None
+                members[name] = self._member(str(label or key), each, found, depth + 1)
             return members
         if type(value) is int and abs(value) > 999:
             return value if (text := self._text(str(value), found)) == str(value) else text
         return value
 
     def _member(self, name: str, value: Any, found: set[str], depth: int) -> Any:
-        if not (self._hides_secrets and value and SECRET_NAME.search(name[-32:])):
-            return self._value(value, found, depth)
-        if isinstance(value, list):  # as HTTP's headers are in a span
+        """A member's name may say what its value is."""
+        if isinstance(value, list) and depth < strictjson.MAX_NESTING:
             return [self._member(name, each, found, depth + 1) for each in value]
-        if type(value) not in (str, int) or _STAND_IN.fullmatch(text := str(value)):
+        if type(value) not in (str, int) or not value or _STAND_IN.fullmatch(text := str(value)):
             return self._value(value, found, depth)
-        found.add("secret")
-        scheme = next((each for each in ("Bearer ", "Basic ") if text.startswith(each)), "")
-        token = text.removeprefix(scheme)
-        return scheme + (token if _STAND_IN.fullmatch(token) else self._stand_in("secret", token))
+        kind = self._kind_of(name[-40:])
+        if kind == "secret":
+            found.add(kind)
+            scheme = next((each for each in ("Bearer ", "Basic ") if text.startswith(each)), "")
+            token = text.removeprefix(scheme)
+            return scheme + (token if _STAND_IN.fullmatch(token) else self._stand_in(kind, token))
+        if (done := self._value(value, found, depth)) != value or len(text) > _DATUM:
+            return done
+        if kind and (number := phone_in_member(text)):
+            found.add(kind)
+            return self._stand_in(kind, number)
+        for own, find in self._finders[: self._own]:
+            for start, end, spelling in find(named := f"{name[-40:]}: {text}"):
+                if named[start:end] == text and end == len(named):
+                    found.add(own)
+                    return self._stand_in(own, spelling)
+        return done
 
     def _string(self, text: str, found: set[str], depth: int) -> str:
         """JSON within a string stays JSON, and its escapes hide nothing."""

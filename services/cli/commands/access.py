@@ -50,7 +50,7 @@ def create_token(
 
     settings, token = GatewaySettings.load(dir=dir), new_token()
     until = granting.expiry(expires) if expires else None
-    scope = granting.scope_of(settings, Role(role), token, episode or [], subject)
+    scope = granting.scope_of(Role(role), token, episode or [], subject)
     with granting.changing(settings) as grants:
         by = granting.operator()
         grant = grants.add(Role(role), name, by, token=token, expires=until, scope=scope)
@@ -60,7 +60,9 @@ def create_token(
     else:
         say(token)
     if link:
-        warn(f"It opens {_opens(grant)}. Whoever has this link sees that:\n{link}")
+        warn(f"It opens only {_opens(grant)}, as does this link, with no login:\n{link}")
+        if not settings.public_url:
+            warn("If customers reach the gateway at another address, set DEEDLOG_PUBLIC_URL.")
     elif role == "viewer":
         warn(
             "This token opens the user view of every episode, whoever it is about. "
@@ -196,4 +198,4 @@ def _row(grant: "Grant") -> dict[str, Any]:
 def _opens(grant: "Grant") -> str | None:
     if not (scope := grant.scope):
         return "every episode" if grant.role == "viewer" else None
-    return "one subject's episodes" if scope.subjects else f"only {', '.join(scope.episodes)}"
+    return "one subject's episodes" if scope.kind == "subject" else "named episodes"

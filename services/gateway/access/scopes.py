@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from deedlog.errors import NotFound
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, is_run
-from ledger.access.grants import TokenScope, subject_digest
+from ledger.access.grants import TokenScope
 from ledger.erasure.search import subjects_of
 from prov_models.episodes.assembly import Episodes
 from services.gateway.context import Context
@@ -17,33 +17,40 @@ def opened(gateway: Context, scope: TokenScope | None, token: str, asked: str) -
     name = resolved(gateway, asked)
     if scope is None:
         return name
+    names = _as_recorded(gateway, scope, token)
     exists = is_run(name) and gateway.log.first(Selection(episode=name, content=False))
-    is_named = name in (resolved(gateway, each) for each in scope.episodes)
-    if not (exists and (is_named or _is_about(gateway.log, scope, token, name))):
+    is_named = scope.kind == "episodes"
+    if not (exists and (name in names if is_named else _is_about(gateway.log, name, names))):
         raise NotFound(f"there is no episode {asked!r}")
     return name
 
 
 def all_opened(gateway: Context, scope: TokenScope, token: str) -> Iterator[Record]:
-    """The first record of each episode: the named ones, and then a subject's, newest first."""
-    log = gateway.log
-    for name in dict.fromkeys(resolved(gateway, each) for each in scope.episodes):
-        if is_run(name) and (first := log.first(Selection(episode=name, content=False))):
-            yield first
+    """An early record of each episode. A subject's come newest first."""
+    log, names = gateway.log, _as_recorded(gateway, scope, token)
+    if scope.kind == "episodes":
+        firsts = (log.first(Selection(episode=it, content=False)) for it in names if is_run(it))
+        yield from filter(None, firsts)
+        return
     seen = set()
-    starts = Selection(tag=Tag.type("episode.started"), reverse=True)
-    for start in log.scan(starts) if scope.subjects else ():
+    for start in log.scan(Selection(tag=Tag.type("episode.started"), reverse=True)):
         name = start.event.episode
-        if name not in seen and _names(start, scope, token) and _is_about(log, scope, token, name):
+        if (
+            name not in seen
+            and subjects_of(start).intersection(names)
+            and _is_about(log, name, names)
+        ):
             seen.add(name)
             yield start
 
 
-def _is_about(log: Log, scope: TokenScope, token: str, name: str) -> bool:
+def _as_recorded(gateway: Context, scope: TokenScope, token: str) -> list[str]:
+    if scope.kind == "episodes":
+        return list(dict.fromkeys(resolved(gateway, each) for each in scope.names(token)))
+    return [form for each in scope.names(token) for form in (each, gateway.redaction.value(each))]
+
+
+def _is_about(log: Log, name: str, subjects: list[str]) -> bool:
     """Only the start counts: a step may name someone whom another's episode merely mentions."""
-    start = Episodes(log, content=False).get(name).start if scope.subjects else None
-    return start is not None and _names(log.record(start.index), scope, token)
-
-
-def _names(start: Record, scope: TokenScope, token: str) -> bool:
-    return any(subject_digest(token, each) in scope.subjects for each in subjects_of(start))
+    start = Episodes(log, content=False).get(name).start
+    return bool(start and subjects_of(log.record(start.index)).intersection(subjects))

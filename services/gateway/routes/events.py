@@ -81,9 +81,7 @@ def messages_of(body: bytes, limit: int, redaction: Redaction) -> list[bytes]:
         if (unreadable := unreadable + 1) > admission.MAX_UNREADABLE:
             raise admission.too_many_unreadable(item.line)
         if len(raw) > limit:
-            named = admission.rejection(item.value, "")
-            names = redaction.value({"episode": named.episode, "id": named.id})
-            messages.append(admission.stand_in(names, len(raw), limit))
+            messages.append(redaction.oversize(item, len(raw), limit))
         else:
             # An array inside the body's array is one bad event, never to be opened as a message.
             messages.append(b"[[]]" if isinstance(item.value, list) else raw)

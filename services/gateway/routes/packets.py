@@ -27,6 +27,7 @@ from services.gateway.wire import PathName, StrictJson, api
 from services.pages import packet_layout
 from services.pages.blocks import CONTENT_POLICY, Page
 from services.runtime import queries
+from services.runtime.lanes import enter, enter_by_size
 
 router = api("packets")
 _T = TypeVar("_T")
@@ -55,6 +56,7 @@ async def packet(
             raise Refused(f"this token opens only the views {' and '.join(views.OPEN_VIEWS)}")
         if caller.grant:  # these views hand evidence out, as a bundle does
             await access_log.record_request(gateway, caller.grant, request)
+    enter("quick")
     scope = caller.grant.scope if caller.grant else None
     episode = await asyncio.to_thread(opened, gateway, scope, caller.token, episode)
     return await view_of(gateway, episode, view, format, agent)
@@ -63,6 +65,7 @@ async def packet(
 async def view_of(
     gateway: Context, episode: str, view: views.View, format: Format, agent: str | None = None
 ) -> Response:
+    await enter_by_size(gateway.log, episode)
     found = await _current(gateway, episode)
 
     def render() -> Response:

@@ -16,7 +16,7 @@ from services.gateway.wire import PathName
 from services.pages.blocks import Block, LinkList, Page, Text
 
 router = APIRouter(include_in_schema=False)
-_OPEN = needs(Right.OPEN, costly=True)
+_OPEN = needs(Right.OPEN)  # a link's own token is charged
 _LISTED = 100
 _UNSEEN = {"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}  # the address is a secret
 _TROUBLE = {

@@ -92,11 +92,42 @@ def test_the_user_is_told_why_how_and_where_an_appeal_stands(packets):
             "as she is [private]",
         ),
         ({"order": 17, "action": "refund"}, "refund order 17", "refund order 17"),
+        (
+            {"Peter Novak": {"hiv_positive": True}},
+            "as Peter Novak is HIV positive",
+            "as [private] is [private]",
+        ),
+        ("客户王小明患有糖尿病", "因为王小明有事", "因为[private]有事"),
+        (
+            {"name": "José Müller"},
+            "pay Jose Mueller (Müllers account)",
+            "pay [private] ([private] account)",
+        ),
+        ({"name": "Will May"}, "Will May will pay", "[private] will pay"),
+        (
+            "the tenant is called john smith, of leeds",
+            "John Smith is a tenant",
+            "[private] is a tenant",
+        ),
+        (
+            "Bookings are final once made. Changes cost extra.",
+            "Changes to bookings are dear",
+            "Changes to bookings are dear",
+        ),
+        ("nothing", "mail [redacted-email-3fa91c2b7d04e5a6] now", "mail [private] now"),
     ],
 )
 def test_a_copied_value_is_masked_however_it_is_spelt(packets, held, said, left):
     packets.run(sound("e", pay={"data": {"output": held}}, decide={"data": {"text": said}}))
     assert f"It was decided: “{left}”" in texts(packets.view("e", "user"))[2]
+
+
+def test_a_result_that_only_a_models_input_holds_is_masked(packets):
+    result = {"type": "tool_result", "content": "It is held by Nina Berg, PIN 9911"}
+    asked = {"id": "m", "type": "model", "agent": "biller"}
+    asked |= {"data": {"input": [{"role": "user", "content": [result]}]}}
+    packets.run(sound("e", asked, decide={"data": {"text": "ask Nina Berg for 9911"}}))
+    assert "“ask [private] for [private]”" in texts(packets.view("e", "user"))[2]
 
 
 @pytest.mark.parametrize("source", ["erased", "corrected", "upstream"])
