@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
+from string import ascii_uppercase
 from unicodedata import normalize
 
 from deedlog.errors import Misconfigured
@@ -27,6 +28,7 @@ _DIGITS = re.compile(
 _GROUP = re.compile(r"[0-9A-Za-z]+")
 _CARD = re.compile(r"(?:4|5[0-8]|2[2-7]|6)(?:[0-9]{14,15}|[0-9]{17,18})|3[0-9]{13,15}|4[0-9]{12}")
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
+_AS_DIGITS = {ord(letter): str(int(letter, 36)) for letter in ascii_uppercase}
 _IBAN = re.compile(
     rf"(?:{_START}|(?<=IBAN))(?=([A-Za-z]{{2}}[0-9]{{2}}(?:{_GAP}?[0-9A-Za-z]){{11,30}}))"
 )
@@ -110,7 +112,12 @@ def _ibans(text: str) -> Iterator[tuple[int, int, str]]:
         compact = ""
         for group in _GROUP.finditer(text, *found.span(1)) if found.start() >= reached else ():
             compact += group[0].upper()
-            if len(compact) >= 15 and iban.is_valid(compact, check_country=False):
+            if (
+                len(compact) < 15
+                or int((compact[4:] + compact[:4]).translate(_AS_DIGITS)) % 97 != 1
+            ):
+                continue  # far quicker than the check of its country's layout
+            if iban.is_valid(compact, check_country=False):
                 yield found.start(), (reached := group.end()), compact
                 break
 
