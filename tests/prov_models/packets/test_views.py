@@ -195,6 +195,15 @@ def test_the_report_points_to_altered_evidence_and_to_a_gap_between_cohorts(pack
         assert words in missing()
 
 
+def test_the_report_counts_a_reviewed_run_as_having_no_end(packets):
+    packets.run(sound("whole"))
+    packets.run([*sound("cut", end=None), review("cut", "r", status="ok")])
+    found = figures(rows_of(packets.log), ReportScope())
+    assert (found["volume"]["finished"], found["volume"]["ended"]) == (2, 1)
+    missing = [words for row in requirements(found) for words in row["missing"]]
+    assert any("1 episode" in words and " end" in words for words in missing)
+
+
 def test_a_figure_keeps_its_cents_and_is_not_rounded_up_to_a_threshold():
     figures = [0.7996, 123.456, 999.9, 22000.0]
     assert blocks.shown(figures) == "0.7996, 123.46, 999.90, 22,000"

@@ -6,8 +6,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from prov_models.episodes.assembly import Episodes
 from tests.services.gateway.console import runs
-from tests.support.harness import Running, clean_env
+from tests.support.harness import Running, clean_env, eventually
 from tests.support.tokens import revoke, token_for
 
 
@@ -113,3 +114,12 @@ def test_back_shows_nothing_after_logging_out(locked, page):
         page.get_by_role("button", name="Log out").click()
     page.go_back()
     assert page.go_back().status == 401 and "the marker" not in page.content()
+
+
+def test_an_incident_on_a_run_that_never_ended_can_be_closed(locked, page):
+    locked.publish(runs.short_run("endless", output="none")[:-1])
+    locked.client.review("endless", name="incident")
+    log_in(page, locked, locked.tokens["admin"], "/episodes/endless")
+    page.get_by_label("Reason").fill("It was looked into")
+    page.get_by_role("button", name="Approve").click()
+    eventually(lambda: not Episodes(locked.client.log).get("endless").open_requests, 30)
