@@ -83,7 +83,8 @@ class Masks:
 
     def _take_text(self, text: str, is_found: bool) -> None:
         self._copied.update(key for key in _keys(text) if len(key) > (1 if is_found else 2))
-        found, words = list(_WORD.finditer(text)), _words(text)
+        found = list(_WORD.finditer(text))
+        words = [_plain(each[0]) for each in found]
         is_datum = len(found) <= _FIELD_WORDS
         if is_datum and len(found) > 1 and text.istitle():
             self._names.add(" ".join(words))
@@ -105,7 +106,8 @@ class Masks:
                 yield value.start, value.end
 
     def _words_in(self, text: str) -> Iterator[Span]:
-        found, words = list(_WORD.finditer(text)), _words(text)
+        found = list(_WORD.finditer(text))
+        words = [_plain(each[0]) for each in found]
         runs = enumerate(_runs(words))
         copied = {at + n for at, run in runs if run in self._copied for n in range(_RUN)}
         for at, (word, plain) in enumerate(zip(found, words, strict=True)):
@@ -113,10 +115,10 @@ class Masks:
             begins_one = word[0].istitle() and following and _is_a_name(text, following)
             is_seen = self._is_erased or plain in self._seen
             is_name = is_seen and (begins_one or _is_a_name(text, word))
-            if at in copied or is_name or not self._copied.isdisjoint({plain, plain.rstrip("s")}):
-                yield from [word.span()] * (
-                    word[0].casefold() not in _COMMON and plain not in self._own
-                )
+            is_copied = at in copied or not self._copied.isdisjoint({plain, plain.rstrip("s")})
+            is_harmless = word[0].casefold() in _COMMON or plain in self._own
+            if (is_copied or is_name) and not is_harmless:
+                yield word.span()
             is_full_name = following and begins_one and f"{plain} {words[at + 1]}" in self._names
             if following and is_full_name and not self._own.issuperset(words[at : at + 2]):
                 yield word.start(), following.end()

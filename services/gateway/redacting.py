@@ -37,9 +37,8 @@ class Redaction:
             return item.raw
         try:
             if item.error or not isinstance(item.value, dict):
-                return (
-                    self._refused(item, "unreadable") if redactor.kinds_in(item.text) else item.raw
-                )
+                is_clean = redactor.value(item.text) == item.text
+                return item.raw if is_clean else self._refused(item, "unreadable")
             if is_signed_form(item.value):
                 return self._signed(redactor, item)
             if (
@@ -53,10 +52,7 @@ class Redaction:
             return self._refused(item, "unreadable")
 
     def oversize(self, item: framing.Item, size: int, limit: int) -> bytes:
-        named = admission.rejection(item.value, "")
-        return admission.stand_in(
-            self.value({"episode": named.episode, "id": named.id}), size, limit
-        )
+        return admission.stand_in(self._names(item), size, limit)
 
     def _signed(self, redactor: Redactor, item: framing.Item) -> bytes:
         statement, content = (b64.decode(item.value.get(it), it) for it in ("statement", "content"))
@@ -70,5 +66,8 @@ class Redaction:
         return item.raw if redactor.event(event) is event else self._refused(item, "signed")
 
     def _refused(self, item: framing.Item, why: admission.Withheld) -> bytes:
+        return admission.withheld(**self._names(item), why=why)
+
+    def _names(self, item: framing.Item) -> dict[str, str | None]:
         named = admission.rejection(item.value, "")
-        return admission.withheld(self.value(named.episode), self.value(named.id), why)
+        return {"episode": self.value(named.episode), "id": self.value(named.id)}

@@ -33,15 +33,19 @@ class StrictJson(JSONResponse):
 
 def _in_pieces(value: Any, depth: int = 2) -> bytes:
     """As `strictjson.dumps`, which would hold up every other thread for all of a large answer."""
-    if isinstance(value, list) and len(value) > _PIECE:
+    if not _has_long_list(value, depth):
+        return strictjson.dumps(value)
+    if isinstance(value, list):
         starts = paced(range(0, len(value), _PIECE))
         return b"[%b]" % b",".join(strictjson.dumps(value[at : at + _PIECE])[1:-1] for at in starts)
+    members = (strictjson.dumps({k: 0})[1:-2] + _in_pieces(v, depth - 1) for k, v in value.items())
+    return b"{%b}" % b",".join(members)
+
+
+def _has_long_list(value: Any, depth: int) -> bool:
     if isinstance(value, dict) and depth and len(value) < _PIECE:
-        members = (
-            strictjson.dumps({k: 0})[1:-2] + _in_pieces(v, depth - 1) for k, v in value.items()
-        )
-        return b"{%b}" % b",".join(members)
-    return strictjson.dumps(value)
+        return any(_has_long_list(each, depth - 1) for each in value.values())
+    return isinstance(value, list) and len(value) > _PIECE
 
 
 class _TypedRoute(APIRoute):

@@ -73,10 +73,10 @@ class Bookmark:
         return next((f"{path} is missing" for path in paths if not path.exists()), None)
 
     def _unsound(self) -> str | None:
-        paths = (
-            self.folder / name for name, it in self._parts.items() if not it(self.folder / name)
-        )
-        return next((f"{path} is damaged" for path in paths), None)
+        for name, is_sound in self._parts.items():
+            if not is_sound(path := self.folder / name):
+                return f"{path} is damaged"
+        return None
 
     def note_progress(self) -> None:
         """Some work is done, or none is waiting."""

@@ -80,8 +80,10 @@ class Bus:
         """Answer a query in a queue group. What the handler raises is sent as a problem."""
 
         async def answered(message: Msg) -> Answered:
-            if (asker := (message.headers or {}).get(_ASKER, "")) not in (self._abandoned or ()):
-                async with working(query.lane) as self._answering[asker]:
+            asker = (message.headers or {}).get(_ASKER, "")
+            if asker not in (self._abandoned or ()):
+                async with working(query.lane) as work:
+                    self._answering[asker] = work
                     try:
                         return await handler(query.parse(message.data))
                     finally:

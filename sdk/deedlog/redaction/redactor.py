@@ -9,10 +9,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from deedlog.connection import read_secret
 from deedlog.errors import InvalidInput, Misconfigured
 from deedlog.format import strictjson
 from deedlog.io.files import write_once
-from deedlog.io.text import decode_text
 from deedlog.redaction.kinds import MEMBERS, Finder, finders, phone_in_member
 
 _STAND_IN = re.compile(r"(\[redacted-[a-z0-9_]{1,32}-[0-9a-f]{16}\])")
@@ -30,7 +30,7 @@ _OF_A_SPAN = frozenset(
 def key_in(path: Path) -> str:
     """The key in this file, which is made if it is not there."""
     write_once(path, f"{secrets.token_hex(32)}\n".encode())
-    return decode_text(path.read_bytes()).strip()
+    return read_secret(path)
 
 
 class Redactor:
@@ -68,11 +68,6 @@ class Redactor:
 
     def value(self, value: Any) -> Any:
         return self._value(value, set())
-
-    def kinds_in(self, value: Any) -> list[str]:
-        found: set[str] = set()
-        self._value(value, found)
-        return sorted(found)
 
     def spellings(self, text: str) -> list[str]:
         """How a known text may stand in the log: redacted, as it is, or as found by its context."""

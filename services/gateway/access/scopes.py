@@ -17,7 +17,7 @@ def opened(gateway: Context, scope: TokenScope | None, token: str, asked: str) -
     name = resolved(gateway, asked)
     if scope is None:
         return name
-    names = _as_recorded(gateway, scope, token)
+    names = _names_in(gateway, scope, token)
     exists = is_run(name) and gateway.log.first(Selection(episode=name, content=False))
     is_named = scope.kind == "episodes"
     if not (exists and (name in names if is_named else _is_about(gateway.log, name, names))):
@@ -27,7 +27,7 @@ def opened(gateway: Context, scope: TokenScope | None, token: str, asked: str) -
 
 def all_opened(gateway: Context, scope: TokenScope, token: str) -> Iterator[Record]:
     """An early record of each episode. A subject's come newest first."""
-    log, names = gateway.log, _as_recorded(gateway, scope, token)
+    log, names = gateway.log, _names_in(gateway, scope, token)
     if scope.kind == "episodes":
         firsts = (log.first(Selection(episode=it, content=False)) for it in names if is_run(it))
         yield from filter(None, firsts)
@@ -44,7 +44,7 @@ def all_opened(gateway: Context, scope: TokenScope, token: str) -> Iterator[Reco
             yield start
 
 
-def _as_recorded(gateway: Context, scope: TokenScope, token: str) -> list[str]:
+def _names_in(gateway: Context, scope: TokenScope, token: str) -> list[str]:
     if scope.kind == "episodes":
         return list(dict.fromkeys(resolved(gateway, each) for each in scope.names(token)))
     return [form for each in scope.names(token) for form in (each, gateway.redaction.value(each))]

@@ -100,7 +100,7 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalH
         raise InvalidInput("a period must begin before it ends")
     kind: Any = "episode" if wanted.episode else "subject" if subject else "period"
     act = acts.Hold(kind=kind, episode=wanted.episode, since=since, until=until)
-    subjects = await asyncio.to_thread(_as_recorded, gateway, subject) if subject else None
+    subjects = await asyncio.to_thread(_held_names, gateway, subject) if subject else None
     data = {"reason": wanted.reason, "subjects": subjects}
     [done] = await enact(gateway, caller.source, [act], data)
     known = wanted.episode and gateway.log.first(Selection(episode=wanted.episode, content=False))
@@ -108,7 +108,7 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalH
     return hold | {"known": bool(known) if wanted.episode else None}
 
 
-def _as_recorded(gateway: Context, subject: str) -> list[str]:
+def _held_names(gateway: Context, subject: str) -> list[str]:
     """A subject's stand-in, and its own name only if records from before `redact` have that."""
     redacted = gateway.redaction.value(subject)
     older = () if redacted == subject else gateway.log.scan(Selection())

@@ -81,8 +81,9 @@ async def view_of(
 @router.post("/v1/episodes/{episode}/gate", dependencies=needs(Right.CONSULT, costly=True))
 async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> Ruling:
     """Judge a proposed outcome before its release, and record the verdict."""
-    given = dict(proposal or {}) | (proposal.model_dump(include={"cites"}) if proposal else {})
-    if gateway.redaction:
+    given = dict(proposal or {})
+    if proposal and gateway.redaction:
+        given |= proposal.model_dump(include={"cites"})
         given = await asyncio.to_thread(gateway.redaction.value, given)
     asked = GateQuestion(episode=as_recorded(gateway, episode), **given)
     return await gateway.ask(queries.GATE, asked)
