@@ -21,7 +21,7 @@ from services.formats.spans import dialects, mapping
 from services.formats.spans.mapping import SpanRule
 from services.formats.spans.reading import Kind
 from services.formats.spans.span import Span
-from services.runtime.tables import Tables
+from services.runtime.following.tables import Tables
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS spans (

@@ -23,11 +23,11 @@ from services.formats.outcomes import read_outcomes
 from services.formats.roster import Roster, read_roster
 from services.formats.spans.mapping import read_mapping
 from services.runtime import queries
-from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.follower import NOT_A_RECORDS_FAULT, Follower, wait_for_charter
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.follower import NOT_A_RECORDS_FAULT, Follower, wait_for_charter
+from services.runtime.following.tables import is_sound
 from services.runtime.signer import Signer
-from services.runtime.tables import is_sound
 
 _VERSION = "3"
 _LOOK_EVERY = 0.25

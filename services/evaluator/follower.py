@@ -18,9 +18,9 @@ from services.evaluator import store
 from services.evaluator.embedding import Loader
 from services.evaluator.memory import Memory
 from services.evaluator.profiles import Profile
-from services.runtime.bookmark import Bookmark
-from services.runtime.conclusions import Conclusions
-from services.runtime.follower import Follower
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.conclusions import Conclusions
+from services.runtime.following.follower import Follower
 
 VERSION = "3"
 _RECORDS_IN_HAND = 20_000

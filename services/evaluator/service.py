@@ -17,10 +17,10 @@ from services.evaluator.follower import VERSION, Evaluator
 from services.evaluator.settings import EvaluatorSettings as Settings
 from services.evaluator.store import PARTS
 from services.runtime import queries
-from services.runtime.bookmark import Bookmark
 from services.runtime.bus import Bus, connect
-from services.runtime.conclusions import Conclusions
-from services.runtime.follower import wait_for_charter
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.conclusions import Conclusions
+from services.runtime.following.follower import wait_for_charter
 from services.runtime.jobs import kept_running
 from services.runtime.queries import Answered
 

@@ -19,7 +19,7 @@ from prov_models.evaluation.history import MIN_SUCCESSES, lacks_an_optimum, succ
 from services.evaluator.embedding import Vector
 from services.evaluator.profiles import Profile
 from services.evaluator.vectors import Index
-from services.runtime.tables import Tables, is_sound
+from services.runtime.following.tables import Tables, is_sound
 
 _FILE = "memory.db"
 _SCHEMA = """

@@ -17,7 +17,7 @@ from prov_models.questions import AboutSituation
 from services.explainer.explaining import Explaining
 from services.explainer.recollection import Recollection
 from services.explainer.situations import Situations, raised
-from services.runtime.follower import NOT_A_RECORDS_FAULT
+from services.runtime.following.follower import NOT_A_RECORDS_FAULT
 
 _SECONDS = 2
 _AT_ONCE = 100

@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from services.runtime.bookmark import Bookmark
-from services.runtime.follower import NOT_A_RECORDS_FAULT
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.follower import NOT_A_RECORDS_FAULT
 
 logger = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from services.explainer.chat import Chat
 from services.explainer.follower import Linker
 from services.runtime import queries
 from services.runtime.bus import Bus
-from services.runtime.conclusions import Conclusions
+from services.runtime.following.conclusions import Conclusions
 from services.runtime.lanes import enter_by_size
 
 

@@ -16,7 +16,7 @@ from services.explainer.chat import Chat
 from services.explainer.wording import word
 from services.runtime import queries
 from services.runtime.bus import Bus
-from services.runtime.conclusions import Conclusions
+from services.runtime.following.conclusions import Conclusions
 
 METHOD = 2
 

@@ -12,10 +12,10 @@ from prov_models.episodes.content import CALLS
 from services.explainer.aside import Aside
 from services.explainer.links import LinkIndex
 from services.explainer.recollection import Recollection
-from services.runtime.bookmark import Bookmark
-from services.runtime.conclusions import Conclusions
-from services.runtime.follower import Follower
-from services.runtime.tables import is_sound
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.conclusions import Conclusions
+from services.runtime.following.follower import Follower
+from services.runtime.following.tables import is_sound
 
 VERSION = "1"
 LINKS_VERSION = "2"

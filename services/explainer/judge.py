@@ -14,7 +14,7 @@ from prov_models.episodes.conclusions import Accused, HeldOpinion
 from prov_models.episodes.content import CALLS, is_given, said, text_of
 from prov_models.episodes.model import Node
 from services.explainer.chat import Chat, Refusal
-from services.runtime.conclusions import Conclusions
+from services.runtime.following.conclusions import Conclusions
 
 _INSTRUCTIONS = (
     "A team of AI agents reached a wrong result. You get as JSON its goal, its final answer, its "

@@ -21,7 +21,7 @@ from prov_models.episodes.conclusions import LINK, ends_of, kind_of, link_event
 from prov_models.episodes.content import CALLS
 from prov_models.episodes.model import Node, Party, Place
 from prov_models.values.sharing import Contact, Marks, contacts, is_handed
-from services.runtime.tables import Tables
+from services.runtime.following.tables import Tables
 
 _CANDIDATES = 32  # the latest calls at one place that a new one is held against
 _SKEW = timedelta(minutes=1)  # between two services' clocks

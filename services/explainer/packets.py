@@ -18,7 +18,7 @@ from prov_models.questions import AboutEpisode, GateQuestion
 from services.explainer.aside import Aside
 from services.explainer.follower import Linker, check_size
 from services.explainer.settings import ExplainerSettings
-from services.runtime.conclusions import Conclusions
+from services.runtime.following.conclusions import Conclusions
 from services.runtime.lanes import is_long
 
 _RECORDING_SECONDS = 20

@@ -11,7 +11,7 @@ from prov_models.episodes.conclusions import kind_of
 from prov_models.episodes.gists import INFERRED, task_of
 from prov_models.episodes.starts import start_of
 from prov_models.explanation.cases import Grounds
-from services.runtime.tables import Tables
+from services.runtime.following.tables import Tables
 
 _RUNS = 10
 

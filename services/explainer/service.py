@@ -13,10 +13,10 @@ from services.explainer.packets import Packets
 from services.explainer.settings import ExplainerSettings as Settings
 from services.explainer.situations import Situations
 from services.runtime import queries
-from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.conclusions import Conclusions
-from services.runtime.follower import wait_for_charter
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.conclusions import Conclusions
+from services.runtime.following.follower import wait_for_charter
 from services.runtime.jobs import Job, kept_running
 
 

@@ -17,7 +17,7 @@ from services.gateway.otlp import rpc
 from services.gateway.redacting import Redaction
 from services.gateway.settings import GatewaySettings as Settings
 from services.runtime.bus import connect
-from services.runtime.follower import wait_for_charter
+from services.runtime.following.follower import wait_for_charter
 from services.runtime.jobs import kept_running
 from services.runtime.sockets import listen
 from services.runtime.web import serve_http

@@ -7,7 +7,7 @@ after a crash there may be too many, which costs a little work, but never too fe
 import json
 from collections.abc import Collection, Iterable
 
-from services.runtime.tables import Tables
+from services.runtime.following.tables import Tables
 
 Claim = tuple[str, str]  # a key and an episode
 

@@ -8,8 +8,8 @@ from typing import Any
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log
 from services.graph.projection import Projection, is_damage
-from services.runtime.bookmark import Bookmark, condemn
-from services.runtime.follower import Follower
+from services.runtime.following.bookmark import Bookmark, condemn
+from services.runtime.following.follower import Follower
 
 _REST = 4  # times as long as the work took
 _MAX_REST_SECONDS = 5

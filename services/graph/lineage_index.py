@@ -14,7 +14,7 @@ import orjson
 
 from prov_models.rdf.mapping import Description
 from prov_models.rdf.terms import EVENT_CLASSES, TYPE, expand, is_iri, read_literal
-from services.runtime.tables import Tables
+from services.runtime.following.tables import Tables
 
 VERSION_OF = "prov:specializationOf"
 CITES = "dl:cites"

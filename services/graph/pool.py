@@ -20,7 +20,7 @@ from deedlog.errors import DeedlogError, InvalidInput, Unavailable
 from services.graph import worker
 from services.graph.projection import Projection, is_damage
 from services.graph.settings import GraphSettings
-from services.runtime.bookmark import condemn
+from services.runtime.following.bookmark import condemn
 
 _RETIRE_MEGABYTES = 256
 _QUEUE_SECONDS = 30

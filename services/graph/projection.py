@@ -25,7 +25,7 @@ from prov_models.rdf.terms import SHARED, TYPE, Triple
 from services.graph.claims import Claim, Claims
 from services.graph.lineage_index import LineageIndex, Rows, rows_of
 from services.graph.reads import WatchedLog, keys_of
-from services.runtime.tables import is_sound
+from services.runtime.following.tables import is_sound
 
 VERSION = "5"  # raise it whenever the same log would give other quads or rows
 _BULK_TRIPLES = 4000  # fewer load faster in a transaction than as new files

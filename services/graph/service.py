@@ -10,9 +10,9 @@ from services.graph.follower import GraphFollower
 from services.graph.pool import Pool
 from services.graph.projection import PARTS, VERSION
 from services.graph.settings import GraphSettings as Settings
-from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.follower import wait_for_charter
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.follower import wait_for_charter
 from services.runtime.sockets import address, listen
 from services.runtime.web import serve_http
 

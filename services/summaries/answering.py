@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from ledger.store import SignedLog
 from services.runtime import queries
 from services.runtime.bus import Bus
-from services.runtime.follower import behind
+from services.runtime.following.follower import behind
 from services.runtime.jobs import kept_running
 from services.runtime.queries import Answered, Asked, BusQuery
 from services.summaries.answers import lists, notices, parties, report, trends

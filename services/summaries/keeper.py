@@ -12,8 +12,8 @@ from deedlog.log import Log, Selection
 from deedlog.proofs import Checkpoint
 from ledger.store import SignedLog
 from prov_models.summaries.rows import row_of
-from services.runtime.bookmark import Bookmark
-from services.runtime.follower import NOT_A_RECORDS_FAULT
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.follower import NOT_A_RECORDS_FAULT
 from services.summaries.choosing import RowsAt
 from services.summaries.dependence import NotedEpisodes, outdated
 from services.summaries.store import RowStore

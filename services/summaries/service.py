@@ -8,11 +8,11 @@ from importlib.metadata import version
 from typing import Any
 
 from deedlog.errors import Unavailable
-from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.follower import wait_for_charter
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.follower import wait_for_charter
+from services.runtime.following.tables import is_sound
 from services.runtime.jobs import kept_running
-from services.runtime.tables import is_sound
 from services.summaries.answering import NAME, answering
 from services.summaries.keeper import Keeper
 from services.summaries.notify.targets import targets_of

@@ -11,7 +11,7 @@ from deedlog.answers.episodes import Listed
 from deedlog.answers.trends import WaitKind
 from prov_models.summaries.counts import MEASURES, Key
 from prov_models.summaries.rows import Columns, EpisodeRow
-from services.runtime.tables import Tables
+from services.runtime.following.tables import Tables
 
 _WIDTH = max(map(len, MEASURES.values()))
 _KINDS = get_args(WaitKind)

@@ -9,9 +9,9 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from services.runtime.bookmark import Bookmark
 from services.runtime.bus import connect
-from services.runtime.follower import Follower
+from services.runtime.following.bookmark import Bookmark
+from services.runtime.following.follower import Follower
 from services.runtime.jobs import kept_running
 from services.runtime.logs import Formatter
 from services.runtime.settings import Settings

@@ -16,7 +16,7 @@ from deedlog.format.charter import Charter
 from prov_models.parts import pick
 from services.gateway.context import Context
 from services.gateway.wire import read_body
-from services.runtime.follower import behind
+from services.runtime.following.follower import behind
 
 _M = TypeVar("_M", bound=BaseModel)
 _BODY_BYTES = 1 << 20

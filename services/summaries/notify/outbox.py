@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from deedlog.answers.trends import Notice
 from prov_models.summaries.news import untold
-from services.runtime.tables import Tables
+from services.runtime.following.tables import Tables
 
 _KEPT = 1000  # messages for one receiver; past that its oldest go
 _LONGEST_PAUSE = 60

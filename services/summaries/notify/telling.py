@@ -16,8 +16,8 @@ from deedlog.errors import Unavailable
 from deedlog.format import times
 from deedlog.http.transport import DEFAULT_URL
 from services.runtime.bus import Bus
+from services.runtime.following.tables import is_sound
 from services.runtime.jobs import Job
-from services.runtime.tables import is_sound
 from services.summaries.answers import notices
 from services.summaries.choosing import RowsAt
 from services.summaries.keeper import Keeper

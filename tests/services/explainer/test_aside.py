@@ -2,7 +2,7 @@ import asyncio
 
 from services.explainer.aside import Aside
 from services.explainer.follower import Explainer
-from services.runtime.bookmark import Bookmark
+from services.runtime.following.bookmark import Bookmark
 from services.runtime.jobs import kept_running
 from services.runtime.settings import Settings
 from tests.support.logs import write_log

@@ -13,8 +13,8 @@ from deedlog.errors import Misconfigured, Unavailable
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection
-from services.runtime.bookmark import Bookmark
 from services.runtime.bus import Bus
+from services.runtime.following.bookmark import Bookmark
 
 # Every store and side table turns its database's errors into `Unavailable`, which is tried again.
 NOT_A_RECORDS_FAULT = (Unavailable, Misconfigured, OSError, MemoryError)

@@ -10,7 +10,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from deedlog.errors import Unavailable
-from services.runtime.bookmark import condemn
+from services.runtime.following.bookmark import condemn
 
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
