@@ -26,10 +26,10 @@ test: install-dev
 	DEEDLOG_EXAMPLES_PYTHON=$(CURDIR)/$(EXAMPLES)/bin/python \
 	DEEDLOG_RELEASE_1_PYTHON=$(CURDIR)/$(RELEASE_1)/bin/python \
 	DEEDLOG_GENERATOR_PYTHON=$(CURDIR)/$(GENERATOR)/bin/python \
-		$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+		$(BIN)/pytest -q -n 3 --dist loadgroup $(ARGS)
 
 test-current-nats: install .venv/installed-dev $(CURRENT_NATS)
-	DEEDLOG_NATS_SERVER=$(CURDIR)/$(CURRENT_NATS) $(BIN)/pytest -q -n 3 --dist loadfile $(BUS_TESTS)
+	DEEDLOG_NATS_SERVER=$(CURDIR)/$(CURRENT_NATS) $(BIN)/pytest -q -n 3 --dist loadgroup $(BUS_TESTS)
 
 $(CURRENT_NATS):
 	scripts/get-current-nats-server $(@D)

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from deedlog.answers.trends import ClockName, Dimension, WaitKind
+from deedlog.answers.trends import ClockName, Dimension, Named, WaitKind
 from deedlog.errors import InvalidInput
 from deedlog.events import Artifacts, Name
 from deedlog.format import times
@@ -101,9 +101,15 @@ ValueText = Annotated[
 ]
 
 
-class ValueQuestion(BaseModel):
-    episode: Name
+class ValueOptions(BaseModel):
     value: ValueText
+    event: Name | None = Field(
+        None, description="As this step holds it, where equal values have different sources."
+    )
+
+
+class ValueQuestion(ValueOptions):
+    episode: Name
 
 
 class AgreementQuestion(BaseModel):
@@ -144,6 +150,7 @@ class EpisodeFilter(Period):
     prompt: _Label = None
     environment: _Label = None
     finished: bool | None = Field(None, description="It has an end or a verdict.")
+    evaluated: bool | None = None
     failed: bool | None = Field(None, description="It counts as a failure.")
     failure: str | None = Field(None, description="The id of a group of /v1/failures.")
     fault: Literal["recorded", "inferred", "unclear"] | None = None
@@ -158,6 +165,13 @@ class ListQuestion(EpisodeFilter):
     limit: int = Field(100, ge=1, le=PAGE_RECORDS)
     after: Size = None
     reverse: bool = Field(False, description="Newest first.")
+    total: bool = Field(False, description="Also count all that the filters choose.")
+
+
+class NamesQuestion(BaseModel):
+    typed: dict[Named, Annotated[str, Field(max_length=10_000)]] = Field(
+        {}, description="For each kind, a name as someone typed it."
+    )
 
 
 class FailuresQuestion(Among):

@@ -15,6 +15,15 @@ settings.load_profile("seeded")
 pytest_plugins = ["tests.support.fixtures"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A worker takes a file at a time. The console's files share two ledgers and a browser."""
+    for item in items:
+        folder = item.path.parent.name
+        group = folder if folder == "console" else f"{folder}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def core(tmp_path_factory):
     """A ledger and a gateway that many tests share, so each must use episode ids of its own."""

@@ -20,7 +20,7 @@ from prov_models.attribution.contribution import contribution
 from prov_models.attribution.fault import bad_values
 from prov_models.attribution.fault.harms import Harm, find_harms
 from prov_models.attribution.fault.measured import measurements
-from prov_models.attribution.fault.recorded import sighting
+from prov_models.attribution.fault.recorded import ruled, sighting
 from prov_models.attribution.fault.search import MAX_SUSPECTS, Search
 from prov_models.attribution.fault.suspects import Suspect, merged, phrase, where
 from prov_models.attribution.lineage import hop
@@ -75,7 +75,12 @@ class Inquiry:
         self.search = None
         if self.trouble and (is_bad or self.open_harms or any(it.helped for it in self.measured)):
             self.search = Search(episodes, cone, self.harms, self.open_harms, self.measured)
+        rulings = ruled(cone, target.is_outcome) if self.trouble else []
         self.suspects = self.search.suspects() if self.search else []
+        if rulings:
+            named = {each.step.place for each in rulings}
+            others = (each for each in self.suspects if each.step.place not in named)
+            self.suspects = merged([*rulings, *others])[:MAX_SUSPECTS]
         self.opinion: Opinion | None = None
 
     @property

@@ -1,6 +1,7 @@
 """The lineage of a value: where it came from, and each step that held it."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from deedlog.answers.attribution import ValueHop, ValueLineage
 from deedlog.errors import NotFound
@@ -18,7 +19,7 @@ _SOURCES = 6  # quoted of one hop
 _SIGNS = "$€£¥₹+-−#"
 
 
-def lineage(episodes: Episodes, name: str, text: str) -> ValueLineage:
+def lineage(episodes: Episodes, name: str, text: str, event: str | None = None) -> ValueLineage:
     """Any spelling of the value will do. Text that is no value is followed as a passage."""
     home = episodes.get(name)
     cone = gather(episodes, home, {it.place: False for it in home.nodes.values()}, DEFAULT_DEPTH)
@@ -26,20 +27,27 @@ def lineage(episodes: Episodes, name: str, text: str) -> ValueLineage:
     flow = cone.values("" if spelt else text)
     keys = spelt[0].keys if spelt else (phrases.key_of(text),)
     own = [each for node in home.nodes.values() for each in flow.held[node.place]]
-    last = next(_holders(own, keys), None)
+    named = [each for each in own if each.node.id == event]
+    last = next(chain(_holders(named, keys), _holders(own, keys)), None)
     if last is None:
         erased = any(node.record.content is None for node in home.nodes.values())
         why = ", but some of its content is erased" * erased
         raise NotFound(f"no step of the episode {name!r} holds that value{why}")
     # A call may have borne out what a step had said before; the source is then still that step.
     origins = {last.origin} | {it for it in flow.confirmed if it.value.key == last.value.key}
-    chain = (next((it for it in held if it.origin in origins), None) for held in flow.held.values())
+    firsts = (
+        next((it for it in held if it.origin in origins), None) for held in flow.held.values()
+    )
     most = Limits(_HOPS)
-    found = list(filter(None, chain))
+    found = list(filter(None, firsts))
     most("hops", found)
     found[_HOPS // 2 : -_HOPS // 2] = []
     hops = [hop(flow, each) for each in found]
-    return {"value": text, "source": hops[0], "hops": hops, "omitted": most.omitted}
+    slips = [
+        it for it in flow.altered if any(s.origin in origins for s in flow.explain(it).sources)
+    ]
+    became = [hop(flow, each) for each in most("became", slips)]
+    return ValueLineage(value=text, source=hops[0], hops=hops, became=became, omitted=most.omitted)
 
 
 def _rest(text: str, value: spellings.Spelt) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from prov_models.episodes.model import Node, is_person
+from prov_models.episodes.model import EpisodeGraph, Node, is_person
 
 CALLS = ("tool", "retrieval")
 COMPLAINTS = ("error", "reason", "output", "text")
@@ -43,6 +43,17 @@ def said(node: Node) -> str:
     if node.event.type in CALLS:
         return text_of(node.data.get("input"))
     return text_of([value for key, value in node.data.items() if key not in ("input", "role")])
+
+
+def final_answer(episode: EpisodeGraph) -> tuple[Node | None, str]:
+    """What the end gives as its output, or else the last that an agent said or decided."""
+    if episode.end and (text := text_of(episode.end.data.get("output"))):
+        return episode.end, text
+    for step in reversed(episode.steps):
+        is_spoken = step.event.type in ("message", "decision") and not is_given(step)
+        if is_spoken and (text := text_of(step.data.get("text"))).strip():
+            return step, text
+    return None, ""
 
 
 def complaint(node: Node) -> str:

@@ -15,6 +15,7 @@ from prov_models.episodes.model import (
     is_verdict,
 )
 
+FAULT = "fault"  # the name of a review that says where the fault lies
 _RULINGS = ("approval", "confirmation", "override")  # these are one check, so the last holds
 
 
@@ -55,6 +56,17 @@ def standing(reviews: Iterable[Record]) -> list[Record]:
         else:
             failed.pop(check, None)
     return [review for same in failed.values() for review in same]
+
+
+def overturns(name: str | None, status: str | None, outcome: str) -> bool:
+    """Whether a verdict grants an appeal against this outcome."""
+    return name == "override" or (status == "error") != (outcome == "error")
+
+
+def lifting(review: Record) -> str:
+    """The name under which a passed review lifts this failed one, and no other check's."""
+    name = review.event.name or review.event.agent or ""
+    return "approval" if name in _RULINGS else name
 
 
 def repair_of(episode: EpisodeGraph, id: str | None, review: Record) -> Recovery | None:

@@ -1,17 +1,22 @@
 """The `user` view: an outcome in plain words, built from an allow-list.
 
-Of content it shows only the goal, and what plans and decisions say of themselves. An agent may
-have copied a value from a tool or from memory into those, so such values are masked as well.
+Of content it shows only the goal, what plans and decisions say of themselves, and why an appeal
+was answered as it was. A value from a tool or from memory may have been copied into those, so such
+values are masked.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from deedlog.answers.packets import Plain, Saying
 from deedlog.io.text import counted
+from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.content import final_answer
 from prov_models.episodes.grounds import decided
-from prov_models.episodes.model import Node, is_person, is_verdict
+from prov_models.episodes.model import EpisodeGraph, Node, is_person, is_verdict
+from prov_models.episodes.reviews import overturns
 from prov_models.packets.contents import PacketSubject
 from prov_models.packets.masks import Masks
 
@@ -26,6 +31,13 @@ _SUMMARY = {
     "error": "The task did not succeed.",
     "unknown": "The work is over, but nobody has recorded whether it succeeded.",
 }
+_DECIDED = "The system came to an answer. That does not mean that your request was granted."
+_REFUSAL = re.compile(
+    r"\b(?:can ?not|can['’]t|won['’]t|unable|sorry|unfortunately|denied|deny|declin|refus|reject"
+    r"|ineligible|not (?:eligible|able|allowed|possible|approved))",
+    re.IGNORECASE,
+)
+_LIKELY = 0.5  # a guess with lower odds is not offered as the cause
 _DOUBTS = {
     "completeness": "Parts of what happened were not recorded, or have been erased.",
     "integrity": "Some evidence does not match its recorded fingerprint.",
@@ -41,6 +53,8 @@ def plain(subject: PacketSubject) -> Plain:
     summary = (
         _SUMMARY[facts["outcome"]] if episode.is_finished else "The work has not finished yet."
     )
+    if summary == _SUMMARY["ok"] and _may_have_refused(episode):
+        summary = _DECIDED
     if episode.verdict and episode.verdict is not episode.end:
         whose = "A person's review" if is_person(episode.verdict) else "A review"
         summary += f" {whose} decided this."
@@ -60,13 +74,20 @@ def plain(subject: PacketSubject) -> Plain:
     }
 
 
+def _may_have_refused(episode: EpisodeGraph) -> bool:
+    """A run that rightly says no has succeeded, but not for whoever asked."""
+    stopped = any(it.failed for it in episode.of_type("policy"))
+    _, answer = final_answer(episode)
+    return bool(episode.of_type("decision") or stopped or _REFUSAL.search(answer))
+
+
 def _says(text: str, *nodes: Node) -> Saying:
     return {"text": text, "records": [node.index for node in nodes[:_SHOWN]]}
 
 
 def _why(subject: PacketSubject) -> Iterator[Saying]:
     start = subject.episode.start
-    goal = start and _words(start.data.get("goal"))
+    goal = _goal(subject.episode)
     if start and goal:
         yield _says(f"The request was: “{goal[:_CHARACTERS]}{_more(goal)}”", start)
     reasons = [
@@ -75,7 +96,7 @@ def _why(subject: PacketSubject) -> Iterator[Saying]:
         for key, label in _REASONS[node.event.type].items()
         if (text := _words(node.data.get(key)))
     ][-_SHOWN:]
-    masks = Masks(subject, goal or "", [text for *_, text in reasons])
+    masks = Masks(subject, goal, [text for *_, text in reasons])
     for node, label, said in reasons:
         text = masks.over(said)
         yield _says(f"{label}: “{text[:_CHARACTERS]}{_more(text)}”", node)
@@ -89,6 +110,9 @@ def _why(subject: PacketSubject) -> Iterator[Saying]:
         where = f"at the step “{_spoken(tool)}”" if tool else "at one of the steps"
         earlier = " of an earlier task" * (fault["episode"] != subject.episode.name)
         text = f"The record shows that something went wrong {where}{earlier}."
+        if fault["basis"] == "inferred" and (fault.get("confidence") or 0) < _LIKELY:
+            yield _says("The record does not show where the trouble began.")
+            return
         if fault["basis"] == "inferred" or "status" in fault["guessed"]:
             text = f"The trouble may have begun {where}{earlier}. This is a guess, not a finding."
         yield {"text": text, "records": [fault["index"]]}
@@ -147,16 +171,44 @@ def _meaning(subject: PacketSubject) -> Iterator[Saying]:
 
 def _appeal(subject: PacketSubject) -> Iterator[Saying]:
     episode = subject.episode
-    waiting = {node.id for node in episode.open_requests}
-    for node in [n for n in episode.of_type("review") if n.event.name == "appeal"][-_SHOWN:]:
-        state = "is still open" if node.id in waiting else "has been answered"
-        yield _says(f"An appeal made on {node.record.header.recorded_at[:10]} {state}.", node)
+    appeals = [it for it in episode.of_type("review") if it.event.name == "appeal"][-_SHOWN:]
+    answers = {it.id: episode.answers[it.place] for it in appeals if it.place in episode.answers}
+    why = {id: _words(it.data.get("reason"))[: 4 * _CHARACTERS] for id, it in answers.items()}
+    masks = Masks(subject, _goal(episode), list(filter(None, why.values())))
+    for appeal in appeals:
+        made = f"An appeal made on {_day(appeal)}"
+        if not (answer := answers.get(appeal.id)):
+            yield _says(f"{made} is still open.", appeal)
+            continue
+        text = masks.over(why[appeal.id])
+        reason = f"The reason given: “{text[:_CHARACTERS]}{_more(text)}”"
+        if not text:
+            is_erased = answer.record.content is None
+            reason = "The reason has been erased." if is_erased else "No reason was recorded."
+        yield _says(f"{made} {_ruling(subject, answer)} {reason}", appeal, answer)
     declared = (step.declaration.event for step in subject.steps if step.declaration)
     owners = ", ".join(list(dict.fromkeys(each.owner for each in declared if each.owner))[:3])
     whom = "whoever gave you this result" + f", or those responsible: {owners}" * bool(owners)
     yield _says(f"If you think that this is wrong, you can appeal. Contact {whom}.")
     yield _says(f"Give the reference “{episode.name}”, and say what you think is wrong.")
     yield _says("Once your appeal is recorded, it shows here as open until a review answers it.")
+
+
+def _ruling(subject: PacketSubject, answer: Node) -> str:
+    if not answer.is_verdict:
+        return f"was answered on {_day(answer)}, with no verdict."
+    before = Episodes(subject.log, content=False, size=answer.index).get(subject.episode.name)
+    if overturns(answer.event.name, answer.event.status, before.outcome):
+        return f"was granted on {_day(answer)}: the result was overturned."
+    return f"was turned down on {_day(answer)}: the result stands."
+
+
+def _day(node: Node) -> str:
+    return node.record.header.recorded_at[:10]
+
+
+def _goal(episode: EpisodeGraph) -> str:
+    return _words(episode.start.data.get("goal")) if episode.start else ""
 
 
 def _is_guess(node: Node) -> bool:

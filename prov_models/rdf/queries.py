@@ -28,10 +28,15 @@ class NamedQuery:
                     f"it has {', '.join(self.parameters)}"
                 )
             try:
-                clauses += f"\n  VALUES ?{name} {{ {literal(check_name(value))} }}"
+                clauses += f" VALUES ?{name} {{ {literal(check_name(value))} }}"
             except InvalidInput as error:
                 raise InvalidInput(f"the parameter {name!r} {error}") from None
-        return self.query.replace("WHERE {", "WHERE {" + clauses, 1)
+            if not re.search(rf"[?$]{name}\b", self.query):
+                raise InvalidInput(f"the query has no variable ?{name} to narrow")
+        # On the brace's own line, so that a mistake is reported at the line that its author sees.
+        where = re.search(r"(?i:\bwhere\s*)\{", self.query) or re.search(r"\{|$", self.query)
+        at = where.end() if where else 0
+        return self.query[:at] + clauses + self.query[at:]
 
 
 def _query(name: str, description: str, parameters: str, text: str) -> NamedQuery:

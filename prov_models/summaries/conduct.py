@@ -19,6 +19,7 @@ from prov_models.episodes.model import EpisodeGraph, Node, Place, total
 from prov_models.parts import pick
 from prov_models.questions import DEFAULT_DEPTH
 from prov_models.summaries.counts import Counts
+from prov_models.summaries.handoffs import handoffs
 
 UNCLEAR = "unclear"  # the group of the failures that have no clear suspect
 _READ = 2000  # characters of a message
@@ -45,7 +46,7 @@ def count_conduct(
     for step, figures in _flow(cone, harms) if harms else ():
         for key in _keys(step):
             counts.add(*key, **figures)
-    _count_interplay(counts, episode)
+    _count_interplay(counts, episodes, episode)
     own = [harm for place, harm in harms.items() if place.episode == episode.name]
     if (
         not episode.is_finished
@@ -92,13 +93,10 @@ def _group(fault: Suspect, blamed: Blamed) -> str:
     return digest(json.dumps([*step.party, blamed["tool"], blamed["kind"], said]))
 
 
-def _count_interplay(counts: Counts, episode: EpisodeGraph) -> None:
-    parties = {node.event.agent: node.party for node in episode.nodes.values()}
-    for step in (it for it in episode.steps if it.event.type in ("delegation", "message")):
-        for to in dict.fromkeys(step.event.to):
-            for level, giver in step.party._asdict().items():
-                taker = to if level == "agent" else getattr(parties.get(to), level, None)
-                counts.add("handoff", level, giver, taker, **{f"{step.event.type}s": 1})
+def _count_interplay(counts: Counts, episodes: Episodes, episode: EpisodeGraph) -> None:
+    for giver, taker, type in handoffs(episodes, episode):
+        for way in zip(giver._fields, giver, taker, strict=True):
+            counts.add("handoff", *way, **{f"{type}s": 1})
     for found in patterns(episode):
         kind, agents = found["kind"], found["agents"]
         agents = sorted(agents, key=str) if kind == "handoff loop" else agents

@@ -33,7 +33,8 @@ class Holding:
     @property
     def quote(self) -> Quote:
         episode, id = self.node.place
-        return Quote(episode=episode, event=id, at=self.value.text.at, text=self.value.passage)
+        it = self.value
+        return Quote(episode=episode, event=id, at=it.text.at, text=it.passage, value=it.written)
 
 
 class Account(NamedTuple):

@@ -168,10 +168,14 @@ class Client(Administration, Trends):
         agent: str | None = None,
         kind: str | None = None,
         id: str | None = None,
+        seen: int | None = None,
     ) -> Reviewed:
-        """Record a verdict on an episode, or on its events named in `parents`."""
+        """Record a verdict on an episode, or on its events named in `parents`.
+
+        With `seen`, the episode's `head` as you read it, it is refused if a review came since.
+        """
         verdict = given(status=status, name=name, parents=_listed(parents), reason=reason)
-        by = given(agent=agent, kind=kind, id=id)
+        by = given(agent=agent, kind=kind, id=id, seen=seen)
         return self.post(episode_path(episode, "reviews"), verdict | by)
 
     def evaluation(self, episode: str) -> Evaluation:
@@ -215,9 +219,9 @@ class Client(Administration, Trends):
         )
         return self.get("/v1/attribution", level=level, **scope)
 
-    def value_lineage(self, episode: str, value: str) -> ValueLineage:
+    def value_lineage(self, episode: str, value: str, event: str | None = None) -> ValueLineage:
         """Where a value came from, and each step that held it."""
-        return self.get(episode_path(episode, "lineage"), value=value)
+        return self.get(episode_path(episode, "lineage"), **given(value=value, event=event))
 
     def agreement(self, *, limit: int | None = None) -> ReviewerAgreement:
         """How often attribution had named the step that a reviewer then rejected."""

@@ -57,7 +57,7 @@ class Attributions:
     async def lineage(self, asked: ValueQuestion) -> ValueLineage:
         await enter_by_size(self._linker.log, asked.episode)
         episodes, _ = await self._episodes()
-        return await asyncio.to_thread(lineage, episodes, asked.episode, asked.value)
+        return await asyncio.to_thread(lineage, episodes, asked.episode, asked.value, asked.event)
 
     async def agreement(self, asked: AgreementQuestion) -> ReviewerAgreement:
         episodes, _ = await self._episodes()

@@ -1,4 +1,4 @@
-"""Puts the routes together, and turns every error into a problem document."""
+"""Puts the routes together, and turns every error into a problem document or a page."""
 
 import pkgutil
 from importlib import import_module
@@ -16,6 +16,7 @@ from deedlog import __version__
 from deedlog.errors import DeedlogError, Misconfigured, status_of
 from services.gateway import routes
 from services.gateway.access.rights import Right, rule_of
+from services.gateway.console import rendering
 from services.gateway.context import Context
 from services.gateway.otlp import replies
 from services.gateway.wire import MAX_BODY_BYTES, StrictJson, body_too_large, problem_response
@@ -124,6 +125,9 @@ async def _as_problem(request: Request, error: Exception) -> Response:
             status, detail = 400, "; ".join(map(_fault, error.errors()[:3]))
     if request.scope["path"] in replies.SIGNALS:
         return replies.failure(request, status, detail, headers)
+    tags = getattr(request.scope.get("route"), "tags", ())
+    if rendering.is_browsing(request) or (request.method == "GET" and "console" in tags):
+        return rendering.refusal(request, status, detail, headers)
     return problem_response(status, detail, headers)
 
 

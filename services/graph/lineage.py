@@ -31,8 +31,12 @@ def trace(
     forward: bool = False,
     depth: int | None = None,
     limit: int = 10_000,
+    brief: bool = False,
 ) -> Lineage:
-    """At most `limit` nodes, up to `depth` links away; `truncated` says that there are more."""
+    """At most `limit` nodes, up to `depth` links away; `truncated` says that there are more.
+
+    `brief` keeps the lists of names whole, and of the nodes only the decisions and the ends.
+    """
     with closing(sqlite3.connect(f"{index.resolve().as_uri()}?mode=ro", uri=True)) as db:
         db.execute("BEGIN")  # so that the whole walk sees one state
         root = expand(iri("artifact", artifact))
@@ -47,7 +51,7 @@ def trace(
     for row in reached.values():
         kinds[row["kind"]].append(row)
     steps, versions = sorted(kinds["event"], key=itemgetter("index")), kinds["artifact"]
-    return {
+    found: Lineage = {
         "artifact": artifact,
         "direction": "forward" if forward else "backward",
         "agents": _distinct(steps, "agent"),
@@ -60,6 +64,10 @@ def trace(
         "links": [link for link in links if link["from"] in reached and link["to"] in reached],
         "truncated": truncated,
     }
+    if brief:
+        results = [each for each in steps if each["type"] in ("decision", "episode.ended")]
+        found |= {"events": results, "versions": [], "gaps": [], "links": []}
+    return found
 
 
 def _walk(

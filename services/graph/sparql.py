@@ -12,6 +12,7 @@ from deedlog.errors import InvalidInput
 from deedlog.io import spreadsheet
 from prov_models.rdf.formats import GRAPH_FORMATS, TABLE_FORMATS
 from prov_models.rdf.terms import PREFIXES
+from services.graph.mistakes import explained
 
 # Only for a better message: no update is a query, so Oxigraph refuses them all.
 _UPDATE = re.compile(
@@ -59,9 +60,14 @@ def _needs_keyword(query: str, keyword: str) -> SyntaxError | None:
     Only Oxigraph's parser knows where it would see a keyword (`trueSERVICEx:q` is one). So the word
     is replaced by one that the query lacks, which changes nothing in a literal, name or comment.
     """
+    hidden = _without(query, keyword)
+    return None if hidden == query else _syntax_error(hidden)
+
+
+def _without(query: str, keyword: str) -> str:
     word = re.compile(keyword, re.IGNORECASE | re.ASCII)
     if not word.search(query):
-        return None
+        return query
     taken = set(re.findall(f"(?=({keyword[0]}q.{{{len(keyword) - 2}}}))", query.lower()))
     endings = map("".join, product(ascii_lowercase, repeat=len(keyword) - 2))
     others = (f"{keyword[0]}q{ending}" for ending in endings)
@@ -73,8 +79,12 @@ def _needs_keyword(query: str, keyword: str) -> SyntaxError | None:
         pairs = zip(found[0], other, strict=True)
         return "".join(b.upper() if a.isupper() else b for a, b in pairs)
 
+    return word.sub(in_the_same_case, query)
+
+
+def _syntax_error(query: str) -> SyntaxError | None:
     try:
-        ox.Store().query(word.sub(in_the_same_case, query), prefixes=PREFIXES)
+        ox.Store().query(_without(query, "service"), prefixes=PREFIXES)
     except SyntaxError as error:
         return error
     except RuntimeError:
@@ -83,11 +93,9 @@ def _needs_keyword(query: str, keyword: str) -> SyntaxError | None:
 
 
 def _malformed(query: str, error: SyntaxError, what: str) -> InvalidInput:
-    cause = " ".join(str(error).split())
-    cause = cause if len(cause) <= 200 else f"{cause[:200]}..."
     if _UPDATE.match(query):
         return InvalidInput("the endpoint is read-only, so updates are refused")
-    return InvalidInput(f"the query {what}: {cause}")
+    return InvalidInput(f"the query {what}: {explained(query, error, _syntax_error)}")
 
 
 def _graphs(iris: Sequence[str]) -> list[ox.NamedNode]:

@@ -73,7 +73,24 @@ class Bars:
     rows: Sequence[tuple[str, Sequence[int]]]
 
 
-Block = Heading | Text | Items | LinkList | Code | Table | Bars
+@dataclass(frozen=True)
+class Entry:
+    """One of a series, such as a step, with more to say than a row of a table could hold."""
+
+    head: Sequence[object]
+    note: str
+    rows: Sequence[tuple[str, str]]
+
+
+Block = Heading | Text | Items | LinkList | Code | Table | Bars | Entry
+
+
+@dataclass(frozen=True)
+class Ways:
+    """Where a page that is open in a browser leads."""
+
+    back: tuple[str, str]  # words, and an address that Deedlog made
+    log_out: str | None = None  # the address, for one who is logged in
 
 
 @dataclass(frozen=True)
@@ -86,16 +103,27 @@ class Page:
         parts = [f"# {_md(self.title)}", _md(self.subtitle), *map(_markdown, self.blocks)]
         return "\n\n".join(filter(None, parts)) + "\n"
 
-    def html(self) -> str:
-        body = "\n".join(map(_html, self.blocks))
+    def body(self) -> str:
+        head = f'<h1>{_text(self.title)}</h1><p class="sub">{_text(self.subtitle)}</p>'
+        return "\n".join([head, *map(_html, self.blocks)])
+
+    def html(self, ways: Ways | None = None) -> str:
         return (
             '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
             f'<meta http-equiv="Content-Security-Policy" content="{CONTENT_POLICY}">'
             f"<title>{_text(self.title)}</title><style>{_STYLE}</style></head>\n<body><main>"
-            f'<h1>{_text(self.title)}</h1><p class="sub">{_text(self.subtitle)}</p>\n{body}\n'
-            "</main></body></html>\n"
+            f"{_nav(ways) if ways else ''}{self.body()}\n</main></body></html>\n"
         )
+
+
+def _nav(ways: Ways) -> str:
+    words, to = ways.back
+    out = (
+        ways.log_out
+        and f'<form method="post" action="{ways.log_out}"><button>Log out</button></form>'
+    )
+    return f'<nav><a href="{escape(to)}">← {_text(words)}</a>{out or ""}</nav>'
 
 
 def shown(value: object) -> str:
@@ -128,6 +156,11 @@ def _markdown(block: Block) -> str:
             return "\n".join(f"- [{_md(words)}](<{address}>)" for words, address in links)
         case Code(text):
             return "\n".join(f"    {line}" for line in shown(text).splitlines())
+        case Entry(head, note, rows):
+            lines = [f"**{' · '.join(map(_md, head))}** ({_md(note)})", ""]
+            return "\n".join(
+                [*lines, *(f"- {_md(label)}: {_md(it)}" for label, it in rows)]
+            ).strip()
         case Table(rows=[]):
             return _md(block.empty)
         case Table([], rows):
@@ -158,6 +191,9 @@ def _html(block: Block) -> str:
             return f"<ul>{''.join(listed)}</ul>"
         case Code(text):
             return f"<pre>{_text(text)}</pre>"
+        case Entry(head, note, rows):
+            top = f'<h3>{" · ".join(map(_text, head))}</h3><p class="sub">{_text(note)}</p>'
+            return f'<section class="entry">{top}{_html(Table([], rows)) if rows else ""}</section>'
         case Table(rows=[]):
             return f'<p class="sub">{_text(block.empty)}</p>'
         case Table([], rows):
@@ -180,7 +216,7 @@ def _chart(chart: Bars) -> Iterator[str]:
     most = _longest(chart)
     for name, counts in chart.rows:
         parts = [(each, n) for each, n in zip(chart.series, counts, strict=True) if n]
-        bars = "".join(f'<i class="{s.tone}" style="width:{n / most:.2%}"></i>' for s, n in parts)
+        bars = "".join(f'<svg class="{s.tone}" width="{n / most:.2%}"></svg>' for s, n in parts)
         words = ", ".join(f"{n:,} {each}" for each, n in parts)
         yield f'<span>{_text(name)}</span><span class="bar">{bars}</span>'
         yield f'<span class="sub">{_text(words)}</span>'

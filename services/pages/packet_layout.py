@@ -1,15 +1,26 @@
 """Each view as a page. A page shows nothing but what the view's JSON holds."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from deedlog.answers.log import Json
 from deedlog.events import REQUESTS
-from deedlog.format import strictjson
 from deedlog.io.text import counted
 from prov_models.packets.resources import UNITS
 from prov_models.reports.requirements import kept_for
-from services.pages.blocks import Block, Code, Heading, Items, Mark, Page, Table, Text, Tone, shown
+from services.pages.blocks import (
+    Block,
+    Code,
+    Entry,
+    Heading,
+    Items,
+    Mark,
+    Page,
+    Table,
+    Text,
+    Tone,
+    shown,
+)
+from services.pages.passages import Conversation
 
 _CHARACTERS = 500
 _TONES: dict[str, Tone] = {"ok": "good", "error": "bad", "unknown": "plain"}
@@ -32,7 +43,8 @@ def page(view: Json) -> Page:
 
 
 def _user(packet: Json) -> Iterator[Block]:
-    yield Text(packet["summary"]["text"], _TONES[packet["outcome"]])
+    # Never green: a run that went well may have refused its reader.
+    yield Text(packet["summary"]["text"], "bad" if packet["outcome"] == "error" else "plain")
     titles = ("Why", "How it was done", "What it means for you", "How to appeal")
     for key, title in zip(("why", "how", "meaning", "appeal"), titles, strict=True):
         yield from (Heading(title), Items([each["text"] for each in packet[key]]))
@@ -210,11 +222,12 @@ def _failures(steps: Sequence[Json], empty: str) -> Table:
 
 
 def _trace(packet: Json, steps: Sequence[Json]) -> Iterator[Block]:
-    rows = [
-        [s["record"], s["id"], _who(s), _what(s), _status(s), _after(packet, s), _content(s)]
-        for s in steps
-    ]
-    yield Table(["Record", "Id", "Agent", "Step", "Status", "After", "Content"], rows)
+    conversation = Conversation()
+    for step in steps:
+        head = filter(None, (_who(step), _what(step), _status(step)))
+        after = f"; after {shown(causes)}" if (causes := _after(packet, step)) else ""
+        note = f"record {step['record']}, id {step['id']}{after}"
+        yield Entry(list(head), note, _said(step, conversation))
     yield Text("What is marked ? is inferred. Long content is cut here, and whole in the JSON.")
 
 
@@ -324,10 +337,15 @@ def _after(packet: Json, step: Json) -> list[str]:
 
 
 def _content(step: Json) -> str:
-    def brief(value: Any) -> str:
-        text = value if isinstance(value, str) else strictjson.dumps(value).decode()
-        return text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
+    return "\n".join(f"{label}: {text}" for label, text in _said(step, Conversation()))
 
-    parts = [f"{key}: {shown(step[key])}" for key in ("steps", "to", "confidence") if key in step]
-    parts += [f"{key}: {brief(value)}" for key, value in (step.get("data") or {}).items()]
-    return "\n".join([*parts, *["(content erased)"] * bool(step.get("erased"))])
+
+def _said(step: Json, conversation: Conversation) -> list[tuple[str, str]]:
+    told: tuple[str, ...] = ("steps", "to", "confidence")
+    rows = [(key, shown(step[key])) for key in told if key in step]
+    passages = conversation.passages(step["type"], step.get("agent"), step.get("data") or {})
+    for label, text, style in passages:
+        text = " ".join(text.split()) if style == "data" else text.strip()
+        cut = text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
+        rows.append((label or ("prompt" if style == "repeats" else "text"), cut))
+    return rows + [("content", "(content erased)")] * bool(step.get("erased"))

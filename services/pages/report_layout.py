@@ -35,7 +35,8 @@ def page(report: Shown) -> Page:
     sections = (_summary, _requirements, _volume, _gates, _oversight, _parity, _resources, _keeping)
     return Page(
         "Evidence report",
-        f"{report['origin']}{only}: from {since} to {until}",
+        f"{report['origin']}{only}: from {since} to {until}. As of {_time(report['as_of'])}, "
+        f"with {counted(report['size'], 'record')} in the log.",
         [block for section in sections for block in section(report)],
     )
 

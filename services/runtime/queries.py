@@ -18,7 +18,15 @@ from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strat
 from deedlog.answers.gate import PacketFound, Ruling
 from deedlog.answers.log import Json, LogKey
 from deedlog.answers.reports import Readiness, Surveyed
-from deedlog.answers.trends import Comparison, Failures, InboxPage, Notices, TeamFigures
+from deedlog.answers.trends import (
+    Comparison,
+    Failures,
+    InboxPage,
+    KnownNames,
+    Named,
+    Notices,
+    TeamFigures,
+)
 from deedlog.errors import InvalidInput
 from deedlog.events import describe
 from deedlog.format import strictjson
@@ -76,6 +84,7 @@ ADVICE = BusQuery[q.AboutEpisode, Counsel]("advice", f"GET {_EPISODE}/advice", 9
 GATE = BusQuery[q.GateQuestion, Ruling]("gate", f"POST {_EPISODE}/gate", lane="urgent")
 PACKET = BusQuery[q.AboutEpisode, PacketFound]("packet", f"GET {_EPISODE}/packet, by reference")
 EPISODES = BusQuery[q.ListQuestion, Summaries]("episodes", "GET /v1/episodes")
+NAMES = BusQuery[q.NamesQuestion, dict[Named, KnownNames]]("names", "the choices of GET /episodes")
 ACROSS = BusQuery[q.AcrossQuestion, AttributionAcross]("across", "GET /v1/attribution", 90)
 READINESS = BusQuery[q.ReadinessQuestion, Readiness]("readiness", "GET /v1/readiness")
 FAILURES = BusQuery[q.FailuresQuestion, Failures]("failures", "GET /v1/failures", 90)

@@ -40,6 +40,7 @@ async def answering(bus: Bus, keeper: Keeper) -> AsyncIterator[None]:
             stack.push_async_callback(await bus.answer(query, handle))
 
         await offer(queries.EPISODES, lists.episodes)
+        await offer(queries.NAMES, lists.names)
         await offer(queries.INBOX, lists.inbox)
         await offer(queries.TEAMS, lists.by_team)
         await offer(queries.ACROSS, parties.across, after="linker")

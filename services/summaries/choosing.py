@@ -14,7 +14,7 @@ from prov_models.summaries.counts import read_path
 from prov_models.summaries.rows import LABELS
 from services.summaries.store import RowStore, column
 
-_EQUAL = ("outcome", "certified", "task", "finished", "failure", "fault")
+_EQUAL = ("outcome", "certified", "task", "finished", "evaluated", "failure", "fault")
 
 
 @dataclass(frozen=True)

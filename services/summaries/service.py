@@ -19,7 +19,7 @@ from services.summaries.notify.targets import targets_of
 from services.summaries.notify.telling import Notifier
 from services.summaries.settings import SummariesSettings as Settings
 
-VERSION = f"2 {version('genai-prices')}"  # rows hold what its table gave
+VERSION = f"3 {version('genai-prices')}"  # rows hold what its table gave
 _LEAST_PAUSE, _LONGEST_PAUSE = 0.5, 10.0
 logger = logging.getLogger(__name__)
 

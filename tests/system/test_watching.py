@@ -61,7 +61,7 @@ def test_asyncapi_is_served_beside_openapi(core):
     document = core.client.get("/asyncapi.json")
     addresses = {each["address"] for each in document["channels"].values()}
     names = "advice agreement attribution evaluation explain gate key lineage packet precedents"
-    names += " across compare episodes failures inbox notices readiness report teams totals"
+    names += " across compare episodes failures inbox names notices readiness report teams totals"
     wanted = [f"query.{name}" for name in f"{names} reliability reread strategies traces".split()]
     wanted += ["events.{source}", "receipts.{source}", "checkpoints", "explanations"]
     assert addresses == {f"deedlog.main.{each}" for each in wanted} | {None}  # a reply's

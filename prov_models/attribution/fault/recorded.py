@@ -7,8 +7,9 @@ from deedlog.io.text import counted
 from prov_models.attribution.cone import Cone
 from prov_models.attribution.fault.harms import Harm
 from prov_models.attribution.fault.suspects import Suspect, phrase, shorten
-from prov_models.episodes.content import complaint
+from prov_models.episodes.content import complaint, complaint_in
 from prov_models.episodes.model import Node, Place
+from prov_models.episodes.reviews import FAULT, unanswered, verdicts
 from prov_models.values.holdings import opening
 
 _WORDS = 200  # characters of a review or a policy's finding that a reason repeats
@@ -92,6 +93,28 @@ def told(cone: Cone, harm: Harm, followers: Sequence[Harm] = ()) -> Suspect:
         reason += f" After it, {phrase(followers[0].step, step)} went wrong too{more}."
     evidence = (*seen.evidence, *(each.step.index for each in followers))
     return replace(seen, reason=reason, evidence=evidence, seen=[harm, *followers][-1].step.place)
+
+
+def ruled(cone: Cone, of_all: bool) -> list[Suspect]:
+    """The steps that a reviewer has called the fault, the latest verdict first.
+
+    With `of_all`, also those of the episode that no link leads to.
+    """
+    rulings = [
+        (review, episode.nodes[id])
+        for episode in cone.episodes.values()
+        for id, reviews in verdicts(episode).items()
+        for review in unanswered(episode, reviews)
+        if review.event.name == FAULT and episode.nodes[id].is_step
+        if (of_all and episode is cone.home) or episode.nodes[id].place in cone.nodes
+    ]
+    found = []
+    for review, step in sorted(rulings, key=lambda each: -each[0].index):
+        words = complaint_in(review.data)
+        ending = f": “{shorten(words, _WORDS)}”." if words else "."
+        reason = f"{phrase(step)} is the fault, by the verdict of {review.event.agent}{ending}"
+        found.append(Suspect(step, "recorded", ("review",), reason, (review.index,)))
+    return found
 
 
 def _other_success(cone: Cone, call: Node) -> Node | None:

@@ -30,6 +30,7 @@ class Quote(TypedDict):
     event: str
     at: str
     text: str
+    value: NotRequired[str]  # the value in it that is at issue, as written
 
 
 class Suspicion(StepAt):
@@ -78,6 +79,7 @@ class ValueLineage(TypedDict):
     value: str
     source: ValueHop
     hops: list[ValueHop]
+    became: list[ValueHop]  # where a step altered it into another value
     omitted: dict[str, int]
 
 

@@ -67,6 +67,7 @@ class Listed(Summary):
 
 class Summaries(Paged):
     episodes: list[Listed]
+    total: NotRequired[int]
 
 
 class Oddity(TypedDict):

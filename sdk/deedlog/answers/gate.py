@@ -67,6 +67,7 @@ class Fault(Acted):
     basis: Basis
     path: Basis
     signals: list[str]
+    confidence: NotRequired[float | None]
     guessed: list[str]  # of the agent and the status, what the step's publisher guessed
     evidence: list[int]
 

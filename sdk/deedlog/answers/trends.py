@@ -9,6 +9,7 @@ from deedlog.answers.log import Paged
 
 ClockName = Literal["recorded", "event"]
 Dimension = Literal["model", "version", "prompt", "environment", "week"]
+Named = Literal["agent", "role", "team", "tool", "task"]
 WaitKind = Literal["appeal", "incident", "gate", "uncertain", "stale"]
 
 
@@ -118,6 +119,12 @@ class Notice(TypedDict):
 
 class Notices(TypedDict):
     notices: list[Notice]
+
+
+class KnownNames(TypedDict):
+    some: list[str]  # the first by their spelling
+    equal: list[str]  # to the typed name, but for case and spaces; only itself if it is known
+    holding: list[str]  # those that it is a part of
 
 
 class TeamFigures(TypedDict):

@@ -33,6 +33,7 @@ class MoreFilters(TypedDict, total=False):
     prompt: str | None
     environment: str | None
     finished: bool | None
+    evaluated: bool | None
     failed: bool | None
     failure: str | None
     fault: Literal["recorded", "inferred", "unclear"] | None

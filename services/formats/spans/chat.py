@@ -64,24 +64,35 @@ def _plain(value: Any, keys: tuple[str, ...]) -> str | None:
     return value if isinstance(value, str) and value.strip() else None
 
 
-def _turns(value: Any, newest_first: bool = False) -> Iterator[Message]:
+def as_message(value: Any) -> Message | None:
+    """None for what is no message, though it may hold some."""
     match value:
         case [str(role), str(text)] if role in _ROLES:
-            yield read_message({"role": role, "content": text})
-        case list():
-            for each in reversed(value) if newest_first else value:
-                yield from _turns(each, newest_first)
+            return read_message({"role": role, "content": text})
         case {"source": source, "content": content} if "role" not in value:  # AutoGen
             role = "user" if source == "user" else "assistant"
-            yield read_message({"role": role, "content": content})
+            return read_message({"role": role, "content": content})
         case {"messages": str(text)}:
-            yield Message("user", "user", text=text)
+            return Message("user", "user", text=text)
         case {"role": _}:
-            yield read_message(value)
+            return read_message(value)
         case dict() if is_message(value) and (message := read_message(value)).role:
-            yield message
+            return message
         case {"finish_reason": _, "message": dict(reply)}:  # which may leave its role unsaid
-            yield read_message({"role": "assistant"} | reply)
-        case dict():
-            for key in (*_HOLDERS, *_HOLDERS_OF_REPLIES):
-                yield from _turns(value.get(key), newest_first)
+            return read_message({"role": "assistant"} | reply)
+    return None
+
+
+def holds_messages(value: Any) -> bool:
+    return any(_turns(value))
+
+
+def _turns(value: Any, newest_first: bool = False) -> Iterator[Message]:
+    if message := as_message(value):
+        yield message
+    elif isinstance(value, list):
+        for each in reversed(value) if newest_first else value:
+            yield from _turns(each, newest_first)
+    elif isinstance(value, dict):
+        for key in (*_HOLDERS, *_HOLDERS_OF_REPLIES):
+            yield from _turns(value.get(key), newest_first)

@@ -11,6 +11,7 @@ from services.gateway.settings import GatewaySettings
 from services.runtime.sockets import is_loopback
 
 COOKIE = "deedlog_token"
+FOREIGN = "this request comes from another site's page"
 
 
 class Authenticator:
@@ -80,4 +81,4 @@ def check_site(request: Request) -> None:
         host = request.headers.get("host", "").lower()
         foreign = origin is not None and origin.lower().partition("://")[2] != host
     if foreign:
-        raise HTTPException(403, "this request comes from another site's page")
+        raise HTTPException(403, FOREIGN)

@@ -6,9 +6,10 @@ from collections import Counter, defaultdict
 from itertools import islice
 from typing import Any
 
-from fastapi import Request, Response
+from fastapi import HTTPException, Request, Response
 
 from deedlog.http.paths import segment
+from deedlog.io.spreadsheet import to_csv
 from deedlog.log import Log, Selection
 from services.gateway.console.api import ApiResult, Calls
 from services.gateway.console.rendering import page
@@ -16,7 +17,8 @@ from services.gateway.console.swimlanes import Box, Edge, Lane, Picture, draw
 from services.gateway.console.wording import url
 from services.gateway.context import Gateway
 
-_NODES = 1000
+_NODES, _ALL = 400, 10**6  # that are drawn, and that are listed
+_COLUMNS = ("type", "episode", "event", "index", "name", "status", "agent", "role", "team", "basis")
 _SUGGESTED, _RECENT_RECORDS = 24, 5000
 _OUTSIDE = Lane("No recorded producer", is_agent=False)
 
@@ -26,19 +28,48 @@ Row = dict[str, Any]
 async def lineage(
     request: Request, gateway: Gateway, api: Calls, artifact: str = "", forward: bool = False
 ) -> Response:
-    found = ApiResult()
+    found = whole = ApiResult()
     if artifact:
-        path = f"/v1/artifacts/{segment(artifact, 'an artifact')}/lineage"
-        found = await api.get(path, forward=forward, limit=_NODES)
+        found = await api.get(_path(artifact), forward=forward, limit=_NODES)
+        if (whole := found).value and found.value["truncated"]:
+            whole = await api.get(_path(artifact), forward=forward, limit=_ALL, brief=True)
     return page(
         request,
         "lineage.html",
         artifact=artifact,
         forward=forward,
         found=found,
+        whole=whole,
+        results=whole.value and _results(whole.value),
         picture=found.value and _picture(found.value),
         recent=[] if found.value else await asyncio.to_thread(_recent, gateway.log),
     )
+
+
+async def table(api: Calls, artifact: str, forward: bool = False) -> Response:
+    """As CSV, a row for each decision and end, and then for each agent, team and episode."""
+    found = await api.get(_path(artifact), forward=forward, limit=_ALL, brief=True)
+    if found.trouble or found.value["truncated"]:
+        raise HTTPException(max(found.status, 400), found.trouble or "it is too large for a table")
+    traced = found.value
+    rows = [
+        {"type": key, key: it} for key in ("agent", "team", "episode") for it in traced[f"{key}s"]
+    ]
+    cells = ([row.get(key) for key in _COLUMNS] for row in (*traced["events"], *rows))
+    return Response(to_csv(_COLUMNS, cells), media_type="text/csv")
+
+
+def _path(artifact: str) -> str:
+    return f"/v1/artifacts/{segment(artifact, 'an artifact')}/lineage"
+
+
+def _results(traced: dict[str, Any]) -> dict[str, list[Row]]:
+    """For every episode, its decisions and its end, as far as the lineage holds them."""
+    found: dict[str, list[Row]] = {name: [] for name in traced["episodes"]}
+    for row in traced["events"]:
+        if row["type"] in ("decision", "episode.ended"):
+            found[row["episode"]].append(row)
+    return found
 
 
 def _recent(log: Log) -> list[str]:

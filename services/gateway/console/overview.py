@@ -24,6 +24,7 @@ from services.gateway.routes.health import read_status
 _EPISODES = 500
 _SECONDS = 10  # for them; the rest of the page says what is wrong
 _EXPLANATIONS = 100
+_GROUPS = 3
 _REJECTIONS = 8
 _BARS = 30
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
@@ -36,6 +37,7 @@ class Bar:
     since: str
     until: str
     counts: Counter[str]
+    is_partial: bool = False  # older episodes of its period were not read
 
     @property
     def total(self) -> int:
@@ -44,32 +46,39 @@ class Bar:
 
 async def overview(request: Request, gateway: Gateway, api: Calls) -> Response:
     status, api.patience = await read_status(gateway), _SECONDS
-    listed = await api.get("/v1/episodes", limit=_EPISODES, reverse=True, clock="event")
+    listed, certified, inbox, failures = await asyncio.gather(
+        api.get("/v1/episodes", limit=_EPISODES, reverse=True, clock="event"),
+        api.get("/v1/episodes", limit=1, certified=True, total=True),
+        api.get("/v1/inbox", limit=1),
+        api.get("/v1/failures", clock="event"),
+    )
     latest = listed.value or Summaries(episodes=[], next=None)
     found = await asyncio.to_thread(_read, gateway.log, latest)
-    return page(request, "overview.html", status=status, listed=listed, **found)
+    found |= {"listed": listed, "certified": certified, "inbox": inbox, "failures": failures}
+    groups = failures.value["groups"] if failures.value else []
+    pressing = sorted(groups, key=lambda it: not (it["new"] or it["direction"] == "up"))
+    return page(request, "overview.html", status=status, groups=pressing[:_GROUPS], **found)
 
 
 def _read(log: SignedLog, latest: Summaries) -> dict[str, Any]:
     latest_first = Selection(tag=Tag.type("explanation"), reverse=True, limit=_EXPLANATIONS)
     concluded = islice(log.scan(latest_first), 10 * _EXPLANATIONS)
     newest = islice((it for it in concluded if kind_of(it.event) == "explanation"), _EXPLANATIONS)
-    explained = [explanations.read(record, datetime.now(UTC)) for record in newest]
+    now = datetime.now(UTC)
+    explained = [explanations.read(it, now) | {"at": it.header.recorded_at} for it in newest]
     rejected = log.count_rejections()
     return {
         "checkpoint": log.checkpoint(),
         "key": str(Charter.read(log).log_key),
         "episodes": latest["episodes"],
-        "has_more": latest["next"] is not None,
-        "totals": Counter(map(_kind, latest["episodes"])),
-        "bars": over_time(latest["episodes"]),
-        "explanations": sorted(explained, key=lambda each: each["template"] != "uncertain"),
+        "bars": over_time(latest["episodes"], latest["next"] is not None),
+        "explanations": explained,
         "rejected": rejected,
         "rejections": log.rejections(max(0, rejected - _REJECTIONS), _REJECTIONS)[::-1],
     }
 
 
-def over_time(episodes: list[Listed]) -> list[Bar]:
+def over_time(episodes: list[Listed], has_older: bool = False) -> list[Bar]:
     """Episodes by when they began, in round periods of equal length, with none left out."""
     if not episodes:
         return []
@@ -85,7 +94,10 @@ def over_time(episodes: list[Listed]) -> list[Bar]:
         )
 
     periods = range(first // width, last // width + 1)
-    bars = {at: Bar(stamp(at), stamp(at + 1), Counter()) for at in periods}
+    bars = {
+        at: Bar(stamp(at), stamp(at + 1), Counter(), has_older and at == periods[0])
+        for at in periods
+    }
     for second, episode in zip(began, episodes, strict=True):
         bars[second // width].counts[_kind(episode)] += 1
     return list(bars.values())

@@ -11,11 +11,13 @@ from deedlog.log import is_run
 from deedlog.proofs import verify_proof
 from ledger.store import SignedLog
 from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.losses import lost
+from prov_models.episodes.losses import erasures_of
 from prov_models.episodes.model import EpisodeGraph, Node, Recovery
+from prov_models.episodes.reviews import lifting, unanswered, verdicts
 from services.gateway.console.rendering import page
 from services.gateway.context import Gateway
 from services.gateway.wire import Index
+from services.pages.passages import Conversation, Passage
 
 
 @dataclass(frozen=True)
@@ -27,24 +29,38 @@ class Inspected:
     authorship: Authorship
     covered_by: int | None  # the size of the checkpoint that it was proved under
     damage: str | None
+    erasure: Record | None
+    reviews: list[Record]  # the verdicts on it
+    to_lift: dict[int, str]  # of those that stand, each one's index and the name that lifts it
+    head: int | None  # of its episode
+
+    def passages(self) -> list[Passage]:
+        event = self.record.event
+        return Conversation(folds=False).passages(event.type, event.agent, self.record.data)
 
 
-def record(request: Request, gateway: Gateway, index: Index) -> Response:
+def record(
+    request: Request, gateway: Gateway, index: Index, beside: str = "", whole: bool = False
+) -> Response:
+    """`beside` names the episode on whose page it is to be shown."""
     found = gateway.log.record(index)
     name = found.event.episode
     episode = Episodes(gateway.log).get(name) if is_run(name) else None
-    return page(request, "record.html", shown=inspect(gateway.log, found, episode))
+    shown = inspect(gateway.log, found, episode)
+    return page(request, "record.html", shown=shown, here=beside or None, whole=whole)
 
 
 def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> Inspected:
     """Checks the stored bytes afresh, so that the page never vouches for a damaged record."""
     id = record.event.id
     covered_by = damage = None
+    erasures = erasures_of(log, [record])
+    reviews = verdicts(episode).get(id, []) if episode else []
     try:
         proof, charter = log.proof(record.index), Charter.read(log)
         size = verify_proof(proof, record.leaf, charter.log_key).size
         record.verify_content()
-        if lost(log, [record]):
+        if None in erasures.values():
             raise VerificationFailed("its content is gone, and no erasure accounts for that")
         record.verify_signature([charter.origin, *charter.former])
         covered_by = size
@@ -58,4 +74,8 @@ def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> Ins
         Charter.author_of(log, record),
         covered_by,
         damage,
+        erasures.get(record.index),
+        reviews,
+        {it.index: lifting(it) for it in unanswered(episode, reviews)} if episode else {},
+        episode.head if episode else None,
     )

@@ -1,30 +1,33 @@
 """Turns a template into a page in which users' text can only ever be text."""
 
-from collections.abc import Callable, Coroutine
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from uuid import uuid4
 
 import jinja2
 from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from markupsafe import Markup
 from starlette.exceptions import HTTPException
 
-from deedlog.errors import DeedlogError, NotFound, status_of
+from deedlog.errors import NotFound
 from deedlog.format import b64
 from deedlog.io.terminal import printable
 from deedlog.io.text import counted
+from deedlog.log import about, is_run
 from prov_models.packets.facts import in_words
+from services.gateway.access.authentication import FOREIGN
 from services.gateway.access.rights import Identity, Right, RouteRule
 from services.gateway.console import wording
+from services.gateway.console.run import marks
+from services.pages import blocks, passages
 
 _HERE = Path(__file__).parent
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _STATIC = {each.name: each for each in (_HERE / "static").iterdir() if each.suffix in _MEDIA_TYPES}
+_STATIC["pages.css"] = Path(blocks.__file__).with_name("pages.css")
 _ANY_TOKEN = RouteRule(Right.ENTER, costly=False, recorded=False)
 _POLICY = (
     "default-src 'none'; script-src {script}; style-src {style}; img-src data:; "
@@ -47,12 +50,13 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"url": wording.url, "Right": Right}
+_templates.globals |= {"url": wording.url, "Right": Right, "about": about, "uuid": uuid4}
 _templates.filters |= {
     each.__name__: each
     for each in (
         *(wording.number, wording.figure, wording.percent, counted, in_words),
-        *(wording.moment, wording.sentence, wording.as_text, wording.gist),
+        *(wording.moment, wording.sentence, wording.gist, wording.dollars, wording.lasting),
+        *(passages.as_text, marks.marked, marks.quoted, is_run),
     )
 }
 
@@ -78,34 +82,24 @@ async def no_icon() -> Response:
     return Response(status_code=204)
 
 
-class PageRoute(APIRoute):
-    """Answers a refusal with a page, under the status that the API would give it."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_or_explain(request: Request) -> Response:
-            if request.method != "GET":
-                return await handle(request)
-            try:
-                return await handle(request)
-            except DeedlogError as error:
-                return _refusal(request, status_of(error), str(error))
-            except RequestValidationError as error:
-                first = error.errors()[0]
-                return _refusal(request, 400, f"{str(first['loc'][-1])!r}: {first['msg']}")
-            except HTTPException as error:
-                locked = error.status_code == 401
-                answer = _login() if locked else _refusal(request, error.status_code, error.detail)
-                answer.headers.update(error.headers or {})
-                return answer
-
-        return handle_or_explain
+def is_browsing(request: Request) -> bool:
+    """Whether a person has opened this address, and no program. Some programs put HTML first too,
+    but do not name XHTML as browsers do."""
+    accept, asked = request.headers.get("accept", ""), request.query_params.get("format")
+    wants_page = accept.startswith("text/html") and ("xhtml" in accept or asked == "html")
+    return request.method == "GET" and wants_page
 
 
-def _refusal(request: Request, status: int, detail: str) -> Response:
-    named = unquote(request.path_params.get("episode", ""))
-    return page(request, "refusal.html", status, status=status, detail=detail, named=named)
+def refusal(request: Request, status: int, detail: str, headers: dict[str, str]) -> Response:
+    """A page, under the status that the API gives."""
+    if status == 401:
+        answer = _login()
+    else:
+        named = unquote(request.path_params.get("episode", ""))
+        said = {"status": status, "detail": detail, "is_foreign": detail == FOREIGN}
+        answer = page(request, "refusal.html", status, named=named, **said)
+    answer.headers.update(headers)
+    return answer
 
 
 def _caller(request: Request) -> Identity | None:

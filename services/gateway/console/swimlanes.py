@@ -58,17 +58,20 @@ class Picture:
 
 
 def draw(boxes: Sequence[Box], edges: Iterable[Edge]) -> Picture:
-    """An agent has one lane, under the first team that it is seen in."""
-    seen: dict[tuple[str, bool], Lane] = {}
-    for lane in (box.lane for box in boxes if box.lane):
-        known = seen.get((lane.name, lane.is_agent), lane)
-        filled = known._replace(team=known.team or lane.team, role=known.role or lane.role)
-        seen[lane.name, lane.is_agent] = filled
-    teams = Counter(lane.team for lane in seen.values())
+    """An agent has a lane in each team that it acts for. A box with no team goes to its first."""
+    given = [box.lane for box in boxes if box.lane]
+    first = {lane.name: lane.team for lane in reversed(given) if lane.team}
+
+    def key(lane: Lane) -> Lane:
+        return lane._replace(team=lane.team or first.get(lane.name), role=None)
+
+    roles = {key(lane): lane.role for lane in reversed(given) if lane.role}
+    seen = dict.fromkeys(map(key, given))
+    teams = Counter(lane.team for lane in seen)
     rank = {team: at for at, team in enumerate(teams)}
-    lanes = sorted(seen.values(), key=lambda lane: rank[lane.team])
-    column = {(lane.name, lane.is_agent): at for at, lane in enumerate(lanes)}
-    rows = [(column[box.lane.name, box.lane.is_agent] if box.lane else None, box) for box in boxes]
+    column = {lane: at for at, lane in enumerate(sorted(seen, key=lambda lane: rank[lane.team]))}
+    lanes = [lane._replace(role=roles.get(lane)) for lane in column]
+    rows = [(column[key(box.lane)] if box.lane else None, box) for box in boxes]
 
     router = _Router([at for at, _ in rows])
     row_of = {box.key: row for row, box in enumerate(boxes)}

@@ -1,19 +1,20 @@
 """How values are spelt in a page, and the addresses that pages link to."""
 
+from datetime import datetime
+from math import floor, log10
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from deedlog.format import strictjson, times
 
 _MISSING = "–"
-_ONE_LINE = 60
 
 
 def url(path: str, *names: str, **params: Any) -> str:
     """`path` with each `{}` filled by a name, and the parameters that have a value."""
-    given = {name: value for name, value in params.items() if value not in (None, "")}
+    given = {name: value for name, value in params.items() if value not in (None, "", [])}
     filled = path.format(*(quote(name, safe="") for name in names))
-    return f"{filled}?{urlencode(given, errors='replace')}" if given else filled
+    return f"{filled}?{urlencode(given, True, errors='replace')}" if given else filled
 
 
 def number(value: float | None) -> str:
@@ -33,20 +34,32 @@ def percent(share: float | None) -> str:
     return "<1%" if 1e-9 < share < 0.01 else ">99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
 
 
-def moment(stamp: str) -> str:
-    return f"{times.parse(stamp):%Y-%m-%d %H:%M:%S}"
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return _MISSING
+    if 0 < amount < 0.1:
+        return f"${amount:.{min(12, 1 - floor(log10(amount)))}f}"
+    return f"${amount:,.2f}" if amount < 1e15 else f"${amount:.3g}"
+
+
+def lasting(seconds: float | None) -> str:
+    if seconds is None:
+        return _MISSING
+    if abs(seconds) < 1:
+        return "<1 ms" if 0 < seconds < 0.001 else f"{1000 * seconds:.0f} ms"
+    if abs(seconds) < 59.95:
+        return f"{seconds:.3g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60:,} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min {rest} s"
+
+
+def moment(stamp: str | datetime, precision: str = "seconds") -> str:
+    at = times.parse(stamp) if isinstance(stamp, str) else stamp
+    return at.replace(tzinfo=None).isoformat(" ", precision)
 
 
 def sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', '?')) else '.'}"
-
-
-def as_text(value: Any) -> str:
-    """Text as it is, and anything else as JSON with every digit."""
-    if isinstance(value, str):
-        return value
-    line = strictjson.dumps(value)
-    return (line if len(line) <= _ONE_LINE else strictjson.dumps(value, indent=2)).decode()
 
 
 def gist(value: Any, limit: int = 200) -> str:

@@ -17,8 +17,8 @@ from prov_models.questions import (
     AgreementQuestion,
     EpisodeOptions,
     EpisodeQuestion,
+    ValueOptions,
     ValueQuestion,
-    ValueText,
 )
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
@@ -44,12 +44,12 @@ async def attribution(
 
 @router.get("/v1/episodes/{episode}/lineage", dependencies=needs(Right.READ, costly=True))
 async def value_lineage(
-    gateway: Gateway, episode: EpisodeName, value: Annotated[ValueText, Query()]
+    gateway: Gateway, episode: EpisodeName, asked: Annotated[ValueOptions, Query()]
 ) -> ValueLineage:
     """Where a value came from, and each step that held it, with the passages."""
-    return await gateway.bus.ask(
-        queries.LINEAGE, ValueQuestion(episode=episode, value=gateway.redaction.value(value))
-    )
+    value = gateway.redaction.value(asked.value)
+    question = ValueQuestion(episode=episode, value=value, event=asked.event)
+    return await gateway.bus.ask(queries.LINEAGE, question)
 
 
 @router.get("/v1/agreement", dependencies=needs(Right.READ, costly=True))

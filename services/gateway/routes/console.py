@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from services.gateway.access.rights import Right, needs
 from services.gateway.console import (
-    episode,
+    figures,
     finding,
     lineage,
     overview,
@@ -12,18 +12,24 @@ from services.gateway.console import (
     records,
     rendering,
     session,
-    teams,
     verify,
 )
+from services.gateway.console.run import page as run
 
-router = APIRouter(route_class=rendering.PageRoute, include_in_schema=False)
+router = APIRouter(tags=["console"], include_in_schema=False)
 _READ, _ENTER = needs(Right.READ), needs(Right.ENTER)
 
 router.add_api_route("/", overview.overview, dependencies=_READ)
 router.add_api_route("/episodes", finding.episodes, dependencies=_READ)
-router.add_api_route("/episodes/{episode}", episode.episode, dependencies=_READ)
+router.add_api_route("/episodes/{episode}", run.episode, dependencies=_READ)
+router.add_api_route("/episodes/{episode}/value", run.value, dependencies=_READ)
+router.add_api_route("/inbox", finding.inbox, dependencies=_READ)
 router.add_api_route("/records/{index}", records.record, dependencies=_READ)
-router.add_api_route("/teams", teams.teams, dependencies=_READ)
+router.add_api_route("/teams", figures.teams, dependencies=_READ)
+router.add_api_route("/failures", figures.failures, dependencies=_READ)
+router.add_api_route("/compare", figures.compare, dependencies=_READ)
+router.add_api_route("/report", figures.report, dependencies=_READ)
+router.add_api_route("/lineage.csv", lineage.table, dependencies=_READ)
 router.add_api_route("/lineage", lineage.lineage, dependencies=_READ)
 router.add_api_route("/query", query.query, dependencies=_READ)
 router.add_api_route("/verify", verify.verify, dependencies=_ENTER)

@@ -65,10 +65,11 @@ async def lineage(
     limit: Annotated[int, Query(ge=1, le=10**6, description="Nodes to give at most.")] = 10_000,
     wait: graph_client.Wait = True,
     timeout: graph_client.Timeout = None,
+    brief: Annotated[bool, Query(description="Of the nodes, only decisions and ends.")] = False,
 ) -> Response:
     """Everything that an artifact came from, or reached, with the agents and teams on the way."""
     arguments = {"artifact": artifact, "forward": forward, "depth": depth, "limit": limit}
-    return await graph_client.query(gateway, "lineage", arguments, wait, timeout)
+    return await graph_client.query(gateway, "lineage", arguments | {"brief": brief}, wait, timeout)
 
 
 async def _export(gateway: Context, scope: dict[str, Any], format: str) -> Response:

@@ -21,11 +21,13 @@ from prov_models.questions import AboutEpisode, GateQuestion, Proposal, Readines
 from services.gateway.access import access_log
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.access.scopes import opened
+from services.gateway.console.rendering import is_browsing
+from services.gateway.console.wording import url
 from services.gateway.context import Context, Gateway
 from services.gateway.episode_names import as_recorded
 from services.gateway.wire import PathName, StrictJson, api
 from services.pages import packet_layout
-from services.pages.blocks import CONTENT_POLICY, Page
+from services.pages.blocks import CONTENT_POLICY, Page, Ways
 from services.runtime import queries
 from services.runtime.lanes import enter, enter_by_size
 
@@ -59,11 +61,17 @@ async def packet(
     enter("quick")
     scope = caller.grant.scope if caller.grant else None
     episode = await asyncio.to_thread(opened, gateway, scope, caller.token, episode)
-    return await view_of(gateway, episode, view, format, agent)
+    ways = ways_from(request, "The episode", url("/episodes/{}", episode))
+    return await view_of(gateway, episode, view, format, agent, ways)
 
 
 async def view_of(
-    gateway: Context, episode: str, view: views.View, format: Format, agent: str | None = None
+    gateway: Context,
+    episode: str,
+    view: views.View,
+    format: Format,
+    agent: str | None = None,
+    ways: Ways | None = None,
 ) -> Response:
     await enter_by_size(gateway.log, episode)
     found = await _current(gateway, episode)
@@ -73,7 +81,7 @@ async def view_of(
         shown: Any = views.view(subject, view)
         if view == "auditor":
             shown = make_bundle(gateway.settings.folder, gateway.log, [episode], members=shown)
-        return laid_out(shown, packet_layout.page, format)
+        return laid_out(shown, packet_layout.page, format, ways)
 
     return await asyncio.to_thread(render)
 
@@ -101,11 +109,19 @@ async def agents(gateway: Gateway, asked: Annotated[ReadinessQuestion, Query()])
     return await gateway.bus.ask(queries.READINESS, asked)
 
 
-def laid_out(value: _T, layout: Callable[[_T], Page], format: Format) -> Response:
+def ways_from(request: Request, words: str, back: str) -> Ways | None:
+    """None for a program, which may save the page as a file."""
+    log_out = "/logout" if request.state.caller.grant else None
+    return Ways((words, back), log_out) if is_browsing(request) else None
+
+
+def laid_out(
+    value: _T, layout: Callable[[_T], Page], format: Format, ways: Ways | None = None
+) -> Response:
     if format == "json":
         return StrictJson(value)
     page = layout(value)
-    text = page.html() if format == "html" else page.markdown()
+    text = page.html(ways) if format == "html" else page.markdown()
     headers = {"Content-Security-Policy": CONTENT_POLICY, "X-Content-Type-Options": "nosniff"}
     return Response(text, headers=headers, media_type=f"text/{format}")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Annotated, Any
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from deedlog.answers.reports import Report
@@ -21,8 +21,9 @@ from prov_models.questions import ReportScope
 from prov_models.reports.requirements import CAVEAT, requirements
 from services.gateway import listing
 from services.gateway.access.rights import Right, needs
+from services.gateway.console.wording import url
 from services.gateway.context import Context, Gateway
-from services.gateway.routes.packets import PAGES, Format, laid_out
+from services.gateway.routes.packets import PAGES, Format, laid_out, ways_from
 from services.gateway.wire import api
 from services.pages import report_layout
 from services.runtime import queries
@@ -36,10 +37,16 @@ class ReportRequest(ReportScope):
 
 
 @router.get("/v1/report", dependencies=_EXPORT, responses=PAGES, response_model=Report)
-async def report(gateway: Gateway, wanted: Annotated[ReportRequest, Query()]) -> Response:
+async def report(
+    request: Request, gateway: Gateway, wanted: Annotated[ReportRequest, Query()]
+) -> Response:
     """Figures for a period, set beside requirements. `deedlog report` adds an audit of its own."""
     made = await _report(gateway, ReportScope(**wanted.model_dump(exclude={"format"})))
-    return await asyncio.to_thread(laid_out, made, report_layout.page, wanted.format)
+    scope = {"clock": wanted.clock} | {
+        k: v for k, v in request.query_params.items() if k != "format"
+    }
+    ways = ways_from(request, "The report's form", url("/report", **scope))
+    return await asyncio.to_thread(laid_out, made, report_layout.page, wanted.format, ways)
 
 
 @router.get(

@@ -4,6 +4,7 @@ import asyncio
 from typing import Annotated, Literal, cast
 from uuid import uuid4
 
+from fastapi import HTTPException
 from pydantic import Field
 
 from deedlog.answers.episodes import Reviewed
@@ -11,7 +12,7 @@ from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.events import Name
 from deedlog.format import strictjson
 from deedlog.log import Log, Selection, is_run
-from prov_models.questions import Closed
+from prov_models.questions import Closed, Size
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.context import Gateway
 from services.gateway.episode_names import EpisodeName
@@ -23,7 +24,7 @@ router = api("episodes")
 
 class Review(Closed):
     status: Literal["ok", "error"] | None = None
-    name: Name | None = Field(None, description="Such as approval, override, appeal or incident.")
+    name: Name | None = Field(None, description="Such as approval, override, fault or appeal.")
     parents: Annotated[list[Name], Field(max_length=100)] = Field(
         default_factory=list, description="The events judged; without any, the whole episode."
     )
@@ -31,6 +32,9 @@ class Review(Closed):
     agent: Name | None = Field(None, description="Who reviews. A token's name always stands.")
     kind: Literal["software", "person"] | None = Field(None, description="What the reviewer is.")
     id: Name | None = Field(None, description="Give one to make a repeated request harmless.")
+    seen: Size = Field(
+        None, description="The episode's `head` as you read it. A review since then gives 409."
+    )
 
 
 @router.post("/v1/episodes/{episode}/reviews", dependencies=needs(Right.REVIEW))
@@ -41,7 +45,8 @@ async def review(gateway: Gateway, caller: Caller, episode: EpisodeName, given: 
     if caller.name and given.agent not in (None, caller.name):
         raise Refused(f"a review is recorded under its token's name, {caller.name!r}")
     await asyncio.to_thread(_check_exists, gateway.log, episode, given.parents)
-    event = given.model_dump(exclude={"reason"}) | {
+    await asyncio.to_thread(_check_nothing_came, gateway.log, episode, given)
+    event = given.model_dump(exclude={"reason", "seen"}) | {
         "episode": episode,
         "id": given.id or f"review-{uuid4()}",
         "type": "review",
@@ -62,3 +67,16 @@ def _check_exists(log: Log, episode: str, ids: list[str]) -> None:
     for id in ids:
         if not log.first(Selection(episode=episode, id=id, content=False)):
             raise NotFound(f"the episode {episode!r} has no event {id!r}")
+
+
+def _check_nothing_came(log: Log, episode: str, given: Review) -> None:
+    """A repeat of a review that is recorded is let through, for its receipt."""
+    if given.seen is None or (given.id and log.find(episode, given.id)):
+        return
+    later = log.scan(Selection(given.seen + 1, episode=episode, reverse=True, content=False))
+    if last := next((each for each in later if each.event.type == "review"), None):
+        event = last.event
+        what = ": ".join(filter(None, (event.name or "review", event.status)))
+        raise HTTPException(
+            409, f"since you read the episode, {event.agent} has reviewed it ({what})"
+        )

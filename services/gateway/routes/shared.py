@@ -13,7 +13,7 @@ from services.gateway.access.scopes import all_opened, opened
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.packets import laid_out, view_of
 from services.gateway.wire import PathName
-from services.pages.blocks import Block, LinkList, Page, Text
+from services.pages.blocks import Block, LinkList, Page, Text, Ways
 
 router = APIRouter(include_in_schema=False)
 _OPEN = needs(Right.OPEN)  # a link's own token is charged
@@ -54,7 +54,8 @@ async def _shown(gateway: Context, token: str, episode: str | None) -> Response:
     gateway.authenticator.spend(grant.id)
     if episode is not None:
         name = await asyncio.to_thread(opened, gateway, scope, token, episode)
-        return await view_of(gateway, name, "user", "html")
+        ways = Ways(("All that is on record for you", f"../{token}"))
+        return await view_of(gateway, name, "user", "html", ways=ways)
     found = await asyncio.to_thread(
         lambda: list(islice(all_opened(gateway, scope, token), _LISTED))
     )

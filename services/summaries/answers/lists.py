@@ -1,18 +1,21 @@
 """Pages of episodes, and of what waits for a person."""
 
 import json
+from typing import get_args
+from unicodedata import normalize
 
 from deedlog.answers.episodes import Listed, Summaries
-from deedlog.answers.trends import InboxPage, TeamFigures, Waiting
-from prov_models.questions import Among, InboxQuestion, ListQuestion, Nothing
+from deedlog.answers.trends import InboxPage, KnownNames, Named, TeamFigures, Waiting
+from prov_models.questions import Among, InboxQuestion, ListQuestion, NamesQuestion, Nothing
 from services.summaries.choosing import RowsAt, literal
 from services.summaries.store import parts_of, spelt
 
+_NAMES = 100
 _PAGE_BYTES = 800_000  # within the least `max_payload` that NATS has by default
 
 
 def episodes(rows: RowsAt, asked: ListQuestion) -> Summaries:
-    chosen = rows.choose(asked)
+    chosen = everything = rows.choose(asked)
     order, (onward, way) = "event, first" if asked.clock == "event" else "first", (">", "ASC")
     if asked.reverse:
         onward, way = "<", "DESC"
@@ -35,7 +38,35 @@ def episodes(rows: RowsAt, asked: ListQuestion) -> Summaries:
         page.append(row := json.loads(each))
         if row["state"] == "open" and row["last_recorded_at"] < rows.stale_before:
             row["state"] = "stale"
-    return {"episodes": page, "next": page[-1]["first"] if len(texts) > len(page) else None}
+    found = Summaries(episodes=page, next=page[-1]["first"] if len(texts) > len(page) else None)
+    if asked.total:
+        [(found["total"],)] = everything.select("count(*)")
+    return found
+
+
+def names(rows: RowsAt, asked: NamesQuestion) -> dict[Named, KnownNames]:
+    """What a filter can choose from, and what a typed name may mean."""
+    return {kind: _known(rows, kind, asked.typed.get(kind)) for kind in get_args(Named)}
+
+
+def _known(rows: RowsAt, kind: Named, typed: str | None) -> KnownNames:
+    most = _NAMES if typed is None else -1
+    if kind == "task":
+        query = "SELECT DISTINCT task FROM episodes WHERE task NOTNULL ORDER BY 1 LIMIT ?"
+        known = rows.store.column(query, most)
+    else:
+        low = spelt(["tool"] if kind == "tool" else ["with", kind])
+        query = "SELECT path FROM keys WHERE path > ? AND path < ? ORDER BY 1 LIMIT ?"
+        paths = rows.store.column(query, low, f"{low[:-1]} ", most)
+        known = [name for path in paths if (name := parts_of(path)[-1])]
+    wanted = _plain(typed or "")
+    holding = [name for name in known if wanted in _plain(name)] if wanted else []
+    equal = [it for it in holding if it == typed] or [it for it in holding if _plain(it) == wanted]
+    return KnownNames(some=known[:_NAMES], equal=equal[:_NAMES], holding=holding[:_NAMES])
+
+
+def _plain(name: str) -> str:
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def inbox(rows: RowsAt, asked: InboxQuestion) -> InboxPage:

@@ -46,6 +46,8 @@ export async function verifyBundle(text, keyText) {
 
   checkComplete(records, head);
   const [erased, withheld] = [charter.erased, head.withheld].map(rising);
+  // Each episode's head is followed by that of its conclusions.
+  const subjects = new Map(head.heads.map((it, at) => [it.episode, at % 2 && head.heads[at - 1].episode]));
   const signedMembers = Object.keys(head.members);
   const others = (object, known) => Object.keys(object).filter((name) => !known.includes(name));
   const inRecords = new Set(bundle.records.flatMap((each) => others(each, RECORD_MEMBERS)));
@@ -56,6 +58,7 @@ export async function verifyBundle(text, keyText) {
     records: records.map(({ index, header, event, content, by }) => ({
       index,
       episode: event.episode,
+      about: subjects.get(event.episode),
       id: event.id,
       type: event.type,
       agent: event.agent,

@@ -1,11 +1,12 @@
-// What all pages share: forms, keys, and the overview's live updates.
+// What all pages share: forms, keys, downloads, and the overview's live updates.
 
-import { hasModifier, isNarrow, isTyping, partOf } from "./pages.js";
-
-const POLL_MILLISECONDS = 4000;
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+import { keepLive } from "./live.js";
+import { all, hasModifier, isNarrow, isTyping, json, troubleOf } from "./pages.js";
+import { preparePicture } from "./pictures.js";
+import "./reviews.js";
 
 if (isNarrow()) for (const fold of all("[data-fold]")) fold.open = false;
+all(".picture").forEach(preparePicture);
 
 // An empty filter stays out of the URL.
 for (const form of all("form[action]")) {
@@ -13,6 +14,9 @@ for (const form of all("form[action]")) {
     for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
   });
 }
+
+// After Back, a form shows what its results were asked with, and not what was typed next.
+addEventListener("pageshow", ({ persisted }) => persisted && all("form[action]").forEach((it) => it.reset()));
 
 document.querySelector("[data-open-view]")?.addEventListener("submit", (event) => {
   event.preventDefault();
@@ -30,69 +34,39 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// A picture is one stop for Tab, and the arrow keys move within it.
-for (const picture of all(".picture")) {
-  const boxes = all(".box[href]", picture);
-  const first = picture.querySelector("[aria-current], .subject") ?? boxes[0];
-  let stop = first;
-  for (const box of boxes) box.tabIndex = box === stop ? 0 : -1;
-  picture.addEventListener("focusin", ({ target }) => {
-    if (!boxes.includes(target)) return;
-    stop.tabIndex = -1;
-    (stop = target).tabIndex = 0;
-  });
-  for (const type of ["pointerover", "focusin"]) {
-    picture.addEventListener(type, ({ target }) => {
-      const row = (target.closest(".box") ?? picture.querySelector(".box:focus"))?.closest("tr");
-      const near = row ? all(`[data-rows~="${row.sectionRowIndex}"]`, picture) : [];
-      for (const link of all(".near", picture)) link.classList.toggle("near", near.includes(link));
-      for (const link of near) link.classList.add("near");
-    });
+// A browser would save a refusal under the file's name, or drop it without a word.
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[download]:not([href^='blob:'])");
+  if (!link || hasModifier(event)) return;
+  event.preventDefault();
+  if (link.ariaBusy) return;
+  link.ariaBusy = "true";
+  link.parentElement.querySelector(":scope > output")?.remove();
+  try {
+    const answer = await fetch(link.href);
+    if (!answer.ok) throw new Error(await troubleOf(answer));
+    const href = URL.createObjectURL(await answer.blob());
+    Object.assign(document.createElement("a"), { href, download: link.download }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  } catch (error) {
+    const value = `${link.download} was not downloaded: ${error.message}`;
+    const said = { value, className: "bad", role: "alert" };
+    link.parentElement.append(Object.assign(document.createElement("output"), said));
   }
-  picture.addEventListener("keydown", (event) => {
-    const at = boxes.indexOf(event.target);
-    const isFailure = (box) => box.matches(".fault, .suspect, td:not(.band) > .failed");
-    const moves = {
-      ArrowDown: () => boxes[at + 1],
-      ArrowUp: () => boxes[at - 1],
-      Home: () => boxes[0],
-      End: () => boxes.at(-1),
-      f: () => boxes.slice(at + 1).find(isFailure) ?? boxes.find(isFailure),
-    };
-    const next = !hasModifier(event) && moves[event.key]?.();
-    if (!next) return;
-    event.preventDefault();
-    next.focus();
-    next.dispatchEvent(new Event("reached", { bubbles: true }));
-  });
-  if (first) {
-    const [box, frame] = [first.getBoundingClientRect(), picture.getBoundingClientRect()];
-    picture.scrollTop = box.top - frame.top - frame.height / 3;
-    if (box.right > frame.right) picture.scrollLeft = box.right - frame.right + 24;
-  }
+  link.ariaBusy = null;
+});
+
+const mistake = document.querySelector("#mistake");
+if (mistake) {
+  const editor = document.querySelector(".editor");
+  const lines = editor.value.split("\n").slice(0, mistake.dataset.line);
+  const end = lines.join("\n").length;
+  editor.focus({ preventScroll: true });
+  editor.setSelectionRange(end - lines.at(-1).length, end);
 }
 
-async function refresh() {
-  const live = document.querySelector("#live");
-  const answer = await fetch("/v1/status");
-  if (!answer.ok) throw new Error(`the gateway answered ${answer.status}`);
-  const [now, shown] = [await answer.json(), JSON.parse(live.dataset.status)];
+if (document.querySelector("#live")) {
   const state = ({ size, followers, down }) => [size, down, Object.entries(followers).sort()].join();
-  // Not from under someone who is selecting text, or finding their way by keyboard.
-  const inUse = live.querySelector(":focus-visible") || !getSelection().isCollapsed;
-  if (state(now) === state(shown) || inUse) return;
-  const fresh = await partOf("/", "#live");
-  for (const { id } of all("details[open]", live)) fresh.querySelector(`#${id}`)?.toggleAttribute("open");
-  live.replaceWith(fresh);
+  const shown = () => JSON.parse(document.querySelector("#live").dataset.status);
+  keepLive(async () => state(await json("/v1/status")) !== state(shown()));
 }
-
-async function keepLive() {
-  for (let words = "● Live"; ; ) {
-    document.querySelector("#liveness").textContent = words;
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    if (document.hidden) continue;
-    words = await refresh().then(() => "● Live", (error) => `Not live: ${error.message}`);
-  }
-}
-
-if (document.querySelector("#live")) keepLive();

@@ -1,6 +1,7 @@
 // The Verify page. A verdict is only ever shown for the file and key that are in the form.
 
 import { verifyBundle } from "./bundle.js";
+import { isReservedEpisode } from "./charter.js";
 import { Refusal } from "./json.js";
 
 const MAX_ROWS = 5000;
@@ -38,8 +39,11 @@ async function textOf(chosen) {
 
 function report({ episode, origin, size, records, cosigners, continues, members, unchecked }) {
   const count = (content) => records.filter((each) => each.content === content).length;
+  const nameOf = ({ episode, about }) => (about ? `about ${about}` : episode);
+  const runs = new Set(records.map((each) => each.episode).filter((it) => !isReservedEpisode(it)));
+  const causes = runs.size > 1 ? ` and of ${runs.size - 1} more` : "";
   const lines = [
-    `These records of the episode “${episode}” are in the log ${origin}, of size ${size}, ` +
+    `These records of the episode “${episode}”${causes} are in the log ${origin}, of size ${size}, ` +
       "unchanged and with no gap. That none came after them is the ledger’s signed word.",
     members.includes("packet") &&
       "Not checked here: whether the packet and its gate agree with these records. " +
@@ -53,12 +57,15 @@ function report({ episode, origin, size, records, cosigners, continues, members,
     unchecked.length && `Not checked, since nobody signed them: ${unchecked.join(", ")}.`,
     records.length > MAX_ROWS && `All ${records.length} were checked; the first ${MAX_ROWS} follow.`,
   ];
-  say("ok", members.includes("packet") ? "✓ Records verified" : "✓ Verified", ...lines.filter(Boolean));
+  // Plain green is only for a file in which nothing went unchecked.
+  const isWhole = !(members.includes("packet") || cosigners.length || unchecked.length);
+  const heading = isWhole ? "✓ Verified" : "Records verified, but not the whole file";
+  say(isWhole ? "ok" : "partly", heading, ...lines.filter(Boolean));
   const rows = records.slice(0, MAX_ROWS).map((each) => {
     const row = document.createElement("tr");
     const time = each.recordedAt.slice(0, 19).replace("T", " ");
     const signed = SIGNED[each.signed](each.signer);
-    const cells = [`#${each.index}`, each.id, each.type, each.agent, signed, each.content, time];
+    const cells = [`#${each.index}`, nameOf(each), each.id, each.type, each.agent, signed, each.content, time];
     row.append(...cells.map((text) => element("td", text)));
     return row;
   });

@@ -14,6 +14,8 @@ from tests.prov_models.attribution.test_seen_and_began import refund
 from tests.services.gateway.console import runs
 from tests.support.harness import data_folder
 
+PICTURE = "?view=picture"
+
 
 def visit(page, ledger, episode, query=""):
     assert page.goto(f"{ledger.url}/episodes/{quote(episode, safe='')}{query}").status == 200
@@ -34,7 +36,7 @@ def test_a_failure_names_the_fault_and_draws_its_path(demo, page):
     name = episode["episode"]
     found = demo.client.attribution(name)
     fault = found["fault"]
-    visit(page, demo, name)
+    visit(page, demo, name, PICTURE)
 
     expect(page.locator("#fault")).to_contain_text(f"Suspected: {fault['agent']}")
     expect(page.locator("#answer")).to_contain_text(fault["reason"])
@@ -65,15 +67,15 @@ def test_a_step_opens_by_mouse_by_keyboard_and_by_url(demo, page):
     name = demo.episodes[0]
     events = demo.client.episode(name)["events"]
     first, second = next(pair for pair in pairwise(events) if pair[0]["type"] == "tool")
-    visit(page, demo, name)
+    visit(page, demo, name, PICTURE)
     box(page, first["index"]).click()
     expect(page.locator("#record h2")).to_have_text(first["name"])
-    assert json.loads(page.locator(".content pre").last.inner_text()) == first["data"]["output"]
+    assert json.loads(page.locator(".content .text").last.inner_text()) == first["data"]["output"]
     expect(page.locator("#signature")).to_contain_text("Unsigned")
 
     page.keyboard.press("ArrowDown")
     expect(page.locator("#record")).to_have_attribute("data-index", str(second["index"]))
-    assert page.url.endswith(f"?step={second['id']}")
+    assert page.url.endswith(f"&step={second['id']}")
     page.keyboard.press("Tab")
     assert page.evaluate("!document.activeElement.matches('.box')")
     page.reload()
@@ -146,7 +148,7 @@ def test_a_real_run_shows_its_guesses_as_guesses(demo, page):
     [name] = demo.json("import", data_folder("who-and-when") / "generated-101.json")["episodes"]
     demo.client.settle()
     fault = demo.client.attribution(name)["fault"]
-    visit(page, demo, name)
+    visit(page, demo, name, PICTURE)
     expect(page.locator("#fault")).to_contain_text(f"Suspected: {fault['agent']}")
     expect(page.locator("#answer .basis.recorded")).to_have_count(0)
     expect(box(page, fault["index"])).to_have_css("border-top-style", "dashed")
@@ -154,13 +156,13 @@ def test_a_real_run_shows_its_guesses_as_guesses(demo, page):
     expect(page.locator(".links .path").first).to_have_css("stroke-dasharray", "3px, 3px")
     last = [e for e in demo.client.episode(name)["events"] if e["type"] == "message"][-1]
     box(page, last["index"]).click()
-    expect(page.locator(".content pre").first).to_have_text(last["data"]["text"])
+    expect(page.locator(".content .text").first).to_have_text(last["data"]["text"])
 
 
 def test_a_failure_that_its_publisher_guessed_is_not_shown_as_recorded(demo, page):
     start, *rest = runs.short_run("guessed", "error")
     demo.publish([start, *(each | {"status": "error", "inferred": ["status"]} for each in rest)])
-    visit(page, demo, "guessed")
+    visit(page, demo, "guessed", PICTURE)
     expect(page.locator("#fault")).to_contain_text("Suspected: worker")
     expect(page.locator(".box.suspect")).to_have_count(1)
     expect(page.locator("#outcome")).to_contain_text("inferred")
@@ -168,13 +170,13 @@ def test_a_failure_that_its_publisher_guessed_is_not_shown_as_recorded(demo, pag
 
 
 def test_markup_stays_text_and_values_stay_exact(demo, page):
-    visit(page, demo, runs.HOSTILE)
+    visit(page, demo, runs.HOSTILE, PICTURE)
     expect(page.locator("h1")).to_have_text(runs.HOSTILE)
     expect(page.locator("#fault > bdi")).to_have_text(runs.HTML)
     page.locator(".box").first.click()
     expect(page.locator("#record h2")).to_have_text("episode.started")
     page.locator(".box.fault").click()
-    expect(page.locator(".content pre")).to_have_text(
+    expect(page.locator(".content .text")).to_have_text(
         [runs.HTML, r"nul\u0000 lone\ud800 \u202eturned", str(runs.LARGE)]
     )
     page.reload()
@@ -187,7 +189,7 @@ def test_markup_stays_text_and_values_stay_exact(demo, page):
 
 def test_erased_content_shows_as_erased(demo, page):
     demo.publish(runs.short_run("forgotten", "error", output="Ada lives at 12 Elm Row"))
-    visit(page, demo, "forgotten", "?step=work")
+    visit(page, demo, "forgotten", f"{PICTURE}&step=work")
     expect(page.locator("#record")).to_contain_text("Elm Row")
     demo.client.post("/v1/erasures", {"episode": "forgotten", "reason": "asked"})
     page.reload()
@@ -199,7 +201,7 @@ def test_erased_content_shows_as_erased(demo, page):
 def test_an_episode_of_2000_steps_stays_usable(demo, page):
     receipts = demo.publish(runs.long_run("long", 2000))
     demo.client.settle()
-    visit(page, demo, "long")
+    visit(page, demo, "long", PICTURE)
     assert page.locator(".box").count() == 2002
     page.locator(".picture").scroll_into_view_if_needed()
     expect(page.locator(".box.fault")).to_be_in_viewport()
@@ -218,7 +220,9 @@ def test_an_episode_of_2000_steps_stays_usable(demo, page):
 def test_a_longer_episode_is_drawn_in_parts(locked):
     locked.publish(runs.long_run("longer", 2600))
     for query, rows in (({}, 2500), ({"part": 2}, 102), ({"step": "e2599"}, 102)):
-        text = locked.client.request("GET", "/episodes/longer", params=query).text
+        text = locked.client.request(
+            "GET", "/episodes/longer", params=query | {"view": "picture"}
+        ).text
         assert text.count('class="box ') == rows
 
 

@@ -88,8 +88,7 @@ def test_pages_render_and_say_what_is_unavailable(locked, page):
         for what in missing:
             expect(page.locator("main")).to_contain_text(f"{what} is unavailable")
     page.goto(f"{locked.url}/episodes/secret")
-    page.locator(".box", has_text="look_up").click()
-    expect(page.locator("#record")).to_contain_text("the marker")
+    expect(page.locator("#steps")).to_contain_text("the marker")
 
 
 def test_an_empty_ledger_shows_a_command_that_fills_it(tmp_path, page):

@@ -15,6 +15,7 @@ EVERY_PAGE = (
     *("/", "/episodes", "/episodes/delivery-003", f"/episodes/{quote(runs.HOSTILE, safe='')}"),
     *("/teams?level=agent", "/lineage", f"/lineage?artifact={quote(runs.HTML)}"),
     *("/query?name=responsible", "/verify", "/records/0"),
+    *("/inbox", "/failures", "/compare", "/report", "/episodes/delivery-003?view=timeline"),
 )
 
 
@@ -22,31 +23,36 @@ def listed(page):
     return page.locator("#episodes tbody th > a")
 
 
-def test_the_overview_puts_uncertain_explanations_first_and_stays_live(demo, page):
+def test_the_overview_leads_with_what_waits_and_says_when_it_is_not_live(demo, page):
     size = demo.client.settle()["size"]
     page.goto(demo.url)
     expect(page.locator("#size")).to_have_text(f"{size:,}")
     expect(page.locator("#checkpoint")).to_contain_text(demo.client.checkpoint().split("\n")[2])
     expect(page.locator("#followers .badge")).to_have_text(["✓ up to date"] * 3)
     assert page.locator(".chart rect.certified").count() and page.locator(".chart .error").count()
-    kinds = page.locator(".explanation").evaluate_all("all => all.map(it => it.dataset.template)")
-    assert kinds[0] == "uncertain"
-    assert kinds == sorted(kinds, key=lambda kind: kind != "uncertain")
+    expect(page.locator("main .card").first).to_contain_text("Needs attention")
+    made = page.locator(".explanation time").evaluate_all("all => all.map(it => it.dateTime)")
+    assert len(made) > 1 and made == sorted(made, reverse=True)
 
+    page.locator("h1").select_text()
     demo.client.publish([runs.step("live", "bad", "tol"), runs.step("live", "good")])
+    expect(page.locator("#liveness")).to_contain_text("Paused")
+    page.evaluate("getSelection().empty()")
     expect(page.locator("#rejections")).to_contain_text("unknown type 'tol'")
     expect(page.locator("#size")).not_to_have_text(f"{size:,}")
 
 
 def test_episodes_are_found_filtered_and_paged_by_url(demo, page):
     def names(**filters):
-        return [each["episode"] for each in demo.client.episodes(reverse=True, **filters)]
+        return [
+            each["episode"] for each in demo.client.episodes(reverse=True, clock="event", **filters)
+        ]
 
     page.goto(f"{demo.url}/episodes")
     page.get_by_label("Outcome").select_option("error")
-    page.get_by_label("Team").fill("fleet")
+    page.get_by_label("Team").fill(" FLEET ")
     page.keyboard.press("Enter")
-    expect(page).to_have_url(f"{demo.url}/episodes?outcome=error&team=fleet")
+    expect(page).to_have_url(f"{demo.url}/episodes?outcome=error&team=+FLEET+")
     expect(listed(page)).to_have_text(failed := names(outcome="error", team="fleet"))
 
     page.keyboard.press("/")
@@ -62,6 +68,8 @@ def test_episodes_are_found_filtered_and_paged_by_url(demo, page):
     expect(listed(page)).to_have_text(demo.episodes[::-1][:5])
     page.get_by_role("link", name="Next page").click()
     expect(listed(page)).to_have_text(demo.episodes[::-1][5:])
+    page.get_by_role("link", name="Previous page").click()
+    expect(listed(page)).to_have_text(demo.episodes[::-1][:5])
     page.goto(f"{demo.url}/episodes?certified=true&agent=fleet-loader&since=2000-01-01")
     expect(listed(page)).to_have_text(names(certified=True, agent="fleet-loader"))
     page.goto(f"{demo.url}/episodes?until=2000-01-01")
@@ -95,7 +103,7 @@ def test_lineage_is_a_picture_that_leads_both_ways(demo, page):
         expect(page.locator(".links path")).to_have_count(len(traced["links"]))
         expect(page.locator(".box").nth(0 if forward else -1)).to_contain_text(artifact)
     page.locator(".box", has_text="load_van").first.click()
-    expect(page.locator("#record h2")).to_have_text("load_van")
+    expect(page.locator(".turn[aria-current] code").first).to_have_text("load_van")
 
 
 def test_sparql_runs_named_and_edited_queries(demo, page):
@@ -137,7 +145,7 @@ def test_every_page_fits_a_phone_in_the_dark_and_runs_no_markup(demo, page):
         )
         assert (outside, page.locator("main :is(img, script)").count()) == (0, 0), path
         expect(page.locator("body")).to_have_css("background-color", "rgb(14, 16, 22)")
-    page.goto(f"{demo.url}/episodes/delivery-003")
+    page.goto(f"{demo.url}/episodes/delivery-003?view=picture")
     page.locator(".box", has_text="fetch_orders").last.click()
     expect(page.locator("#record h2", has_text="fetch_orders")).to_be_in_viewport()
 
@@ -153,6 +161,12 @@ def test_every_page_fits_a_phone_in_the_dark_and_runs_no_markup(demo, page):
         ("/episodes/%FF", 400, "UTF-8"),
         ("/episodes?since=yesterday", 400, "yesterday"),
         ("/episodes?outcome=fine", 400, "outcome"),
+        ("/episodes?since=2026-02-01&until=2026-01-01", 400, "the dates are reversed"),
+        ("/episodes?team=flee", 200, "No team is named"),
+        ("/episodes?counted=team/x", 400, "MEASURE"),
+        ("/episodes/delivery-001/value?value=918273", 200, "holds that value"),
+        ("/report?since=2026-02-01&until=2026-02-01", 200, "the dates are equal"),
+        ("/query?name=responsible&query=ASK+{}&artifact=a", 200, "no variable ?artifact"),
         ("/records/999999999", 404, "no record"),
         ("/teams?level=planet", 400, "level"),
         ("/teams?since=soon", 200, "soon"),

@@ -1,6 +1,9 @@
 """The browser's verifier, on the same cases as the Python one."""
 
 import json
+import os
+import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -11,7 +14,9 @@ from deedlog.format.charter import Charter
 from ledger.writing.writer import Writer
 from tests.support import scenario
 from tests.support.bundle_cases import bundle_cases
+from tests.support.firefox import Firefox
 from tests.support.forgery import forgeries
+from tests.support.harness import eventually
 
 # The reason for each refusal, or null. Any other error is a crash, and fails the test.
 _VERIFY_EACH = """async (cases) => {
@@ -112,6 +117,7 @@ def test_a_bundle_is_checked_with_nothing_sent(demo, verifier):
     for encoding in ("utf-16", "utf-8-sig"):
         choose(page, bundle.replace("{", '{"note":"<b>x</b>",', 1).encode(encoding))
         expect(result).to_contain_text("Not checked, since nobody signed them: note.")
+        expect(result).to_have_class(re.compile("partly"))
 
     page.get_by_label("verifier key").fill("not a key")
     expect(result).to_be_hidden()
@@ -122,5 +128,22 @@ def test_a_bundle_is_checked_with_nothing_sent(demo, verifier):
 def test_of_an_auditors_packet_only_the_records_are_said_to_be_verified(demo, verifier):
     verifier.get_by_label("verifier key").fill(demo.client.key())
     choose(verifier, strictjson.dumps(demo.client.packet(demo.episodes[2], view="auditor")))
-    expect(verifier.locator("#result h2")).to_have_text("✓ Records verified")
+    expect(verifier.locator("#result h2")).to_have_text("Records verified, but not the whole file")
     expect(verifier.locator("#result")).to_contain_text("Not checked here: whether the packet")
+
+
+def test_firefox_agrees_on_every_case_and_shows_its_verdict(demo, tmp_path):
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        assert not os.environ.get("CI"), "Firefox is not on PATH"
+        pytest.skip("Firefox is not on PATH")
+    cases = list(bundle_cases(tmp_path))
+    saved = tmp_path / "bundle.json"
+    saved.write_text(demo.client.request("GET", f"/v1/episodes/{demo.episodes[0]}/bundle").text)
+    with Firefox(program, tmp_path / "profile") as firefox:
+        firefox.ask("Navigate", url=f"{demo.url}/verify")
+        reasons = firefox.run(_VERIFY_EACH, json.dumps([(it.bundle, it.key) for it in cases]))
+        assert [why is None for why in reasons] == [case.verifies for case in cases]
+        firefox.type("#key", demo.client.key())
+        firefox.type("#bundle", str(saved))
+        heading = '() => document.querySelector("#result.ok h2")?.textContent'
+        assert eventually(lambda: firefox.run(heading)) == "✓ Verified"
