@@ -120,7 +120,7 @@ def print_fault(answer: Answer) -> None:
 
 def print_lineage(answer: Answer, episode: str) -> None:
     here = {"episode": episode}
-    for each in answer["hops"]:
+    for each in (*answer["hops"], *answer["became"]):
         how = each["how"]
         if how in ("computed", "altered"):
             how += f" from {each['from']} ({each['note']})"
