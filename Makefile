@@ -40,7 +40,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install .venv/installed-dev $(BENCH)/installed
+bench: install .venv/installed-dev $(BENCH)/installed $(RELEASE_1)/installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:

@@ -16,6 +16,10 @@ from benchmarks.measuring import HEADING, Sizes
 from services.launcher.supervisor import end_with_parent
 
 PARTS = {
+    "system": "system:native",
+    "traces": "system:small_traces",
+    "chat": "system:long_chat",
+    "system-growth": "system:growing",
     "append": "appending:batched",
     "single": "appending:single",
     "signed": "appending:signed",
@@ -26,8 +30,7 @@ PARTS = {
     "precedents": "lookups:precedents",
     "recording": "recording:rows",
     "growth": "growth:rows",
-    "system": "system:rows",
-    "imports": "system:imports",
+    "imports": "imports:rows",
     "attribution": "attribution_scale:rows",
     "summaries": "summaries:rows",
     "readers": "readers:rows",

@@ -68,7 +68,7 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     quads = projection.store.dump(format=ox.RdfFormat.N_QUADS)
     bare = ox.Store(scratch / "bare")
     theirs = log.size() / seconds(bare.bulk_load, quads, ox.RdfFormat.N_QUADS)
-    what = f"Projection to PROV, {len(bare) / log.size():.0f} quads an event"
+    what = f"Projection to PROV, {len(bare) / log.size():.0f} triples an event"
     yield Row(what, ours, "events/s", ("`bulk_load`", theirs), ("≥", 0.5))
 
     graph = rdflib.Graph()

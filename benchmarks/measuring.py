@@ -26,7 +26,9 @@ class Sizes:
     vectors: int = _size(100_000, 300, "that precedents are sought among")
     calls: int = _size(2000, 20, "in a round of recording")
     records: int = _size(1_000_000, 2000, "in the grown ledger; the small one has a tenth")
-    backlog: int = _size(10_000, 100, "events in each phase of the whole system")
+    backlog: int = _size(10_000, 100, "events that the whole system is timed on")
+    runs: int = _size(300, 5, "small traces that the whole system is timed on")
+    turns: int = _size(200, 20, "of the long chat; the short one has a tenth")
     steps: int = _size(10_000, 100, "in the long episode; the short one has a tenth")
     erasable: int = _size(50_000, 1000, "records in the ledger that is erased from")
     cases: int = _size(300, 3, "that the fuzzer tries at each way in")
@@ -55,7 +57,7 @@ class Row:
         if self.goal:
             sign, bound = self.goal
             met = judged <= bound if sign == "≤" else judged >= bound
-            goal = f"{'≤' if sign == '≤' else '≥'} {bound:g}, {'met' if met else '**missed**'}"
+            goal = f"{'≤' if sign == '≤' else '≥'} {bound:.3g}, {'met' if met else '**missed**'}"
         figure = f"{_number(self.value)} {self.unit}".strip()
         return f"| {self.what} | {figure} | {baseline} | {ratio} | {goal} |"
 

@@ -20,7 +20,7 @@ from ledger.sqlite.reader import Reader
 from services.launcher.private_nats import accepts
 from services.runtime.sockets import free_port
 
-_BATCH = 512  # as the stock exporter sends
+BATCH = 512  # as the stock exporter sends
 _EXPORTERS = 2
 _PHOENIX = {
     "PHOENIX_HOST": "127.0.0.1",
@@ -34,40 +34,51 @@ _PHOENIX = {
 
 
 def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
-    folder = Folder(scratch / "ledger")
+    def bodies(count: int) -> list[bytes]:
+        stop = EPISODE_EVENTS + count
+        return [
+            _request(range(at, min(at + BATCH, stop))) for at in range(EPISODE_EVENTS, stop, BATCH)
+        ]
+
+    folder, first = Folder(scratch / "ledger"), _request(range(EPISODE_EVENTS))
     with rig.running(folder, "ledger", "gateway") as deployment:
-        log = Reader(folder.database)
-        before = log.size()
-        ours = _rate(deployment.url, sizes.spans, lambda: log.size() - before)
+        stored = Reader(folder.database).size
+        ours = _rate(deployment.url, first, bodies(sizes.spans), sizes.spans, stored)
+    theirs = phoenix_rate(scratch, first, bodies(sizes.spans // 10), sizes.spans // 10)
+    yield Row("OTLP spans, stored", ours, "spans/s", ("Arize Phoenix", theirs), ("≥", 20))
+
+
+def phoenix_rate(scratch: Path, first: bytes, bodies: list[bytes], count: int) -> float:
     port = free_port()
     env = _PHOENIX | {"PHOENIX_PORT": str(port), "PHOENIX_WORKING_DIR": str(scratch)}
     with rig.peer("traces", env=env | {"HOME": str(scratch)}, output=DEVNULL) as process:
         _wait(lambda: process.poll() is not None or accepts(port))
         with closing(sqlite3.connect(scratch / "phoenix.db", timeout=rig.PATIENCE)) as db:
-            theirs = _rate(
-                f"http://127.0.0.1:{port}",
-                sizes.spans // 10,
-                lambda: db.execute("SELECT count(*) FROM spans").fetchone()[0],
-            )
-    yield Row("OTLP spans, stored", ours, "spans/s", ("Arize Phoenix", theirs), ("≥", 20))
+
+            def stored() -> int:
+                return int(db.execute("SELECT count(*) FROM spans").fetchone()[0])
+
+            return _rate(f"http://127.0.0.1:{port}", first, bodies, count, stored)
 
 
-def _rate(url: str, count: int, stored: Callable[[], int]) -> float:
-    """The first trace is not timed, since a receiver may load code or make tables for it."""
-    first, stop = EPISODE_EVENTS, EPISODE_EVENTS + count
-    bodies = [_request(range(at, min(at + _BATCH, stop))) for at in range(first, stop, _BATCH)]
+def _rate(
+    url: str, first: bytes, bodies: list[bytes], count: int, stored: Callable[[], int]
+) -> float:
+    """The `first` request is not timed, since a receiver may load code or make tables for it."""
     headers = {"Content-Type": "application/x-protobuf"}
+    [scope] = ExportTraceServiceRequest.FromString(first).resource_spans[0].scope_spans
+    untimed = stored() + len(scope.spans)
     with httpx.Client(headers=headers, timeout=rig.PATIENCE, trust_env=False) as client:
 
         def post(body: bytes) -> None:
             client.post(f"{url}/v1/traces", content=body).raise_for_status()
 
-        post(_request(range(first)))
-        _wait(lambda: stored() >= first)
+        post(first)
+        _wait(lambda: stored() >= untimed)
         began = time.perf_counter()
         with ThreadPoolExecutor(_EXPORTERS) as pool:
             list(pool.map(post, bodies))
-        _wait(lambda: stored() >= stop)
+        _wait(lambda: stored() >= untimed + count)
         return count / (time.perf_counter() - began)
 
 

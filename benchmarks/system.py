@@ -1,94 +1,176 @@
-"""Every service at once, and what the command line and the SDK load."""
+"""Every service at once, beside release 1: native events, small traces and a long chat."""
 
-import re
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from statistics import median
+from typing import Literal, NamedTuple
 
-from benchmarks import rig
-from benchmarks.measuring import Row, Sizes, descendants, disk_bytes, median_ms, peak_mb
-from benchmarks.workload import events, messages
-from services.demo.stage import Stage, fresh_ledger
+from benchmarks import rig, spans, traffic
+from benchmarks.measuring import Row, Sizes, descendants, disk_bytes, peak_mb, seconds
+from benchmarks.releases import RELEASE_1, Deployed, deployed
+from benchmarks.workload import EPISODE_EVENTS, episode_name, events, messages
+from deedlog.errors import NotFound
+from ledger.folder import Folder
 
 _STRIDE = 500
 _LAG = 2000  # how many records the slowest follower may be behind, and still be keeping up
-_PATIENCE = 1200
-_HEAVY = frozenset(
-    {"cryptography", "fastapi", "fastembed", "faststream", "hnswlib", "httpx", "nats", "numpy"}
-    | {"onnxruntime", "prov", "pyoxigraph", "rdflib", "uvicorn"}
-)
+_TIMED_TURNS = 5
 
 
-def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
+class Figure(NamedTuple):
+    what: str
+    value: float
+    unit: str
+    goal: tuple[Literal["≥", "≤"], float] | None = None
+
+
+def _beside_release_1(
+    measure: Callable[[Path, Path], Iterator[Figure]], scratch: Path
+) -> list[Row]:
+    old = {each.what: each.value for each in measure(scratch / "old", RELEASE_1)}
+    return [
+        Row(what, value, unit, ("release 1", old[what]) if what in old else None, goal)
+        for what, value, unit, goal in measure(scratch / "new", rig.ROOT)
+    ]
+
+
+def _shares(cpu: Counter[str], count: int) -> Iterator[Figure]:
+    return (
+        Figure(f"– {name}", 1000 * spent / count, "CPU-ms") for name, spent in cpu.most_common()
+    )
+
+
+def _disk(folder: Path) -> int:
+    return Folder(folder).database.stat().st_size + disk_bytes(folder / "projections")
+
+
+def _sustain(up: Deployed, start: int, stop: int, brief: str = "notes") -> float:
+    began = time.perf_counter()
+    for at in range(start, stop, _STRIDE):
+        rig.feed(up.nats, messages(events(at, min(at + _STRIDE, stop), brief), 100))
+        up.come_within(_LAG)
+    if (steps := up.settle()) < stop // EPISODE_EVENTS * (EPISODE_EVENTS - 2):
+        raise RuntimeError(f"the graph has only {steps} steps of {stop} events")
+    return (stop - start) / (time.perf_counter() - began)
+
+
+def native(sizes: Sizes, scratch: Path) -> list[Row]:
     count = sizes.backlog
-    with fresh_ledger(scratch / "data") as stage:
-        url, folder = stage.deployment.settings.nats, stage.deployment.settings.folder
-        _settle(stage)
-        yield Row("The whole system's memory, idle", sum(map(peak_mb, descendants())), "MB")
 
-        began = time.perf_counter()
-        for at in range(0, count, _STRIDE):
-            rig.feed(url, messages(events(at, min(at + _STRIDE, count)), 100))
-            _come_within(stage, _LAG)
-        _settle(stage)
-        sustained = count / (time.perf_counter() - began)
-        yield Row("Sustained, with every follower keeping up", sustained, "events/s")
+    def measure(folder: Path, source: Path) -> Iterator[Figure]:
+        starts = []
+        for turn in range(sizes.rounds):
+            with deployed(folder.with_name(f"{folder.name}-{turn}"), source) as up:
+                starts.append(up.start_seconds)
+        yield Figure("From `deedlog up` to ready", median(starts), "s", ("≤", 1))
+        with deployed(folder, source) as up:
+            yield Figure("Memory, idle", sum(map(peak_mb, descendants())), "MB", ("≤", 1))
+            before = up.cpu()
+            yield Figure("Native events, sustained", _sustain(up, 0, count), "events/s")
+            cpu = up.cpu() - before
+            yield Figure("Memory, peaks summed", sum(map(peak_mb, descendants())), "MB")
+        with deployed(folder.with_name(f"{folder.name}-context"), source) as up:
+            before = up.cpu()
+            _sustain(up, 0, count // 2, "context")
+            embedding = 1000 * (up.cpu() - before).total() / (count // 2)
+        yield Figure(
+            "CPU for each event, with 160 tokens to embed for each run", embedding, "CPU-ms"
+        )
+        yield Figure("Disk for each event", _disk(folder) / count, "bytes", ("≤", 0.4))
+        yield Figure("CPU for each event", 1000 * cpu.total() / count, "CPU-ms", ("≤", 0.5))
+        yield from _shares(cpu, count)
 
-        burst = rig.feed(url, list(messages(events(count, 2 * count), 100)))
-        yield Row(f"A burst of {count:,}, with the followers at work", burst, "events/s")
-        began = time.perf_counter()
-        for name in _arrivals(stage):
-            yield Row(f"Its backlog clears in the {name}", time.perf_counter() - began, "s")
-        _settle(stage)
-        yield Row("Its backlog clears, conclusions and all", time.perf_counter() - began, "s")
-        yield Row("The whole system's memory, peaks summed", sum(map(peak_mb, descendants())), "MB")
-    ledger, projections = folder.database.stat().st_size, disk_bytes(folder.root / "projections")
-    yield Row("Disk an event: the ledger, with conclusions", ledger / (2 * count), "bytes")
-    yield Row("Disk an event: the projections", projections / (2 * count), "bytes")
-
-
-def _statuses(stage: Stage) -> Iterator[tuple[int, dict[str, int]]]:
-    deadline = time.monotonic() + _PATIENCE
-    while time.monotonic() < deadline:
-        status = stage.client.status()
-        yield status["size"], status["followers"]
-        time.sleep(0.1)
-    raise TimeoutError(f"the followers are still behind: {status}")
+    return _beside_release_1(measure, scratch)
 
 
-def _come_within(stage: Stage, lag: int) -> None:
-    next(size for size, at in _statuses(stage) if size - min(at.values()) <= lag)
+def _export(up: Deployed, body: bytes) -> None:
+    headers = {"Content-Type": "application/x-protobuf"}
+    up.client.request("POST", "/v1/traces", content=body, headers=headers)
 
 
-def _arrivals(stage: Stage) -> Iterator[str]:
-    """Each follower's name, as it reaches the size that the log has now."""
-    goal, arrived = stage.client.status()["size"], set[str]()
-    for _, positions in _statuses(stage):
-        there = {name for name, at in positions.items() if at >= goal}
-        yield from sorted(there - arrived)
-        if (arrived := arrived | there) == positions.keys():
-            return
+def small_traces(sizes: Sizes, scratch: Path) -> list[Row]:
+    count = sizes.runs * traffic.RUN_SPANS
+    first = traffic.small_run(sizes.runs)  # not timed: it has code loaded and tables made
+    sent = [span for number in range(sizes.runs) for span in traffic.small_run(number)]
+    bodies = [traffic.request(sent[at : at + spans.BATCH]) for at in range(0, count, spans.BATCH)]
+
+    def until_blamed(up: Deployed, number: int) -> None:
+        _export(up, traffic.request(traffic.small_run(number)))
+        while True:
+            with suppress(NotFound):
+                if up.client.attribution(f"trace-{episode_name(number)}")["fault"]:
+                    return
+            time.sleep(0.05)
+
+    def measure(folder: Path, source: Path) -> Iterator[Figure]:
+        with deployed(folder, source) as up:
+            _export(up, traffic.request(first))
+            up.settle()
+            before, began = up.cpu(), time.perf_counter()
+            for body in bodies:
+                _export(up, body)
+            up.settle()
+            yield Figure(
+                "Small traces, the whole way", count / (time.perf_counter() - began), "spans/s"
+            )
+            cpu = up.cpu() - before
+            failing = range(5 * sizes.runs, 5 * (sizes.runs + sizes.rounds), 5)
+            waits = [seconds(until_blamed, up, number) for number in failing]
+        yield Figure("From a run's last span to its fault", median(waits), "s")
+        yield Figure("Disk for each span", _disk(folder) / count, "bytes")
+        yield Figure("CPU for each span", 1000 * cpu.total() / count, "CPU-ms", ("≤", 1 / 3))
+        yield from _shares(cpu, count)
+
+    rows = _beside_release_1(measure, scratch)
+    stored = (
+        "Arize Phoenix stores",
+        spans.phoenix_rate(scratch, traffic.request(first), bodies, count),
+    )
+    return [Row(rows[0].what, rows[0].value, "spans/s", stored, ("≥", 3)), *rows]
 
 
-def _settle(stage: Stage) -> None:
-    _come_within(stage, 0)
-    if trouble := stage.memory_trouble():
-        raise RuntimeError(f"the evaluator has no memory, so it would do too little: {trouble}")
+def long_chat(sizes: Sizes, scratch: Path) -> list[Row]:
+    turns = list(traffic.chat(sizes.turns))
+    short, long = sizes.turns // 10, sizes.turns
+
+    def one_turn(up: Deployed, at: int) -> Counter[str]:
+        before = up.cpu()
+        _export(up, traffic.request([turns[at]]))
+        up.client.post("/v1/traces/episodes", {"traces": [turns[at].trace_id.hex()]})
+        bridge = (up.cpu() - before)["bridge"]  # before it idles
+        up.come_within(0)
+        return Counter(bridge=bridge, all=(up.cpu() - before).total())
+
+    def measure(folder: Path, source: Path) -> Iterator[Figure]:
+        with deployed(folder, source) as up:
+            costs, sent = {}, 0
+            for stop in (short, long):
+                start = max(sent, stop - _TIMED_TURNS)
+                for at in range(sent, start, 20):
+                    _export(up, traffic.request(turns[at : min(at + 20, start)]))
+                up.come_within(0)
+                costs[stop], sent = [one_turn(up, at) for at in range(start, stop)], stop
+        for who, words in (("bridge", "the bridge"), ("all", "every service")):
+            for stop, each in costs.items():
+                cost = 1000 * median(it[who] for it in each)
+                yield Figure(f"Turn {stop} of a chat, in {words}", cost, "CPU-ms")
+        yield Figure(f"Disk for its {long} turns", _disk(folder) / 1e6, "MB", ("≤", 0.2))
+
+    early, late, *_ = rows = _beside_release_1(measure, scratch)
+    return [Row(late.what, late.value, late.unit, (f"turn {short}", early.value), ("≤", 3)), *rows]
 
 
-def imports(sizes: Sizes, scratch: Path) -> Iterator[Row]:
-    def python(arguments: list[str]) -> str:
-        command = [sys.executable, *arguments]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stderr
-
-    bare = median_ms(python, [["-c", "pass"]] * sizes.rounds)
-    for what, arguments in (
-        ("`import deedlog`", ["-c", "import deedlog"]),
-        ("`deedlog --help`", ["-m", "services.cli", "--help"]),
-    ):
-        loaded = re.findall(r"\| +(\w+)$", python(["-X", "importtime", *arguments]), re.MULTILINE)
-        yield Row(what, median_ms(python, [arguments] * sizes.rounds), "ms", ("bare Python", bare))
-        heavy = sorted(_HEAVY.intersection(loaded))
-        yield Row("Heavy packages that it loads", len(heavy), " ".join(heavy), goal=("≤", 0))
+def growing(sizes: Sizes, scratch: Path) -> Iterator[Row]:
+    """The rate of the last events before each size."""
+    rates, sent = [], 0
+    with deployed(scratch / "data") as up:
+        for size in (sizes.records // 10, sizes.records):
+            start = max(sent, size - sizes.backlog)
+            if start > sent:
+                _sustain(up, sent, start)
+            rates.append(_sustain(up, start, sent := size))
+    small = f"at {sizes.records // 10:,}", rates[0]
+    yield Row(f"Sustained at {sizes.records:,} events", rates[1], "events/s", small, ("≥", 0.8))

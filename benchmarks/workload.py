@@ -21,8 +21,11 @@ def episode_name(number: int) -> str:
     return sha256(b"%d" % number).hexdigest()[:32]
 
 
-def event(number: int) -> dict[str, Any]:
-    """A start, 18 steps in a chain that uses and makes one artifact, and an end."""
+def event(number: int, brief: str = "notes") -> dict[str, Any]:
+    """A start, 18 steps in a chain that uses and makes one artifact, and an end.
+
+    The start's long text is under `brief`. As `context` it is embedded with the goal.
+    """
     run, at = divmod(number, EPISODE_EVENTS)
     name = episode_name(run)
     fields: dict[str, Any] = {
@@ -33,7 +36,7 @@ def event(number: int) -> dict[str, Any]:
     text = f"{number} {_TEXT}"
     failed = run % 5 == 0
     if at == 0:
-        data = {"goal": f"Refund order {run}, which came damaged.", "context": text + text[:200]}
+        data = {"goal": f"Refund order {run}, which came damaged.", brief: text + text[:200]}
         return fields | {"type": "episode.started", "task": f"task-{run % 50}", "data": data}
     if at == EPISODE_EVENTS - 1:
         status = "error" if failed else "ok"
@@ -56,8 +59,8 @@ def event(number: int) -> dict[str, Any]:
     return fields | {"data": {"input": {"order": run, "query": text[:130]}, "output": text}}
 
 
-def events(start: int, stop: int) -> Iterator[dict[str, Any]]:
-    return map(event, range(start, stop))
+def events(start: int, stop: int, brief: str = "notes") -> Iterator[dict[str, Any]]:
+    return (event(number, brief) for number in range(start, stop))
 
 
 def messages(values: Iterable[object], size: int) -> Iterator[bytes]:

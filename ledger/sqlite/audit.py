@@ -25,6 +25,11 @@ _MISTYPED = """
     SELECT idx FROM records WHERE typeof(leaf) != 'blob'
     OR typeof(salt) NOT IN ('blob', 'null') OR typeof(content) NOT IN ('blob', 'null')
 """
+_STRAY_PIECE = """
+    SELECT 1 FROM pieces WHERE bytes NOTNULL AND NOT EXISTS (
+        SELECT 1 FROM pieced JOIN contents USING (idx) WHERE piece = pieces.id AND content = x'00')
+    UNION ALL SELECT 1 FROM pieced LEFT JOIN contents USING (idx) WHERE content IS NOT x'00'
+"""
 
 
 def audit_folder(
@@ -78,7 +83,7 @@ class _Files(Reader):
         if not version and not found:
             raise self._absent()
         with closing(sqlite3.connect(":memory:")) as blank:
-            blank.executescript("".join(schema.MIGRATIONS[: max(1, version)]))
+            blank.executescript("".join(schema.MIGRATIONS[: version or None]))
             expected = set(blank.execute(_DEFINITIONS))
         for name, kind, _ in (expected - found) | {e for e in found - expected if e[1] != "table"}:
             raise VerificationFailed(f"the {kind} {name!r} is not as Deedlog defines it")
@@ -125,6 +130,8 @@ class _Files(Reader):
                     f"the table {table!r} has {found:,} rows, and the signed records give {due:,}"
                 )
 
+        if self._one("PRAGMA user_version") > 1 and self._one(_STRAY_PIECE):
+            raise VerificationFailed("the table 'pieces' or 'pieced' holds no record's content")
         if self._one("SELECT count(*) FROM spared") and not Charter.read(self).holds:
             raise VerificationFailed("the table 'spared' has rows, but no legal hold is in force")
 

@@ -52,10 +52,27 @@ MIGRATIONS: Sequence[str] = (
         reason TEXT NOT NULL
     );
     """,
+    """
+    -- Long content is the one byte 0 in `contents`, and is made of pieces that records share.
+    -- As there, these rows are only appended or set to NULL.
+    CREATE TABLE pieces (id INTEGER PRIMARY KEY, bytes BLOB);
+    CREATE TABLE pieced (
+        idx INTEGER, place INTEGER, piece INTEGER NOT NULL, PRIMARY KEY (idx, place)
+    ) WITHOUT ROWID;
+    CREATE INDEX pieced_by_piece ON pieced (piece);
+    DROP VIEW records;
+    CREATE VIEW records AS
+        SELECT leaves.idx, episode, id, leaf, salt, CASE content WHEN x'00' THEN (
+            SELECT CAST(group_concat(bytes, '') AS BLOB) FROM (
+                SELECT bytes FROM pieced CROSS JOIN pieces ON pieces.id = piece
+                WHERE pieced.idx = leaves.idx ORDER BY place)
+        ) ELSE content END AS content
+        FROM leaves LEFT JOIN contents ON contents.idx = leaves.idx;
+    """,
 )
 
 
-# What an earlier release can ignore does not raise the version, so that it still audits the files.
+# A ledger of schema 1 may have this table or lack it.
 _ADDITIONS = "CREATE TABLE IF NOT EXISTS rejection_codes (number INTEGER PRIMARY KEY, code TEXT)"
 
 _WRITING = (

@@ -12,6 +12,7 @@ from deedlog.receipts import Receipt
 from deedlog.verify.replay import Chain
 from ledger.folder import Folder
 from ledger.sqlite import schema
+from ledger.sqlite.pieces import Pieces
 from ledger.sqlite.reader import Reader
 from ledger.sqlite.scrubber import Scrubber
 from ledger.store import Store
@@ -23,6 +24,7 @@ class SqliteStore(Reader, Store):
         self._db: schema.Database | None = None
         self._scrubber = Scrubber(folder, lambda: self.db, self.lock)
         self._has_wiped = False
+        self._pieces = Pieces()
 
     @property
     def db(self) -> schema.Database:
@@ -61,8 +63,12 @@ class SqliteStore(Reader, Store):
     def add(self, index: int, submission: Submission, leaf: bytes, hashes: list[bytes]) -> None:
         # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
         event, rows, blob = submission.event, self.db.deferred, bytearray
+        try:
+            content = self._pieces.kept(self.db, index, submission.content)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
         rows["leaves"].append((index, event.episode, event.id, blob(leaf)))
-        rows["contents"].append((index, blob(submission.salt), blob(submission.content)))
+        rows["contents"].append((index, blob(submission.salt), blob(content)))
         rows["tree"].append((index, blob().join(hashes)))
         for tag in tags(event):
             rows["tags"].append((tag, index))
@@ -80,6 +86,8 @@ class SqliteStore(Reader, Store):
                 "UPDATE contents SET salt = NULL, content = NULL WHERE salt NOT NULL AND",
             ):
                 self._rows(f"{statement} idx BETWEEN ? AND ?", each)
+            with self._using():
+                self._pieces.wipe(self.db, *each)
 
     def is_erased(self, cited: Citation) -> bool:
         query = "SELECT 1 FROM erased WHERE {} LIMIT 1".format
@@ -100,6 +108,7 @@ class SqliteStore(Reader, Store):
 
     def close(self) -> None:
         self._scrubber.stop()
+        self._pieces.forget()
         if self._db:
             self._db.close()
 

@@ -1,12 +1,14 @@
 """A step's content as plain text, whatever its shape, and whose words they are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from prov_models.episodes.model import EpisodeGraph, Node, is_person
 
 CALLS = ("tool", "retrieval")
+HISTORY = "history"  # of a model's call: which earlier prompt its own begins with
+_UNSAID = ("input", "role", HISTORY)
 COMPLAINTS = ("error", "reason", "output", "text")
 _LOOKS = re.compile(
     r"^(?:get|list|search|find|read|fetch|look_?up|query|view|show|describe|check|think|calculate"
@@ -42,7 +44,30 @@ def said(node: Node) -> str:
     """What the agent itself wrote in this step."""
     if node.event.type in CALLS:
         return text_of(node.data.get("input"))
-    return text_of([value for key, value in node.data.items() if key not in ("input", "role")])
+    return text_of([value for key, value in node.data.items() if key not in _UNSAID])
+
+
+def repeated(data: Mapping[str, Any]) -> tuple[str, int]:
+    """The event whose whole prompt goes before this `input`, and how many messages that has."""
+    match data.get(HISTORY), data.get("input"):
+        case {"of": str(id), "messages": int(count)}, list() if 0 < count <= 100_000:
+            return id, count
+    return "", 0
+
+
+def with_history(episode: EpisodeGraph, data: dict[str, Any]) -> dict[str, Any]:
+    """With all of its prompt as `input`, as far back as the earlier ones are on record."""
+    parts, seen, oldest = [data.get("input")], set[str](), data
+    while (id := repeated(oldest)[0]) and id not in seen and (node := episode.node(id)):
+        if not isinstance(node.data.get("input"), list):
+            break
+        seen.add(id)
+        parts.append((oldest := node.data)["input"])
+    if not seen:
+        return data
+    rest = {key: value for key, value in data.items() if key != HISTORY}
+    rest |= {HISTORY: oldest[HISTORY]} if HISTORY in oldest else {}
+    return rest | {"input": [message for part in reversed(parts) for message in part or ()]}
 
 
 def final_answer(episode: EpisodeGraph) -> tuple[Node | None, str]:

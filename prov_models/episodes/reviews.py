@@ -58,6 +58,13 @@ def standing(reviews: Iterable[Record]) -> list[Record]:
     return [review for same in failed.values() for review in same]
 
 
+def lifted_in(episode: EpisodeGraph) -> set[int]:
+    """The indexes of the failed reviews of steps that no longer stand."""
+    judged = [reviews for id, reviews in verdicts(episode).items() if episode.nodes[id].is_step]
+    failed = {it.index for reviews in judged for it in reviews if it.event.status == "error"}
+    return failed - {it.index for reviews in judged for it in standing(reviews)}
+
+
 def overturns(name: str | None, status: str | None, outcome: str) -> bool:
     """Whether a verdict grants an appeal against this outcome."""
     return name == "override" or (status == "error") != (outcome == "error")

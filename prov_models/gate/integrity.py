@@ -5,6 +5,7 @@ from functools import partial
 
 from deedlog.errors import InvalidInput, VerificationFailed
 from deedlog.format.charters import Charters
+from deedlog.format.records import Record
 from deedlog.log import Log
 from deedlog.proofs import Checkpoint, InclusionProof, verify_proof
 from deedlog.verify.replay import Chain
@@ -12,6 +13,8 @@ from prov_models.episodes.losses import lost
 from prov_models.episodes.model import EpisodeGraph
 
 Prover = Callable[[int], str]  # a record's proof of inclusion under the latest checkpoint
+_REMEMBERED = 30_000
+_checked: set[tuple[bytes, tuple[str, ...]]] = set()
 
 
 def faults(
@@ -30,12 +33,23 @@ def faults(
         if (record.header.seq, record.header.prev) != (chain.length, chain.head_hash):
             yield "chain", record.index
         chain = Chain(None, record.header.seq + 1, record.hash.hex())
-        if not _holds(partial(record.verify_signature, [charter.origin, *charter.former])):
+        if not _is_well_signed(record, (charter.origin, *charter.former)):
             yield "signature", record.index
     yield from (("content", index) for index in lost(log, episode.records))
     if not _holds(lambda: verify_proof(proof, episode.records[-1].leaf, charter.log_key)):
         yield "checkpoint", episode.head
     yield from (("artifact", index) for index in _swapped(episode))
+
+
+def _is_well_signed(record: Record, origins: tuple[str, ...]) -> bool:
+    """Each turn of a chat gives it a new packet, and the same bytes need no second check."""
+    if (record.hash, origins) not in _checked:
+        if not _holds(partial(record.verify_signature, origins)):
+            return False
+        if len(_checked) > _REMEMBERED:
+            _checked.clear()
+        _checked.update([(record.hash, origins)] if record.header.signature else [])
+    return True
 
 
 def _swapped(episode: EpisodeGraph) -> Iterator[int]:

@@ -10,13 +10,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from deedlog.answers.attribution import POSITIONS
 from deedlog.answers.packets import Plain, Saying
 from deedlog.io.text import counted
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.content import final_answer
 from prov_models.episodes.grounds import decided
 from prov_models.episodes.model import EpisodeGraph, Node, is_person, is_verdict
-from prov_models.episodes.reviews import overturns
+from prov_models.episodes.reviews import lifted_in, overturns
 from prov_models.packets.contents import PacketSubject
 from prov_models.packets.masks import Masks
 
@@ -76,6 +77,8 @@ def plain(subject: PacketSubject) -> Plain:
 
 def _may_have_refused(episode: EpisodeGraph) -> bool:
     """A run that rightly says no has succeeded, but not for whoever asked."""
+    if episode.end and episode.end.failed:  # so a reviewer has made it a success
+        return False
     stopped = any(it.failed for it in episode.of_type("policy"))
     _, answer = final_answer(episode)
     return bool(episode.of_type("decision") or stopped or _REFUSAL.search(answer))
@@ -110,7 +113,8 @@ def _why(subject: PacketSubject) -> Iterator[Saying]:
         where = f"at the step “{_spoken(tool)}”" if tool else "at one of the steps"
         earlier = " of an earlier task" * (fault["episode"] != subject.episode.name)
         text = f"The record shows that something went wrong {where}{earlier}."
-        if fault["basis"] == "inferred" and (fault.get("confidence") or 0) < _LIKELY:
+        is_weak = POSITIONS.issuperset(fault["signals"]) or (fault.get("confidence") or 0) < _LIKELY
+        if fault["basis"] == "inferred" and is_weak:
             yield _says("The record does not show where the trouble began.")
             return
         if fault["basis"] == "inferred" or "status" in fault["guessed"]:
@@ -138,6 +142,8 @@ def _how(subject: PacketSubject) -> Iterator[Saying]:
     verdicts = [node for node in subject.episode.of_type("review") if node.is_verdict]
     against = sum(node.failed for node in verdicts) or "none"
     reviewed = f"It has had {counted(len(verdicts), 'review')}, of which {against} found fault."
+    if lifted := len(lifted_in(subject.episode).intersection(it.index for it in verdicts)):
+        reviewed += f" {lifted} of those {'was' if lifted == 1 else 'were'} taken back."
     people = sum(map(is_person, verdicts))
     reviewed += f" {people} came from a person." if people else " None is recorded as a person's."
     others = [each for each in subject.episode.mentions if is_verdict(each.event)]
@@ -200,6 +206,8 @@ def _ruling(subject: PacketSubject, answer: Node) -> str:
     before = Episodes(subject.log, content=False, size=answer.index).get(subject.episode.name)
     if overturns(answer.event.name, answer.event.status, before.outcome):
         return f"was granted on {_day(answer)}: the result was overturned."
+    if answer.failed:
+        return f"was answered on {_day(answer)}: the review confirmed that the task went wrong."
     return f"was turned down on {_day(answer)}: the result stands."
 
 

@@ -104,26 +104,6 @@ def node(token: str) -> ox.NamedNode:
     return ox.NamedNode(expand(token))
 
 
-def token_of(term: object) -> str:
-    """The token of a term that Oxigraph gives back."""
-    if isinstance(term, ox.Literal):
-        datatype = token_of(term.datatype)
-        if datatype in ("xsd:integer", "xsd:boolean"):
-            return term.value
-        if datatype == "xsd:double":
-            return literal(float(term.value))
-        return _quote(term.value) + ("" if datatype == "xsd:string" else f"^^{datatype}")
-    assert isinstance(term, ox.NamedNode), "the graph has no blank nodes"
-    return _shorten(term.value)
-
-
-@lru_cache(4096)
-def _shorten(full: str) -> str:
-    prefix, space = next(each for each in PREFIXES.items() if full.startswith(each[1]))
-    token = f"{prefix}:{full[len(space) :]}"
-    return TYPE if token == "rdf:type" else token
-
-
 def by_subject(triples: Iterable[Triple]) -> dict[str, list[Triple]]:
     """The triples of each subject, with the subjects in the order of their first triple."""
     groups: dict[str, list[Triple]] = {}

@@ -38,16 +38,24 @@ def model_of(step: Node) -> str | None:
 
 
 def _estimate(step: Node) -> float | None:
-    from genai_prices import Usage, calc_price  # its table is slow to load
-
     usage, name = step.event.usage, model_of(step)
     if not (usage and name and (listed := _listed(name))):
         return None
     given, cached = usage.input_tokens or 0, step.data.get("cached_tokens")
     cached = cached if type(cached) is int and 0 < cached <= given else None
-    used = Usage(input_tokens=given, output_tokens=usage.output_tokens, cache_read_tokens=cached)
-    at = times.parse(step.event.time or step.record.header.recorded_at)
-    price = calc_price(used, listed[0], provider_id=listed[1], genai_request_timestamp=at)
+    at = step.event.time or step.record.header.recorded_at
+    return _price(*listed, given, usage.output_tokens, cached, at)
+
+
+@lru_cache(20_000)
+def _price(
+    model: str, provider: str | None, given: int, made: int | None, cached: int | None, at: str
+) -> float:
+    """It is remembered since an episode's row is made again as that grows."""
+    from genai_prices import Usage, calc_price  # its table is slow to load
+
+    used = Usage(input_tokens=given, output_tokens=made, cache_read_tokens=cached)
+    price = calc_price(used, model, provider_id=provider, genai_request_timestamp=times.parse(at))
     return float(price.total_price)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from prov_models.episodes.content import CALLS, is_given
+from prov_models.episodes.content import CALLS, HISTORY, is_given
 from prov_models.episodes.model import Node
 from prov_models.values.texts import Leaf, texts
 
 _INSTRUCTING = ("system", "developer")
 _UNSAID = {
-    "model": ("input", "instructions", "cached_tokens", "error"),
+    "model": ("input", "instructions", "cached_tokens", "error", HISTORY),
     "delegation": ("output",),  # it is the framework's, or the other agent's
     "episode.ended": ("error",),
 }

@@ -1,13 +1,15 @@
 """Reads a run's spans and its episode from the log, and says what is to be published."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain, count
 from typing import Any
 
 from deedlog.answers.episodes import Placed
+from deedlog.format.erasures import Ranges
 from deedlog.format.records import Record
 from deedlog.log import TRACE_PREFIX, Log, Selection, Tag
+from services.bridge.recent import RecentSpans
 from services.bridge.revision import revise
 from services.bridge.runs import Runs, TracedRun
 from services.formats.roster import Roster
@@ -28,9 +30,9 @@ def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dic
         latest = log.first(Selection(tag=Tag.declared(agent), reverse=True, content=False))
         return bool(latest and latest.event.team)
 
-    creations = set(filter(runs.is_creation, run.traces))
-    records = spans_of(run.traces - creations, runs, log)
-    spans = [Span.of(record) for record in records if record.content is not None]
+    creations = runs.creations_among(run.traces)
+    indexes = runs.indexes_of(run.traces - creations)
+    spans = sorted(_unerased(indexes, runs.recent, log), key=lambda span: span.index)
     # The trace that an episode is named after stays its first, whichever others join it.
     named = run.episode and run.episode.split("-")[1]
     naming = relayed_names(log)
@@ -46,9 +48,8 @@ def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dic
     if told and older and "parent_episode" not in told[0]:
         told[0] |= {"parent_episode": older[-1], "inferred": ["parent_episode"]}
     # These make no step. They are cited so that an agent's instructions are erased with its run.
-    created = spans_of(creations | _creations(spans, runs), runs, log)
-    indexes = [record.index for record in (*records, *created)]
-    only_add = len(spans) < len(records)
+    only_add = len(spans) < len(indexes)
+    indexes += runs.indexes_of(creations | _creations(spans, runs))
     return revise(episode, told, log.episode(episode), indexes, starter, only_add=only_add)
 
 
@@ -63,6 +64,15 @@ def with_neighbours(run: TracedRun, runs: Runs) -> list[TracedRun]:
 def spans_of(traces: Iterable[str], runs: Runs, log: Log) -> list[Record]:
     wanted = (Selection(stop=runs.last_index(it) + 1, episode=TRACE_PREFIX + it) for it in traces)
     return [record for each in wanted for record in log.scan(each)]
+
+
+def _unerased(indexes: list[int], recent: RecentSpans, log: Log) -> Iterator[Span]:
+    recent.heed_erasures(log)
+    held = {index: span for index in indexes if (span := recent.get(index))}
+    yield from held.values()
+    for first, last in Ranges.of(index for index in indexes if index not in held):
+        records = log.scan(Selection(first, last + 1))
+        yield from (recent.add(each) for each in records if each.content is not None)
 
 
 def _creations(spans: list[Span], runs: Runs) -> set[str]:

@@ -7,14 +7,20 @@ All of it is read from the log: from spans, from the bridge's own events, and fr
 a record in twice changes nothing.
 """
 
+import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
+from itertools import filterfalse, groupby
+from operator import itemgetter
+from pathlib import Path
 
 from deedlog.format import strictjson
 from deedlog.format.erasures import erased_by, is_erasure
 from deedlog.format.records import Record
+from services.bridge.recent import RecentSpans
 from services.bridge.revision import cited, is_ours
 from services.formats.outcomes import OutcomeRule
 from services.formats.spans import dialects, mapping
@@ -48,6 +54,12 @@ CREATE TABLE IF NOT EXISTS placed (trace TEXT PRIMARY KEY, episode TEXT NOT NULL
 CREATE INDEX IF NOT EXISTS placed_by_episode ON placed (episode);
 CREATE TABLE IF NOT EXISTS episodes (name TEXT PRIMARY KEY, first INTEGER NOT NULL) WITHOUT ROWID;
 """
+# The keys of some traces, which other traces have too; and which of the first have one key.
+_BEYOND = """SELECT DISTINCT key, source, trace, episode FROM keys LEFT JOIN placed USING (trace)
+    WHERE key IN (SELECT key FROM keys WHERE trace IN (SELECT value FROM json_each(?1)))
+    AND trace NOT IN (SELECT value FROM json_each(?1)) ORDER BY key"""
+_HOLDERS = "SELECT trace FROM keys WHERE key = ? AND trace IN (SELECT value FROM json_each(?))"
+_MAY_BEAR = re.compile(rb'"source":"bridge"|deedlog:')
 _CONVERSATION = "conversation "
 # Past this many spans, a conversation's next turn begins a new episode, linked to the last.
 MAX_CONVERSATION_SPANS = 10_000
@@ -65,11 +77,16 @@ class Runs(Tables):
     rules: Sequence[SpanRule] = ()
     outcome_rules: Sequence[OutcomeRule] = ()
 
+    def __init__(self, path: Path = Path(":memory:")) -> None:
+        super().__init__(path)
+        self.recent = RecentSpans()
+
     def take(self, records: Iterable[Record]) -> set[str]:
         """Take in the next records, and return the traces that got spans."""
         traces = set()
         with self._transaction():
-            for record in records:
+            # Most records are agents' own events, which need not even be parsed.
+            for record in (it for it in records if _MAY_BEAR.search(it.leaf)):
                 if record.event.type == "span":
                     traces.add(self._add_span(record))
                 elif is_ours(record):
@@ -115,6 +132,10 @@ class Runs(Tables):
     def last_index(self, trace: str) -> int:
         return int(self.one("SELECT max(idx) FROM spans WHERE trace = ?", trace) or 0)
 
+    def indexes_of(self, traces: Iterable[str]) -> list[int]:
+        query = "SELECT idx FROM spans WHERE trace IN (SELECT value FROM json_each(?)) ORDER BY 1"
+        return self.column(query, json.dumps(list(traces)))
+
     def has_work(self, run: TracedRun) -> bool:
         return bool(run.episode) or any(map(self._has_work, run.traces))
 
@@ -124,15 +145,15 @@ class Runs(Tables):
             AND NOT EXISTS (SELECT 1 FROM spans WHERE trace = child.trace AND id = child.parent)"""
         return bool(self.one(query, trace))
 
-    def is_creation(self, trace: str) -> bool:
-        query = "SELECT 1 FROM creations WHERE trace = ?"
-        return bool(self.one(query, trace)) and not self._has_work(trace)
+    def creations_among(self, traces: Iterable[str]) -> set[str]:
+        query = "SELECT trace FROM creations WHERE trace IN (SELECT value FROM json_each(?))"
+        return set(filterfalse(self._has_work, self.column(query, json.dumps(list(traces)))))
 
     def creation_before(self, span: Span, agent: str) -> str | None:
         """The last trace in which this span's process created the agent, if no run has taken it."""
         query = "SELECT trace FROM creations WHERE agent = ? AND start <= ? ORDER BY start DESC"
         trace = self.one(query, _agent_key(span, agent), float(span.start))
-        return trace if trace and self.is_creation(trace) and not self.episode_of(trace) else None
+        return trace if trace and not (self._has_work(trace) or self.episode_of(trace)) else None
 
     def heads(self, trace: str) -> list[str]:
         """The source that started a trace's run, and then those that only passed it on to it.
@@ -169,23 +190,21 @@ class Runs(Tables):
         With each episode goes whether more than a conversation's id joins it.
         """
         neighbours: dict[str, bool] = {}
-        waiting, seen = list(traces), set[str]()
-        heads = cache(self.heads)
-        while waiting:
-            trace = waiting.pop()
-            query = "SELECT DISTINCT key, source FROM keys WHERE trace = ?"
-            for key, source in self.rows(query, (trace,)):
-                if key in seen or source not in heads(trace):
+        heads, looked_at = cache(self.heads), 0
+        while looked_at < (looked_at := len(traces)):
+            own = json.dumps(list(traces))
+            for (key, source), rows in groupby(self.rows(_BEYOND, [own]), itemgetter(0, 1)):
+                if not any(source in heads(it) for it in self.column(_HOLDERS, key, own)):
                     continue
-                seen.add(key)
-                sharing = set(self.column("SELECT DISTINCT trace FROM keys WHERE key = ?", key))
-                for other in (it for it in sharing - traces if source in heads(it)):
-                    if episode := self.episode_of(other):
-                        is_firm = not key.startswith(_CONVERSATION)
-                        neighbours[episode] = neighbours.get(episode, False) or is_firm
+                is_firm = not key.startswith(_CONVERSATION)
+                for _, _, other, episode in rows:
+                    # One trace of an episode is enough to show that it is a neighbour.
+                    if neighbours.get(episode, -1) >= is_firm or source not in heads(other):
+                        continue
+                    if episode:
+                        neighbours[episode] = is_firm
                     else:
                         traces.add(other)
-                        waiting.append(other)
         return traces, neighbours
 
     def _has_work(self, trace: str) -> bool:
@@ -196,7 +215,7 @@ class Runs(Tables):
         return bool(self.one(query, episode) >= MAX_CONVERSATION_SPANS)
 
     def _add_span(self, record: Record) -> str:
-        span, db = Span.of(record), self._db.conn
+        span, db = self.recent.add(record), self._db
         said, trace, source = dialects.read(span, self.rules), span.trace, span.source
         linked = () if record.content is None else (trace, *span.linked_traces)
         keys = {f"trace {_digest(source, each)}" for each in linked}
@@ -219,7 +238,7 @@ class Runs(Tables):
         return trace
 
     def _add_event(self, record: Record) -> None:
-        event, db = record.event, self._db.conn
+        event, db = record.event, self._db
         db.execute("INSERT OR IGNORE INTO episodes VALUES (?, ?)", (event.episode, record.index))
         db.executemany(
             "INSERT OR IGNORE INTO placed SELECT trace, ? FROM spans WHERE idx BETWEEN ? AND ?",
@@ -237,7 +256,7 @@ class Runs(Tables):
 
         Otherwise a turn that came just before its episode was erased would outlive it as a new one.
         """
-        db = self._db.conn
+        db = self._db
         query = """SELECT DISTINCT episode FROM keys JOIN placed USING (trace)
             WHERE idx BETWEEN ? AND ?"""
         for episode in sorted({name for each in erased for name in self.column(query, *each)}):

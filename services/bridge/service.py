@@ -6,17 +6,19 @@ The position stays at the first span whose events are not yet recorded.
 import asyncio
 import logging
 import time
-from collections.abc import Collection
+from collections import deque
+from collections.abc import Collection, Sequence
 from contextlib import closing
+from itertools import chain
 
 from deedlog.answers.episodes import Placed, Reread
 from deedlog.errors import DeedlogError, Misconfigured, NotFound, Unavailable
-from deedlog.format.erasures import is_erasure
+from deedlog.format.erasures import Ranges, is_erasure
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
 from prov_models.questions import AboutRereading, AboutTraces
 from services.bridge.assembly import events_for, placement, spans_of, with_neighbours
-from services.bridge.revision import SOURCE
+from services.bridge.revision import SOURCE, Fields
 from services.bridge.runs import Runs, TracedRun
 from services.bridge.settings import BridgeSettings as Settings
 from services.formats.outcomes import read_outcomes
@@ -31,6 +33,7 @@ from services.runtime.signer import Signer
 
 _VERSION = "3"
 _LOOK_EVERY = 0.25
+_EVENTS_AT_ONCE = 1000
 _TRACES_AT_ONCE, _REREADING_SECONDS = 500, 20
 logger = logging.getLogger(__name__)
 
@@ -57,16 +60,20 @@ class Bridge(Follower):
 
     async def apply(self, records: list[Record]) -> None:
         async with self._turn:
+            await asyncio.to_thread(self.runs.recent.heed_erasures, self.log)
             traces = await asyncio.to_thread(self.runs.take, records)
         now = time.monotonic()
         for trace in traces:
             self._heard[trace] = (self._heard.get(trace, (now,))[0], now)
         # Whoever erases waits for the position, and should not wait for a run to go quiet.
-        self._hurry = self._hurry or any(is_erasure(record.event) for record in records)
+        self._hurry = self._hurry or any(
+            b"erasure" in it.leaf and is_erasure(it.event) for it in records
+        )
 
     async def advance(self, position: int) -> None:
         self._read = position
         async with self._turn:
+            self.runs.recent.sweep()
             if self.runs.first_waiting() is not None and await self._may_publish():
                 await self._publish_due()
             first = self.runs.first_waiting()
@@ -78,11 +85,7 @@ class Bridge(Follower):
         await self._read_up_to(asked.size or 0)
         async with self._turn:
             waiting = set(await asyncio.to_thread(self.runs.waiting))
-            for trace in asked.traces:
-                if trace in waiting:
-                    run = await asyncio.to_thread(self.runs.run_of, trace)
-                    await self._publish(run)
-                    waiting -= run.traces
+            await self._publish([trace for trace in asked.traces if trace in waiting])
             placed = {it: self.runs.episode_of(it) for it in asked.traces}
         return await asyncio.to_thread(placement, self.log, placed)
 
@@ -117,7 +120,7 @@ class Bridge(Follower):
             return run.traces
         await asyncio.to_thread(self.runs.read_again, records)
         run = await asyncio.to_thread(self.runs.run_of, trace)
-        if count := await self._publish(run):
+        if count := await self._publish([trace]):
             found["corrected"][self.runs.episode_of(trace) or trace] = count
         return run.traces
 
@@ -137,9 +140,7 @@ class Bridge(Follower):
         return await asyncio.to_thread(self.log.size) - self._read < PAGE_RECORDS
 
     async def _publish_due(self) -> None:
-        for trace in await asyncio.to_thread(self._due):
-            # Publishing one run can take traces from the next, so each is gathered afresh.
-            await self._publish(await asyncio.to_thread(self.runs.run_of, trace))
+        await self._publish(await asyncio.to_thread(self._due))
         self._hurry = False
 
     def _due(self) -> list[str]:
@@ -173,31 +174,61 @@ class Bridge(Follower):
             return True
         return quiet >= limits.run_ended_after and not any(map(self.runs.lacks_a_parent, traces))
 
-    async def _publish(self, run: TracedRun) -> int:
-        """Returns how many events it took."""
-        count = await self._record(run)
-        for neighbour in await asyncio.to_thread(with_neighbours, run, self.runs):
-            await self._record(neighbour)
-        await asyncio.to_thread(self._settle, run.traces)
+    async def _publish(self, traces: Sequence[str]) -> int:
+        """The runs of these traces, many to a message. Returns how many events they took."""
+        count, waiting = 0, deque(traces)
+        while waiting:
+            batch = await asyncio.to_thread(self._independent, waiting)
+            count += await self._record(batch)
+            for run in (run for run in batch if run.neighbours):
+                for neighbour in await asyncio.to_thread(with_neighbours, run, self.runs):
+                    await self._record({neighbour: await asyncio.to_thread(self._told, neighbour)})
+            await asyncio.to_thread(self._settle, [it for run in batch for it in run.traces])
         return count
 
-    async def _record(self, run: TracedRun) -> int:
+    def _independent(self, waiting: deque[str]) -> dict[TracedRun, list[Fields]]:
+        """Take the next runs, up to one that publishing those before it could change."""
+        batch: dict[TracedRun, list[Fields]] = {}
+        traces, spans, room = set[str](), Ranges(), _EVENTS_AT_ONCE
+        while waiting and room > 0:
+            if waiting[0] not in traces:
+                run = self.runs.run_of(waiting[0])
+                if batch and (run.neighbours or not traces.isdisjoint(run.traces)):
+                    break
+                events = self._told(run)
+                cited = [
+                    it for e in events for key in ("quotes", "evidence") for it in e.get(key, ())
+                ]
+                if any(spans.overlaps(*each) for each in cited):  # such as an agent's creation
+                    break
+                for each in cited:
+                    spans.add(*each)
+                batch[run], traces = events, traces | run.traces
+                room -= _EVENTS_AT_ONCE if run.neighbours else len(events) + 1
+            waiting.popleft()
+        return batch
+
+    def _told(self, run: TracedRun) -> list[Fields]:
         try:
-            events = await asyncio.to_thread(events_for, run, self.runs, self.log, self._roster)
+            return events_for(run, self.runs, self.log, self._roster)
         except NOT_A_RECORDS_FAULT:
             raise
         except Exception:
             logger.exception("the run of trace %s is passed over", min(run.traces))
             self._pass_over(run)
-            return 0
-        receipts = await self._signer.record(events)
+            return []
+
+    async def _record(self, batch: dict[TracedRun, list[Fields]]) -> int:
+        receipts = await self._signer.record([it for events in batch.values() for it in events])
         if indexes := [each.index for each in receipts if each.index is not None]:
-            recorded = Selection(min(indexes), episode=events[0]["episode"], content=False)
-            await asyncio.to_thread(self.runs.take, self.log.scan(recorded))
-        if refused := [each for each in receipts if each.status == "rejected"]:
-            if any(each.code == "conflict" for each in refused):
-                raise Unavailable("an earlier attempt was recorded meanwhile")
-            logger.error("the run of trace %s was refused: %s", min(run.traces), refused[0].reason)
+            ranges = (Selection(a, b + 1, content=False) for a, b in Ranges.of(indexes))
+            await asyncio.to_thread(self.runs.take, chain.from_iterable(map(self.log.scan, ranges)))
+        runs = (run for run, events in batch.items() for _ in events)
+        refused = [it for it in zip(runs, receipts, strict=True) if it[1].status == "rejected"]
+        if any(receipt.code == "conflict" for _, receipt in refused):
+            raise Unavailable("an earlier attempt was recorded meanwhile")
+        for run, receipt in dict(reversed(refused)).items():
+            logger.error("the run of trace %s was refused: %s", min(run.traces), receipt.reason)
             self._pass_over(run)
         return len(indexes)
 

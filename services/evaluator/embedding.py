@@ -6,9 +6,10 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import file_digest, sha256
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -70,10 +71,20 @@ class Model:
         self.embed = lru_cache(4096)(self._embed)
         self.embed("a first text, to show that the model runs")
 
+    def embed_many(self, texts: Iterable[str]) -> dict[str, Vector]:
+        """For the index. Short texts are quicker together, which may change the last digit."""
+        found: dict[str, Vector] = {}
+        for _, alike in groupby(sorted(set(texts), key=len), lambda it: len(it).bit_length()):
+            group = list(alike)
+            found |= dict(zip(group, self._vectors(group), strict=True))
+        return found
+
     def _embed(self, text: str) -> Vector:
-        # One at a time, so that a text's vector does not depend on the padding of its batch.
-        [vector] = self._model.embed([text])
-        return np.asarray(vector, dtype=np.float32)
+        return self._vectors([text])[0]
+
+    def _vectors(self, texts: list[str]) -> list[Vector]:
+        at_once = max(1, MAX_CHARACTERS // (len(texts[-1]) + 10))  # bounds memory and padding
+        return [np.asarray(it, dtype=np.float32) for it in self._model.embed(texts, at_once)]
 
 
 class Loader:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from deedlog.events import is_step
 from deedlog.format.erasures import erased_in
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, is_run
@@ -23,6 +24,7 @@ from services.runtime.following.conclusions import Conclusions
 from services.runtime.following.follower import Follower
 
 VERSION = "3"
+_LATE_SECONDS = 1
 _RECORDS_IN_HAND = 20_000
 
 
@@ -55,7 +57,12 @@ class Evaluator(Follower):
     async def apply(self, records: list[Record]) -> None:
         self.idle = False
         tasks: set[str] = set()
-        await self._evaluate(await asyncio.to_thread(self._changed, records), tasks)
+        changed = await asyncio.to_thread(self._changed, records)
+        await self._evaluate(changed, tasks)
+        # Late steps seldom come alone, and each evaluation brings a packet with it.
+        ended = {it.event.episode for it in records if not is_step(it.event.type)}
+        if not ended.issuperset(changed):
+            self.rest_after(records, _LATE_SECONDS)
         for task in sorted(tasks):
             if waiting := await asyncio.to_thread(self.store.awaiting, task):
                 await self._evaluate(waiting, set())

@@ -30,7 +30,7 @@ from services.evaluator.store import RunTables
 
 TOP = 3
 MAX_COMPARED = 50
-_BATCH = 16
+_BATCH = 32
 _SLACK = 1e-4  # the index rounds otherwise than the final comparison does
 _CERTIFIED = """
 SELECT pei, evaluation, episode FROM runs
@@ -55,11 +55,12 @@ class Memory:
         if not self._store.unembedded(certified_only, 1):
             return False
         with self._embedding:
-            vectors = []
-            for id, episode in self._store.unembedded(certified_only, _BATCH):
-                text = self._text_as_evaluated(episode) if episode else ""
-                vectors.append((id, episode, text, model.embed(text)))
-            self._store.set_vectors(vectors)
+            read = [
+                (id, episode, self._text_as_evaluated(episode) if episode else "")
+                for id, episode in self._store.unembedded(certified_only, _BATCH)
+            ]
+            vectors = model.embed_many(text for *_, text in read)
+            self._store.set_vectors((*each, vectors[each[2]]) for each in read)
         return True
 
     def forget(self, episodes: set[str]) -> None:

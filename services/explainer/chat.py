@@ -6,8 +6,6 @@ Whatever goes wrong is `Unavailable`. The answer is a stranger's text: check it 
 import asyncio
 from dataclasses import dataclass, field
 
-import httpx
-
 from deedlog.errors import InvalidInput, Unavailable
 from deedlog.format import strictjson
 
@@ -32,6 +30,8 @@ class Chat:
 
     async def complete(self, system: str, user: str) -> str:
         """It sets no temperature and no limit on tokens, since reasoning models refuse those."""
+        import httpx  # 7 MB, and most ledgers have no model to ask
+
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         asked = {"model": self.model, "messages": messages}
         try:
@@ -52,6 +52,8 @@ class Chat:
         return text.rpartition("</think>")[2].strip()
 
     async def _post(self, request: bytes) -> bytes:
+        import httpx
+
         url = httpx.URL(self.url)
         path = url.path.rstrip("/").removesuffix("/chat/completions")
         headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}

@@ -2,12 +2,12 @@
 
 import asyncio
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from deedlog.answers.gate import Factors, PacketFound, Ruling
 from deedlog.errors import InvalidInput, Misconfigured, Refused
 from deedlog.events import Head
 from deedlog.format.records import Record
-from deedlog.http.remote import RemoteLog
 from deedlog.log import about
 from ledger.store import SignedLog
 from prov_models.gate.making import Maker
@@ -21,6 +21,9 @@ from services.explainer.settings import ExplainerSettings
 from services.runtime.following.conclusions import Conclusions
 from services.runtime.lanes import is_long
 
+if TYPE_CHECKING:
+    from deedlog.http.remote import RemoteLog
+
 _RECORDING_SECONDS = 20
 _MAX_POLICY_BYTES = 1 << 20
 
@@ -29,7 +32,7 @@ class Packets:
     def __init__(
         self,
         settings: ExplainerSettings,
-        log: SignedLog | RemoteLog,
+        log: "SignedLog | RemoteLog",
         conclusions: Conclusions,
         linker: Linker,
         aside: Aside,

@@ -64,8 +64,10 @@ class Revision:
         if "parents" in before:
             before["parents"] = [self._latest(parent) for parent in before["parents"]]
         values = [without(it, "id", "supersedes", *ignored) for it in (before, new.fields())]
-        if old.content is not None:
+        if old.content is not None and old.content != strictjson.dumps(data):
             values[0]["data"], values[1]["data"] = old.data, data or {}
+        elif strictjson.dumps(values[0]) == strictjson.dumps(values[1]):
+            return False
         return strictjson.fingerprint(values[0]) != strictjson.fingerprint(values[1])
 
     def _latest(self, parent: Any) -> Any:

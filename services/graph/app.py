@@ -36,7 +36,11 @@ def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
         asked = await read(request)
         await follower.catch_up(asked["size"])
         position = follower.bookmark.position
-        file, media_type = await pool.run(asked["kind"], asked["arguments"], asked["seconds"])
+        job = asked["kind"], asked["arguments"], asked["seconds"]
+        if not (found := await pool.run(follower.projection, *job)):
+            found = await pool.run(await follower.named.reaching(max(position, 1)), *job)
+        assert found, "the named graphs answer any query"
+        file, media_type = found
         headers = {"Deedlog-Position": str(position)}
         return StreamingResponse(_read(file), 200, headers, media_type)
 

@@ -5,8 +5,10 @@ some path to it has no inferred link.
 """
 
 import sqlite3
-from collections import deque
+import zlib
+from collections import defaultdict, deque
 from contextlib import closing
+from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -16,11 +18,15 @@ import orjson
 from deedlog.answers.episodes import Lineage
 from deedlog.errors import NotFound
 from prov_models.rdf.terms import expand, iri
-from services.graph.lineage_index import CITES, VERSION_OF
+from services.graph.lineage_index import CITES, VERSION_OF, home_of
 
-_NODE = "SELECT body FROM nodes WHERE iri = ? LIMIT 1"
-_EFFECTS = "SELECT effect, relation, inferred FROM links WHERE cause = ? AND relation != ?"
-_RELATED = "SELECT DISTINCT effect FROM links WHERE cause = ? AND relation = ? ORDER BY 1 LIMIT ?"
+_HOME = "SELECT nodes FROM homes WHERE episode = ?"
+_NODE = "SELECT body FROM shared WHERE iri = ? LIMIT 1"
+_EFFECTS = "SELECT effect, relation, inferred FROM crossings WHERE cause = ? AND relation != ?"
+_RELATED = (
+    "SELECT DISTINCT effect FROM crossings WHERE cause = ? AND relation = ? ORDER BY 1 LIMIT ?"
+)
+_EPISODES = 20_000  # held at once; a walk by breadth comes back to each many times
 _BASES = ("recorded", "inferred")
 
 
@@ -76,6 +82,17 @@ def _walk(
     reached: dict[str, dict[str, Any]] = {}
     links = []
     truncated = False
+
+    @lru_cache(_EPISODES)
+    def home(name: str) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        """An episode's nodes, and the effects of each among them."""
+        found = db.execute(_HOME, [name]).fetchone()
+        nodes, effects = orjson.loads(zlib.decompress(found[0])) if found else {}, defaultdict(list)
+        for node, (_, causes) in nodes.items():
+            for cause, relation, guessed in causes:
+                effects[cause].append((node, relation, guessed))
+        return nodes, effects
+
     sure, unsure = deque((start, 0) for start in starts), deque[tuple[str, int]]()
     while sure or unsure:
         inferred = not sure
@@ -85,14 +102,16 @@ def _walk(
         if len(reached) >= limit or (depth is not None and distance > depth):
             truncated = True
             continue
-        if not (found := db.execute(_NODE, [here]).fetchone()):
+        nodes, effects = home(name) if (name := home_of(here)) else ({}, {})
+        shared = None if name else db.execute(_NODE, [here]).fetchone()
+        if not (found := orjson.loads(shared[0]) if shared else nodes.get(here)):
             truncated = True  # its episode is in the middle of being projected
             continue
-        row, onward = orjson.loads(found[0])
+        row, onward = found
         row["depth"], row["basis"] = distance, _BASES[inferred]
         reached[here] = row
         if forward:
-            onward = sorted(db.execute(_EFFECTS, (here, VERSION_OF)))
+            onward = sorted([*effects.get(here, ()), *db.execute(_EFFECTS, (here, VERSION_OF))])
         for other, relation, guessed in onward:
             cause, effect = (here, other) if forward else (other, here)
             basis = _BASES[guessed]

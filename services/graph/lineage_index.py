@@ -1,9 +1,10 @@
 """The part of the graph that a lineage walks, with each node's answer made in advance.
 
-Oxigraph takes a look-up for each term of each quad; here a node takes one. The rows are read off
-the same triples that the store is given, so the two cannot disagree.
+Oxigraph takes a look-up for each term of each quad; here an episode takes one. The rows are read
+off the same triples that the store is given, so the two cannot disagree.
 """
 
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from prov_models.rdf.mapping import Description
-from prov_models.rdf.terms import EVENT_CLASSES, TYPE, expand, is_iri, read_literal
+from prov_models.rdf.terms import EVENT_CLASSES, TYPE, expand, iri, is_iri, read_literal
 from services.runtime.following.tables import Tables
 
 VERSION_OF = "prov:specializationOf"
@@ -32,45 +33,60 @@ _OF_AN_EVENT = ("episode", "name", "status", "agent", "role", "team")
 _FIELDS = ("index", "id", "type", "onBehalfOf", "inferredField", *_OF_AN_EVENT)
 _READ = {*_MARKS, *_MARKS.values(), VERSION_OF, _CITES_VERSION, "rdfs:label"}
 _READ |= {f"dl:{name}" for name in (*_FIELDS, "sha256", "missingEpisode", "missingId")}
-_KEYS = {"nodes": "episode, iri", "links": "episode, cause, relation, effect"}
+_KEYS = {"shared": "episode, iri", "crossings": "episode, cause, relation, effect"}
+_SHARED = ("id:artifact.", "id:external.")
+_ID = len(expand("id:"))
 
 
 class Rows(NamedTuple):
-    """What one episode adds to each table."""
+    """What one episode adds. A node is its answer, and its causes with how they are related."""
 
-    nodes: set[tuple[Any, ...]]
-    links: set[tuple[Any, ...]]
+    shared: set[tuple[Any, ...]]  # nodes that other episodes may have too
+    crossings: set[tuple[Any, ...]]  # links whose cause is such a node, or another episode's
+    own: bytes  # the rest of its nodes, by IRI, compressed
+
+
+def home_of(iri: str) -> str:
+    """The episode that a node belongs to, as its IRI spells that. Empty for a shared one."""
+    local = iri[_ID:]
+    return "" if f"id:{local}".startswith(_SHARED) else local.partition(".")[2].partition("--")[0]
 
 
 class LineageIndex(Tables):
-    # A node that episodes share, such as an artifact, has an equal row for each of them.
     SCHEMA = """
     PRAGMA journal_mode = WAL;
-    CREATE TABLE IF NOT EXISTS nodes (episode, iri, body, PRIMARY KEY (episode, iri)) WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS nodes_by_iri ON nodes (iri);
-    CREATE TABLE IF NOT EXISTS links (
+    CREATE TABLE IF NOT EXISTS homes (episode UNIQUE, nodes);
+    CREATE TABLE IF NOT EXISTS shared (
+        episode, iri, body, PRIMARY KEY (episode, iri)
+    ) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS shared_by_iri ON shared (iri);
+    CREATE TABLE IF NOT EXISTS crossings (
         episode, cause, relation, effect, inferred, PRIMARY KEY (episode, cause, relation, effect)
     ) WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS links_by_cause ON links (cause, relation, effect);
+    CREATE INDEX IF NOT EXISTS crossings_by_cause ON crossings (cause, relation, effect);
     """
 
     def replace(self, episodes: Mapping[str, Rows]) -> None:
         """Make these episodes' rows the ones given, by writing only what differs."""
+        keep = "INSERT INTO homes VALUES (?, ?) ON CONFLICT DO UPDATE SET nodes = excluded.nodes"
         with self._transaction() as db:
-            for name, rows in episodes.items():
-                for (table, key), new in zip(_KEYS.items(), rows, strict=True):
-                    held = db.execute(f"SELECT * FROM {table} WHERE episode = ?", [name])
+            for name, (shared, crossings, own) in episodes.items():
+                home = home_of(expand(iri("episode", name)))
+                [(id,)] = db.execute(f"{keep} RETURNING rowid", (home, own))
+                for (table, key), given in zip(_KEYS.items(), (shared, crossings), strict=True):
+                    held = db.execute(f"SELECT * FROM {table} WHERE episode = ?", [id])
                     old, marks = set(held), ",".join("?" * len(held.description))
+                    new = {(id, *row) for row in given}
                     gone = [row[:-1] for row in old - new]
                     db.executemany(f"DELETE FROM {table} WHERE ({key}) = ({marks[2:]})", gone)
                     db.executemany(f"INSERT INTO {table} VALUES ({marks})", sorted(new - old))
 
 
-def rows_of(name: str, described: Description) -> Rows:
-    facts = _Facts(described)
-    rows = Rows(set(), set())
+def rows_of(described: Description) -> Rows:
+    facts, here = _Facts(described), home_of(expand(described.graph))
+    own, shared, crossings = {}, set[tuple[Any, ...]](), set[tuple[Any, ...]]()
     for subject, kind in facts.nodes.items():
-        said, iri = facts.of[subject], expand(subject)
+        said, node = facts.of[subject], expand(subject)
         if versions := said.get(_CITES_VERSION):  # a walk goes by these, and not by their artifact
             known = {facts.artifact_of[each] for each in versions}
             said[CITES] = [*versions, *(each for each in said[CITES] if each not in known)]
@@ -81,11 +97,16 @@ def rows_of(name: str, described: Description) -> Rows:
             for marked in [set(said.get(mark, ()))]
             for cause in said[relation]
         )
-        rows.nodes.add((name, iri, orjson.dumps([{"iri": iri} | facts.row(subject, kind), causes])))
-        rows.links.update((name, cause, how, iri, inferred) for cause, how, inferred in causes)
-        for artifact in said.get(VERSION_OF, ()):
-            rows.links.add((name, expand(artifact), VERSION_OF, iri, False))
-    return rows
+        body = [{"iri": node} | facts.row(subject, kind), causes]
+        if subject.startswith(_SHARED):
+            shared.add((node, orjson.dumps(body)))
+        else:
+            own[node] = body
+        crossings.update(
+            (it, how, node, guessed) for it, how, guessed in causes if home_of(it) != here
+        )
+        crossings.update((expand(it), VERSION_OF, node, False) for it in said.get(VERSION_OF, ()))
+    return Rows(shared, crossings, zlib.compress(orjson.dumps(own), 1))
 
 
 class _Facts:

@@ -29,39 +29,37 @@ logger = logging.getLogger(__name__)
 
 
 class Pool:
-    def __init__(self, projection: Projection, scratch: Path, settings: GraphSettings) -> None:
+    def __init__(self, scratch: Path, settings: GraphSettings) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
-        self._projection = projection
         self._scratch = scratch.resolve()
         self._settings = settings
         self._numbers = count()
         self._slots = asyncio.Semaphore(settings.query_workers)
         self._idle: list[Process] = []
-        self._latest: tuple[int, Path] | None = None
+        self._latest: dict[Projection, tuple[int, Path]] = {}  # each with its generation
         self._users: Counter[Path] = Counter()
         self._snapshotting = asyncio.Lock()
 
-    async def warm(self) -> None:
-        if not self._idle:
-            self._idle.append(await _start())
-
     async def run(
-        self, kind: str, arguments: dict[str, Any], seconds: float | None
-    ) -> tuple[BinaryIO, str]:
+        self, projection: Projection, kind: str, arguments: dict[str, Any], seconds: float | None
+    ) -> tuple[BinaryIO, str] | None:
         """The result and its media type. It is made whole before any of it is sent, so that none
-        is ever cut short. Its file has no name any more, so closing it frees the disk."""
+        is ever cut short. Its file has no name any more, so closing it frees the disk.
+
+        None if the query needs named graphs, and the projection has none."""
         settings = self._settings
         seconds = min(seconds or settings.query_seconds, settings.query_seconds)
         result = self._scratch / f"result-{next(self._numbers)}"
         job = {"kind": kind, "arguments": arguments, "seconds": seconds, "result": str(result)}
         job |= {"memory_mb": settings.query_memory_mb, "result_mb": settings.query_result_mb}
         try:
-            async with self._slot(), self._source(kind) as source:
-                reply = await self._ask(job | {"source": str(source)}, seconds)
+            async with self._slot(), self._source(projection, kind) as source:
+                job |= {"source": str(source), "named": projection.named}
+                reply = await self._ask(job, seconds, projection)
             if "status" in reply:
                 raise HTTPException(reply["status"], reply["detail"])
-            return result.open("rb"), reply["media_type"]
+            return (result.open("rb"), reply["media_type"]) if reply["media_type"] else None
         finally:
             result.unlink(missing_ok=True)
 
@@ -82,23 +80,25 @@ class Pool:
         finally:
             self._slots.release()
 
-    def _source(self, kind: str) -> contextlib.AbstractAsyncContextManager[Path]:
+    def _source(
+        self, projection: Projection, kind: str
+    ) -> contextlib.AbstractAsyncContextManager[Path]:
         if kind == "lineage":
-            return contextlib.nullcontext(self._projection.lineage.path)
-        return self._snapshot()
+            return contextlib.nullcontext(projection.lineage.path)
+        return self._snapshot(projection)
 
     @contextlib.asynccontextmanager
-    async def _snapshot(self) -> AsyncIterator[Path]:
+    async def _snapshot(self, projection: Projection) -> AsyncIterator[Path]:
         """A store that nothing writes: Oxigraph's own cannot be opened beside its writer."""
-        wanted = self._projection.generation
+        wanted, latest = projection.generation, self._latest
         async with self._snapshotting:
-            if self._latest is None or self._latest[0] < wanted:
+            if projection not in latest or latest[projection][0] < wanted:
                 path = self._scratch / f"snapshot-{next(self._numbers)}"
                 self._users[path] = 0  # so that it is swept up even if this is cancelled
-                self._latest = await asyncio.to_thread(self._projection.snapshot, path), path
-            path = self._latest[1]
+                latest[projection] = await asyncio.to_thread(projection.snapshot, path), path
+            path, kept = latest[projection][1], {each for _, each in latest.values()}
             self._users[path] += 1
-            for old in [each for each, users in self._users.items() if not users]:
+            for old in [each for each, users in self._users.items() if not (users or each in kept)]:
                 del self._users[old]
                 shutil.rmtree(old, ignore_errors=True)
         try:
@@ -106,7 +106,9 @@ class Pool:
         finally:
             self._users[path] -= 1
 
-    async def _ask(self, job: dict[str, Any], seconds: float) -> dict[str, Any]:
+    async def _ask(
+        self, job: dict[str, Any], seconds: float, projection: Projection
+    ) -> dict[str, Any]:
         self._idle = [each for each in self._idle if each.returncode is None]
         process = self._idle.pop() if self._idle else await _start()
         assert process.stdin and process.stdout and process.stderr
@@ -115,6 +117,8 @@ class Pool:
                 process.stdin.write(json.dumps(job).encode() + b"\n")
                 if not (line := await process.stdout.readline()):
                     said = await process.stderr.read()
+                    if is_damage(said.decode(errors="replace")):
+                        raise condemn(projection.folder / "store")
                     raise self._stopped(await process.wait(), said, seconds)
         except BaseException as error:
             await _end(process)
@@ -135,8 +139,6 @@ class Pool:
             limit = f"the memory limit of {self._settings.query_memory_mb} MiB"
         elif status in (-signal.SIGSEGV, -signal.SIGBUS):
             limit = "the limit of nesting"
-        elif is_damage(said.decode(errors="replace")):
-            return condemn(self._scratch.with_name("store"))
         else:
             last = said.decode(errors="replace").strip().rpartition("\n")[2]
             logger.error("a query's worker ended with status %d: %s", status, last[:200])

@@ -2,11 +2,14 @@
 
 Records say which episodes to look at again, and each is then described from the log as it is now.
 So the result does not depend on how the records were paged, and any of them may be applied twice.
+
+Oxigraph takes twice the time and room for a quad as for a triple of its default graph. So there are
+two stores: the triples of all graphs, which is kept ready, and the named graphs.
 """
 
 import threading
 from collections import ChainMap, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,8 +21,8 @@ from deedlog.log import Log, is_run
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.conclusions import LINK, kind_of
 from prov_models.rdf import terms
-from prov_models.rdf.mapping import describe
-from prov_models.rdf.records import concerns, conclusion, conclusions
+from prov_models.rdf.mapping import Description, describe
+from prov_models.rdf.records import concerns, conclusion
 from prov_models.rdf.shared import AGENT_CLASSES, Kinds
 from prov_models.rdf.terms import SHARED, TYPE, Triple
 from services.graph.claims import Claim, Claims
@@ -27,7 +30,7 @@ from services.graph.lineage_index import LineageIndex, Rows, rows_of
 from services.graph.reads import WatchedLog, keys_of
 from services.runtime.following.tables import is_sound
 
-VERSION = "5"  # raise it whenever the same log would give other quads or rows
+VERSION = "6"  # raise it whenever the same log would give other quads or rows
 _BULK_TRIPLES = 4000  # fewer load faster in a transaction than as new files
 _BATCH_TRIPLES = 100_000
 _WARM_TRIPLES = 800_000
@@ -56,8 +59,19 @@ class _Written:
     """An episode as the store has it, kept while more of its events are likely to come."""
 
     own: Collection[Triple]
-    keys: set[str]
+    keys: set[str | int]  # of its claims
     records: dict[int, Record]
+    has_end: bool
+
+
+def _written(
+    name: str, log: Log, parsed: Mapping[int, Record], kinds: Kinds
+) -> tuple[Description, _Written]:
+    episodes = Episodes(watched := WatchedLog(log, parsed), content=False)
+    described, episode = describe(episodes, name, kinds), episodes.get(name)
+    keys: set[str | int] = {*watched.keys_beyond(name), *map(_key, described.shared), log.size()}
+    records = {record.index: record for record in episode.records}
+    return described, _Written(described.own, keys, records, bool(episode.end))
 
 
 @dataclass
@@ -72,7 +86,8 @@ class _Batch:
 
 
 class Projection:
-    def __init__(self, folder: Path, log: Log) -> None:
+    def __init__(self, folder: Path, log: Log, *, named: bool = False) -> None:
+        self.folder, self.named = folder, named
         for leftover in (folder / "store").glob("bulk*"):  # of a load that was killed
             leftover.unlink()
         self.store = ox.Store(folder / "store")
@@ -125,7 +140,7 @@ class Projection:
         for agent in {each.agent for each in declarations if each.agent and each.kind}:
             for kind, name in AGENT_CLASSES.items():
                 triple = terms.iri("agent", agent), TYPE, name
-                quad = ox.Quad(*map(terms.node, (*triple, SHARED)))
+                quad = ox.Quad(*map(terms.node, (*triple, SHARED) if self.named else triple))
                 if kind != self._kinds.of(agent) and quad in self.store:
                     batch.removed[SHARED].append(triple)
                     for written in self._warm.values():
@@ -133,46 +148,40 @@ class Projection:
 
     def _describe(self, name: str, log: Log, parsed: dict[int, Record], batch: _Batch) -> None:
         before = self._warm.pop(name, None)
-        watched = WatchedLog(log, ChainMap(before.records, parsed) if before else parsed)
-        episodes = Episodes(watched, content=False)
-        described = describe(episodes, name, self._kinds)
-        batch.lineage[name] = rows_of(name, described)
-        own = described.own
-        old = before.own if before else self._stored(described.graph)
-        if old and not before:  # they are in the store, and must not be taken for stale
-            own = own | conclusions(log, name)
-        batch.added[described.graph] |= {triple: None for triple in own if triple not in old}
-        batch.removed[described.graph] += [triple for triple in old if triple not in own]
-
-        shared = {_key(triple): triple for triple in described.shared}
-        keys = watched.keys_beyond(name) | shared.keys()
-        # A stored claim does not prove that its triple was written, as one in memory does.
-        new = keys - before.keys if before else keys
-        batch.added[SHARED] |= {triple: None for key, triple in shared.items() if key in new}
+        known = ChainMap(before.records, parsed) if before else parsed
+        described, now = _written(name, log, known, self._kinds)
+        if not self.named:
+            batch.lineage[name] = rows_of(described)
+        # Only what is in memory is known to have been written. After a crash, any size may have.
+        sizes = () if before else self._claims.sizes(name)
+        olds = [before] if before else [self._written_at(name, size, parsed) for size in sizes]
+        new = now.keys - before.keys if before else now.keys
+        own = [it for it in now.own if it not in before.own] if before else now.own
+        batch.added[described.graph] |= dict.fromkeys(own)
+        batch.added[SHARED] |= {it: None for it in described.shared if _key(it) in new}
         batch.claimed += [(key, name) for key in new]
-        held = before.keys if before else self._claims.of(name)
-        batch.dropped |= {(key, name) for key in held - keys}
+        for old in olds:
+            batch.removed[described.graph] += [it for it in old.own if it not in now.own]
+            batch.dropped |= {(key, name) for key in old.keys - now.keys}
+        batch.episodes[name] = None if now.has_end and not olds else now
+        batch.work += len(now.own)
 
-        episode = episodes.get(name)
-        records = {record.index: record for record in episode.records}
-        is_done = episode.end and not old
-        batch.episodes[name] = None if is_done else _Written(described.own, keys, records)
-        batch.work += len(own)
+    def _written_at(self, name: str, size: int, parsed: dict[int, Record]) -> _Written:
+        log = self._log.at(size)
+        return _written(name, log, parsed, Kinds(log))[1]
 
-    def _stored(self, graph: str) -> set[Triple]:
-        return {
-            (terms.token_of(s), terms.token_of(p), terms.token_of(o))
-            for s, p, o, _ in self.store.quads_for_pattern(None, None, None, terms.node(graph))
-        }
+    def _text(self, graphs: Mapping[str, Collection[Triple]]) -> str:
+        if self.named:
+            return "".join(terms.trig(*each) for each in graphs.items())
+        return "".join(map(terms.turtle, graphs.values()))
 
     def _write(self, batch: _Batch, size: int) -> None:
         self._claims.add(batch.claimed)
-        for key in {key for key, _ in batch.dropped if key.startswith(_TRIPLE)}:
-            if not self._claims.outlives(key, batch.dropped):
+        for key in {str(key) for key, _ in batch.dropped}:
+            if key.startswith(_TRIPLE) and not self._claims.outlives(key, batch.dropped):
                 _, subject, predicate, value = key.split(_TRIPLE)
                 batch.removed[SHARED].append((subject, predicate, value))
-        removed = "".join(terms.trig(*each) for each in batch.removed.items())
-        added = "".join(terms.trig(*each) for each in batch.added.items())
+        removed, added = self._text(batch.removed), self._text(batch.added)
         if removed or added:
             is_bulk = sum(map(len, batch.added.values())) >= _BULK_TRIPLES
             load = self.store.bulk_load if is_bulk else self.store.load

@@ -26,10 +26,9 @@ async def serve(settings: Settings) -> None:
         # Only who may ask for this service's status on the bus learns the secret.
         secret = secrets.token_urlsafe(32)
         endpoint = {"url": settings.graph_url or _url(listener), "secret": secret}
-        follower = GraphFollower(log, bookmark, endpoint)
-        pool = Pool(follower.projection, bookmark.folder / "scratch", settings)
+        follower = GraphFollower(log, bookmark, settings, endpoint)
+        pool = Pool(bookmark.folder / "scratch", settings)
         try:
-            await pool.warm()
             async with connect(settings, "graph") as bus:
                 app = create_app(follower, pool, secret)
                 serving = asyncio.create_task(serve_http(app, listener))

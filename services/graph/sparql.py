@@ -20,6 +20,7 @@ _UPDATE = re.compile(
     r"(?:insert|delete|with|load|clear|drop|create|add|move|copy)\b",
     re.IGNORECASE,
 )
+_OF_GRAPHS = ("graph", "from")
 _SIGNED = re.compile(r"[-+](?:\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 
 
@@ -30,18 +31,28 @@ class NotAcceptable(InvalidInput):
 def run(
     store: ox.Store,
     out: IO[bytes],
+    is_named: bool = True,
     *,
     query: str,
     default_graphs: Sequence[str],
     named_graphs: Sequence[str],
     accepted: Sequence[str],
-) -> str:
-    """Write the results in the first accepted media type that fits them, and return that type."""
+) -> str | None:
+    """Write the results in the first accepted media type that fits them, and return that type.
+
+    A store that is not `is_named` holds every graph's triples as its default graph. For a query
+    that could tell the difference, it gives None.
+    """
     # Oxigraph runs SERVICE over the network, and has no switch to stop it.
     if error := _needs_keyword(query, "service"):
         raise _malformed(query, error, "uses SERVICE, which is refused, or is not valid SPARQL")
     dataset: dict[str, Any] = {}
-    if default_graphs or named_graphs:
+    if not is_named:
+        if default_graphs or named_graphs or any(_needs_keyword(query, it) for it in _OF_GRAPHS):
+            if error := _syntax_error(query):
+                raise _malformed(query, error, "is not valid SPARQL")
+            return None
+    elif default_graphs or named_graphs:
         dataset = {"default_graph": _graphs(default_graphs), "named_graphs": _graphs(named_graphs)}
     elif not _needs_keyword(query, "from"):  # the union would override the query's own dataset
         dataset = {"use_default_graph_as_union": True}

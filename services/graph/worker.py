@@ -46,9 +46,9 @@ def _limit_memory(megabytes: int | None) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (limit if most < 0 else min(limit, most), most))
 
 
-def _answer(store: ox.Store, job: dict[str, Any], out: IO[bytes]) -> str:
+def _answer(store: ox.Store, job: dict[str, Any], out: IO[bytes]) -> str | None:
     if job["kind"] == "sparql":
-        return sparql.run(store, out, **job["arguments"])
+        return sparql.run(store, out, job["named"], **job["arguments"])
     out.write(orjson.dumps(lineage.trace(Path(job["source"]), **job["arguments"])))
     return "application/json"
 

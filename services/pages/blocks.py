@@ -74,7 +74,7 @@ class Bars:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Paragraph:
     """One of a series, such as a step, with more to say than a row of a table could hold."""
 
     head: Sequence[object]
@@ -82,7 +82,7 @@ class Entry:
     rows: Sequence[tuple[str, str]]
 
 
-Block = Heading | Text | Items | LinkList | Code | Table | Bars | Entry
+Block = Heading | Text | Items | LinkList | Code | Table | Bars | Paragraph
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def _markdown(block: Block) -> str:
             return "\n".join(f"- [{_md(words)}](<{address}>)" for words, address in links)
         case Code(text):
             return "\n".join(f"    {line}" for line in shown(text).splitlines())
-        case Entry(head, note, rows):
+        case Paragraph(head, note, rows):
             lines = [f"**{' · '.join(map(_md, head))}** ({_md(note)})", ""]
             return "\n".join(
                 [*lines, *(f"- {_md(label)}: {_md(it)}" for label, it in rows)]
@@ -191,7 +191,7 @@ def _html(block: Block) -> str:
             return f"<ul>{''.join(listed)}</ul>"
         case Code(text):
             return f"<pre>{_text(text)}</pre>"
-        case Entry(head, note, rows):
+        case Paragraph(head, note, rows):
             top = f'<h3>{" · ".join(map(_text, head))}</h3><p class="sub">{_text(note)}</p>'
             return f'<section class="entry">{top}{_html(Table([], rows)) if rows else ""}</section>'
         case Table(rows=[]):

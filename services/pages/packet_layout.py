@@ -10,11 +10,11 @@ from prov_models.reports.requirements import kept_for
 from services.pages.blocks import (
     Block,
     Code,
-    Entry,
     Heading,
     Items,
     Mark,
     Page,
+    Paragraph,
     Table,
     Text,
     Tone,
@@ -227,7 +227,7 @@ def _trace(packet: Json, steps: Sequence[Json]) -> Iterator[Block]:
         head = filter(None, (_who(step), _what(step), _status(step)))
         after = f"; after {shown(causes)}" if (causes := _after(packet, step)) else ""
         note = f"record {step['record']}, id {step['id']}{after}"
-        yield Entry(list(head), note, _said(step, conversation))
+        yield Paragraph(list(head), note, _said(step, conversation))
     yield Text("What is marked ? is inferred. Long content is cut here, and whole in the JSON.")
 
 

@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 from deedlog.format import strictjson
 from deedlog.io.pacing import paced
 from deedlog.io.text import counted
-from prov_models.episodes.content import CALLS
+from prov_models.episodes.content import CALLS, HISTORY, repeated
 from services.formats.messages.message import INSTRUCTIONS, Message
 from services.formats.spans import chat
 
 _ONE_LINE = 110
 _DEPTH = 6
+_PARALLEL = 32  # calls
 _OF_A_CALL = {"input": "arguments", "output": "result"}
 _OF_A_MODEL = ("instructions", "input", "reasoning", "output")  # in the order that they are read
 Style = Literal["prose", "data", "prompt", "error", "repeats"]
@@ -40,6 +41,7 @@ class Conversation:
         self._folds = folds
         self._said: set[str] = set()
         self._exchanges: set[tuple[str, str]] = set()
+        self._results: list[str] = []
         self._prompts: dict[str | None, list[Any]] = {}
 
     def passages(
@@ -51,8 +53,9 @@ class Conversation:
         for key in dict.fromkeys((*first, *data)):
             value = data[key]
             if key in first and key in ("instructions", "input"):
+                found += _repeats(repeated(data)[1] if key == "input" else 0)
                 found += self._prompt(key, agent, value, keep)
-            elif key == "reasoning" and value == chat.reasoning(data.get("output")):
+            elif self._is_told_already(key, data, keep):
                 continue
             elif type in CALLS:
                 found += _members(_OF_A_CALL.get(key, key), value)
@@ -60,7 +63,18 @@ class Conversation:
                 label = "" if key == "text" or (type, key) == ("model", "output") else key
                 found += (each for message in _messages(label, value) for each in message)
         self._said.update(each.text.strip() for each in found)
-        return list(_counted([each for each in found if any(each[:2]) or each.style == "repeats"]))
+        self._results += [each.text for each in found if each.label == "result"]
+        return list(_counted([each for each in found if each.label or each.text]))
+
+    def _is_told_already(self, key: str, data: Mapping[str, Any], keep: Sequence[str]) -> bool:
+        if key == "reasoning":
+            return bool(data[key] == chat.reasoning(data.get("output")))
+        if key == "text" and data.get("role") == "tool" and self._folds and not keep:
+            rest = str(data[key])  # a transcript has each result again, as a message
+            for result in sorted(self._results[-_PARALLEL:], key=len, reverse=True):
+                rest = rest.replace(result, "", 1)
+            return not rest.strip()
+        return key == HISTORY and repeated(data)[1] > 0
 
     def _prompt(
         self, key: str, agent: str | None, value: Any, keep: Sequence[str]
@@ -73,7 +87,7 @@ class Conversation:
             last, self._prompts[agent] = self._prompts.get(agent, []), value
             if 1 < len(last) < len(value) and value[: len(last)] == last:
                 value = value[(skipped := len(last)) :]
-        yield from [Passage("", "", "repeats")] * skipped
+        yield from _repeats(skipped)
         messages = list(_messages("prompt", value))
         for message in paced(messages):
             text = "\n".join(each.text.strip() for each in message)
@@ -84,15 +98,20 @@ class Conversation:
             self._exchanges.add((before, text))
             before = "" if message[0].label in INSTRUCTIONS else text
             if self._folds and is_old and not any(each in text for each in keep):
-                yield Passage("", "", "repeats")
+                yield from _repeats(1)
             else:
                 yield from (it._replace(style="prompt") for it in message)
+
+
+def _repeats(count: int) -> list[Passage]:
+    return [Passage("", str(count), "repeats")] if count else []
 
 
 def _counted(passages: Sequence[Passage]) -> Iterator[Passage]:
     for is_repeat, run in groupby(passages, lambda each: each.style == "repeats"):
         if is_repeat:
-            yield Passage("", f"{counted(len(list(run)), 'message')} as above", "repeats")
+            count = sum(int(each.text) for each in run)
+            yield Passage("", f"{counted(count, 'message')} as above", "repeats")
         else:
             yield from run
 

@@ -10,12 +10,11 @@ import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from contextvars import Context
 from http import HTTPStatus
 from typing import Any, cast
 
 import nats.errors
-from faststream.nats import NatsBroker, NatsResponse
-from faststream.nats.security import NatsCredentials, NatsNKey, NatsSecurity
 from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 
@@ -45,10 +44,11 @@ def problem(status: int, detail: str) -> Problem:
 
 
 class Bus:
-    def __init__(self, broker: NatsBroker, connection: Connection, settings: Settings) -> None:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection = connection
         self.subjects = settings.subjects
-        self._broker = broker
+        self._stops: list[Stop] = []
+        self._handling: set[asyncio.Task[None]] = set()
         self._publishers: dict[str, Publisher] = {}
         self._answering: dict[str, Work] = {}  # by who asked
         self._abandoned: deque[str] | None = None  # they may still be waiting for a turn
@@ -64,15 +64,39 @@ class Bus:
         return self._publishers[source]
 
     async def listen(
-        self, subject: str, handler: Callable[[Msg], Awaitable[Any]], queue: str = ""
+        self, subject: str, handler: Callable[[Msg], Awaitable[None]], queue: str = ""
     ) -> Stop:
-        async def handle(message: Msg) -> Any:
-            return await handler(message)
+        """Several messages are handled at once. The rest wait in the subscription."""
+        room = asyncio.Semaphore(_CONCURRENT_QUERIES)
 
-        subscriber = self._broker.subscriber(subject, queue=queue, max_workers=_CONCURRENT_QUERIES)
-        subscriber(handle)
-        await subscriber.start()
-        return subscriber.stop
+        async def handle(message: Msg) -> None:
+            try:
+                await handler(message)
+            except nats.errors.Error as error:
+                logger.warning("a message on %s was not answered: %r", subject, error)
+            finally:
+                room.release()
+
+        async def take(message: Msg) -> None:
+            await room.acquire()
+            self._handling.add(task := asyncio.create_task(handle(message), context=Context()))
+            task.add_done_callback(self._handling.discard)
+
+        async def stop() -> None:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()
+
+        subscription = await self.connection.subscribe(subject, queue, take)
+        self._stops.append(stop)
+        return stop
+
+    async def close(self) -> None:
+        """What is being answered gets a little time to finish."""
+        for stop in self._stops:
+            await stop()
+        if self._handling:
+            await asyncio.wait(self._handling, timeout=3)
+        await self.connection.close()
 
     async def answer(
         self, query: BusQuery[Asked, Answered], handler: Callable[[Asked], Awaitable[Answered]]
@@ -90,9 +114,8 @@ class Bus:
                         self._answering.pop(asker, None)
             raise Unavailable("the caller has left")
 
-        async def reply(message: Msg) -> NatsResponse:
-            answer, headers = await self._reply(query.name, lambda: answered(message))
-            return NatsResponse(answer, headers=headers)
+        async def reply(message: Msg) -> None:
+            await self._respond(message, *await self._reply(query.name, lambda: answered(message)))
 
         if self._abandoned is None:
             self._abandoned = deque(maxlen=_ABANDONED_KEPT)
@@ -113,7 +136,7 @@ class Bus:
         async def reply(message: Msg) -> None:
             subject = message.subject
             answer, headers = await self._reply(subject, lambda: handler(subject, message.data))
-            await self.connection.publish(message.reply, answer, headers=headers)
+            await self._respond(message, answer, headers)
 
         subscription = await self.connection.subscribe(subjects, queue="deedlog")
         try:
@@ -124,6 +147,10 @@ class Bus:
         finally:
             if not self.connection.is_closed:
                 await subscription.unsubscribe()
+
+    async def _respond(self, to: Msg, body: bytes, headers: dict[str, str] | None = None) -> None:
+        if to.reply:
+            await self.connection.publish(to.reply, body, headers=headers)
 
     async def _reply(
         self, name: str, work: Callable[[], Awaitable[Any]]
@@ -177,8 +204,8 @@ class Bus:
             return None
 
     async def report(self, service: str, status: Callable[[], dict[str, Any]]) -> None:
-        async def reply(_: Msg) -> bytes:
-            return strictjson.dumps(status())
+        async def reply(message: Msg) -> None:
+            await self._respond(message, strictjson.dumps(status()))
 
         for name in (service, f"{service}-{instance(os.getpid())}"):
             await self.listen(self.subjects.status(name), reply)
@@ -212,28 +239,14 @@ async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
     async def on_close() -> None:
         give_up(Unavailable(f"NATS at {where} has closed the {name}'s connection"))
 
-    async def as_sent(message: Any) -> Any:
-        return message.raw_message
-
     options = settings.nats_access.options(name)
-    broker = NatsBroker(
-        options["servers"],
-        name=f"deedlog {settings.ledger} {name}",
-        security=_security(options),
-        max_reconnect_attempts=-1,
-        reconnect_time_wait=0.25,  # type: ignore[arg-type]
-        ping_interval=10,
-        error_cb=on_error,
-        closed_cb=on_close,
-        decoder=as_sent,
-        serializer=None,
-        logger=None,
-        graceful_timeout=3,
-    )
+    options.update(error_cb=on_error, closed_cb=on_close, ping_interval=10)
+    bus = Bus(Connection(), settings)
     try:
         async with asyncio.timeout(None) as ending:
-            await broker.start()
-            yield Bus(broker, await broker.connect(), settings)
+            label = f"deedlog {settings.ledger} {name}"
+            await bus.connection.connect(**options, name=label)
+            yield bus
     except (TimeoutError, nats.errors.Error):
         if fatal:
             raise fatal from None
@@ -241,15 +254,7 @@ async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
     finally:
         ending = None
         try:
-            await asyncio.wait_for(broker.stop(), 5)
+            await asyncio.wait_for(bus.close(), 5)
         except (TimeoutError, nats.errors.Error, OSError) as error:
             if not fatal:
                 logger.warning("NATS did not close cleanly: %r", error)
-
-
-def _security(options: dict[str, Any]) -> NatsSecurity:
-    if options["user_credentials"]:
-        return NatsCredentials(options["user_credentials"], ssl_context=options["tls"])
-    if options["nkeys_seed_str"]:
-        return NatsNKey.from_seed(options["nkeys_seed_str"], ssl_context=options["tls"])
-    return NatsSecurity(ssl_context=options["tls"])

@@ -9,6 +9,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from deedlog.errors import DeedlogError
+from deedlog.format.records import remember_envelopes
 from services.runtime import lanes, logs
 from services.runtime.settings import SERVICES, Settings
 
@@ -28,6 +29,7 @@ def run(name: str, service: Coroutine[Any, Any, None], settings: Settings | None
     settings = settings or Settings.load()
     logs.configure(name, settings.log_level, settings.log_format)
     collect_seldom()
+    remember_envelopes()
     urgency = (settings.folder.part("locks") / "urgent").open("ab") if name in SERVICES else None
 
     async def until_signalled() -> None:

@@ -6,7 +6,7 @@ A flag comes first, then `DEEDLOG_*`, then the TOML file.
 import os
 import zlib
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
@@ -22,12 +22,13 @@ from deedlog.connection import DEFAULT_NATS, NatsAccess, read_secret
 from deedlog.errors import Misconfigured
 from deedlog.events import describe
 from deedlog.format.strictjson import given
-from deedlog.http.remote import RemoteLog
 from ledger.folder import Folder
 from ledger.sqlite.reader import Reader
 from ledger.store import SignedLog
 from services.runtime.config import beside_config, read_config
-from services.runtime.gateway_log import FollowersTransport
+
+if TYPE_CHECKING:
+    from deedlog.http.remote import RemoteLog
 
 FOLLOWERS = ("graph", "evaluator", "explainer", "bridge", "summaries")
 SERVICES = ("ledger", "gateway", *FOLLOWERS)
@@ -136,10 +137,13 @@ class Settings(BaseSettings):
             nats_key=self.nats_key,
         )
 
-    def open_log(self) -> SignedLog | RemoteLog:
+    def open_log(self) -> "SignedLog | RemoteLog":
         if not self.follow:
             return Reader(self.folder.database)
         token = self.follow_token.get_secret_value() if self.follow_token else None
         if not token and (path := token_file(self.folder)).exists():
             token = read_secret(path)
+        from deedlog.http.remote import RemoteLog  # httpx is 7 MB in each process
+        from services.runtime.gateway_log import FollowersTransport
+
         return RemoteLog(FollowersTransport(self.follow, token, timeout=30, ca=self.ca))

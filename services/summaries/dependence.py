@@ -5,6 +5,7 @@ would answer one of those makes the row stale, however far upstream it lies.
 """
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from deedlog.events import is_step
 from deedlog.format.erasures import erased_by
@@ -13,6 +14,8 @@ from deedlog.log import Log, Selection, Tag, about, is_run, tags
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.conclusions import LINK, ends_of, kind_of
 from prov_models.episodes.model import EpisodeGraph
+from prov_models.episodes.starts import start_of
+from services.runtime.following.follower import is_span
 from services.summaries.store import RowStore
 
 # What these would find is told under the name of the episode that it bears on.
@@ -67,11 +70,10 @@ def outdated(log: Log, start: int, store: RowStore) -> list[str]:
     own: dict[str, None] = {}
     changed: set[str] = set()
     stepped: set[str] = set()
-    for record in log.scan(Selection(start, content=False)):
+    for record in filterfalse(is_span, log.scan(Selection(start, content=False))):
         event = record.event
-        if event.type == "span":
-            continue
-        changed.update(map(_tagged, tags(event)), _reached(log, record))
+        changed.update(map(_tagged, tags(event) - {Tag.task(event.task or "")}))
+        changed.update(_reached(log, record))
         if is_run(event.episode):
             named = (
                 ref.episode for ref in event.parents or () if ref.episode and is_run(ref.episode)
@@ -81,6 +83,11 @@ def outdated(log: Log, start: int, store: RowStore) -> list[str]:
             is_plain = is_step(event.type) and not (
                 event.status == "error" or event.supersedes or event.recovers
             )
+            # A run bears on others of its task only once it may have succeeded.
+            is_failed_end = event.type == "episode.ended" and event.status == "error"
+            if not is_plain and record.header.seq and (event.supersedes or not is_failed_end):
+                began = start_of(log, event.episode)
+                changed.add(_tagged(Tag.task((began and began.event.task) or "")))
             (stepped if is_plain else changed).add(event.episode)
         else:
             changed.add(event.episode)

@@ -4,10 +4,9 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextvars import Context
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from deedlog.errors import Unavailable
-from deedlog.http.remote import RemoteLog
 from deedlog.log import Log, Selection
 from deedlog.proofs import Checkpoint
 from ledger.store import SignedLog
@@ -17,6 +16,9 @@ from services.runtime.following.follower import NOT_A_RECORDS_FAULT
 from services.summaries.choosing import RowsAt
 from services.summaries.dependence import NotedEpisodes, outdated
 from services.summaries.store import RowStore
+
+if TYPE_CHECKING:
+    from deedlog.http.remote import RemoteLog
 
 _T = TypeVar("_T")
 RECORDS_AT_ONCE = 5000
@@ -44,7 +46,7 @@ def advance(store: RowStore, log: Log, start: int, pass_over: Callable[[int], No
 class Keeper:
     """Without a bookmark the rows are held in memory."""
 
-    def __init__(self, log: SignedLog | RemoteLog, bookmark: Bookmark | None = None) -> None:
+    def __init__(self, log: "SignedLog | RemoteLog", bookmark: Bookmark | None = None) -> None:
         self.log = log
         self._bookmark = bookmark
         self._store = RowStore(bookmark.folder / "rows.db") if bookmark else RowStore()

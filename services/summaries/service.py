@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from deedlog.errors import Unavailable
+from deedlog.log import Log
 from services.runtime.bus import connect
 from services.runtime.following.bookmark import Bookmark
 from services.runtime.following.follower import wait_for_charter
@@ -15,17 +16,20 @@ from services.runtime.following.tables import is_sound
 from services.runtime.jobs import kept_running
 from services.summaries.answering import NAME, answering
 from services.summaries.keeper import Keeper
-from services.summaries.notify.targets import targets_of
-from services.summaries.notify.telling import Notifier
 from services.summaries.settings import SummariesSettings as Settings
 
 VERSION = f"3 {version('genai-prices')}"  # rows hold what its table gave
-_LEAST_PAUSE, _LONGEST_PAUSE = 0.5, 10.0
+_LEAST_PAUSE, _LONGEST_PAUSE, _LULL = 0.5, 10.0, 0.1
 logger = logging.getLogger(__name__)
 
 
 async def serve(settings: Settings) -> None:
-    targets, log = targets_of(settings), settings.open_log()
+    log, targets = settings.open_log(), None
+    if settings.notify:  # httpx is 7 MB
+        from services.summaries.notify.targets import targets_of
+        from services.summaries.notify.telling import Notifier
+
+        targets = targets_of(settings)
     async with connect(settings, NAME) as bus:
         await wait_for_charter(log)
         bookmark = await asyncio.to_thread(
@@ -58,5 +62,13 @@ async def _follow(keeper: Keeper, bookmark: Bookmark, hurry: asyncio.Event) -> N
             if trouble != (trouble := str(error)):
                 logger.warning("at record %d, will try again: %s", keeper.position, trouble)
         pause = min(max(_LEAST_PAUSE, 2 * (time.monotonic() - began)), _LONGEST_PAUSE)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(hurry.wait(), pause)
+        with suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(pause):
+                await hurry.wait()
+                await _lull(keeper.log)
+
+
+async def _lull(log: Log) -> None:
+    size = None
+    while size != (size := await asyncio.to_thread(log.size)):
+        await asyncio.sleep(_LULL)

@@ -66,10 +66,14 @@ class RowStore(Tables):
 
     def put(self, row: EpisodeRow, reads: Iterable[str]) -> None:
         """`reads` names what the row was made from."""
-        db, first = self._db.conn, row.columns.first
+        db, first = self._db, row.columns.first
         unused = self._drop(first)
         self._insert("episodes", [tuple(map(_fitting, row.columns))])
-        ids = [self._id(key) for key in row.counts.rows]
+        paths = [spelt(key) for key in row.counts.rows]
+        query = "SELECT path, id FROM keys WHERE path IN (SELECT value FROM json_each(?))"
+        known = dict(self.rows(query, [json.dumps(paths, ensure_ascii=False)]))
+        insert = "INSERT INTO keys (path) VALUES (?) RETURNING id"
+        ids = [known.get(path) or self.column(insert, path)[0] for path in paths]
         counted = []
         for id, (key, figures) in zip(ids, row.counts.rows.items(), strict=True):
             values = [_fitting(figures.get(name)) for name in MEASURES[key[0]]]
@@ -123,18 +127,14 @@ class RowStore(Tables):
             found[parts_of(path)[len(prefix) :]] = Counter(known)
         return found
 
-    def _id(self, key: Key) -> int:
-        insert = "INSERT INTO keys (path) VALUES (?) RETURNING id"
-        return self.key_id(key) or int(self.column(insert, spelt(key))[0])
-
     def _insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
         if rows:
             marks = ",".join("?" * len(rows[0]))
-            self._db.conn.executemany(f"REPLACE INTO {table} VALUES ({marks})", rows)
+            self._db.executemany(f"REPLACE INTO {table} VALUES ({marks})", rows)
 
     def _drop(self, first: int) -> list[int]:
         """Returns the keys that the row had."""
-        db = self._db.conn
+        db = self._db
         for old in self.rows("SELECT keys, reads FROM kept WHERE first = ?", [first]):
             keys, reads = map(json.loads, old)
             db.executemany(

@@ -140,9 +140,13 @@ def _successes(episodes: Episodes, home: EpisodeGraph) -> Iterator[EpisodeGraph]
         return
     tag = Tag.task(home.task)
     # Those around it, and not the task's latest, or an old run's fault would never settle.
-    next_ones = Selection(home.records[0].index, tag=tag, content=False, limit=_RUNS_EXAMINED // 2)
-    stop = max((each.index + 1 for each in episodes.log.select(next_ones)), default=home.head)
-    latest = Selection(0, stop, tag=tag, reverse=True, content=False, limit=_RUNS_EXAMINED)
-    for name in dict.fromkeys(start.event.episode for start in episodes.log.select(latest)):
-        if name != home.name and (run := episodes.get(name)).outcome == "ok":
-            yield run
+    first, seen, most = home.records[0].index, {home.name}, _RUNS_EXAMINED // 2
+    earlier = episodes.log.select(
+        Selection(0, first, tag=tag, reverse=True, content=False, limit=most)
+    )
+    later = Selection(first, tag=tag, content=False, limit=most)
+    for starts in (earlier, episodes.log.select(later) if len(earlier) < most else ()):
+        for name in (it.event.episode for it in starts if it.event.episode not in seen):
+            seen.add(name)
+            if (run := episodes.get(name)).outcome == "ok":
+                yield run

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from deedlog.answers.attribution import FailureKind, Quote, StepAt, Suspicion
+from deedlog.answers.attribution import POSITIONS, FailureKind, Quote, StepAt, Suspicion
 from deedlog.answers.episodes import Basis
 from prov_models.attribution.cone import Cone
 from prov_models.episodes.model import Node, Place, acted, basis
@@ -12,7 +12,6 @@ from prov_models.episodes.model import Node, Place, acted, basis
 _DETAIL_CHARACTERS = 300
 _EVIDENCE_RECORDS = 20
 _QUOTES = 8
-_POSITIONS = frozenset({"last step", "position"})
 _KINDS: dict[str, FailureKind] = {
     "review": "rejected",
     "policy": "policy",
@@ -55,7 +54,7 @@ class Suspect:
     @property
     def is_weak(self) -> bool:
         """Whether it is named only for its place in the run."""
-        return _POSITIONS.issuperset(self.signals)
+        return POSITIONS.issuperset(self.signals)
 
     @property
     def kind(self) -> FailureKind:

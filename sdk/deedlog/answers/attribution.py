@@ -13,6 +13,7 @@ FailureKind = Literal[
     "altered", "invented", "call", "tool", "code", "error", "rejected", "policy", "citation",
     "departure", "loop", "input", "unclear",
 ]  # fmt: skip
+POSITIONS = frozenset({"last step", "position"})  # the signals that say only where a step stands
 Trouble = Literal["target", "outcome", "failure", "died", "assumed", "open"]
 
 

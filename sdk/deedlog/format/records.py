@@ -5,7 +5,7 @@ A `Record` holds the very bytes that were hashed, and parses them only when aske
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from json.encoder import encode_basestring as _quote
 from typing import Any, Self, TypeVar
 
@@ -20,6 +20,7 @@ from deedlog.keys import KEY_BYTES, SIGNATURE_BYTES
 from deedlog.tlog import merkle
 
 FORMAT = 1
+_remembered = 0  # the bytes of the longest leaf that is parsed only once
 
 _V = TypeVar("_V")
 
@@ -67,6 +68,16 @@ class Record:
 
     @cached_property
     def header(self) -> Header:
+        return (
+            _twin(self.index, self.leaf)._header if len(self.leaf) < _remembered else self._header
+        )
+
+    @cached_property
+    def event(self) -> Event:
+        return _twin(self.index, self.leaf)._event if len(self.leaf) < _remembered else self._event
+
+    @cached_property
+    def _header(self) -> Header:
         fields = self._object(self.leaf.partition(b"\n")[0], "header")
         if fields.get("v") != FORMAT:
             raise InvalidInput(
@@ -79,8 +90,8 @@ class Record:
         return self._object(self.statement_bytes, "statement")
 
     @cached_property
-    def event(self) -> Event:
-        return self._validate(read_event, self.statement)
+    def _event(self) -> Event:
+        return self._validate(read_event, self._object(self.statement_bytes, "statement"))
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -142,7 +153,7 @@ class Record:
 
     def _object(self, document: bytes, part: str) -> dict[str, Any]:
         try:
-            fields = strictjson.loads(document)
+            fields = strictjson.loads_compact(document)
         except InvalidInput as error:
             raise InvalidInput(f"the {part} of record {self.index}: {error}") from None
         if not isinstance(fields, dict):
@@ -154,3 +165,14 @@ class Record:
             return read(fields)
         except ValidationError as error:
             raise InvalidInput(f"record {self.index}: {describe(error)}") from None
+
+
+@lru_cache(4096)
+def _twin(index: int, leaf: bytes) -> Record:
+    return Record(index, leaf)
+
+
+def remember_envelopes() -> None:
+    """For a process that reads each record several times in a row, as a follower does."""
+    global _remembered
+    _remembered = 3000

@@ -9,9 +9,12 @@ import math
 import re
 import secrets
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from deedlog.errors import InvalidInput, TooLarge
 
@@ -78,6 +81,17 @@ def loads(document: bytes | str, *, strict: bool = False) -> Any:
         raise InvalidInput(f"not valid JSON: {error.msg} at character {error.pos + 1}") from None
     except RecursionError:
         raise too_deep() from None
+
+
+def loads_compact(document: bytes) -> Any:
+    """As `loads`, and quicker for a short document with no white space."""
+    if len(document) < _MAX_INT_DIGITS:
+        with suppress(ValueError):
+            value = from_json(document, allow_inf_nan=False)
+            # What is written back to the same bytes has lost no repeated key and no digit.
+            if to_json(value) == document:
+                return value
+    return loads(document)
 
 
 def dumps(value: Any, *, indent: int | None = None) -> bytes:

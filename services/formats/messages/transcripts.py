@@ -6,6 +6,7 @@ guessed is named in `inferred`, and whatever is not understood in the end's `unr
 """
 
 import re
+from dataclasses import replace
 
 from deedlog.answers.episodes import Unread
 from services.formats.messages.message import (
@@ -63,6 +64,11 @@ class _Chat:
         if message.results and not message.calls:
             self._add_results(number, event, message)
             self._results.append(event["id"])
+            if message.text and message.role == "user":  # said beside the results
+                said: Fields = {"id": f"m{number}.said", "type": "message", "time": message.time}
+                said["agent"] = message.speaker
+                self.events.append(said)
+                self._add_speech(number, said, replace(message, results=[]))
             return
         if len(self._results) > 1:  # order alone would link only the last of parallel calls
             event["parents"] = self._results
@@ -124,7 +130,8 @@ class _Chat:
         answered = self._answer_calls(number, message)
         self.events += [self.events.pop(self.events.index(event, -len(message.results) - 1))]
         texts = [as_text(result.output) for result in message.results]
-        text = "\n".join(filter(None, [*texts, message.text])) if message.role != "tool" else ""
+        aside = "" if message.role == "user" else message.text
+        text = "\n".join(filter(None, [*texts, aside])) if message.role != "tool" else ""
         event |= {"name": "tool result", "parents": [call["id"] for call in answered][:200] or None}
         event["agent"] = answered[0]["agent"] if answered else message.speaker
         event["data"] = {"text": text or "\n".join(texts), "role": "tool"}

@@ -158,9 +158,9 @@ class _Passes:
         step.parents = [*(it for it in before if it not in replaced), *handoffs, *step.parents]
         stated.update(handed, (each for each in handoffs if "to" not in each.inferred))
         if step.type == "model":
-            read = {each.id for each in chat.latest_results(step.said.input)[1] if each.id}
+            read = {each.id for each in step.said.of_input(chat.latest_results)[1] if each.id}
             stated.update(each for each in before if each.said.call in read)
-            self._asked |= {each.id: step for each in chat.calls(step.said.output) if each.id}
+            self._asked |= {each.id: step for each in step.said.of_output(chat.calls) if each.id}
         if not stated.issuperset(step.parents):
             step.inferred.add("parents")
         if step.type == "delegation" and step.said.name == "transfer" and not step.failure:

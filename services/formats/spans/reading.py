@@ -1,8 +1,11 @@
 """What one span says, in the same words whichever convention it follows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
+
+_T = TypeVar("_T")
 
 
 class Kind(Enum):
@@ -67,6 +70,21 @@ class Reading:
     tripped: str | None = None  # the guardrail that stopped this span
     is_known: bool | None = None  # a convention says what it is, if only that it is no step
     replies: list[ListedReply] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._derived: dict[object, tuple[Any, Any]] = {}  # its copies share this
+
+    def of_input(self, read: Callable[[Any], _T]) -> _T:
+        return self._remembered(read, self.input)
+
+    def of_output(self, read: Callable[[Any], _T]) -> _T:
+        return self._remembered(read, self.output)
+
+    def _remembered(self, read: Callable[[Any], _T], value: Any) -> _T:
+        """A run that goes on is told again and again."""
+        if (known := self._derived.get(read)) is None or known[0] is not value:
+            known = self._derived[read] = value, read(value)
+        return cast(_T, known[1])
 
     def fill(self, other: "Reading") -> None:
         """Take from `other` what this one lacks."""

@@ -1,7 +1,7 @@
 """A recorded span, as the dialects read it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from deedlog.format.records import Record
@@ -35,6 +35,8 @@ class Span:
     scope: str
     dropped: int
     logs: tuple[int, ...] = ()  # the records of the log events that are among its `events`
+    # What the dialects have made of it, with the rules that they were given.
+    readings: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
 
     @classmethod
     def of(cls, record: Record) -> Self:

@@ -20,6 +20,7 @@ from services.formats.roster import Post, Roster
 from services.formats.rule_files import carried
 from services.formats.spans import chat, failures, hints, scores, strays, unspanned
 from services.formats.spans.flow import connect
+from services.formats.spans.history import Histories
 from services.formats.spans.logs import with_logs
 from services.formats.spans.mapping import SpanRule
 from services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Kind
@@ -118,6 +119,7 @@ class _Teller:
         self._agents = {(each.source, each.agent) for each in forest}
         self._speakers = {(step.source, step.agent) for step in steps}
         self._posts: dict[tuple[str, str], Fields] = defaultdict(dict)  # what each last stated
+        self._histories = Histories()
         self._entered: set[tuple[str, str]] = set()
         self._artifacts: dict[SpanStep, Fields] = defaultdict(dict)
         for source in {step.source for step in steps if not step.giver}:
@@ -130,7 +132,7 @@ class _Teller:
             asking = (
                 n for n in self._leading if n.kind in (*FRAME_KINDS, Kind.MODEL) or n.said.goal
             )
-            questions = ((n.said.goal or chat.question(n.said.input), n) for n in asking)
+            questions = ((n.said.goal or n.said.of_input(chat.question), n) for n in asking)
             goal, source = next((each for each in questions if each[0]), (None, None))
         naming = {s: node for node in reversed(self._forest) for s in _subjects(node)}
         quoted = [*filter(None, [source]), *dict.fromkeys(naming.values())]
@@ -165,14 +167,16 @@ class _Teller:
         event["inferred"] = set(step.inferred)
         self._add_post(event, step)
         if step.type == "message":
-            event |= {"name": None, "data": {"text": chat.answer(said.output)}}
+            event |= {"name": None, "data": {"text": said.of_output(chat.answer)}}
         else:
             # What a delegate gives back is its own word, and comes after its steps.
             is_answer = step.type == "delegation" and said.name == "delegate"
             event["data"] = {"input": said.input, "output": None if is_answer else said.output}
         if step.type == "model":
+            speaker = step.source, step.agent
+            event["data"] |= self._histories.told(speaker, step.key, said.input, bool(step.failure))
             event["data"] |= {"instructions": said.instructions, CACHED: said.usage.get(CACHED)}
-            event["data"]["reasoning"] = chat.reasoning(said.output)
+            event["data"]["reasoning"] = said.of_output(chat.reasoning)
         if step.failure:
             event |= {"status": "error", "error_type": failures.error_type(step.failure)}
             event["inferred"].update(["status"] if step.failure.said.is_failure_guessed else [])
@@ -192,7 +196,7 @@ class _Teller:
         stated = hints.outcome(given) if teller and teller.span.end >= last.span.start else None
         raised = is_led and last.said.failed and (last.kind in FRAME_KINDS or not last.span.parent)
         speakers = [step.node for step in closing if step.type in ("model", "message")]
-        answers = ((chat.answer(node.said.output), node) for node in (last, *speakers))
+        answers = ((node.said.of_output(chat.answer), node) for node in (last, *speakers))
         answer, source = next((each for each in answers if each[0]), (None, None))
         in_steps = {node for step in self._steps for node in step.nodes}
         lost = {(node.span.trace, node.span.parent) for node in self._forest if node.is_orphan}

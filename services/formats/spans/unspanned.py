@@ -30,7 +30,7 @@ def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[Sp
         if node.kind is not Kind.MODEL:
             continue
         outer = around[node] = around.get(node.parent) or node
-        calls, results = chat.latest_results(node.said.input)
+        calls, results = node.said.of_input(chat.latest_results)
         made = {call.id: call for call in calls}
         for number, result in enumerate(results):
             if not (result.id and (call := made.get(result.id)) and (name := call.name)):
@@ -57,7 +57,7 @@ def answers(forest: list[SpanNode]) -> Iterator[SpanNode]:
     for node in reversed(forest):
         said = node.said
         is_turn = node.kind is Kind.AGENT and node not in working  # which is then a step itself
-        if (is_turn or node.kind in (Kind.MODEL, Kind.MESSAGE)) and chat.answer(said.output):
+        if (is_turn or node.kind in (Kind.MODEL, Kind.MESSAGE)) and said.of_output(chat.answer):
             speaking.add(node)
         helper = helpers.get(node) or said.agent_below
         if node.kind is Kind.TOOL and helper and node not in speaking and not said.failed:

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 
 from deedlog.answers.trends import Named, WaitKind
 from deedlog.log import Log, Selection
-from prov_models.episodes.content import complaint_in, text_of
+from prov_models.episodes.content import complaint_in
 from prov_models.episodes.starts import start_of
 from services.gateway.console.api import Api, ApiResult, Calls
 from services.gateway.console.filters import Filtered, Filters, Trail, known_names
@@ -100,5 +100,5 @@ def goals(log: Log, rows: Iterable[dict[str, Any]]) -> dict[str, str | None]:
     for name in {row["episode"] for row in rows}:
         start = start_of(log, name)
         is_erased = (start or log.select(Selection(episode=name, limit=1))[0]).content is None
-        found[name] = None if is_erased else gist(text_of(start and start.data.get("goal")), 160)
+        found[name] = None if is_erased else gist((start and start.data.get("goal")) or "", 160)
     return found

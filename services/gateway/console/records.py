@@ -1,6 +1,7 @@
 """One record: what it says, what it rests on, and what its proof and signature show."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from fastapi import Request, Response
 
@@ -11,6 +12,7 @@ from deedlog.log import is_run
 from deedlog.proofs import verify_proof
 from ledger.store import SignedLog
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.content import with_history
 from prov_models.episodes.losses import erasures_of
 from prov_models.episodes.model import EpisodeGraph, Node, Recovery
 from prov_models.episodes.reviews import lifting, unanswered, verdicts
@@ -33,10 +35,11 @@ class Inspected:
     reviews: list[Record]  # the verdicts on it
     to_lift: dict[int, str]  # of those that stand, each one's index and the name that lifts it
     head: int | None  # of its episode
+    data: dict[str, Any]  # with the whole of a prompt
 
     def passages(self) -> list[Passage]:
         event = self.record.event
-        return Conversation(folds=False).passages(event.type, event.agent, self.record.data)
+        return Conversation(folds=False).passages(event.type, event.agent, self.data)
 
 
 def record(
@@ -78,4 +81,5 @@ def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> Ins
         reviews,
         {it.index: lifting(it) for it in unanswered(episode, reviews)} if episode else {},
         episode.head if episode else None,
+        with_history(episode, record.data) if episode else record.data,
     )

@@ -17,6 +17,7 @@ from deedlog.format import b64
 from deedlog.io.terminal import printable
 from deedlog.io.text import counted
 from deedlog.log import about, is_run
+from prov_models.episodes.reviews import lifted_in
 from prov_models.packets.facts import in_words
 from services.gateway.access.authentication import FOREIGN
 from services.gateway.access.rights import Identity, Right, RouteRule
@@ -56,7 +57,7 @@ _templates.filters |= {
     for each in (
         *(wording.number, wording.figure, wording.percent, counted, in_words),
         *(wording.moment, wording.sentence, wording.gist, wording.dollars, wording.lasting),
-        *(passages.as_text, marks.marked, marks.quoted, is_run),
+        *(passages.as_text, marks.marked, marks.quoted, is_run, lifted_in),
     )
 }
 

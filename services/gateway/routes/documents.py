@@ -4,7 +4,6 @@ from fastapi import Request
 from pydantic import TypeAdapter
 
 from deedlog.answers.log import Json, Problem
-from services.gateway import asyncapi
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.wire import api
@@ -29,4 +28,6 @@ def openapi(request: Request) -> Json:
 @router.get("/asyncapi.json", dependencies=needs(Right.ENTER))
 def bus(gateway: Gateway) -> Json:
     """The NATS subjects, as AsyncAPI."""
+    from services.gateway import asyncapi  # FastStream is slow to load
+
     return asyncapi.document(gateway.settings.subjects)

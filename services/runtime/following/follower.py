@@ -12,7 +12,7 @@ from typing import Any
 from deedlog.errors import Misconfigured, Unavailable
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection
+from deedlog.log import PAGE_RECORDS, Log, Selection
 from services.runtime.bus import Bus
 from services.runtime.following.bookmark import Bookmark
 
@@ -46,16 +46,24 @@ async def behind(bus: Bus, names: Sequence[str], size: int, timeout: float) -> d
         await asyncio.sleep(0.05)
 
 
+def is_span(record: Record) -> bool:
+    """Half of a traced ledger's records are, and most followers need not even parse them."""
+    return b'"type":"span"' in record.leaf and b'"facts"' not in record.leaf
+
+
 class Follower(ABC):
     """A service that turns records into something else. Any record may be given to it twice."""
 
     name: str
-    reads_content = True
+    reads_content = True  # one that does not is spared the spans, which are nothing but content
 
     def __init__(self, log: Log, bookmark: Bookmark) -> None:
         self.log = log
         self.bookmark = bookmark
         self._wake = asyncio.Event()
+        self._asked = asyncio.Event()
+        self._wanted = 0
+        self._rest = 0.0
 
     @abstractmethod
     async def apply(self, records: list[Record]) -> None:
@@ -66,6 +74,17 @@ class Follower(ABC):
         if position != self.bookmark.position:
             await asyncio.to_thread(self.bookmark.save, position)
         self.bookmark.note_progress()
+        rest, self._rest = self._rest, 0
+        self._asked.clear()
+        if rest and self._wanted <= position:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(rest):
+                    await self._asked.wait()
+
+    def rest_after(self, records: list[Record], seconds: float) -> None:
+        """Let more records gather after these, unless there is a backlog or somebody waits."""
+        if records[-1].index + 1 - self.bookmark.position < PAGE_RECORDS:
+            self._rest = seconds
 
     def status(self) -> dict[str, Any]:
         return self.bookmark.status()
@@ -73,6 +92,9 @@ class Follower(ABC):
     async def catch_up(self, size: int, timeout: float = 45) -> None:
         """Wait until the position is at least `size`, so that an answer reflects those records."""
         self._wake.set()
+        if size > self.bookmark.position:
+            self._wanted = max(self._wanted, size)
+            self._asked.set()
         try:
             async with asyncio.timeout(timeout):
                 while self.bookmark.position < size:
@@ -96,10 +118,7 @@ class Follower(ABC):
             self._wake.clear()
             self.bookmark.check()
             try:
-                wanted = Selection(cursor, content=self.reads_content)
-                if page := await asyncio.to_thread(self.log.select, wanted):
-                    await self._apply_or_isolate(page)
-                    cursor = page[-1].index + 1
+                before, cursor = cursor, await self.take_page(cursor)
                 await self.advance(cursor)
             except Unavailable as error:
                 if trouble != (trouble := str(error)):
@@ -107,10 +126,19 @@ class Follower(ABC):
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
             trouble = ""
-            if not page:
+            if cursor == before:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_SECONDS):
                         await self._wake.wait()
+
+    async def take_page(self, cursor: int) -> int:
+        """Apply the next records, if there are any, and return the index that follows them."""
+        wanted = Selection(cursor, content=self.reads_content)
+        if page := await asyncio.to_thread(self.log.select, wanted):
+            # The last stays, since followers take their position from it.
+            taken = [it for it in page[:-1] if self.reads_content or not is_span(it)]
+            await self._apply_or_isolate([*taken, page[-1]])
+        return page[-1].index + 1 if page else cursor
 
     async def _apply_or_isolate(self, records: list[Record]) -> None:
         """Halve a page that fails until the record at fault stands alone, and pass over that."""

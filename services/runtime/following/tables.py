@@ -7,8 +7,6 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlite_utils import Database
-
 from deedlog.errors import Unavailable
 from services.runtime.following.bookmark import condemn
 
@@ -25,15 +23,14 @@ class Tables:
         self.path = path
         self.lock = threading.RLock()
         with self._using():
-            connection = sqlite3.connect(path, check_same_thread=False)
-            self._db = Database(connection, execute_plugins=False)
+            self._db = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             self._db.executescript(
                 f"PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; {self.SCHEMA}"
             )
 
     def rows(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         with self._using():
-            return self._db.conn.execute(sql, values).fetchall()
+            return self._db.execute(sql, values).fetchall()
 
     def column(self, sql: str, *values: object) -> list[Any]:
         return [row[0] for row in self.rows(sql, values)]
@@ -46,8 +43,14 @@ class Tables:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._using(), self._db.atomic():
-            yield self._db.conn
+        """One within another is a part of that."""
+        with self._using():
+            if self._db.in_transaction:
+                yield self._db
+            else:
+                with self._db:
+                    self._db.execute("BEGIN")
+                    yield self._db
 
     @contextmanager
     def _using(self) -> Iterator[None]:

@@ -44,6 +44,10 @@ def figures(rows: RowsAt, scope: ReportScope) -> Surveyed:
     start, stop = log.period(scope.since, scope.until)
     whenever = rows.choose(Among.model_construct(task=scope.task, team=scope.team))
     reviews = f"reviews WHERE {whenever.within} AND record < {stop}"
+    # Whenever it was filed, one that is still open on an episode of the period is outstanding.
+    requests = (
+        f"reviews WHERE {whenever.within} AND (record < {stop} OR is_open AND {chosen.within})"
+    )
     volume = _volume(chosen)
     charter = Charter.read(log)
     return {
@@ -54,8 +58,8 @@ def figures(rows: RowsAt, scope: ReportScope) -> Surveyed:
         "parity": _parity(chosen, scope.min_group),
         "resources": _resources(chosen),
         "oversight": _oversight(rows, f"{reviews} AND record >= {start}", volume["reviewed"]),
-        "appeals": _filings(rows, f"{reviews} AND name = 'appeal'", start),
-        "incidents": _filings(rows, f"{reviews} AND name = 'incident'", start),
+        "appeals": _filings(rows, f"{requests} AND name = 'appeal'", start, stop),
+        "incidents": _filings(rows, f"{requests} AND name = 'incident'", start, stop),
         "erasures": _erasures(log.at(stop), start),
         "keeping": {"retention_seconds": charter.retention, "holds": len(charter.holds)},
     }
@@ -163,11 +167,12 @@ def _oversight(rows: RowsAt, reviews: str, reviewed: int) -> Oversight:
     }
 
 
-def _filings(rows: RowsAt, requests: str, start: int) -> Filings:
+def _filings(rows: RowsAt, requests: str, start: int, stop: int) -> Filings:
     """Those from before the period count too while they are open."""
+    is_within = f"record >= {start} AND record < {stop}"
     requests += f" AND (record >= {start} OR is_open)"
     [counts] = rows.store.rows(
-        f"SELECT total(record >= {start}), total(is_open), count(*) FROM {requests}"
+        f"SELECT total({is_within}), total(is_open), count(*) FROM {requests}"
     )
     filed, open, count = map(int, counts)
     listed = []

@@ -140,7 +140,7 @@ def _compared(chosen: Chosen, by: str) -> list[tuple[Compared, changes.Sample]]:
 
 
 def _week(monday: str) -> str:
-    return "{}-W{:02}".format(*date.fromisoformat(monday).isocalendar())
+    return "{:04}-W{:02}".format(*date.fromisoformat(monday).isocalendar())
 
 
 def _row(

@@ -118,7 +118,7 @@ def test_a_disk_that_fills_at_any_point_loses_nothing(scene, tmp_path):
         return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     endings = set()
-    for limit in range(0, 140_000, 7_000):
+    for limit in range(0, 200_000, 10_000):
         root = shutil.copytree(scene[0].folder.root, tmp_path / "full")
         status, receipts = attempt(root, scene[2], room(limit))
         endings.add((status, recover(root, scene, receipts)))

@@ -4,7 +4,7 @@ import pyoxigraph as ox
 
 from deedlog.log import Selection
 from prov_models.rdf.exports import ExportScope, export
-from prov_models.rdf.terms import PREFIXES, token_of
+from prov_models.rdf.terms import PREFIXES
 from services.graph.projection import Projection
 
 DIGEST = "ab" * 32
@@ -117,7 +117,10 @@ def rows(store, query):
     """Each row as a tuple: IRIs as prefixed names, literals as their text."""
 
     def show(term):
-        return token_of(term) if isinstance(term, ox.NamedNode) else term and term.value
+        if not isinstance(term, ox.NamedNode):
+            return term and term.value
+        prefix, space = next(it for it in PREFIXES.items() if term.value.startswith(it[1]))
+        return f"{prefix}:{term.value.removeprefix(space)}"
 
     found = store.query(query, prefixes=PREFIXES, use_default_graph_as_union=True)
     return [tuple(map(show, row)) for row in found]

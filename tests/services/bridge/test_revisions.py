@@ -1,5 +1,6 @@
 """Spans that come late, in parts or after a crash end in the episode that they would have made."""
 
+import json
 import random
 
 import pytest
@@ -144,6 +145,13 @@ def test_a_correction_neither_revives_erased_content_nor_undoes_what_rested_on_i
     log = MemoryLog(
         Record(it.index, it.leaf) if it.event.type == erased and b"kettle" in it.content else it
         for it in bench.log.scan(Selection())
+    )
+    # The bridge has not come to this record yet, and still holds the spans as it read them.
+    act = {"episode": "deedlog:ledger", "id": "gone", "type": "ledger.erasure"}
+    log.add(
+        Record(
+            log.size(), log.record(0).leaf.partition(b"\n")[0] + b"\n" + json.dumps(act).encode()
+        )
     )
     run = bench.runs.run_of(next(iter(bench.runs.waiting())))
     events = events_for(run, bench.runs, log, {})

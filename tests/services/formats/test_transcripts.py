@@ -7,6 +7,8 @@ from deedlog.events import parse_event
 from deedlog.format.charter import Thresholds
 from prov_models.episodes.assembly import Episodes
 from prov_models.evaluation.making import evaluate
+from services.formats.messages.chats import read_message
+from services.formats.messages.message import Transcript
 from services.formats.messages.naming import episode_id
 from services.formats.messages.programs import transcripts_in
 from services.formats.messages.transcripts import transcript_events
@@ -177,3 +179,15 @@ def test_who_and_when_keeps_each_message_under_its_number():
         assert [(it["id"], it["data"].get("text", it["data"].get("output"))) for it in steps] == [
             (f"m{n}", message["content"]) for n, message in enumerate(given["history"])
         ]
+
+
+def test_what_a_user_says_beside_results_stays_the_users():
+    call = {"type": "tool_use", "id": "t", "name": "look", "input": {}}
+    parts = [
+        {"type": "tool_result", "tool_use_id": "t", "content": "42"},
+        {"type": "text", "text": "Hurry"},
+    ]
+    chat = [{"role": "assistant", "content": [call]}, {"role": "user", "content": parts}]
+    events = transcript_events("e", Transcript(chat, list(map(read_message, chat))))
+    texts = [(it["agent"], it["data"]["text"]) for it in events if it["type"] == "message"]
+    assert texts[1:] == [("assistant", "42"), ("user", "Hurry")]

@@ -3,6 +3,7 @@
 import os
 import random
 
+import pyoxigraph as ox
 import pytest
 
 from deedlog.log import Log, Selection
@@ -64,7 +65,8 @@ def test_any_paging_restarts_and_crashes_give_the_graph_of_the_log(seed, tmp_pat
     chance = random.Random(seed)
     whole = write_log(tmp_path / "log", tangle(chance))
     log, position = Growing(whole), 0
-    projection = Projection(tmp_path, log)
+    named = seed % 4 == 3
+    projection = Projection(tmp_path, log, named=named)
 
     def crash(*_):
         raise OSError
@@ -81,12 +83,17 @@ def test_any_paging_restarts_and_crashes_give_the_graph_of_the_log(seed, tmp_pat
                 position += len(page)
             except OSError:
                 projection = None  # which closes its store
-        projection = projection or Projection(tmp_path, log)
+        projection = projection or Projection(tmp_path, log, named=named)
     expected = store_of(whole)
-    assert set(projection.store) == set(expected)
+    assert set(projection.store) == (set(expected) if named else flat(expected))
     assert len({quad.triple for quad in expected}) == len(expected)  # each is in one graph
     check_constraints(expected)
-    check_lineage(projection.lineage.path, expected)
+    if not named:
+        check_lineage(projection.lineage.path, expected)
+
+
+def flat(store):
+    return {ox.Quad(*quad.triple) for quad in store}
 
 
 def check_lineage(index, store):
@@ -111,7 +118,7 @@ def follow(folder, *pages):
         projection = projection or Projection(folder, log)
         projection.apply(log.select(Selection(position, content=False)))
         position = log.size()
-        assert set(projection.store) == set(store_of(log))
+        assert set(projection.store) == flat(store_of(log))
         yield projection
 
 
@@ -126,11 +133,9 @@ def test_late_records_change_the_episodes_that_waited_for_them(tmp_path):
 
 
 def test_a_growing_episode_writes_only_what_is_new(tmp_path, monkeypatch):
-    sizes, trig = [], terms.trig
+    sizes, turtle = [], terms.turtle
     steps = episode("long", *[(n, "tool", by("x", name="t")) for n in range(202)])
     [projection] = follow(tmp_path, steps[:200])
-    monkeypatch.setattr(
-        terms, "trig", lambda graph, new: sizes.append(len(new)) or trig(graph, new)
-    )
+    monkeypatch.setattr(terms, "turtle", lambda new: sizes.append(len(new)) or turtle(new))
     projection.apply([write_log(tmp_path / "log", steps[200:201]).record(201)])
     assert 0 < sum(sizes) < 40

@@ -312,3 +312,14 @@ def test_killing_the_service_or_deleting_the_graph_gives_the_same_quads(live, tm
     Folder(live.dir).projection("graph").rename(tmp_path / "deleted")
     kill(graph)
     assert quads() == expected
+
+
+def test_named_graphs_are_made_only_when_a_query_needs_them_and_then_kept_level(tmp_path):
+    count = 'SELECT (COUNT(*) AS ?n) { %s FILTER (?o != "a graph from the log") }'
+    with Running(tmp_path / "data", only="ledger,gateway,graph") as ledger:
+        named = ledger.dir / "projections/graph/named"
+        for events, was_asked in ((TEAMS[:11], False), (TEAMS[11:], True)):
+            ledger.publish(events)
+            plain = column(ledger.client.sparql(count % "?s ?p ?o"))
+            assert named.exists() == was_asked
+            assert column(ledger.client.sparql(count % "GRAPH ?g { ?s ?p ?o }")) == plain != ["0"]

@@ -113,7 +113,7 @@ def test_the_month_is_a_month_by_the_clock_of_its_events(ledger):
         )
         exported = client.request("GET", "/v1/prov", params=asked).text
         assert sum(each.id in exported for each in RUNS) == count
-    assert client.request("GET", "/").text.count("clock=event") == 5
+    assert client.request("GET", "/").text.count("/episodes?since=") == 5
 
 
 def test_steps_go_straight_into_pandas(ledger):

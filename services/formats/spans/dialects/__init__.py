@@ -1,6 +1,7 @@
 """One module for each convention or framework, holding all that is known about its spans."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 from services.formats.payloads import failure_in
@@ -41,6 +42,14 @@ _DIALECTS = (
 
 
 def read(span: Span, rules: Sequence[mapping.SpanRule] = ()) -> Reading:
+    """The caller's own to change."""
+    rules = list(rules)
+    if not (reading := next((it for under, it in span.readings if under == rules), None)):
+        span.readings[1:] = [(rules, reading := _read(span, rules))]
+    return copy(reading)
+
+
+def _read(span: Span, rules: Sequence[mapping.SpanRule]) -> Reading:
     reading = mapping.read(span, rules) or Reading()
     for dialect in _DIALECTS:
         if said := dialect.read(span):

@@ -27,7 +27,7 @@ from services.gateway import listing
 from services.gateway.console import records
 from services.gateway.console.api import ApiResult, Calls
 from services.gateway.console.rendering import page
-from services.gateway.console.run.picture import BANDS, Found, Standing, picture
+from services.gateway.console.run.picture import BANDS, Found, StepTags, picture
 from services.gateway.console.run.turns import Part, Spending, Turns
 from services.gateway.console.wording import url
 from services.gateway.context import Gateway
@@ -87,7 +87,7 @@ def _read(log: SignedLog, name: str, attribution: Found | None, asked: Viewing) 
     episode = Episodes(log).get(name)
     suspects = list(map(_as_shown, attribution["suspects"])) if attribution else []
     fault = suspects[0] if suspects else None
-    standing = Standing(episode, fault, attribution["fault_path"] if attribution else [])
+    standing = StepTags(episode, fault, attribution["fault_path"] if attribution else [])
     seen = attribution and attribution["seen"]
     quotes = [quote for each in (fault, seen) if each for quote in each["quotes"]]
     quotes = list({tuple(each.values()): each for each in quotes}.values())
@@ -121,7 +121,7 @@ def _read(log: SignedLog, name: str, attribution: Found | None, asked: Viewing) 
 def _view(
     log: SignedLog,
     episode: EpisodeGraph,
-    standing: Standing,
+    standing: StepTags,
     quotes: list[Any],
     fault: Found | None,
     asked: Viewing,

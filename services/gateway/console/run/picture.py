@@ -15,7 +15,7 @@ _TELLING = ("text", "reason", "rationale", "error", "goal", "output", "value", "
 Found = dict[str, Any]
 
 
-class Standing:
+class StepTags:
     """What the record and the attribution say of each step."""
 
     def __init__(self, episode: EpisodeGraph, fault: Found | None, path: list[Found]) -> None:
@@ -41,7 +41,7 @@ class Standing:
         return tuple(dict.fromkeys(styles)), tag
 
 
-def picture(standing: Standing, nodes: Sequence[Node], href: Callable[[str], str]) -> Picture:
+def picture(standing: StepTags, nodes: Sequence[Node], href: Callable[[str], str]) -> Picture:
     boxes = [_box(node, href(node.id), *standing.of(node)) for node in nodes]
     return draw(boxes, _edges(standing.episode, nodes, standing.path))
 

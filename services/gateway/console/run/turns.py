@@ -88,7 +88,9 @@ class Turns:
         conversation = Conversation()
         self._passages: dict[str, list[Passage]] = {}
         for node in paced(nodes):
-            own = (it for _, it in self._quotes[node.place] if it["at"].startswith("/in"))
+            own = (
+                it for _, it in self._quotes[node.place] if it["at"].startswith(("/in", "/text"))
+            )
             keep = [each.get("value") or each["text"] for each in own]
             type, agent = node.event.type, node.event.agent
             self._passages[node.id] = conversation.passages(type, agent, node.data, keep)

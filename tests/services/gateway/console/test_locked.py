@@ -119,6 +119,6 @@ def test_an_incident_on_a_run_that_never_ended_can_be_closed(locked, page):
     locked.publish(runs.short_run("endless", output="none")[:-1])
     locked.client.review("endless", name="incident")
     log_in(page, locked, locked.tokens["admin"], "/episodes/endless")
-    page.get_by_label("Reason").fill("It was looked into")
+    page.locator("#review textarea").fill("It was looked into")
     page.get_by_role("button", name="Approve").click()
     eventually(lambda: not Episodes(locked.client.log).get("endless").open_requests, 30)

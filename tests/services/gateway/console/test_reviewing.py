@@ -23,7 +23,7 @@ def test_an_appeal_is_found_in_the_inbox_and_its_customer_reads_the_answer(real,
     expect(row).to_contain_text("Refund ORD-1004")
     expect(row).to_contain_text("I was owed more")
     row.get_by_role("link").click()
-    page.get_by_label("Reason").fill("The postage was left out")
+    page.locator("#review textarea").fill("The postage was left out")
     press(page, "Override")
     expect(page.locator("#review time").last).to_contain_text(re.compile(r"^\d{4}-\d\d-\d\d "))
     page.get_by_role("link", name="User", exact=True).click()
@@ -51,6 +51,7 @@ def test_a_step_is_named_as_the_fault_and_that_is_lifted(real, page, signed_in):
     opens.click()
     press(page, "Lift the verdict")
     expect(page.locator("#answer")).not_to_contain_text("verdict of")
+    expect(page.locator("#review li").first).to_contain_text("lifted")
     assert real.client.attribution(name)["fault"]["event"] == before["event"]
     assert real.client.episode(name)["outcome"] == "error"
 
@@ -63,7 +64,7 @@ def test_a_stale_page_warns_and_settles_only_what_it_showed(real, page, signed_i
     late = real.client.review(name, name="appeal", reason="Came since")["id"]
     real.client.review(name, "error", name="confirmation")
     page.refusals.add(409)
-    page.get_by_label("Reason").fill("It looks right")
+    page.locator("#review textarea").fill("It looks right")
     page.get_by_role("button", name="Approve").click()
     expect(page.locator("#review output")).to_contain_text("admin has reviewed it (confirmation")
     expect(page.locator("#review")).to_contain_text("Came since")
@@ -87,3 +88,15 @@ def test_a_retry_after_a_lost_answer_records_once(real, page, signed_in):
     expect(page.locator("#review output")).to_contain_text("No receipt came")
     press(page, "Approve")
     assert [it["name"] for it in reviews(real, name)] == ["approval"]
+
+
+def test_a_note_on_an_incident_is_not_sent_to_whoever_appealed(real, page, signed_in):
+    name = real.named("ORD-1016")
+    for kind in ("appeal", "incident"):
+        real.client.review(name, name=kind)
+    signed_in(f"/episodes/{name}")
+    page.locator("#review textarea").fill("Internal")
+    press(page, "Approve")
+    assert "Internal" not in str(real.client.packet(name, view="user"))
+    signed_in("/report?since=2026-05-01&until=2026-07-01")
+    expect(page.locator("#report tr", has_text=name)).to_contain_text("open")
