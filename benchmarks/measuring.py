@@ -27,7 +27,7 @@ class Sizes:
     calls: int = _size(2000, 20, "in a round of recording")
     records: int = _size(1_000_000, 2000, "in the grown ledger; the small one has a tenth")
     backlog: int = _size(10_000, 100, "events that the whole system is timed on")
-    runs: int = _size(300, 5, "small traces that the whole system is timed on")
+    runs: int = _size(600, 5, "small traces that the whole system is timed on")
     turns: int = _size(200, 20, "of the long chat; the short one has a tenth")
     steps: int = _size(10_000, 100, "in the long episode; the short one has a tenth")
     erasable: int = _size(50_000, 1000, "records in the ledger that is erased from")

@@ -99,11 +99,12 @@ def small_traces(sizes: Sizes, scratch: Path) -> list[Row]:
 
     def until_blamed(up: Deployed, number: int) -> None:
         _export(up, traffic.request(traffic.small_run(number)))
-        while True:
+        for _ in range(1000):
             with suppress(NotFound):
-                if up.client.attribution(f"trace-{episode_name(number)}")["fault"]:
+                if up.client.attribution(f"trace-{episode_name(number)}", assume_bad=True)["fault"]:
                     return
             time.sleep(0.05)
+        raise TimeoutError("no fault was named")
 
     def measure(folder: Path, source: Path) -> Iterator[Figure]:
         with deployed(folder, source) as up:

@@ -43,13 +43,14 @@ _OUTCOMES |= dict.fromkeys(("error", "failure", "false"), "error")
 def hints_in(attributes: Mapping[str, Any]) -> Hints:
     """The hints by their short names. Those in a captured `baggage` header count too."""
     header = attributes.get("http.request.header.baggage") or attributes.get("baggage")
-    given = baggage.parse(members(header)) | dict(attributes)
+    given = baggage.parse(members(header)) | dict(attributes) if header else attributes
     return {key[len(_PREFIX) :]: value for key, value in given.items() if key.startswith(_PREFIX)}
 
 
 def members(value: Any) -> list[str]:
     """A list of texts: an array, JSON, or one text with commas between."""
-    value = parsed(value)
+    if (value := parsed(value)) is None:
+        return []
     texts = [str(each) for each in as_list(value) if type(each) in (str, int)]
     if len(texts) == 1 and (isinstance(value, str) or "=" in texts[0]):
         texts = texts[0].split(",")
@@ -86,9 +87,8 @@ def labels(spans: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, str]]:
     for attributes in spans:
         for label, choices in _LABELS.items():
             for keys in () if label in found else choices:
-                if parts := [
-                    it for key in keys.split() if (it := as_name(attributes.get(key), 100))
-                ]:
+                given = (attributes[key] for key in keys.split() if key in attributes)
+                if parts := [it for each in given if (it := as_name(each, 100))]:
                     found.setdefault(label, "@".join(parts))
     return {"labels": found} if found else {}
 

@@ -1,11 +1,12 @@
 """What one span says, in the same words whichever convention it follows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple, TypeVar, cast
 
 _T = TypeVar("_T")
+_UNSAID: tuple[object, ...] = (None, {}, [])
 
 
 class Kind(Enum):
@@ -88,9 +89,5 @@ class Reading:
 
     def fill(self, other: "Reading") -> None:
         """Take from `other` what this one lacks."""
-        for name in _FIELDS:
-            if getattr(self, name) in (None, {}, []) and getattr(other, name) is not None:
-                setattr(self, name, getattr(other, name))
-
-
-_FIELDS = [each.name for each in fields(Reading)]
+        own = vars(self)
+        own |= {k: it for k, it in vars(other).items() if it is not None and own[k] in _UNSAID}

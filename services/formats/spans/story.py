@@ -8,6 +8,7 @@ run only if it heads it.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
 from itertools import islice
 from typing import Any
@@ -244,7 +245,7 @@ class _Teller:
         fitting = (it for it in places if it and it.source == source and it.agent in (None, agent))
         node = next(fitting, step.giver or step.node)
         own = node.hints if node.agent in (None, agent) else {}
-        listed = self._rosters[source].get(agent, Post()).model_dump()
+        listed = dict(self._rosters[source].get(agent, ()))
         resource = hints.hints_in(node.span.resource)
         for field in ("role", "team", "on_behalf_of"):
             sources = (own, self._posts[source, agent], listed, resource)
@@ -318,6 +319,7 @@ def _ranges(nodes: Iterable[SpanNode]) -> list[list[int]]:
     return [list(each) for each in Ranges.of(indexes)][:_MAX_LISTED]
 
 
+@lru_cache(4096)
 def _time(nanoseconds: int) -> str | None:
     seconds, fraction = divmod(nanoseconds, 10**9)
     return times.normalise(f"{seconds:09}.{fraction:09}") if nanoseconds else None
@@ -334,7 +336,7 @@ def _finished(event: Fields) -> Fields:
             data[key] = f"{text[:16_000]}… [cut: {len(spelt):,} bytes, SHA-256 {digest}]"
             dropped += 1
     for field in _ARTIFACT_FIELDS:
-        while len(strictjson.dumps(event.get(field))) > 5000:
+        while event.get(field) and len(strictjson.dumps(event[field])) > 5000:
             event[field] = event[field][: min(len(event[field]) - 1, 10 * _MAX_LISTED)]
             dropped += 1
     event |= {"data": data, "dropped": min(dropped, 2**62) or None}
