@@ -27,7 +27,7 @@ _PEER_EVENTS = 3000  # at most, for pymerkle, which does not slow as it grows
 def batched(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     ours, floor = _beside_the_floor(scratch, sizes.rounds, sizes.events // 100 * 100, 100)
     what = "Append to receipt, 100 events a message"
-    yield Row(what, ours, "events/s", ("the floor", floor), ("≥", 0.4))
+    yield Row(what, ours, "events/s", ("the floor", floor), ("≥", 0.45))
     tree = rig.ask_peer("tree", "append", scratch / "tree.db", min(sizes.events, _PEER_EVENTS))
     yield Row(what, ours, "events/s", ("pymerkle", tree), ("≥", 12))
 

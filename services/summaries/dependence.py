@@ -80,12 +80,10 @@ def outdated(log: Log, start: int, store: RowStore) -> list[str]:
             )
             own |= dict.fromkeys((event.episode, *named))
             changed.add(_event(event.episode, event.id))
-            is_plain = is_step(event.type) and not (
-                event.status == "error" or event.supersedes or event.recovers
-            )
+            mends, fails = event.supersedes or event.recovers, event.status == "error"
+            is_plain = is_step(event.type) and not (fails or mends)
             # A run bears on others of its task only once it may have succeeded.
-            is_failed_end = event.type == "episode.ended" and event.status == "error"
-            if not is_plain and record.header.seq and (event.supersedes or not is_failed_end):
+            if record.header.seq and (mends or not (is_plain or fails)):
                 began = start_of(log, event.episode)
                 changed.add(_tagged(Tag.task((began and began.event.task) or "")))
             (stepped if is_plain else changed).add(event.episode)

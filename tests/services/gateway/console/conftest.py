@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 
 import pytest
@@ -19,7 +18,7 @@ _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
-expect.set_options(timeout=int(os.environ.get("EXPECT", 60_000)))
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="package")
@@ -102,7 +101,7 @@ def page(browser):
     """
     size = {"width": 1366, "height": 800}
     with browser.new_context(viewport=size, ignore_https_errors=True) as context:
-        context.set_default_timeout(int(os.environ.get("EXPECT", 60_000)))
+        context.set_default_timeout(60_000)
         page, errors, asked = context.new_page(), [], []
         page.refusals = set()
         page.on("console", lambda message: errors.append(message.text))
