@@ -31,7 +31,7 @@ def lineage(episodes: Episodes, name: str, text: str, event: str | None = None) 
     last = next(chain(_holders(named, keys), _holders(own, keys)), None)
     if last is None:
         erased = any(node.record.content is None for node in home.nodes.values())
-        why = ", but some of its content is erased" * erased
+        why = ", but some are erased, and spans may still hold it: see `deedlog find`" * erased
         raise NotFound(f"no step of the episode {name!r} holds that value{why}")
     # A call may have borne out what a step had said before; the source is then still that step.
     origins = {last.origin} | {it for it in flow.confirmed if it.value.key == last.value.key}

@@ -133,7 +133,7 @@ def test_a_relay_an_echo_and_a_prompt_that_repeats_the_history_are_no_source():
     assert chain("42.5", *events)["source"]["how"] == "given"
     with pytest.raises(NotFound, match=r"holds that value$"):
         chain("call_77", *events)
-    with pytest.raises(NotFound, match="erased"):
+    with pytest.raises(NotFound, match="erased, and spans may still hold it"):
         chain("425", *events, content=False)
 
 
