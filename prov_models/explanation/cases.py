@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from sys import intern
 from typing import Literal
 
 from deedlog.answers.episodes import Outcome
@@ -15,6 +16,8 @@ from prov_models.evaluation.evaluations import Recorded
 from prov_models.evaluation.metrics import failure_type, tool_sequence
 from prov_models.explanation.triggers import Trigger
 from prov_models.parts import pick
+
+_COURSES = 8192  # a run's start asks for ten, and many tasks may take turns
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class Grounds:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self.tools = lru_cache(256)(self._read_tools)
+        self.tools = lru_cache(_COURSES)(self._read_tools)
 
     def case(self, situation: Situation, found: Precedents) -> Case:
         sound = [each for each in found["precedents"] if self._stands(each)]
@@ -104,4 +107,5 @@ class Grounds:
         return facts["certified"] and same and facts["head"] == precedent["head"]
 
     def _read_tools(self, name: str, head: int) -> tuple[str, ...]:
-        return tool_sequence(Episodes(self._log.at(head + 1), content=False).get(name))
+        episode = Episodes(self._log.at(head + 1), content=False).get(name)
+        return tuple(map(intern, tool_sequence(episode)))

@@ -17,6 +17,7 @@ from prov_models.evaluation.making import evaluation_event
 from prov_models.evaluation.thresholds import ThresholdHistory
 from services.evaluator import store
 from services.evaluator.embedding import Loader
+from services.evaluator.heads import KnownHeads
 from services.evaluator.memory import Memory
 from services.evaluator.profiles import Profile
 from services.runtime.following.bookmark import Bookmark
@@ -44,6 +45,7 @@ class Evaluator(Follower):
         self.store = store.RunTables(bookmark.folder)
         self.memory = Memory(log, self.store, loader)
         self.idle = False
+        self._heads = KnownHeads(log)
         self._conclusions = conclusions
         self.loader = loader
 
@@ -57,6 +59,7 @@ class Evaluator(Follower):
     async def apply(self, records: list[Record]) -> None:
         self.idle = False
         tasks: set[str] = set()
+        await asyncio.to_thread(self._heads.take, records)
         changed = await asyncio.to_thread(self._changed, records)
         await self._evaluate(changed, tasks)
         # Late steps seldom come alone, and each evaluation brings a packet with it.
@@ -110,7 +113,7 @@ class Evaluator(Follower):
         self, names: Iterator[str], tasks: set[str]
     ) -> tuple[list[EpisodeGraph], list[dict[str, Any]]]:
         """The next few episodes, and the evaluations that are due for them."""
-        episodes = Episodes(self.log)
+        episodes = Episodes(self._heads)
         log, thresholds = episodes.log, ThresholdHistory(episodes.log)
         taken, events = [], []
         room = _RECORDS_IN_HAND
