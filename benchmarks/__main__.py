@@ -24,6 +24,8 @@ PARTS = {
     "single": "appending:single",
     "signed": "appending:signed",
     "lone": "appending:lone",
+    "postgres": "appending:on_postgres",
+    "failover": "failover:rows",
     "otlp": "spans:rows",
     "graph": "graph:rows",
     "proof": "lookups:proofs",

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from benchmarks import rig
 from benchmarks.measuring import Row, Sizes, seconds
+from benchmarks.postgres import Postgres
 from benchmarks.workload import events, messages
 from deedlog.bus.publisher import Publisher
 from deedlog.bus.subjects import Subjects
@@ -18,7 +19,7 @@ from deedlog.format import b64
 from deedlog.format.charter import Charter
 from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
-from ledger.folder import Folder
+from ledger.folder import Folder, Server
 from ledger.sqlite.reader import Reader
 
 _PEER_EVENTS = 3000  # at most, for pymerkle, which does not slow as it grows
@@ -49,6 +50,24 @@ def _beside_the_floor(scratch: Path, rounds: int, count: int, size: int) -> tupl
                 process.wait(rig.PATIENCE)
             ours.append(rig.feed(url, bodies))
     return median(ours), median(floor)
+
+
+def on_postgres(sizes: Sizes, scratch: Path) -> Iterator[Row]:
+    """The server shares the machine, and has its default settings."""
+    shapes = {"100 events a message": (sizes.events, 100), "one": (sizes.events // 2, 1)}
+    with Postgres() as server:
+        server.create()
+        for what, (count, size) in shapes.items():
+            bodies, rates = list(messages(events(0, count), size)), ([], [])
+            for turn in range(sizes.rounds):
+                server.sql("DROP SCHEMA IF EXISTS deedlog_main CASCADE")
+                for side, given in enumerate((None, Server(server.url, "main"))):
+                    folder = Folder(scratch / f"{size}-{turn}-{side}", given)
+                    with rig.running(folder, "ledger") as deployment:
+                        rates[side].append(rig.feed(deployment.settings.nats, bodies))
+            own, there = map(median, rates)
+            what = f"Append on PostgreSQL, {what}"
+            yield Row(what, there, "events/s", ("SQLite", own), ("≥", 0.5))
 
 
 def signed(sizes: Sizes, scratch: Path) -> Iterator[Row]:

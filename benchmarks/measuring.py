@@ -32,7 +32,8 @@ class Sizes:
     steps: int = _size(10_000, 100, "in the long episode; the short one has a tenth")
     erasable: int = _size(50_000, 1000, "records in the ledger that is erased from")
     cases: int = _size(300, 3, "that the fuzzer tries at each way in")
-    seed: int = _size(1, 1, "of the fuzzer")
+    faults: int = _size(200, 1, "that a ledger on PostgreSQL meets")
+    seed: int = _size(1, 1, "of the fuzzer, and of those faults")
 
 
 @dataclass(frozen=True)

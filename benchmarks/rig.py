@@ -45,7 +45,8 @@ def append(writer: Writer, events: Iterable[object]) -> None:
 @contextmanager
 def running(folder: Folder, *services: str) -> Iterator[Deployment]:
     """These services beside a NATS server, each in its own process."""
-    settings = GatewaySettings.load(dir=folder.root, http=f"127.0.0.1:{free_port()}")
+    store = folder.given and folder.given.url
+    settings = GatewaySettings.load(dir=folder.root, store=store, http=f"127.0.0.1:{free_port()}")
     try:
         with Deployment(settings, nats_port=free_port(), only=services) as deployment:
             yield deployment

@@ -2,12 +2,13 @@
 
 import fcntl
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from deedlog.errors import Misconfigured
-from deedlog.io.files import sync_folder
+from deedlog.errors import InvalidInput, Misconfigured
+from deedlog.format import strictjson
+from deedlog.io.files import sync_folder, write_atomically
 from deedlog.keys import SigningKey
 
 
@@ -38,8 +39,44 @@ class _KeyInFile(SigningKey):
 
 
 @dataclass(frozen=True)
+class Server:
+    """Where a ledger lies that is not in its folder."""
+
+    url: str = field(repr=False)
+    ledger: str
+
+
+@dataclass(frozen=True)
 class Folder:
     root: Path
+    given: Server | None = None  # by a setting, which beats what the folder remembers
+
+    @property
+    def server(self) -> Server | None:
+        if self.given:
+            return self.given
+        try:
+            return Server(**strictjson.loads(self.server_file.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (InvalidInput, TypeError):
+            raise Misconfigured(
+                f"{self.server_file} is damaged; delete it, and give the URL again with --store"
+            ) from None
+
+    @property
+    def server_file(self) -> Path:
+        return self.root / "store.json"
+
+    def remember(self, server: Server | None) -> None:
+        """So that a command without the setting, such as one that makes a token, cannot miss it."""
+        if server is None:
+            self.server_file.unlink(missing_ok=True)
+            sync_folder(self.root)
+        elif server != Folder(self.root).server:
+            write_atomically(
+                self.part(".") / self.server_file.name, strictjson.dumps(asdict(server))
+            )
 
     @property
     def database(self) -> Path:
@@ -81,6 +118,11 @@ class Folder:
         with suppress(Misconfigured):
             if (key := SigningKey.load(self.key_file("log.next"))).public == public:
                 return key
+        if self.server and not self.key_file("log").exists():
+            raise Misconfigured(
+                f"the database holds a ledger, and {self.root} lacks its keys; copy the folder "
+                "`keys` from its first host, or give a new ledger its own name with --ledger"
+            )
         if (key := SigningKey.load(self.key_file("log"))).public != public:
             raise Misconfigured(f"{self.key_file('log')} is not the key of this ledger")
         return key
@@ -102,11 +144,12 @@ class Folder:
         self.part("projections")
         return self.part(f"projections/{service}")
 
-    def lock(self, holder: str) -> BinaryIO:
-        """Be the only `holder` in this folder, until the file is closed or the process ends."""
+    def lock(self, holder: str, *, shared: bool = False) -> BinaryIO:
+        """Be the only `holder` in this folder, or one of those that share it, until the file is
+        closed or the process ends."""
         file = (self.part("locks") / holder).open("ab")
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             file.close()
             raise Misconfigured(

@@ -43,6 +43,9 @@ class MemoryStore(Store):
     def count_rejections(self) -> int:
         return len(self._rejections)
 
+    def spared(self) -> list[int]:
+        return sorted(self._spared)
+
     def is_empty(self) -> bool:
         return not self._tree
 

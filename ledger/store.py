@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 
 from deedlog.answers.log import Rejection
 from deedlog.errors import InvalidInput, NotFound, VerificationFailed
-from deedlog.events import Citation
+from deedlog.events import Citation, Event
 from deedlog.format.statements import Submission
 from deedlog.log import Log, Selection
 from deedlog.proofs import Checkpoint, InclusionProof
@@ -27,6 +27,7 @@ class SignedLog(Log):
 
     def __init__(self) -> None:
         self._known: dict[merkle.Subtree, bytes] = {}
+        self.furthest: str | None = None  # of the checkpoints read, if the database can fall back
 
     @abstractmethod
     def checkpoint(self) -> str:
@@ -42,6 +43,10 @@ class SignedLog(Log):
 
     @abstractmethod
     def count_rejections(self) -> int: ...
+
+    @abstractmethod
+    def spared(self) -> list[int]:
+        """The records that would have been wiped but for a legal hold, in order."""
 
     def close(self) -> None:
         """Let go of any connection."""
@@ -113,8 +118,14 @@ class Store(SignedLog):
     @abstractmethod
     def is_empty(self) -> bool: ...
 
+    def check_turn(self) -> None:
+        """Raise `Unavailable` if another writer may have taken over. It never waits."""
+
     def begin(self) -> None:
         """Begin a transaction. Closing the store before its commit undoes it."""
+
+    def expect(self, events: Iterable[Event]) -> None:
+        """`chain` and `holds` are about to be asked of these, which may be read at once."""
 
     @abstractmethod
     def commit(self, chains: Mapping[str, Chain], checkpoint: str | None) -> None:

@@ -1,9 +1,8 @@
-"""Who has been let in: tokens and NATS credentials, in one file that holds no secret.
+"""Who has been let in: tokens and NATS credentials, in one document that holds no secret.
 
-A ledger is locked once that file exists. It stays locked when every grant has been revoked.
+A ledger is locked once that exists. It stays locked when every grant has been revoked.
 """
 
-import fcntl
 import hmac
 import secrets
 from base64 import urlsafe_b64encode
@@ -20,8 +19,8 @@ from deedlog.bus.subjects import SERVICE_SOURCES, check_token
 from deedlog.errors import InvalidInput, Misconfigured, NotFound
 from deedlog.events import Value, describe
 from deedlog.format import strictjson, times
-from deedlog.io.files import write_atomically
 from ledger.folder import Folder
+from ledger.opening import prepared, storage_of
 
 
 class Role(StrEnum):
@@ -90,12 +89,11 @@ def digest_of(token: str) -> str:
 
 
 class Grants:
-    """The grants as of the last `refresh`, which costs one `stat` while they are unchanged."""
+    """The grants as of the last `refresh`, which costs one look-up while they are unchanged."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self.file = folder.root / "access" / "grants.json"
-        self._seen: tuple[int, ...] | None = None
+        self._seen: object = None
         self._take(())
 
     @property
@@ -108,19 +106,15 @@ class Grants:
         return self.locked + sum(1 + bool(each.revoked) for each in self.all)
 
     def refresh(self) -> "Grants":
+        storage = storage_of(self._folder)
         try:
-            stat = self.file.stat()
-            seen = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
-            if seen != self._seen:
-                self._take(_File.model_validate_json(self.file.read_bytes()).grants)
+            if (seen := storage.grants_version()) != self._seen:
+                self._take(_File.model_validate_json(storage.read_grants()).grants if seen else ())
                 self._seen = seen
-        except (FileNotFoundError, NotADirectoryError):
-            self._seen = None
-            self._take(())
         except (ValidationError, OSError) as error:
             cause = describe(error) if isinstance(error, ValidationError) else error.strerror
             raise Misconfigured(
-                f"{self.file} cannot be read, so nobody is let in: {cause}"
+                f"{storage.grants_name} cannot be read, so nobody is let in: {cause}"
             ) from None
         return self
 
@@ -134,8 +128,7 @@ class Grants:
     @contextmanager
     def changing(self) -> Iterator[None]:
         """Hold it around `add`, `revoke` and `save`, so that two commands lose no change."""
-        with (self._folder.part("locks") / "grants").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with storage_of(self._folder).changing_grants():
             self.refresh()
             yield
 
@@ -183,9 +176,8 @@ class Grants:
         return list(revoked.values())
 
     def save(self) -> None:
-        self._folder.part("access")
         text = _File(grants=self.all).model_dump_json(indent=1, exclude_none=True)
-        write_atomically(self.file, text.encode())
+        prepared(self._folder).write_grants(text.encode())
         self.refresh()
 
     def _take(self, grants: tuple[Grant, ...]) -> None:

@@ -1,6 +1,7 @@
 """Copies of a ledger: a backup to go on from, an archive to audit, and the way back.
 
-Each is a folder laid out like a data folder, so `deedlog audit --dir` reads it as it is.
+Each is a folder laid out like a data folder with SQLite, wherever the ledger lies. So
+`deedlog audit --dir` reads it as it is.
 """
 
 import shutil
@@ -17,18 +18,18 @@ from deedlog.format.charter import Charter
 from deedlog.io.files import sync_folder, write_atomically
 from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import VerifierKey
-from ledger.access.grants import Grants
+from ledger.custody.copying import copy_cosigned, copy_grants, copying
 from ledger.erasure.extent import records_in
-from ledger.folder import Folder
+from ledger.folder import Folder, Server
+from ledger.opening import storage_of
 from ledger.sqlite import cosignatures
-from ledger.sqlite.audit import audit_folder
-from ledger.sqlite.copying import copy_database, seal
-from ledger.sqlite.reader import Reader
+from ledger.sqlite.copying import copy_database, make_single
+from ledger.sqlite.storage import GRANTS, SqliteStorage
+from ledger.storage import Storage
 from ledger.writing.published import Published, PublishedAct
 from ledger.writing.writer import Writer
 
 MANIFEST = "backup.json"
-_STAGE = ".restoring"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Copy:
     key: VerifierKey
     checkpoint: Checkpoint
     retention: int | None
+    name: str
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,14 @@ def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> Copy:
     destination.parent.mkdir(parents=True, exist_ok=True)
     stage = Folder(Path(tempfile.mkdtemp(dir=destination.parent, prefix=f".{destination.name}.")))
     try:
-        # Cosignatures first, so that none is of a checkpoint which the copy lacks.
-        copy_database(cosignatures.database(folder), cosignatures.database(stage))
         keys = _files(folder, "keys")
-        copy_database(folder.database, stage.database)
+        _copy_log(folder, stage)
         copy = look_at(stage)
         if secrets:
             if keys != _files(folder, "keys"):
                 raise Unavailable("a key was rotated during the backup; run it again")
             _write(stage, keys | _files(folder, "access"))
+            copy_grants(storage_of(folder), SqliteStorage(stage))
         manifest = {"v": 1, "at": times.stamp(), "key": str(copy.key), "size": copy.checkpoint.size}
         manifest |= {"published": str(folder.published.resolve())} if secrets else {}
         _write(stage, {Path(MANIFEST): strictjson.dumps(manifest, indent=2) + b"\n"})
@@ -71,6 +72,20 @@ def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> Copy:
     finally:
         shutil.rmtree(stage.root, ignore_errors=True)
     return copy
+
+
+def _copy_log(folder: Folder, stage: Folder) -> None:
+    """Cosignatures go first, so that none is of a checkpoint which the copy lacks."""
+    source, target = storage_of(folder), SqliteStorage(stage)
+    if source.seal():
+        source.prepare()  # which refuses, and says where it went
+    if not source.server:
+        copy_database(cosignatures.database(folder), cosignatures.database(stage))
+        return copy_database(folder.database, stage.database)
+    copy_cosigned(source, target)
+    with copying(source, target) as copier:
+        copier.catch_up()
+    return make_single(stage.database)
 
 
 def check_destination(folder: Folder, destination: Path) -> None:
@@ -101,11 +116,18 @@ def restore(
         raise InvalidInput(f"{backup.root} holds no private keys; an archive can only be audited")
     if backup.root.resolve() == folder.root.resolve():
         raise Misconfigured("the backup is the data folder itself; name another with --dir")
-    with _alone_in(folder), _staging(folder) as stage:
-        if folder.database.exists() and not replace:
+    if server := folder.server:
+        folder = Folder(folder.root, Server(server.url, look_at(backup).name))
+    storage, own = storage_of(folder), SqliteStorage(folder)
+    with _alone_in(folder), own.staging() as staged:
+        stage = staged.folder
+        if server and own.exists() and not own.seal():
+            raise Refused(f"{folder.root} keeps a ledger in SQLite; name another with --dir")
+        if storage.exists() and not replace:
+            other = "database with --store" if server else "folder with --dir"
             raise Refused(
-                f"{folder.root} already holds a ledger; restore into another folder with --dir, "
-                "or pass --replace to delete that ledger's database"
+                f"{storage.name if server else folder.root} already holds a ledger; restore into "
+                f"another {other}, or pass --replace to delete that ledger's database"
             )
         copy_database(backup.database, stage.database)
         copy_database(cosignatures.database(backup), cosignatures.database(stage))
@@ -121,7 +143,7 @@ def restore(
                 "--published, or pass --new-origin; or --same-origin if it surely did not"
             )
         restored = _go_on(stage, key, bool(new_origin))
-        _install(stage, backup, folder)
+        _install(staged, backup, folder, storage)
     return restored
 
 
@@ -136,10 +158,10 @@ def take_new_origin(folder: Folder, key: VerifierKey | None = None) -> Restored:
 
 def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restored:
     audited = look_at(folder)
-    audit_folder(folder, key or audited.key)
-    published, log = Published(folder.published), Reader(folder.database)
+    storage = storage_of(folder)
+    storage.audit(key or audited.key)
+    published, log = Published(folder.published), storage.reader()
     with closing(log):
-        name = Charter.read(log).name
         if not new_origin and (shortfall := published.shortfall(log)):
             raise Refused(
                 f"the backup passes its audit, but {shortfall}. Signing it would give its origin "
@@ -150,24 +172,30 @@ def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restore
     knew = published.checkpoint() is not None
     missing = published.missing_from(audited.checkpoint)
     lost = [entry for entry, _ in missing if entry.type != Erasure.type]
-    Writer(folder, name, new_origin=new_origin).close()
+    Writer(folder, audited.name, new_origin=new_origin).close()
     return Restored(audited, look_at(folder), erased, knew, lost)
 
 
-def _install(stage: Folder, backup: Folder, folder: Folder) -> None:
+def _install(staged: SqliteStorage, backup: Folder, folder: Folder, storage: Storage) -> None:
     """The database goes last, so a restore that is cut short can simply be run again."""
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{folder.database}{suffix}").unlink(missing_ok=True)
-    shutil.rmtree(folder.part("projections"))
-    _write(folder, _files(stage, "keys") | _files(stage, "published"))
-    # The folder's own grants and cosignatures are newer than the backup's.
-    if not Grants(folder).file.exists():
-        _write(folder, _files(backup, "access"))
-    if cosignatures.database(stage).exists() and not cosignatures.database(folder).exists():
-        cosignatures.database(stage).replace(cosignatures.database(folder))
-    seal(stage.database)
-    stage.database.replace(folder.database)
-    sync_folder(folder.root)
+    with ExitStack() as stack:
+        ready = stack.enter_context(storage.staging()) if storage.server else staged
+        if ready is not staged:
+            with copying(staged, ready) as copier:
+                copier.catch_up()
+            ready.audit(look_at(staged.folder).key)
+            copy_cosigned(staged, ready)
+        # The ledger's own grants and cosignatures are newer than the backup's.
+        has_grants = storage.grants_version()
+        copy_grants(storage if has_grants else SqliteStorage(backup), ready)
+        copy_cosigned(storage, ready)
+        shutil.rmtree(folder.part("projections"))
+        _write(folder, _files(staged.folder, "keys") | _files(staged.folder, "published"))
+        secrets = _files(backup, "access").items()
+        kept = _files(folder, "access") if has_grants else {}
+        _write(folder, {at: it for at, it in secrets if at not in kept and at.name != GRANTS})
+        storage.install(ready)
+    folder.remember(storage.server)
 
 
 def _find_published(backup: Folder, folder: Folder, named: Path | None) -> Path | None:
@@ -187,12 +215,12 @@ def _find_published(backup: Folder, folder: Folder, named: Path | None) -> Path 
 
 
 def look_at(folder: Folder) -> Copy:
-    log = Reader(folder.database)
+    log = storage_of(folder).reader()
     try:
         with closing(log), log.snapshot():
             checkpoint = Checkpoint.unverified(log.checkpoint())
             charter = Charter.read(log)
-            return Copy(charter.log_key, checkpoint, charter.retention)
+            return Copy(charter.log_key, checkpoint, charter.retention, charter.name)
     except Unavailable as error:
         raise (InvalidInput(error) if error.__cause__ else error) from None  # damaged, or absent
 
@@ -205,15 +233,6 @@ def _alone_in(folder: Folder, but: str = "") -> Iterator[None]:
         for name in sorted(names - {but}):
             locks.enter_context(folder.lock(name))
         yield
-
-
-@contextmanager
-def _staging(folder: Folder) -> Iterator[Folder]:
-    shutil.rmtree(folder.part(_STAGE))
-    try:
-        yield Folder(folder.part(_STAGE))
-    finally:
-        shutil.rmtree(folder.root / _STAGE, ignore_errors=True)
 
 
 def _files(folder: Folder, part: str) -> dict[Path, bytes]:

@@ -18,9 +18,9 @@ from deedlog.tlog import merkle
 from deedlog.tlog.notes import Note
 from deedlog.verify.heads import Contents, EpisodeHead, HeadNote
 from deedlog.verify.replay import KEY_ACTS
+from ledger.cosignatures import Cosignatures
 from ledger.erasure.citations import reaches
 from ledger.folder import Folder
-from ledger.sqlite.cosignatures import Cosignatures
 from ledger.store import SignedLog
 
 MAX_RECORDS = 100_000

@@ -15,9 +15,9 @@ from deedlog.tlog.notes import VerifierKey
 from deedlog.verify.audit import AuditReport, Expectations, Progress, audit
 from deedlog.verify.replay import Chain, naming
 from ledger.folder import Folder
-from ledger.sqlite import schema
-from ledger.sqlite.cosignatures import Cosignatures
+from ledger.sqlite import cosignatures, schema
 from ledger.sqlite.reader import Reader
+from ledger.storage import ANY_SIZE
 
 _CANNOT_READ = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 _DEFINITIONS = "SELECT name, type, sql FROM sqlite_master"
@@ -71,14 +71,15 @@ class _Files(Reader):
     def read_cosigned(self) -> None:
         with naming("the checkpoint"):
             origin = Checkpoint.unverified(self.checkpoint()).origin
-        self._cosigned = Cosignatures(self._folder, origin).latest()
+        found = cosignatures.find(self._folder, origin, range(ANY_SIZE), last=True)
+        self._cosigned = list(found.values())
 
     def cosigned(self) -> list[str]:
         return self._cosigned
 
     def check_structure(self) -> None:
         """A view, trigger or index of another's making could hide a record from readers."""
-        found = set(self.db.execute(_DEFINITIONS))
+        found = {each for each in self.db.execute(_DEFINITIONS) if each[2] != schema.SEAL}
         version = self._one("PRAGMA user_version")
         if not version and not found:
             raise self._absent()

@@ -27,7 +27,7 @@ def copy_database(source: Path, target: Path) -> None:
         sync(file.fileno())
 
 
-def seal(database: Path) -> None:
+def make_single(database: Path) -> None:
     """Make the one file all of it."""
     with closing(schema.open_for_writing(database)) as db:
         db.execute("PRAGMA journal_mode = DELETE")

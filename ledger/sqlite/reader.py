@@ -75,6 +75,9 @@ class Reader(SignedLog):
     def count_rejections(self) -> int:
         return int(self._rows("SELECT max(number) FROM rejections")[0][0] or 0)
 
+    def spared(self) -> list[int]:
+        return [index for [index] in self._rows("SELECT idx FROM spared ORDER BY idx")]
+
     def close(self) -> None:
         """Closes this thread's connection."""
         if db := vars(self._local).pop("db", None):

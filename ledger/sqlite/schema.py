@@ -74,6 +74,11 @@ MIGRATIONS: Sequence[str] = (
 
 # A ledger of schema 1 may have this table or lack it.
 _ADDITIONS = "CREATE TABLE IF NOT EXISTS rejection_codes (number INTEGER PRIMARY KEY, code TEXT)"
+# Only in a ledger that has been moved. It stops a writer of any release, even one that is running.
+SEAL = (
+    "CREATE TRIGGER moved BEFORE INSERT ON leaves"
+    " BEGIN SELECT RAISE(ABORT, 'the ledger has been moved by `deedlog move`'); END"
+)
 
 _WRITING = (
     "page_size = 8192",  # of a new database; rows of about 600 bytes waste less of it

@@ -6,7 +6,8 @@ receipt, and is not fsynced, so a power cut can leave it older than the database
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import VerifierKey
 from ledger.store import SignedLog
 
+_DIGITS = 20  # of a checkpoint's size, at most
+
 
 class PublishedAct(Value):
     origin: str  # of the ledger that took the act
@@ -38,7 +41,8 @@ class PublishedAct(Value):
 
 
 class Published:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_shared: bool = False) -> None:
+        self._is_shared = is_shared
         self.checkpoint_file = path / "checkpoint"
         self.acts_file = path / "acts"
         self._listed: int | None = None  # the index of the last act in the file
@@ -53,34 +57,40 @@ class Published:
                 "ledger published there"
             ) from None
 
-    def shortfall(self, log: SignedLog) -> str | None:
-        """Why signing this log would contradict what was published, if it would."""
+    def shortfall(self, log: SignedLog, heard: Iterable[str] = ()) -> str | None:
+        """Why signing this log would contradict what was published, if it would.
+
+        `heard` are checkpoints that others know of. One that contradicts the log is kept.
+        """
         last, own = self.checkpoint(), Checkpoint.unverified(log.checkpoint())
         reached = max(own.size, last.size if last else 0)
         for entry in self.entries():
             if entry.origin == own.origin and entry.index >= reached:
                 return f"it is behind what it published: it lacks the act at record {entry.index:,}"
-        if last is None:
-            return None
-        if last.origin != own.origin:
-            newest = Selection(tag=Tag.type(acts.Continuation.type), reverse=True, content=False)
-            continued = log.first(newest)
-            if continued and (continued.event.facts or {}).get("previous") == last.origin:
-                return None
-            return f"it is {own.origin}, but the last published checkpoint is of {last.origin}"
-        if own.size < last.size:
-            return (
-                f"it is behind its last published checkpoint: {own.size:,} records of {last.size:,}"
-            )
-        if not log.extends(last):
-            return f"its first {last.size:,} records are not those of its last published checkpoint"
+        if last and (fault := _contradiction(log, own, last)):
+            return fault
+        for note in heard:
+            if (other := _parsed(note, own.origin)) and (fault := _contradiction(log, own, other)):
+                self.note(note)
+                return fault
         return None
+
+    def keep_up(self, log: SignedLog) -> None:
+        """For a standby: learn what the writer has published, unless this log lacks some."""
+        note = log.checkpoint()
+        own = Checkpoint.unverified(note)
+        if own != self.checkpoint() and not self.shortfall(log):
+            self.note(note)
+            self.list_acts(log, own.origin)
 
     def note(self, checkpoint: str) -> None:
         # In place: one small write cannot be torn, and a rename would slow every commit.
+        encoded = checkpoint.encode()
+        if self._is_shared:  # of one length, so that a writer that wakes cuts no newer one short
+            encoded += bytes(_DIGITS - len(encoded.split(b"\n", 2)[1]))
         descriptor = os.open(self.checkpoint_file, os.O_WRONLY | os.O_CREAT, 0o600)
         try:
-            _write(descriptor, encoded := checkpoint.encode())
+            _write(descriptor, encoded)
             os.ftruncate(descriptor, len(encoded))
         finally:
             os.close(descriptor)
@@ -115,9 +125,12 @@ class Published:
 
     def entries(self) -> Iterator[PublishedAct]:
         # What follows the last line feed was cut off by a crash, and is written again.
+        seen = set()  # two processes in one folder may each list an act
         for number, line in enumerate(_read(self.acts_file).split(b"\n")[:-1], 1):
             try:
-                yield PublishedAct.model_validate_json(line)
+                if line not in seen:
+                    seen.add(line)
+                    yield PublishedAct.model_validate_json(line)
             except ValidationError:
                 raise VerificationFailed(f"line {number} of {self.acts_file} is damaged") from None
 
@@ -157,6 +170,27 @@ class Published:
             each.type in (acts.Hold.type, acts.Retention.type) for each in lost
         )
         return [*by_key.values(), *([acts.Retention()] if charter.retention and in_doubt else [])]
+
+
+def _parsed(note: str, origin: str) -> Checkpoint | None:
+    with suppress(InvalidInput):
+        if (checkpoint := Checkpoint.unverified(note)).origin == origin:
+            return checkpoint
+    return None
+
+
+def _contradiction(log: SignedLog, own: Checkpoint, last: Checkpoint) -> str | None:
+    if last.origin != own.origin:
+        newest = Selection(tag=Tag.type(acts.Continuation.type), reverse=True, content=False)
+        continued = log.first(newest)
+        if continued and (continued.event.facts or {}).get("previous") == last.origin:
+            return None
+        return f"it is {own.origin}, but the last published checkpoint is of {last.origin}"
+    if own.size < last.size:
+        return f"it is behind its last published checkpoint: {own.size:,} records of {last.size:,}"
+    if not log.extends(last):
+        return f"its first {last.size:,} records are not those of its last published checkpoint"
+    return None
 
 
 def _read(path: Path) -> bytes:

@@ -5,8 +5,10 @@ fsynced. If it raises, all of that call is recorded or none of it, and the write
 since its memory may be ahead of its disk; opening it again is the whole recovery.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Self
 
 from deedlog.errors import InvalidInput, Misconfigured, Unavailable, VerificationFailed
@@ -25,13 +27,15 @@ from ledger.access.permissions import Permissions
 from ledger.erasure.extent import as_acts, records_in
 from ledger.erasure.search import subjects_of
 from ledger.folder import Folder
-from ledger.sqlite.store import SqliteStore
+from ledger.opening import prepared, storage_of
 from ledger.store import Store
 from ledger.writing import admission, genesis
 from ledger.writing.appending import SOURCE, Appender
 from ledger.writing.published import Published
 from ledger.writing.refusals import Refusals
 from ledger.writing.signatures import Signatures
+
+_READ_AHEAD = 500  # events
 
 
 class Writer(Appender):
@@ -45,38 +49,50 @@ class Writer(Appender):
         *,
         new_origin: bool = False,
         store: Store | None = None,
+        heard: Sequence[str] = (),
     ) -> None:
         """Open the ledger in `folder`, or create it with these thresholds.
 
-        One that is behind what it has published is refused, unless it is to get a `new_origin`.
+        One that is behind what it has published, or behind a checkpoint `heard` elsewhere, is
+        refused, unless it is to get a `new_origin`.
         """
-        super().__init__(store or SqliteStore(folder))
+        self._storage = storage_of(folder) if store else prepared(folder)
+        super().__init__(store or self._storage.store())
         self._folder = folder
         self._permissions = Permissions(folder, self._store)
         self._signatures = Signatures()
         self._refusals = Refusals(self._store)
         self._has_new_key = False
         self._resources = ExitStack()
-        self._resources.enter_context(folder.lock("ledger"))
+        is_shared = bool(self._storage.server)
+        with ExitStack() as unless_locked:
+            unless_locked.callback(self._store.close)
+            self._resources.enter_context(folder.lock("ledger", shared=is_shared))
+            self._resources.push(unless_locked.pop_all())
         self._resources.callback(self._signatures.close)
-        self._resources.callback(self._store.close)
         with self._working():
-            self._open(name, thresholds or Thresholds(), new_origin)
+            self._published = Published(folder.part(folder.published.name), is_shared=is_shared)
+            self._open(name, thresholds or Thresholds(), new_origin, heard)
+            if is_shared:
+                folder.remember(self._storage.server)
 
     def append(self, messages: Iterable[tuple[str, bytes]]) -> list[list[Receipt]]:
         """Record messages, each a source and a body, and return each one's receipts."""
-        receipts = []
+        receipts, messages = [], list(messages)
         with self._working():
             self._begin()
             self._permissions.refresh()
-            for source, body in messages:
-                given = self._signatures.check(admission.read_message(body))
-                receipts.append([self._admit(source, each) for each in given])
+            for number, given in groupby(self._read(messages), itemgetter(0)):
+                source, body = messages[number]
+                receipts.append([self._admit(source, each) for _, each in given])
                 self._refusals.keep(self._now, source, body, receipts[-1])
                 if self._eraser.ordered:  # the next message must find that content gone
                     self._settle()
             self._commit()
         return receipts
+
+    def check_turn(self) -> None:
+        self._store.check_turn()
 
     def close(self) -> None:
         with self._store.lock:
@@ -99,9 +115,23 @@ class Writer(Appender):
                 raise Unavailable(f"the ledger cannot write to its folder: {error}") from error
             raise
 
-    def _open(self, name: str, thresholds: Thresholds, new_origin: bool) -> None:
+    def _read(
+        self, messages: list[tuple[str, bytes]]
+    ) -> Iterator[tuple[int, Submission | Receipt]]:
+        """Each event with the number of its message. The store hears of many at once."""
+        given = (
+            (number, each)
+            for number, (_, body) in enumerate(messages)
+            for each in self._signatures.check(admission.read_message(body))
+        )
+        while ahead := list(islice(given, _READ_AHEAD)):
+            self._store.expect(it.event for _, it in ahead if isinstance(it, Submission))
+            yield from ahead
+
+    def _open(
+        self, name: str, thresholds: Thresholds, new_origin: bool, heard: Sequence[str]
+    ) -> None:
         folder = self._folder
-        self._published = Published(folder.part(folder.published.name))
         if self._store.is_empty():
             self._check_nothing_published()
             created = genesis.create(name, thresholds, lambda it: folder.key_or_new(it).public)
@@ -109,11 +139,11 @@ class Writer(Appender):
         self._resume(name)
         if new_origin:
             return self._continue()
-        if shortfall := self._published.shortfall(self._store):
+        if shortfall := self._published.shortfall(self._store, heard):
             raise VerificationFailed(
-                f"the ledger in {folder.root} will not sign, since {shortfall}. Going on would "
-                "give its origin two histories. Put back a newer copy, or go on under a new "
-                f"origin with `deedlog restore --new-origin --dir {folder.root}`"
+                f"the ledger in {self._storage.name} will not sign, since {shortfall}. "
+                "Going on would give its origin two histories. Put back a newer copy, or go on "
+                f"under a new origin with `deedlog restore --new-origin --dir {folder.root}`"
             )
         self._key = folder.log_key(self.charter.log_key.public)
         # A crash may have come between a commit and any of the steps that follow it.
@@ -123,7 +153,7 @@ class Writer(Appender):
     def _check_nothing_published(self) -> None:
         if last := self._published.checkpoint():
             raise VerificationFailed(
-                f"{self._folder.database} is missing or empty, but {last.origin} has published "
+                f"{self._storage.name} is missing or empty, but {last.origin} has published "
                 f"{last.size:,} records from this folder. Bring it back with `deedlog restore`, "
                 "or start a ledger with a new origin in another folder with --dir"
             )
@@ -143,7 +173,7 @@ class Writer(Appender):
         last = log.first(Selection(reverse=True, content=False))
         if self._tail.tree.root != signed.root or not last or last.index != signed.size - 1:
             raise VerificationFailed(
-                f"{folder.database} does not match its last checkpoint, so the ledger will not "
+                f"{self._storage.name} does not match its last checkpoint, so the ledger will not "
                 "sign another; restore it from a backup"
             )
         self._now = last.header.recorded_at

@@ -111,6 +111,10 @@ class Runs(Tables):
         with self._transaction() as db:
             db.executemany("DELETE FROM waiting WHERE trace = ?", zip(traces))
 
+    def settle_before(self, index: int) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM waiting WHERE idx < ?", (index,))
+
     def waiting(self) -> list[str]:
         """The traces with spans that wait, the oldest first."""
         return self.column("SELECT trace FROM waiting GROUP BY trace ORDER BY min(idx)")

@@ -7,8 +7,8 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Collection, Sequence
-from contextlib import closing
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from itertools import chain
 
 from deedlog.answers.episodes import Placed, Reread
@@ -25,10 +25,12 @@ from services.formats.outcomes import read_outcomes
 from services.formats.roster import Roster, read_roster
 from services.formats.spans.mapping import read_mapping
 from services.runtime import queries
-from services.runtime.bus import connect
+from services.runtime.bus import Bus, connect
+from services.runtime.election import Election, wait_for_folder
 from services.runtime.following.bookmark import Bookmark
 from services.runtime.following.follower import NOT_A_RECORDS_FAULT, Follower, wait_for_charter
 from services.runtime.following.tables import is_sound
+from services.runtime.roll import calling_the_roll
 from services.runtime.signer import Signer
 
 _VERSION = "3"
@@ -42,13 +44,20 @@ class Bridge(Follower):
     name = SOURCE
 
     def __init__(
-        self, log: Log, bookmark: Bookmark, signer: Signer, settings: Settings, roster: Roster
+        self,
+        log: Log,
+        bookmark: Bookmark,
+        signer: Signer,
+        settings: Settings,
+        roster: Roster,
+        election: Election | None = None,
     ) -> None:
         super().__init__(log, bookmark)
         self.runs = Runs(bookmark.folder / "runs.db")
         self._signer = signer
         self._settings = settings
         self._roster = roster
+        self._election = election
         self._turn = asyncio.Lock()
         # Nothing is published until all that an earlier process published has been read.
         self._inherited = log.size()
@@ -74,7 +83,9 @@ class Bridge(Follower):
         self._read = position
         async with self._turn:
             self.runs.recent.sweep()
-            if self.runs.first_waiting() is not None and await self._may_publish():
+            if self._election and not self._election.leads:
+                await self._stand_by(self._election.position)
+            elif self.runs.first_waiting() is not None and await self._may_publish():
                 await self._publish_due()
             first = self.runs.first_waiting()
             self._hurry = self._hurry and first is not None
@@ -123,6 +134,21 @@ class Bridge(Follower):
         if count := await self._publish([trace]):
             found["corrected"][self.runs.episode_of(trace) or trace] = count
         return run.traces
+
+    async def _stand_by(self, done: int) -> None:
+        """The leader has published the runs of all spans before `done`."""
+        if (first := self.runs.first_waiting()) is not None and first < done:
+            await asyncio.to_thread(self.runs.settle_before, done)
+            self._heard = {it: self._heard[it] for it in self.runs.waiting() if it in self._heard}
+
+    @asynccontextmanager
+    async def leading(self, bus: Bus) -> AsyncIterator[None]:
+        """Whatever publishes on request is the leader's alone."""
+        self._inherited = await asyncio.to_thread(self.log.size)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(await bus.answer(queries.REREAD, self.reread))
+            stack.push_async_callback(await bus.answer(queries.TRACES, self.episodes))
+            yield
 
     async def _read_up_to(self, size: int) -> None:
         self._wake.set()
@@ -243,13 +269,14 @@ async def serve(settings: Settings) -> None:
     except DeedlogError as error:
         raise Misconfigured(str(error)) from None
     log = settings.open_log()
+    await wait_for_folder(settings, SOURCE)
     charter = await wait_for_charter(log)
     bookmark = Bookmark(settings, SOURCE, log, _VERSION, {"runs.db": is_sound})
-    async with connect(settings, SOURCE) as bus:
+    async with connect(settings, SOURCE) as bus, calling_the_roll(bus) as roll:
+        election = Election(bus, roll, SOURCE)
         signer = Signer(bus.publisher(SOURCE), settings.folder.key(SOURCE), charter.origin)
-        bridge = Bridge(log, bookmark, signer, settings, roster)
+        bridge = Bridge(log, bookmark, signer, settings, roster, election)
         bridge.runs.rules, bridge.runs.outcome_rules = rules
         with closing(bridge.runs):
-            await bus.answer(queries.REREAD, bridge.reread)
-            await bus.answer(queries.TRACES, bridge.episodes)
-            await bridge.follow(bus)
+            async with election.held(lambda: bridge.leading(bus)):
+                await bridge.follow(bus)

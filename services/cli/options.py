@@ -23,6 +23,12 @@ Dir = Annotated[
     Path | None,
     typer.Option("--dir", help="The data folder; by default DEEDLOG_DIR, or ./deedlog-data."),
 ]
+Store = Annotated[
+    str | None,
+    typer.Option(
+        "--store", metavar="URL", help="Keep the log in this PostgreSQL database, not in SQLite."
+    ),
+]
 Config = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="A TOML file of settings; or DEEDLOG_CONFIG."),

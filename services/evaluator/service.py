@@ -18,11 +18,13 @@ from services.evaluator.settings import EvaluatorSettings as Settings
 from services.evaluator.store import PARTS
 from services.runtime import queries
 from services.runtime.bus import Bus, connect
+from services.runtime.election import Election, wait_for_folder
 from services.runtime.following.bookmark import Bookmark
 from services.runtime.following.conclusions import Conclusions
 from services.runtime.following.follower import wait_for_charter
 from services.runtime.jobs import kept_running
 from services.runtime.queries import Answered
+from services.runtime.roll import calling_the_roll
 
 _PATIENCE = 45.0
 _SAVE_SECONDS = 10
@@ -30,14 +32,19 @@ _SAVE_SECONDS = 10
 
 async def serve(settings: Settings) -> None:
     log = settings.open_log()
-    async with connect(settings, "evaluator") as bus:
+    await wait_for_folder(settings, "evaluator")
+    async with connect(settings, "evaluator") as bus, calling_the_roll(bus) as roll:
         await wait_for_charter(log)
         bookmark = await asyncio.to_thread(Bookmark, settings, "evaluator", log, VERSION, PARTS)
-        conclusions = Conclusions("evaluator", settings, bus, log)
+        election = Election(bus, roll, "evaluator")
+        conclusions = Conclusions("evaluator", settings, bus, log, election)
         evaluator = await asyncio.to_thread(Evaluator, log, bookmark, conclusions, Loader(settings))
         await _answer(bus, evaluator)
         try:
-            async with kept_running({"embedding": lambda: _keep_embedding(evaluator)}):
+            async with (
+                election.held(),
+                kept_running({"embedding": lambda: _keep_embedding(evaluator)}),
+            ):
                 await evaluator.follow(bus)
         finally:
             evaluator.store.save()

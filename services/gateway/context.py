@@ -19,6 +19,7 @@ from services.gateway.settings import GatewaySettings
 from services.runtime import queries
 from services.runtime.bus import Bus
 from services.runtime.queries import Answered, Asked, BusQuery
+from services.runtime.roll import Roll
 from services.runtime.signer import Signer
 
 
@@ -30,6 +31,7 @@ class Context:
     created: Charter  # read at the start, so good only for the name and the origin; keys rotate
     witnesses: Witnesses
     redaction: Redaction
+    roll: Roll
     positions: dict[str, int] = field(default_factory=dict)  # where followers were last seen
 
     @cached_property

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from deedlog.errors import Misconfigured
-from ledger.sqlite.cosignatures import Cosignatures
-from ledger.sqlite.reader import Reader
+from ledger.cosignatures import Cosignatures
+from ledger.opening import storage_of
 from services.gateway.access import access_log, consulting
 from services.gateway.administration import retention, witnessing
 from services.gateway.app import create_app, route_modules
@@ -17,8 +17,10 @@ from services.gateway.otlp import rpc
 from services.gateway.redacting import Redaction
 from services.gateway.settings import GatewaySettings as Settings
 from services.runtime.bus import connect
+from services.runtime.election import Election
 from services.runtime.following.follower import wait_for_charter
 from services.runtime.jobs import kept_running
+from services.runtime.roll import calling_the_roll
 from services.runtime.sockets import listen
 from services.runtime.web import serve_http
 from services.summaries.answering import standing_in
@@ -33,28 +35,42 @@ async def serve(settings: Settings) -> None:
     with (
         listen(*settings.address, flag="--http") as socket,
         # It keeps `restore` from changing the database or the origin under a running gateway.
-        settings.folder.lock(f"gateway at {settings.http}"),
+        settings.folder.lock(f"gateway at {settings.http}", shared=True),
     ):
         route_modules()  # slow, so it is done while the ledger starts
-        log = Reader(settings.folder.database)
-        async with connect(settings, "gateway") as bus:
+        log = storage_of(settings.folder).reader()
+        async with connect(settings, "gateway") as bus, calling_the_roll(bus) as roll:
             charter = await wait_for_charter(log)
             store = Cosignatures(settings.folder, charter.origin)
-            context = Context(
-                settings, log, bus, charter, witnessing.Witnesses(log, store, asked), redaction
-            )
+            witnesses = witnessing.Witnesses(log, store, asked)
+            context = Context(settings, log, bus, charter, witnesses, redaction, roll)
             app = create_app(context)
             _say_who_may_enter(context)
             jobs = {
                 "consulting": partial(consulting.relay, context),
                 "recording grants": partial(access_log.record_grants, context),
-                "retention": partial(retention.sweep, context),
-                "witnessing": partial(context.witnesses.collect, settings.witness_interval),
             }
+            done_once = {
+                "retention": partial(retention.sweep, context),
+                "witnessing": partial(witnesses.collect, settings.witness_interval),
+            }
+            # One that is to ask other witnesses cannot leave its work to this one.
+            keys = sorted(str(each.key) for each in asked)
+            election = Election(bus, roll, "gateway", lambda it: it.get("witnesses") == keys)
+
+            def status() -> dict[str, Any]:
+                said = {"witnesses": keys, "troubles": witnesses.troubles}
+                return {"url": settings.url, "checkpoint": log.furthest, **said}
+
             is_expected = "summaries" in settings.expected_followers
             summaries = nullcontext() if is_expected else standing_in(bus, log)
-            async with summaries, kept_running(dict(jobs)), rpc.receiving(app, settings):
-                await bus.report("gateway", lambda: {"url": settings.url})
+            async with (
+                summaries,
+                kept_running(dict(jobs)),
+                election.held(lambda: kept_running(done_once)),
+                rpc.receiving(app, settings),
+            ):
+                await bus.report("gateway", status)
                 await serve_http(app, socket, forwarded_allow_ips=settings.proxies, **tls)
 
 

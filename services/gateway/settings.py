@@ -20,8 +20,9 @@ class GatewaySettings(Settings):
     )
     followers: str = Field(
         "graph,evaluator,explainer,bridge",
-        description="The followers that should be running, with commas between; `up` names its "
-        "own. Unless `summaries` is named or running, the gateway does that work itself.",
+        description="The followers that should be running, with commas between, and twice if there "
+        "are two; `up` names its own. Unless `summaries` is named or running, the gateway "
+        "does that work itself.",
     )
     receipt_timeout: float = Field(
         30, gt=0, description="Seconds that a request waits for its receipts."
@@ -84,9 +85,10 @@ class GatewaySettings(Settings):
         return None if text == "off" else sockets.address(text, flag="--grpc")
 
     @property
-    def expected_followers(self) -> list[str]:
+    def expected_followers(self) -> dict[str, int]:
+        """How many instances of each."""
         named = [name.strip() for name in self.followers.split(",")]
-        return [name for name in FOLLOWERS if name in named]
+        return {name: named.count(name) for name in FOLLOWERS if name in named}
 
     def free_grpc(self, warn: Callable[[str], None]) -> str | None:
         """Where gRPC is to listen, if anywhere. Only a port that was asked for has to be free."""

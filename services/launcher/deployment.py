@@ -14,6 +14,7 @@ from deedlog.connection import without_secrets
 from deedlog.errors import Misconfigured, Unavailable
 from deedlog.format import strictjson
 from ledger.access.grants import Grants
+from ledger.opening import prepared, storage_of
 from services.gateway.settings import GatewaySettings
 from services.launcher.private_nats import PrivateNats, accepts
 from services.launcher.supervisor import Child, stop
@@ -96,6 +97,8 @@ class Deployment:
             lines.append(f"  gRPC  {self._grpc}")
         lines.append(f"  NATS  {without_secrets(settings.nats)}")
         lines.append(f"  data  {settings.dir.resolve()}")
+        if settings.folder.server:
+            lines.append(f"  log   {storage_of(settings.folder).name}")
         if "gateway" not in self._names:
             return "\n".join(lines)
         if not (settings.exposed or Grants(settings.folder).refresh().locked):
@@ -122,6 +125,8 @@ class Deployment:
         if "gateway" in self._names:
             listen(*settings.address, flag="--http").close()
             self._grpc = settings.free_grpc(warn)
+        if "ledger" in self._names and settings.folder.server:
+            prepared(settings.folder)
         defaults = {}
         if "followers" not in settings.model_fields_set:
             defaults["DEEDLOG_FOLLOWERS"] = ",".join(self._names)
@@ -139,6 +144,8 @@ class Deployment:
         env |= {"DEEDLOG_DIR": str(settings.dir), "DEEDLOG_HTTP": settings.http}
         env["DEEDLOG_GRPC"] = self._grpc or "off"
         env |= {"DEEDLOG_NATS": settings.nats, "DEEDLOG_LEDGER": settings.ledger}
+        if settings.store:
+            env["DEEDLOG_STORE"] = settings.store.get_secret_value()
         # -P keeps a `services` folder in the working directory from standing in for this one.
         serve = [sys.executable, "-P", "-m", "services.cli", "serve"]
         self._services = [Child(name, [*serve, name], env) for name in self._names]

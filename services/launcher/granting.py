@@ -19,7 +19,7 @@ from deedlog.keys import SigningKey
 from ledger.access.grants import Grants, Role, TokenScope, new_token
 from ledger.erasure.search import spelt
 from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
+from ledger.opening import storage_of
 from ledger.writing.genesis import SERVICE_TYPES
 from ledger.writing.writer import Writer
 from services.launcher import accounts
@@ -129,6 +129,6 @@ def _register_key(settings: Settings, service: str, own: Folder) -> None:
 
 def _subjects(settings: Settings) -> Subjects:
     try:
-        return Subjects(Charter.read(Reader(settings.folder.database)).name)
+        return Subjects(Charter.read(storage_of(settings.folder).reader()).name)
     except Unavailable:
         return settings.subjects

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from deedlog.errors import Misconfigured
+from deedlog.errors import Misconfigured, Unavailable
 from deedlog.io.files import write_atomically
 from ledger.access.grants import Grants
 from ledger.folder import Folder
@@ -69,7 +69,7 @@ class PrivateNats:
                 # On 2.9 a new account's imports take a second reload.
                 self._reload()
                 self._reload()
-        except Misconfigured:
+        except (Misconfigured, Unavailable):
             return  # the bus stays as it is, and the gateway tells every caller why
         self._confirm()
 

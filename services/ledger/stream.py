@@ -26,10 +26,13 @@ logger = logging.getLogger(__name__)
 
 
 class Stream:
-    def __init__(self, bus: Bus, settings: LedgerSettings, origin: str) -> None:
+    def __init__(
+        self, bus: Bus, settings: LedgerSettings, origin: str, *, takes_turns: bool = False
+    ) -> None:
         self.name = settings.subjects.stream
         self.consumer = f"ledger-{secrets.token_hex(8)}"
         self.replicated = False
+        self._takes_turns = takes_turns
         self._bus = bus
         self._settings = settings
         self._description = _FEEDS + origin
@@ -42,9 +45,12 @@ class Stream:
         """
         config = await self._create_or_check()
         names = (await self._call(f"CONSUMER.NAMES.{self.name}"))["consumers"] or []
+        # Of those that take turns, one that is silent has been fenced, and one that answers is
+        # about to find that out.
+        patience, refusal = (1, Unavailable) if self._takes_turns else (5, Misconfigured)
         for name in names:
-            if name != self.consumer and await self._bus.status(name, timeout=5):
-                raise Misconfigured(
+            if name != self.consumer and await self._bus.status(name, timeout=patience):
+                raise refusal(
                     f"another process is writing the ledger {self._settings.ledger!r} on this bus, "
                     "so this one will not; stop it, or give this one its own name with --ledger"
                 )

@@ -27,9 +27,10 @@ from deedlog.format import strictjson
 from deedlog.format.strictjson import given
 from services.runtime.lanes import Work, give_way, working
 from services.runtime.queries import Answered, Asked, BusQuery
-from services.runtime.settings import Settings, instance
+from services.runtime.settings import SERVICES, Settings, instance
 
 Stop = Callable[[], Awaitable[None]]
+ROLL_CALL, PRESENT = "roll-call", "present"
 _CONCURRENT_QUERIES = 32  # of one kind; their lanes bound the threads
 _HEADER_BYTES = 1024
 _ASKER = "Deedlog-Asker"
@@ -47,6 +48,7 @@ class Bus:
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection = connection
         self.subjects = settings.subjects
+        self.is_standby = False  # every status of this process says so
         self._stops: list[Stop] = []
         self._handling: set[asyncio.Task[None]] = set()
         self._publishers: dict[str, Publisher] = {}
@@ -83,6 +85,8 @@ class Bus:
             task.add_done_callback(self._handling.discard)
 
         async def stop() -> None:
+            with suppress(ValueError):
+                self._stops.remove(stop)
             with suppress(nats.errors.Error):
                 await subscription.unsubscribe()
 
@@ -92,7 +96,7 @@ class Bus:
 
     async def close(self) -> None:
         """What is being answered gets a little time to finish."""
-        for stop in self._stops:
+        for stop in list(self._stops):
             await stop()
         if self._handling:
             await asyncio.wait(self._handling, timeout=3)
@@ -203,12 +207,29 @@ class Bus:
         except Unavailable:
             return None
 
-    async def report(self, service: str, status: Callable[[], dict[str, Any]]) -> None:
-        async def reply(message: Msg) -> None:
-            await self._respond(message, strictjson.dumps(status()))
+    async def report(
+        self, service: str, status: Callable[[], dict[str, Any]], *, only_by_instance: bool = False
+    ) -> Stop:
+        """Answer for a service, and for this instance of it, which tells every `Roll` its name."""
+        own = f"{service}-{instance(os.getpid())}"
 
-        for name in (service, f"{service}-{instance(os.getpid())}"):
-            await self.listen(self.subjects.status(name), reply)
+        async def reply(message: Msg) -> None:
+            role = {"standby": True} if self.is_standby else {}
+            await self._respond(message, strictjson.dumps(status() | role))
+
+        async def announce(_: object = None) -> None:
+            await self.connection.publish(self.subjects.status(PRESENT), own.encode())
+
+        async def stop() -> None:
+            for each in stops:
+                await each()
+
+        names = [own] if only_by_instance else [service, own]
+        stops = [await self.listen(self.subjects.status(name), reply) for name in names]
+        if service in SERVICES:
+            stops.append(await self.listen(self.subjects.status(ROLL_CALL), announce))
+            await announce()
+        return stop
 
 
 @asynccontextmanager

@@ -10,8 +10,9 @@ from typing import Any
 
 from deedlog.errors import DeedlogError
 from deedlog.format.records import remember_envelopes
-from services.runtime import lanes, logs
-from services.runtime.settings import SERVICES, Settings
+from services.runtime import lanes, logs, whereabouts
+from services.runtime.jobs import until_one_ends
+from services.runtime.settings import FOLLOWERS, SERVICES, Settings
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 logger = logging.getLogger(__name__)
@@ -34,7 +35,9 @@ def run(name: str, service: Coroutine[Any, Any, None], settings: Settings | None
 
     async def until_signalled() -> None:
         lanes.install(urgency)
-        task = asyncio.create_task(service)
+        reads_the_store = name in SERVICES and not (name in FOLLOWERS and settings.follow)
+        watched = [whereabouts.watch(settings.folder)] if reads_the_store else []
+        task = asyncio.create_task(until_one_ends(service, *watched))
         stopping = False
 
         def stop() -> None:

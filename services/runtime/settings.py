@@ -22,8 +22,8 @@ from deedlog.connection import DEFAULT_NATS, NatsAccess, read_secret
 from deedlog.errors import Misconfigured
 from deedlog.events import describe
 from deedlog.format.strictjson import given
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
+from ledger.folder import Folder, Server
+from ledger.opening import storage_of
 from ledger.store import SignedLog
 from services.runtime.config import beside_config, read_config
 
@@ -56,6 +56,10 @@ class Settings(BaseSettings):
 
     dir: Path = Field(Path("deedlog-data"), description="The data folder.")
     ledger: str = Field("main", description="The ledger's name on the bus.")
+    store: SecretStr | None = Field(
+        None,
+        description="A `postgresql://` URL, which the data folder then remembers; else SQLite.",
+    )
     nats: str = Field(DEFAULT_NATS, repr=False, description="NATS URLs, with commas between.")
     nats_creds: Path | None = Field(None, description="A `.creds` file for NATS.")
     nats_nkey: Path | None = Field(
@@ -117,7 +121,11 @@ class Settings(BaseSettings):
 
     @property
     def folder(self) -> Folder:
-        return Folder(self.dir)
+        if not self.store:
+            return Folder(self.dir)
+        known = Folder(self.dir).server
+        name = known.ledger if known else self.ledger
+        return Folder(self.dir, Server(self.store.get_secret_value(), name))
 
     @property
     def subjects(self) -> Subjects:
@@ -139,7 +147,7 @@ class Settings(BaseSettings):
 
     def open_log(self) -> "SignedLog | RemoteLog":
         if not self.follow:
-            return Reader(self.folder.database)
+            return storage_of(self.folder).reader()
         token = self.follow_token.get_secret_value() if self.follow_token else None
         if not token and (path := token_file(self.folder)).exists():
             token = read_secret(path)

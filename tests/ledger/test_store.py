@@ -11,14 +11,13 @@ from deedlog.format import acts
 from deedlog.log import MemoryLog, Selection, Tag, is_run, tags
 from deedlog.proofs import verify_checkpoint, verify_proof
 from deedlog.tlog import merkle
-from ledger.folder import Folder
+from ledger.folder import Folder, Server
 from ledger.memory import MemoryStore
-from ledger.sqlite.reader import Reader
-from ledger.sqlite.store import SqliteStore
+from ledger.opening import storage_of
 from tests.support.harness import Running
 from tests.support.operator import Operator, start, step
 
-STORES = {"sqlite": SqliteStore, "memory": lambda _: MemoryStore()}
+STORES = ["sqlite", "postgres", "memory"]
 EVENTS = [
     start("a", goal="first"),
     step(1, "b", "one", generated=["file"]),
@@ -29,18 +28,30 @@ EVENTS = [
 ]
 
 
+def opened(request, root):
+    """The store that the request names, and the URL of its server."""
+    url = request.getfixturevalue("database").url if "postgres" in request.param else None
+    if request.param == "memory":
+        return MemoryStore(), None
+    return storage_of(Folder(root, url and Server(url, "main"))).store(), url
+
+
+@pytest.fixture(params=STORES)
+def store(request, tmp_path):
+    with closing(opened(request, tmp_path)[0]) as store:
+        yield store
+
+
 @pytest.fixture(params=STORES)
 def ledger(request, tmp_path):
     """The real writer, over each store."""
-    with closing(Operator(tmp_path, STORES[request.param](Folder(tmp_path)))) as operator:
+    with closing(Operator(tmp_path, *opened(request, tmp_path))) as operator:
         operator.put(*EVENTS)
         yield operator
 
 
-@pytest.mark.parametrize("name", STORES)
-def test_a_new_store_is_empty(name, tmp_path):
-    with closing(STORES[name](Folder(tmp_path))) as store:
-        assert store.is_empty()
+def test_a_new_store_is_empty(store):
+    assert store.is_empty()
 
 
 def test_every_record_is_proved_under_the_checkpoint(ledger):
@@ -76,6 +87,29 @@ def test_an_id_names_one_record_and_refusals_are_kept_with_their_codes(ledger):
     assert (ledger.log.rejections(1, 10), ledger.log.count_rejections()) == (kept[1:], 2)
 
 
+def test_any_text_is_kept_as_it_came(ledger):
+    name, odd = "é😀%_\\'" * 42, "\0\ud800\\x00"
+    [index] = ledger.put(step(name, name, odd, used=[name]))
+    for selection in (Selection(episode=name, id=name), Selection(tag=Tag.used(name))):
+        assert [(it.index, it.data) for it in ledger.log.select(selection)] == [
+            (index, {"text": odd})
+        ]
+    assert (
+        ledger.log.episode(name[:-1]) == ledger.log.episode("%") == ledger.log.episode("a\0") == []
+    )
+    reason = ledger.refusal(step(1, "odd") | {"\0": 1, "type": "\0"})
+    assert [each["reason"] for each in ledger.log.rejections(0, 9)] == [reason]
+
+
+def test_large_records_are_read_a_few_at_a_time(ledger, request):
+    indexes = [ledger.put(step(n, "big", str(n) * (3 << 20)))[0] for n in range(5)]
+    assert [each.index for each in ledger.log.scan(Selection(episode="big"))] == indexes
+    if "memory" not in request.node.name:
+        for reverse, wanted in ((False, indexes[:3]), (True, indexes[:1:-1])):
+            page = ledger.log.select(Selection(episode="big", reverse=reverse))
+            assert [each.index for each in page] == wanted
+
+
 def test_an_erasure_takes_content_and_leaves_proofs(ledger):
     ledger.erase(episode="b")
     assert ledger.texts() == {"two", "four"}
@@ -88,12 +122,12 @@ def test_what_a_hold_spared_is_erased_at_its_release(ledger):
     ledger.erase(episode="b")
     hold = ledger.enact(acts.Hold(kind="episode", episode="b"))
     ledger.put(step(3, "b", "late"))
-    assert "late" in ledger.texts()
+    assert ("late" in ledger.texts(), ledger.log.spared()) == (True, [9])
     ledger.enact(acts.Release(hold=hold))
     assert "late" not in ledger.texts()
 
 
-@pytest.fixture(params=[*STORES, "reader", "list", "prefix", "remote"])
+@pytest.fixture(params=[*STORES, "reader", "postgres reader", "list", "prefix", "remote"])
 def log(request, tmp_path):
     """Each kind of log, with the records of `EVENTS` after the first."""
     if request.param == "remote":
@@ -101,14 +135,14 @@ def log(request, tmp_path):
             running.publish(EVENTS)
             yield running.client.log
         return
-    store = STORES.get(request.param, SqliteStore)(Folder(tmp_path))
-    with closing(Operator(tmp_path, store)) as operator:
+    store, url = opened(request, tmp_path)
+    with closing(Operator(tmp_path, store, url)) as operator:
         operator.put(*EVENTS)
         logs = {"list": MemoryLog(store.scan(Selection())), "prefix": store.at()}
         if request.param == "prefix":
             operator.put(step(3, "a", used=["file"]), start("d"))
-        with closing(Reader(operator.folder.database)) as logs["reader"]:
-            yield logs.get(request.param, store)
+        with closing(storage_of(operator.folder).reader()) as reader:
+            yield reader if "reader" in request.param else logs.get(request.param, store)
 
 
 def test_every_log_selects_alike(log):

@@ -6,9 +6,8 @@ from deedlog.format import strictjson
 from deedlog.format.statements import sign_event
 from deedlog.log import Selection, about
 from ledger.erasure.planning import ErasureTarget, plan_erasure
-from ledger.folder import Folder
-from ledger.sqlite.audit import audit_folder
-from ledger.sqlite.reader import Reader
+from ledger.folder import Folder, Server
+from ledger.opening import storage_of
 from ledger.writing.writer import Writer
 
 
@@ -35,14 +34,14 @@ def files_with(root, *texts):
 
 
 class Operator:
-    def __init__(self, root, store=None):
-        self.folder = Folder(root)
+    def __init__(self, root, store=None, url=None):
+        self.folder = Folder(root, url and Server(url, "main"))
         self.open(store)
         self.pinned = self.writer.charter.log_keys[0]
 
     def open(self, store=None):
         self.writer = Writer(self.folder, "main", store=store)
-        self.log = store or Reader(self.folder.database)
+        self.log = store or storage_of(self.folder).reader()
 
     def close(self):
         with closing(self.writer):
@@ -106,4 +105,4 @@ class Operator:
         return {each.data["text"] for each in self.log.scan(Selection()) if "text" in each.data}
 
     def audit(self):
-        return audit_folder(self.folder, self.pinned)
+        return storage_of(self.folder).audit(self.pinned)

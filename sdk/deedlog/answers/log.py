@@ -86,6 +86,15 @@ class Cosigned(TypedDict):
     checkpoints: list[str]
 
 
+class Instance(TypedDict):
+    """One process of a service."""
+
+    service: str
+    name: str  # it ends in the process's id
+    state: Literal["active", "standby", "silent"]
+    position: int | None
+
+
 class Status(TypedDict):
     origin: str
     access: Literal["open", "locked"]
@@ -95,6 +104,7 @@ class Status(TypedDict):
     stalled: dict[str, int]  # for how many seconds each has had work and made no progress
     failures: dict[str, list[int]]
     witnesses: list[Standing]
+    instances: list[Instance]
 
 
 class LogKey(TypedDict):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from deedlog.errors import Misconfigured
-from services.cli.options import OPERATE, AsJson, Dir
+from services.cli.options import OPERATE, AsJson, Dir, Store
 from services.runtime.output import print_json, print_rows, say, warn
 
 if TYPE_CHECKING:
@@ -145,9 +145,11 @@ def init(
     ] = None,
     dir: Dir = None,
     ledger: Ledger = None,
+    store: Store = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a locked ledger and its NATS accounts, without starting it. Safe to run again."""
+    from ledger.opening import storage_of
     from ledger.writing.writer import Writer
     from services.launcher import accounts, granting
     from services.ledger.settings import LedgerSettings
@@ -155,8 +157,8 @@ def init(
     wanted = [each.partition("=")[::2] for each in enrol or ()]
     if not all(into for _, into in wanted):
         raise Misconfigured("--enrol takes FOLLOWER=DIR, such as explainer=./explainer-data")
-    settings = LedgerSettings.load(dir=dir, ledger=ledger)
-    if not settings.folder.database.exists():
+    settings = LedgerSettings.load(dir=dir, ledger=ledger, store=store)
+    if not storage_of(settings.folder).exists():
         Writer(settings.folder, settings.ledger, settings.thresholds).close()
     with granting.changing(settings) as grants:
         enrolled = [

@@ -1,6 +1,5 @@
 """Checking a whole log."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -25,10 +24,10 @@ def audit(
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check every record of a log, over HTTP or from a stopped ledger's files."""
+    """Check every record of a log, over HTTP or from a data folder's own database."""
     from deedlog import command
     from ledger.folder import Folder
-    from ledger.sqlite.audit import audit_folder
+    from ledger.opening import storage_of
 
-    auditor = partial(audit_folder, Folder(dir)) if dir else command.over_http(url, token)
+    auditor = storage_of(Folder(dir)).audit if dir else command.over_http(url, token)
     command.run_audit(auditor, command.trust(key, policy), state, bundle or (), as_json)

@@ -1,4 +1,4 @@
-"""Backing up, restoring and rebuilding. These work on the data folder, not through the gateway."""
+"""Backing up, restoring, moving and rebuilding. These work on the data folder, not the gateway."""
 
 import shutil
 from contextlib import ExitStack
@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from deedlog.errors import Misconfigured
-from services.cli.options import OPERATE, AsJson, Dir
+from services.cli.options import OPERATE, AsJson, Dir, Store
 from services.runtime.output import print_json, say, warn
 
 app = typer.Typer()
@@ -54,8 +54,9 @@ def restore(
         ),
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Delete the database that is in the folder.")
+        bool, typer.Option("--replace", help="Delete the ledger that is there.")
     ] = False,
+    store: Store = None,
     as_json: AsJson = False,
 ) -> None:
     """Audit a backup, erase again what was erased since, and make it the folder's ledger."""
@@ -64,7 +65,7 @@ def restore(
     from ledger.folder import Folder
     from services.runtime.settings import Settings
 
-    folder = Settings.load(dir=dir).folder
+    folder = Settings.load(dir=dir, store=store).folder
     pinned = None if key is None else trust(key, None).logs[0]
     if backup:
         done = copies.restore(
@@ -115,6 +116,37 @@ def restore(
 
 
 @app.command(rich_help_panel=OPERATE)
+def move(
+    to: Annotated[
+        str, typer.Argument(help="A postgresql:// URL; or sqlite, for the data folder itself.")
+    ],
+    dir: Dir = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="VKEY", help="Audit with this key, not the ledger's own.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move the ledger, running or stopped, to PostgreSQL or back. Its origin and key stay."""
+    from deedlog.command import trust
+    from ledger.custody import moving
+    from ledger.folder import Folder
+    from services.runtime.settings import Settings
+
+    folder = Settings.load(dir=dir).folder
+    if folder.database.exists() or folder.server_file.exists():
+        folder = Folder(folder.root)  # the setting may already name where it is to go
+    pinned = None if key is None else trust(key, None).logs[0]
+    done = moving.move(folder, None if to.lower() == "sqlite" else to or "?", pinned)
+    now = done.audit.checkpoint
+    if as_json:
+        places = {"from": done.source, "to": done.target}
+        return print_json(places | {"origin": now.origin, "size": now.size})
+    say(f"{now.size:,} records of {now.origin} are in {done.target}, and pass their audit.")
+    say(f"{folder.root} remembers that. If you set `store` anywhere, change it to match.")
+    return say(f"{done.source} takes no more writes. Erasures will not reach it, so delete it.")
+
+
+@app.command(rich_help_panel=OPERATE)
 def rebuild(
     names: Annotated[
         list[str] | None,
@@ -133,7 +165,7 @@ def rebuild(
             raise Misconfigured(
                 f"there is no projection {name!r}; there are {', '.join(FOLLOWERS)}"
             )
-    if not (folder.database.exists() or (folder.root / "projections").is_dir()):
+    if not (folder.database.exists() or folder.server or (folder.root / "projections").is_dir()):
         raise Misconfigured(f"{folder.root} is not a data folder; name one with --dir")
     with ExitStack() as locks:
         for name in chosen:

@@ -118,12 +118,13 @@ def retire(
     """Close the running ledger for good, and write an archive that `audit` verifies."""
     from ledger.custody.backup import check_destination, copy_ledger, look_at
     from ledger.folder import Folder
+    from ledger.opening import storage_of
     from ledger.sqlite.audit import audit_folder
     from services.runtime.settings import Settings
 
     ledger, folder = cli.patient, Settings.load(dir=dir).folder
     key = ledger.key()
-    if not folder.database.exists() or str(look_at(folder).key) != key:
+    if not storage_of(folder).exists() or str(look_at(folder).key) != key:
         raise Misconfigured(
             f"{folder.root} is not the data folder of the ledger at {ledger.url}; "
             "the archive is made from that, so name it with --dir"

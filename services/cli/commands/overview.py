@@ -93,6 +93,10 @@ def status(
         for name, position in followers.items()
     )
     print_table(("follower", "state", "position", "behind", "records passed over"), rows)
+    instances = found.get("instances", [])
+    if len({each["service"] for each in instances}) < len(instances):
+        say()
+        print_rows(instances, "name state position", name="instance")
     if found["witnesses"]:
         say()
         headings = {"name": "witness", "size": "has seen", "time": "last cosigned"}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from deedlog.errors import Misconfigured
-from services.cli.options import RUN, Config, Dir, use_config
+from services.cli.options import RUN, Config, Dir, Store, use_config
 from services.runtime.output import say, warn
 
 app = typer.Typer()
@@ -39,6 +39,7 @@ def up(
         str | None, typer.Option(metavar="A,B", help="Run just these services.")
     ] = None,
     ledger: Ledger = None,
+    store: Store = None,
     config: Config = None,
 ) -> None:
     """Run every service, beside a private NATS server, until interrupted."""
@@ -48,7 +49,9 @@ def up(
     if nats and nats_port:
         raise Misconfigured("give --nats or --nats-port, not both")
     use_config(config)
-    settings = GatewaySettings.load(dir=dir, http=http, grpc=grpc, nats=nats, ledger=ledger)
+    settings = GatewaySettings.load(
+        dir=dir, http=http, grpc=grpc, nats=nats, ledger=ledger, store=store
+    )
     names = None if only is None else [name.strip() for name in only.split(",")]
     with Deployment(settings, nats_port=nats_port, only=names) as deployment:
         say(deployment.banner())
@@ -66,6 +69,7 @@ def serve(
     grpc: Grpc = None,
     nats: Nats = None,
     ledger: Ledger = None,
+    store: Store = None,
     config: Config = None,
     follow: Annotated[
         str | None,
@@ -81,7 +85,7 @@ def serve(
     use_config(config)
     service = import_module(f"services.{name}.service")
     settings = service.Settings.load(
-        dir=dir, http=http, grpc=grpc, nats=nats, ledger=ledger, follow=follow
+        dir=dir, http=http, grpc=grpc, nats=nats, ledger=ledger, follow=follow, store=store
     )
     gc.freeze()
     gc.enable()

@@ -1,7 +1,9 @@
 """What the administrator's routes share: recording an act, and waiting for its effects."""
 
 import asyncio
+import time
 from collections.abc import Collection, Iterable
+from itertools import compress
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -16,7 +18,6 @@ from deedlog.format.charter import Charter
 from prov_models.parts import pick
 from services.gateway.context import Context
 from services.gateway.wire import read_body
-from services.runtime.following.follower import behind
 
 _M = TypeVar("_M", bound=BaseModel)
 _BODY_BYTES = 1 << 20
@@ -58,10 +59,20 @@ async def enact(
 async def followers_behind(
     gateway: Context, size: int, timeout: float, only: Collection[str] | None = None
 ) -> list[str]:
-    """Wait for the running followers to reach `size`. Returns those that are slow or down."""
+    """Wait for every running instance of the followers to reach `size`. Returns the followers of
+    which one is slow, silent or down."""
     expected = gateway.settings.expected_followers
     names = [
         name for name in dict.fromkeys([*expected, "summaries"]) if only is None or name in only
     ]
-    left = await behind(gateway.bus, names, size, timeout)
-    return [name for name, is_running in left.items() if is_running or name in expected]
+    deadline = time.monotonic() + timeout
+
+    async def is_behind(name: str) -> bool:
+        while True:
+            heard = (await gateway.roll.hear(name)).values()
+            is_slow = any(each and each["position"] < size for each in heard)
+            if not is_slow or time.monotonic() > deadline:
+                return is_slow or not all(heard) or len(heard) < expected.get(name, 0)
+            await asyncio.sleep(0.05)
+
+    return list(compress(names, await asyncio.gather(*map(is_behind, names))))

@@ -9,6 +9,7 @@ from typing import Any
 
 from ledger.erasure.planning import Plan
 from ledger.folder import Folder
+from ledger.opening import storage_of
 from services.gateway.administration.enacting import enact, followers_behind
 from services.gateway.context import Context
 from services.runtime.settings import FOLLOWERS
@@ -42,8 +43,11 @@ async def leftovers(gateway: Context, timeout: float) -> list[str]:
     ]
     # After the followers, since what they concluded meanwhile has passed through the stream.
     blocks = _blocks(folder, gateway.bus.subjects.stream)
-    if not await _soon(lambda: not folder.unscrubbed.exists(), deadline):
-        places.append("a reader, such as a backup, keeps it in the database's WAL until it ends")
+    storage = storage_of(folder)
+    if not await _soon(storage.is_scrubbed, deadline):
+        places.append(storage.unscrubbed)
+    if storage.server and folder.database.exists():
+        places.append(f"{folder.database}, which a move left behind, keeps it until you delete it")
     if not await _soon(lambda: all(_head(path) != was for path, was in blocks.items()), deadline):
         places.append("the stream keeps it until the block that it came in has drained")
     return places

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,10 +17,11 @@ from deedlog.io.terminal import printable
 from deedlog.policy import Policy, Witness
 from deedlog.proofs import DECIMAL, Checkpoint
 from deedlog.tlog.cosignatures import cosigned_at
-from deedlog.tlog.notes import Note, VerifierKey
+from deedlog.tlog.notes import Note
 from deedlog.tlog.witnessing import MAX_MESSAGE_BYTES, AddCheckpoint
-from ledger.sqlite.cosignatures import Cosignatures
+from ledger.cosignatures import Cosignatures
 from ledger.store import SignedLog
+from services.runtime.roll import Heard
 
 _TIMEOUT = 10
 logger = logging.getLogger(__name__)
@@ -95,37 +96,42 @@ class Witnesses:
     log: SignedLog
     store: Cosignatures
     asked: Sequence[Witness]
-    _troubles: dict[VerifierKey, str] = field(default_factory=dict)  # why one last gave nothing
+    troubles: dict[str, str] = field(default_factory=dict)  # by key: why one last gave nothing
 
     async def collect(self, interval: float) -> None:
         """Keep each up to date at its own pace, so that a slow one delays no other."""
-        async with asyncio.TaskGroup() as tasks:
-            for witness in self.asked:
-                tasks.create_task(self._keep_up(witness, interval))
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for witness in self.asked:
+                    tasks.create_task(self._keep_up(witness, interval))
+        finally:
+            self.troubles.clear()
 
-    async def standing(self) -> list[Standing]:
-        """How far each has come.
+    async def standing(self, gateways: Heard) -> list[Standing]:
+        """How far each has come. Only the gateway that asks them knows their troubles.
 
         `age_seconds` is that of its last cosignature, which grows in an idle log too. `lag_seconds`
         is that of the oldest record that it has not seen, or 0, and is the figure to alert on.
         """
-        return [await asyncio.to_thread(self._standing, witness) for witness in self.asked]
+        said = (each.get("troubles", {}) for each in gateways.values() if each)
+        troubles = {key: why for each in (*said, self.troubles) for key, why in each.items()}
+        return [await asyncio.to_thread(self._standing, it, troubles) for it in self.asked]
 
     async def _keep_up(self, witness: Witness, interval: float) -> None:
         direct = {f"all://{host}": None for host in ("127.0.0.1", "localhost", "[::1]")}
-        headers = {"Accept-Encoding": "identity"}
+        headers, key = {"Accept-Encoding": "identity"}, str(witness.key)
         async with httpx.AsyncClient(timeout=_TIMEOUT, mounts=direct, headers=headers) as http:
             while True:
                 try:
                     await Collector(self.log, self.store, witness, http).collect()
-                    self._troubles.pop(witness.key, None)
+                    self.troubles.pop(key, None)
                 except DeedlogError as error:
-                    if self._troubles.get(witness.key) != (trouble := printable(error)):
+                    if self.troubles.get(key) != (trouble := printable(error)):
                         logger.warning("the witness %s: %s", witness.key.name, trouble)
-                    self._troubles[witness.key] = trouble
+                    self.troubles[key] = trouble
                 await asyncio.sleep(interval)
 
-    def _standing(self, witness: Witness) -> Standing:
+    def _standing(self, witness: Witness, troubles: Mapping[str, str]) -> Standing:
         kept, now = self.store.latest(witness.key), datetime.now(UTC)
         size = Checkpoint.unverified(kept[0]).size if kept else 0
         time = cosigned_at(Note.parse(kept[0]), witness.key) if kept else None
@@ -138,5 +144,5 @@ class Witnesses:
             "time": times.normalise(time) if time else None,
             "age_seconds": max(0, (now - time).total_seconds()) if time else None,
             "lag_seconds": max(0, (now - waiting_since).total_seconds()),
-            "error": self._troubles.get(witness.key),
+            "error": troubles.get(str(witness.key)),
         }

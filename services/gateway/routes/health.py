@@ -1,8 +1,9 @@
 """Whether the services are up, and how far each follower has come."""
 
 import asyncio
+from typing import Any
 
-from deedlog.answers.log import Health, Status
+from deedlog.answers.log import Health, Instance, Status
 from deedlog.errors import Unavailable
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
@@ -33,21 +34,43 @@ async def ready(gateway: Gateway) -> Health:
 async def read_status(gateway: Gateway) -> Status:
     """The log's size, and how far each follower and witness has come.
 
-    A follower that is down stays where it was last seen.
+    A follower stands where its slowest instance does, or where it was last seen. It is `down` if
+    fewer instances answer than should be running.
     """
-    followers = gateway.settings.expected_followers
-    names = ["ledger", *followers]
-    replies = dict(zip(names, await asyncio.gather(*map(gateway.bus.status, names)), strict=True))
-    up = {name: reply for name, reply in replies.items() if reply and reply.get("consuming", True)}
-    gateway.positions |= {name: reply["position"] for name, reply in up.items()}
+    expected = {"ledger": 1, "gateway": 0} | (followers := gateway.settings.expected_followers)
+    heard = dict(
+        zip(expected, await asyncio.gather(*map(gateway.roll.hear, expected)), strict=True)
+    )
+    up = {
+        name: [it for it in each.values() if it and it.get("consuming", True)]
+        for name, each in heard.items()
+    }
+    stalled, failures = {}, {}
+    for name in followers:
+        if up[name]:
+            gateway.positions[name] = min(it["position"] for it in up[name])
+        if seconds := [it["stalled"] for it in up[name] if "stalled" in it]:
+            stalled[name] = max(seconds)
+        if indexes := {index for it in up[name] for index in it.get("failures", ())}:
+            failures[name] = sorted(indexes)
     return {
         "origin": gateway.created.origin,
         "access": "locked" if gateway.authenticator.locked else "open",
         # Read last, so that it counts whatever the followers had published by their positions.
         "size": gateway.log.size(),
         "followers": {name: gateway.positions.get(name, 0) for name in followers},
-        "down": [name for name in names if name not in up],
-        "stalled": {name: it["stalled"] for name, it in up.items() if "stalled" in it},
-        "failures": {name: it["failures"] for name, it in up.items() if it.get("failures")},
-        "witnesses": await gateway.witnesses.standing(),
+        "down": [name for name, count in expected.items() if len(up[name]) < count],
+        "stalled": stalled,
+        "failures": failures,
+        "witnesses": await gateway.witnesses.standing(heard["gateway"]),
+        "instances": [_instance(name, *it) for name, each in heard.items() for it in each.items()],
+    }
+
+
+def _instance(service: str, name: str, reply: dict[str, Any] | None) -> Instance:
+    return {
+        "service": service,
+        "name": name,
+        "state": "silent" if reply is None else "standby" if reply.get("standby") else "active",
+        "position": (reply or {}).get("position"),
     }

@@ -14,4 +14,5 @@ router = api("log")
 async def witnesses(gateway: Gateway) -> Cosigned:
     """How far each witness has come, and the last checkpoint that each one cosigned."""
     checkpoints = await asyncio.to_thread(gateway.witnesses.store.latest)
-    return {"witnesses": await gateway.witnesses.standing(), "checkpoints": checkpoints}
+    standing = await gateway.witnesses.standing(await gateway.roll.hear("gateway"))
+    return {"witnesses": standing, "checkpoints": checkpoints}

@@ -11,6 +11,7 @@ from deedlog.format.charters import Charters
 from deedlog.log import Log, Selection
 from deedlog.receipts import Receipt
 from services.runtime.bus import Bus
+from services.runtime.election import Election
 from services.runtime.settings import Settings
 from services.runtime.signer import Signer
 
@@ -18,7 +19,10 @@ logger = logging.getLogger(__name__)
 
 
 class Conclusions:
-    def __init__(self, service: str, settings: Settings, bus: Bus, log: Log) -> None:
+    def __init__(
+        self, service: str, settings: Settings, bus: Bus, log: Log, election: Election | None = None
+    ) -> None:
+        self._election = election
         self._service = service
         self._folder = settings.folder
         self._publisher = bus.publisher(service)
@@ -39,6 +43,10 @@ class Conclusions:
         charter, new = await asyncio.to_thread(self._unrecorded, events)
         if not new:
             return []
+        if (election := self._election) and not election.leads:
+            if await election.left_to_the_leader(await asyncio.to_thread(self.log.size)):
+                return []
+            return await self.record(new, timeout)
         key = self._folder.key(self._service)
         if key.public not in charter.services:
             raise Unavailable(f"the ledger does not know {self._folder.key_file(self._service)}")

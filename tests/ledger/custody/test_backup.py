@@ -170,7 +170,7 @@ def test_nothing_is_restored_from_a_bad_backup_or_over_a_ledger(old, tmp_path):
 
 def test_a_locked_ledger_comes_back_locked(old, tmp_path):
     old.folder.part("access")
-    Grants(old.folder).file.write_text('{"grants": []}')
+    (old.folder.root / "access/grants.json").write_text('{"grants": []}')
     backup = back_up(old)
     ((new := Folder(tmp_path / "new")).part("access") / "services.nk").touch()
     restore(backup, new)

@@ -17,8 +17,8 @@ from deedlog.proofs import Checkpoint
 from deedlog.tlog.cosignatures import cosigned_at
 from deedlog.tlog.notes import Note, VerifierKey
 from deedlog.tlog.witnessing import AddCheckpoint, check_witnesses
+from ledger.cosignatures import Cosignatures
 from ledger.folder import Folder
-from ledger.sqlite.cosignatures import Cosignatures
 from services.gateway.administration.witnessing import Collector
 from services.witness.cosigner import Cosigner
 from services.witness.server import create_app

@@ -152,6 +152,6 @@ def test_a_damaged_file_of_grants_lets_nobody_in(tmp_path):
     token_for(tmp_path, "admin")
     door = Authenticator(GatewaySettings(dir=tmp_path))
     assert door.locked
-    door.grants.file.write_text("")
+    (tmp_path / "access/grants.json").write_text("")
     with pytest.raises(Misconfigured, match="nobody is let in"):
         assert door.locked

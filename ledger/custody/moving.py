@@ -1,0 +1,81 @@
+"""Moves a ledger, running or stopped, to another storage, under the same origin and key.
+
+At no moment can both be written. The old one is sealed before the last records are copied, and the
+copy takes its place only after its audit. A move that is cut short is finished by running it again.
+"""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from deedlog.errors import InvalidInput, Refused
+from deedlog.format.charter import Charter
+from deedlog.proofs import Checkpoint
+from deedlog.tlog.notes import VerifierKey
+from deedlog.verify.audit import AuditReport, Expectations
+from ledger.custody.copying import copy_cosigned, copy_grants, copying
+from ledger.folder import Folder, Server
+from ledger.opening import storage_of
+from ledger.sqlite.storage import SqliteStorage
+from ledger.storage import Seal, Storage
+from ledger.writing.published import Published
+
+
+@dataclass(frozen=True)
+class Moved:
+    source: str
+    target: str
+    audit: AuditReport
+
+
+def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> Moved:
+    """To the server at `url`, or with None to SQLite in the folder."""
+    source = storage_of(folder)
+    if not source.exists():
+        raise InvalidInput(f"there is no ledger in {source.name}; name its folder with --dir")
+    with folder.lock("move"), closing(source.reader()) as log:
+        charter = Charter.read(log)
+        folder.log_key(charter.log_key.public)  # it must be able to go on from this folder
+        server = Server(url, charter.name) if url else None
+        target = storage_of(Folder(folder.root, server)) if server else SqliteStorage(folder)
+        if target.name == source.name:
+            raise Refused(f"the ledger is in {target.name} already")
+        seal = source.seal()
+        if seal and (seal.is_done or seal.destination != target.name):
+            source.prepare()  # which refuses, and says where it went
+        trusted = key or charter.log_keys[0]
+        if seal and target.exists() and not target.seal():  # all but the last steps were done
+            report = target.audit(trusted, Expectations(Checkpoint.unverified(log.checkpoint())))
+        else:
+            if shortfall := Published(folder.published).shortfall(log):
+                raise Refused(f"the ledger in {source.name} cannot be moved, since {shortfall}")
+            _check_free(target, log.record(0).leaf)
+            report = _copy(source, target, trusted)
+        folder.remember(server)
+        source.set_seal(Seal(target.name, True))
+    return Moved(source.name, target.name, report)
+
+
+def _check_free(target: Storage, first: bytes) -> None:
+    """Only what an earlier move of this ledger left behind may be replaced."""
+    if target.exists():
+        with closing(target.reader()) as there:
+            if not (target.seal() and there.record(0).leaf == first):
+                raise Refused(f"{target.name} already holds a ledger")
+
+
+def _copy(source: Storage, target: Storage, key: VerifierKey) -> AuditReport:
+    with target.staging() as stage:
+        try:
+            with copying(source, stage) as copier:
+                copier.catch_up()
+                with source.changing_grants():
+                    source.set_seal(Seal(target.name, False))
+                copier.catch_up()
+            report = stage.audit(key)
+            copy_grants(source, stage)
+            copy_cosigned(source, stage)
+        except BaseException:
+            source.set_seal(None)
+            raise
+        target.install(stage)
+    return report

@@ -1,0 +1,1 @@
+"""The store on a PostgreSQL server, where several ledger processes take turns to write."""

@@ -1,0 +1,59 @@
+"""Real processes on a replicated PostgreSQL, under load, meeting each kind of fault."""
+
+import shutil
+import signal
+
+import pytest
+
+from benchmarks.failover import FAULTS, site
+from deedlog.errors import Misconfigured
+from ledger.opening import prepared
+from tests.support.harness import deedlog, eventually
+from tests.support.operator import step
+
+pytestmark = pytest.mark.usefixtures("postgres_installed")
+
+
+def test_no_fault_loses_or_doubles_an_event(tmp_path):
+    with site(tmp_path) as tried:
+        with tried.loaded() as load:
+            for fault in FAULTS:
+                before = tried.writer()
+                tried.meet(fault)
+                assert tried.writer() is not before or "writer" not in fault
+        tried.check()
+        assert len(load.checkpoints) > len(FAULTS)
+
+        tried.primary.set("synchronous_commit", "remote_write")
+        with pytest.raises(Misconfigured, match="synchronous_commit = remote_write"):
+            eventually(lambda: not prepared(tried.folder))
+
+
+def test_a_lagging_replica_is_caught_before_anything_is_signed(tmp_path, capfd):
+    with site(tmp_path, synchronous=False) as tried:
+        writer = tried.writer()
+        [standby] = [each for each in tried.ledgers if each is not writer]
+        # Only the bus is to know better: not the standby's folder, nor a gateway.
+        tried.replica.stop()
+        standby.send(signal.SIGKILL)
+        tried.client.publish([step(1), step(2)])
+        for child in (writer, tried.gateway):
+            child.send(signal.SIGKILL)
+        tried.primary.kill()
+        tried.replica.start().promote()
+        folder = standby.env["DEEDLOG_DIR"]
+        shutil.rmtree(f"{folder}/published")
+
+        standby.start()
+        eventually(lambda: standby.exit_status is not None)
+        assert "behind its last published checkpoint: 1 records of 3" in capfd.readouterr().err
+        assert standby.exit_status == 1
+        assert tried.replica.sql("SELECT count(*) FROM deedlog_main.leaves") == [(1,)]
+
+        assert "The ledger goes on as" in deedlog("restore", "--new-origin", "--dir", folder).stdout
+        standby.env["DEEDLOG_TAKE_OVER"] = "true"
+        tried.gateway.env["DEEDLOG_DIR"] = folder
+        for child in (standby, tried.gateway):
+            child.start()
+        eventually(lambda: "active" in tried.states().values())
+        assert [each.index for each in tried.client.publish([step(1)]).receipts] == [2]
