@@ -23,6 +23,8 @@ install-dev: install .venv/installed-dev $(EXAMPLES)/installed $(RELEASE_1)/inst
 	$(GENERATOR)/installed
 
 test: install-dev
+	@$(BIN)/python -c 'from benchmarks.postgres import MISSING, programs; \
+		programs() or print(MISSING, "Its tests are skipped.", sep=". ")'
 	DEEDLOG_EXAMPLES_PYTHON=$(CURDIR)/$(EXAMPLES)/bin/python \
 	DEEDLOG_RELEASE_1_PYTHON=$(CURDIR)/$(RELEASE_1)/bin/python \
 	DEEDLOG_GENERATOR_PYTHON=$(CURDIR)/$(GENERATOR)/bin/python \

@@ -4,7 +4,7 @@ RUN python -m venv /opt/deedlog
 WORKDIR /source
 COPY . .
 # hnswlib would otherwise be built for the CPU of the machine that builds the image.
-RUN HNSWLIB_NO_NATIVE=1 /opt/deedlog/bin/pip install --no-cache-dir -c constraints.txt '.[notify]'
+RUN HNSWLIB_NO_NATIVE=1 /opt/deedlog/bin/pip install --no-cache-dir -c constraints.txt '.[notify,postgres]'
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/deedlog /opt/deedlog

@@ -131,7 +131,10 @@ class Connections:
         except psycopg.errors.UndefinedTable as error:
             raise NoTables(f"{self.name}: {error.diag.message_primary}") from None
         except psycopg.Error as error:
-            cause = error.diag.message_primary or " ".join(str(error).split())
+            # A failure to connect has a line for each host, among lines of advice.
+            lines = str(error).splitlines() or [""]
+            causes = [it.rpartition("failed: ")[2] for it in lines if it.startswith("- host")]
+            cause = error.diag.message_primary or "; ".join(dict.fromkeys(causes or lines[:1]))
             raise Unavailable(f"{self.name}: {cause}") from None
 
     def _take_back(self, db: Connection) -> None:

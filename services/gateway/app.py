@@ -99,7 +99,10 @@ class _GuardBody:
             if limit is None:
                 rule, request = rule_of(scope.get("route")), Request(scope)
                 admitted = hasattr(request.state, "caller")
-                caller = request.state.caller if admitted else rule and rule.admit(request)
+                try:
+                    caller = request.state.caller if admitted else rule and rule.admit(request)
+                except DeedlogError as error:  # which FastAPI would take for a bad body
+                    raise HTTPException(status_of(error), str(error)) from None
                 known = caller and Right.ENTER in caller.rights
                 is_question = getattr(scope.get("route"), "body_field", None)
                 most = _QUESTION_BYTES if is_question else MAX_BODY_BYTES

@@ -77,8 +77,9 @@ class AppendLoop:
             while True:
                 self._writer.check_turn()
                 await asyncio.sleep(0.1)
-        finally:
-            self._consuming = False
+        except Unavailable:
+            await self._speaking.aclose()  # at once: the batch in hand may hang on the database
+            raise
 
     def _status(self) -> dict[str, object]:
         return {"position": self._writer.size, "consuming": self._consuming}

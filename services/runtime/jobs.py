@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mappi
 from contextlib import asynccontextmanager
 from typing import Any
 
+from deedlog.errors import Unavailable
+
 Job = Callable[[], Awaitable[None]]
 _LONGEST_PAUSE = 30.0
 logger = logging.getLogger(__name__)
@@ -42,6 +44,8 @@ async def _keep(name: str, job: Job) -> None:
         started = time.monotonic()
         try:
             return await job()
+        except Unavailable as error:
+            logger.warning("%s failed, and will be started again: %s", name, error)
         except Exception:
             logger.exception("%s failed, and will be started again", name)
         steady = time.monotonic() - started > _LONGEST_PAUSE

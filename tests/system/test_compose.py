@@ -1,4 +1,4 @@
-"""docker-compose.yml's own commands and settings, run as separate processes.
+"""The Compose files' own commands and settings, run as separate processes.
 
 A volume becomes a folder, a service's name becomes loopback, and each port a free one.
 """
@@ -6,6 +6,7 @@ A volume becomes a folder, a service's name becomes loopback, and each port a fr
 import json
 import re
 import shutil
+import signal
 import subprocess
 from contextlib import ExitStack
 
@@ -23,18 +24,27 @@ from services.evaluator.settings import EvaluatorSettings
 from services.launcher.private_nats import accepts
 from services.runtime.settings import FOLLOWERS, SERVICES
 from services.runtime.sockets import free_port
-from tests.support.harness import ROOT, deedlog, eventually
+from tests.support.harness import ROOT, clean_env, deedlog, eventually
 from tests.support.servers import Process, install
 from tests.support.tokens import enter, event
 
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+ADDED = yaml.safe_load((ROOT / "docker-compose.postgres.yml").read_text())["services"]
+ON_POSTGRES = COMPOSE | {
+    name: COMPOSE.get(name, {})
+    | service
+    | {"environment": COMPOSE.get(name, {}).get("environment", {}) | service["environment"]}
+    for name, service in ADDED.items()
+}
 
 
 class Host:
-    def __init__(self, root):
-        self.root = root
-        self.ports = {port: free_port() for port in ("4222", "4317", "4318", "4319", "8222")}
-        for name, service in COMPOSE.items():
+    def __init__(self, root, services=COMPOSE):
+        self.root, self.services = root, services
+        self.ports = {
+            port: free_port() for port in ("4222", "4317", "4318", "4319", "4327", "4328", "8222")
+        }
+        for name, service in services.items():
             for mount in sorted(service["volumes"], key=lambda each: each.split(":")[1]):
                 source, target = mount.split(":")[:2]
                 place = root / name / target.lstrip("/")
@@ -46,15 +56,20 @@ class Host:
                     place.symlink_to(root / "volumes" / source)
 
     def here(self, name, text):
-        text = re.sub(r"[\w.]+:(\d{4})", lambda at: f"127.0.0.1:{self.ports[at[1]]}", text)
+        outer = dict(each.split(":")[:0:-1] for each in self.services[name].get("ports", ()))
+        text = re.sub(
+            r"[\w.]+:(\d{4})", lambda at: f"127.0.0.1:{self.ports[outer.get(at[1], at[1])]}", text
+        )
         return re.sub(r"(?<![\w/:])/(?=data|followers|nats|etc)", f"{self.root}/{name}/", text)
 
     def env(self, name):
-        found = {key: self.here(name, value) for key, value in COMPOSE[name]["environment"].items()}
+        found = {
+            key: self.here(name, value) for key, value in self.services[name]["environment"].items()
+        }
         return found | {"DEEDLOG_MODEL_CACHE": EvaluatorSettings().model_cache}
 
     def start(self, name):
-        command = COMPOSE[name].get("command") or COMPOSE[name]["entrypoint"]
+        command = self.services[name].get("command") or self.services[name]["entrypoint"]
         words = [self.here(name, word) for word in command]
         return Process(words, self.root / f"{name}.log", self.env(name))
 
@@ -63,13 +78,22 @@ class Host:
         return deedlog(*(self.here(name, each) for each in args), env=self.env(name), **options)
 
 
-def test_compose_accepts_the_file():
+def test_compose_accepts_the_files():
     for command in (["docker", "compose"], ["docker-compose"]):
         works = shutil.which(command[0]) and subprocess.run(
             [*command, "version"], capture_output=True
         )
         if works and works.returncode == 0:
             subprocess.run([*command, "config", "--quiet"], cwd=ROOT, check=True)
+            both = [*command, "-f", "docker-compose.yml", "-f", "docker-compose.postgres.yml"]
+            env = clean_env(POSTGRES_PASSWORD="chosen")
+            read = subprocess.check_output([*both, "config", "--format=json"], cwd=ROOT, env=env)
+            merged = json.loads(read)["services"]
+            assert not merged["init"].get("network_mode")
+            for name in ("init", "ledger", "ledger-2", "gateway", "gateway-2"):
+                assert merged[name]["environment"] == ON_POSTGRES[name]["environment"] | {
+                    "PGPASSWORD": "chosen"
+                }
             return
     pytest.skip("Docker Compose is not installed")
 
@@ -86,6 +110,54 @@ def test_each_service_is_confined_checked_and_has_no_secret_in_the_file():
     made = set((ROOT / "deploy/Dockerfile").read_text().split())
     assert {mount.split(":")[1] for mount in COMPOSE["init"]["volumes"]} <= made
     assert "sync_interval: always" in (ROOT / "deploy/nats/single.conf").read_text()
+
+
+def test_the_second_ledger_and_gateway_are_like_the_first():
+    for name in ("ledger", "gateway"):
+        first, second = ON_POSTGRES[name], ON_POSTGRES[f"{name}-2"]
+        differing = {key for key in first | second if first.get(key) != second.get(key)}
+        assert differing <= {"ports", "networks"}
+        assert all(port.startswith("127.0.0.1:") for port in second.get("ports", ()))
+    assert "ports" not in ADDED["postgres"]
+    assert ADDED["postgres"]["environment"]["POSTGRES_PASSWORD"].startswith("${")
+
+
+def test_on_postgres_it_outlives_a_ledger_and_a_gateway(tmp_path, postgres):
+    postgres.sql("CREATE DATABASE deedlog OWNER deedlog")
+    host = Host(tmp_path, ON_POSTGRES)
+    host.ports["5432"] = postgres.port
+    for _ in range(2):
+        host.run("init", *COMPOSE["init"]["command"])
+    token = host.run("gateway", "deedlog", "token", "create", "--role", "admin").stdout
+    first, second = (Client(f"127.0.0.1:{host.ports[it]}", token) for it in ("4318", "4328"))
+
+    def roles(client):
+        return sorted((each["service"], each["state"]) for each in client.status()["instances"])
+
+    with ExitStack() as stack:
+        stack.enter_context(host.start("nats")).wait_for_port(host.ports["4222"])
+        running = {}
+        for suffix, client, count in (("", first, 2), ("-2", second, 4)):
+            running |= {
+                it + suffix: stack.enter_context(host.start(it + suffix))
+                for it in ("ledger", "gateway")
+            }
+            running[f"gateway{suffix}"].wait_for_port(int(client.url.rpartition(":")[2]))
+            eventually(lambda client=client, count=count: len(roles(client)) == count)
+        both = [(name, state) for name in ("gateway", "ledger") for state in ("active", "standby")]
+        eventually(lambda: roles(first) == roles(second) == both)
+        first.publish([event("run", "1", data={"text": "private"})])
+        deedlog("keys", "rotate", "log", "--url", second.url, "--token", token.strip())
+
+        for name in ("ledger", "gateway"):
+            running[name].stop(signal.SIGKILL)
+        assert second.publish([event("run", "2")]).receipts[0].status == "recorded"
+        eventually(lambda: roles(second) == [("gateway", "active"), ("ledger", "active")])
+        second.set_retention(1, reason="the job has moved")
+        eventually(lambda: second.log.find("run", "1").content is None)
+        assert Client(second.url).request("GET", "/v1/status", accepted=(401,)).status_code == 401
+        assert running["ledger-2"].stop() == running["gateway-2"].stop() == 0
+    assert not list((tmp_path / "volumes").rglob("*.db"))
 
 
 async def test_its_commands_give_a_locked_deployment_that_works(tmp_path):

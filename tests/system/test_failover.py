@@ -2,13 +2,17 @@
 
 import shutil
 import signal
+from contextlib import ExitStack
 
+import httpx
 import pytest
 
 from benchmarks.failover import FAULTS, site
 from deedlog.errors import Misconfigured
 from ledger.opening import prepared
+from services.launcher.supervisor import stop
 from tests.support.harness import deedlog, eventually
+from tests.support.link import Link
 from tests.support.operator import step
 
 pytestmark = pytest.mark.usefixtures("postgres_installed")
@@ -16,17 +20,37 @@ pytestmark = pytest.mark.usefixtures("postgres_installed")
 
 def test_no_fault_loses_or_doubles_an_event(tmp_path):
     with site(tmp_path) as tried:
-        with tried.loaded() as load:
+        with tried.loaded() as load, ExitStack() as stack:
             for fault in FAULTS:
                 before = tried.writer()
                 tried.meet(fault)
                 assert tried.writer() is not before or "writer" not in fault
+
+            writer = tried.writer()
+            [other] = [each for each in tried.ledgers if each is not writer]
+            link = stack.enter_context(Link(tried.primary.port))
+            stop([other])
+            other.env["DEEDLOG_STORE"] = f"postgresql://postgres@127.0.0.1:{link.port}/postgres"
+            other.start()
+            tried.meet("the writer is killed")
+            assert tried.writer() is other
+            link.flowing.clear()  # it still hears the bus, but its commit hangs
+            eventually(lambda: tried.states().get(writer.pid) == "active")
+            load.wait_for_receipts()
+            link.flowing.set()
+            assert tried.writer() is writer
         tried.check()
         assert len(load.checkpoints) > len(FAULTS)
 
         tried.primary.set("synchronous_commit", "remote_write")
         with pytest.raises(Misconfigured, match="synchronous_commit = remote_write"):
             eventually(lambda: not prepared(tried.folder))
+
+        tried.primary.kill()  # a sender must be told to try again, not that it is at fault
+        for path in ("/v1/events", "/v1/traces", "/v1/traces/episodes"):
+            assert httpx.post(tried.client.url + path, json={}).status_code == 503
+        page = httpx.get(tried.client.url, headers={"Accept": "text/html"})
+        assert (page.status_code, "database does not answer" in page.text) == (503, True)
 
 
 def test_a_lagging_replica_is_caught_before_anything_is_signed(tmp_path, capfd):

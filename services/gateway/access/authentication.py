@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
 
+from deedlog.errors import Unavailable
 from ledger.access.grants import Grant, Grants
 from services.gateway.settings import GatewaySettings
 from services.runtime.sockets import is_loopback
@@ -24,11 +25,11 @@ class Authenticator:
     @property
     def locked(self) -> bool:
         """Read afresh each time, so that a new token or a revocation holds at once."""
-        return self.grants.refresh().locked or self._exposed
+        return self._current().locked or self._exposed
 
     def holder(self, token: str | None) -> Grant:
         """The live grant of a token, or 401."""
-        grant = self.grants.refresh().of_token(token) if token else None
+        grant = self._current().of_token(token) if token else None
         if grant and grant.state == "live":
             return grant
         if grant:
@@ -53,6 +54,12 @@ class Authenticator:
                 {"Retry-After": str(math.ceil((1 - left) / rate))},
             )
         self._allowance[holder] = (left - 1, now)
+
+    def _current(self) -> Grants:
+        try:
+            return self.grants.refresh()
+        except Unavailable:  # its words name hosts and roles, and the caller may be a stranger
+            raise Unavailable("the ledger's database does not answer; try again") from None
 
 
 def bearer(request: Request) -> str | None:

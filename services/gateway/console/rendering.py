@@ -12,7 +12,7 @@ from fastapi import Request, Response
 from markupsafe import Markup
 from starlette.exceptions import HTTPException
 
-from deedlog.errors import NotFound
+from deedlog.errors import DeedlogError, NotFound
 from deedlog.format import b64
 from deedlog.io.terminal import printable
 from deedlog.io.text import counted
@@ -107,7 +107,7 @@ def _caller(request: Request) -> Identity | None:
     """Whoever is asking, even if the page's own rule turned them away."""
     try:
         return getattr(request.state, "caller", None) or _ANY_TOKEN.admit(request)
-    except HTTPException:
+    except (HTTPException, DeedlogError):
         return None
 
 
