@@ -92,7 +92,8 @@ class Site:
     def __init__(self, root: Path, primary: Postgres, replica: Postgres) -> None:
         self.primary, self.replica = primary.create(), replica.follow(primary)
         hosts = ",".join(f"127.0.0.1:{each.port}" for each in (primary, replica))
-        self.folder = Folder(root / "a", Server(f"postgresql://postgres@{hosts}/postgres", "main"))
+        self._url = f"postgresql://postgres@{hosts}/postgres"
+        self.folder = Folder(root / "a", Server(self._url, "main"))
         with Writer(self.folder, "main") as writer:
             self.key = writer.charter.log_key
         shutil.copytree(root / "a", root / "b")
@@ -108,7 +109,9 @@ class Site:
     def serve(self, service: str, folder: str, *flags: str) -> Child:
         command = [sys.executable, "-P", "-m", "services.cli", "serve", service, *flags]
         env = os.environ | {"DEEDLOG_NATS": self.nats, "DEEDLOG_DIR": str(self._root / folder)}
-        child = Child(service, command, env | {"DEEDLOG_FOLLOWERS": "none"})
+        child = Child(
+            service, command, env | {"DEEDLOG_FOLLOWERS": "none", "DEEDLOG_STORE": self._url}
+        )
         child.start()
         return child
 

@@ -9,11 +9,14 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from benchmarks import rig, spans, traffic
-from benchmarks.measuring import Row, Sizes, descendants, disk_bytes, peak_mb, seconds
+from benchmarks.measuring import Row, Sizes, descendants, disk_bytes, median_ms, peak_mb, seconds
 from benchmarks.releases import RELEASE_1, Deployed, deployed
 from benchmarks.workload import EPISODE_EVENTS, episode_name, events, messages
 from deedlog.errors import NotFound
+from deedlog.log import Selection
 from ledger.folder import Folder
+from ledger.sqlite.reader import Reader
+from services.formats.spans.span import Span
 
 _STRIDE = 500
 _LAG = 2000  # how many records the slowest follower may be behind, and still be keeping up
@@ -161,7 +164,17 @@ def long_chat(sizes: Sizes, scratch: Path) -> list[Row]:
         yield Figure(f"Disk for its {long} turns", _disk(folder) / 1e6, "MB", ("≤", 0.2))
 
     early, late, *_ = rows = _beside_release_1(measure, scratch)
-    return [Row(late.what, late.value, late.unit, (f"turn {short}", early.value), ("≤", 3)), *rows]
+    log = Reader(Folder(scratch / "new").database)
+    held = [it.index for it in log.scan(Selection(content=False)) if it.event.type == "span"]
+    reading = [
+        median_ms(lambda index: Span.of(log.record(index)), held[:stop][-_TIMED_TURNS:])
+        for stop in (short, long)
+    ]
+    what, baseline = f"{late.what}, less reading its span", early.value - reading[0]
+    return [
+        Row(what, late.value - reading[1], late.unit, (f"turn {short}", baseline), ("≤", 3)),
+        *rows,
+    ]
 
 
 def growing(sizes: Sizes, scratch: Path) -> Iterator[Row]:

@@ -3,17 +3,21 @@
 Private keys and `published/` are never here. They stay in the data folder.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from deedlog.errors import Misconfigured
-from deedlog.policy import Policy
-from deedlog.tlog.notes import VerifierKey
-from deedlog.verify.audit import AuditReport, Expectations, Progress
 from ledger.folder import Server
 from ledger.store import SignedLog, Store
+
+if TYPE_CHECKING:
+    from deedlog.policy import Policy
+    from deedlog.tlog.notes import VerifierKey
+    from deedlog.verify.audit import AuditReport, Expectations, Progress
 
 ANY_SIZE = 2**62
 

@@ -1,25 +1,28 @@
 """A ledger in the files of its data folder."""
 
+from __future__ import annotations
+
 import fcntl
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from deedlog.errors import Unavailable
 from deedlog.io.files import sync_folder, write_atomically
-from deedlog.policy import Policy
-from deedlog.tlog.notes import VerifierKey
-from deedlog.verify.audit import AuditReport, Expectations, Progress
 from ledger.folder import Folder
 from ledger.sqlite import cosignatures, schema
-from ledger.sqlite.audit import audit_folder
 from ledger.sqlite.copying import make_single
 from ledger.sqlite.reader import Reader
 from ledger.sqlite.store import SqliteStore
 from ledger.storage import Cosigned, Seal, Storage
+
+if TYPE_CHECKING:
+    from deedlog.policy import Policy
+    from deedlog.tlog.notes import VerifierKey
+    from deedlog.verify.audit import AuditReport, Expectations, Progress
 
 GRANTS = "grants.json"
 _STAGE = ".staging"
@@ -49,6 +52,8 @@ class SqliteStorage(Storage):
         expectations: Expectations | None = None,
         progress: Progress | None = None,
     ) -> AuditReport:
+        from ledger.sqlite.audit import audit_folder  # every service loads this module
+
         return audit_folder(self.folder, trusted, expectations, progress)
 
     def is_scrubbed(self) -> bool:

@@ -34,6 +34,7 @@ def shortest_success(log: Log, episode: EpisodeGraph) -> Success | None:
     """Among the task's latest runs that ended before this one, if enough of them succeeded."""
     if (task := episode.task) is None:
         return None
+    _remember(episode.records[-1].hash, success_of(episode))  # for the task's next runs
     before = episode.end.index if episode.end else episode.head
     latest = Selection(stop=before, tag=Tag.task(task), reverse=True, content=False, limit=WINDOW)
     names = dict.fromkeys(record.event.episode for record in log.select(latest))
@@ -82,8 +83,12 @@ def _success(log: Log, name: str) -> Success | None:
         if head.hash in _by_head:
             return _by_head[head.hash]
     found = success_of(Episodes(log, content=False).get(name))
+    _remember(head.hash, found)
+    return found
+
+
+def _remember(head: bytes, success: Success | None) -> None:
     with _lock:
-        _by_head[head.hash] = found
+        _by_head[head] = success
         if len(_by_head) > _REMEMBERED:
             del _by_head[next(iter(_by_head))]
-    return found

@@ -33,6 +33,11 @@ class Counts:
     def __init__(self) -> None:
         self.rows: dict[Key, dict[str, float]] = defaultdict(dict)
 
+    def copy(self) -> "Counts":
+        twin = Counts()
+        twin.rows.update((key, dict(row)) for key, row in self.rows.items())
+        return twin
+
     def add(self, *key: str | None, **measures: float | None) -> None:
         """A measure that is None is unknown, which is not 0."""
         row = self.rows[tuple(each or "" for each in key)]

@@ -1,6 +1,7 @@
 """An episode's row. It follows from the log alone, so it can be replaced at any time."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from prov_models.episodes.model import is_person, total
 from prov_models.evaluation.evaluations import Recorded
 from prov_models.packets.facts import HeldPacket
 from prov_models.summaries import evidence, heading, prices
-from prov_models.summaries.conduct import count_conduct
+from prov_models.summaries.conduct import Failure, count_conduct
 from prov_models.summaries.counts import Counts
 from prov_models.summaries.waiting import waiting
 
@@ -61,16 +62,34 @@ class EpisodeRow:
     waiting: list[Waiting]
 
 
-def row_of(episodes: Episodes, name: str) -> EpisodeRow:
-    log, episode, counts = episodes.log, episodes.get(name), Counts()
+class Conduct(NamedTuple):
+    """The costly part of a row. No evaluation or packet bears on it."""
+
+    counts: Counts
+    costs: Mapping[str, float | None]
+    failure: Failure | None
+
+
+def conduct_of(episodes: Episodes, name: str) -> Conduct:
+    episode, counts = episodes.get(name), Counts()
+    costs = prices.estimates(episode)
+    return Conduct(counts, costs, count_conduct(counts, episodes, episode, costs))
+
+
+def row_of(episodes: Episodes, name: str, conduct: Conduct | None = None) -> EpisodeRow:
+    log, episode = episodes.log, episodes.get(name)
+    conduct = conduct or conduct_of(episodes, name)
+    counts, costs, (group, fault) = (
+        conduct.counts.copy(),
+        conduct.costs,
+        conduct.failure or (None, None),
+    )
     concluded = log.episode(about(name), content=False)
     evaluation = Recorded.latest(log, name) if concluded else None
     packet = HeldPacket.holding(log, name) if evaluation else None
     packet = packet if packet and packet.facts["head"] == episode.head else None
     summary, labels = heading.summary(episode, evaluation, math.inf), heading.labels(episode)
-    costs = prices.estimates(episode)
 
-    group, fault = count_conduct(counts, episodes, episode, costs) or (None, None)
     evidence.count_volume(counts, episode, concluded)
     evidence.count_resources(counts, episode, packet, costs)
     evidence.count_readiness(counts, episodes, episode)

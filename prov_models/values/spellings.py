@@ -66,8 +66,11 @@ _TIME = (
     r"(?<![^\WT])[0-2]?\d(?: ?[apAP][mM]\b|:[0-5]\d"
     r"(?::[0-6]\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)?|Z)?(?: ?[apAP][mM]\b)?)"
 )
+# No pattern starts at such a word, and most words are such, so this saves trying each in turn.
+_PLAIN_WORD = rf"(?!(?ai:{'|'.join(_WORDS)})\b)[A-Za-z]++[,.:]?\s(?!\d)"
 _VALUE = re.compile(
-    rf"(?P<time>(?=\d){_TIME})|(?<!\w)(?=[\w/~.+(])(?:(?P<item>(?m:^)\d{{1,2}}[.)] (?!{_MONTH}))|"
+    rf"(?P<time>(?=\d){_TIME})|(?<!\w)(?=[\w/~.+(])(?!{_PLAIN_WORD})"
+    rf"(?:(?P<item>(?m:^)\d{{1,2}}[.)] (?!{_MONTH}))|"
     + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items())
     + ")"
 )

@@ -24,6 +24,7 @@ from services.runtime.following.bookmark import condemn
 
 _RETIRE_MEGABYTES = 256
 _QUEUE_SECONDS = 30
+_REST_AFTER = 300  # seconds without a query
 _GRACE_SECONDS = 30  # for a worker to start and open a snapshot; it times the query itself
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ class Pool:
         self._latest: dict[Projection, tuple[int, Path]] = {}  # each with its generation
         self._users: Counter[Path] = Counter()
         self._snapshotting = asyncio.Lock()
+        self._resting: asyncio.TimerHandle | None = None
 
     async def run(
         self, projection: Projection, kind: str, arguments: dict[str, Any], seconds: float | None
@@ -62,6 +64,25 @@ class Pool:
             return (result.open("rb"), reply["media_type"]) if reply["media_type"] else None
         finally:
             result.unlink(missing_ok=True)
+            if self._resting:
+                self._resting.cancel()
+            self._resting = asyncio.get_running_loop().call_later(_REST_AFTER, self._rest)
+
+    def _rest(self) -> None:
+        """A snapshot, and a worker that has it open, keep files that the store has replaced."""
+        for process in self._idle:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+        self._idle = []
+        if not self._snapshotting.locked():
+            self._latest.clear()
+            self._sweep()
+
+    def _sweep(self) -> None:
+        kept = {each for _, each in self._latest.values()}
+        for old in [each for each, users in self._users.items() if not (users or each in kept)]:
+            del self._users[old]
+            shutil.rmtree(old, ignore_errors=True)
 
     async def close(self) -> None:
         while self._idle:
@@ -96,11 +117,8 @@ class Pool:
                 path = self._scratch / f"snapshot-{next(self._numbers)}"
                 self._users[path] = 0  # so that it is swept up even if this is cancelled
                 latest[projection] = await asyncio.to_thread(projection.snapshot, path), path
-            path, kept = latest[projection][1], {each for _, each in latest.values()}
-            self._users[path] += 1
-            for old in [each for each, users in self._users.items() if not (users or each in kept)]:
-                del self._users[old]
-                shutil.rmtree(old, ignore_errors=True)
+            self._users[path := latest[projection][1]] += 1
+            self._sweep()
         try:
             yield path
         finally:

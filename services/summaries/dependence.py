@@ -20,6 +20,7 @@ from services.summaries.store import RowStore
 
 # What these would find is told under the name of the episode that it bears on.
 _BY_EPISODE = (Tag.names(""), Tag.corrects(""))
+_SCORES = ("evaluation", "explanation", "packet")
 
 
 class _Noting(Log):
@@ -65,11 +66,13 @@ class NotedEpisodes(Episodes):
         return (found | {about(name)}) - {name}
 
 
-def outdated(log: Log, start: int, store: RowStore) -> list[str]:
-    """The episodes whose rows the records from `start` on change, or call for."""
+def outdated(log: Log, start: int, store: RowStore) -> dict[str, bool]:
+    """The episodes whose rows the records from `start` on change, or call for. With each, whether
+    all that has come is conclusions which leave its `Conduct` as it was."""
     own: dict[str, None] = {}
     changed: set[str] = set()
     stepped: set[str] = set()
+    scored: set[str] = set()
     for record in filterfalse(is_span, log.scan(Selection(start, content=False))):
         event = record.event
         changed.update(map(_tagged, tags(event) - {Tag.task(event.task or "")}))
@@ -88,12 +91,14 @@ def outdated(log: Log, start: int, store: RowStore) -> list[str]:
                 changed.add(_tagged(Tag.task((began and began.event.task) or "")))
             (stepped if is_plain else changed).add(event.episode)
         else:
-            changed.add(event.episode)
+            (scored if kind_of(event) in _SCORES else changed).add(event.episode)
     # One more step that went well changes nothing downstream, unless there is a failure to mend.
     changed.update(filter(store.has_failures, stepped - changed))
     known = (name for name in changed if store.one("SELECT 1 FROM kept WHERE name = ?", name))
     readers = (name for what in changed for name in store.readers_of(what))
-    return list(own | dict.fromkeys(sorted({*known, *readers})))
+    found = dict.fromkeys([*own, *sorted({*known, *readers})], False)
+    only_scored = {name for what in scored for name in store.readers_of(what)}.difference(found)
+    return found | dict.fromkeys(sorted(only_scored), True)
 
 
 def _reached(log: Log, record: Record) -> Iterator[str]:

@@ -10,7 +10,7 @@ from deedlog.errors import Unavailable
 from deedlog.log import Log, Selection
 from deedlog.proofs import Checkpoint
 from ledger.store import SignedLog
-from prov_models.summaries.rows import row_of
+from prov_models.summaries.rows import conduct_of, row_of
 from services.runtime.following.bookmark import Bookmark
 from services.runtime.following.follower import NOT_A_RECORDS_FAULT
 from services.summaries.choosing import RowsAt
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 RECORDS_AT_ONCE = 5000
+_CONDUCTS_KEPT = 500  # conclusions come within seconds
 _PATIENCE = 45.0
 logger = logging.getLogger(__name__)
 
@@ -30,9 +31,16 @@ def advance(store: RowStore, log: Log, start: int, pass_over: Callable[[int], No
     """Make the rows anew that the records from `start` to the end of `log` bear on."""
     episodes = NotedEpisodes(log)
     with store.advancing(log.size()):
-        for name in outdated(log, start, store):
+        for name, is_only_scored in outdated(log, start, store).items():
             try:
-                store.put(row_of(episodes, name), episodes.asked(name))
+                known = store.conducts.pop(name, None)
+                if not (known and is_only_scored):
+                    known = conduct_of(episodes, name), set()
+                row = row_of(episodes, name, known[0])
+                store.put(row, reads := known[1] | episodes.asked(name))
+                store.conducts[name] = known[0], reads
+                if len(store.conducts) > _CONDUCTS_KEPT:
+                    del store.conducts[next(iter(store.conducts))]
             except NOT_A_RECORDS_FAULT:
                 raise
             except Exception:

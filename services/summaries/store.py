@@ -4,13 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any, cast, get_args
 
 from deedlog.answers.episodes import Listed
 from deedlog.answers.trends import WaitKind
 from prov_models.summaries.counts import MEASURES, Key
-from prov_models.summaries.rows import Columns, EpisodeRow
+from prov_models.summaries.rows import Columns, Conduct, EpisodeRow
 from services.runtime.following.tables import Tables
 
 _WIDTH = max(map(len, MEASURES.values()))
@@ -52,6 +53,11 @@ class RowStore(Tables):
     CREATE TABLE IF NOT EXISTS reads (
         what INTEGER, first INTEGER, PRIMARY KEY (what, first)) WITHOUT ROWID;
     """
+
+    @cached_property
+    def conducts(self) -> dict[str, tuple[Conduct, set[str]]]:
+        """Of the rows made lately, in memory alone, each with what it was made from."""
+        return {}
 
     @property
     def position(self) -> int:

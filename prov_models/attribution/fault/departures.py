@@ -9,7 +9,7 @@ from itertools import islice
 
 from deedlog.format import strictjson
 from deedlog.io.text import counted
-from deedlog.log import Selection, Tag
+from deedlog.log import Log, Selection, Tag
 from prov_models.attribution.cone import Cone
 from prov_models.attribution.fault.suspects import Suspect, hint, phrase
 from prov_models.episodes.assembly import Episodes
@@ -148,5 +148,13 @@ def _successes(episodes: Episodes, home: EpisodeGraph) -> Iterator[EpisodeGraph]
     for starts in (earlier, episodes.log.select(later) if len(earlier) < most else ()):
         for name in (it.event.episode for it in starts if it.event.episode not in seen):
             seen.add(name)
-            if (run := episodes.get(name)).outcome == "ok":
+            if _may_be_ok(episodes.log, name) and (run := episodes.get(name)).outcome == "ok":
                 yield run
+
+
+def _may_be_ok(log: Log, name: str) -> bool:
+    """Only an end or a review gives an outcome, so the other records need not even be parsed."""
+    signs = (b"episode.ended", b"review", b"\\u")
+    records = log.episode(name, content=False)
+    judging = (it.event for it in records if any(sign in it.leaf for sign in signs))
+    return any(it.status == "ok" and it.type in ("episode.ended", "review") for it in judging)

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 
@@ -75,3 +76,16 @@ def test_any_text_is_read_without_error():
         for each in found(text):
             assert each.written and each.passage in text
             assert each.kind != "number" or float(each.key) >= 0
+
+
+def test_passing_over_plain_words_loses_no_value():
+    whole = re.compile(spellings._VALUE.pattern.replace(f"(?!{spellings._PLAIN_WORD})", ""))
+    assert whole.pattern != spellings._VALUE.pattern
+    words = "a May sept. Two ten per cent USD of v1 C: https csv DE44 5001 3 12 2026 1,5 pm x@y"
+    dice, joints = random.Random(1), [" ", " ", ", ", ". ", ": ", "\n", ".", "-", "/", "://", ""]
+    text = "".join(dice.choice(words.split()) + dice.choice(joints) for _ in range(30_000))
+    found = [
+        [(it.span(), it.lastgroup) for it in each.finditer(text)]
+        for each in (whole, spellings._VALUE)
+    ]
+    assert found[0] == found[1] != []

@@ -8,8 +8,13 @@ import pytest
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
 from prov_models import questions as q
-from prov_models.attribution.answer import attribute
+from prov_models.attribution.answer import Inquiry, attribute
 from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.conclusions import Accused, HeldOpinion
+from prov_models.episodes.model import Place
+from prov_models.evaluation.making import evaluation_event
+from prov_models.evaluation.thresholds import ThresholdHistory
+from prov_models.summaries import conduct
 from services.summaries.answers import lists, notices, parties, report, trends
 from services.summaries.store import RowStore
 from tests.prov_models.attribution.runs import end, episode, failed, log_of, review, start, step
@@ -105,6 +110,27 @@ def test_rows_follow_late_events_reviews_upstream_changes_and_erasure(tmp_path, 
                 anew = asking(rows_of(ledger.log))
                 assert [name for name in ASKS if asking(followed)(name) != anew(name)] == []
         counting.check(ledger.log, asking(followed), lambda **it: names(followed, **it))
+
+
+def test_only_a_judges_opinion_has_a_fault_looked_for_again(tmp_path, monkeypatch):
+    asked, store = [], RowStore()
+    monkeypatch.setattr(conduct, "Inquiry", lambda *given: asked.append(1) or Inquiry(*given))
+    with closing(Operator(tmp_path)) as ledger:
+        ledger.put(*episode("e", start(), failed("1", "a"), step("2", "b", "1"), end("error")))
+        run = Episodes(ledger.log).get("e")
+        opinion = HeldOpinion("judge", [Accused(Place("e", "2"), "a guess")]).event(
+            [], run, run.end
+        )
+        evaluation = evaluation_event(ledger.log, run, ThresholdHistory(ledger.log), None, [])
+        rows_of(ledger.log, store)
+        for event, key, searches in ((evaluation, "evaluator", 0), (opinion, "explainer", 1)):
+            ledger.put(ledger.signed(event, key))
+            asked.clear()
+            followed = asking(rows_of(ledger.log, store))
+            assert len(asked) == searches
+            anew = asking(rows_of(ledger.log))
+            assert [name for name in ASKS if followed(name) != anew(name)] == []
+        assert sum(row["named_by_judge"] for row in followed("attribution")["rows"]) == 1
 
 
 def test_an_erasure_leaves_nothing_that_was_made_from_content(tmp_path):

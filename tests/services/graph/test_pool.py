@@ -1,0 +1,21 @@
+import asyncio
+
+from services.graph import pool
+from services.graph.projection import Projection
+from services.graph.settings import GraphSettings
+from tests.prov_models.attribution.runs import log_of
+
+ARGUMENTS = {"query": "ASK {}", "default_graphs": [], "named_graphs": [], "accepted": ["*/*"]}
+
+
+async def test_an_idle_pool_lets_go_of_its_snapshot_and_still_answers(tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "_REST_AFTER", 0)
+    projection, workers = Projection(tmp_path, log_of()), pool.Pool(tmp_path / "s", GraphSettings())
+    for _ in range(2):
+        result, _ = await workers.run(projection, "sparql", ARGUMENTS, None)
+        with result:
+            assert b"true" in result.read()
+        assert list((tmp_path / "s").iterdir())
+        await asyncio.sleep(0.01)
+        assert not list((tmp_path / "s").iterdir())
+    await workers.close()
