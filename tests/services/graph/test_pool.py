@@ -5,7 +5,7 @@ from services.graph.projection import Projection
 from services.graph.settings import GraphSettings
 from tests.prov_models.attribution.runs import log_of
 
-ARGUMENTS = {"query": "ASK {}", "default_graphs": [], "named_graphs": [], "accepted": ["*/*"]}
+ARGUMENTS = {"query": "ASK {}", "default_graphs": [], "named_graphs": [], "accepted": ["text/csv"]}
 
 
 async def test_an_idle_pool_lets_go_of_its_snapshot_and_still_answers(tmp_path, monkeypatch):
