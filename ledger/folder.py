@@ -124,7 +124,8 @@ class Folder:
                 "`keys` from its first host, or give a new ledger its own name with --ledger"
             )
         if (key := SigningKey.load(self.key_file("log"))).public != public:
-            raise Misconfigured(f"{self.key_file('log')} is not the key of this ledger")
+            cure = "; if it was rotated on another host, copy `keys` from there" * bool(self.server)
+            raise Misconfigured(f"{self.key_file('log')} is not the key of this ledger{cure}")
         return key
 
     def part(self, name: str) -> Path:

@@ -26,6 +26,18 @@ def prepared(folder: Folder) -> Storage:
             f"{folder.root} keeps its ledger in SQLite; bring it to {storage.name} with "
             "`deedlog move`, or choose another folder with --dir"
         )
+    known = Folder(folder.root).server
+    if (
+        known
+        and known != storage.server
+        and folder.key_file("log").exists()
+        and not storage.exists()
+    ):
+        raise Misconfigured(
+            f"{storage.name} holds no ledger, and {folder.root} belongs to the one in "
+            f"{storage_of(Folder(folder.root)).name}; leave out the setting `store`, or use "
+            "`deedlog move`"
+        )
     storage.prepare()
     if storage.server and not folder.server_file.exists():
         folder.remember(storage.server)

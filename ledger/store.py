@@ -27,7 +27,6 @@ class SignedLog(Log):
 
     def __init__(self) -> None:
         self._known: dict[merkle.Subtree, bytes] = {}
-        self.furthest: str | None = None  # of the checkpoints read, if the database can fall back
 
     @abstractmethod
     def checkpoint(self) -> str:
@@ -47,6 +46,14 @@ class SignedLog(Log):
     @abstractmethod
     def spared(self) -> list[int]:
         """The records that would have been wiped but for a legal hold, in order."""
+
+    def furthest(self) -> str | None:
+        """Of the checkpoints that this process has read, if the database can fall back."""
+        return None
+
+    def hold_ground(self, published: Checkpoint | None) -> None:
+        """From now on, this process reads no database that is behind either that or `furthest`.
+        It could hold erased content."""
 
     def close(self) -> None:
         """Let go of any connection."""

@@ -1,6 +1,9 @@
 """Who has been let in: tokens and NATS credentials, in one document that holds no secret.
 
 A ledger is locked once that exists. It stays locked when every grant has been revoked.
+
+If it lies on a server, each data folder keeps a copy, and the two count together. So a database
+that is lost or falls behind neither unlocks the ledger nor brings a revoked token back.
 """
 
 import hmac
@@ -21,6 +24,8 @@ from deedlog.events import Value, describe
 from deedlog.format import strictjson, times
 from ledger.folder import Folder
 from ledger.opening import prepared, storage_of
+from ledger.sqlite.storage import SqliteStorage
+from ledger.storage import Storage
 
 
 class Role(StrEnum):
@@ -79,6 +84,37 @@ class _File(Value):
     grants: tuple[Grant, ...]
 
 
+def _document(grants: tuple[Grant, ...]) -> bytes:
+    return _File(grants=grants).model_dump_json(indent=1, exclude_none=True).encode()
+
+
+@contextmanager
+def _reading(place: Storage) -> Iterator[None]:
+    try:
+        yield
+    except (ValidationError, OSError) as error:
+        cause = describe(error) if isinstance(error, ValidationError) else error.strerror
+        raise Misconfigured(
+            f"{place.grants_name} cannot be read, so nobody is let in: {cause}"
+        ) from None
+
+
+def _version(place: Storage) -> object:
+    with _reading(place):
+        return place.grants_version()
+
+
+def _merged(places: list[Storage]) -> tuple[Grant, ...]:
+    """Grants are only ever added and revoked, so none is in doubt."""
+    found: dict[str, Grant] = {}
+    for place in filter(_version, places):
+        with _reading(place):
+            for grant in _File.model_validate_json(place.read_grants()).grants:
+                if grant.id not in found or (grant.revoked and not found[grant.id].revoked):
+                    found[grant.id] = grant
+    return tuple(sorted(found.values(), key=lambda each: each.created.at))
+
+
 def new_token() -> str:
     return f"deedlog_{secrets.token_hex(32)}"
 
@@ -93,12 +129,12 @@ class Grants:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._seen: object = None
+        self._seen: tuple[object, ...] = ()
         self._take(())
 
     @property
     def locked(self) -> bool:
-        return self._seen is not None
+        return any(self._seen)
 
     @property
     def revision(self) -> int:
@@ -106,17 +142,23 @@ class Grants:
         return self.locked + sum(1 + bool(each.revoked) for each in self.all)
 
     def refresh(self) -> "Grants":
-        storage = storage_of(self._folder)
-        try:
-            if (seen := storage.grants_version()) != self._seen:
-                self._take(_File.model_validate_json(storage.read_grants()).grants if seen else ())
-                self._seen = seen
-        except (ValidationError, OSError) as error:
-            cause = describe(error) if isinstance(error, ValidationError) else error.strerror
-            raise Misconfigured(
-                f"{storage.grants_name} cannot be read, so nobody is let in: {cause}"
-            ) from None
+        storage, folder = storage_of(self._folder), self._folder
+        is_own = storage.server and storage.server == Folder(folder.root).server
+        places = [storage, SqliteStorage(folder)] if is_own else [storage]
+        if (seen := tuple(map(_version, places))) != self._seen:
+            self._take(grants := _merged(places))
+            if is_own and any(seen) and (not seen[1] or grants != _merged(places[1:])):
+                with places[1].changing_grants():
+                    places[1].write_grants(_document(_merged(places)))
+            self._seen = seen
         return self
+
+    def mend(self) -> None:
+        """Give a server's database what it has lost and the folder's copy has not."""
+        storage = storage_of(self._folder)
+        if self.refresh().locked and (not _version(storage) or self.all != _merged([storage])):
+            with self.changing():
+                self.save()
 
     def of_token(self, token: str) -> Grant | None:
         return self._by_digest.get(digest_of(token))
@@ -176,8 +218,7 @@ class Grants:
         return list(revoked.values())
 
     def save(self) -> None:
-        text = _File(grants=self.all).model_dump_json(indent=1, exclude_none=True)
-        prepared(self._folder).write_grants(text.encode())
+        prepared(self._folder).write_grants(_document(self.all))
         self.refresh()
 
     def _take(self, grants: tuple[Grant, ...]) -> None:

@@ -18,6 +18,7 @@ from deedlog.format.charter import Charter
 from deedlog.io.files import sync_folder, write_atomically
 from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import VerifierKey
+from ledger.access.grants import Grants
 from ledger.custody.copying import copy_cosigned, copy_grants, copying
 from ledger.erasure.extent import records_in
 from ledger.folder import Folder, Server
@@ -173,6 +174,7 @@ def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restore
     missing = published.missing_from(audited.checkpoint)
     lost = [entry for entry, _ in missing if entry.type != Erasure.type]
     Writer(folder, audited.name, new_origin=new_origin).close()
+    Grants(folder).mend()
     return Restored(audited, look_at(folder), erased, knew, lost)
 
 
@@ -186,13 +188,13 @@ def _install(staged: SqliteStorage, backup: Folder, folder: Folder, storage: Sto
             ready.audit(look_at(staged.folder).key)
             copy_cosigned(staged, ready)
         # The ledger's own grants and cosignatures are newer than the backup's.
-        has_grants = storage.grants_version()
-        copy_grants(storage if has_grants else SqliteStorage(backup), ready)
+        own = next((it for it in (storage, SqliteStorage(folder)) if it.grants_version()), None)
+        copy_grants(own or SqliteStorage(backup), ready)
         copy_cosigned(storage, ready)
         shutil.rmtree(folder.part("projections"))
         _write(folder, _files(staged.folder, "keys") | _files(staged.folder, "published"))
         secrets = _files(backup, "access").items()
-        kept = _files(folder, "access") if has_grants else {}
+        kept = _files(folder, "access") if own else {}
         _write(folder, {at: it for at, it in secrets if at not in kept and at.name != GRANTS})
         storage.install(ready)
     folder.remember(storage.server)

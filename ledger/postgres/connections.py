@@ -13,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from deedlog.errors import Misconfigured, Unavailable
 from ledger.postgres import schema
+from ledger.postgres.ground import Ground
 
 Connection = psycopg.Connection[Any]
 Values = Sequence[object] | Mapping[str, object] | None
@@ -55,7 +56,12 @@ class Connections:
     def __init__(self, url: str, name: str) -> None:
         try:
             given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):  # its words may quote the password
+        except (psycopg.Error, UnicodeError) as error:  # its words may quote the password
+            if (
+                str(error).startswith("invalid URI query parameter")
+                and "@" not in url.partition("?")[2]
+            ):
+                raise Misconfigured(f"the store's URL has an {str(error).strip()}") from None
             given = {}
         hosts, ports = (str(given.get(it, "")).split(",") for it in ("host", "port"))
         if not re.match("postgres(ql)?://.", url) or not given or _holds_a_password(given):
@@ -64,6 +70,7 @@ class Connections:
                 "with any of `@ / : ? & %` in the password percent-encoded"
             )
         self.schema = name
+        self.ground = Ground()
         places = zip(hosts, ports * len(hosts), strict=False)
         where = ",".join(f"{host}:{port}" if port else host for host, port in places)
         self.name = f"postgresql://{where}/{given.get('dbname', '')} (schema {name})"
@@ -84,7 +91,7 @@ class Connections:
                     " FROM unnest(%s::text[], %s::text[]) AS given (name, value)",
                     [list(settings), list(settings.values())],
                 )
-                schema.version(db, self.name)
+                self.ground.check(db, self.name, has_tables=bool(schema.version(db, self.name)))
             except BaseException:
                 db.close()
                 raise
@@ -127,7 +134,10 @@ class Connections:
         try:
             yield
         except psycopg.errors.InsufficientPrivilege as error:
-            raise Misconfigured(f"{self.name}: {error.diag.message_primary}") from None
+            raise Misconfigured(
+                f"{self.name}: {error.diag.message_primary}; every process that writes needs one "
+                "and the same role, with CREATE on the database"
+            ) from None
         except psycopg.errors.UndefinedTable as error:
             raise NoTables(f"{self.name}: {error.diag.message_primary}") from None
         except psycopg.Error as error:

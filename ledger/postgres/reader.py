@@ -36,8 +36,6 @@ class PostgresReader(SignedLog):
         super().__init__()
         self._connections = connections
         self._local = threading.local()
-        self._furthest = threading.Lock()
-        self._largest = 0
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -55,11 +53,15 @@ class PostgresReader(SignedLog):
         if not (rows := self._rows("SELECT checkpoint FROM head WHERE checkpoint NOTNULL")):
             raise self._absent()
         note: str = rows[0][0].decode(errors="replace")
-        if note != self.furthest:
-            with self._furthest:
-                if (size := Checkpoint.unverified(note).size) > self._largest:
-                    self._largest, self.furthest = size, note
+        self._connections.ground.note(note)
         return note
+
+    def furthest(self) -> str | None:
+        return self._connections.ground.furthest
+
+    def hold_ground(self, published: Checkpoint | None) -> None:
+        self._connections.ground.hold(published)
+        self._connections.close()
 
     def select(self, selection: Selection) -> list[Record]:
         pace()

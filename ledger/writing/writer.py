@@ -246,7 +246,10 @@ class Writer(Appender):
                 if not subjects_of(Record(self.size, b"", submission.salt, submission.content)):
                     raise InvalidInput("a hold on a subject names it in 'data.subjects'")
             case acts.Handover() if not self._is_next_key(VerifierKey.parse(act.log_key).public):
-                raise InvalidInput(f"that key is not in {self._folder.key_file('log.next')}")
+                raise InvalidInput(
+                    f"that key is not in {self._folder.key_file('log.next')}; "
+                    "ask a gateway that shares the writer's `keys`"
+                )
             case acts.Continuation():
                 raise InvalidInput("only `deedlog restore` gives a ledger a new origin")
 

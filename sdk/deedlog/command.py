@@ -177,7 +177,11 @@ def _print(lines: Iterable[str]) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="deedlog", description="Check Deedlog's evidence.")
+    parser = argparse.ArgumentParser(
+        prog="deedlog",
+        description="Check Deedlog's evidence.",
+        epilog="This is the light SDK. Every other command is in the full package, deedlog.",
+    )
     parser.add_argument("--version", action="version", version=f"deedlog {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     verify = commands.add_parser("verify", help="Check a bundle, packet or folder of evidence.")

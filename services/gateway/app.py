@@ -1,5 +1,6 @@
 """Puts the routes together, and turns every error into a problem document or a page."""
 
+import asyncio
 import pkgutil
 from importlib import import_module
 from types import ModuleType
@@ -13,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deedlog import __version__
-from deedlog.errors import DeedlogError, Misconfigured, status_of
+from deedlog.errors import DeedlogError, Misconfigured, Unavailable, status_of
 from services.gateway import routes
 from services.gateway.access.rights import Right, rule_of
 from services.gateway.console import rendering
@@ -52,6 +53,7 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(_GuardBody)
     app.add_middleware(_NoStore)
     app.add_middleware(InLanes)
+    app.add_middleware(_Stopping)
     for kind in (DeedlogError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _as_problem)
     return app
@@ -82,6 +84,30 @@ class _NoStore:
             await send(message)
 
         await self._app(scope, receive, marked)
+
+
+class _Stopping:
+    """A request that the end of the process cuts short may be sent again. uvicorn would answer 500,
+    after which an exporter drops its spans."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
+        async def noting(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting)
+        except asyncio.CancelledError:
+            if has_begun:
+                raise
+            answer = await _as_problem(Request(scope), Unavailable("the gateway is stopping"))
+            await answer(scope, receive, send)
 
 
 class _GuardBody:

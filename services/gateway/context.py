@@ -7,7 +7,9 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from deedlog.errors import Unavailable
 from deedlog.format.charter import Charter
+from deedlog.format.charters import Charters
 from ledger.store import SignedLog
 from prov_models.evaluation import evaluations
 from prov_models.questions import AboutEpisode
@@ -33,6 +35,7 @@ class Context:
     redaction: Redaction
     roll: Roll
     positions: dict[str, int] = field(default_factory=dict)  # where followers were last seen
+    _charters: Charters = field(default_factory=Charters)
 
     @cached_property
     def authenticator(self) -> Authenticator:
@@ -50,6 +53,15 @@ class Context:
         """Wait for the episode's evaluation, if one is due."""
         if await asyncio.to_thread(evaluations.awaited, self.log, episode):
             await self.ask(queries.EVALUATION, AboutEpisode(episode=episode))
+
+    async def check_key(self) -> None:
+        """With a key that the ledger refuses, this gateway must leave its callers to another."""
+        charter = await asyncio.to_thread(self._charters.read, self.log)
+        if self.settings.folder.key("gateway").public not in charter.services:
+            raise Unavailable(
+                "this gateway's key is no longer the ledger's; "
+                "if it was rotated on another host, copy `keys` from there"
+            )
 
     def signer(self, key: str = "gateway", source: str | None = None) -> Signer:
         """Signs as the gateway, or as the "operator" for an administrator's act."""

@@ -2,13 +2,15 @@
 
 import logging
 import ssl
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
-from deedlog.errors import Misconfigured
+from deedlog.errors import Misconfigured, VerificationFailed
+from deedlog.proofs import Checkpoint
 from ledger.cosignatures import Cosignatures
 from ledger.opening import storage_of
+from ledger.writing.published import Published
 from services.gateway.access import access_log, consulting
 from services.gateway.administration import retention, witnessing
 from services.gateway.app import create_app, route_modules
@@ -39,6 +41,7 @@ async def serve(settings: Settings) -> None:
     ):
         route_modules()  # slow, so it is done while the ledger starts
         log = storage_of(settings.folder).reader()
+        log.hold_ground(_last_published(settings))
         async with connect(settings, "gateway") as bus, calling_the_roll(bus) as roll:
             charter = await wait_for_charter(log)
             store = Cosignatures(settings.folder, charter.origin)
@@ -60,7 +63,7 @@ async def serve(settings: Settings) -> None:
 
             def status() -> dict[str, Any]:
                 said = {"witnesses": keys, "troubles": witnesses.troubles}
-                return {"url": settings.url, "checkpoint": log.furthest, **said}
+                return {"url": settings.url, "checkpoint": log.furthest(), **said}
 
             is_expected = "summaries" in settings.expected_followers
             summaries = nullcontext() if is_expected else standing_in(bus, log)
@@ -72,6 +75,12 @@ async def serve(settings: Settings) -> None:
             ):
                 await bus.report("gateway", status)
                 await serve_http(app, socket, forwarded_allow_ips=settings.proxies, **tls)
+
+
+def _last_published(settings: Settings) -> Checkpoint | None:
+    with suppress(VerificationFailed):  # the writer may be in the middle of that file
+        return Published(settings.folder.published).checkpoint()
+    return None
 
 
 def _say_who_may_enter(context: Context) -> None:

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, closing, suppress
 
 from deedlog.errors import Misconfigured, Unavailable, VerificationFailed
 from deedlog.format.charters import Charters
+from ledger.access.grants import Grants
 from ledger.opening import prepared, storage_of
 from ledger.store import Store
 from ledger.writing.published import Published
@@ -29,6 +30,7 @@ class Turns:
         self._storage = storage_of(settings.folder)
         self._log = self._storage.reader()
         self._charters = Charters()
+        self._grants = Grants(settings.folder)
         self._figures = Figures()
         self._trouble = ""
 
@@ -82,6 +84,7 @@ class Turns:
         except Misconfigured:
             if self._charters.read(self._log).log_key == key:  # else it was rotated meanwhile
                 raise
+        self._grants.refresh()  # for the folder's copy
         with suppress(VerificationFailed):  # the writer may be in the middle of the same file
             published.keep_up(self._log)
         return True
@@ -100,6 +103,7 @@ class Turns:
             heard=[note for note in heard if isinstance(note, str)],
         )
         with await opening as writer:
+            await asyncio.to_thread(self._grants.mend)
             logger.info("writing %s from record %d on", self._storage.name, writer.size)
             size = writer.size
             try:

@@ -35,8 +35,8 @@ def run(name: str, service: Coroutine[Any, Any, None], settings: Settings | None
 
     async def until_signalled() -> None:
         lanes.install(urgency)
-        reads_the_store = name in SERVICES and not (name in FOLLOWERS and settings.follow)
-        watched = [whereabouts.watch(settings.folder)] if reads_the_store else []
+        is_remote = name in FOLLOWERS and bool(settings.follow)
+        watched = [whereabouts.watch(settings, is_remote=is_remote)] if name in SERVICES else []
         task = asyncio.create_task(until_one_ends(service, *watched))
         stopping = False
 

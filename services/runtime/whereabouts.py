@@ -3,30 +3,31 @@
 import asyncio
 from contextlib import suppress
 
-from deedlog.errors import Misconfigured, Unavailable
+from deedlog.errors import InvalidInput, Misconfigured, Unavailable
 from deedlog.proofs import Checkpoint
-from ledger.folder import Folder
 from ledger.opening import storage_of
-from ledger.storage import Storage
+from services.runtime.settings import Settings
 
 _LOOK_EVERY = 1.0
 
 
-async def watch(folder: Folder) -> None:
-    """It never returns. The service would go on answering from a log that no longer grows."""
-    storage, origin = storage_of(folder), None
+async def watch(settings: Settings, *, is_remote: bool) -> None:
+    """It never returns. The service would go on with a log that is no longer the ledger's."""
+    storage = None if is_remote else storage_of(settings.folder)
+    log = storage.reader() if storage else settings.open_log()
+
+    def read_origin() -> str:
+        if storage and (seal := storage.seal()) and seal.is_done:
+            storage.prepare()  # which refuses, and says where it went
+        return Checkpoint.unverified(log.checkpoint()).origin
+
+    origin = None
     while True:
-        await asyncio.sleep(_LOOK_EVERY)
-        if (now := storage_of(folder).name) != storage.name:
+        if storage and (now := storage_of(settings.folder).name) != storage.name:
             raise Misconfigured(f"the ledger has moved to {now}; start this service again")
-        with suppress(Unavailable):
-            if storage.server:
-                found = await asyncio.to_thread(_origin, storage)
+        if not storage or storage.server:  # the folder's locks keep a restore from a SQLite file
+            with suppress(Unavailable, InvalidInput):
+                found = await asyncio.to_thread(read_origin)
                 if found != (origin := origin or found):
                     raise Misconfigured(f"the ledger is now {found}; start this service again")
-
-
-def _origin(storage: Storage) -> str:
-    if (seal := storage.seal()) and seal.is_done:
-        storage.prepare()  # which refuses, and says where it went
-    return Checkpoint.unverified(storage.reader().checkpoint()).origin
+        await asyncio.sleep(_LOOK_EVERY)

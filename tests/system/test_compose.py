@@ -144,7 +144,7 @@ def test_on_postgres_it_outlives_a_ledger_and_a_gateway(tmp_path, postgres):
             }
             running[f"gateway{suffix}"].wait_for_port(int(client.url.rpartition(":")[2]))
             eventually(lambda client=client, count=count: len(roles(client)) == count)
-        both = [(name, state) for name in ("gateway", "ledger") for state in ("active", "standby")]
+        both = [("gateway", "active")] * 2 + [("ledger", "active"), ("ledger", "standby")]
         eventually(lambda: roles(first) == roles(second) == both)
         first.publish([event("run", "1", data={"text": "private"})])
         deedlog("keys", "rotate", "log", "--url", second.url, "--token", token.strip())

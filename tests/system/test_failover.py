@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from benchmarks.failover import FAULTS, site
-from deedlog.errors import Misconfigured
+from deedlog.errors import Misconfigured, Unavailable
 from ledger.opening import prepared
 from services.launcher.supervisor import stop
 from tests.support.harness import deedlog, eventually
@@ -54,17 +54,23 @@ def test_no_fault_loses_or_doubles_an_event(tmp_path):
 
 
 def test_a_lagging_replica_is_caught_before_anything_is_signed(tmp_path, capfd):
-    with site(tmp_path, synchronous=False) as tried:
+    with site(tmp_path, synchronous=False) as tried, ExitStack() as stack:
         writer = tried.writer()
         [standby] = [each for each in tried.ledgers if each is not writer]
         # Only the bus is to know better: not the standby's folder, nor a gateway.
         tried.replica.stop()
         standby.send(signal.SIGKILL)
         tried.client.publish([step(1), step(2)])
-        for child in (writer, tried.gateway):
-            child.send(signal.SIGKILL)
+        remote = tried.serve("summaries", "remote", "--follow", tried.client.url)
+        stack.callback(stop, [remote])
+        mark = tmp_path / "remote/projections/summaries/position"
+        eventually(lambda: mark.exists() and mark.read_text().startswith("3 "))
+        writer.send(signal.SIGKILL)
         tried.primary.kill()
         tried.replica.start().promote()
+        with pytest.raises(Unavailable):
+            tried.client.checkpoint()
+        stop([tried.gateway])
         folder = standby.env["DEEDLOG_DIR"]
         shutil.rmtree(f"{folder}/published")
 
@@ -81,3 +87,5 @@ def test_a_lagging_replica_is_caught_before_anything_is_signed(tmp_path, capfd):
             child.start()
         eventually(lambda: "active" in tried.states().values())
         assert [each.index for each in tried.client.publish([step(1)]).receipts] == [2]
+        eventually(lambda: remote.exit_status is not None)  # it would have skipped records 1 and 2
+        assert "the ledger is now" in capfd.readouterr().err

@@ -114,6 +114,7 @@ def rotate(
     say(f"The {name}'s key is now {done['key']}")
     if name == "log":
         say("Auditors can keep the key that they pinned. Witnesses need this one.")
+    say("If a standby or another gateway has a copy of `keys`, copy it there again.")
 
 
 def _owner(

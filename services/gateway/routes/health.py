@@ -27,6 +27,7 @@ async def ready(gateway: Gateway) -> Health:
     if not (ledger and ledger["consuming"]):
         raise Unavailable("the ledger is not consuming events")
     await gateway.probe.check()
+    await gateway.check_key()
     return {"status": "ok"}
 
 
@@ -68,9 +69,11 @@ async def read_status(gateway: Gateway) -> Status:
 
 
 def _instance(service: str, name: str, reply: dict[str, Any] | None) -> Instance:
+    # Every gateway serves, whichever runs the jobs.
+    stands_by = reply and reply.get("standby") and service != "gateway"
     return {
         "service": service,
         "name": name,
-        "state": "silent" if reply is None else "standby" if reply.get("standby") else "active",
+        "state": "silent" if reply is None else "standby" if stands_by else "active",
         "position": (reply or {}).get("position"),
     }

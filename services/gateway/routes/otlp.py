@@ -106,6 +106,8 @@ async def _record(
     timeout = min(gateway.settings.receipt_timeout, patience)
     for at in range(0, len(events), _SIGNED_AT_ONCE):
         receipts += await signer.record(events[at : at + _SIGNED_AT_ONCE], timeout)
+    if any(each.code == "forbidden" for each in receipts):
+        await gateway.check_key()  # an exporter does not send rejected spans again
     sent = iter(receipts)
     return [next(sent) if isinstance(each, dict) else each for each in read]
 

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from deedlog.errors import Misconfigured, Unavailable
+from deedlog.format.acts import Continuation
 from deedlog.io.files import write_atomically
-from deedlog.log import Log, Selection
+from deedlog.log import Log, Selection, Tag
 from services.runtime.settings import Settings
 
 Parts = Mapping[str, Callable[[Path], bool]]  # each file of a projection, and whether it is sound
 _DAMAGED = "damaged"
+_RESTORES = Tag.type(Continuation.type)
 logger = logging.getLogger(__name__)
 
 
@@ -35,7 +37,9 @@ class Bookmark:
     ) -> None:
         self._lock = settings.folder.lock(service.replace("/", "-"))
         self._log = log
-        self._version = version
+        # It may have read past its position, in records that a restore has since replaced.
+        restored = log.first(Selection(tag=_RESTORES, reverse=True, content=False))
+        self._version = f"{version} {restored.hash.hex()}" if restored else version
         self._stalled_after = settings.stalled_after
         self._progressed = time.monotonic()
         self.folder: Path = settings.folder.projection(service)

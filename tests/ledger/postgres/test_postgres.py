@@ -11,6 +11,7 @@ from deedlog.errors import Misconfigured, Unavailable, VerificationFailed
 from deedlog.format import strictjson
 from deedlog.log import Selection, Tag
 from ledger.access.grants import Grants, Role
+from ledger.custody.backup import take_new_origin
 from ledger.folder import Folder, Server
 from ledger.opening import prepared, storage_of
 from ledger.postgres import reader
@@ -19,6 +20,7 @@ from ledger.postgres.store import PostgresStore
 from ledger.writing.writer import Writer
 from tests.support.harness import eventually
 from tests.support.operator import Operator, files_with, start, step
+from tests.support.tokens import revoke, token_for
 
 WRITER = "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'"
 
@@ -70,13 +72,35 @@ def test_a_folder_with_a_ledger_of_its_own_must_be_moved(database, tmp_path):
         "postgresql://u:x@hunter2@127.0.0.1/d",
         "postgresql://u:hunter2%zz@127.0.0.1/d",
         "postgresql://u:hunter2/x@127.0.0.1/d",
-        "postgresql://u:hunter2@127.0.0.1/d?nonsense=1",
+        "postgresql://u:x?hunter2=1@127.0.0.1/d?nonsense=1",
     ],
 )
 def test_a_bad_url_is_refused_without_its_password(url, tmp_path):
     with pytest.raises(Misconfigured, match="must be a URL such as") as refusal:
         prepared(Folder(tmp_path, Server(url, "main")))
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_misspelt_parameter_and_the_wrong_database_are_named(ledger, database, postgres):
+    for url, words in ((f"{database.url}?sslmod=a", '"sslmod"'), (postgres.url, database.name)):
+        with pytest.raises(Misconfigured, match=words):
+            prepared(Folder(ledger.folder.root, Server(url, "main")))
+    assert postgres.sql("SELECT FROM pg_namespace WHERE nspname = 'deedlog_main'") == []
+
+
+@pytest.mark.parametrize(
+    "loss", ["DELETE FROM grants", "UPDATE grants SET (version, document) = (TABLE public.old)"]
+)
+def test_a_database_that_falls_back_lets_nobody_back_in(ledger, database, tmp_path, loss):
+    token = token_for(ledger.folder.root, "auditor", "gone")
+    database.sql("CREATE TABLE public.old AS SELECT version, document FROM grants")
+    revoke(ledger.folder.root, "gone")
+    ledger.close()
+    database.sql(loss)
+    assert Grants(ledger.folder).refresh().of_token(token).state == "revoked"
+    take_new_origin(ledger.folder)
+    elsewhere = Grants(Folder(tmp_path / "b", ledger.folder.given)).refresh()
+    assert (elsewhere.locked, elsewhere.of_token(token).state) == (True, "revoked")
 
 
 def test_a_missing_database_is_named_and_not_remembered(database, tmp_path):
