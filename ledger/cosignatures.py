@@ -9,7 +9,7 @@ from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import VerifierKey
 from ledger.folder import Folder
 from ledger.opening import storage_of
-from ledger.storage import ANY_SIZE, Cosigned
+from ledger.storage import ANY_SIZE, CosignedRow
 
 
 class Cosignatures:
@@ -20,7 +20,7 @@ class Cosignatures:
     def add(self, witness: VerifierKey, note: str) -> None:
         """Keep a checkpoint that bears this witness's cosignature. The first for a size stays."""
         size = Checkpoint.unverified(note).size
-        self._storage.add_cosigned([Cosigned(self._origin, str(witness), size, note)])
+        self._storage.add_cosigned([CosignedRow(self._origin, str(witness), size, note)])
 
     def earliest(self, indexes: Iterable[int], size: int) -> list[str]:
         """Each witness's first checkpoint, up to `size`, that covers each of these records."""

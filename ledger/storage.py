@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 ANY_SIZE = 2**62
 
 
-class Cosigned(NamedTuple):
+class CosignedRow(NamedTuple):
     origin: str
     key: str  # the witness's
     size: int
@@ -81,10 +81,10 @@ class Storage(ABC):
         """Whether the database has let go of all that was erased."""
 
     @abstractmethod
-    def cosigned(self) -> Iterator[Cosigned]: ...
+    def cosigned(self) -> Iterator[CosignedRow]: ...
 
     @abstractmethod
-    def add_cosigned(self, rows: Iterable[Cosigned]) -> None:
+    def add_cosigned(self, rows: Iterable[CosignedRow]) -> None:
         """The first for a witness and a size stays."""
 
     @abstractmethod

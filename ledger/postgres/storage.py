@@ -21,7 +21,7 @@ from ledger.postgres.connections import NoTables, Values, connections_to, schema
 from ledger.postgres.lease import Contender, Lease
 from ledger.postgres.reader import PostgresReader, raw
 from ledger.postgres.store import PostgresStore
-from ledger.storage import ANY_SIZE, Cosigned, Seal, Storage
+from ledger.storage import ANY_SIZE, CosignedRow, Seal, Storage
 
 _EACH_WITNESS = """
     SELECT key, note FROM witnesses, LATERAL (
@@ -93,7 +93,7 @@ class PostgresStorage(Storage):
     def is_scrubbed(self) -> bool:
         return not self._rows(vacuum.WAITING)
 
-    def cosigned(self) -> Iterator[Cosigned]:
+    def cosigned(self) -> Iterator[CosignedRow]:
         after: list[Any] = [b"", b"", 0]
         while page := self._rows(
             "SELECT * FROM cosignatures WHERE (origin, key, size) > (%s, %s, %s)"
@@ -101,10 +101,10 @@ class PostgresStorage(Storage):
             after,
         ):
             for origin, key, size, note in page:
-                yield Cosigned(origin.decode(), key.decode(), size, note.decode())
+                yield CosignedRow(origin.decode(), key.decode(), size, note.decode())
             after = page[-1][:3]
 
-    def add_cosigned(self, rows: Iterable[Cosigned]) -> None:
+    def add_cosigned(self, rows: Iterable[CosignedRow]) -> None:
         encoded = ((raw(it.origin), raw(it.key), it.size, raw(it.note)) for it in rows)
         while page := list(islice(encoded, PAGE_RECORDS)):
             self._write(_COSIGN, list(map(list, zip(*page, strict=True))))

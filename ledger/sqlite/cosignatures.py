@@ -8,7 +8,7 @@ from typing import Any
 
 from deedlog.errors import Unavailable
 from ledger.folder import Folder
-from ledger.storage import Cosigned
+from ledger.storage import CosignedRow
 
 _TABLES = """
     PRAGMA synchronous = FULL;
@@ -30,7 +30,7 @@ def database(folder: Folder) -> Path:
     return folder.root / "cosignatures.db"
 
 
-def add(folder: Folder, rows: Iterable[Cosigned]) -> None:
+def add(folder: Folder, rows: Iterable[CosignedRow]) -> None:
     database(folder).touch(mode=0o600)
     with closing(sqlite3.connect(database(folder), timeout=30)) as db, db:
         db.executescript(_TABLES)
@@ -45,8 +45,8 @@ def find(folder: Folder, origin: str, sizes: range, *, last: bool) -> dict[str, 
     return {key: str(note) for key, note in rows if note}
 
 
-def every(folder: Folder) -> Iterator[Cosigned]:
-    return map(Cosigned._make, _rows(database(folder), "SELECT * FROM cosignatures"))
+def every(folder: Folder) -> Iterator[CosignedRow]:
+    return map(CosignedRow._make, _rows(database(folder), "SELECT * FROM cosignatures"))
 
 
 def _rows(path: Path, sql: str, values: Sequence[object] = ()) -> Iterator[Any]:

@@ -17,7 +17,7 @@ from ledger.sqlite import cosignatures, schema
 from ledger.sqlite.copying import make_single
 from ledger.sqlite.reader import Reader
 from ledger.sqlite.store import SqliteStore
-from ledger.storage import Cosigned, Seal, Storage
+from ledger.storage import CosignedRow, Seal, Storage
 
 if TYPE_CHECKING:
     from deedlog.policy import Policy
@@ -59,10 +59,10 @@ class SqliteStorage(Storage):
     def is_scrubbed(self) -> bool:
         return not self.folder.unscrubbed.exists()
 
-    def cosigned(self) -> Iterator[Cosigned]:
+    def cosigned(self) -> Iterator[CosignedRow]:
         return cosignatures.every(self.folder)
 
-    def add_cosigned(self, rows: Iterable[Cosigned]) -> None:
+    def add_cosigned(self, rows: Iterable[CosignedRow]) -> None:
         cosignatures.add(self.folder, rows)
 
     def find_cosigned(self, origin: str, sizes: range, *, last: bool) -> dict[str, str]:

@@ -62,7 +62,7 @@ class EpisodeRow:
     waiting: list[Waiting]
 
 
-class Conduct(NamedTuple):
+class RowConduct(NamedTuple):
     """The costly part of a row. No evaluation or packet bears on it."""
 
     counts: Counts
@@ -70,13 +70,13 @@ class Conduct(NamedTuple):
     failure: Failure | None
 
 
-def conduct_of(episodes: Episodes, name: str) -> Conduct:
+def conduct_of(episodes: Episodes, name: str) -> RowConduct:
     episode, counts = episodes.get(name), Counts()
     costs = prices.estimates(episode)
-    return Conduct(counts, costs, count_conduct(counts, episodes, episode, costs))
+    return RowConduct(counts, costs, count_conduct(counts, episodes, episode, costs))
 
 
-def row_of(episodes: Episodes, name: str, conduct: Conduct | None = None) -> EpisodeRow:
+def row_of(episodes: Episodes, name: str, conduct: RowConduct | None = None) -> EpisodeRow:
     log, episode = episodes.log, episodes.get(name)
     conduct = conduct or conduct_of(episodes, name)
     counts, costs, (group, fault) = (

@@ -15,7 +15,7 @@ from ledger.writing.writer import Writer
 from prov_models.questions import Nothing
 from services.ledger.figures import Figures
 from services.ledger.inbox import Inbox
-from services.ledger.mark import Mark
+from services.ledger.mark import PublishedMark
 from services.ledger.replies import replies
 from services.ledger.settings import LedgerSettings as Settings
 from services.ledger.stream import Stream
@@ -41,7 +41,7 @@ class AppendLoop:
         writer: Writer,
         bus: Bus,
         figures: Figures,
-        mark: Mark | None = None,
+        mark: PublishedMark | None = None,
     ) -> None:
         """With a `mark`, the writer is one of several that take turns."""
         self._writer = writer

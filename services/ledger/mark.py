@@ -13,7 +13,7 @@ from services.runtime.bus import Bus
 _BYTES = 1 << 20
 
 
-class Mark:
+class PublishedMark:
     def __init__(self, bus: Bus, settings: LedgerSettings) -> None:
         self._streams = bus.connection.jetstream(timeout=3)
         self._name = f"DEEDLOG-PUBLISHED_{settings.ledger}"

@@ -4,7 +4,7 @@ from ledger.writing.writer import Writer
 from services.ledger.appending import AppendLoop
 from services.ledger.figures import Figures
 from services.ledger.settings import LedgerSettings as Settings
-from services.ledger.turns import Turns
+from services.ledger.turns import WritingTurns
 from services.runtime.bus import connect
 from services.runtime.roll import calling_the_roll
 
@@ -13,7 +13,7 @@ async def serve(settings: Settings) -> None:
     if settings.folder.server:
         with settings.folder.lock("ledger", shared=True):
             async with connect(settings, "ledger") as bus, calling_the_roll(bus) as roll:
-                return await Turns(settings, bus, roll).take()
+                return await WritingTurns(settings, bus, roll).take()
     with Writer(settings.folder, settings.ledger, settings.thresholds) as writer:
         async with connect(settings, "ledger") as bus:
             await AppendLoop(settings, writer, bus, Figures()).run()

@@ -13,7 +13,7 @@ from ledger.writing.published import Published
 from ledger.writing.writer import Writer
 from services.ledger.appending import TROUBLES, AppendLoop, trouble_in
 from services.ledger.figures import Figures
-from services.ledger.mark import Mark
+from services.ledger.mark import PublishedMark
 from services.ledger.settings import LedgerSettings
 from services.runtime.bus import Bus
 from services.runtime.roll import Roll
@@ -22,7 +22,7 @@ _LOOK_EVERY = 0.25
 logger = logging.getLogger(__name__)
 
 
-class Turns:
+class WritingTurns:
     def __init__(self, settings: LedgerSettings, bus: Bus, roll: Roll) -> None:
         self._settings = settings
         self._bus = bus
@@ -91,7 +91,7 @@ class Turns:
 
     async def _write(self, store: Store) -> None:
         """What others know is asked only now, when no earlier writer can add to it."""
-        settings, mark = self._settings, Mark(self._bus, self._settings)
+        settings, mark = self._settings, PublishedMark(self._bus, self._settings)
         gateways = (await self._roll.hear("gateway", timeout=1)).values()
         heard = [await mark.read(), *(each and each.get("checkpoint") for each in gateways)]
         opening = asyncio.to_thread(

@@ -68,7 +68,7 @@ class NotedEpisodes(Episodes):
 
 def outdated(log: Log, start: int, store: RowStore) -> dict[str, bool]:
     """The episodes whose rows the records from `start` on change, or call for. With each, whether
-    all that has come is conclusions which leave its `Conduct` as it was."""
+    all that has come is conclusions which leave its `RowConduct` as it was."""
     own: dict[str, None] = {}
     changed: set[str] = set()
     stepped: set[str] = set()

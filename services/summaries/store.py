@@ -11,7 +11,7 @@ from typing import Any, cast, get_args
 from deedlog.answers.episodes import Listed
 from deedlog.answers.trends import WaitKind
 from prov_models.summaries.counts import MEASURES, Key
-from prov_models.summaries.rows import Columns, Conduct, EpisodeRow
+from prov_models.summaries.rows import Columns, EpisodeRow, RowConduct
 from services.runtime.following.tables import Tables
 
 _WIDTH = max(map(len, MEASURES.values()))
@@ -55,7 +55,7 @@ class RowStore(Tables):
     """
 
     @cached_property
-    def conducts(self) -> dict[str, tuple[Conduct, set[str]]]:
+    def conducts(self) -> dict[str, tuple[RowConduct, set[str]]]:
         """Of the rows made lately, in memory alone, each with what it was made from."""
         return {}
 
