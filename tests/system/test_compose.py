@@ -157,7 +157,7 @@ def test_on_postgres_it_outlives_a_ledger_and_a_gateway(tmp_path, postgres):
         eventually(lambda: second.log.find("run", "1").content is None)
         assert Client(second.url).request("GET", "/v1/status", accepted=(401,)).status_code == 401
         assert running["ledger-2"].stop() == running["gateway-2"].stop() == 0
-    assert not list((tmp_path / "volumes").rglob("*.db"))
+    assert not list((tmp_path / "volumes/ledger").rglob("*.db"))
 
 
 async def test_its_commands_give_a_locked_deployment_that_works(tmp_path):

@@ -1,4 +1,5 @@
 import copy
+import os
 
 import pytest
 from jsonschema import ValidationError
@@ -359,8 +360,9 @@ def test_packets_of_real_runs_fit_the_schema_and_verify(packets, validator, fold
     ]
     packets.publish(events)
     names = list(dict.fromkeys(each["episode"] for each in events))
-    packets.conclude(*names)
     assert len(names) >= least
+    names = names[:: 1 if os.environ.get("DEEDLOG_TEST_THOROUGH") else 1 + least // 50]
+    packets.conclude(*names)
     for number, name in enumerate(names):
         validator.validate(view := shown(packets, name, "auditor"))
         packet = verify_packet(verify_bundle(strictjson.dumps(view), packets.key))

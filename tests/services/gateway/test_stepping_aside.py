@@ -30,6 +30,7 @@ def test_with_a_stale_key_and_as_it_stops(tmp_path):
         assert export().status_code == 200
 
         children = running.children()
+        eventually(lambda: not asyncio.run(backlog(running.nats)))
         os.kill(children["ledger"], signal.SIGSTOP)
         try:
             waiting = threads.submit(export)
