@@ -136,6 +136,15 @@ def test_no_other_ledger_is_overwritten(ledger, database, tmp_path):
     ledger.put(step(2, "a"))
 
 
+def test_a_ledger_locked_since_its_backup_stays_locked_when_the_server_is_lost(database, tmp_path):
+    with closing(Operator(tmp_path / "data", url=database.url)) as ledger:
+        copy_ledger(ledger.folder, tmp_path / "backup", secrets=True)
+        token = token_for(ledger.folder.root, "admin")
+    database.sql("DROP SCHEMA deedlog_main CASCADE")
+    restore(Folder(tmp_path / "backup"), Folder(ledger.folder.root))
+    assert Grants(Folder(tmp_path / "elsewhere", ledger.folder.given)).refresh().of_token(token)
+
+
 def test_a_backup_from_postgres_is_restored_to_either(ledger, database, tmp_path):
     ledger.close()
     move(ledger.folder, database.url)

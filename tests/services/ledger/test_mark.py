@@ -1,0 +1,19 @@
+import pytest
+from nats.js.errors import APIError
+
+from services.ledger.mark import PublishedMark
+from services.ledger.settings import LedgerSettings
+from services.runtime.bus import connect
+
+
+async def test_a_writer_that_was_replaced_cannot_publish_a_checkpoint(core, tmp_path):
+    settings = LedgerSettings(dir=tmp_path, nats=core.nats, ledger="marked")
+    async with connect(settings, "ledger") as bus:
+        old, new = PublishedMark(bus, settings), PublishedMark(bus, settings)
+        assert await old.read() is None
+        await old.write("first")
+        assert await new.read() == "first"
+        await new.write("second")
+        with pytest.raises(APIError, match="wrong last sequence"):
+            await old.write("stale")
+        assert await new.read() == "second"
