@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import cast
 
 from deedlog.answers.log import Rejection
 from deedlog.events import Citation
@@ -12,7 +11,7 @@ from deedlog.format.statements import Submission
 from deedlog.log import MemoryLog, Selection
 from deedlog.receipts import Receipt
 from deedlog.verify.replay import Chain
-from ledger.store import Store
+from ledger.store import Store, rejection_of
 
 
 class MemoryStore(Store):
@@ -64,9 +63,7 @@ class MemoryStore(Store):
         self._tree[index] = b"".join(hashes)
 
     def reject(self, at: str, source: str, receipt: Receipt) -> None:
-        said = {name: getattr(receipt, name) for name in ("episode", "id", "reason", "code")}
-        row = {"number": len(self._rejections) + 1, "at": at, "source": source} | said
-        self._rejections.append(cast(Rejection, row))
+        self._rejections.append(rejection_of(len(self._rejections) + 1, at, source, receipt))
 
     def wipe(self, ranges: Iterable[tuple[int, int]]) -> None:
         wiped, records = Ranges(ranges), self.scan(Selection())

@@ -8,9 +8,8 @@ from ledger.storage import Storage
 
 def storage_of(folder: Folder) -> Storage:
     """It opens nothing yet."""
-    own = SqliteStorage(folder)
     if not (server := folder.server):
-        return own
+        return SqliteStorage(folder)
     try:
         from ledger.postgres.storage import PostgresStorage
     except ImportError:

@@ -48,6 +48,9 @@ class Storage(ABC):
 
     def prepare(self) -> None:
         """Make it ready for writes, or refuse it as unfit."""
+        self.check_unsealed()
+
+    def check_unsealed(self) -> None:
         if seal := self.seal():
             how = "has been" if seal.is_done else "is being"
             cure = "go on there" if seal.is_done else "if that was cut short, run it again"

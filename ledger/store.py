@@ -7,6 +7,7 @@ import threading
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import cast
 
 from deedlog.answers.log import Rejection
 from deedlog.errors import InvalidInput, NotFound, VerificationFailed
@@ -20,6 +21,11 @@ from deedlog.tlog.tiles import Tile, pack_entries
 from deedlog.verify.replay import Chain
 
 _REMEMBERED_HASHES = 16_000
+
+
+def rejection_of(number: int, at: str, source: str, receipt: Receipt) -> Rejection:
+    said = {name: getattr(receipt, name) for name in ("episode", "id", "reason", "code")}
+    return cast(Rejection, {"number": number, "at": at, "source": source} | said)
 
 
 class SignedLog(Log):

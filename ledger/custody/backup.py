@@ -78,8 +78,7 @@ def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> Copy:
 def _copy_log(folder: Folder, stage: Folder) -> None:
     """Cosignatures go first, so that none is of a checkpoint which the copy lacks."""
     source, target = storage_of(folder), SqliteStorage(stage)
-    if source.seal():
-        source.prepare()  # which refuses, and says where it went
+    source.check_unsealed()
     if not source.server:
         copy_database(cosignatures.database(folder), cosignatures.database(stage))
         return copy_database(folder.database, stage.database)

@@ -41,7 +41,7 @@ def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> Mov
             raise Refused(f"the ledger is in {target.name} already")
         seal = source.seal()
         if seal and (seal.is_done or seal.destination != target.name):
-            source.prepare()  # which refuses, and says where it went
+            source.check_unsealed()
         trusted = key or charter.log_keys[0]
         if seal and target.exists() and not target.seal():  # all but the last steps were done
             report = target.audit(trusted, Expectations(Checkpoint.unverified(log.checkpoint())))

@@ -25,7 +25,7 @@ from ledger.postgres.lease import Lease
 from ledger.postgres.reader import PostgresReader, raw, tag_key
 from ledger.postgres.vacuum import Vacuum
 from ledger.storage import ANY_SIZE
-from ledger.store import Store
+from ledger.store import Store, rejection_of
 
 # Rows go by COPY, which is quickest, and whose values no setting puts in the server's log.
 _COLUMNS = {
@@ -136,8 +136,7 @@ class PostgresStore(PostgresReader, Store):
 
     def reject(self, at: str, source: str, receipt: Receipt) -> None:
         self._rejected = (self._rejected or self.count_rejections()) + 1
-        row = {"number": self._rejected, "at": at, "source": source}
-        row |= {name: getattr(receipt, name) for name in ("episode", "id", "reason", "code")}
+        row = rejection_of(self._rejected, at, source, receipt)
         self._deferred["rejections"].append((self._rejected, strictjson.dumps(row)))
 
     def wipe(self, ranges: Iterable[tuple[int, int]]) -> None:

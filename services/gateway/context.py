@@ -54,9 +54,13 @@ class Context:
         if await asyncio.to_thread(evaluations.awaited, self.log, episode):
             await self.ask(queries.EVALUATION, AboutEpisode(episode=episode))
 
+    async def rules(self) -> Charter:
+        """As they now stand."""
+        return await asyncio.to_thread(self._charters.read, self.log)
+
     async def check_key(self) -> None:
         """With a key that the ledger refuses, this gateway must leave its callers to another."""
-        charter = await asyncio.to_thread(self._charters.read, self.log)
+        charter = await self.rules()
         if self.settings.folder.key("gateway").public not in charter.services:
             raise Unavailable(
                 "this gateway's key is no longer the ledger's; "

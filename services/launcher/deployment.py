@@ -156,7 +156,7 @@ class Deployment:
 
         connection = await self._connect()
         # By process, since another deployment on this bus may have a service of the same name.
-        waiting = {child.name: f"{child.name}-{instance(child.pid)}" for child in self._services}
+        waiting = {child.name: instance(child.name, child.pid) for child in self._services}
         deadline = time.monotonic() + _START_SECONDS
         try:
             for name, alias in waiting.items():

@@ -211,7 +211,7 @@ class Bus:
         self, service: str, status: Callable[[], dict[str, Any]], *, only_by_instance: bool = False
     ) -> Stop:
         """Answer for a service, and for this instance of it, which tells every `Roll` its name."""
-        own = f"{service}-{instance(os.getpid())}"
+        own = instance(service, os.getpid())
 
         async def reply(message: Msg) -> None:
             role = {"standby": True} if self.is_standby else {}

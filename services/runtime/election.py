@@ -35,7 +35,7 @@ class Election:
         self._roll = roll
         self._service = service
         self._is_rival = is_rival
-        self._name = f"{service}-{instance(os.getpid())}"
+        self._name = instance(service, os.getpid())
 
     @property
     def leads(self) -> bool:

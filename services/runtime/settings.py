@@ -34,9 +34,9 @@ FOLLOWERS = ("graph", "evaluator", "explainer", "bridge", "summaries")
 SERVICES = ("ledger", "gateway", *FOLLOWERS)
 
 
-def instance(pid: int) -> str:
+def instance(service: str, pid: int) -> str:
     """Tells one process of this host from any other on the bus."""
-    return f"{zlib.crc32(os.uname().nodename.encode()):08x}-{pid}"
+    return f"{service}-{zlib.crc32(os.uname().nodename.encode()):08x}-{pid}"
 
 
 def nkey_file(folder: Folder) -> Path:

@@ -18,7 +18,7 @@ async def watch(settings: Settings, *, is_remote: bool) -> None:
 
     def read_origin() -> str:
         if storage and (seal := storage.seal()) and seal.is_done:
-            storage.prepare()  # which refuses, and says where it went
+            storage.check_unsealed()
         return Checkpoint.unverified(log.checkpoint()).origin
 
     origin = None

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from ledger.store import SignedLog
 from services.runtime import queries
 from services.runtime.bus import Bus
-from services.runtime.following.follower import behind
+from services.runtime.following.follower import wait_for_follower
 from services.runtime.jobs import kept_running
 from services.runtime.queries import Answered, Asked, BusQuery
 from services.summaries.answers import lists, notices, parties, report, trends
@@ -32,9 +32,8 @@ async def answering(bus: Bus, keeper: Keeper) -> AsyncIterator[None]:
         ) -> None:
             async def handle(asked: Asked) -> Answered:
                 if after:
-                    await behind(
-                        bus, [after], await asyncio.to_thread(keeper.log.size), _SECONDS[after]
-                    )
+                    size = await asyncio.to_thread(keeper.log.size)
+                    await wait_for_follower(bus, after, size, _SECONDS[after])
                 return await keeper.read(lambda rows: answer(rows, asked))
 
             stack.push_async_callback(await bus.answer(query, handle))

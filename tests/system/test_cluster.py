@@ -218,7 +218,7 @@ async def test_explainers_with_their_own_keys_share_the_queries(cluster, app, in
         node.process.send_signal(signal.SIGHUP)
         eventually(lambda node=node: "Reloaded server configuration" in node.output.read_text())
     first, second = cluster.services["explainer"], cluster.serve("explainer", "explainer-2")
-    status = MAIN.status(f"explainer-{instance(second.process.pid)}")
+    status = MAIN.status(instance("explainer", second.process.pid))
     await soon(lambda: second.check() and inside.request(status, b"{}"))
 
     async def answered():

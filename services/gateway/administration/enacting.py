@@ -14,7 +14,6 @@ from deedlog.errors import InvalidInput
 from deedlog.events import describe
 from deedlog.format import strictjson
 from deedlog.format.acts import Act
-from deedlog.format.charter import Charter
 from prov_models.parts import pick
 from services.gateway.context import Context
 from services.gateway.wire import read_body
@@ -39,10 +38,6 @@ def takes(model: type[BaseModel]) -> dict[str, Any]:
     """The `openapi_extra` of a route that reads its body with `asked`."""
     content = {"application/json": {"schema": model.model_json_schema()}}
     return {"requestBody": {"required": True, "content": content}}
-
-
-async def rules(gateway: Context) -> Charter:
-    return await asyncio.to_thread(Charter.read, gateway.log)
 
 
 async def enact(

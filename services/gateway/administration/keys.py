@@ -9,7 +9,7 @@ from deedlog.log import Log, Selection, Tag
 from deedlog.tlog.notes import VerifierKey
 from ledger.writing.genesis import SERVICE_TYPES
 from prov_models.parts import pick
-from services.gateway.administration.enacting import enact, followers_behind, rules
+from services.gateway.administration.enacting import enact, followers_behind
 from services.gateway.context import Context
 
 _GRACE_SECONDS = 1.0
@@ -25,7 +25,7 @@ async def rotate(gateway: Context, by: str, name: str) -> KeyChange:
 
 
 async def _rotate_log(gateway: Context, by: str) -> KeyChange:
-    folder, charter = gateway.settings.folder, await rules(gateway)
+    folder, charter = gateway.settings.folder, await gateway.rules()
     key = str(VerifierKey(charter.origin, folder.next_key("log").public))
     signature = folder.log_key(charter.log_key.public).sign(acts.handover_message(key))
     # The writer puts the new key in place, in step with the first checkpoint that it signs.
@@ -35,7 +35,7 @@ async def _rotate_log(gateway: Context, by: str) -> KeyChange:
 
 async def _rotate(gateway: Context, by: str, name: str) -> KeyChange:
     """Both keys are valid for a moment, so that nothing under way is refused."""
-    folder, valid = gateway.settings.folder, (await rules(gateway)).services
+    folder, valid = gateway.settings.folder, (await gateway.rules()).services
     old = folder.key(name).public if folder.key_file(name).exists() else None
     new = folder.next_key(name).public
     done = KeyChange(key=b64.encode(new))

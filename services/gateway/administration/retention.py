@@ -9,7 +9,6 @@ from deedlog.format import times
 from deedlog.log import Selection, Tag
 from ledger.erasure.planning import Expiry
 from services.gateway.administration import erasing
-from services.gateway.administration.enacting import rules
 from services.gateway.context import Context
 
 _LONGEST_SWEEP_PAUSE = 3600
@@ -22,7 +21,7 @@ async def sweep(context: Context) -> None:
     seen, seconds, due, expiry = None, None, 0.0, Expiry(context.log)
     while True:
         if seen != (seen := await asyncio.to_thread(context.log.first, newest_rule)):
-            seconds, due, expiry = (await rules(context)).retention, 0.0, Expiry(context.log)
+            seconds, due, expiry = (await context.rules()).retention, 0.0, Expiry(context.log)
         if seconds and time.monotonic() >= due:
             plan = await asyncio.to_thread(expiry.next, ago(seconds))
             if await erasing.carry_out(context, plan, "retention", "retention"):

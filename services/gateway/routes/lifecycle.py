@@ -18,7 +18,7 @@ from ledger.erasure.search import spelt, subjects_of
 from prov_models.questions import Nothing
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
-from services.gateway.administration.enacting import asked, enact, followers_behind, rules, takes
+from services.gateway.administration.enacting import asked, enact, followers_behind, takes
 from services.gateway.administration.retention import ago
 from services.gateway.context import Context, Gateway
 from services.gateway.episode_names import as_recorded
@@ -121,7 +121,7 @@ async def release_hold(
 ) -> Released:
     """End a hold. What only it kept from an erasure already made is erased with that."""
     data = {"reason": (await asked(request, ReleaseRequest)).reason}
-    if hold not in (await rules(gateway)).holds:
+    if hold not in (await gateway.rules()).holds:
         raise NotFound(f"no hold {hold!r} is in force; `deedlog hold list` shows those that are")
     [done] = await enact(gateway, caller.source, [acts.Release(hold=hold)], data)
     return {**done, "hold": hold}
@@ -137,7 +137,7 @@ def retirement(gateway: Gateway) -> Retired:
 async def retire(request: Request, gateway: Gateway, caller: Caller) -> Retired:
     """Close the ledger for good. Asking again finishes a retirement that was cut short."""
     wanted, by, log = await asked(request, RetirementRequest), caller.source, gateway.log
-    if not (act := (await rules(gateway)).retired):
+    if not (act := (await gateway.rules()).retired):
         # Twice, since the followers' last conclusions are records for each other to read.
         for _ in range(2):
             await followers_behind(gateway, log.size(), _SETTLE_SECONDS)

@@ -6,7 +6,6 @@ import itertools
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 from deedlog.errors import Misconfigured, Unavailable
@@ -34,15 +33,10 @@ async def wait_for_charter(log: Log) -> Charter:
             await asyncio.sleep(0.1)
 
 
-async def behind(bus: Bus, names: Sequence[str], size: int, timeout: float) -> dict[str, bool]:
-    """Wait for running followers to reach `size`. Returns the rest, and whether each is up."""
+async def wait_for_follower(bus: Bus, name: str, size: int, timeout: float) -> None:
+    """Until it has reached `size`, unless it is down or takes too long."""
     deadline = time.monotonic() + timeout
-    while True:
-        replies = zip(names, await asyncio.gather(*map(bus.status, names)), strict=True)
-        left = {name: bool(it) for name, it in replies if not it or it["position"] < size}
-        if time.monotonic() > deadline or not any(left.values()):
-            return left
-        names = list(left)
+    while (it := await bus.status(name)) and it["position"] < size and time.monotonic() <= deadline:
         await asyncio.sleep(0.05)
 
 
