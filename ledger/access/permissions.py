@@ -3,29 +3,17 @@
 On a locked one the gateway and the bus have authenticated the source, which these rules rest on.
 """
 
-from dataclasses import replace
-
 from deedlog.errors import InvalidInput
 from deedlog.events import COUNTERFACTUAL, REQUESTS, Event
 from deedlog.format.charter import Charter
+from deedlog.format.ownership import read_heading_starts
 from deedlog.format.statements import Submission
-from deedlog.log import Log, Selection, Tag
+from deedlog.log import Log, Selection
 from ledger.access.grants import Grants, Role
 from ledger.folder import Folder
 
-_STARTS = Tag.type("episode.started")
+_READERS = (Role.ADMIN, Role.REVIEWER)  # of the roles that write
 _VERDICTS = ("approval", "override", COUNTERFACTUAL)  # the last decides whose fault it was
-
-
-def starter(log: Log, episode: str) -> str | None:
-    """The source of an episode's first `episode.started`, or else of its first record."""
-    own = Selection(episode=episode, content=False)
-    first = log.first(own)
-    if first and first.event.type != "episode.started":
-        last = log.first(replace(own, reverse=True)) or first
-        starts = replace(own, start=first.index, stop=last.index + 1, tag=_STARTS)
-        first = log.first(starts) or first
-    return first.header.source if first else None
 
 
 class Permissions:
@@ -41,13 +29,24 @@ class Permissions:
         """Raise `InvalidInput` for a new event that this source may not write."""
         if not self._grants.locked or submission.key in charter.services:
             return
-        event, role, log = submission.event, self._grants.role_of(source), self._log
+        event, role = submission.event, self._grants.role_of(source)
         if event.type == "review":
             self._check_review(source, role, event)
         elif role is Role.REVIEWER:
             raise InvalidInput(f"a reviewer may record only reviews, not {event.type!r}")
-        elif event.type == "episode.ended" and source != (starter(log, event.episode) or source):
+        elif event.type == "episode.ended" and not self._may_end(source, event.episode):
             raise InvalidInput("only the source that started an episode may end it")
+
+    def reads_everything(self, source: str) -> bool:
+        """Whether a receipt may tell this source about a record that another one sent."""
+        return not self._grants.locked or self._grants.role_of(source) in _READERS
+
+    def _may_end(self, source: str, episode: str) -> bool:
+        """The source of the first start may; or, until one comes, that of the first record."""
+        first = self._log.first(Selection(episode=episode, content=False))
+        if first and first.event.type != "episode.started":
+            first = next(iter(read_heading_starts(self._log, episode, content=False)), first)
+        return first is None or first.header.source == source
 
     def _check_review(self, source: str, role: Role | None, event: Event) -> None:
         decides = self._decides(event)

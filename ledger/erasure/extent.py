@@ -4,6 +4,7 @@
 - An episode takes its records, the conclusions about it, and each trace that only it is in.
   So goes a trace that names it as its `parent_episode`, unless that has an episode of its own.
 - An `episode.started` with `data.subjects` takes its episode, or nothing would tie them any more.
+  One from a source that does not head the episode takes only what that source added.
 - A record under a hold stays, and nothing is followed through it.
 """
 
@@ -14,11 +15,12 @@ from typing import Any
 from deedlog.format import strictjson
 from deedlog.format.acts import Erasure
 from deedlog.format.erasures import Ranges, is_closed
+from deedlog.format.ownership import is_heading_start
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, about, is_run
 from ledger.erasure.citations import Citations
 from ledger.erasure.holds import Holds
-from ledger.erasure.search import covers_episode
+from ledger.erasure.search import is_start_with_subjects
 
 _LIST_BYTES = 14 << 10  # of each of an erasure's two lists, so that its envelope fits the limit
 
@@ -35,6 +37,7 @@ class Extent:
         self._fresh: dict[int, str] = {}  # whose quoters are still to be found
         self._waiting: list[str] = []
         self._visited: set[str] = set()
+        self._visited_parts: set[tuple[str, str]] = set()  # an episode, and a source in it
         self._traces: set[str] = set()
 
     def add(self, records: Iterable[Record] = (), episodes: Iterable[str] = ()) -> None:
@@ -63,9 +66,19 @@ class Extent:
             self.held[record.index] = hold
             return False
         self.going[record.index] = self._fresh[record.index] = event.episode
-        if covers_episode(record):
-            self._waiting.append(event.episode)
+        if is_start_with_subjects(record):
+            self._take_covered(record)
         return True
+
+    def _take_covered(self, start: Record) -> None:
+        episode, source = start.event.episode, start.header.source
+        if is_heading_start(self._log, start):
+            self._waiting.append(episode)
+        elif (episode, source) not in self._visited_parts:
+            self._visited_parts.add((episode, source))
+            for record in self._log.scan(Selection(episode=episode)):
+                if record.header.source == source and not record.event.facts:
+                    self._take(record)
 
     def _take_spans(self, record: Record, *, whole: bool) -> set[str]:
         """Returns their traces."""

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from deedlog.format.acts import Hold
+from deedlog.format.ownership import is_heading_start, read_heading_starts
 from deedlog.format.records import Record
+from deedlog.format.subjects import subjects_of
 from deedlog.log import LEDGER_EPISODE, Log, Selection, about
 from ledger.erasure.citations import Citations
-from ledger.erasure.search import covers_episode, subjects_of
+from ledger.erasure.search import is_start_with_subjects
 
 
 class Holds:
@@ -30,7 +32,9 @@ class Holds:
     def over(self, record: Record) -> str | None:
         if not self._in_force:
             return None
-        return self.within(record.event.episode) if covers_episode(record) else self._on(record)
+        if is_start_with_subjects(record) and is_heading_start(self._log, record):
+            return self.within(record.event.episode)
+        return self._on(record)
 
     def _on(self, record: Record) -> str | None:
         event = record.event
@@ -58,10 +62,8 @@ class Holds:
     def _look_at_run(self, episode: str) -> str | None:
         if episode in self._episodes or not self._subjects:
             return self._episodes.get(episode)
-        for record in self._log.scan(Selection(episode=episode)):
-            if (id := self._by_subject(record)) and record.event.type == "episode.started":
-                return id
-        return None
+        starts = read_heading_starts(self._log, episode)
+        return next(filter(None, map(self._by_subject, starts)), None)
 
     def _by_subject(self, record: Record) -> str | None:
         named = subjects_of(record) & self._subjects.keys() if self._subjects else ()

@@ -1,7 +1,7 @@
 """Works out what an erasure would take and leave, without changing anything."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Annotated, Self
@@ -14,16 +14,20 @@ from deedlog.events import Name, Value
 from deedlog.format.acts import Erasure, Retirement
 from deedlog.format.charter import Charter
 from deedlog.format.erasures import Ranges
+from deedlog.format.ownership import is_heading_start
 from deedlog.format.records import Record
+from deedlog.format.subjects import normalise_subject, subjects_of
 from deedlog.log import LEDGER_EPISODE, Log, Selection
 from ledger.erasure.extent import Extent, as_acts, records_in
 from ledger.erasure.holds import Holds
-from ledger.erasure.search import SearchText, covers_episode, spelt, subjects_of
+from ledger.erasure.search import SearchText, is_start_with_subjects
 
 # So many records are erased in one commit, which appends have to wait for.
 BATCH = 10_000
 Index = Annotated[int, Field(ge=0, lt=2**62)]
 Spellings = Callable[[str], list[str]]
+# From the sources whose spans name a subject, by trace, to the episodes and traces that they head.
+RunsHeaded = Callable[[Log, Mapping[str, set[str]]], Iterable[str]]
 Words = Annotated[str, Field(min_length=1, max_length=10_000)]
 
 
@@ -98,7 +102,12 @@ class Plan:
         return found
 
 
-def plan_erasure(log: Log, target: ErasureTarget, spellings: Spellings = lambda it: [it]) -> Plan:
+def plan_erasure(
+    log: Log,
+    target: ErasureTarget,
+    spellings: Spellings = lambda text: [text],
+    runs_headed: RunsHeaded = lambda _log, _senders: (),
+) -> Plan:
     """`spellings` gives the forms in which the log may hold a subject or a text."""
     plan = _empty(log)
     plan.size = min(plan.size, plan.size if target.size is None else target.size)
@@ -108,13 +117,41 @@ def plan_erasure(log: Log, target: ErasureTarget, spellings: Spellings = lambda 
             plan.extent.add(episodes=[target.episode])
     elif target.record is not None:
         plan.extent.add([seen.record(target.record)])
+    elif target.matching is not None:
+        text = SearchText(*spellings(target.matching))
+        plan.extent.add(filter(text.in_content, _scan(plan, text)))
     else:
-        plan.extent.add(_matches(seen, target, spellings, plan.envelopes))
-        if plan.extent.held and target.subject is not None:
-            # The extent stops at a held start, yet a preview must show what that covers.
-            starts = filter(covers_episode, records_in(log, Ranges.of(plan.extent.held)))
-            plan.extent.add(episodes=[each.event.episode for each in starts])
+        _add_subject(plan, spellings(target.subject or ""), runs_headed)
     return plan
+
+
+def _add_subject(plan: Plan, spellings: list[str], runs_headed: RunsHeaded) -> None:
+    """A span speaks for its sender's part of its trace, and for a run that its sender heads."""
+    seen, names = plan.log.at(plan.size), set(map(normalise_subject, spellings))
+    senders: dict[str, set[str]] = defaultdict(set)
+
+    def names_the_subject(record: Record) -> bool:
+        if (found := not names.isdisjoint(subjects_of(record))) and record.event.type == "span":
+            senders[record.event.episode].add(record.header.source)
+        return found
+
+    plan.extent.add(filter(names_the_subject, _scan(plan, SearchText(*spellings))))
+    spans = (span for trace in senders for span in seen.scan(Selection(episode=trace)))
+    own = (span for span in spans if span.header.source in senders[span.event.episode])
+    plan.extent.add(own, runs_headed(seen, senders))
+    # The extent stops at a held start, yet a preview must show what that covers.
+    held = filter(is_start_with_subjects, records_in(plan.log, Ranges.of(plan.extent.held)))
+    plan.extent.add(
+        episodes=[start.event.episode for start in held if is_heading_start(seen, start)]
+    )
+
+
+def _scan(plan: Plan, text: SearchText) -> Iterator[Record]:
+    """Every record that the plan looks at. It notes the envelopes that hold the text."""
+    for record in plan.log.at(plan.size).scan(Selection()):
+        if text.in_envelope(record):
+            plan.envelopes.append(record.index)
+        yield record
 
 
 def plan_everything(log: Log) -> Plan:
@@ -151,7 +188,7 @@ class Expiry:
     def _ripe(self, records: Iterable[Record], stop: int) -> Iterator[Record]:
         for record in filter(_can_expire, records):
             younger = Selection(stop, episode=record.event.episode, content=False)
-            if covers_episode(record) and self._log.first(younger):
+            if is_start_with_subjects(record) and self._log.first(younger):
                 self._waiting.append(record.index)
             else:
                 yield record
@@ -163,15 +200,3 @@ def _can_expire(record: Record) -> bool:
 
 def _empty(log: Log) -> Plan:
     return Plan(log, log.size(), Extent(log, Holds(log, Charter.read(log).holds)))
-
-
-def _matches(
-    log: Log, target: ErasureTarget, spellings: Spellings, envelopes: list[int]
-) -> Iterator[Record]:
-    text = SearchText(*(forms := spellings(target.matching or target.subject or "")))
-    subject = target.subject and set(map(spelt, forms))
-    for record in log.scan(Selection()):
-        if text.in_envelope(record):
-            envelopes.append(record.index)
-        if subject & subjects_of(record) if subject else text.in_content(record):
-            yield record

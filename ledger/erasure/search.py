@@ -9,7 +9,8 @@ from dataclasses import replace
 from deedlog.answers.episodes import Match
 from deedlog.errors import InvalidInput
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection, is_run
+from deedlog.format.subjects import subjects_of
+from deedlog.log import Log, Selection, about, is_run
 from ledger.erasure.citations import Citations
 
 _ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
@@ -39,14 +40,6 @@ class SearchText:
             map(self._is_in, _strings(record.event.fields()))
         )
 
-    def in_ids(self, record: Record) -> bool:
-        if not self._in_json(record.statement_bytes):
-            return False
-        event = record.event
-        artifacts = (*event.used, *event.generated, *event.cites)
-        ids = (event.episode, event.id, event.task, *(x for a in artifacts for x in (a.id, a.uri)))
-        return any(self._is_in(each) for each in ids if each)
-
     def removed_from(self, words: str) -> str:
         words = re.sub(self._given, "…", words, flags=re.IGNORECASE)
         return "…" if self._in_json(json.dumps(words).encode()) else words
@@ -64,48 +57,37 @@ class SearchText:
         return False
 
 
-def subjects_of(record: Record) -> set[str]:
-    """The names in `data.subjects`. A lone name, or an integer, counts as if it were listed."""
-    content = record.content or b""
-    if b"subjects" not in content and b"\\u00" not in content:
-        return set()
-    named = record.data.get("subjects")
-    names = named if isinstance(named, list) else [named]
-    return {spelt(str(name)) for name in names if type(name) in (str, int)}
-
-
-def covers_episode(record: Record) -> bool:
+def is_start_with_subjects(record: Record) -> bool:
     return record.event.type == "episode.started" and bool(subjects_of(record))
 
 
-def spelt(subject: str) -> str:
-    """One spelling of a subject's name. Case counts, since it is an identifier."""
-    return unicodedata.normalize("NFC", subject.strip())
-
-
 def find(log: Log, text: SearchText, period: Selection, after: int = -1) -> Iterator[Match]:
-    """The episodes that hold the text within a period, each once, by their first match."""
+    """The episodes that hold the text within a period, each once, by their first match.
+
+    A record that belongs to no run, such as a span that has made no episode, is listed under its
+    own reserved name. So an empty answer means that no record holds the text.
+    """
     citations = Citations(log)
 
     def holders(record: Record) -> frozenset[str]:
-        in_content = text.in_content(record)
-        if not (in_content or text.in_ids(record)):
+        if not (text.in_content(record) or text.in_envelope(record)):
             return frozenset()
-        if is_run(episode := record.event.episode):
-            return frozenset([episode])
-        if in_content and record.event.type == "span":
-            return citations.runs_citing({record.index: episode}) or citations.runs_in(episode)
-        return frozenset()
+        episode = record.event.episode
+        citing = record.event.type == "span" and citations.runs_citing({record.index: episode})
+        return citing or citations.runs_of(record) or frozenset([episode])
 
     def matches(name: str) -> Iterator[Record]:
-        traces = set()
-        for record in log.scan(Selection(episode=name, content=False)):
-            if b'"evidence"' in record.leaf or b'"quotes"' in record.leaf:
-                cited = citations.spans((*record.event.evidence, *record.event.quotes))
-                traces |= {span.event.episode for span in cited}
-        for episode in (name, *traces):
-            records = log.scan(replace(period, episode=episode))
-            yield from (Record(each.index, each.leaf) for each in records if name in holders(each))
+        places = {name}
+        if is_run(name):
+            places.add(about(name))
+            for record in log.scan(Selection(episode=name, content=False)):
+                if b'"evidence"' in record.leaf or b'"quotes"' in record.leaf:
+                    cited = citations.spans((*record.event.evidence, *record.event.quotes))
+                    places |= {span.event.episode for span in cited}
+        for episode in places:
+            for record in log.scan(replace(period, episode=episode)):
+                if name in holders(record):
+                    yield Record(record.index, record.leaf)
 
     seen: set[str] = set()
     for record in log.scan(replace(period, start=max(period.start, after + 1))):

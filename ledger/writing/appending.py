@@ -48,6 +48,10 @@ class Appender(ABC):
     @abstractmethod
     def _authorise(self, source: str, submission: Submission) -> None: ...
 
+    def _reads_everything(self, source: str) -> bool:
+        """Whether a receipt may tell this source about a record that another one sent."""
+        return True
+
     def _found(self, created: Submission, key: SigningKey) -> None:
         self.charter, self._key = Charter.fold([created.event]), key
         self._begin()
@@ -88,7 +92,7 @@ class Appender(ABC):
         try:
             check_token(source, "a source's name")
             # Repeats come first: an event stays a duplicate after its key has been revoked.
-            if repeat := self._repeats.receipt(submission):
+            if repeat := self._repeats.receipt(submission, source, self._reads_everything):
                 return repeat
             code = "signature"
             self._check_signature(submission)

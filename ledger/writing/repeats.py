@@ -1,4 +1,8 @@
-"""Answers an event whose id is taken, at a cost that goes by its own size and not the record's."""
+"""Answers an event whose id is taken, at a cost that goes by its own size and not the record's.
+
+"Duplicate" or "conflict" would let a stranger test guesses at a record. So whoever did not send the
+record, and may not read it, gets one answer whatever it sends.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -26,7 +30,9 @@ class Repeats:
         """Call it after each commit or erasure."""
         self._met.clear()
 
-    def receipt(self, again: Submission) -> Receipt | None:
+    def receipt(
+        self, again: Submission, source: str, reads_everything: Callable[[str], bool]
+    ) -> Receipt | None:
         """None if the id is free."""
         place, whole = (again.event.episode, again.event.id), None
         if not (first := self._met.get(place)):
@@ -35,6 +41,14 @@ class Repeats:
             size = None if whole.content is None else len(whole.content)
             bare = Record(whole.index, whole.leaf)
             first = self._met[place] = _Earlier(bare, _prints(whole.event.fields()), size)
+        # A statement holds a salted commitment, so whoever has its very bytes has guessed nothing.
+        if not (
+            first.record.header.source == source
+            or first.record.statement_bytes == again.statement
+            or reads_everything(source)
+        ):
+            reason = "conflict: another source has used this id in this episode; choose another"
+            return Receipt.rejected(*place, reason, "conflict")
         old, new = first.fields, _prints(again.event.fields())
         changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
         if first.size is not None and (

@@ -17,6 +17,7 @@ from deedlog.format.charter import Charter, Thresholds
 from deedlog.format.erasures import is_closed
 from deedlog.format.records import Record
 from deedlog.format.statements import Submission, parse_submission, sign_event
+from deedlog.format.subjects import listed_subjects
 from deedlog.keys import SigningKey
 from deedlog.log import LEDGER_EPISODE, Selection
 from deedlog.proofs import Checkpoint, verify_checkpoint
@@ -25,7 +26,6 @@ from deedlog.tlog import merkle
 from deedlog.tlog.notes import VerifierKey
 from ledger.access.permissions import Permissions
 from ledger.erasure.extent import as_acts, records_in
-from ledger.erasure.search import subjects_of
 from ledger.folder import Folder
 from ledger.opening import prepared, storage_of
 from ledger.store import Store
@@ -233,6 +233,9 @@ class Writer(Appender):
         if submission.event.episode == LEDGER_EPISODE:
             self._check_act(submission)
 
+    def _reads_everything(self, source: str) -> bool:
+        return self._permissions.reads_everything(source)
+
     def _check_act(self, submission: Submission) -> None:
         """What the charter cannot judge, since it takes content or files."""
         match act := acts.act_of(submission.event):
@@ -243,7 +246,7 @@ class Writer(Appender):
             case acts.Erasure():
                 self._eraser.check(act, self.charter, self.size)
             case acts.Hold(kind="subject"):
-                if not subjects_of(Record(self.size, b"", submission.salt, submission.content)):
+                if not listed_subjects(Record(self.size, b"", submission.salt, submission.content)):
                     raise InvalidInput("a hold on a subject names it in 'data.subjects'")
             case acts.Handover() if not self._is_next_key(VerifierKey.parse(act.log_key).public):
                 raise InvalidInput(

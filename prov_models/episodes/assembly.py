@@ -24,6 +24,7 @@ from prov_models.episodes.model import (
     is_request,
 )
 from prov_models.episodes.recovery import find_repairs
+from prov_models.episodes.starts import standing_start
 from prov_models.episodes.versions import MetVersions, Versions
 
 _CACHED_EPISODES = 64
@@ -79,6 +80,7 @@ class _Assembler:
         is_named = bool(mentions) or any(writer.episode == name for _, writer in shared)
         nodes = self._nodes(draft, records, is_named, shared)
         end = None if draft.end is None else nodes[draft.end]
+        start = standing_start(records, draft.replaced)
         episode = EpisodeGraph(
             name=name,
             records=tuple(records),
@@ -87,7 +89,7 @@ class _Assembler:
             mentions=mentions,
             is_named=is_named,
             findings=(*draft.cycles, *_findings(nodes)),
-            start=next((n for n in nodes.values() if n.event.type == "episode.started"), None),
+            start=nodes[start.event.id] if start else None,
             end=end,
             verdict=_verdict(nodes, end),
             loose_ends=draft.loose_ends,

@@ -1,14 +1,13 @@
-"""The `user` view: an outcome in plain words, built from an allow-list.
+"""The `user` view: an outcome in plain words, for the customer.
 
-Of content it shows only the goal, what plans and decisions say of themselves, and why an appeal
-was answered as it was. A value from a tool or from memory may have been copied into those, so such
-values are masked.
+It is built from the episode's structure, and from the texts that `customer.py` allows. No other
+content is shown, whatever it looks like. Of the envelopes it shows the episode's name, and the
+names of tools and of agents' owners as the source that heads the episode gave them.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
 
 from deedlog.answers.attribution import POSITIONS
 from deedlog.answers.packets import Plain, Saying
@@ -19,14 +18,16 @@ from prov_models.episodes.grounds import decided
 from prov_models.episodes.model import EpisodeGraph, Node, is_person, is_verdict
 from prov_models.episodes.reviews import lifted_in, overturns
 from prov_models.packets.contents import PacketSubject
-from prov_models.packets.masks import Masks
+from prov_models.packets.customer import FOR_CUSTOMER, CustomerTexts
 
 _SHOWN = 12
-_CHARACTERS = 600
-_REASONS = {
-    "plan": {"rationale": "The plan was chosen because", "rejected": "Considered and turned down"},
-    "decision": {"text": "It was decided", "rejected": "Considered and turned down"},
+_INTRODUCTIONS = {
+    "episode.started": "At the start, you were told",
+    "decision": "It was decided",
+    "episode.ended": "The result",
 }
+# A function's name. A span's own name, which may stand in for one, often holds an id or a query.
+_TOOL_NAME = re.compile(r"[A-Za-z]{1,30}(?:[_.-]{1,2}(?:[A-Za-z]{1,30}|v\d)){0,7}")
 _SUMMARY = {
     "ok": "The task was completed.",
     "error": "The task did not succeed.",
@@ -49,8 +50,9 @@ _DOUBTS = {
 }
 
 
-def plain(subject: PacketSubject) -> Plain:
+def plain(subject: PacketSubject, reader: Collection[str] = ()) -> Plain:
     episode, facts = subject.episode, subject.packet.facts
+    texts = CustomerTexts(episode, reader)
     summary = (
         _SUMMARY[facts["outcome"]] if episode.is_finished else "The work has not finished yet."
     )
@@ -68,10 +70,10 @@ def plain(subject: PacketSubject) -> Plain:
         "agent": subject.agent,
         "outcome": facts["outcome"],
         "summary": _says(summary, *filter(None, [episode.verdict or episode.end])),
-        "why": list(_why(subject)),
-        "how": list(_how(subject)),
+        "why": [*_written_reasons(subject, texts), *_recorded_reasons(subject, texts)],
+        "how": list(_how(subject, texts)),
         "meaning": list(_meaning(subject)),
-        "appeal": list(_appeal(subject)),
+        "appeal": list(_appeal(subject, texts)),
     }
 
 
@@ -88,48 +90,67 @@ def _says(text: str, *nodes: Node) -> Saying:
     return {"text": text, "records": [node.index for node in nodes[:_SHOWN]]}
 
 
-def _why(subject: PacketSubject) -> Iterator[Saying]:
-    start = subject.episode.start
-    goal = _goal(subject.episode)
-    if start and goal:
-        yield _says(f"The request was: “{goal[:_CHARACTERS]}{_more(goal)}”", start)
-    reasons = [
-        (node, label, text[: 4 * _CHARACTERS])
-        for node in subject.of_type(*_REASONS)
-        for key, label in _REASONS[node.event.type].items()
-        if (text := _words(node.data.get(key)))
-    ][-_SHOWN:]
-    masks = Masks(subject, goal, [text for *_, text in reasons])
-    for node, label, said in reasons:
-        text = masks.over(said)
-        yield _says(f"{label}: “{text[:_CHARACTERS]}{_more(text)}”", node)
-    if any(record.content is None for record in subject.episode.records):
+def _written_reasons(subject: PacketSubject, texts: CustomerTexts) -> Iterator[Saying]:
+    episode = subject.episode
+    if episode.start and (goal := texts.goal()):
+        yield _says(f"The request was: “{goal}”", episode.start)
+    written = [
+        _says(f"{_INTRODUCTIONS[node.event.type]}: “{text}”", node)
+        for node in texts.carriers
+        if not node.is_step or subject.agent in (None, node.event.agent)
+        if (text := texts.text_of(node, FOR_CUSTOMER))
+    ]
+    yield from written
+    if any(record.content is None for record in episode.records):
         yield _says("Some details have been erased, and can no longer be shown.")
-    elif not reasons:
-        yield _says("The system did not record its reasons.")
+    elif texts.has_several_subjects:
+        yield _says("This work concerned several people, so what may be another's is not shown.")
+    elif not written:
+        yield _says("No reasons were written down for you. You can ask for them in an appeal.")
+
+
+def _recorded_reasons(subject: PacketSubject, texts: CustomerTexts) -> Iterator[Saying]:
+    """What the structure alone says of why it came out so."""
+    episode = subject.episode
+    if checks := subject.of_type("policy"):
+        unmet = [check for check in checks if check.failed and check.id not in episode.recoveries]
+        against = f"{len(unmet)} did not pass" if unmet else "none stood in its way"
+        yield _says(
+            f"The work met {counted(len(checks), 'check')} of the rules: {against}.", *checks
+        )
+    if decisions := subject.of_type("decision"):
+        people = sum(map(is_person, decisions))
+        by = f"{people} by a person" if people else "none recorded as a person's"
+        yield _says(f"The work involved {counted(len(decisions), 'decision')}, {by}.", *decisions)
     attribution = subject.packet.facts["attribution"]
-    if fault := attribution and attribution["fault"]:
-        tool = fault["tool"]
-        where = f"at the step “{_spoken(tool)}”" if tool else "at one of the steps"
-        earlier = " of an earlier task" * (fault["episode"] != subject.episode.name)
-        text = f"The record shows that something went wrong {where}{earlier}."
-        is_weak = POSITIONS.issuperset(fault["signals"]) or (fault.get("confidence") or 0) < _LIKELY
-        if fault["basis"] == "inferred" and is_weak:
-            yield _says("The record does not show where the trouble began.")
-            return
-        if fault["basis"] == "inferred" or "status" in fault["guessed"]:
-            text = f"The trouble may have begun {where}{earlier}. This is a guess, not a finding."
-        yield {"text": text, "records": [fault["index"]]}
+    if not (fault := attribution and attribution["fault"]):
+        return
+    is_weak = POSITIONS.issuperset(fault["signals"]) or (fault.get("confidence") or 0) < _LIKELY
+    if fault["basis"] == "inferred" and is_weak:
+        yield _says("The record does not show where the trouble began.")
+        return
+    step = next((call for call in episode.actions if call.index == fault["index"]), None)
+    name = step and _action_name(step, texts)
+    where = f"at the step “{name}”" if name else "at one of the steps"
+    where += " of an earlier task" * (fault["episode"] != episode.name)
+    text = f"The record shows that something went wrong {where}."
+    if fault["basis"] == "inferred" or "status" in fault["guessed"]:
+        text = f"The trouble may have begun {where}. This is a guess, not a finding."
+    yield {"text": text, "records": [fault["index"]]}
 
 
-def _how(subject: PacketSubject) -> Iterator[Saying]:
+def _how(subject: PacketSubject, texts: CustomerTexts) -> Iterator[Saying]:
     steps, calls = subject.steps, subject.of_type("tool")
     agents = counted(len({step.event.agent for step in steps}), "participant")
     yield _says(f"The work took {counted(len(steps), 'step')}, by {agents}.", *steps)
-    if names := Counter(_spoken(call.event.name or "an unnamed tool") for call in calls):
-        listed = [name + f" ({n} times)" * (n > 1) for name, n in names.items()]
-        rest = f", and {len(listed) - _SHOWN} more" * (len(listed) > _SHOWN)
-        yield _says(f"These actions were tried: {', '.join(listed[:_SHOWN])}{rest}.", *calls)
+    names = Counter(filter(None, (_action_name(call, texts) for call in calls)))
+    if shown := list(names.items())[:_SHOWN]:
+        listed = ", ".join(name + f" ({count} times)" * (count > 1) for name, count in shown)
+        unnamed = len(calls) - sum(count for _, count in shown)
+        rest = f", and {unnamed} more" if unnamed else ""
+        yield _says(f"These actions were tried: {listed}{rest}.", *calls)
+    elif calls:
+        yield _says(f"It tried {counted(len(calls), 'action')}.", *calls)
     if failed := [step for step in steps if step.is_failure]:
         fixes = [subject.episode.recoveries.get(step.id) for step in failed]
         kinds = Counter(
@@ -175,29 +196,33 @@ def _meaning(subject: PacketSubject) -> Iterator[Saying]:
         yield _says(f"The system put its own confidence in {about} at {share}.", sure)
 
 
-def _appeal(subject: PacketSubject) -> Iterator[Saying]:
+def _appeal(subject: PacketSubject, texts: CustomerTexts) -> Iterator[Saying]:
     episode = subject.episode
-    appeals = [it for it in episode.of_type("review") if it.event.name == "appeal"][-_SHOWN:]
-    answers = {it.id: episode.answers[it.place] for it in appeals if it.place in episode.answers}
-    why = {id: _words(it.data.get("reason"))[: 4 * _CHARACTERS] for id, it in answers.items()}
-    masks = Masks(subject, _goal(episode), list(filter(None, why.values())))
-    for appeal in appeals:
+    appeals = [review for review in episode.of_type("review") if review.event.name == "appeal"]
+    for appeal in appeals[-_SHOWN:]:
         made = f"An appeal made on {_day(appeal)}"
-        if not (answer := answers.get(appeal.id)):
+        if answer := episode.answers.get(appeal.place):
+            told = f"{made} {_ruling(subject, answer)} {_reason(answer, texts)}"
+            yield _says(told, appeal, answer)
+        else:
             yield _says(f"{made} is still open.", appeal)
-            continue
-        text = masks.over(why[appeal.id])
-        reason = f"The reason given: “{text[:_CHARACTERS]}{_more(text)}”"
-        if not text:
-            is_erased = answer.record.content is None
-            reason = "The reason has been erased." if is_erased else "No reason was recorded."
-        yield _says(f"{made} {_ruling(subject, answer)} {reason}", appeal, answer)
-    declared = (step.declaration.event for step in subject.steps if step.declaration)
-    owners = ", ".join(list(dict.fromkeys(each.owner for each in declared if each.owner))[:3])
+    declarations = (step.declaration for step in subject.steps if step.declaration)
+    declared = (record.event.owner for record in declarations if texts.is_from_head(record))
+    owners = ", ".join(list(dict.fromkeys(filter(None, declared)))[:3])
     whom = "whoever gave you this result" + f", or those responsible: {owners}" * bool(owners)
     yield _says(f"If you think that this is wrong, you can appeal. Contact {whom}.")
     yield _says(f"Give the reference “{episode.name}”, and say what you think is wrong.")
     yield _says("Once your appeal is recorded, it shows here as open until a review answers it.")
+
+
+def _reason(answer: Node, texts: CustomerTexts) -> str:
+    if text := texts.text_of(answer, "reason"):
+        return f"The reason given: “{text}”"
+    if answer.record.content is None:
+        return "The reason has been erased."
+    if texts.has_several_subjects:
+        return "Any reason is not shown here, since this work concerned several people."
+    return "No reason was recorded."
 
 
 def _ruling(subject: PacketSubject, answer: Node) -> str:
@@ -215,23 +240,13 @@ def _day(node: Node) -> str:
     return node.record.header.recorded_at[:10]
 
 
-def _goal(episode: EpisodeGraph) -> str:
-    return _words(episode.start.data.get("goal")) if episode.start else ""
-
-
 def _is_guess(node: Node) -> bool:
     return "status" in node.event.inferred
 
 
-def _words(value: Any) -> str:
-    """Text, or a list of texts. Anything else is not plain words, and is left out."""
-    texts = value if isinstance(value, list) else [value]
-    return "; ".join(text for text in texts if isinstance(text, str)).strip()
-
-
-def _more(text: str) -> str:
-    return "…" * (len(text) > _CHARACTERS)
-
-
-def _spoken(name: str) -> str:
-    return name.replace("_", " ")
+def _action_name(call: Node, texts: CustomerTexts) -> str | None:
+    """`issue_refund` and `issueRefund` are both "issue refund"."""
+    name = call.event.name or ""
+    if not (texts.is_from_head(call.record) and _TOOL_NAME.fullmatch(name)):
+        return None
+    return re.sub(r"[_.-]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()

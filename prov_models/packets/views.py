@@ -1,5 +1,6 @@
 """The five views of one packet, as JSON. Each reader gets their part of the same evidence."""
 
+from collections.abc import Collection
 from typing import Any, Literal, cast
 
 from deedlog.answers.gate import CheckResult
@@ -14,18 +15,23 @@ from prov_models.packets.public import public
 from prov_models.parts import pick
 
 View = Literal["user", "developer", "auditor", "regulator", "public"]
-OPEN_VIEWS = ("user", "public")  # these hold no tool input or output, and no memory
+OPEN_VIEWS = ("user", "public")  # these hold only what was meant for their readers
 
 
-def view(subject: PacketSubject, name: View) -> UserView | PublicView | WholeView:
-    """The `auditor` view is these members in a bundle, whose records hold the content."""
+def view(
+    subject: PacketSubject, name: View, reader: Collection[str] = ()
+) -> UserView | PublicView | WholeView:
+    """The `auditor` view is these members in a bundle, whose records hold the content.
+
+    `reader` holds the names of the customer who reads the `user` view, if that is known.
+    """
     gate, recorded = subject.packet.facts["gate"], subject.packet.record is not None
     # Whatever the checks say of an episode so far, only a recorded packet opens the gate.
     passed = gate["passed"] and recorded
     checks = [pick(CheckResult, each) for each in gate["checks"]]
     brief = OpenGate(passed=passed, recorded=recorded, checks=checks)
     if name == "user":
-        return UserView(view=name, packet=plain(subject), gate=brief)
+        return UserView(view=name, packet=plain(subject, reader), gate=brief)
     if name == "public":
         return PublicView(view=name, packet=public(subject.log), gate=brief)
     packet = whole(subject, content=name == "developer")

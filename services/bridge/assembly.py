@@ -9,15 +9,15 @@ from deedlog.answers.episodes import Placed
 from deedlog.format.erasures import Ranges
 from deedlog.format.records import Record
 from deedlog.log import TRACE_PREFIX, Log, Selection, Tag
-from services.bridge.recent import RecentSpans
 from services.bridge.revision import revise
-from services.bridge.runs import Runs, TracedRun
 from services.formats.roster import Roster
 from services.formats.spans import dialects
 from services.formats.spans.relaying import relayed_names
 from services.formats.spans.span import Span
 from services.formats.spans.story import tell
 from services.formats.unread import unread_in
+from services.grouping.recent import RecentSpans
+from services.grouping.runs import Runs, TracedRun
 
 
 def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dict[str, Any]]:

@@ -5,28 +5,17 @@ in `facts.through` how far the log had been read. So a revision that was cut sho
 and is finished.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from deedlog.events import Event
 from deedlog.format.erasures import Ranges
 from deedlog.format.records import Record
 from services.formats.revision import Revision, without
 from services.formats.spans.story import END
+from services.grouping.published import SOURCE, cited, is_bridges
 
 Fields = dict[str, Any]
-SOURCE = "bridge"
 _RANGES_IN_ONE_EVENT = 1000
-
-
-def is_ours(record: Record) -> bool:
-    """Anyone may call itself `bridge`, but only a service's key may cite evidence."""
-    event = record.event
-    return record.header.source == SOURCE and bool(event.evidence or event.quotes or event.facts)
-
-
-def cited(event: Event) -> Iterator[tuple[int, int]]:
-    return (each for each in (*event.evidence, *event.quotes) if isinstance(each, tuple))
 
 
 def revise(
@@ -56,14 +45,14 @@ class _RunRevision(Revision):
     def __init__(
         self, episode: str, records: Sequence[Record], keys: set[str], only_add: bool
     ) -> None:
-        ours = [record for record in records if is_ours(record)]
+        ours = [record for record in records if is_bridges(record)]
         super().__init__(episode, records, ours, keys)
         self._only_add = only_add
         self._cited = Ranges(each for record in ours for each in cited(record.event))
         self._named = {
             self._latest(parent.id)
             for record in records
-            for parent in (() if is_ours(record) else record.event.parents or ())
+            for parent in (() if is_bridges(record) else record.event.parents or ())
         }
         if only_add:
             self._stale = []

@@ -18,12 +18,13 @@ from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
 from prov_models.questions import AboutRereading, AboutTraces
 from services.bridge.assembly import events_for, placement, spans_of, with_neighbours
-from services.bridge.revision import SOURCE, Fields
-from services.bridge.runs import Runs, TracedRun
+from services.bridge.revision import Fields
 from services.bridge.settings import BridgeSettings as Settings
 from services.formats.outcomes import read_outcomes
 from services.formats.roster import Roster, read_roster
 from services.formats.spans.mapping import read_mapping
+from services.grouping.published import SOURCE
+from services.grouping.runs import Runs, TracedRun
 from services.runtime import queries
 from services.runtime.bus import Bus, connect
 from services.runtime.election import Election, wait_for_folder
@@ -33,7 +34,7 @@ from services.runtime.following.tables import is_sound
 from services.runtime.roll import calling_the_roll
 from services.runtime.signer import Signer
 
-_VERSION = "3"
+_VERSION = "4"
 _LOOK_EVERY = 0.25
 _EVENTS_AT_ONCE = 1000
 _TRACES_AT_ONCE, _REREADING_SECONDS = 500, 20

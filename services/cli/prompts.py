@@ -1,6 +1,8 @@
 """What the commands share whose acts take long and cannot be undone."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -11,9 +13,14 @@ from services.runtime.output import warn
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
-def warn_of_leftovers(places: list[str]) -> None:
+@contextmanager
+def failing_for_leftovers(places: list[str]) -> Iterator[None]:
+    """After the block has printed an erasure's result, exit with 1 if content is left anywhere."""
+    with suppress(typer.Exit):  # with --json, printing ends the block
+        yield
     for place in places:
         warn(f"deedlog: the content is erased from the log, but {place}")
+    raise typer.Exit(1 if places else 0)
 
 
 def confirm(question: str, *, yes: bool) -> None:

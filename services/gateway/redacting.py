@@ -1,6 +1,6 @@
 """Keeps the kinds of value that the setting `redact` names off the bus, and finds them again."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from deedlog.errors import InvalidInput
 from deedlog.events import MAX_EVENT_BYTES
@@ -13,28 +13,30 @@ _T = TypeVar("_T")
 
 
 class Redaction:
-    """Without a redactor, all is left as it is."""
-
-    def __init__(self, redactor: Redactor | None) -> None:
+    def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
 
-    def __bool__(self) -> bool:
-        return self._redactor is not None
-
     def event(self, event: dict[str, Any]) -> dict[str, Any]:
-        return self._redactor.event(event) if self._redactor else event
+        return self._redactor.event(event)
 
     def value(self, value: _T) -> _T:
-        return self._redactor.value(value) if self._redactor else value
+        return cast(_T, self._redactor.value(value))
 
     def spellings(self, text: str) -> list[str]:
         """Redacted first. Records from before the setting have the text as it is."""
-        return self._redactor.spellings(text) if self._redactor else [text]
+        return self._redactor.spellings(text)
+
+    def may_change(self, message: str) -> bool:
+        """A quick look at events in JSON. A signed event's content is in base64."""
+        return self._redactor.may_change(message) or (
+            bool(self._redactor) and "statement" in message
+        )
 
     def item(self, item: framing.Item) -> bytes:
         """What goes on the bus for one item of a message, even one that is bound to be refused."""
-        if not (redactor := self._redactor):
+        if not self.may_change(item.text):
             return item.raw
+        redactor = self._redactor
         try:
             if item.error or not isinstance(item.value, dict):
                 is_clean = redactor.value(item.text) == item.text

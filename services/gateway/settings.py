@@ -42,9 +42,9 @@ class GatewaySettings(Settings):
         10, gt=0, description="Seconds between requests to a witness, while the log grows."
     )
     redact: str = Field(
-        "",
-        description="Kinds of value that stand-ins replace, with commas between: "
-        "`email`, `card`, `iban`, `phone`, `secret`.",
+        "secret",
+        description="Kinds of value that stand-ins replace, with commas between: `email`, `card`, "
+        "`iban`, `phone`. `secret` is on beside them, unless this names `none`.",
     )
     redact_patterns: dict[str, str] = Field(
         {}, description="Your own kinds: each one's name and regular expression."
@@ -58,9 +58,7 @@ class GatewaySettings(Settings):
     def _may_be_a_list(cls, kinds: object) -> object:
         return ",".join(map(str, kinds)) if isinstance(kinds, list) else kinds
 
-    def redactor(self) -> Redactor | None:
-        if not (self.redact.strip() or self.redact_patterns):
-            return None
+    def redactor(self) -> Redactor:
         if self.redact_key:
             return Redactor(self.redact, self.redact_patterns, self.redact_key.get_secret_value())
         key = key_in(self.folder.part("keys") / "redaction.secret")

@@ -19,9 +19,7 @@ from deedlog.receipts import Receipt
 from ledger.memory import MemoryStore
 from ledger.writing import admission, genesis
 from ledger.writing.appending import Appender
-from services.bridge import revision
 from services.bridge.assembly import events_for, placement
-from services.bridge.runs import Runs
 from services.explainer.links import LinkIndex
 from services.formats.files.found import EventEntry, Found, SpanEntry, Unreadable
 from services.formats.files.reading import read
@@ -29,6 +27,8 @@ from services.formats.roster import Roster
 from services.formats.spans import otlp
 from services.formats.spans.cutting import fitted
 from services.formats.spans.relaying import ANYONE
+from services.grouping.published import SOURCE
+from services.grouping.runs import Runs
 from services.importer.tally import ImportTally
 
 _ROOM = MAX_EVENT_BYTES - 1024  # for a span, beside its commitment
@@ -75,7 +75,7 @@ class Scratch(Appender):
                     run, size = runs.run_of(trace), self.log.size()
                     done |= run.traces
                     for event in events_for(run, runs, self.log, {}):
-                        self.append(parse_submission(event), revision.SOURCE)
+                        self.append(parse_submission(event), SOURCE)
                     runs.take(self.log.scan(Selection(size)))
             return placement(self.log, {trace: runs.episode_of(trace) for trace in traces})
 

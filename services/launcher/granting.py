@@ -14,10 +14,10 @@ from deedlog.events import check_name
 from deedlog.format import b64, strictjson, times
 from deedlog.format.charter import Charter, ServiceKey
 from deedlog.format.statements import sign_event
+from deedlog.format.subjects import normalise_subject
 from deedlog.io.files import write_atomically
 from deedlog.keys import SigningKey
 from ledger.access.grants import Grants, Role, TokenScope, new_token
-from ledger.erasure.search import spelt
 from ledger.folder import Folder
 from ledger.opening import storage_of
 from ledger.writing.genesis import SERVICE_TYPES
@@ -50,14 +50,23 @@ def expiry(text: str) -> str:
     return stamp
 
 
-def scope_of(role: Role, token: str, episodes: list[str], subject: str | None) -> TokenScope | None:
-    if not episodes and subject is None:
+def scope_of(
+    role: Role, token: str, episodes: list[str], subject: str | None, opens_all: bool = False
+) -> TokenScope | None:
+    """What a new token is limited to. A viewer's is without a limit only if that is asked for."""
+    chosen = bool(episodes) + (subject is not None) + opens_all
+    if role is not Role.VIEWER and chosen:
+        raise Misconfigured("--episode, --subject and --all go only with --role viewer")
+    if role is Role.VIEWER and chosen != 1:
+        raise Misconfigured(
+            "say what a viewer's token opens, with one of --subject (one customer's episodes), "
+            "--episode (those named) and --all (every customer's)"
+        )
+    if opens_all or not chosen:
         return None
-    if role is not Role.VIEWER or (episodes and subject is not None):
-        raise Misconfigured("give either --episode or --subject, and only with --role viewer")
     if subject is None:
         return TokenScope.of("episodes", list(dict.fromkeys(map(_episode, episodes))), token)
-    if not (subject := spelt(subject)):
+    if not (subject := normalise_subject(subject)):
         raise Misconfigured("--subject is empty")
     return TokenScope.of("subject", [subject], token)
 

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deedlog.errors import Misconfigured
+from deedlog.events import parse_event
 from deedlog.redaction.redactor import Redactor
+from tests.support.harness import data_folder
 
 KEY = "0123456789abcdef"
 KINDS = "email,card,iban,phone,phone:DE,secret"
@@ -102,6 +104,82 @@ def test_one_value_has_one_stand_in_under_one_key(spellings):
 def test_a_value_that_was_known_by_its_context_can_be_found_without_it(member):
     [value], [stand_in] = member.values(), ALL.value(member).values()
     assert stand_in != value and stand_in in ALL.spellings(value)
+
+
+DEFAULT = Redactor("secret", {}, KEY)
+RANDOM = "q7Zr2Lx9Vb4Nc8Kd3Mf6Ws1T"
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        *(
+            f"use {prefix}{RANDOM} now"
+            for prefix in ("sk-", "sk-ant-api03-", "ghp_", "hf_", "AIza")
+        ),
+        f"GET /v1/models?key=sk-{RANDOM}",
+        f"İİİ line\nsk-{RANDOM}",
+        f"Authorization: Bearer {RANDOM}",
+        f"export GITHUB_TOKEN={RANDOM}",
+        f"https://x.example/cb?token={RANDOM}&next=1",
+        f"AWS_SECRET_ACCESS_KEY={RANDOM}/x",
+        f"client = Client(api_key='{RANDOM}')",
+        f"-----BEGIN PRIVATE KEY-----\\n{RANDOM}\\n{RANDOM} [cut]",
+        json.dumps({"arguments": json.dumps({"password": RANDOM})}),
+        '{"p\\u0061ssword": "%s"}' % RANDOM,  # noqa: UP031
+        {"http.request.header.x-api-key": [RANDOM]},
+        {"token": RANDOM},
+        {"Cookie": f"theme=dark; sid={RANDOM}"},
+    ],
+)
+def test_a_secret_goes_by_default(holder):
+    event = {"episode": "e", "id": "1", "type": "tool", "data": {"input": holder}}
+    done = DEFAULT.event(event)
+    assert RANDOM not in json.dumps(done) and done["redacted"] == ["secret"]
+    assert DEFAULT.may_change(json.dumps(event)) and DEFAULT.event(done) is done
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "Forgot password: click here. The secret: butter. Your password is required.",
+        "client = Client(api_key=api_key, password=read_password(), secret=self.secret)",
+        "connect(password=pw) with api_key=OPENAI_API_KEY or api_key='<your key>'",
+        "docker run -u 1000:1000 x; date -u +%H:%M:%S; postgres://user:${PASSWORD}@db",
+        "https://example.org:8080?to=ada@example.org sk-SK-ViktoriaNeural hf_hub_download_all",
+        "Basic Economy2024 fare; Bearer 2024-bond-series; prior authorization: PA-2024-11873",
+        'if line == "-----BEGIN RSA PRIVATE KEY-----": return "a private key"',
+        {"token": "ETH", "pwd": "/home/ada/project1234567890", "authorization": "A1B2C3"},
+        {"boarding_pass": "BP-1187", "cookie": "chocolate", "secret": "a surprise party"},
+        {"next_page_token": RANDOM, "reset_password": "sent", "password": "********"},
+        {"password": "must have eight characters", "api_key": {"type": "string"}},
+        {"token": "0xdAC17F958D2ee523a2206206994597C13D831ec7"},
+    ],
+)
+def test_what_is_not_surely_a_secret_is_kept(kept):
+    assert DEFAULT.value(kept) == kept
+
+
+def test_secrets_go_beside_other_kinds_and_stay_only_with_none():
+    text = f"ada@example.org sk-{RANDOM}"
+    assert RANDOM not in Redactor("email", {}, KEY).value(text)
+    assert Redactor("none", {}, KEY).value(text) == text
+    assert Redactor("none,email", {}, KEY).value(text).endswith(f"] sk-{RANDOM}")
+
+
+def test_a_name_still_fits_with_its_stand_in():
+    event = {"episode": "e", "id": "1", "type": "tool", "agent": "a"}
+    name = parse_event(DEFAULT.event(event | {"name": "x" * 240 + " password=abcd"}))[0].name
+    assert "abcd" not in name
+
+
+def test_real_runs_come_out_unchanged():
+    folders = ("tau-bench", "who-and-when", "otlp", "frameworks", "silent", "incident", "private")
+    files = [file for name in folders for file in sorted(data_folder(name).rglob("*.json"))]
+    assert len(files) > 100
+    for file in files:
+        held = json.loads(file.read_bytes())
+        assert DEFAULT.value(held) == held, file
 
 
 def test_json_within_text_stays_json():

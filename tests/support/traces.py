@@ -13,8 +13,8 @@ from deedlog.format.statements import parse_submission
 from deedlog.log import Selection
 from prov_models.episodes.assembly import Episodes
 from services.bridge.assembly import events_for, with_neighbours
-from services.bridge.runs import Runs
 from services.formats.spans import otlp
+from services.grouping.runs import Runs
 from services.importer.memory import Scratch
 
 NOON = 1_780_000_000 * 10**9

@@ -97,10 +97,15 @@ class Agent(Named, Block):
         *,
         confidence: float | None = None,
         rejected: object = None,
+        for_customer: str | None = None,
         **fields: Unpack[Fields],
     ) -> Step:
-        """What the agent chose, and in `rejected` what it did not."""
-        return self.event("decision", text=text, confidence=confidence, rejected=rejected, **fields)
+        """What the agent chose, and in `rejected` what it did not.
+
+        The customer reads only `for_customer`, exactly as it is written.
+        """
+        texts = {"text": text, "rejected": rejected, "for_customer": for_customer}
+        return self.event("decision", confidence=confidence, **texts, **fields)
 
     def message(self, to: object, text: object, **fields: Unpack[Fields]) -> Step:
         """A message to one agent or several."""

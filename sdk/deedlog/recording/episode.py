@@ -87,11 +87,12 @@ class Episode(Named, Block):
         *,
         output: object = None,
         score: float | None = None,
+        for_customer: str | None = None,
         **fields: Any,
     ) -> Step:
         """Record the end. Without a `status`, the outcome is unknown until a review gives one."""
         self._ended_by = None
-        given = {"status": status, "output": output, "score": score}
+        given = {"status": status, "output": output, "score": score, "for_customer": for_customer}
         return self._record("episode.ended", {}, given | fields)
 
     def baggage(self, parent: Step | None = None) -> str:

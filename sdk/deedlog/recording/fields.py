@@ -139,7 +139,7 @@ def _time(value: object) -> Any:
 
 _CONTENT = frozenset(
     {"goal", "context", "cohort", "subjects", "input", "output", "error", "value", "text"}
-    | {"rationale", "rejected", "reason", "card"}
+    | {"rationale", "rejected", "reason", "card", "for_customer"}
 )
 _ENVELOPE: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("agent", "role", "team", "on_behalf_of", "name", "error_type"), as_name),

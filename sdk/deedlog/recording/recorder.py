@@ -57,7 +57,8 @@ class Recorder:
     ) -> None:
         """`key` signs every event, or maps agents to their keys. `log_key` pins the ledger's.
 
-        `redact` names the kinds of value that stand-ins replace, before the outbox.
+        `redact` names the kinds of value that stand-ins replace before the outbox. Secrets are
+        always among them, unless it is "none".
         """
         self.source = check_token(source or _env("SOURCE") or "sdk", "a source's name")
         if min(outbox_bytes, event_bytes) < _SMALLEST_LIMIT:
@@ -88,11 +89,16 @@ class Recorder:
         parent_episode: object = None,
         cohort: object = None,
         subjects: Iterable[object] | None = None,
+        for_customer: str | None = None,
         **fields: Unpack[Fields],
     ) -> Episode:
-        """Start an episode, by default with a random name. Its `with` block ends it."""
+        """Start an episode, by default with a random name. Its `with` block ends it.
+
+        The customer can read `goal` and `for_customer`, so put a prompt in `context`.
+        """
         episode = Episode(self, as_id(uuid.uuid4() if name is None else name), [])
         content = {"goal": goal, "context": context, "cohort": cohort, "subjects": subjects}
+        content["for_customer"] = for_customer
         envelope = {"task": task, "optimal_steps": optimal_steps, "steps": steps}
         episode._start({**content, **envelope, "parent_episode": parent_episode, **fields})
         return episode
@@ -156,12 +162,10 @@ class Recorder:
         await asyncio.to_thread(self.__exit__, kind, error, None)
 
     def _encode(self, event: dict[str, Any]) -> bytes:
-        if self._redactor:
-            event = self._redactor.event(event, self._route.trust.signers)
-        return encode(event, self.event_bytes)
+        return encode(self._redactor.event(event, self._route.trust.signers), self.event_bytes)
 
     def _redacted(self, value: Any) -> Any:
-        return self._redactor.value(value) if self._redactor else value
+        return self._redactor.value(value)
 
     def _channel(self) -> Channel:
         """This process's channel. The child of a fork gets one of its own."""
@@ -185,7 +189,7 @@ def _env(name: str) -> str | None:
 
 def _redactor(
     kinds: str | Iterable[str] | None, patterns: Any, key: str | None, outboxes: Path
-) -> Redactor | None:
+) -> Redactor:
     kinds = _env("REDACT") if kinds is None else kinds
     try:
         patterns = (
@@ -197,17 +201,17 @@ def _redactor(
         raise Misconfigured(
             'redact_patterns maps names to patterns, as {"case": "CASE-[0-9]+"} does'
         )
-    if not (kinds or patterns):
-        return None
-    if not (key := key or _env("REDACT_KEY")):
-        outboxes.mkdir(mode=0o700, parents=True, exist_ok=True)
-        key = key_in(file := outboxes / "redaction.secret")
+
+    def own_key() -> str:
+        file = outboxes / "redaction.secret"
         logger.warning(
-            "stand-ins are made with the key in %s, so `deedlog find` and `erase` will not know "
-            "them; give redact_key or DEEDLOG_REDACT_KEY the gateway's key",
+            "a value was redacted with the key in %s, so `deedlog find` and `erase` will not know "
+            "its stand-in; give redact_key or DEEDLOG_REDACT_KEY the gateway's key",
             file,
         )
-    return Redactor(kinds or "", patterns, key)
+        return key_in(file)
+
+    return Redactor(kinds or "", patterns, key or _env("REDACT_KEY") or own_key)
 
 
 def _check_access(access: NatsAccess, source: str) -> None:

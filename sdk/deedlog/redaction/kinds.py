@@ -8,10 +8,12 @@ from string import ascii_uppercase
 from unicodedata import normalize
 
 from deedlog.errors import Misconfigured
+from deedlog.redaction.credentials import find_secrets
 
 # Where each value starts and ends, and its one spelling.
 Finder = Callable[[str], Iterator[tuple[int, int, str]]]
 
+NONE = "none"
 _ESCAPED = r"(?<=\\[nrt])"  # in JSON or a repr that is cut off, a new line ends in a letter
 _START = rf"(?:{_ESCAPED}|(?<![0-9A-Za-z]))"
 _END = r"(?![0-9A-Za-z])"
@@ -38,32 +40,8 @@ _PHONE = re.compile(
 )
 _AMERICAN = re.compile(rf"(?:1{_GAP})?(?:\([0-9]{{3}}\) ?|[0-9]{{3}}[ .-])[0-9]{{3}}[.-][0-9]{{4}}")
 _NO_PHONE = re.compile(r"\+\d{1,3}\.\d{1,8}(?: |\Z)|\d\d?([./-])\d\d?\1(?:19|20)?\d\d(?: |\Z)")
-_NAMES = (
-    r"pass(?:word|wd|phrase)|pwd|_pass|secret|authorization|cookie"
-    r"|(?:api|access|private|secret)[_ -]?keys?"
-    r"|(?:access|api|auth|bearer|refresh|session)[_ -]?token"
-)
-# The names of members that hold a value of a kind, whatever it looks like.
-MEMBERS = {
-    "secret": re.compile(rf"(?i)^(?!has_|is_).*(?:{_NAMES}|^token)\Z"),
-    "phone": re.compile(r"(?i)(?:phone|mobile|\btel|\bfax|msisdn|wa_id)(?:[_ ]?(?:number|no))?\Z"),
-}
-_NO_SECRET = r"(?!Bearer |Basic |\$|os\.|(?i:required|missing|invalid|expired|none|null|str)\b)"
-_SECRETS = [
-    re.compile(each)
-    for each in (
-        r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,50}-----|\Z)",
-        rf"{_START}(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_"
-        r"|whsec_|AIza|deedlog_)(?=[\w-]{0,60}[0-9A-Z])[\w-]{16,}+",
-        rf"{_START}(?:A[KS]IA[0-9A-Z]{{16}}|SU[A-Z2-7]{{56}}){_END}",
-        r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
-        r"(?:Bearer|Basic) (?P<value>(?=[\w.~+/-]{0,60}[0-9=])[\w.~+/=-]{12,}+)",
-        r"://[^\s:/@]{0,200}+:(?P<value>[^\s/\"',]{1,200})@",
-        r" (?:-u|--user) [\"']?[^\s:]{1,200}+:(?P<value>[^\s\"']{4,}+)",
-        rf"(?i:{_NAMES})(?:\\?[\"']? ?[=:] ?\\?[\"']?|>|(?: is)? (?=\S{{0,60}}\d))"
-        rf"{_NO_SECRET}(?P<value>[^\s\"'\\,;&<]{{4,}}+)",
-    )
-]
+# The names of members that hold a phone's number, whatever it looks like.
+PHONE_MEMBER = re.compile(r"(?i)(?:phone|mobile|\btel|\bfax|msisdn|wa_id)(?:[_ ]?(?:number|no))?\Z")
 
 
 def matching(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int, str]]:
@@ -167,10 +145,17 @@ def phone_in_member(value: str) -> str | None:
 
 
 def finders(names: list[str], patterns: dict[str, str]) -> list[tuple[str, Finder]]:
-    """Each kind with a way to find it, in the order in which they are tried."""
+    """Each kind with a way to find it, in the order in which they are tried.
+
+    `secret` is among them unless `none` is named, so choosing another kind does not turn it off.
+    """
     chosen = [name.strip().lower().partition(":")[::2] for name in names if name.strip()]
+    if (NONE, "") in chosen:
+        chosen = [choice for choice in chosen if choice != (NONE, "")]
+    else:
+        chosen.append(("secret", ""))
     known: dict[str, list[Finder]] = {
-        "secret": [partial(matching, each) for each in _SECRETS],
+        "secret": [find_secrets],
         "email": [_emails],
         "iban": [_ibans],
         "card": [_cards],
@@ -184,7 +169,8 @@ def finders(names: list[str], patterns: dict[str, str]) -> list[tuple[str, Finde
 
 def _check(kind: str, region: str, known: list[str], patterns: dict[str, str]) -> None:
     if kind not in (*known, *patterns) or (region and kind != "phone"):
-        raise Misconfigured(f"redact has no kind {kind!r}; there are {', '.join(sorted(known))}")
+        there = ", ".join(sorted(known))
+        raise Misconfigured(f"redact has no kind {kind!r}; there are {there}, and {NONE}")
     library = {"iban": "stdnum", "phone": "phonenumbers"}.get(kind)
     if library and not find_spec(library):
         raise Misconfigured(f"redacting {kind!r} needs `pip install 'deedlog-sdk[redact]'`")

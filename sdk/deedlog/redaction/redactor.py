@@ -3,17 +3,20 @@
 import hmac
 import re
 import secrets
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from deedlog.connection import read_secret
 from deedlog.errors import InvalidInput, Misconfigured
+from deedlog.events import FIELDS, Name
 from deedlog.format import strictjson
+from deedlog.format.names import mend
 from deedlog.io.files import write_once
-from deedlog.redaction.kinds import MEMBERS, Finder, finders, phone_in_member
+from deedlog.redaction.credentials import may_hold_secret, may_name_secret, secret_in_member
+from deedlog.redaction.kinds import PHONE_MEMBER, Finder, finders, phone_in_member
 
 _STAND_IN = re.compile(r"(\[redacted-[a-z0-9_]{1,32}-[0-9a-f]{16}\])")
 _CONTEXT = b"deedlog/redaction/v1\n"
@@ -21,6 +24,7 @@ _MIN_KEY_BYTES = 16
 _DATUM = 200  # characters; a longer member is a text
 # Digits here only look like a card's or a phone's by chance, and readers depend on them.
 _FIGURES = ("time", "started", "usage")
+_NAMES = frozenset(name for name, field in FIELDS.items() if field.type in (Name, Name | None))
 _NO_WORDS = re.compile(r"(?:[0-9TZe:.,+ {}-]|None|'[a-z_]+':)*+")
 _OF_A_SPAN = frozenset(
     {"parent", "start", "end", "time", "trace", "span", "flags", "kind", "status"}
@@ -34,21 +38,40 @@ def key_in(path: Path) -> str:
 
 
 class Redactor:
-    def __init__(self, kinds: str | Iterable[str], patterns: Mapping[str, str], key: str) -> None:
+    """It is false if it has nothing to look for, and then leaves everything as it is."""
+
+    def __init__(
+        self,
+        kinds: str | Iterable[str],
+        patterns: Mapping[str, str],
+        key: str | Callable[[], str],
+    ) -> None:
+        """A `key` that is a function is called when the first stand-in is made."""
         names = kinds.split(",") if isinstance(kinds, str) else list(kinds)
         self._finders = finders(names, dict(patterns))
+        self._kinds = {kind for kind, _ in self._finders}
+        self._is_for_secrets_alone = (
+            len(self._finders) == 1 and not patterns and "secret" in self._kinds
+        )
         self._shortest = 1 if patterns else len("a@b.cd")
         self._own = len(patterns)  # they come first among the finders
-        named = [(kind, it) for kind, it in MEMBERS.items() if kind in dict(self._finders)]
-        self._kind_of = lru_cache(4096)(
-            lambda name: next((kind for kind, it in named if it.search(name)), None)
-        )
-        self._key = key.strip().encode()
-        if len(self._key) < _MIN_KEY_BYTES:
+        self._kind_of = lru_cache(4096)(self._kind_of_member)
+        if isinstance(key, str) and len(key.strip().encode()) < _MIN_KEY_BYTES:
             raise Misconfigured(f"redact_key needs at least {_MIN_KEY_BYTES} characters")
+        self._key = cache(lambda: (key if isinstance(key, str) else key()).strip().encode())
+
+    def __bool__(self) -> bool:
+        return bool(self._finders)
+
+    def may_change(self, text: str) -> bool:
+        """A quick look at a text, or at the JSON of a value. If it is false, nothing is to go."""
+        return may_hold_secret(text) if self._is_for_secrets_alone else bool(self)
 
     def event(self, event: dict[str, Any], agents: Collection[str] = ()) -> dict[str, Any]:
         """The event with stand-ins, and their kinds in `redacted`. `agents` keep their names."""
+        with suppress(RecursionError, ValueError):  # the walk below names what is wrong with it
+            if not self or (self._is_for_secrets_alone and not may_hold_secret(repr(event))):
+                return event
         found: set[str] = set()
         done, is_span = {}, event.get("type") == "span"
         for name, value in event.items():
@@ -61,13 +84,16 @@ class Redactor:
                 done[self._text(name, found)] = self._value(value, found)
         if not found:
             return event
+        for name in _NAMES.intersection(done):  # a stand-in may be longer than what it replaces
+            if done[name] != event[name] and isinstance(done[name], str):
+                done[name] = mend(done[name])
         before = event.get("redacted")
         return done | {
             "redacted": sorted(found.union(map(str, before if type(before) is list else ())))
         }
 
     def value(self, value: Any) -> Any:
-        return self._value(value, set())
+        return self._value(value, set()) if self else value
 
     def spellings(self, text: str) -> list[str]:
         """How a known text may stand in the log: redacted, as it is, or as found by its context."""
@@ -104,7 +130,7 @@ class Redactor:
                 label = value.get("name", value.get("key")) if key == "value" else None
                 members[name] = self._member(str(label or key), each, found, depth + 1)
             return members
-        if type(value) is int and abs(value) > 999:
+        if type(value) is int and abs(value) > 999 and not self._is_for_secrets_alone:
             return value if (text := self._text(str(value), found)) == str(value) else text
         return value
 
@@ -115,16 +141,15 @@ class Redactor:
         if type(value) not in (str, int) or not value or _STAND_IN.fullmatch(text := str(value)):
             return self._value(value, found, depth)
         kind = self._kind_of(name[-40:])
-        if kind == "secret":
-            found.add(kind)
-            scheme = next((each for each in ("Bearer ", "Basic ") if text.startswith(each)), "")
-            token = text.removeprefix(scheme)
-            return scheme + (token if _STAND_IN.fullmatch(token) else self._stand_in(kind, token))
+        is_new_secret = kind == "secret" and not _STAND_IN.search(text)
+        if is_new_secret and (secret := secret_in_member(name[-40:], text)):
+            found.add("secret")
+            return text.removesuffix(secret) + self._stand_in("secret", secret)
         if (done := self._value(value, found, depth)) != value or len(text) > _DATUM:
             return done
-        if kind and (number := phone_in_member(text)):
-            found.add(kind)
-            return self._stand_in(kind, number)
+        if kind == "phone" and (number := phone_in_member(text)):
+            found.add("phone")
+            return self._stand_in("phone", number)
         for own, find in self._finders[: self._own]:
             for start, end, spelling in find(named := f"{name[-40:]}: {text}"):
                 if named[start:end] == text and end == len(named):
@@ -132,8 +157,15 @@ class Redactor:
                     return self._stand_in(own, spelling)
         return done
 
+    def _kind_of_member(self, name: str) -> str | None:
+        if "secret" in self._kinds and may_name_secret(name):
+            return "secret"
+        return "phone" if "phone" in self._kinds and PHONE_MEMBER.search(name) else None
+
     def _string(self, text: str, found: set[str], depth: int) -> str:
         """JSON within a string stays JSON, and its escapes hide nothing."""
+        if len(text) < self._shortest or not self.may_change(text):
+            return text
         if text.lstrip()[:1] in ("{", "[", '"'):
             with suppress(InvalidInput):
                 inner: set[str] = set()
@@ -143,7 +175,7 @@ class Redactor:
         return self._text(text, found)
 
     def _text(self, text: str, found: set[str]) -> str:
-        if len(text) < self._shortest:
+        if len(text) < self._shortest or not self.may_change(text):
             return text
         # At the even places is what has not been replaced.
         parts = _STAND_IN.split(text)
@@ -164,4 +196,4 @@ class Redactor:
 
     def _stand_in(self, kind: str, spelling: str) -> str:
         message = _CONTEXT + f"{kind}\n{spelling}".encode(errors="backslashreplace")
-        return f"[redacted-{kind}-{hmac.digest(self._key, message, 'sha256')[:8].hex()}]"
+        return f"[redacted-{kind}-{hmac.digest(self._key(), message, 'sha256')[:8].hex()}]"

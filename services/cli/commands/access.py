@@ -40,6 +40,9 @@ def create_token(
         str | None,
         typer.Option(help="For a viewer: open only episodes that start with this subject."),
     ] = None,
+    opens_all: Annotated[
+        bool, typer.Option("--all", help="For a viewer: open every episode, whoever it is about.")
+    ] = False,
     dir: Dir = None,
     as_json: AsJson = False,
 ) -> None:
@@ -50,7 +53,7 @@ def create_token(
 
     settings, token = GatewaySettings.load(dir=dir), new_token()
     until = granting.expiry(expires) if expires else None
-    scope = granting.scope_of(Role(role), token, episode or [], subject)
+    scope = granting.scope_of(Role(role), token, episode or [], subject, opens_all)
     with granting.changing(settings) as grants:
         by = granting.operator()
         grant = grants.add(Role(role), name, by, token=token, expires=until, scope=scope)
@@ -63,11 +66,8 @@ def create_token(
         warn(f"It opens only {_opens(grant)}, as does this link, with no login:\n{link}")
         if not settings.public_url:
             warn("If customers reach the gateway at another address, set DEEDLOG_PUBLIC_URL.")
-    elif role == "viewer":
-        warn(
-            "This token opens the user view of every episode, whoever it is about. "
-            "For one customer, give --episode or --subject."
-        )
+    elif opens_all:
+        warn("This token opens the user view of every episode, whoever it is about.")
 
 
 @credentials.command("create")
@@ -151,6 +151,7 @@ def init(
     """Make a locked ledger and its NATS accounts, without starting it. Safe to run again."""
     from ledger.opening import storage_of
     from ledger.writing.writer import Writer
+    from services.gateway.settings import GatewaySettings
     from services.launcher import accounts, granting
     from services.ledger.settings import LedgerSettings
 
@@ -160,6 +161,7 @@ def init(
     settings = LedgerSettings.load(dir=dir, ledger=ledger, store=store)
     if not storage_of(settings.folder).exists():
         Writer(settings.folder, settings.ledger, settings.thresholds).close()
+    GatewaySettings.load(dir=dir).redactor()  # makes its key, before `keys` is copied to a standby
     with granting.changing(settings) as grants:
         enrolled = [
             {"follower": service, "dir": into}

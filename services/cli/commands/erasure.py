@@ -11,7 +11,7 @@ from deedlog.format.strictjson import given
 from deedlog.io.text import counted
 from services.cli.asking import Asking, asking
 from services.cli.options import ASK, OPERATE, Clock, Since, Until
-from services.cli.prompts import Yes, confirm, warn_of_leftovers
+from services.cli.prompts import Yes, confirm, failing_for_leftovers
 from services.runtime.output import cell, print_table, say, warn
 
 app = typer.Typer()
@@ -29,7 +29,7 @@ def find(
     clock: Clock = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many.")] = None,
 ) -> None:
-    """List the episodes whose ids or content hold a text."""
+    """List the episodes whose content or envelopes hold a text."""
     found = list(cli.patient.find(text, since=since, until=until, clock=clock, limit=limit))
     cli.answer({"episodes": found, "next": None})
     if not found:
@@ -45,7 +45,10 @@ def erase(
     episode: Annotated[str | None, typer.Option(help="All of this episode's content.")] = None,
     record: Annotated[int | None, typer.Option(min=0, help="The record at this index.")] = None,
     subject: Annotated[
-        str | None, typer.Option(help="All that names this person in data.subjects.")
+        str | None,
+        typer.Option(
+            help="All about this person: a subject, or the user id or e-mail address in traces."
+        ),
     ] = None,
     matching: Annotated[
         str | None, typer.Option(help="All content that holds this text, in any case.")
@@ -62,7 +65,10 @@ def erase(
     ] = 60,
     yes: Yes = False,
 ) -> None:
-    """Erase content for good. Envelopes stay, and so does every proof."""
+    """Erase content for good. Envelopes stay, and so does every proof.
+
+    The exit status is 1 while any of it is left in a file, such as a stopped follower's.
+    """
     asked = given(episode=episode, record=record, subject=subject, matching=matching)
     if len(asked) != 1:
         raise Misconfigured("give exactly one of --episode, --record, --subject and --matching")
@@ -83,11 +89,11 @@ def erase(
         confirm("Erase it? This cannot be undone.", yes=False)
         asked["size"] = plan["size"]
     done = ledger.erase(**asked, reason=reason, skip_held=skip_held)
-    warn_of_leftovers(done["pending"])
-    cli.answer(done)
-    if yes:
-        _show(done, say, "Erased")
-    say(f"The erasure is record {cell(done['erasures'])}.")
+    with failing_for_leftovers(done["pending"]):
+        cli.answer(done)
+        if yes:
+            _show(done, say, "Erased")
+        say(f"The erasure is record {cell(done['erasures'])}.")
 
 
 def _show(plan: Erased, tell: Callable[[str], None], verb: str) -> None:

@@ -10,7 +10,7 @@ from deedlog.answers.administration import LegalHold
 from deedlog.errors import Misconfigured
 from services.cli.asking import Asking, asking
 from services.cli.options import OPERATE, Dir, Since, Until
-from services.cli.prompts import Yes, confirm, warn_of_leftovers
+from services.cli.prompts import Yes, confirm, failing_for_leftovers
 from services.runtime import periods
 from services.runtime.output import print_rows, say, warn
 
@@ -135,14 +135,14 @@ def retire(
     done = ledger.retire(reason=reason, successor=successor, data=data)
     copy_ledger(folder, archive, secrets=False)
     size = audit_folder(Folder(archive), key).size
-    warn_of_leftovers(done["pending"])
-    cli.answer(done | {"archive": str(archive), "size": size, "key": key})
-    totals = (f"{name} {done['totals'][name]:,}" for name in ("episodes", "steps", "agents"))
-    say(f"Record {done['index']} retires the ledger. Lifetime totals: {', '.join(totals)}.")
-    if data == "erase":
-        say(f"Erased the content of {done['erased']:,} records; holds keep {done['held']:,}.")
-    say(f"The archive holds {size:,} records, and passes its audit. Anyone can repeat that:")
-    say(f"  {shlex.join(['deedlog', 'audit', '--dir', str(archive), '--key', key])}")
+    with failing_for_leftovers(done["pending"]):
+        cli.answer(done | {"archive": str(archive), "size": size, "key": key})
+        totals = (f"{name} {done['totals'][name]:,}" for name in ("episodes", "steps", "agents"))
+        say(f"Record {done['index']} retires the ledger. Lifetime totals: {', '.join(totals)}.")
+        if data == "erase":
+            say(f"Erased the content of {done['erased']:,} records; holds keep {done['held']:,}.")
+        say(f"The archive holds {size:,} records, and passes its audit. Anyone can repeat that:")
+        say(f"  {shlex.join(['deedlog', 'audit', '--dir', str(archive), '--key', key])}")
 
 
 def _covered(hold: LegalHold) -> str:

@@ -9,6 +9,7 @@ import re
 from dataclasses import replace
 
 from deedlog.answers.episodes import Unread
+from prov_models.packets.customer import GOAL_IS_STATED
 from services.formats.messages.message import (
     PEOPLE,
     Fields,
@@ -204,7 +205,9 @@ def _start(transcript: Transcript) -> Fields:
     start: Fields = {"id": "start", "type": "episode.started", "task": transcript.task}
     if (reference := transcript.reference) is not None:
         start |= {"optimal_steps": len(reference), "steps": reference if all(reference) else None}
-    data = _present({"goal": goal, "instructions": transcript.instructions})
+    is_stated = bool(goal) and goal == member(transcript.source).get("goal")
+    data = {"goal": goal, GOAL_IS_STATED: is_stated or None}
+    data = _present(data | {"instructions": transcript.instructions})
     return start | {"dropped": len(transcript.unreadable) or None, "data": data}
 
 

@@ -15,7 +15,6 @@ from services.formats.roster import Post
 
 Hints = dict[str, Any]
 _PREFIX = "deedlog."
-_USERS = ("user.id", "enduser.id", "langfuse.user.id", "traceloop.association.properties.user_id")
 _LABELS = {
     "version": (
         "deedlog.version",
@@ -74,11 +73,6 @@ def outcome(value: Any) -> str | None:
 def subjects(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> list[str]:
     given = (hints_in(each).get("subjects") for each in (attributes, resource))
     return sorted({subject for each in given for subject in members(each)})
-
-
-def users(attributes: Mapping[str, Any]) -> list[str]:
-    given = map(attributes.get, _USERS)
-    return [text for each in given if type(each) in (str, int) and (text := str(each).strip())]
 
 
 def labels(spans: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, str]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 from deedlog.errors import InvalidInput, TooLarge
 from deedlog.format import strictjson
+from deedlog.format.subjects import attributes_of
 from deedlog.io.text import decode_text
 from deedlog.log import TRACE_PREFIX
 from services.formats.spans import hints
@@ -134,12 +135,6 @@ def span_event(entry: Fields) -> Fields:
     data |= _present(subjects=hints.subjects(own, shared))
     event = {"episode": TRACE_PREFIX + trace, "id": id, "type": "span", "data": data}
     return event | _present(parent_episode=hints.other_episode(named))
-
-
-def attributes_of(owner: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Those of a recorded span, event or resource. Of a repeated key, the last value holds."""
-    attributes: Mapping[str, Any] = owner.get("attributes", {})
-    return dict(attributes["kvlistValue"]) if list(attributes) == ["kvlistValue"] else attributes
 
 
 def attributes_in(fields: Fields) -> Mapping[str, Any]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from deedlog.format.records import Record
+from deedlog.format.subjects import attributes_of
 from deedlog.log import TRACE_PREFIX
 from prov_models.episodes.model import HIDDEN
 from services.formats.names import as_name
-from services.formats.spans.otlp import attributes_of
 
 LOGGED = "deedlog.log"  # marks a span that stands for a log record
 _REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, and it is

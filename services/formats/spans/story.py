@@ -15,6 +15,8 @@ from typing import Any
 
 from deedlog.format import strictjson, times
 from deedlog.format.erasures import Ranges
+from deedlog.format.subjects import USER_ALIASES, USER_IDS
+from prov_models.packets.customer import FOR_CUSTOMER, GOAL_IS_STATED
 from services.formats import outcomes
 from services.formats.names import as_name
 from services.formats.roster import Post, Roster
@@ -129,14 +131,15 @@ class _Teller:
 
     def start(self) -> Fields:
         goal, source = self._hint("goal")
-        if not isinstance(goal, str):
+        is_stated = isinstance(goal, str)
+        if not is_stated:
             asking = (
                 n for n in self._leading if n.kind in (*FRAME_KINDS, Kind.MODEL) or n.said.goal
             )
             questions = ((n.said.goal or n.said.of_input(chat.question), n) for n in asking)
             goal, source = next((each for each in questions if each[0]), (None, None))
-        naming = {s: node for node in reversed(self._forest) for s in _subjects(node)}
-        quoted = [*filter(None, [source]), *dict.fromkeys(naming.values())]
+        people, naming = _people(self._leading)
+        quoted = [*filter(None, [source]), *naming]
         began = (node.span.start for node in self._leading if node.span.start)
         return {
             "id": START,
@@ -147,7 +150,7 @@ class _Teller:
             "task": as_name(self._hint("task")[0]),
             "optimal_steps": count(self._hint("optimal_steps")[0]),
             "parent_episode": hints.other_episode(self._hint("episode")[0]),
-            "data": {"goal": goal, "subjects": sorted(naming) or None},
+            "data": {"goal": goal, GOAL_IS_STATED: is_stated or None, **people},
             "quotes": _ranges(quoted),
             "evidence": [] if quoted else _ranges([self._steps[0].node]),
         }
@@ -215,6 +218,7 @@ class _Teller:
         # The span around the last step comes when that ends, so the run may still be going.
         guessed["type"] = last.is_orphan and last.kind not in FRAME_KINDS and not stated
         unread = strays.unread_spans(self._forest)
+        notice, writer = self._for_customer(last)
         dropped = sum(node.span.dropped for node in self._forest if node not in in_steps)
         return {
             "id": END,
@@ -225,9 +229,20 @@ class _Teller:
             "error_type": failures.error_type(last) if raised and status == "error" else None,
             "inferred": [field for field, is_guess in guessed.items() if is_guess],
             "dropped": len(lost) + len(unread) + dropped,
-            "data": {"output": answer, "unread": listed([each for _, each in unread]) or None},
-            "quotes": _ranges([*filter(None, [source]), *(node for node, _ in unread)]),
+            "data": {
+                "output": answer,
+                FOR_CUSTOMER: notice,
+                "unread": listed([each for _, each in unread]) or None,
+            },
+            "quotes": _ranges([*filter(None, [source, writer]), *(node for node, _ in unread)]),
         }
+
+    def _for_customer(self, last: SpanNode) -> tuple[str | None, SpanNode | None]:
+        """What a head wrote for the customer in the last turn, and the span that has it."""
+        text, writer = self._hint(FOR_CUSTOMER, latest=True)
+        if isinstance(text, str) and writer and writer.span.end >= last.span.start:
+            return text, writer
+        return None, None
 
     def _hint(self, name: str, latest: bool = False) -> tuple[Any, SpanNode | None]:
         """A fact about the whole run, from any span of its heads or else from their resources."""
@@ -307,11 +322,25 @@ def _artifacts(forest: list[SpanNode], steps: list[SpanStep]) -> dict[SpanStep, 
     return found
 
 
-def _subjects(node: SpanNode) -> list[str]:
-    return [
-        *hints.subjects(node.span.attributes, node.span.resource),
-        *hints.users(node.span.attributes),
-    ]
+def _people(nodes: Sequence[SpanNode]) -> tuple[Fields, list[SpanNode]]:
+    """A start's `subjects` and `aliases`, and the first span that gives each of those names."""
+    ids: dict[str, SpanNode] = {}
+    aliases: dict[str, SpanNode] = {}
+    for node in reversed(nodes):
+        stated = hints.subjects(node.span.attributes, node.span.resource)
+        ids |= dict.fromkeys([*stated, *_users(node.span, USER_IDS)], node)
+        aliases |= dict.fromkeys(_users(node.span, USER_ALIASES), node)
+    if not ids:  # then the address stands for the person
+        ids = {name: aliases.pop(name) for name in list(aliases) if "@" in name}
+    if not ids:
+        ids, aliases = aliases, {}
+    people = {"subjects": sorted(ids) or None, "aliases": sorted(aliases.keys() - ids) or None}
+    return people, list(dict.fromkeys([*ids.values(), *aliases.values()]))
+
+
+def _users(span: Span, keys: Iterable[str]) -> list[str]:
+    given = (place.get(key) for key in keys for place in (span.attributes, span.resource))
+    return [text for name in given if type(name) in (str, int) and (text := str(name).strip())]
 
 
 def _ranges(nodes: Iterable[SpanNode]) -> list[list[int]]:

@@ -27,6 +27,5 @@ async def _consult(gateway: Context, subject: str, body: bytes) -> Any:
         gateway.authenticator.spend(f"bus {source}")
     except HTTPException as error:
         raise Unavailable(error.detail) from None
-    if gateway.redaction:
-        body = strictjson.dumps(await asyncio.to_thread(gateway.redaction.value, question))
+    body = strictjson.dumps(await asyncio.to_thread(gateway.redaction.value, question))
     return await gateway.bus.pass_on(name, body)

@@ -10,9 +10,8 @@ from fastapi import Depends, HTTPException, Request
 
 from deedlog.errors import Refused
 from deedlog.events import UNPRINTABLE
-from deedlog.log import Selection
+from deedlog.format.ownership import head_of
 from ledger.access.grants import Grant, Role
-from ledger.access.permissions import starter
 from services.gateway.access import access_log
 from services.gateway.access.authentication import COOKIE, bearer, check_host, check_site
 from services.gateway.context import Context
@@ -136,22 +135,12 @@ def check_starter(gateway: Context, source: str, episode: object) -> None:
     if (
         not isinstance(episode, str)
         or UNPRINTABLE.search(episode)
-        or _started_by(gateway, episode) != source
+        or head_of(gateway.log, episode) != source
     ):
         raise Refused(
             f"a publisher may ask only about its own episodes, and {source!r} has started none of "
             "that name; wait for the receipt of its first event"
         )
-
-
-def _started_by(gateway: Context, episode: str) -> str | None:
-    """For an episode made from traces, the source that the bridge's latest start names."""
-    first = gateway.log.first(Selection(episode=episode, id="start", content=False))
-    if first and first.event.facts:  # which only a service may write
-        for record in gateway.log.scan(Selection(episode=episode, reverse=True, content=False)):
-            if record.event.type == "episode.started" and record.event.facts:
-                return record.event.facts.get("source")
-    return starter(gateway.log, episode)
 
 
 async def _caller(request: Request) -> Identity:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from deedlog.errors import NotFound
 from deedlog.format.records import Record
+from deedlog.format.subjects import normalise_subject, subjects_of
 from deedlog.log import Log, Selection, Tag, is_run
 from ledger.access.grants import TokenScope
-from ledger.erasure.search import subjects_of
-from prov_models.episodes.assembly import Episodes
+from prov_models.episodes.starts import start_of
 from services.gateway.context import Context
 from services.gateway.episode_names import resolved
 
@@ -47,10 +47,17 @@ def all_opened(gateway: Context, scope: TokenScope, token: str) -> Iterator[Reco
 def _names_in(gateway: Context, scope: TokenScope, token: str) -> list[str]:
     if scope.kind == "episodes":
         return list(dict.fromkeys(resolved(gateway, each) for each in scope.names(token)))
-    return [form for each in scope.names(token) for form in (each, gateway.redaction.value(each))]
+    return reader_of(gateway, scope, token)
+
+
+def reader_of(gateway: Context, scope: TokenScope | None, token: str) -> list[str]:
+    """The names of the subject whose token this is, as the log may hold them."""
+    names = scope.names(token) if scope and scope.kind == "subject" else []
+    forms = (form for name in names for form in (name, gateway.redaction.value(name)))
+    return list(map(normalise_subject, forms))
 
 
 def _is_about(log: Log, name: str, subjects: list[str]) -> bool:
     """Only the start counts: a step may name someone whom another's episode merely mentions."""
-    start = Episodes(log, content=False).get(name).start
-    return bool(start and subjects_of(log.record(start.index)).intersection(subjects))
+    start = start_of(log, name)
+    return bool(start and subjects_of(start).intersection(subjects))

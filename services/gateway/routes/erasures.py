@@ -1,6 +1,10 @@
 """Finding content, and erasing it."""
 
 import asyncio
+import re
+import secrets
+from functools import partial
+from hashlib import sha256
 from typing import Annotated
 
 from fastapi import Query, Request
@@ -11,14 +15,16 @@ from deedlog.answers.episodes import Match, Matches
 from deedlog.answers.trends import ClockName
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.format import times
-from deedlog.log import Selection
+from deedlog.format.subjects import normalise_subject
+from deedlog.log import Selection, is_run
 from ledger.erasure import search
 from ledger.erasure.planning import ErasureTarget, Plan, Words, plan_erasure
 from prov_models.episodes.grounds import ran_in
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
 from services.gateway.administration.enacting import asked, followers_behind, takes
-from services.gateway.context import Gateway
+from services.gateway.administration.traced_runs import runs_headed
+from services.gateway.context import Context, Gateway
 from services.gateway.episode_names import as_recorded
 from services.gateway.wire import Limit, Position, api
 
@@ -45,7 +51,7 @@ def find(
     after: Position = None,
     limit: Limit = 100,
 ) -> Matches:
-    """The episodes whose ids or content hold the text, among the records of a period.
+    """The episodes whose content or envelopes hold the text, among the records of a period.
 
     With `clock=event`, among the episodes that began in it.
     """
@@ -57,7 +63,7 @@ def find(
     for row in search.find(
         log, search.SearchText(*gateway.redaction.spellings(text)), Selection(start, stop), last
     ):
-        if clock == "event" and not ran_in(log, row["episode"], *bounds):
+        if clock == "event" and is_run(row["episode"]) and not ran_in(log, row["episode"], *bounds):
             continue
         # Episodes that share their first match stay on one page, since that index is the cursor.
         if len(page) >= limit and row["first"] > last:
@@ -80,9 +86,7 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Erased:
         wanted = wanted.model_copy(update={"episode": named})
     if not (wanted.dry_run or (wanted.reason or "").strip()):
         raise InvalidInput("an erasure needs a 'reason'")
-    # A span is known to be part of an episode only once the bridge has read it.
-    await followers_behind(gateway, gateway.log.size(), wanted.wait, only=["bridge"])
-    plan = await asyncio.to_thread(plan_erasure, gateway.log, wanted, gateway.redaction.spellings)
+    plan = await _plan(gateway, wanted)
     if wanted.record is not None:
         await asyncio.to_thread(_check_has_content, plan, wanted.record)
     holds = ", ".join(sorted(set(plan.extent.held.values())))
@@ -99,13 +103,36 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Erased:
             f"nothing was erased: {len(plan.extent.held):,} of the records are under a legal hold "
             f"({holds}). Release it with `deedlog hold release`{way}"
         )
-    reason = wanted.reason or ""
-    if wanted.matching:
-        reason = search.SearchText(wanted.matching).removed_from(reason)
-    data = {"reason": reason, "subject": wanted.subject}
-    erasures = await erasing.carry_out(gateway, plan, caller.source, "request", data)
+    erasures = await erasing.carry_out(gateway, plan, caller.source, "request", _grounds(wanted))
     pending = await erasing.leftovers(gateway, wanted.wait)
     return found | {"dry_run": False, "erasures": erasures, "pending": pending}
+
+
+async def _plan(gateway: Context, wanted: ErasureRequest) -> Plan:
+    """It covers every record that had its receipt before the request, or before its preview."""
+    size = await asyncio.to_thread(gateway.log.size)
+    is_behind = "bridge" not in gateway.settings.expected_followers
+    is_behind |= bool(await followers_behind(gateway, size, wanted.wait, only=["bridge"]))
+    if wanted.size is None and wanted.subject:  # the bridge may not have read what came since
+        wanted = wanted.model_copy(update={"size": size})
+    headed = partial(runs_headed, is_bridge_behind=is_behind)
+    spellings = gateway.redaction.spellings
+    return await asyncio.to_thread(plan_erasure, gateway.log, wanted, spellings, headed)
+
+
+def _grounds(wanted: ErasureRequest) -> dict[str, str]:
+    """The content of the erasure's record, which must not keep what is being erased."""
+    reason = wanted.reason or ""
+    if wanted.matching:
+        return {"reason": search.SearchText(wanted.matching).removed_from(reason)}
+    if not wanted.subject:
+        return {"reason": reason}
+    subject, salt = normalise_subject(wanted.subject), secrets.token_hex(16)
+    return {
+        "reason": re.sub(rf"(?i)(?<!\w){re.escape(subject)}(?!\w)", "…", reason),
+        "subject_salt": salt,
+        "subject_sha256": sha256((salt + subject).encode(errors="replace")).hexdigest(),
+    }
 
 
 def _check_has_content(plan: Plan, index: int) -> None:

@@ -21,6 +21,7 @@ _EVENT = {
     "properties": {name: {"type": "string"} for name in ("episode", "id", "type", "agent")}
     | {"data": {"type": "object"}},
 }
+_LOOKED_AT_IN_PLACE = 64 << 10  # bytes; a longer body would hold up the event loop
 _EVENTS = {"schema": {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}}
 _BODY = {"requestBody": {"required": True, "content": {"application/json": _EVENTS}}}
 
@@ -47,7 +48,9 @@ async def send(gateway: Context, source: str, body: bytes) -> Answer:
     publisher = gateway.bus.publisher(source)
     limit = publisher.max_payload
     messages = [body]
-    if len(body) > limit or gateway.redaction:
+    if len(body) > min(limit, _LOOKED_AT_IN_PLACE) or gateway.redaction.may_change(
+        decode_text(body)
+    ):
         messages = await asyncio.to_thread(messages_of, body, limit, gateway.redaction)
     receipts: list[Receipt] = []
     for message in messages:
@@ -71,7 +74,10 @@ def messages_of(body: bytes, limit: int, redaction: Redaction) -> list[bytes]:
         run.clear()
 
     unreadable = 0
-    strictjson.check_parts(text := decode_text(body))
+    text = decode_text(body)
+    if len(body) <= limit and not redaction.may_change(text):
+        return [body]
+    strictjson.check_parts(text)
     for item in framing.split(text):
         raw = redaction.item(item)
         if len(raw) <= limit and item.error is None and not admission.is_unreadable(item):

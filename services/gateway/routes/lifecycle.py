@@ -12,9 +12,9 @@ from deedlog.events import Name, Value
 from deedlog.format import acts
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
+from deedlog.format.subjects import normalise_subject, subjects_of
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
 from ledger.erasure.planning import Words, plan_everything
-from ledger.erasure.search import spelt, subjects_of
 from prov_models.questions import Nothing
 from services.gateway.access.rights import Caller, Right, needs
 from services.gateway.administration import erasing
@@ -93,7 +93,7 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalH
     if wanted.episode:
         named = await asyncio.to_thread(as_recorded, gateway, wanted.episode)
         wanted = wanted.model_copy(update={"episode": named})
-    since, until, subject = wanted.since, wanted.until, spelt(wanted.subject or "")
+    since, until, subject = wanted.since, wanted.until, normalise_subject(wanted.subject or "")
     if [bool(wanted.episode), bool(subject), bool(since or until)].count(True) != 1:
         raise InvalidInput("a hold is on exactly one of an episode, a subject and a period")
     if since and until and since >= until:

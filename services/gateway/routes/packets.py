@@ -1,7 +1,7 @@
 """Explanation packets, the gate and readiness. The explainer concludes; views are made here."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Query, Request, Response
@@ -20,7 +20,7 @@ from prov_models.packets.schema import schema
 from prov_models.questions import AboutEpisode, GateQuestion, Proposal, ReadinessQuestion
 from services.gateway.access import access_log
 from services.gateway.access.rights import Caller, Right, needs
-from services.gateway.access.scopes import opened
+from services.gateway.access.scopes import opened, reader_of
 from services.gateway.console.rendering import is_browsing
 from services.gateway.console.wording import url
 from services.gateway.context import Context, Gateway
@@ -62,7 +62,8 @@ async def packet(
     scope = caller.grant.scope if caller.grant else None
     episode = await asyncio.to_thread(opened, gateway, scope, caller.token, episode)
     ways = ways_from(request, "The episode", url("/episodes/{}", episode))
-    return await view_of(gateway, episode, view, format, agent, ways)
+    reader = reader_of(gateway, scope, caller.token)
+    return await view_of(gateway, episode, view, format, agent, ways, reader)
 
 
 async def view_of(
@@ -72,13 +73,14 @@ async def view_of(
     format: Format,
     agent: str | None = None,
     ways: Ways | None = None,
+    reader: Collection[str] = (),
 ) -> Response:
     await enter_by_size(gateway.log, episode)
     found = await _current(gateway, episode)
 
     def render() -> Response:
         subject = PacketSubject(gateway.log, episode, found, agent)
-        shown: Any = views.view(subject, view)
+        shown: Any = views.view(subject, view, reader)
         if view == "auditor":
             shown = make_bundle(gateway.settings.folder, gateway.log, [episode], members=shown)
         return laid_out(shown, packet_layout.page, format, ways)
@@ -90,7 +92,7 @@ async def view_of(
 async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> Ruling:
     """Judge a proposed outcome before its release, and record the verdict."""
     given = dict(proposal or {})
-    if proposal and gateway.redaction:
+    if proposal:
         given |= proposal.model_dump(include={"cites"})
         given = await asyncio.to_thread(gateway.redaction.value, given)
     asked = GateQuestion(episode=as_recorded(gateway, episode), **given)

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from deedlog.errors import DeedlogError, NotFound, status_of
 from deedlog.format.records import Record
 from services.gateway.access.rights import Right, needs
-from services.gateway.access.scopes import all_opened, opened
+from services.gateway.access.scopes import all_opened, opened, reader_of
 from services.gateway.context import Context, Gateway
 from services.gateway.routes.packets import laid_out, view_of
 from services.gateway.wire import PathName
@@ -52,15 +52,16 @@ async def _shown(gateway: Context, token: str, episode: str | None) -> Response:
     if not (grant and grant.state == "live" and (scope := grant.scope)):
         raise NotFound("no such link")
     gateway.authenticator.spend(grant.id)
+    reader = reader_of(gateway, scope, token)
     if episode is not None:
         name = await asyncio.to_thread(opened, gateway, scope, token, episode)
         ways = Ways(("All that is on record for you", f"../{token}"))
-        return await view_of(gateway, name, "user", "html", ways=ways)
+        return await view_of(gateway, name, "user", "html", ways=ways, reader=reader)
     found = await asyncio.to_thread(
         lambda: list(islice(all_opened(gateway, scope, token), _LISTED))
     )
     if len(found) == 1:
-        return await view_of(gateway, found[0].event.episode, "user", "html")
+        return await view_of(gateway, found[0].event.episode, "user", "html", reader=reader)
     links = [(_label(each), f"{token}/{quote(each.event.episode, safe='')}") for each in found]
     return _page(LinkList(links) if links else Text("Nothing is on record for you yet.", "plain"))
 

@@ -3,30 +3,36 @@
 A trace is in one run, whichever sources sent its spans. Only those that head it can join it to
 other traces, so nobody can draw another's trace into an episode by adding a span to it.
 
+A conversation's id joins the traces of one person. An id such as "1" may be given to many, so once
+two traces under it name different people, each joins only those that name the same people. Until
+then a turn that names nobody goes with the rest, as one before a login does.
+
 All of it is read from the log: from spans, from the bridge's own events, and from erasures. Taking
 a record in twice changes nothing.
 """
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
-from itertools import filterfalse, groupby
+from itertools import filterfalse, groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 
 from deedlog.format import strictjson
 from deedlog.format.erasures import erased_by, is_erasure
 from deedlog.format.records import Record
-from services.bridge.recent import RecentSpans
-from services.bridge.revision import cited, is_ours
+from deedlog.format.subjects import subjects_of
 from services.formats.outcomes import OutcomeRule
 from services.formats.spans import dialects, mapping
 from services.formats.spans.mapping import SpanRule
 from services.formats.spans.reading import Kind
 from services.formats.spans.span import Span
+from services.grouping.published import cited, is_bridges
+from services.grouping.recent import RecentSpans
 from services.runtime.following.tables import Tables
 
 _SCHEMA = """
@@ -44,6 +50,11 @@ CREATE TABLE IF NOT EXISTS keys (
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS keys_by_key ON keys (key, trace);
 CREATE INDEX IF NOT EXISTS keys_by_trace ON keys (trace, key);
+-- The digest of each subject that a span names.
+CREATE TABLE IF NOT EXISTS people (
+    idx INTEGER, person TEXT, trace TEXT NOT NULL, source TEXT NOT NULL, PRIMARY KEY (idx, person)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS people_by_trace ON people (trace, source, person);
 -- The traces that do nothing but create an agent.
 CREATE TABLE IF NOT EXISTS creations (
     idx INTEGER PRIMARY KEY, agent TEXT NOT NULL, start REAL NOT NULL, trace TEXT NOT NULL
@@ -59,6 +70,8 @@ _BEYOND = """SELECT DISTINCT key, source, trace, episode FROM keys LEFT JOIN pla
     WHERE key IN (SELECT key FROM keys WHERE trace IN (SELECT value FROM json_each(?1)))
     AND trace NOT IN (SELECT value FROM json_each(?1)) ORDER BY key"""
 _HOLDERS = "SELECT trace FROM keys WHERE key = ? AND trace IN (SELECT value FROM json_each(?))"
+_PEOPLE = """SELECT DISTINCT trace, person FROM people
+    WHERE trace IN (SELECT trace FROM keys WHERE key = ?) AND source = ?"""
 _MAY_BEAR = re.compile(rb'"source":"bridge"|deedlog:')
 _CONVERSATION = "conversation "
 # Past this many spans, a conversation's next turn begins a new episode, linked to the last.
@@ -89,7 +102,7 @@ class Runs(Tables):
             for record in (it for it in records if _MAY_BEAR.search(it.leaf)):
                 if record.event.type == "span":
                     traces.add(self._add_span(record))
-                elif is_ours(record):
+                elif is_bridges(record):
                     self._add_event(record)
                 elif is_erasure(record.event):
                     self._forget(list(erased_by(record.event)))
@@ -99,7 +112,7 @@ class Runs(Tables):
         """Take spans in anew, so that they wait."""
         with self._transaction() as db:
             for record in records:
-                for table in ("spans", "waiting", "keys", "creations"):
+                for table in ("spans", "waiting", "keys", "people", "creations"):
                     db.execute(f"DELETE FROM {table} WHERE idx = ?", [record.index])
                 self._add_span(record)
 
@@ -201,7 +214,10 @@ class Runs(Tables):
                 if not any(source in heads(it) for it in self.column(_HOLDERS, key, own)):
                     continue
                 is_firm = not key.startswith(_CONVERSATION)
-                for _, _, other, episode in rows:
+                beyond = [(other, episode) for _, _, other, episode in rows]
+                if not is_firm:
+                    beyond = self._of_same_people(key, source, traces, beyond)
+                for other, episode in beyond:
                     # One trace of an episode is enough to show that it is a neighbour.
                     if neighbours.get(episode, -1) >= is_firm or source not in heads(other):
                         continue
@@ -210,6 +226,22 @@ class Runs(Tables):
                     else:
                         traces.add(other)
         return traces, neighbours
+
+    def _of_same_people(
+        self, key: str, source: str, own: set[str], others: list[tuple[str, str | None]]
+    ) -> list[tuple[str, str | None]]:
+        """Of a conversation's other traces, each with its episode, those that may join `own`."""
+        named: dict[str, set[str]] = defaultdict(set)
+        for trace, person in self.rows(_PEOPLE, (key, source)):
+            named[trace].add(person)
+        by_size = sorted(named.values(), key=len)
+        if all(fewer <= more for fewer, more in pairwise(by_size)):
+            return others
+        ours = set().union(*(named[trace] for trace in own))
+        theirs: dict[str, set[str]] = defaultdict(set)
+        for trace, episode in others:
+            theirs[episode or trace] |= named[trace]
+        return [(trace, episode) for trace, episode in others if theirs[episode or trace] == ours]
 
     def _has_work(self, trace: str) -> bool:
         return bool(self.one("SELECT 1 FROM spans WHERE trace = ? AND is_work = 1", trace))
@@ -236,6 +268,8 @@ class Runs(Tables):
             db.execute("INSERT INTO waiting VALUES (?, ?)", (span.index, trace))
             rows = [(span.index, key, trace, source) for key in keys]
             db.executemany("INSERT INTO keys VALUES (?, ?, ?, ?)", rows)
+            people = [(span.index, _digest(name), trace, source) for name in subjects_of(record)]
+            db.executemany("INSERT INTO people VALUES (?, ?, ?, ?)", people)
             if said.creates and not span.parent:
                 creation = (span.index, _agent_key(span, said.creates), float(span.start), trace)
                 db.execute("INSERT INTO creations VALUES (?, ?, ?, ?)", creation)
@@ -268,8 +302,8 @@ class Runs(Tables):
             for trace in self._spread(set(placed))[0] - placed:
                 db.execute("INSERT INTO placed VALUES (?, ?)", (trace, episode))
                 db.execute("REPLACE INTO waiting VALUES (?, ?)", (self.last_index(trace), trace))
-        db.executemany("DELETE FROM keys WHERE idx BETWEEN ? AND ?", erased)
-        db.executemany("DELETE FROM creations WHERE idx BETWEEN ? AND ?", erased)
+        for table in ("keys", "people", "creations"):
+            db.executemany(f"DELETE FROM {table} WHERE idx BETWEEN ? AND ?", erased)
 
 
 def _agent_key(span: Span, agent: str) -> str:
