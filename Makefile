@@ -6,11 +6,12 @@ EXAMPLES := .tools/examples
 BENCH := .tools/bench
 RELEASE_1 := .tools/release-1
 GENERATOR := .tools/generator
+FLOORS := .tools/floors
 CURRENT_NATS := .tools/current-nats/nats-server
 BUS_TESTS := tests/system/test_cluster.py tests/system/test_compose.py tests/system/test_own_bus.py \
 	tests/services/ledger tests/services/gateway/access/test_bus.py tests/system/test_small_disk.py
 
-.PHONY: install install-dev demo test test-current-nats lint bench
+.PHONY: install install-dev demo test test-current-nats test-floors lint bench
 
 install: .venv/installed
 	@scripts/get-nats-server $(BIN)
@@ -32,6 +33,17 @@ test: install-dev
 
 test-current-nats: install .venv/installed-dev $(CURRENT_NATS)
 	DEEDLOG_NATS_SERVER=$(CURDIR)/$(CURRENT_NATS) $(BIN)/pytest -q -n 3 --dist loadgroup $(BUS_TESTS)
+
+# The oldest version of each dependency that pyproject.toml allows must work too.
+test-floors: install .venv/installed-dev $(FLOORS)/installed
+	DEEDLOG_FLOORS_PYTHON=$(CURDIR)/$(FLOORS)/bin/python $(BIN)/pytest -q tests/system/test_floors.py
+
+$(FLOORS)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(PYTHON) scripts/floors.py > $(FLOORS)/constraints.txt
+	HNSWLIB_NO_NATIVE=1 $(FLOORS)/bin/pip install --quiet --disable-pip-version-check \
+		-c $(FLOORS)/constraints.txt -e '.[all]'
+	@touch $@
 
 $(CURRENT_NATS):
 	scripts/get-current-nats-server $(@D)

@@ -10,7 +10,8 @@ x-confined: &confined
   restart: unless-stopped
 
 x-store: &store
-  DEEDLOG_STORE: postgresql://deedlog@postgres:5432/deedlog
+  # This server is on Compose's own network, and has no certificate. For any other, keep TLS on.
+  DEEDLOG_STORE: postgresql://deedlog@postgres:5432/deedlog?sslmode=disable
   PGPASSWORD: &password ${POSTGRES_PASSWORD:?put POSTGRES_PASSWORD in .env}
 
 x-second: &second

@@ -202,11 +202,28 @@ def _promote(site: Site, _: Child) -> Callable[[], None]:
     return lambda: None
 
 
+def _promote_beside_hung(site: Site, _: Child) -> Callable[[], None]:
+    hung, promoted = site.primary, site.replica
+    hung.freeze()
+    promoted.promote()
+    promoted.set("synchronous_standby_names", "")  # it has none, for as long as the other hangs
+    site.primary, site.replica = promoted, hung
+
+    def mend() -> None:
+        hung.kill()
+        hung.follow(promoted)
+        for server in (promoted, hung):
+            server.set("synchronous_standby_names", "*")
+
+    return mend
+
+
 FAULTS = {
     "the writer is killed": _kill_writer,
     "the writer is paused": _pause_writer,
     "PostgreSQL is killed": _kill_postgres,
     "a synchronous standby is promoted": _promote,
+    "a standby is promoted beside a primary that hangs": _promote_beside_hung,
 }
 
 

@@ -7,18 +7,20 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import psycopg
 
 from benchmarks.measuring import descendants
+from services.launcher.private_nats import accepts
 from services.launcher.supervisor import end_with_parent
 from services.runtime.sockets import free_port
 
 MISSING = "PostgreSQL's server is not installed; `apt install postgresql` brings it"
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
 
 def programs() -> Path | None:
@@ -59,7 +61,7 @@ class Postgres:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
+        self.kill()
         shutil.rmtree(self.root)
 
     def url_of(self, database: str, user: str = "postgres") -> str:
@@ -108,6 +110,13 @@ class Postgres:
             self._process.wait()
             self._process = None
 
+    def freeze(self) -> None:
+        """It hangs, while its kernel goes on answering. `kill` ends it."""
+        if process := self._process:
+            for pid in (process.pid, *descendants(process.pid)):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGSTOP)
+
     def kill(self) -> None:
         """Every process of it, with no warning."""
         if process := self._process:
@@ -139,6 +148,24 @@ class Postgres:
         with suppress(psycopg.OperationalError):
             return bool(self.sql("SELECT 1"))
         return False
+
+    @contextmanager
+    def pooled(self, database: str, user: str) -> Iterator[str]:
+        """The URL of a database through PgBouncer, in session mode."""
+        port, users, settings = free_port(), self.root / "users.txt", self.root / "pgbouncer.ini"
+        users.write_text(f'"{user}" ""\n')
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {users}\npool_mode = session\n"
+        )
+        command = [PGBOUNCER or "pgbouncer", "--quiet", str(settings)]
+        with subprocess.Popen(command, preexec_fn=end_with_parent, **self._as) as pooler:
+            try:
+                until(lambda: accepts(port))
+                yield f"postgresql://{user}@127.0.0.1:{port}/{database}"
+            finally:
+                pooler.kill()
 
     def _run(self, program: str, *arguments: str) -> None:
         command = [self._programs / program, f"--pgdata={self.data}", *arguments]

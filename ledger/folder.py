@@ -68,6 +68,11 @@ class Folder:
     def server_file(self) -> Path:
         return self.root / "store.json"
 
+    @property
+    def moving_file(self) -> Path:
+        """Names the servers on which a move may have left a copy, until those are removed."""
+        return self.root / "moving.json"
+
     def remember(self, server: Server | None) -> None:
         """So that a command without the setting, such as one that makes a token, cannot miss it."""
         if server is None:

@@ -120,5 +120,13 @@ class Storage(ABC):
         """An empty storage of this kind, which is deleted at the end of the block."""
 
     @abstractmethod
+    def drop_stage(self) -> None:
+        """Delete what a process that was killed within `staging` has left."""
+
+    @abstractmethod
+    def drop_content(self, seal: Seal) -> None:
+        """Delete the log of a ledger that has moved as the seal says."""
+
+    @abstractmethod
     def install(self, stage: Self) -> None:
-        """Within that block: delete what is here, and put the stage in its place."""
+        """Within `staging`: delete what is here, and put the stage in its place."""

@@ -61,6 +61,9 @@ class SignedLog(Log):
         """From now on, this process reads no database that is behind either that or `furthest`.
         It could hold erased content."""
 
+    def raise_ground(self, published: Checkpoint) -> None:
+        """Take note of a checkpoint that has been published since `hold_ground`."""
+
     def close(self) -> None:
         """Let go of any connection."""
 

@@ -8,6 +8,7 @@ that is lost or falls behind neither unlocks the ledger nor brings a revoked tok
 
 import hmac
 import secrets
+import threading
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -130,6 +131,7 @@ class Grants:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._seen: tuple[object, ...] = ()
+        self._refreshing = threading.Lock()
         self._take(())
 
     @property
@@ -145,7 +147,10 @@ class Grants:
         storage, folder = storage_of(self._folder), self._folder
         is_own = storage.server and storage.server == Folder(folder.root).server
         places = [storage, SqliteStorage(folder)] if is_own else [storage]
-        if (seen := tuple(map(_version, places))) != self._seen:
+        if tuple(map(_version, places)) == self._seen:
+            return self
+        with self._refreshing:  # so that a slow thread cannot put back what a quick one revoked
+            seen = tuple(map(_version, places))
             self._take(grants := _merged(places))
             if is_own and any(seen) and (not seen[1] or grants != _merged(places[1:])):
                 with places[1].changing_grants():
@@ -224,6 +229,7 @@ class Grants:
     def _take(self, grants: tuple[Grant, ...]) -> None:
         self.all = grants
         self._by_digest = {each.digest: each for each in grants if each.digest}
-        self._by_name: dict[str, list[Grant]] = {}
+        by_name: dict[str, list[Grant]] = {}
         for each in grants:
-            self._by_name.setdefault(each.name, []).append(each)
+            by_name.setdefault(each.name, []).append(each)
+        self._by_name = by_name

@@ -2,6 +2,7 @@
 
 At no moment can both be written. The old one is sealed before the last records are copied, and the
 copy takes its place only after its audit. A move that is cut short is finished by running it again.
+Last, the old one is deleted, since no erasure would reach it.
 """
 
 from contextlib import closing
@@ -13,6 +14,7 @@ from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import VerifierKey
 from deedlog.verify.audit import AuditReport, Expectations
 from ledger.custody.copying import copy_cosigned, copy_grants, copying
+from ledger.custody.left_behind import note_servers, remove_copies
 from ledger.folder import Folder, Server
 from ledger.opening import storage_of
 from ledger.sqlite.storage import SqliteStorage
@@ -25,6 +27,7 @@ class Moved:
     source: str
     target: str
     audit: AuditReport
+    left: list[str]  # the copies that could not be removed
 
 
 def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> Moved:
@@ -44,15 +47,17 @@ def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> Mov
             source.check_unsealed()
         trusted = key or charter.log_keys[0]
         if seal and target.exists() and not target.seal():  # all but the last steps were done
+            note_servers(folder, [source.server])
             report = target.audit(trusted, Expectations(Checkpoint.unverified(log.checkpoint())))
         else:
             if shortfall := Published(folder.published).shortfall(log):
                 raise Refused(f"the ledger in {source.name} cannot be moved, since {shortfall}")
             _check_free(target, log.record(0).leaf)
+            note_servers(folder, [source.server, server])
             report = _copy(source, target, trusted)
         folder.remember(server)
-        source.set_seal(Seal(target.name, True))
-    return Moved(source.name, target.name, report)
+        left = remove_copies(folder)
+    return Moved(source.name, target.name, report, left)
 
 
 def _check_free(target: Storage, first: bytes) -> None:

@@ -10,6 +10,7 @@ from deedlog.log import PAGE_RECORDS, tags
 from deedlog.verify.replay import Chain, naming
 from ledger.postgres import schema
 from ledger.postgres.connections import Connections
+from ledger.postgres.deadlines import MAINTENANCE_SECONDS
 from ledger.postgres.reader import PostgresReader, raw, tag_key
 
 # Each of these could show the auditor one thing, and another reader another.
@@ -61,6 +62,7 @@ class AuditedTables(PostgresReader):
         while page := list(islice(chains, PAGE_RECORDS)):
             self._due["episodes"] = [(it.first, raw(name), *it[1:]) for name, it in page]
             self._compare()
+        self._local.db.patience = MAINTENANCE_SECONDS
         for table, due in (self._counts | {"contents": size - self._counts["erased"]}).items():
             [[found]] = self._rows(f"SELECT count(*) FROM {table}")
             if found != due:

@@ -1,6 +1,5 @@
 """Connections to the primary server, each with one ledger's schema as its search path."""
 
-import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,25 +8,16 @@ from hashlib import sha256
 from typing import Any
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
 from deedlog.errors import Misconfigured, Unavailable
 from ledger.postgres import schema
+from ledger.postgres.address import Address
+from ledger.postgres.deadlines import READ_SECONDS, Connection, NoAnswer
 from ledger.postgres.ground import Ground
 
-Connection = psycopg.Connection[Any]
 Values = Sequence[object] | Mapping[str, object] | None
 _OLDEST_SERVER = 14
 _KEPT_IDLE = 4
-# A URL may change these. With them, a server that has vanished is given up in about five seconds.
-_OPTIONS = {
-    "connect_timeout": 3,
-    "keepalives_idle": 2,
-    "keepalives_interval": 1,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 5000,
-    "fallback_application_name": "deedlog",
-}
 _SESSION = {
     "default_transaction_isolation": "read committed",
     "idle_session_timeout": "0",
@@ -38,6 +28,10 @@ _SESSION = {
     **{f"enable_{it}": "off" for it in ("seqscan", "bitmapscan", "sort", "hashjoin", "mergejoin")},
     "jit": "off",
 }
+_ABOUT_TLS = (
+    "; a server on another host must prove who it is, so name its authority in the URL with "
+    "`sslrootcert=FILE`, or add `sslmode=disable` on a network that you trust"
+)
 
 
 class NoTables(Unavailable):
@@ -54,38 +48,26 @@ class Connections:
     """Any thread may ask. Unlike a pool's, a failure to connect is told at once, with its cause."""
 
     def __init__(self, url: str, name: str) -> None:
-        try:
-            given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError) as error:  # its words may quote the password
-            if (
-                str(error).startswith("invalid URI query parameter")
-                and "@" not in url.partition("?")[2]
-            ):
-                raise Misconfigured(f"the store's URL has an {str(error).strip()}") from None
-            given = {}
-        hosts, ports = (str(given.get(it, "")).split(",") for it in ("host", "port"))
-        if not re.match("postgres(ql)?://.", url) or not given or _holds_a_password(given):
-            raise Misconfigured(
-                "the store must be a URL such as postgresql://user:password@host:5432/database, "
-                "with any of `@ / : ? & %` in the password percent-encoded"
-            )
+        self.address = Address(url)
         self.schema = name
         self.ground = Ground()
-        places = zip(hosts, ports * len(hosts), strict=False)
-        where = ",".join(f"{host}:{port}" if port else host for host, port in places)
-        self.name = f"postgresql://{where}/{given.get('dbname', '')} (schema {name})"
-        self._options: Any = _OPTIONS | given | {"target_session_attrs": "primary"}
+        self.name = f"{self.address.shown} (schema {name})"
         self._idle: list[Connection] = []
         self._lock = threading.Lock()
+        self._is_hung = False
+        self._probing = threading.Lock()
 
-    def open(self) -> Connection:
-        """One of the caller's own, which commits each statement."""
+    def open(self, patience: float = READ_SECONDS) -> Connection:
+        """A connection of the caller's own, which commits each statement. Each call on it waits
+        `patience` seconds at most for the server to say anything."""
         with self.told():
-            db = psycopg.connect(autocommit=True, client_encoding="utf8", **self._options)
+            db = self._connect()
             try:
                 if db.info.server_version < _OLDEST_SERVER * 10_000:
                     raise Misconfigured(f"{self.name} must be PostgreSQL {_OLDEST_SERVER} or later")
                 settings = _SESSION | {"search_path": f'"{self.schema}"'}
+                # The server gives up first, so that no session is left waiting for a lock.
+                settings["lock_timeout"] = f"{patience - 1:.0f}s"
                 db.execute(
                     "SELECT set_config(name, value, false)"
                     " FROM unnest(%s::text[], %s::text[]) AS given (name, value)",
@@ -95,6 +77,25 @@ class Connections:
             except BaseException:
                 db.close()
                 raise
+        db.patience = patience
+        return db
+
+    def _connect(self) -> Connection:
+        """While the server hangs, one thread tries again and the others are refused at once.
+        Otherwise they would all queue up behind their deadlines."""
+        is_probe = self._is_hung
+        if is_probe and not self._probing.acquire(blocking=False):
+            raise NoAnswer("the server does not answer")
+        try:
+            db = Connection.connect(autocommit=True, client_encoding="utf8", **self.address.options)
+        except psycopg.OperationalError as error:
+            self._is_hung = "timeout expired" in str(error)
+            raise
+        finally:
+            if is_probe:
+                self._probing.release()
+        self._is_hung = False
+        self.address.prefer(db.info.host, db.info.port)
         return db
 
     @contextmanager
@@ -111,9 +112,10 @@ class Connections:
                     yield cursor
                     return
                 except psycopg.OperationalError:
+                    if db.broken:
+                        self.close()  # the others are of the same server
                     if has_run or not (idle and db.broken):
                         raise
-                    self.close()  # the others are of the same server
                 finally:
                     self._take_back(db)
 
@@ -145,19 +147,17 @@ class Connections:
             lines = str(error).splitlines() or [""]
             causes = [it.rpartition("failed: ")[2] for it in lines if it.startswith("- host")]
             cause = error.diag.message_primary or "; ".join(dict.fromkeys(causes or lines[:1]))
+            if self.address.insists_on_tls and ("SSL" in cause or "certificate" in cause):
+                cause += _ABOUT_TLS
             raise Unavailable(f"{self.name}: {cause}") from None
 
     def _take_back(self, db: Connection) -> None:
         with self._lock:
+            db.patience = READ_SECONDS
             is_clean = db.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
             if is_clean and len(self._idle) < _KEPT_IDLE:
                 return self._idle.append(db)
         return db.close()
-
-
-def _holds_a_password(given: Mapping[str, object]) -> bool:
-    """One with a bare `@` or `/` in it ends up in the parts that messages show."""
-    return any("@" in str(given.get(part, "")) for part in ("host", "port", "dbname"))
 
 
 connections_to = cache(Connections)

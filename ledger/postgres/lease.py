@@ -12,7 +12,8 @@ from contextlib import closing
 from hashlib import sha256
 
 from deedlog.errors import DeedlogError, Misconfigured, Unavailable
-from ledger.postgres.connections import Connection, Connections
+from ledger.postgres.connections import Connections
+from ledger.postgres.deadlines import READ_SECONDS, WRITE_SECONDS, Connection
 
 SILENCE = 5.0
 _BEAT = 0.5
@@ -30,10 +31,11 @@ _LAST_BEAT = f"""
 
 
 class Lease:
-    def __init__(self, connections: Connections, db: Connection, key: int) -> None:
+    def __init__(self, connections: Connections, db: Connection, key: int, pid: int) -> None:
         self.db = db
         self._connections = connections
-        self._holder = {"key": key, "pid": db.info.backend_pid}
+        self._holder = {"key": key, "pid": pid}
+        db.patience = WRITE_SECONDS
         self._beaten = time.monotonic()
         self._lost: str | None = None
         self._ended = threading.Event()
@@ -63,6 +65,7 @@ class Lease:
                         return
         except DeedlogError as error:
             self._lost = str(error)
+            self.db.patience = 0  # a commit that hangs must not keep this process from standing by
 
 
 class Contender:
@@ -75,13 +78,16 @@ class Contender:
 
     def attempt(self) -> Lease | None:
         """The lease, if it is free. A holder that has fallen silent is ended, for the next try."""
-        db, self._db = self._db or self._connections.open(), None
+        db, self._db = self._db or self._connections.open(WRITE_SECONDS), None
+        db.patience = READ_SECONDS
         try:
             with self._connections.told():
-                [[is_ours]] = db.execute("SELECT pg_try_advisory_lock(%s::bigint)", [self._key])
+                # A pooler gives its clients a made-up process id, so the server is asked.
+                taking = "SELECT pg_try_advisory_lock(%s::bigint), pg_backend_pid()"
+                [[is_ours, pid]] = db.execute(taking, [self._key])
                 if is_ours:
                     self._seen = None
-                    return Lease(self._connections, db, self._key)
+                    return Lease(self._connections, db, self._key, pid)
                 self._watch(db)
         except BaseException:
             self._seen = None

@@ -63,6 +63,9 @@ class PostgresReader(SignedLog):
         self._connections.ground.hold(published)
         self._connections.close()
 
+    def raise_ground(self, published: Checkpoint) -> None:
+        self._connections.ground.hold(published)
+
     def select(self, selection: Selection) -> list[Record]:
         pace()
         return [Record(*row) for row in self._rows(*_query(selection))]

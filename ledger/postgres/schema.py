@@ -11,6 +11,7 @@ import psycopg
 from psycopg import sql
 
 from deedlog.errors import Misconfigured
+from ledger.postgres.address import VOUCHER
 
 MIGRATIONS: Sequence[str] = (
     """
@@ -86,10 +87,10 @@ def version(db: psycopg.Connection[Any], name: str) -> int:
     return int(found or 0)
 
 
-def prepare(db: psycopg.Connection[Any], schema: str, name: str) -> None:
+def prepare(db: psycopg.Connection[Any], schema: str, name: str, is_vouched_for: bool) -> None:
     """Refuse a server that could lose a commit, and create or migrate the tables."""
     [settings] = db.execute(f"SELECT {DURABILITY}")
-    check_durability(name, *settings)
+    check_durability(name, is_vouched_for, *settings)
     if version(db, name) < len(MIGRATIONS):
         # Of the session, so that the transaction begins after any rival's and sees its schema.
         key = [f"migrating {schema}"]
@@ -111,16 +112,21 @@ def _migrate(db: psycopg.Connection[Any], schema: str, name: str) -> None:
         db.execute("UPDATE head SET version = %s", [len(MIGRATIONS)])
 
 
-def check_durability(name: str, fsync: str, full_pages: str, commit: str, standbys: str) -> None:
+def check_durability(
+    name: str, is_vouched_for: bool, fsync: str, full_pages: str, commit: str, standbys: str
+) -> None:
+    """`is_vouched_for` is the operator's word that the storage never tears a page."""
+    tears = full_pages != "on" and not is_vouched_for
     faults = {
         "fsync = off": fsync != "on",
-        "full_page_writes = off": full_pages != "on",
+        "full_page_writes = off": tears,
         # With a synchronous standby, the weaker levels do not wait for its disk.
         f"synchronous_commit = {commit}": commit == "off"
         or (bool(standbys) and commit in ("local", "remote_write")),
     }
     if found := [fault for fault, is_present in faults.items() if is_present]:
+        hosted = f". If your host's storage never tears a page, add `{VOUCHER}` to the URL" * tears
         raise Misconfigured(
             f"{name} has {' and '.join(found)}, so it could lose a record after its receipt; "
-            f"set {'them' if found[1:] else 'it'} to on"
+            f"set {'them' if found[1:] else 'it'} to on{hosted}"
         )

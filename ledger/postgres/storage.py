@@ -18,6 +18,7 @@ from ledger.folder import Server
 from ledger.postgres import schema, vacuum
 from ledger.postgres.audit import AuditedTables
 from ledger.postgres.connections import NoTables, Values, connections_to, schema_of
+from ledger.postgres.deadlines import WRITE_SECONDS
 from ledger.postgres.lease import Contender, Lease
 from ledger.postgres.reader import PostgresReader, raw
 from ledger.postgres.store import PostgresStore
@@ -61,8 +62,9 @@ class PostgresStorage(Storage):
         return bool(self._rows("SELECT FROM leaves LIMIT 1"))
 
     def prepare(self) -> None:
+        is_vouched_for = self._connections.address.is_storage_vouched_for
         with self._connections.borrowed() as cursor:
-            schema.prepare(cursor.connection, self._connections.schema, self.name)
+            schema.prepare(cursor.connection, self._connections.schema, self.name, is_vouched_for)
         super().prepare()
 
     def reader(self) -> PostgresReader:
@@ -115,7 +117,11 @@ class PostgresStorage(Storage):
         return {key.decode(): note.decode() for key, note in rows}
 
     def grants_version(self) -> object:
-        return next((version for [version] in self._rows("SELECT version FROM grants")), None)
+        if rows := self._rows("SELECT version FROM grants"):
+            return rows[0][0]
+        if (seal := self.seal()) and seal.is_done:  # its tables are gone, which unlocks nothing
+            raise Unavailable(f"the ledger in {self.name} has been moved to {seal.destination}")
+        return None
 
     def read_grants(self) -> bytes:
         return b"".join(each for [each] in self._rows("SELECT document FROM grants"))
@@ -125,7 +131,7 @@ class PostgresStorage(Storage):
 
     @contextmanager
     def changing_grants(self) -> Iterator[None]:
-        with closing(self._connections.open()) as db:
+        with closing(self._connections.open(WRITE_SECONDS)) as db:
             with self._connections.told():
                 key = f"granting {self._connections.schema}"
                 db.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [key])
@@ -141,15 +147,15 @@ class PostgresStorage(Storage):
     @contextmanager
     def staging(self) -> Iterator[Self]:
         """It holds the lease, so that no ledger process writes here meanwhile."""
-        stage = type(self)(self.server, "+new")
+        stage = self._stage()
         with closing(self._contender.insist()) as self._staging:
-            self._write(stage._dropping())
+            self.drop_stage()
             try:
                 stage.prepare()
                 yield stage
             finally:
                 with suppress(Unavailable):
-                    self._write(stage._dropping())
+                    self.drop_stage()
 
     def install(self, stage: Self) -> None:
         if not self._staging:
@@ -158,6 +164,20 @@ class PostgresStorage(Storage):
         with self._connections.told(), (db := self._staging.db).transaction():
             db.execute(self._dropping())
             db.execute(sql.SQL("ALTER SCHEMA {} RENAME TO {}").format(*names))
+
+    def drop_stage(self) -> None:
+        with closing(self._connections.open(WRITE_SECONDS)) as db, self._connections.told():
+            db.execute(self._stage()._dropping())
+
+    def drop_content(self, seal: Seal) -> None:
+        """`head` stays, so that a process on another host learns where the ledger has gone."""
+        self.set_seal(seal)
+        tables = sql.SQL(", ").join(map(sql.Identifier, sorted(schema.TABLES - {"head"})))
+        with closing(self._connections.open(WRITE_SECONDS)) as db, self._connections.told():
+            db.execute(sql.SQL("DROP TABLE IF EXISTS {}").format(tables))
+
+    def _stage(self) -> Self:
+        return type(self)(self.server, "+new")
 
     def _dropping(self) -> str:
         name = sql.Identifier(self._connections.schema)

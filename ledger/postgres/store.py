@@ -59,6 +59,7 @@ class PostgresStore(PostgresReader, Store):
     def __init__(self, connections: Connections, lease: Lease) -> None:
         super().__init__(connections)
         self._lease = lease
+        self._is_vouched_for = connections.address.is_storage_vouched_for
         self._vacuum = Vacuum(connections)
         self._deferred: dict[str, list[tuple[object, ...]]] = defaultdict(list)
         self._touched: set[str] = set()  # the episodes and tags of the deferred rows
@@ -69,7 +70,7 @@ class PostgresStore(PostgresReader, Store):
         self._rejected: int | None = None
         try:
             with connections.told():
-                schema.prepare(lease.db, connections.schema, connections.name)
+                schema.prepare(lease.db, connections.schema, connections.name, self._is_vouched_for)
             # As a durable write, it also waits for a synchronous standby to have all earlier ones.
             [[self._turn]] = self._rows("UPDATE head SET turn = turn + 1 RETURNING turn")
         except BaseException:
@@ -98,7 +99,7 @@ class PostgresStore(PostgresReader, Store):
             self._rows(_CHAINS, [list(map(raw, chains)), *columns])
         if not (fence := self._rows(_FENCE, [checkpoint and raw(checkpoint), self._turn])):
             raise Unavailable("the ledger has been moved, or another process has taken over")
-        schema.check_durability(self._connections.name, *fence[0])
+        schema.check_durability(self._connections.name, self._is_vouched_for, *fence[0])
         self._rows("COMMIT")
         self._chains, self._ids, self._firsts = {}, {}, {}
 

@@ -6,9 +6,11 @@ freezes moves `relfrozenxid` past an erasure only if it has left none of that er
 
 import logging
 import threading
+from typing import cast
 
 from deedlog.errors import DeedlogError
 from ledger.postgres.connections import Connections
+from ledger.postgres.deadlines import MAINTENANCE_SECONDS, Connection
 
 WAITING = "SELECT FROM unscrubbed LIMIT 1"
 _CLEARED = """
@@ -57,6 +59,7 @@ class Vacuum:
     def _clear(self) -> bool:
         with self._connections.borrowed(WAITING) as cursor:
             if cursor.rowcount:
+                cast(Connection, cursor.connection).patience = MAINTENANCE_SECONDS
                 # Truncating would take a lock that appends wait for.
                 cursor.execute("VACUUM (FREEZE, TRUNCATE false) contents")
                 cursor.execute(_CLEARED)

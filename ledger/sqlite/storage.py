@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from deedlog.errors import Unavailable
+from deedlog.errors import Misconfigured, Unavailable
 from deedlog.io.files import sync_folder, write_atomically
 from ledger.folder import Folder
 from ledger.sqlite import cosignatures, schema
@@ -39,6 +39,14 @@ class SqliteStorage(Storage):
 
     def exists(self) -> bool:
         return self.folder.database.exists()
+
+    def prepare(self) -> None:
+        if not self.exists() and self.folder.server_file.exists():
+            raise Misconfigured(
+                f"the ledger in {self.name} has been moved to the server that "
+                f"{self.folder.server_file} names; go on there"
+            )
+        super().prepare()
 
     def reader(self) -> Reader:
         return Reader(self.folder.database)
@@ -117,13 +125,25 @@ class SqliteStorage(Storage):
         try:
             yield type(self)(Folder(self.folder.part(_STAGE)))
         finally:
-            shutil.rmtree(self.folder.root / _STAGE, ignore_errors=True)
+            self.drop_stage()
+
+    def drop_stage(self) -> None:
+        shutil.rmtree(self.folder.root / _STAGE, ignore_errors=True)
+
+    def drop_content(self, seal: Seal) -> None:
+        self._delete(cosignatures.database(self.folder))
+        self._delete(self.folder.database)
+        self.folder.unscrubbed.unlink(missing_ok=True)
+        sync_folder(self.folder.root)
+
+    def _delete(self, database: Path) -> None:
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{database}{suffix}").unlink(missing_ok=True)
 
     def install(self, stage: Self) -> None:
         """The database goes last, so whatever is cut short can simply be run again."""
         folder, staged = self.folder, stage.folder
-        for suffix in ("", "-wal", "-shm"):
-            Path(f"{folder.database}{suffix}").unlink(missing_ok=True)
+        self._delete(folder.database)
         if stage.grants_version():
             self.write_grants(stage.read_grants())
         if cosignatures.database(staged).exists():

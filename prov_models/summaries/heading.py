@@ -6,16 +6,20 @@ from datetime import UTC, datetime
 
 from deedlog.answers.episodes import Summary
 from deedlog.events import RESERVED_PREFIX
+from deedlog.log import Log
 from prov_models.episodes.gists import task_of
 from prov_models.episodes.grounds import decided, timing
 from prov_models.episodes.model import EpisodeGraph, Node, basis
-from prov_models.evaluation.evaluations import Recorded
+from prov_models.evaluation.evaluations import Recorded, is_due
 from prov_models.summaries.prices import model_of
 
 _SNAPSHOT = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{3,4})$")
 
 
-def summary(episode: EpisodeGraph, evaluation: Recorded | None, stale_after: float) -> Summary:
+def summary(
+    log: Log, episode: EpisodeGraph, evaluation: Recorded | None, stale_after: float
+) -> Summary:
+    is_certified = bool(evaluation and evaluation.facts["certified"])
     parties = [node.party for node in episode.nodes.values() if not _is_withdrawal(node)]
     task = task_of(episode.start.record if episode.start else None)
     began, seconds = timing(episode)
@@ -24,7 +28,7 @@ def summary(episode: EpisodeGraph, evaluation: Recorded | None, stale_after: flo
         "outcome": episode.outcome,
         **decided(episode),
         "state": episode.state(datetime.now(UTC), stale_after),
-        "certified": bool(evaluation and evaluation.facts["certified"]),
+        "certified": None if is_due(log, episode, evaluation) else is_certified,
         "task": task,
         "task_basis": basis(not episode.task) if task else None,
         "agents": distinct(party.agent for party in parties),

@@ -31,7 +31,7 @@ class Columns(NamedTuple):
     outcome: str
     finished: bool
     evaluated: bool
-    certified: bool
+    certified: bool | None
     pei: float | None
     failure: str | None
     fault: str | None  # of a failure: recorded, inferred or unclear
@@ -88,7 +88,7 @@ def row_of(episodes: Episodes, name: str, conduct: RowConduct | None = None) -> 
     evaluation = Recorded.latest(log, name) if concluded else None
     packet = HeldPacket.holding(log, name) if evaluation else None
     packet = packet if packet and packet.facts["head"] == episode.head else None
-    summary, labels = heading.summary(episode, evaluation, math.inf), heading.labels(episode)
+    summary, labels = heading.summary(log, episode, evaluation, math.inf), heading.labels(episode)
 
     evidence.count_volume(counts, episode, concluded)
     evidence.count_resources(counts, episode, packet, costs)
@@ -135,5 +135,5 @@ def row_of(episodes: Episodes, name: str, conduct: RowConduct | None = None) -> 
         ReviewMade(it.index, it.event.name or "review", is_person(it), it.id in unanswered)
         for it in episode.of_type("review")
     ]
-    waits = list(waiting(episode, concluded, packet, summary["certified"]))
+    waits = list(waiting(episode, concluded, packet, bool(summary["certified"])))
     return EpisodeRow(listed, columns, counts, reviews, waits)

@@ -170,7 +170,7 @@ class Event:
     parent_episode: Name | None = None
     score: float | None = None
     mode: Literal["strategic", "tactical"] | None = None
-    expected: Annotated[dict[Name, Probability], _FAIL_FAST] | None = None
+    expected: dict[Name, Probability] | None = None
     confidence: Probability | None = None
     to: Names = ()
     kind: Literal["software", "person"] | None = None

@@ -271,12 +271,13 @@ async def serve(settings: Settings) -> None:
         raise Misconfigured(str(error)) from None
     log = settings.open_log()
     await wait_for_folder(settings, SOURCE)
-    charter = await wait_for_charter(log)
-    bookmark = Bookmark(settings, SOURCE, log, _VERSION, {"runs.db": is_sound})
     async with connect(settings, SOURCE) as bus, calling_the_roll(bus) as roll:
+        charter = await wait_for_charter(log, bus, settings)
+        parts = {"runs.db": is_sound}
+        bookmark = await asyncio.to_thread(Bookmark, settings, SOURCE, log, _VERSION, parts)
         election = Election(bus, roll, SOURCE)
         signer = Signer(bus.publisher(SOURCE), settings.folder.key(SOURCE), charter.origin)
-        bridge = Bridge(log, bookmark, signer, settings, roster, election)
+        bridge = await asyncio.to_thread(Bridge, log, bookmark, signer, settings, roster, election)
         bridge.runs.rules, bridge.runs.outcome_rules = rules
         with closing(bridge.runs):
             async with election.held(lambda: bridge.leading(bus)):

@@ -3,12 +3,12 @@
 import inspect
 from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import typer
 
 from services.cli.options import AsJson, Token, Url
-from services.runtime.output import print_json
+from services.runtime.output import print_json, warn
 
 if TYPE_CHECKING:
     from deedlog.client import Client
@@ -31,10 +31,17 @@ class Asking:
         """For a request that may read the whole log."""
         return type(self.ledger)(self.url, self.token, timeout=6 * 3600)
 
+    @property
+    def behind(self) -> list[str]:
+        """The followers whose work the latest answers may lack."""
+        clients = (vars(self).get(name) for name in ("ledger", "patient"))
+        return sorted({name for client in clients if client for name in client.behind})
+
     def answer(self, found: _T) -> _T:
         """With `--json`, print it and end the command."""
         if self.as_json:
-            print_json(found)
+            is_short = self.behind and isinstance(found, dict)
+            print_json({**cast(Any, found), "behind": self.behind} if is_short else found)
             raise typer.Exit
         return found
 
@@ -44,7 +51,12 @@ def asking(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def run(url: str | None, token: str | None, as_json: bool, **own: Any) -> None:
-        command(Asking(url, token, as_json), **own)
+        cli = Asking(url, token, as_json)
+        try:
+            command(cli, **own)
+        finally:
+            for name in cli.behind:
+                warn(f"deedlog: the {name} is behind, so this may lack the latest runs' results")
 
     _, *own = inspect.signature(command).parameters.values()
     flags = [*own, *inspect.signature(Asking).parameters.values()]

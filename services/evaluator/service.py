@@ -34,7 +34,7 @@ async def serve(settings: Settings) -> None:
     log = settings.open_log()
     await wait_for_folder(settings, "evaluator")
     async with connect(settings, "evaluator") as bus, calling_the_roll(bus) as roll:
-        await wait_for_charter(log)
+        await wait_for_charter(log, bus, settings)
         bookmark = await asyncio.to_thread(Bookmark, settings, "evaluator", log, VERSION, PARTS)
         election = Election(bus, roll, "evaluator")
         conclusions = Conclusions("evaluator", settings, bus, log, election)

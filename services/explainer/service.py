@@ -23,7 +23,7 @@ from services.runtime.jobs import Job, kept_running
 async def serve(settings: Settings) -> None:
     log = settings.open_log()
     async with connect(settings, "explainer") as bus:
-        await wait_for_charter(log)
+        await wait_for_charter(log, bus, settings)
         bookmark = await asyncio.to_thread(Bookmark, settings, "explainer", log, VERSION)
         conclusions = Conclusions("explainer", settings, bus, log)
         own = await asyncio.to_thread(

@@ -126,7 +126,9 @@ class _GuardBody:
                 rule, request = rule_of(scope.get("route")), Request(scope)
                 admitted = hasattr(request.state, "caller")
                 try:
-                    caller = request.state.caller if admitted else rule and rule.admit(request)
+                    caller = (
+                        request.state.caller if admitted else rule and await rule.admit(request)
+                    )
                 except DeedlogError as error:  # which FastAPI would take for a bad body
                     raise HTTPException(status_of(error), str(error)) from None
                 known = caller and Right.ENTER in caller.rights
@@ -156,7 +158,7 @@ async def _as_problem(request: Request, error: Exception) -> Response:
         return replies.failure(request, status, detail, headers)
     tags = getattr(request.scope.get("route"), "tags", ())
     if rendering.is_browsing(request) or (request.method == "GET" and "console" in tags):
-        return rendering.refusal(request, status, detail, headers)
+        return await rendering.refusal(request, status, detail, headers)
     return problem_response(status, detail, headers)
 
 

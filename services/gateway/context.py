@@ -13,6 +13,7 @@ from deedlog.format.charters import Charters
 from ledger.store import SignedLog
 from prov_models.evaluation import evaluations
 from prov_models.questions import AboutEpisode
+from services.gateway import lagging
 from services.gateway.access.authentication import Authenticator
 from services.gateway.administration.witnessing import Witnesses
 from services.gateway.readiness import StreamProbe
@@ -45,9 +46,16 @@ class Context:
     def probe(self) -> StreamProbe:
         return StreamProbe(self.bus)
 
+    async def size(self) -> int:
+        return await asyncio.to_thread(self.log.size)
+
     async def ask(self, query: BusQuery[Asked, Answered], asked: Asked) -> Answered:
         """An answer that reflects all that is recorded by now."""
-        return await self.bus.ask(query, asked.model_copy(update={"size": self.log.size()}))
+        return await self.bus.ask(query, asked.model_copy(update={"size": await self.size()}))
+
+    async def followers_with_work(self) -> tuple[str, ...]:
+        last_seen = {name: self.positions.get(name, 0) for name in self.settings.expected_followers}
+        return await lagging.followers_with_work(self.bus, self.log, last_seen)
 
     async def evaluated(self, episode: str) -> None:
         """Wait for the episode's evaluation, if one is due."""

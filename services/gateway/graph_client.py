@@ -29,7 +29,7 @@ async def query(
     gateway: Context, kind: str, arguments: dict[str, Any], wait: bool, timeout: float | None
 ) -> StreamingResponse:
     """Run a `sparql` or `lineage` query, within the graph service's limits."""
-    size = gateway.log.size() if wait else 0
+    size = await gateway.size() if wait else 0
     asked = {"kind": kind, "arguments": arguments, "size": size, "seconds": timeout}
     return await ask(gateway, "/query", asked, {"Vary": "Accept"})
 

@@ -31,7 +31,7 @@ async def pages(bus: Bus, wanted: Period, size: int = PAGE_RECORDS) -> AsyncIter
 
 def summary(log: Log, episode: EpisodeGraph) -> Summary:
     stale_after = ThresholdHistory(log).latest.stale_after
-    return heading.summary(episode, Recorded.latest(log, episode.name), stale_after)
+    return heading.summary(log, episode, Recorded.latest(log, episode.name), stale_after)
 
 
 def detail(episodes: Episodes, name: str) -> Detail:

@@ -1,5 +1,6 @@
 """Runs the gateway."""
 
+import asyncio
 import logging
 import ssl
 from contextlib import nullcontext, suppress
@@ -43,11 +44,12 @@ async def serve(settings: Settings) -> None:
         log = storage_of(settings.folder).reader()
         log.hold_ground(_last_published(settings))
         async with connect(settings, "gateway") as bus, calling_the_roll(bus) as roll:
-            charter = await wait_for_charter(log)
+            charter = await wait_for_charter(log, bus, settings)
             store = Cosignatures(settings.folder, charter.origin)
             witnesses = witnessing.Witnesses(log, store, asked)
             context = Context(settings, log, bus, charter, witnesses, redaction, roll)
             app = create_app(context)
+            await asyncio.to_thread(context.authenticator.grants.refresh)
             _say_who_may_enter(context)
             jobs = {
                 "consulting": partial(consulting.relay, context),

@@ -13,11 +13,13 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.routing import APIRoute
 from pydantic import BeforeValidator
 
+from deedlog.answers.log import BEHIND_HEADER
 from deedlog.errors import InvalidInput
 from deedlog.events import check_name
 from deedlog.format import strictjson
 from deedlog.io.pacing import paced
 from deedlog.log import PAGE_RECORDS
+from services.gateway.lagging import BEHIND
 from services.runtime.bus import problem
 
 MAX_BODY_BYTES = 64 << 20
@@ -54,7 +56,12 @@ class _TypedRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         def sent(answer: object) -> Response:
             kind = PlainTextResponse if isinstance(answer, str) else StrictJson
-            return answer if isinstance(answer, Response) else kind(answer)
+            if (behind := BEHIND.get()) and isinstance(answer, dict):
+                answer = answer | {"behind": list(behind)}
+            response = answer if isinstance(answer, Response) else kind(answer)
+            if behind:
+                response.headers[BEHIND_HEADER] = ", ".join(behind)
+            return response
 
         async def awaited(**given: Any) -> Response:
             if iscoroutinefunction(endpoint):

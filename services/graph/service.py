@@ -21,24 +21,21 @@ async def serve(settings: Settings) -> None:
     flag = "DEEDLOG_GRAPH_HTTP"
     with listen(*address(settings.graph_http, flag=flag, lowest_port=0), flag=flag) as listener:
         log = settings.open_log()
-        await wait_for_charter(log)
-        bookmark = await asyncio.to_thread(Bookmark, settings, "graph", log, VERSION, PARTS)
-        # Only who may ask for this service's status on the bus learns the secret.
-        secret = secrets.token_urlsafe(32)
-        endpoint = {"url": settings.graph_url or _url(listener), "secret": secret}
-        follower = GraphFollower(log, bookmark, settings, endpoint)
-        pool = Pool(bookmark.folder / "scratch", settings)
-        try:
-            async with connect(settings, "graph") as bus:
-                app = create_app(follower, pool, secret)
-                serving = asyncio.create_task(serve_http(app, listener))
-                try:
-                    await follower.follow(bus)
-                finally:
-                    serving.cancel()
-                    await asyncio.wait([serving])
-        finally:
-            await pool.close()
+        async with connect(settings, "graph") as bus:
+            await wait_for_charter(log, bus, settings)
+            bookmark = await asyncio.to_thread(Bookmark, settings, "graph", log, VERSION, PARTS)
+            # Only who may ask for this service's status on the bus learns the secret.
+            secret = secrets.token_urlsafe(32)
+            endpoint = {"url": settings.graph_url or _url(listener), "secret": secret}
+            follower = await asyncio.to_thread(GraphFollower, log, bookmark, settings, endpoint)
+            pool = Pool(bookmark.folder / "scratch", settings)
+            serving = asyncio.create_task(serve_http(create_app(follower, pool, secret), listener))
+            try:
+                await follower.follow(bus)
+            finally:
+                serving.cancel()
+                await asyncio.wait([serving])
+                await pool.close()
 
 
 def _url(listener: socket.socket) -> str:

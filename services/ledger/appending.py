@@ -15,13 +15,13 @@ from ledger.writing.writer import Writer
 from prov_models.questions import Nothing
 from services.ledger.figures import Figures
 from services.ledger.inbox import Inbox
-from services.ledger.mark import PublishedMark
 from services.ledger.replies import replies
 from services.ledger.settings import LedgerSettings as Settings
 from services.ledger.stream import Stream
 from services.runtime import queries
 from services.runtime.bus import Bus
 from services.runtime.jobs import until_one_ends
+from services.runtime.mark import PublishedMark
 
 TROUBLES = (Unavailable, nats.errors.Error, TimeoutError)  # that waiting may cure
 _PURGE_SECONDS = 10

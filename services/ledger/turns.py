@@ -13,9 +13,9 @@ from ledger.writing.published import Published
 from ledger.writing.writer import Writer
 from services.ledger.appending import TROUBLES, AppendLoop, trouble_in
 from services.ledger.figures import Figures
-from services.ledger.mark import PublishedMark
 from services.ledger.settings import LedgerSettings
 from services.runtime.bus import Bus
+from services.runtime.mark import PublishedMark
 from services.runtime.roll import Roll
 
 _LOOK_EVERY = 0.25
@@ -91,7 +91,8 @@ class WritingTurns:
 
     async def _write(self, store: Store) -> None:
         """What others know is asked only now, when no earlier writer can add to it."""
-        settings, mark = self._settings, PublishedMark(self._bus, self._settings)
+        settings = self._settings
+        mark = PublishedMark(self._bus, settings.ledger, settings.stream_replicas)
         gateways = (await self._roll.hear("gateway", timeout=1)).values()
         heard = [await mark.read(), *(each and each.get("checkpoint") for each in gateways)]
         opening = asyncio.to_thread(

@@ -18,7 +18,7 @@ from services.summaries.answering import NAME, answering
 from services.summaries.keeper import Keeper
 from services.summaries.settings import SummariesSettings as Settings
 
-VERSION = f"3 {version('genai-prices')}"  # rows hold what its table gave
+VERSION = f"4 {version('genai-prices')}"  # rows hold what its table gave
 _LEAST_PAUSE, _LONGEST_PAUSE, _LULL = 0.5, 10.0, 0.1
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ async def serve(settings: Settings) -> None:
 
         targets = targets_of(settings)
     async with connect(settings, NAME) as bus:
-        await wait_for_charter(log)
+        await wait_for_charter(log, bus, settings)
         bookmark = await asyncio.to_thread(
             Bookmark, settings, NAME, log, VERSION, {"rows.db": is_sound}
         )

@@ -57,7 +57,8 @@ def eventually(probe, timeout=90):
 class Running:
     """`deedlog up`, as a context. `only` names the services; each one costs start-up time."""
 
-    def __init__(self, folder, only="ledger,gateway", env=None, nats=None):
+    def __init__(self, folder, only="ledger,gateway", env=None, nats=None, python=sys.executable):
+        self._command = [python, *DEEDLOG[1:]]
         self.dir = Path(folder)
         self.url = f"http://127.0.0.1:{free_port()}"
         port = free_port()
@@ -78,7 +79,7 @@ class Running:
         http = self.url.removeprefix("http://")
         with self.output.open("w") as output:
             self.process = subprocess.Popen(
-                [*DEEDLOG, "up", "--dir", self.dir, "--http", http, *self._flags],
+                [*self._command, "up", "--dir", self.dir, "--http", http, *self._flags],
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 env=clean_env(**self._env),

@@ -24,7 +24,10 @@ class _Handler(BaseHTTPRequestHandler):
             server.messages[id] = json.loads(body)
         else:
             server.unsigned.append(json.loads(body))
-        self.send_response(503 if server.is_down else 200)
+        status, headers = server.refusal if server.is_down else (200, {})
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, *_):
@@ -34,7 +37,7 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def receiver():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.key, server.is_down = KEY, False
+        server.key, server.is_down, server.refusal = KEY, False, (503, {})
         server.messages, server.unsigned, server.turned_away = {}, [], []
         server.url = f"http://127.0.0.1:{server.server_port}/hook"
         server.topics = lambda: [each["type"] for each in list(server.messages.values())]

@@ -72,8 +72,8 @@ def install(source, target):
     return target
 
 
-def certificates(folder):
-    """An authority, and its certificate and key for 127.0.0.1: three files."""
+def certificates(folder, *hosts):
+    """An authority, and its certificate and key for 127.0.0.1 and these hosts: three files."""
     now = datetime.now(UTC)
     authority, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
 
@@ -95,7 +95,9 @@ def certificates(folder):
         return builder.sign(authority, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
     signs = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
-    loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    loopback = x509.SubjectAlternativeName(
+        [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), *map(x509.DNSName, hosts)]
+    )
     files = {
         "ca.pem": issue("authority", authority.public_key(), x509.BasicConstraints(True, 0), signs),
         "node.pem": issue("node", key.public_key(), loopback),

@@ -2,7 +2,9 @@
 
 import shutil
 import signal
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from functools import partial
 
 import httpx
 import pytest
@@ -11,6 +13,7 @@ from benchmarks.failover import FAULTS, site
 from deedlog.errors import Misconfigured, Unavailable
 from ledger.opening import prepared
 from services.launcher.supervisor import stop
+from services.runtime.sockets import free_port
 from tests.support.harness import deedlog, eventually
 from tests.support.link import Link
 from tests.support.operator import step
@@ -89,3 +92,46 @@ def test_a_lagging_replica_is_caught_before_anything_is_signed(tmp_path, capfd):
         assert [each.index for each in tried.client.publish([step(1)]).receipts] == [2]
         eventually(lambda: remote.exit_status is not None)  # it would have skipped records 1 and 2
         assert "the ledger is now" in capfd.readouterr().err
+
+
+def test_processes_answer_and_stop_while_the_primary_hangs(tmp_path):
+    with site(tmp_path) as tried:
+        tried.writer()
+        tried.primary.freeze()
+        with ThreadPoolExecutor(40) as callers:
+            get = partial(httpx.get, timeout=90, trust_env=False)
+            reads = [callers.submit(get, f"{tried.client.url}/checkpoint") for _ in range(40)]
+            assert get(f"{tried.client.url}/healthz").status_code == 200
+            assert {read.result().status_code for read in reads} == {503}
+        assert get(f"{tried.client.url}/readyz").status_code == 503
+        for child in (tried.gateway, *tried.ledgers):
+            child.send(signal.SIGTERM)
+        for child in (tried.gateway, *tried.ledgers):
+            assert child.process.wait(90) == 0
+
+
+def test_a_restarted_second_gateway_serves_nothing_from_a_database_that_fell_back(tmp_path, capfd):
+    with site(tmp_path, synchronous=False) as tried, ExitStack() as stack:
+        shutil.copytree(tmp_path / "b", tmp_path / "c")  # no ledger keeps its `published` current
+        tried.writer()
+        tried.client.publish([step(1, text="to be erased")])
+        eventually(lambda: tried.replica.sql("SELECT FROM deedlog_main.leaves WHERE idx = 1"))
+        tried.replica.stop()
+        tried.client.erase(episode="e", reason="asked")
+        stop([tried.gateway, *tried.ledgers])
+        tried.primary.kill()
+        tried.replica.start().promote()
+
+        address = f"127.0.0.1:{free_port()}"
+        second = tried.serve("gateway", "c", "--http", address)
+        stack.callback(stop, [second])
+        said = []
+
+        def is_refused_or_served():
+            said.append(capfd.readouterr().err)
+            with suppress(httpx.TransportError):
+                answer = httpx.get(f"http://{address}/v1/episodes/e", timeout=1, trust_env=False)
+                assert "to be erased" not in answer.text
+            return "has lost records that were published" in "".join(said)
+
+        eventually(is_refused_or_served)

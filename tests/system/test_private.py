@@ -110,7 +110,7 @@ def test_a_token_for_one_customer_sees_no_other_episode_nor_that_it_exists(ledge
     named, ada, anyone = (
         create("--episode", "ada-1", "--episode", "none-1"),
         create("--subject", ADA),
-        create(),
+        create("--all"),
     )
     assert "every episode" in anyone["said"] and get(anyone, "bob-1").is_success
     assert ADA not in (ledger.dir / "access/grants.json").read_text()
@@ -150,7 +150,14 @@ def test_no_answer_with_content_may_be_cached(ledger, path):
 
 @pytest.mark.parametrize(
     "flags",
-    [("admin", "--episode", "e"), ("viewer", "--subject", " "), ("viewer", "--episode", "")],
+    [
+        ("admin", "--episode", "e"),
+        ("admin", "--all"),
+        ("viewer",),
+        ("viewer", "--all", "--episode", "e"),
+        ("viewer", "--subject", " "),
+        ("viewer", "--episode", ""),
+    ],
 )
 def test_a_scope_that_would_not_hold_makes_no_token(tmp_path, flags):
     deedlog("token", "create", "--dir", tmp_path, "--role", *flags, status=2)

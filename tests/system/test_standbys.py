@@ -42,8 +42,8 @@ def test_a_running_system_moves_and_answers_as_before(database, tmp_path):
         assert count["n"]["value"] == "2"
 
         erase = ("erase", "--episode", episode, "--reason", "asked", "--yes")
-        [left] = running.json(*erase)["pending"]
-        assert "which a move left behind" in left
+        assert running.json(*erase)["pending"] == []
+        assert not list(running.dir.glob("ledger.db*"))
         running.cli("audit", "--key", before[0])
     assert "hunter2" not in running.output.read_text()
 
@@ -70,14 +70,15 @@ def test_a_second_bridge_and_evaluator_stand_by_are_heard_and_take_over(tmp_path
             client.settle()
             return list(client.episodes())[-1]["episode"]
 
-        def erase(episode):
-            return running.json("erase", "--episode", episode, "--reason", "x", "--yes")["pending"]
+        def erase(episode, status=0):
+            asked = ("erase", "--episode", episode, "--reason", "x", "--yes")
+            return running.json(*asked, status=status)["pending"]
 
         one, two = send(), send()
         assert (client.status()["down"], erase(one)) == ([], [])
         os.kill(second[1], signal.SIGSTOP)
         try:
-            [left] = erase(two)
+            [left] = erase(two, status=1)
         finally:
             os.kill(second[1], signal.SIGCONT)
         assert "the evaluator is stopped or behind" in left
@@ -88,5 +89,5 @@ def test_a_second_bridge_and_evaluator_stand_by_are_heard_and_take_over(tmp_path
         assert [roles(client)[pid] for pid in second] == ["active"] * 2
         assert client.evaluation(three)["episode"] == three
         assert client.status()["down"] == ["evaluator", "bridge"]
-        assert len(erase(three)) == 2  # the stopped ones are still named
+        assert len(erase(three, status=1)) == 2  # the stopped ones are still named
         assert (len(list(client.episodes())), list(client.rejections())) == (3, [])

@@ -4,7 +4,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from deedlog.answers.log import Json, Paged
+from deedlog.answers.log import Json, MayBeBehind, Paged
 from deedlog.receipts import Receipt
 
 Outcome = Literal["ok", "error", "unknown"]
@@ -32,7 +32,7 @@ class Summary(Decided):
     episode: str
     outcome: Outcome
     state: State
-    certified: bool
+    certified: bool | None  # null while the evaluator has yet to record an evaluation that is due
     task: str | None
     task_basis: Basis | None
     agents: list[str]
@@ -65,7 +65,7 @@ class Listed(Summary):
     cost_basis: Literal["reported", "estimated", "unknown"]
 
 
-class Summaries(Paged):
+class Summaries(Paged, MayBeBehind):
     episodes: list[Listed]
     total: NotRequired[int]
 
@@ -169,6 +169,9 @@ class Reviewed(TypedDict):
     reason: None
     code: None
     checkpoint: str
+    for_customer: NotRequired[
+        str
+    ]  # of an answer to an appeal: its reason, as the customer reads it
 
 
 class SparqlResults(TypedDict):

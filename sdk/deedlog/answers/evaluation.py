@@ -5,6 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from deedlog.answers.episodes import Decided, Outcome, State
+from deedlog.answers.log import MayBeBehind
 
 
 class Estimate(TypedDict):
@@ -76,7 +77,7 @@ class Steadiness(TypedDict):
     pei_deviation: Estimate
 
 
-class Reliability(TypedDict):
+class Reliability(MayBeBehind):
     level: str
     rows: list[Steadiness]
     next: str | None

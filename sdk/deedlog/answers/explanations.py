@@ -82,6 +82,27 @@ class Explanations(Paged):
     explanations: list[Explanation]
 
 
+class UnnamedWayOut(TypedDict):
+    failure_type: str
+    event: None
+    tools: list[str]
+    basis: Basis
+
+
+class UnnamedPrecedent(Metrics):
+    """Another publisher's episode: how it went, without anything by which to find it."""
+
+    episode: None
+    similarity: float | None
+    outcome: Outcome
+    certified: bool
+    head: None
+    index: None
+    certified_at: None
+    trace: None
+    recovery: UnnamedWayOut | None
+
+
 class Counsel(TypedDict):
     """What `Advice` is made from."""
 
@@ -91,5 +112,5 @@ class Counsel(TypedDict):
     mode: Literal["strategic", "tactical"]
     failure_type: str | None
     recovery: list[str] | None
-    precedent: Precedent | None
+    precedent: Precedent | UnnamedPrecedent | None
     memory: Recall

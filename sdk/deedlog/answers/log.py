@@ -9,6 +9,15 @@ from deedlog.receipts import Code
 Json = dict[str, Any]  # what a publisher wrote, such as an event or its content
 
 
+BEHIND_HEADER = "Deedlog-Behind"
+
+
+class MayBeBehind(TypedDict):
+    """An answer across episodes. `behind` names the followers whose latest work it may lack."""
+
+    behind: NotRequired[list[str]]
+
+
 class Paged(TypedDict):
     next: int | None  # give it as `after` to read on
 

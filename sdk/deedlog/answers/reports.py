@@ -4,7 +4,7 @@ from typing_extensions import TypedDict
 
 from deedlog.answers.episodes import Acted, Located
 from deedlog.answers.evaluation import Estimate
-from deedlog.answers.log import Json
+from deedlog.answers.log import Json, MayBeBehind
 from deedlog.answers.packets import BadRead
 
 Counts = dict[str, int]
@@ -97,7 +97,7 @@ class Requirement(TypedDict):
     outside_the_ledger: str
 
 
-class Surveyed(PeriodFigures):
+class Surveyed(PeriodFigures, MayBeBehind):
     checkpoint: str
 
 
@@ -127,7 +127,7 @@ class AgentReadiness(TypedDict):
     omitted: int
 
 
-class Readiness(TypedDict):
+class Readiness(MayBeBehind):
     size: int
     episodes: int
     complete: bool

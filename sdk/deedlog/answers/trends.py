@@ -5,7 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from deedlog.answers.evaluation import Estimate
-from deedlog.answers.log import Paged
+from deedlog.answers.log import MayBeBehind, Paged
 
 ClockName = Literal["recorded", "event"]
 Dimension = Literal["model", "version", "prompt", "environment", "week"]
@@ -38,7 +38,7 @@ class FailureGroup(TypedDict):
     episodes: list[str]  # the latest; `GET /v1/episodes?failure=ID` has all
 
 
-class Census(TypedDict):
+class Census(MayBeBehind):
     episodes: int
     running: int
     failures: int
@@ -87,7 +87,7 @@ Change = TypedDict(
 )
 
 
-class Comparison(TypedDict):
+class Comparison(MayBeBehind):
     by: Dimension
     rows: list[Compared]
     changes: list[Change]
@@ -102,7 +102,7 @@ class Waiting(TypedDict):
     event: str  # its id; a review answers an appeal or incident by naming that
 
 
-class InboxPage(Paged):
+class InboxPage(Paged, MayBeBehind):
     waiting: list[Waiting]
     counts: dict[str, int]
 
@@ -117,7 +117,7 @@ class Notice(TypedDict):
     covers: list[str]  # the ids of notices that would say the same
 
 
-class Notices(TypedDict):
+class Notices(MayBeBehind):
     notices: list[Notice]
 
 

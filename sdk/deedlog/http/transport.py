@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import httpx
 
+from deedlog.answers.log import BEHIND_HEADER
 from deedlog.errors import DeedlogError, InvalidInput, Misconfigured, Unavailable, error_for
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
@@ -49,6 +50,7 @@ class Transport:
         ca: str | Path | None = None,
     ):
         self._timeout = timeout
+        self.behind: list[str] = []  # the followers whose work the latest answer may lack
         url = url or os.environ.get("DEEDLOG_URL") or DEFAULT_URL
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         if not re.match(r"https?://[^/]", self.url, re.IGNORECASE):
@@ -108,6 +110,9 @@ class Transport:
             while True:
                 with self._http.stream(method, path, params=query, **options) as response:
                     if response.is_success or response.status_code in accepted:
+                        self.behind = (
+                            response.headers.get(BEHIND_HEADER, "").replace(",", "").split()
+                        )
                         yield response
                         return
                     pause = response.headers.get("retry-after", "")

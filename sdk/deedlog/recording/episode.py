@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from deedlog.answers.explanations import Precedent
+from deedlog.answers.explanations import Precedent, UnnamedPrecedent
 from deedlog.errors import DeedlogError
 from deedlog.events import is_step
 from deedlog.recording import baggage, scope
@@ -33,7 +33,7 @@ class Advice:
     pei: float | None  # the actions that advanced the plan, over the actions so far
     mode: Literal["strategic", "tactical"]
     recovery: list[str] | None  # the tools with which the precedent recovered from this failure
-    precedent: Precedent | None
+    precedent: Precedent | UnnamedPrecedent | None
     failure_type: str | None = None  # of the latest failure that is still open
     memory: str = "ready"  # if not, having no precedent says nothing about whether one exists
 

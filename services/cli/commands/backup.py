@@ -139,11 +139,17 @@ def move(
     done = moving.move(folder, None if to.lower() == "sqlite" else to or "?", pinned)
     now = done.audit.checkpoint
     if as_json:
-        places = {"from": done.source, "to": done.target}
-        return print_json(places | {"origin": now.origin, "size": now.size})
-    say(f"{now.size:,} records of {now.origin} are in {done.target}, and pass their audit.")
-    say(f"{folder.root} remembers that. If you set `store` anywhere, change it to match.")
-    return say(f"{done.source} takes no more writes. Erasures will not reach it, so delete it.")
+        places = {"from": done.source, "to": done.target, "pending": done.left}
+        print_json(places | {"origin": now.origin, "size": now.size})
+    else:
+        say(f"{now.size:,} records of {now.origin} are in {done.target}, and pass their audit.")
+        say(f"{folder.root} remembers that. If you set `store` anywhere, change it to match.")
+    for copy in done.left:
+        warn(f"deedlog: {copy}; each erasure tries again")
+    if done.left:
+        raise typer.Exit(1)
+    if not as_json:
+        say(f"The old copy in {done.source} is deleted.")
 
 
 @app.command(rich_help_panel=OPERATE)

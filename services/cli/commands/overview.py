@@ -54,7 +54,8 @@ def episodes(
     cli.answer({"episodes": found, "next": None})
     if not found:
         return say("No episodes.")
-    print_rows(found, "episode outcome state certified steps failures agents")
+    rows = [{**row, "certified": "pending"} if row["certified"] is None else row for row in found]
+    print_rows(rows, "episode outcome state certified steps failures agents")
 
 
 @app.command(rich_help_panel=PROVE)

@@ -24,7 +24,10 @@ def review(
     name: Annotated[
         str | None, typer.Option(help="The kind: approval, override, appeal, incident or your own.")
     ] = None,
-    reason: Annotated[str | None, typer.Option(help="Why. It can be erased later.")] = None,
+    reason: Annotated[
+        str | None,
+        typer.Option(help="Why. In the answer to an appeal, the customer reads it as it is."),
+    ] = None,
     by: Annotated[
         str | None, typer.Option(help="Who reviews. On a locked ledger, the token says.")
     ] = None,
@@ -40,3 +43,5 @@ def review(
         episode, status, name=name, parents=event or (), reason=reason, agent=by, kind=kind
     )
     say(f"Recorded as {cli.answer(receipt)['id']}, record {receipt['index']}.")
+    if "for_customer" in receipt:
+        say(f"It answers an appeal, so the customer reads: “{receipt['for_customer']}”")

@@ -39,12 +39,12 @@ async def record_grants(gateway: Context) -> None:
     done: set[str] = set()
     revision = 0
     while True:
-        grants = gateway.authenticator.grants.refresh()
+        grants = await gateway.authenticator.refresh()
         if revision != (revision := grants.revision):
             for grant in grants.all:
                 for verb, act in (("granted", grant.created), ("revoked", grant.revoked)):
                     if act and (id := f"{verb}:{grant.id}") not in done:
-                        if not gateway.log.find(ACCESS_EPISODE, id):
+                        if not await asyncio.to_thread(gateway.log.find, ACCESS_EPISODE, id):
                             await _record(gateway, _change(id, grant, verb, act))
                         done.add(id)
         await asyncio.sleep(_POLL_SECONDS)

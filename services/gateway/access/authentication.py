@@ -1,5 +1,6 @@
 """Whether the ledger is locked, whose a token is, and how much costly work its holder has left."""
 
+import asyncio
 import math
 import time
 from urllib.parse import urlsplit
@@ -18,18 +19,27 @@ FOREIGN = "this request comes from another site's page"
 class Authenticator:
     def __init__(self, settings: GatewaySettings) -> None:
         self.grants = Grants(settings.folder)
+        self._folder = settings.folder
         self._exposed = settings.exposed
         self._per_minute = settings.costly_per_minute
         self._allowance: dict[str, tuple[float, float]] = {}  # what is left, and as of when
 
     @property
     def locked(self) -> bool:
-        """Read afresh each time, so that a new token or a revocation holds at once."""
-        return self._current().locked or self._exposed
+        return self.grants.locked or self._exposed
+
+    async def refresh(self) -> Grants:
+        """Each request begins with it, so that a new token or a revocation holds at once."""
+        try:
+            if self._folder.server:
+                return await asyncio.to_thread(self.grants.refresh)
+            return self.grants.refresh()  # one look at a file, which a thread would only slow
+        except Unavailable:  # its words name hosts and roles, and the caller may be a stranger
+            raise Unavailable("the ledger's database does not answer; try again") from None
 
     def holder(self, token: str | None) -> Grant:
         """The live grant of a token, or 401."""
-        grant = self._current().of_token(token) if token else None
+        grant = self.grants.of_token(token) if token else None
         if grant and grant.state == "live":
             return grant
         if grant:
@@ -54,12 +64,6 @@ class Authenticator:
                 {"Retry-After": str(math.ceil((1 - left) / rate))},
             )
         self._allowance[holder] = (left - 1, now)
-
-    def _current(self) -> Grants:
-        try:
-            return self.grants.refresh()
-        except Unavailable:  # its words name hosts and roles, and the caller may be a stranger
-            raise Unavailable("the ledger's database does not answer; try again") from None
 
 
 def bearer(request: Request) -> str | None:

@@ -8,8 +8,10 @@ from fastapi import HTTPException
 
 from deedlog.errors import InvalidInput, Unavailable
 from deedlog.format import strictjson
+from services.gateway.access.advising import for_publisher
 from services.gateway.access.rights import check_starter
 from services.gateway.context import Context
+from services.runtime import queries
 
 
 async def relay(context: Context) -> None:
@@ -22,10 +24,11 @@ async def _consult(gateway: Context, subject: str, body: bytes) -> Any:
     *_, source, name = subject.split(".")
     if not isinstance(question := strictjson.loads(body), dict):
         raise InvalidInput("a question is a JSON object")
-    check_starter(gateway, source, question.get("episode"))
+    question["episode"] = await check_starter(gateway, source, question.get("episode"))
     try:
         gateway.authenticator.spend(f"bus {source}")
     except HTTPException as error:
         raise Unavailable(error.detail) from None
     body = strictjson.dumps(await asyncio.to_thread(gateway.redaction.value, question))
-    return await gateway.bus.pass_on(name, body)
+    answer = await gateway.bus.pass_on(name, body)
+    return await for_publisher(gateway, source, answer) if name == queries.ADVICE.name else answer

@@ -1,5 +1,6 @@
 """Who may call a route. Every route states what it needs; the app refuses one that does not."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -15,12 +16,15 @@ from ledger.access.grants import Grant, Role
 from services.gateway.access import access_log
 from services.gateway.access.authentication import COOKIE, bearer, check_host, check_site
 from services.gateway.context import Context
+from services.gateway.episode_names import current_name
+from services.gateway.lagging import BEHIND
 from services.runtime import lanes
 
 _READING = ("GET", "HEAD")
 
 
 class Right(Enum):
+    NONE = "none"  # nobody is asked who they are, so the route answers while the database hangs
     OPEN = "open"  # anyone, with no token
     ENTER = "enter"  # any token
     PUBLISH = "publish"  # write events as one's own source
@@ -32,6 +36,7 @@ class Right(Enum):
 
 
 _ANY = frozenset({Right.OPEN, Right.ENTER})
+_ALL = frozenset(Right) - {Right.NONE}
 _READER = _ANY | {Right.VIEW, Right.READ}
 RIGHTS: Mapping[Role, frozenset[Right]] = {
     Role.PUBLISHER: _ANY | {Right.PUBLISH, Right.CONSULT},
@@ -40,7 +45,7 @@ RIGHTS: Mapping[Role, frozenset[Right]] = {
     Role.AUDITOR: _READER,
     Role.FOLLOWER: _READER,
     Role.REVIEWER: _READER | {Right.REVIEW},
-    Role.ADMIN: frozenset(Right),
+    Role.ADMIN: _ALL,
 }
 
 
@@ -53,7 +58,7 @@ class Identity:
     token: str = field(default="", repr=False)
 
 
-_ANYONE = Identity(None, "http", frozenset(Right))
+_ANYONE = Identity(None, "http", _ALL)
 _STRANGER = Identity(None, "http", frozenset({Right.OPEN}))
 
 
@@ -63,18 +68,20 @@ class RouteRule:
     costly: bool  # counts against the caller's rate limit
     recorded: bool  # the ledger records who called
     also: Right | None = None  # another right that opens the route
+    across: bool = False  # it answers across episodes, and says which followers are behind
 
     async def __call__(self, request: Request) -> None:
         gateway: Context = request.app.state.context
-        request.state.caller = caller = self.admit(request)
+        request.state.caller = caller = await self.admit(request)
         lanes.enter(self._lane)
         await lanes.give_way()
-        if self.right is Right.CONSULT and "episode" in request.path_params:
-            check_episode(request, unquote(request.path_params["episode"]))
+        if self.right is Right.CONSULT and Right.READ not in caller.rights:
+            await check_starter(gateway, caller.source, unquote(request.path_params["episode"]))
         if caller.grant and self.costly:
             gateway.authenticator.spend(caller.grant.id)
         if caller.grant and self.recorded:
             await access_log.record_request(gateway, caller.grant, request)
+        BEHIND.set(await gateway.followers_with_work() if self.across else ())
 
     @property
     def _lane(self) -> lanes.Lane:
@@ -84,9 +91,12 @@ class RouteRule:
             return "plain"
         return "costly" if self.costly else "quick"
 
-    def admit(self, request: Request) -> Identity:
+    async def admit(self, request: Request) -> Identity:
         """The caller, if it may call this route. It changes nothing, so it can be asked twice."""
+        if self.right is Right.NONE:
+            return _STRANGER
         authenticator = request.app.state.context.authenticator
+        await authenticator.refresh()
         token, writes = bearer(request), request.method not in _READING
         if not authenticator.locked:
             check_host(request)
@@ -112,10 +122,15 @@ class RouteRule:
 
 
 def needs(
-    right: Right, *, costly: bool = False, recorded: bool = False, also: Right | None = None
+    right: Right,
+    *,
+    costly: bool = False,
+    recorded: bool = False,
+    also: Right | None = None,
+    across: bool = False,
 ) -> list[Any]:
     """A route's `dependencies`."""
-    return [Depends(RouteRule(right, costly, recorded, also))]
+    return [Depends(RouteRule(right, costly, recorded, also, across))]
 
 
 def rule_of(route: Any) -> RouteRule | None:
@@ -123,24 +138,19 @@ def rule_of(route: Any) -> RouteRule | None:
     return next((each for each in found if isinstance(each, RouteRule)), None)
 
 
-def check_episode(request: Request, episode: str) -> None:
-    """For a `CONSULT` route with its episode in the body: refuse one that is not the caller's."""
-    caller: Identity = request.state.caller
-    if Right.READ not in caller.rights:
-        check_starter(request.app.state.context, caller.source, episode)
+async def check_starter(gateway: Context, source: str, episode: object) -> str:
+    """The name of an episode that this source heads.
 
-
-def check_starter(gateway: Context, source: str, episode: object) -> None:
-    # One answer for another's episode and for none, so that a publisher cannot learn names.
-    if (
-        not isinstance(episode, str)
-        or UNPRINTABLE.search(episode)
-        or head_of(gateway.log, episode) != source
-    ):
-        raise Refused(
-            f"a publisher may ask only about its own episodes, and {source!r} has started none of "
-            "that name; wait for the receipt of its first event"
-        )
+    Another's episode is refused as one that does not exist, so that a publisher learns no names.
+    """
+    if isinstance(episode, str) and not UNPRINTABLE.search(episode):
+        name = await current_name(gateway, episode, only_for=source)
+        if await asyncio.to_thread(head_of, gateway.log, name) == source:
+            return name
+    raise Refused(
+        f"a publisher may ask only about its own episodes, and {source!r} has started none of "
+        "that name; wait for the receipt of its first event"
+    )
 
 
 async def _caller(request: Request) -> Identity:

@@ -1,6 +1,8 @@
 """What a viewer's token for named episodes, or for one subject, opens."""
 
+import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 
 from deedlog.errors import NotFound
 from deedlog.format.records import Record
@@ -9,20 +11,25 @@ from deedlog.log import Log, Selection, Tag, is_run
 from ledger.access.grants import TokenScope
 from prov_models.episodes.starts import start_of
 from services.gateway.context import Context
-from services.gateway.episode_names import resolved
+from services.gateway.episode_names import current_name, resolved
 
 
-def opened(gateway: Context, scope: TokenScope | None, token: str, asked: str) -> str:
+async def opened(gateway: Context, scope: TokenScope | None, token: str, asked: str) -> str:
     """The episode's name. Another's episode gives just what one that does not exist gives."""
-    name = resolved(gateway, asked)
     if scope is None:
-        return name
+        return await current_name(gateway, asked)
+    with suppress(NotFound):  # its words would tell that the trace exists
+        name = await current_name(gateway, asked)
+        if await asyncio.to_thread(_is_open_to, gateway, scope, token, name):
+            return name
+    raise NotFound(f"there is no episode {asked!r}")
+
+
+def _is_open_to(gateway: Context, scope: TokenScope, token: str, name: str) -> bool:
     names = _names_in(gateway, scope, token)
     exists = is_run(name) and gateway.log.first(Selection(episode=name, content=False))
     is_named = scope.kind == "episodes"
-    if not (exists and (name in names if is_named else _is_about(gateway.log, name, names))):
-        raise NotFound(f"there is no episode {asked!r}")
-    return name
+    return bool(exists) and (name in names if is_named else _is_about(gateway.log, name, names))
 
 
 def all_opened(gateway: Context, scope: TokenScope, token: str) -> Iterator[Record]:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from deedlog.errors import Misconfigured
+from ledger.custody.left_behind import remove_copies
 from ledger.erasure.planning import Plan
 from ledger.folder import Folder
 from ledger.opening import storage_of
@@ -29,7 +31,7 @@ async def carry_out(
 
 async def leftovers(gateway: Context, timeout: float) -> list[str]:
     """Wait for what was erased to leave the data folder. Returns the places where it may remain."""
-    folder, size = gateway.settings.folder, gateway.log.size()
+    folder, size = gateway.settings.folder, await gateway.size()
     deadline = time.monotonic() + timeout
     behind = await followers_behind(gateway, size, timeout)
     behind += [
@@ -46,16 +48,24 @@ async def leftovers(gateway: Context, timeout: float) -> list[str]:
     storage = storage_of(folder)
     if not await _soon(storage.is_scrubbed, deadline):
         places.append(storage.unscrubbed)
-    if storage.server and folder.database.exists():
-        places.append(f"{folder.database}, which a move left behind, keeps it until you delete it")
+    places += await asyncio.to_thread(_copies_of_moves, folder)
     if not await _soon(lambda: all(_head(path) != was for path, was in blocks.items()), deadline):
         places.append("the stream keeps it until the block that it came in has drained")
     return places
 
 
+def _copies_of_moves(folder: Folder) -> list[str]:
+    try:
+        lock = folder.lock("move")
+    except Misconfigured:
+        return []  # a move under way copies the erasure too, and then deletes the old store
+    with lock:
+        return remove_copies(folder)
+
+
 async def _soon(probe: Callable[[], bool], deadline: float) -> bool:
     deadline = max(deadline, time.monotonic() + 2)
-    while not (done := probe()) and time.monotonic() < deadline:
+    while not (done := await asyncio.to_thread(probe)) and time.monotonic() < deadline:
         await asyncio.sleep(0.02)
     return done
 

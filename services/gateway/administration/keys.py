@@ -43,7 +43,7 @@ async def _rotate(gateway: Context, by: str, name: str) -> KeyChange:
         done = {**done, **(await enact(gateway, by, [service_key(name, b64.encode(new))]))[0]}
     folder.promote_key(name)
     await asyncio.sleep(_GRACE_SECONDS)
-    await followers_behind(gateway, gateway.log.size(), 30, only=[name])
+    await followers_behind(gateway, await gateway.size(), 30, only=[name])
     if old in valid:
         await enact(gateway, by, [acts.Revocation(key=b64.encode(old))])
     return done

@@ -53,7 +53,7 @@ class Collector:
         """Have the latest checkpoint cosigned, unless it is already."""
         kept = await asyncio.to_thread(self.store.latest, self.witness.key)
         old = Checkpoint.unverified(kept[0]).size if kept else 0
-        checkpoint = self.log.checkpoint()
+        checkpoint = await asyncio.to_thread(self.log.checkpoint)
         size = Checkpoint.unverified(checkpoint).size
         if old == size:
             return
@@ -74,7 +74,7 @@ class Collector:
     async def _submit(self, old: int, size: int, checkpoint: str) -> tuple[int, str]:
         if old > size:
             raise VerificationFailed(f"it has cosigned {old} records, and this log has {size}")
-        proof = self.log.prove_consistency(old, size) if old else []
+        proof = await asyncio.to_thread(self.log.prove_consistency, old, size) if old else []
         request = AddCheckpoint(old, proof, checkpoint)
         url = f"{(self.witness.url or '').rstrip('/')}/add-checkpoint"
         body = b""

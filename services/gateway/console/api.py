@@ -8,6 +8,7 @@ import httpx
 from fastapi import Depends, Request
 from starlette.types import Message, Receive, Scope, Send
 
+from deedlog.answers.log import BEHIND_HEADER
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
 from services.runtime.lanes import give_way
@@ -67,6 +68,8 @@ class Api:
         except httpx.HTTPError:
             return ApiResult(None, "the service broke off its answer", 503)
         await give_way()
+        if behind := answer.headers.get(BEHIND_HEADER):
+            self._request.state.behind = behind.split(", ")
         if size > _MAX_BYTES:
             trouble = f"the answer is past a page's limit of {_MAX_BYTES >> 20} MiB"
             return ApiResult(None, trouble, 413)

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import Request, Response
 
 from deedlog.answers.trends import Named, WaitKind
-from deedlog.log import Log, Selection
+from deedlog.log import Log, Selection, is_run
 from prov_models.episodes.content import complaint_in
 from prov_models.episodes.starts import start_of
 from services.gateway.console.api import Api, ApiResult, Calls
@@ -58,6 +58,7 @@ async def episodes(
 
 async def _search(api: Api, filters: Filters, finding: dict[str, Any]) -> ApiResult:
     rows: list[dict[str, Any]] = []
+    outside: list[dict[str, Any]] = []  # matches in records of no run, such as unread spans
     period = filters.only("since", "until", "clock")
     others = filters.only(*filters.given.keys() - period.given.keys())
     # The clock costs a look at each episode, and without dates it decides nothing.
@@ -71,11 +72,12 @@ async def _search(api: Api, filters: Filters, finding: dict[str, Any]) -> ApiRes
             if (chosen := await others.get(api, "/v1/episodes", **among)).trouble:
                 return chosen
             listed = {each["episode"]: each for each in chosen.value["episodes"]}
+            outside += [match for name, match in matches.items() if not is_run(name)]
             rows += [listed[name] | {"found": it} for name, it in matches.items() if name in listed]
         finding["after"] = found.value["next"]
         if finding["after"] is None or len(rows) >= finding["limit"]:
             break
-    return ApiResult({"episodes": rows, "next": finding["after"]})
+    return ApiResult({"episodes": rows, "outside": outside, "next": finding["after"]})
 
 
 async def inbox(

@@ -1,5 +1,6 @@
 """Turns a template into a page in which users' text can only ever be text."""
 
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -20,7 +21,7 @@ from deedlog.log import about, is_run
 from prov_models.episodes.reviews import lifted_in
 from prov_models.packets.facts import in_words
 from services.gateway.access.authentication import FOREIGN
-from services.gateway.access.rights import Identity, Right, RouteRule
+from services.gateway.access.rights import Right, RouteRule
 from services.gateway.console import wording
 from services.gateway.console.run import marks
 from services.pages import blocks, passages
@@ -63,7 +64,8 @@ _templates.filters |= {
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
-    values |= {"request": request, "who": _caller(request)}
+    values |= {"request": request, "who": getattr(request.state, "caller", None)}
+    values["behind"] = getattr(request.state, "behind", [])
     return _html(template, values, status, _POLICY.format(script="'self'", style="'self'"))
 
 
@@ -91,24 +93,19 @@ def is_browsing(request: Request) -> bool:
     return request.method == "GET" and wants_page
 
 
-def refusal(request: Request, status: int, detail: str, headers: dict[str, str]) -> Response:
+async def refusal(request: Request, status: int, detail: str, headers: dict[str, str]) -> Response:
     """A page, under the status that the API gives."""
     if status == 401:
         answer = _login()
     else:
+        if not hasattr(request.state, "caller") and status != 503:
+            with suppress(HTTPException, DeedlogError):  # the page's own rule turned them away
+                request.state.caller = await _ANY_TOKEN.admit(request)
         named = unquote(request.path_params.get("episode", ""))
         said = {"status": status, "detail": detail, "is_foreign": detail == FOREIGN}
         answer = page(request, "refusal.html", status, named=named, **said)
     answer.headers.update(headers)
     return answer
-
-
-def _caller(request: Request) -> Identity | None:
-    """Whoever is asking, even if the page's own rule turned them away."""
-    try:
-        return getattr(request.state, "caller", None) or _ANY_TOKEN.admit(request)
-    except (HTTPException, DeedlogError):
-        return None
 
 
 def _login() -> Response:

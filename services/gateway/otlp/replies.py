@@ -15,8 +15,8 @@ SIGNALS = {
     "/v1/logs": "rejectedLogRecords",
     "/v1/metrics": "rejectedDataPoints",
 }
-# gRPC's codes by HTTP's. All others are INVALID_ARGUMENT.
-_CODES = {401: 16, 403: 7, 405: 12, 413: 8, 429: 8, 500: 13, 503: 14}
+# gRPC's codes by HTTP's. All others are INVALID_ARGUMENT. Exporters retry 14, UNAVAILABLE.
+_CODES = {401: 16, 403: 7, 405: 12, 413: 8, 429: 14, 500: 13, 503: 14}
 
 
 def media_type(request: Request) -> str:

@@ -1,9 +1,14 @@
-"""OTLP over gRPC. Each call goes to the HTTP route in this process, so the same rules hold."""
+"""OTLP over gRPC. Each call goes to the HTTP route in this process, so the same rules hold.
 
+An exporter drops its spans on RESOURCE_EXHAUSTED, which is how gRPC's own limit on calls answers.
+So calls past the limit wait here, unread, and are then told UNAVAILABLE, which exporters retry.
+"""
+
+import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, cast
 
 import httpx
 from starlette.types import ASGIApp
@@ -17,6 +22,8 @@ _SERVICES = {
     "logs.v1.LogsService": "logs",
     "metrics.v1.MetricsService": "metrics",
 }
+_CALLS_AT_ONCE = 64
+_WAIT_FOR_ROOM_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
@@ -30,11 +37,26 @@ async def receiving(app: ASGIApp, settings: GatewaySettings) -> AsyncIterator[No
     transport = httpx.ASGITransport(app, raise_app_exceptions=False)
     http = httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None)
 
+    room = asyncio.Semaphore(_CALLS_AT_ONCE)
+
     def handler(signal: str) -> Any:
-        async def export(body: bytes, context: Any) -> bytes:
+        async def export(_: object, context: Any) -> bytes:
+            try:
+                async with asyncio.timeout(_WAIT_FOR_ROOM_SECONDS):
+                    await room.acquire()
+            except TimeoutError:
+                await context.abort(grpc.StatusCode.UNAVAILABLE, "the gateway is busy; try again")
+            try:
+                return await pass_on(await context.read(), context)
+            finally:
+                room.release()
+
+        async def pass_on(body: object, context: Any) -> bytes:
+            if not isinstance(body, bytes):
+                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call has no request")
             headers = {k: v for k, v in context.invocation_metadata() if k == "authorization"}
             headers["content-type"] = PROTOBUF
-            response = await http.post(f"/v1/{signal}", content=body, headers=headers)
+            response = await http.post(f"/v1/{signal}", content=cast(bytes, body), headers=headers)
             if response.is_error:
                 code, message = status_in(response.content)
                 await context.abort(
@@ -42,10 +64,11 @@ async def receiving(app: ASGIApp, settings: GatewaySettings) -> AsyncIterator[No
                 )
             return response.content
 
-        return grpc.unary_unary_rpc_method_handler(export)
+        # On the wire it is the same call. As a stream, its request is read only when asked for.
+        return grpc.stream_unary_rpc_method_handler(export)
 
     options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_BODY_BYTES)]
-    server = grpc.aio.server(options=options, maximum_concurrent_rpcs=64)
+    server = grpc.aio.server(options=options)
     server.add_generic_rpc_handlers(
         [
             grpc.method_handlers_generic_handler(

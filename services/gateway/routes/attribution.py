@@ -23,7 +23,7 @@ from prov_models.questions import (
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
 from services.gateway.episode_names import EpisodeName
-from services.gateway.wire import StrictJson, api
+from services.gateway.wire import api
 from services.runtime import queries
 
 router = api("attribution")
@@ -62,15 +62,17 @@ async def agreement(
 
 @router.get(
     "/v1/attribution",
-    dependencies=needs(Right.READ, costly=True),
+    dependencies=needs(Right.READ, costly=True, across=True),
     response_model=AttributionAcross,
     responses={200: {"content": {"text/csv": {}}}},
 )
-async def across(gateway: Gateway, options: Annotated[Across, Query()]) -> Response:
+async def across(
+    gateway: Gateway, options: Annotated[Across, Query()]
+) -> AttributionAcross | Response:
     """Figures for each agent, role, team or tool over many episodes. As CSV, only the rows."""
     answer = await gateway.bus.ask(queries.ACROSS, options)
     if options.format == "json":
-        return StrictJson(answer)
+        return answer
     rows = [_flat(row) for row in answer["rows"]]
     complete = answer["complete"] and "rows" not in answer["omitted"]
     return Response(

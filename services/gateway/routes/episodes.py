@@ -1,16 +1,18 @@
 """Episodes: a page of their summaries, or one as the log has it."""
 
+import asyncio
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import Query
 
 from deedlog.answers.episodes import Detail, Summaries
-from deedlog.errors import NotFound
+from deedlog.errors import NotFound, Unavailable
 from deedlog.log import TRACE_PREFIX, Log, is_run
 from ledger.erasure.citations import Citations
 from prov_models.episodes.assembly import Episodes
-from prov_models.questions import ListQuestion
+from prov_models.questions import AboutEpisode, ListQuestion
 from services.gateway import listing
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
@@ -19,20 +21,31 @@ from services.gateway.wire import api
 from services.runtime import queries
 
 router = api("episodes")
+_EVALUATION_SECONDS = 5
 
 
-@router.get("/v1/episodes", dependencies=needs(Right.READ))
+@router.get("/v1/episodes", dependencies=needs(Right.READ, across=True))
 async def episodes(gateway: Gateway, wanted: Annotated[ListQuestion, Query()]) -> Summaries:
     """A page of episodes in the order that they began. Read on for as long as `next` is given."""
     return await gateway.bus.ask(queries.EPISODES, wanted)
 
 
 @router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ))
-def episode(gateway: Gateway, episode: EpisodeName) -> Detail:
+async def episode(gateway: Gateway, episode: EpisodeName) -> Detail:
     """One episode, with its events and what Deedlog concluded about it."""
     if not is_run(episode):
-        raise NotFound(_elsewhere(gateway.log, episode))
-    return listing.detail(Episodes(gateway.log), episode)
+        raise NotFound(await asyncio.to_thread(_elsewhere, gateway.log, episode))
+
+    def read() -> Detail:
+        return listing.detail(Episodes(gateway.log), episode)
+
+    found = await asyncio.to_thread(read)
+    if found["certified"] is None and await gateway.bus.status("evaluator", 1):
+        with suppress(Unavailable, TimeoutError):  # then `certified` stays null
+            async with asyncio.timeout(_EVALUATION_SECONDS):
+                await gateway.ask(queries.EVALUATION, AboutEpisode(episode=episode))
+            found = await asyncio.to_thread(read)
+    return found
 
 
 def _elsewhere(log: Log, name: str) -> str:

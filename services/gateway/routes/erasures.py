@@ -110,7 +110,7 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Erased:
 
 async def _plan(gateway: Context, wanted: ErasureRequest) -> Plan:
     """It covers every record that had its receipt before the request, or before its preview."""
-    size = await asyncio.to_thread(gateway.log.size)
+    size = await gateway.size()
     is_behind = "bridge" not in gateway.settings.expected_followers
     is_behind |= bool(await followers_behind(gateway, size, wanted.wait, only=["bridge"]))
     if wanted.size is None and wanted.subject:  # the bridge may not have read what came since

@@ -33,7 +33,7 @@ async def evaluation(gateway: Gateway, episode: EpisodeName) -> Evaluation:
     return await asyncio.to_thread(evaluations.latest, gateway.log, episode, datetime.now(UTC))
 
 
-@router.get("/v1/reliability", dependencies=needs(Right.READ, costly=True))
+@router.get("/v1/reliability", dependencies=needs(Right.READ, costly=True, across=True))
 async def reliability(gateway: Gateway, asked: Annotated[AboutReliability, Query()]) -> Reliability:
     """Success rate, pass^k and the spread of PEI, with 95% intervals, across episodes."""
     return await gateway.ask(queries.RELIABILITY, asked)

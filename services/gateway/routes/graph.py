@@ -20,7 +20,7 @@ from services.gateway.wire import PathName, api
 router = api("graph")
 Format = Annotated[str, Query(description=", ".join(FORMATS))]
 _EXPORT: dict[str, Any] = {
-    "dependencies": needs(Right.READ, costly=True, recorded=True),
+    "dependencies": needs(Right.READ, costly=True, recorded=True, across=True),
     "response_class": Response,
 }
 
@@ -54,7 +54,7 @@ async def ledger_prov(
 
 @router.get(
     "/v1/artifacts/{artifact}/lineage",
-    dependencies=needs(Right.READ, costly=True),
+    dependencies=needs(Right.READ, costly=True, across=True),
     response_model=Lineage,
 )
 async def lineage(
@@ -73,7 +73,7 @@ async def lineage(
 
 
 async def _export(gateway: Context, scope: dict[str, Any], format: str) -> Response:
-    format, checkpoint = format_named(format), gateway.log.checkpoint()
+    format, checkpoint = format_named(format), await run_in_threadpool(gateway.log.checkpoint)
     headers = {
         "Deedlog-Checkpoint": b64.encode(checkpoint.encode()),
         "Content-Disposition": f'inline; filename="prov.{FORMATS[format].extension}"',

@@ -12,10 +12,10 @@ from services.gateway.wire import api
 router = api("health")
 
 
-@router.head("/healthz", dependencies=needs(Right.OPEN), include_in_schema=False)
-@router.get("/healthz", dependencies=needs(Right.OPEN))
+@router.head("/healthz", dependencies=needs(Right.NONE), include_in_schema=False)
+@router.get("/healthz", dependencies=needs(Right.NONE))
 async def alive() -> Health:
-    """The gateway is running."""
+    """The gateway is running. It says nothing of the bus or the database."""
     return {"status": "ok"}
 
 
@@ -58,7 +58,7 @@ async def read_status(gateway: Gateway) -> Status:
         "origin": gateway.created.origin,
         "access": "locked" if gateway.authenticator.locked else "open",
         # Read last, so that it counts whatever the followers had published by their positions.
-        "size": gateway.log.size(),
+        "size": await gateway.size(),
         "followers": {name: gateway.positions.get(name, 0) for name in followers},
         "down": [name for name, count in expected.items() if len(up[name]) < count],
         "stalled": stalled,

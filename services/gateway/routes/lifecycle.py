@@ -103,8 +103,9 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalH
     subjects = await asyncio.to_thread(_held_names, gateway, subject) if subject else None
     data = {"reason": wanted.reason, "subjects": subjects}
     [done] = await enact(gateway, caller.source, [act], data)
-    known = wanted.episode and gateway.log.first(Selection(episode=wanted.episode, content=False))
-    hold: LegalHold = _act(gateway.log.record(done["index"]))
+    held = Selection(episode=wanted.episode, content=False)
+    known = await asyncio.to_thread(gateway.log.first, held)
+    hold: LegalHold = _act(await asyncio.to_thread(gateway.log.record, done["index"]))
     return hold | {"known": bool(known) if wanted.episode else None}
 
 
@@ -140,7 +141,7 @@ async def retire(request: Request, gateway: Gateway, caller: Caller) -> Retired:
     if not (act := (await gateway.rules()).retired):
         # Twice, since the followers' last conclusions are records for each other to read.
         for _ in range(2):
-            await followers_behind(gateway, log.size(), _SETTLE_SECONDS)
+            await followers_behind(gateway, await gateway.size(), _SETTLE_SECONDS)
         totals = await gateway.bus.ask(queries.TOTALS, Nothing())
         act = acts.Retirement(data=wanted.data, successor=wanted.successor, totals=totals)
         await enact(gateway, by, [act], {"reason": wanted.reason})
@@ -154,7 +155,7 @@ async def retire(request: Request, gateway: Gateway, caller: Caller) -> Retired:
         await erasing.carry_out(gateway, plan, by, "retirement")
         outcome = {"erased": len(plan.extent.going), "held": len(plan.extent.held)}
         outcome["pending"] = await erasing.leftovers(gateway, _SETTLE_SECONDS)
-    return cast(Retired, {**_retirement(log), **outcome})
+    return cast(Retired, {**await asyncio.to_thread(_retirement, log), **outcome})
 
 
 def _act(record: Record) -> Any:

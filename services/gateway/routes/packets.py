@@ -24,7 +24,7 @@ from services.gateway.access.scopes import opened, reader_of
 from services.gateway.console.rendering import is_browsing
 from services.gateway.console.wording import url
 from services.gateway.context import Context, Gateway
-from services.gateway.episode_names import as_recorded
+from services.gateway.episode_names import current_name
 from services.gateway.wire import PathName, StrictJson, api
 from services.pages import packet_layout
 from services.pages.blocks import CONTENT_POLICY, Page, Ways
@@ -60,7 +60,7 @@ async def packet(
             await access_log.record_request(gateway, caller.grant, request)
     enter("quick")
     scope = caller.grant.scope if caller.grant else None
-    episode = await asyncio.to_thread(opened, gateway, scope, caller.token, episode)
+    episode = await opened(gateway, scope, caller.token, episode)
     ways = ways_from(request, "The episode", url("/episodes/{}", episode))
     reader = reader_of(gateway, scope, caller.token)
     return await view_of(gateway, episode, view, format, agent, ways, reader)
@@ -95,7 +95,7 @@ async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = 
     if proposal:
         given |= proposal.model_dump(include={"cites"})
         given = await asyncio.to_thread(gateway.redaction.value, given)
-    asked = GateQuestion(episode=as_recorded(gateway, episode), **given)
+    asked = GateQuestion(episode=await current_name(gateway, episode), **given)
     return await gateway.ask(queries.GATE, asked)
 
 
@@ -105,7 +105,7 @@ def packet_schema() -> Json:
     return schema()
 
 
-@router.get("/v1/readiness", dependencies=needs(Right.READ, costly=True))
+@router.get("/v1/readiness", dependencies=needs(Right.READ, costly=True, across=True))
 async def agents(gateway: Gateway, asked: Annotated[ReadinessQuestion, Query()]) -> Readiness:
     """What each agent records, what it used but never declared, and its reads of bad memory."""
     return await gateway.bus.ask(queries.READINESS, asked)

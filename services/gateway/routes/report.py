@@ -23,13 +23,15 @@ from services.gateway import listing
 from services.gateway.access.rights import Right, needs
 from services.gateway.console.wording import url
 from services.gateway.context import Context, Gateway
+from services.gateway.lagging import BEHIND
 from services.gateway.routes.packets import PAGES, Format, laid_out, ways_from
 from services.gateway.wire import api
 from services.pages import report_layout
 from services.runtime import queries
 
 router = api("packets")
-_EXPORT = needs(Right.READ, costly=True, recorded=True)
+_EXPORT = needs(Right.READ, costly=True, recorded=True, across=True)
+_BEHIND = "The {} was behind, so the latest runs' results may be missing from these figures."
 
 
 class ReportRequest(ReportScope):
@@ -74,7 +76,7 @@ async def _report(gateway: Context, scope: ReportScope) -> Report:
         "as_of": last,
         **figures,
         "requirements": requirements(figures),
-        "caveat": CAVEAT,
+        "caveat": " ".join([CAVEAT, *(_BEHIND.format(name) for name in BEHIND.get())]),
     }
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from deedlog.answers.episodes import Reviewed
 from deedlog.errors import InvalidInput, NotFound, Refused
-from deedlog.events import Name
+from deedlog.events import REQUESTS, Name
 from deedlog.format import strictjson
 from deedlog.log import Log, Selection, is_run
 from prov_models.questions import Closed, Size
@@ -28,7 +28,9 @@ class Review(Closed):
     parents: Annotated[list[Name], Field(max_length=100)] = Field(
         default_factory=list, description="The events judged; without any, the whole episode."
     )
-    reason: str | None = None
+    reason: str | None = Field(
+        None, description="If `parents` names an appeal, the customer reads it as it is."
+    )
     agent: Name | None = Field(None, description="Who reviews. A token's name always stands.")
     kind: Literal["software", "person"] | None = Field(None, description="What the reviewer is.")
     id: Name | None = Field(None, description="Give one to make a repeated request harmless.")
@@ -57,7 +59,17 @@ async def review(gateway: Gateway, caller: Caller, episode: EpisodeName, given: 
     [receipt] = answer.receipts
     if receipt.status == "rejected":
         raise InvalidInput(receipt.reason)
-    return cast(Reviewed, receipt.to_json() | {"checkpoint": answer.checkpoint})
+    done = cast(Reviewed, receipt.to_json() | {"checkpoint": answer.checkpoint})
+    is_answer = await asyncio.to_thread(_answers_an_appeal, gateway.log, episode, given)
+    if is_answer and given.reason:
+        done["for_customer"] = gateway.redaction.value(given.reason).strip()
+    return done
+
+
+def _answers_an_appeal(log: Log, episode: str, given: Review) -> bool:
+    named = (record.event for id in given.parents if (record := log.find(episode, id)))
+    is_appeal = any((event.type, event.name) == ("review", "appeal") for event in named)
+    return is_appeal and given.name not in REQUESTS
 
 
 def _check_exists(log: Log, episode: str, ids: list[str]) -> None:

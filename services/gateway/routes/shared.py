@@ -47,14 +47,14 @@ async def _answer(gateway: Context, token: str, episode: str | None) -> Response
 
 
 async def _shown(gateway: Context, token: str, episode: str | None) -> Response:
-    grant = gateway.authenticator.grants.refresh().of_token(token)
+    grant = gateway.authenticator.grants.of_token(token)
     # An address is copied and logged, so no token that opens more works in one.
     if not (grant and grant.state == "live" and (scope := grant.scope)):
         raise NotFound("no such link")
     gateway.authenticator.spend(grant.id)
     reader = reader_of(gateway, scope, token)
     if episode is not None:
-        name = await asyncio.to_thread(opened, gateway, scope, token, episode)
+        name = await opened(gateway, scope, token, episode)
         ways = Ways(("All that is on record for you", f"../{token}"))
         return await view_of(gateway, name, "user", "html", ways=ways, reader=reader)
     found = await asyncio.to_thread(

@@ -36,7 +36,7 @@ class _Options(BaseModel):
 
 @router.get(
     "/sparql",
-    dependencies=needs(Right.READ, costly=True),
+    dependencies=needs(Right.READ, costly=True, across=True),
     openapi_extra={"parameters": [{"name": "query", "in": "query", **_TEXT}]},
     **_RDF,
 )
@@ -52,7 +52,7 @@ async def sparql(gateway: Gateway, request: Request) -> Response:
 
 @router.post(
     "/sparql",
-    dependencies=needs(Right.READ, costly=True),
+    dependencies=needs(Right.READ, costly=True, across=True),
     openapi_extra={"requestBody": {"content": {_DIRECT: _TEXT, _FORM: _FIELDS}}},
     **_RDF,
 )
@@ -75,7 +75,7 @@ async def named_queries() -> NamedQueries:
     return {"queries": listed, "prefixes": PREFIXES, "next": None}
 
 
-@router.get("/v1/queries/{name}", dependencies=needs(Right.READ, costly=True), **_RDF)
+@router.get("/v1/queries/{name}", dependencies=needs(Right.READ, costly=True, across=True), **_RDF)
 async def named_query(
     gateway: Gateway,
     request: Request,

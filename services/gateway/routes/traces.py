@@ -1,6 +1,5 @@
 """Recorded traces, and the episodes that the bridge makes of them."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import Path, Query
@@ -11,7 +10,7 @@ from deedlog.log import PAGE_RECORDS, TRACE_PREFIX, Selection
 from prov_models.questions import TRACE_ID, AboutRereading, AboutTraces
 from services.gateway.access.rights import Right, needs
 from services.gateway.context import Gateway
-from services.gateway.episode_names import resolved
+from services.gateway.episode_names import current_name
 from services.gateway.wire import Limit, api
 from services.runtime import queries
 
@@ -28,7 +27,7 @@ async def episodes(gateway: Gateway, asked: AboutTraces) -> Placed:
 async def reread(gateway: Gateway, asked: AboutRereading) -> Reread:
     """Read some traces' spans again, and record corrections. Ask on while `next` is given."""
     if asked.episode:
-        name = await asyncio.to_thread(resolved, gateway, asked.episode)
+        name = await current_name(gateway, asked.episode)
         asked = asked.model_copy(update={"episode": name})
     return await gateway.ask(queries.REREAD, asked)
 

@@ -29,7 +29,7 @@ from services.gateway.wire import api
 from services.runtime import queries
 
 router = api("trends")
-_COSTLY = needs(Right.READ, costly=True)
+_COSTLY = needs(Right.READ, costly=True, across=True)
 _TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 
 
@@ -50,7 +50,7 @@ async def compare(gateway: Gateway, asked: Annotated[CompareQuestion, Query()]) 
     return await gateway.bus.ask(queries.COMPARE, asked)
 
 
-@router.get("/v1/inbox", dependencies=needs(Right.READ))
+@router.get("/v1/inbox", dependencies=needs(Right.READ, across=True))
 async def inbox(gateway: Gateway, asked: Annotated[InboxQuestion, Query()]) -> InboxPage:
     """What waits for a person, oldest first. Read on for as long as `next` is given."""
     return await gateway.bus.ask(queries.INBOX, asked)
@@ -64,7 +64,7 @@ async def notices(gateway: Gateway) -> Notices:
 
 @router.get(
     "/v1/steps",
-    dependencies=needs(Right.READ, costly=True, recorded=True),
+    dependencies=needs(Right.READ, costly=True, recorded=True, across=True),
     response_class=StreamingResponse,
     responses={200: {"content": {each: {} for each in _TYPES.values()}}},
 )

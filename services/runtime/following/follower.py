@@ -14,6 +14,8 @@ from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
 from services.runtime.bus import Bus
 from services.runtime.following.bookmark import Bookmark
+from services.runtime.mark import guard_reads
+from services.runtime.settings import Settings
 
 # Every store and side table turns its database's errors into `Unavailable`, which is tried again.
 NOT_A_RECORDS_FAULT = (Unavailable, Misconfigured, OSError, MemoryError)
@@ -21,12 +23,13 @@ _POLL_SECONDS = 0.5  # in case an announcement is lost
 logger = logging.getLogger(__name__)
 
 
-async def wait_for_charter(log: Log) -> Charter:
-    """The ledger's rules, once there is a ledger to read."""
+async def wait_for_charter(log: Log, bus: Bus, settings: Settings) -> Charter:
+    """The ledger's rules, once there is a ledger to read that has all that was published."""
+    await guard_reads(bus, settings, log)
     attempts = itertools.count()
     while True:
         try:
-            return await asyncio.to_thread(Charter.read, log.at())
+            return await asyncio.to_thread(lambda: Charter.read(log.at()))
         except Unavailable as error:
             if next(attempts) % 300 == 100:
                 logger.warning("waiting for the ledger: %s", error)

@@ -5,6 +5,7 @@ told once more.
 """
 
 import json
+import logging
 import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from services.runtime.following.tables import Tables
 
 _KEPT = 1000  # messages for one receiver; past that its oldest go
 _LONGEST_PAUSE = 60
+logger = logging.getLogger(__name__)
 
 
 class Letter(NamedTuple):
@@ -28,6 +30,7 @@ class Postbox(Tables):
     SCHEMA = """
     CREATE TABLE IF NOT EXISTS told (id TEXT PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS letters (number INTEGER PRIMARY KEY, receiver, id, body, tries, due);
+    CREATE TABLE IF NOT EXISTS pauses (receiver PRIMARY KEY, until, times);
     """
 
     def news(self, standing: Sequence[Notice]) -> list[Notice]:
@@ -52,7 +55,10 @@ class Postbox(Tables):
                 db.execute(
                     "INSERT INTO letters VALUES (NULL, ?, ?, ?, 0, 0)", (each, id, json.dumps(body))
                 )
-                db.execute(oldest, (each, _KEPT))
+                if db.execute(oldest, (each, _KEPT)).rowcount:
+                    logger.error(
+                        "a receiver is %d messages behind, so its oldest is dropped", _KEPT
+                    )
 
     def keep_only(self, receivers: Collection[str]) -> None:
         marks = ",".join("?" * len(receivers))
@@ -61,12 +67,15 @@ class Postbox(Tables):
             db.execute("UPDATE letters SET due = 0")
 
     def next_for(self, receiver: str) -> Letter | None:
-        query = """SELECT number, id, body, tries FROM letters WHERE receiver = ? AND due <= ?
+        query = """SELECT number, id, body, tries FROM letters WHERE receiver = ?1 AND due <= ?2
+            AND NOT EXISTS (SELECT 1 FROM pauses WHERE receiver = ?1 AND until > ?2)
             ORDER BY due, number LIMIT 1"""
         return next((Letter(*row) for row in self.rows(query, (receiver, time.time()))), None)
 
     def arrived(self, letter: Letter) -> None:
         with self._transaction() as db:
+            its_receiver = "(SELECT receiver FROM letters WHERE number = ?)"
+            db.execute(f"DELETE FROM pauses WHERE receiver = {its_receiver}", [letter.number])
             db.execute("DELETE FROM letters WHERE number = ?", [letter.number])
 
     def failed(self, letter: Letter) -> None:
@@ -76,6 +85,13 @@ class Postbox(Tables):
                 "UPDATE letters SET tries = tries + 1, due = ? WHERE number = ?",
                 (due, letter.number),
             )
+
+    def pause(self, receiver: str, seconds: float) -> None:
+        """Hold back all its messages: for as long as it asks, or else twice as long each time."""
+        with self._transaction() as db:
+            times = (self.one("SELECT times FROM pauses WHERE receiver = ?", receiver) or 0) + 1
+            until = time.time() + (seconds or min(2 ** min(times, 10), _LONGEST_PAUSE))
+            db.execute("REPLACE INTO pauses VALUES (?, ?, ?)", (receiver, until, times))
 
     def waiting(self) -> int:
         return int(self.one("SELECT count(*) FROM letters"))

@@ -6,10 +6,13 @@ import json
 import logging
 import re
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from email.utils import mktime_tz, parsedate_tz
 from hashlib import sha256
+from http import HTTPStatus
 
 import httpx
 from standardwebhooks.webhooks import Webhook
@@ -23,6 +26,20 @@ from services.summaries.settings import SummariesSettings
 Send = Callable[[str, str], Awaitable[None]]  # a message's id and JSON; raises `Unavailable`
 _SECONDS = 15
 _PREFIX = "whsec_"
+_OVERLOADED = (429, 502, 504)  # on which Standard Webhooks asks a sender to slow down
+_LONGEST_RETRY_AFTER = 86_400
+
+
+class ReceiverGone(Unavailable):
+    """The receiver wants no more messages."""
+
+
+class ReceiverBusy(Unavailable):
+    """The receiver wants no message at all for a time: for `seconds`, if it has said how long."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 @dataclass(frozen=True)
@@ -56,9 +73,9 @@ def _signer(settings: SummariesSettings) -> Webhook:
         settings.notify_secret.get_secret_value() if settings.notify_secret else read_secret(path)
     )
     text = text.strip().removeprefix(_PREFIX).rstrip("=")
-    if not re.fullmatch("[A-Za-z0-9+/]{16,}", text) or len(text) % 4 == 1:
+    if not re.fullmatch("[A-Za-z0-9+/]{32,}", text) or len(text) % 4 == 1:
         raise Misconfigured(
-            f"notify_secret must be {_PREFIX} and 12 or more random bytes in base64"
+            f"notify_secret must be {_PREFIX} and 24 or more random bytes in base64"
         )
     return Webhook(text)
 
@@ -84,12 +101,26 @@ def _webhook(url: str, called: str, settings: SummariesSettings) -> Send:
                 httpx.AsyncClient(timeout=None, trust_env=not is_loopback(host)) as client,
                 client.stream("POST", url, content=body, headers=headers) as response,
             ):
+                if response.status_code == HTTPStatus.GONE:
+                    raise ReceiverGone("it answered 410, Gone")
+                pause = _retry_after(response.headers.get("retry-after", ""))
+                if not response.is_success and (pause or response.status_code in _OVERLOADED):
+                    raise ReceiverBusy(f"it answered {response.status_code}", pause)
                 if not response.is_success:
                     raise Unavailable(f"it answered {response.status_code}")
         except (httpx.HTTPError, TimeoutError) as error:
             raise Unavailable(type(error).__name__) from None
 
     return send
+
+
+def _retry_after(value: str) -> float:
+    """In seconds. RFC 9110 allows a number of them, or a date."""
+    if (value := value.strip()).isascii() and value.isdigit():
+        return min(float(value), _LONGEST_RETRY_AFTER)
+    if not (date := parsedate_tz(value)):
+        return 0
+    return min(max(0, mktime_tz(date) - time.time()), _LONGEST_RETRY_AFTER)
 
 
 def _apprise(url: str, called: str) -> Send:

@@ -22,7 +22,7 @@ from services.summaries.answers import notices
 from services.summaries.choosing import RowsAt
 from services.summaries.keeper import Keeper
 from services.summaries.notify.outbox import Postbox
-from services.summaries.notify.targets import Addressee
+from services.summaries.notify.targets import Addressee, ReceiverBusy, ReceiverGone
 from services.summaries.settings import SummariesSettings
 
 _LISTED = 10
@@ -123,10 +123,19 @@ class Notifier:
                 continue
             try:
                 await receiver.send(letter.id, letter.body)
+            except ReceiverGone as error:
+                logger.error(
+                    "%s gets no more messages until this service starts again: %s",
+                    receiver.called,
+                    error,
+                )
+                return
             except Unavailable as error:
                 if not letter.tries:
                     logger.warning("a message to %s will be sent again: %s", receiver.called, error)
                 await asyncio.to_thread(self.box.failed, letter)
+                if isinstance(error, ReceiverBusy):
+                    await asyncio.to_thread(self.box.pause, receiver.id, error.seconds)
                 await asyncio.sleep(1)
             else:
                 await asyncio.to_thread(self.box.arrived, letter)

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from deedlog.bundles import verify_bundle
-from deedlog.errors import DeedlogError, Misconfigured, Refused, VerificationFailed
+from deedlog.errors import DeedlogError, Misconfigured, Refused, Unavailable, VerificationFailed
 from deedlog.format import acts
 from deedlog.log import Selection
 from deedlog.policy import Policy
@@ -16,6 +16,7 @@ from ledger.access.grants import Grants
 from ledger.custody.backup import copy_ledger, restore
 from ledger.custody.bundling import make_bundle
 from ledger.custody.copying import Copier
+from ledger.custody.left_behind import remove_copies
 from ledger.custody.moving import move
 from ledger.folder import Folder, Server
 from ledger.opening import storage_of
@@ -95,7 +96,7 @@ def test_a_running_ledger_moves_with_what_it_did_meanwhile(ledger, database, mon
             ledger.put(step("too late", "a"))
         with pytest.raises(Misconfigured, match="has been moved to"):
             old.prepare()
-        assert old.audit(ledger.pinned).size == ledger.audit().size
+        assert not old.exists() and ledger.audit()
         ledger.reopen()
     ledger.enact(acts.Release(hold=ledger.hold))
     assert ledger.texts() == {"long " * 9000}
@@ -121,10 +122,7 @@ def test_a_move_that_is_cut_short_can_only_be_finished(ledger, database, monkeyp
         with pytest.raises(Misconfigured, match="run it again"):
             attempt()
     move(ledger.folder, database.url)
-    assert (everything(ledger.folder), SqliteStorage(ledger.folder).seal().is_done) == (
-        before,
-        True,
-    )
+    assert everything(ledger.folder) == before and not SqliteStorage(ledger.folder).exists()
 
 
 def test_no_other_ledger_is_overwritten(ledger, database, tmp_path):
@@ -170,3 +168,30 @@ def test_a_backup_from_postgres_is_restored_to_either(ledger, database, tmp_path
     with closing(Operator(there.root)) as restored:
         assert (restored.texts(), len(Grants(there).refresh().all)) == ({"held"}, 3)
         restored.put(step(1, "c"))
+
+
+def test_a_move_leaves_no_copy_of_the_content(ledger, database):
+    ledger.put(step(1, "c", "4111-private"))
+    ledger.close()
+    move(ledger.folder, database.url)
+    assert files_with(ledger.folder.root, "4111-private") == []
+    move(ledger.folder, None)
+    tables = "SELECT tablename FROM pg_tables WHERE schemaname ~ 'deedlog'"
+    assert database.sql(tables) == [("head",)]
+    with pytest.raises(Unavailable, match="has been moved"):  # so its gateway is not unlocked
+        Grants(Folder(ledger.folder.root / "other", Server(database.url, "main"))).refresh()
+    assert not ledger.folder.moving_file.exists()
+
+
+def test_a_copy_that_could_not_be_removed_is_named_and_removed_later(ledger, database, monkeypatch):
+    def refuse(*_):
+        raise Unavailable("no answer")
+
+    ledger.close()
+    move(ledger.folder, database.url)
+    with monkeypatch.context() as patched:
+        patched.setattr(PostgresStorage, "drop_content", refuse)
+        assert "no answer" in move(ledger.folder, None).left[0]
+    assert database.sql("SELECT FROM contents LIMIT 1")
+    assert remove_copies(ledger.folder) == []
+    assert not database.sql("SELECT FROM pg_tables WHERE tablename = 'contents'")

@@ -100,10 +100,10 @@ class PacketLedger:
         rules = GatePolicy.parse(policy.encode())
         self.maker = Maker(self.log, self.log.proof, rules, NO_FACTORS | factors)
 
-    def publish(self, events, signer=None):
+    def publish(self, events, signer=None, source="test"):
         if signer:
             events = [sign_event(each, self.folder.key(signer), self.key.name) for each in events]
-        [receipts] = self.writer.append([("test", b"\n".join(map(strictjson.dumps, events)))])
+        [receipts] = self.writer.append([(source, b"\n".join(map(strictjson.dumps, events)))])
         assert [each.reason for each in receipts if each.status == "rejected"] == []
 
     def conclude(self, *names):

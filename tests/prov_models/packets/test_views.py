@@ -8,7 +8,6 @@ from markdown_it import MarkdownIt
 from deedlog.bundles import verify_bundle
 from deedlog.errors import NotFound, VerificationFailed
 from deedlog.format import strictjson
-from deedlog.format.acts import Erasure
 from deedlog.log import Selection
 from deedlog.verify.packets import verify_packet
 from ledger.custody.bundling import make_bundle
@@ -56,96 +55,13 @@ def test_the_user_is_told_why_how_and_where_an_appeal_stands(packets):
     declared = {"episode": "setup", "id": 1, "type": "agent.declared", "agent": "biller"}
     packets.run([declared | {"owner": "Billing"}, *sound("e"), review("e", "a", "appeal")])
     text = texts(packets.view("e", "user"))[2]
-    for words in ("Refund order 17", "card [private]", "refund at once", "issue refund"):
+    for words in ("Refund order 17", "1 decision", "ask for them in an appeal", "issue refund"):
         assert words in text
     assert "confidence in one of its decisions at 90%" in text
     assert "is still open" in text and "responsible: Billing" in text
     packets.run([review("e", "o", "override", status="error", parents=["a", "end"])])
     text = texts(packets.view("e", "user"))[2]
     assert "was granted on" in text and "did not succeed. A review decided this." in text
-
-
-@pytest.mark.parametrize(
-    ("held", "said", "left"),
-    [
-        ("4111111111111111", "use 4111 1111 1111 1111 now", "use [private] now"),
-        ("4111-1111-1111-1111", "in 2024 4111 1111 1111 1111.", "in [private]."),
-        ("ADA@EXAMPLE.ORG", "mail ada@example.org", "mail [private]"),
-        ("2024-05-20", "gate 17 2024-05-20", "gate 17 [private]"),
-        ("A-1234", "a well-known case, B-5678", "a well-known case, B-5678"),
-        (
-            {"balance": 8400.5},
-            "holds 8,400.50 today, not 9,100.25",
-            "holds [private] today, not 9,100.25",
-        ),
-        ("Saldo: 8.400,50 EUR", "holds 8,400.50.", "holds [private]."),
-        ({"pin": "4821"}, "the PIN 4821 matched at try 2", "the PIN [private] matched at try 2"),
-        ({"payee": "Maria O'Neil-Díaz"}, "Maria O'Neil-Díaz was paid", "[private] was paid"),
-        ("The flat is let to Tom Okafor until May", "ask Okafor first", "ask [private] first"),
-        (
-            '{"diagnosis": "diabetes", "status": "approved"}',
-            "approved for diabetes",
-            "approved for [private]",
-        ),
-        (
-            "notes say that she is having weekly chemotherapy now",
-            "as she is having weekly chemotherapy",
-            "as she is [private]",
-        ),
-        ({"order": 17, "action": "refund"}, "refund order 17", "refund order 17"),
-        (
-            {"Peter Novak": {"hiv_positive": True}},
-            "as Peter Novak is HIV positive",
-            "as [private] is [private]",
-        ),
-        ("客户王小明患有糖尿病", "因为王小明有事", "因为[private]有事"),
-        (
-            {"name": "José Müller"},
-            "pay Jose Mueller (Müllers account)",
-            "pay [private] ([private] account)",
-        ),
-        ({"name": "Will May"}, "Will May will pay", "[private] will pay"),
-        (
-            "the tenant is called john smith, of leeds",
-            "John Smith is a tenant",
-            "[private] is a tenant",
-        ),
-        (
-            "Bookings are final once made. Changes cost extra.",
-            "Changes to bookings are dear",
-            "Changes to bookings are dear",
-        ),
-        ("nothing", "mail [redacted-email-3fa91c2b7d04e5a6] now", "mail [private] now"),
-    ],
-)
-def test_a_copied_value_is_masked_however_it_is_spelt(packets, held, said, left):
-    packets.run(sound("e", pay={"data": {"output": held}}, decide={"data": {"text": said}}))
-    assert f"It was decided: “{left}”" in texts(packets.view("e", "user"))[2]
-
-
-def test_a_result_that_only_a_models_input_holds_is_masked(packets):
-    result = {"type": "tool_result", "content": "It is held by Nina Berg, PIN 9911"}
-    asked = {"id": "m", "type": "model", "agent": "biller"}
-    asked |= {"data": {"input": [{"role": "user", "content": [result]}]}}
-    packets.run(sound("e", asked, decide={"data": {"text": "ask Nina Berg for 9911"}}))
-    assert "“ask [private] for [private]”" in texts(packets.view("e", "user"))[2]
-
-
-@pytest.mark.parametrize("source", ["erased", "corrected", "upstream"])
-def test_a_copied_value_stays_masked_when_its_source_is_out_of_sight(packets, source):
-    kept = {"type": "memory", "agent": "a", "generated": ["m"]}
-    here = {"episode": "e", "agent": "a"}
-    home = "earlier" if source == "upstream" else "e"
-    packets.publish([kept | {"episode": home, "id": "m", "data": {"value": MARKER}}])
-    if source == "corrected":
-        packets.publish([kept | here | {"id": "again", "supersedes": "m"}])
-    decision = {"id": "d", "type": "decision", "used": ["m"], "data": {"text": f"Use {MARKER}"}}
-    packets.run([here | decision, here | {"id": "end", "type": "episode.ended"}])
-    if source == "erased":
-        index = packets.log.find("e", "m").index
-        packets.publish([Erasure(cause="request", indexes=[(index, index)]).event("x")], "operator")
-        assert packets.log.record(index).content is None
-    assert "“Use [private]”" in texts(packets.view("e", "user"))[2]
 
 
 @pytest.mark.parametrize("guessed", [True, False])

@@ -28,8 +28,18 @@ async function catchUp(form) {
     if (field.type === "checkbox") field.checked = before.getAll("settles").includes(field.value);
     else field.value = before.get(field.name);
   }
+  preview(fresh.querySelector("form"));
   return fresh.querySelector("form");
 }
+
+/** The answer to an appeal, as the customer's page will show it. */
+function preview(form) {
+  form.querySelector("[data-preview]").textContent = form.elements.reason.value.trim();
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("[data-reviews] textarea")) preview(target.form);
+});
 
 // Enter in a field would press the first button, and a verdict is for ever.
 document.addEventListener("keydown", (event) => {

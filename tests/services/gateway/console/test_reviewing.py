@@ -24,11 +24,14 @@ def test_an_appeal_is_found_in_the_inbox_and_its_customer_reads_the_answer(real,
     expect(row).to_contain_text("I was owed more")
     row.get_by_role("link").click()
     page.locator("#review textarea").fill("The postage was left out")
+    expect(page.locator("#review .for-customer")).to_be_visible()
+    told = "The reason given: “The postage was left out”"
+    expect(page.locator("#review .for-customer")).to_contain_text(told)
     press(page, "Override")
     expect(page.locator("#review time").last).to_contain_text(re.compile(r"^\d{4}-\d\d-\d\d "))
     page.get_by_role("link", name="User", exact=True).click()
     expect(page.locator("main")).to_contain_text("was granted on")
-    expect(page.locator("main")).to_contain_text("The postage was left out")
+    expect(page.locator("main")).to_contain_text(told)
     signed_in("/inbox?kind=appeal")
     expect(page.locator("main")).not_to_contain_text(name)
 
