@@ -165,6 +165,11 @@ class Grants:
             with self.changing():
                 self.save()
 
+    def copy_to(self, storage: Storage) -> None:
+        """Write there all that the database and the folder's copy hold between them."""
+        if self.refresh().locked:
+            storage.write_grants(_document(self.all))
+
     def of_token(self, token: str) -> Grant | None:
         return self._by_digest.get(digest_of(token))
 

@@ -64,7 +64,7 @@ def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> Copy:
             if keys != _files(folder, "keys"):
                 raise Unavailable("a key was rotated during the backup; run it again")
             _write(stage, keys | _files(folder, "access"))
-            copy_grants(storage_of(folder), SqliteStorage(stage))
+            Grants(folder).copy_to(SqliteStorage(stage))
         manifest = {"v": 1, "at": times.stamp(), "key": str(copy.key), "size": copy.checkpoint.size}
         manifest |= {"published": str(folder.published.resolve())} if secrets else {}
         _write(stage, {Path(MANIFEST): strictjson.dumps(manifest, indent=2) + b"\n"})

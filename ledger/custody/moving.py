@@ -13,7 +13,8 @@ from deedlog.format.charter import Charter
 from deedlog.proofs import Checkpoint
 from deedlog.tlog.notes import VerifierKey
 from deedlog.verify.audit import AuditReport, Expectations
-from ledger.custody.copying import copy_cosigned, copy_grants, copying
+from ledger.access.grants import Grants
+from ledger.custody.copying import copy_cosigned, copying
 from ledger.custody.left_behind import note_servers, remove_copies
 from ledger.folder import Folder, Server
 from ledger.opening import storage_of
@@ -54,7 +55,7 @@ def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> Mov
                 raise Refused(f"the ledger in {source.name} cannot be moved, since {shortfall}")
             _check_free(target, log.record(0).leaf)
             note_servers(folder, [source.server, server])
-            report = _copy(source, target, trusted)
+            report = _copy(folder, source, target, trusted)
         folder.remember(server)
         left = remove_copies(folder)
     return Moved(source.name, target.name, report, left)
@@ -68,7 +69,7 @@ def _check_free(target: Storage, first: bytes) -> None:
                 raise Refused(f"{target.name} already holds a ledger")
 
 
-def _copy(source: Storage, target: Storage, key: VerifierKey) -> AuditReport:
+def _copy(folder: Folder, source: Storage, target: Storage, key: VerifierKey) -> AuditReport:
     with target.staging() as stage:
         try:
             with copying(source, stage) as copier:
@@ -77,7 +78,7 @@ def _copy(source: Storage, target: Storage, key: VerifierKey) -> AuditReport:
                     source.set_seal(Seal(target.name, False))
                 copier.catch_up()
             report = stage.audit(key)
-            copy_grants(source, stage)
+            Grants(folder).copy_to(stage)
             copy_cosigned(source, stage)
         except BaseException:
             source.set_seal(None)

@@ -58,7 +58,8 @@ def test_files_and_spans_of_release_1_are_corrected_once(tmp_path):
         assert ledger.json("import", *TRACES)["recorded"] == 0 and log.size() == size
         assert ledger.json("import", *files)["rejected"] == 0
         assert list(ledger.json("reread", before[-1])["corrected"]) == before[-1:]
-        assert len(ledger.json("reread")["corrected"]) == len(TRACES) - 1
+        # The bridge has read Langfuse's spans by itself, as it made its files anew.
+        assert len(ledger.json("reread")["corrected"]) == len(TRACES) - 2
         assert sorted(Episodes(log).names()) == sorted(names)
         for name in names:
             assert [it[:2] for it in shape(log, name)] == [it[:2] for it in shape(fresh, name)], (

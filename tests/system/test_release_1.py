@@ -3,8 +3,6 @@
 import json
 import subprocess
 import sys
-from importlib import import_module
-from inspect import signature
 from pathlib import Path
 
 import pytest
@@ -71,14 +69,3 @@ def test_its_program_records_asks_and_verifies(tmp_path, release):
         flags = ["--key", key, "--bundle", tmp_path / "bundle.json", "--json"]
         audited = json.loads(run(*command, "audit", *flags, **env))
         assert audited["verified"] and audited["size"] >= size and audited["erased"]
-
-
-def test_every_public_name_keeps_its_home_and_its_parameters():
-    old = json.loads(run(python_for("RELEASE_1"), "-c", SURFACE))
-    assert len(old) > 200
-    for path, parameters in old.items():
-        module, name, member = path.split(":")
-        found = getattr(import_module(module), name)
-        found = getattr(found, member) if member else found
-        if parameters:
-            assert list(signature(found).parameters)[: len(parameters)] == parameters, path

@@ -14,7 +14,7 @@ _LOCATING = dict.fromkeys(("episode", "head", "index", "certified_at", "trace"))
 
 
 async def for_publisher(gateway: Context, source: str, advice: Counsel) -> Counsel:
-    precedent: Any = advice["precedent"]
+    precedent: Any = advice.get("precedent")
     if (
         not precedent
         or await asyncio.to_thread(head_of, gateway.log, precedent["episode"]) == source

@@ -81,6 +81,10 @@ def check_host(request: Request) -> None:
         raise HTTPException(
             403, "an open ledger answers only to a loopback Host; lock it to use another name"
         )
+    if "forwarded" in request.headers or "x-forwarded-for" in request.headers:
+        raise HTTPException(
+            403, "an open ledger answers no proxy, which would open it to all; lock it"
+        )
 
 
 def check_site(request: Request) -> None:

@@ -65,7 +65,7 @@ _templates.filters |= {
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
     values |= {"request": request, "who": getattr(request.state, "caller", None)}
-    values["behind"] = getattr(request.state, "behind", [])
+    values["followers_behind"] = getattr(request.state, "behind", [])
     return _html(template, values, status, _POLICY.format(script="'self'", style="'self'"))
 
 

@@ -5,7 +5,6 @@ told once more.
 """
 
 import json
-import logging
 import time
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -14,9 +13,7 @@ from deedlog.answers.trends import Notice
 from prov_models.summaries.news import untold
 from services.runtime.following.tables import Tables
 
-_KEPT = 1000  # messages for one receiver; past that its oldest go
 _LONGEST_PAUSE = 60
-logger = logging.getLogger(__name__)
 
 
 class Letter(NamedTuple):
@@ -47,18 +44,12 @@ class Postbox(Tables):
         self, notices: Sequence[Notice], receivers: Iterable[str], id: str, body: object
     ) -> None:
         ids = (each for notice in notices for each in (notice["id"], *notice["covers"]))
-        oldest = """DELETE FROM letters WHERE number IN (
-            SELECT number FROM letters WHERE receiver = ? ORDER BY number DESC LIMIT -1 OFFSET ?)"""
         with self._transaction() as db:
             db.executemany("INSERT OR IGNORE INTO told VALUES (?)", zip(ids))
             for each in receivers:
                 db.execute(
                     "INSERT INTO letters VALUES (NULL, ?, ?, ?, 0, 0)", (each, id, json.dumps(body))
                 )
-                if db.execute(oldest, (each, _KEPT)).rowcount:
-                    logger.error(
-                        "a receiver is %d messages behind, so its oldest is dropped", _KEPT
-                    )
 
     def keep_only(self, receivers: Collection[str]) -> None:
         marks = ",".join("?" * len(receivers))

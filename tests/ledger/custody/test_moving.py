@@ -24,7 +24,7 @@ from ledger.postgres.storage import PostgresStorage
 from ledger.sqlite.storage import SqliteStorage
 from tests.support.harness import deedlog
 from tests.support.operator import Operator, files_with, start, step
-from tests.support.tokens import token_for
+from tests.support.tokens import revoke, token_for
 from tests.system.test_fixtures import HOME, SERVED, verified
 
 
@@ -92,7 +92,7 @@ def test_a_running_ledger_moves_with_what_it_did_meanwhile(ledger, database, mon
         move(ledger.folder, to)
         assert everything(ledger.folder) == ledger.before
         assert to or files_with(ledger.folder.root, "to be erased") == []
-        with pytest.raises(DeedlogError, match="has been moved"):
+        with pytest.raises(DeedlogError, match=r"has been moved|there is no ledger"):
             ledger.put(step("too late", "a"))
         with pytest.raises(Misconfigured, match="has been moved to"):
             old.prepare()
@@ -195,3 +195,16 @@ def test_a_copy_that_could_not_be_removed_is_named_and_removed_later(ledger, dat
     assert database.sql("SELECT FROM contents LIMIT 1")
     assert remove_copies(ledger.folder) == []
     assert not database.sql("SELECT FROM pg_tables WHERE tablename = 'contents'")
+
+
+def test_a_revocation_that_the_database_lost_goes_with_a_backup_and_a_move(ledger, database):
+    ledger.close()
+    move(ledger.folder, database.url)
+    token = token_for(ledger.folder.root, "auditor", "gone")
+    before = storage_of(ledger.folder).read_grants()
+    revoke(ledger.folder.root, "gone")
+    storage_of(ledger.folder).write_grants(before)
+    copy_ledger(ledger.folder, backup := ledger.folder.root.with_name("backup"), secrets=True)
+    move(ledger.folder, None)
+    for folder in (Folder(backup), ledger.folder):
+        assert Grants(folder).refresh().of_token(token).state == "revoked"

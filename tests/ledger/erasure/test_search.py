@@ -45,7 +45,7 @@ def test_each_episode_is_listed_once_however_the_search_is_paged(operator):
         operator.bridged(1, "traced", "nothing", span),
     )
     rows = list(find(operator.log, SearchText("ORD-17"), Selection()))
-    expected = {"traced": 1, "content": 2, "ord-17/refund": 1, "artifact": 1}
+    expected = {"traced": 1, "content": 2, "ord-17/refund": 1, "artifact": 1, "other": 1}
     assert [(row["episode"], row["matches"]) for row in rows] == list(expected.items())
     for number, row in enumerate(rows, 1):
         assert (

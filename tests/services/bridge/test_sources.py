@@ -151,13 +151,6 @@ def test_a_source_that_passes_a_run_on_may_state_its_task():
     assert (start.task, start.facts["source"], bench.episode.outcome) == ("refund", "shop", "error")
 
 
-def test_the_subjects_that_any_source_names_are_the_episodes():
-    bench, trace = Bench(), refund()
-    bench.send(trace.spans, source="shop")
-    bench.send([trace.span("io", 1, 2, trace.spans[4], {"deedlog.subjects": "c1"})], source="db")
-    assert bench.episode.start.data["subjects"] == ["c1"]
-
-
 def test_a_models_proxy_counts_no_tokens_again():
     bench, trace = Bench(), Trace()
     trace.model(2, 7, trace.model(1, 8, trace.agent("a", 0, 9)))

@@ -177,7 +177,7 @@ def test_the_report_counts_a_period_and_its_evidence_verifies(ledger, tmp_path):
 def test_a_viewer_gets_only_the_open_views(ledger):
     """It locks the ledger, so it comes last."""
     ledger.publish(sound("locked"))
-    token = deedlog("token", "create", "--role", "viewer", "--dir", ledger.dir).stdout
+    token = deedlog("token", "create", "--role", "viewer", "--all", "--dir", ledger.dir).stdout
     viewer, path = Client(ledger.url, token), episode_path("locked", "packet")
     eventually(lambda: ledger.client.request("GET", path, accepted=(401,)).status_code == 401)
     for view in ("user", "public"):

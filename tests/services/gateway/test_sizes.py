@@ -121,10 +121,11 @@ def test_small_repeats_of_a_large_record_read_it_once():
     scratch.append(large, "test")
     repeats = Repeats(lambda *place: reads.append(place) or scratch.log.find(*place))
     reasons = {
-        repeats.receipt(parse_submission(event("e", 1, data={"n": n}))).reason for n in range(50)
+        repeats.receipt(parse_submission(event("e", 1, data={"n": n})), "test", bool).reason
+        for n in range(50)
     }
     assert len(reads) == len(reasons) == 1 and "with another data" in reasons.pop()
-    assert repeats.receipt(large).status == "duplicate"
+    assert repeats.receipt(large, "test", bool).status == "duplicate"
 
 
 def test_an_answer_made_in_pieces_has_the_same_bytes():

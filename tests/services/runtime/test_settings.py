@@ -70,7 +70,7 @@ def test_a_bad_file_says_why(config, content, message):
 
 def test_commands_read_the_file(tmp_path):
     (file := tmp_path / "deedlog.toml").write_text(TOML)
-    deedlog("--config", file, "token", "create", "--role", "viewer")
+    deedlog("--config", file, "token", "create", "--role", "viewer", "--all")
     assert '"deedlog:file"' in (tmp_path / "data/bus/accounts.conf").read_text()
     assert "cannot read" in deedlog("serve", "ledger", "--config", tmp_path / "x", status=2).stderr
 

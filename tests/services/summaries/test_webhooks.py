@@ -65,3 +65,9 @@ async def test_a_pause_holds_back_every_message_and_outlasts_a_restart(
 def test_a_secret_of_under_24_bytes_is_refused(hook, tmp_path):
     with pytest.raises(Misconfigured, match="24 or more"):
         targets_of(SummariesSettings(dir=tmp_path, notify=hook.url, notify_secret="A" * 28))
+
+
+def test_no_message_is_dropped_however_many_wait(hook, tmp_path):
+    box = notifier_for(hook, tmp_path)[0].box
+    box.post([], ["away"] * 1200, "msg", {})
+    assert box.waiting() == 1200

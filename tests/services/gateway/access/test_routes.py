@@ -12,6 +12,7 @@ from tests.support.tokens import event, token_for
 
 READERS = {"developer", "auditor", "reviewer", "follower", "admin"}
 MAY = {
+    Right.NONE: {None, "not-a-token", *ROLES},
     Right.OPEN: {None, "not-a-token", *ROLES},
     Right.ENTER: set(ROLES),
     Right.PUBLISH: {"publisher", "admin"},
@@ -62,7 +63,7 @@ def test_every_route_with_every_role(call, method, path, rule):
 
 
 def test_only_health_the_checkpoint_the_key_hash_tiles_and_shared_links_are_open(call):
-    opened = {path for _, path, rule in ROUTES if rule.right is Right.OPEN}
+    opened = {path for _, path, rule in ROUTES if rule.right in (Right.NONE, Right.OPEN)}
     assert {path for path in opened if not path.startswith("/tile/")} == {
         *(
             "/healthz",

@@ -25,6 +25,8 @@ from tests.support.tokens import enter, event, revoke, token_for
         ({"Host": "localhost:4318"}, 200),
         ({"Host": "[::1]:4318"}, 200),
         ({"Host": "evil.example"}, 403),
+        ({"X-Forwarded-For": "203.0.113.9"}, 403),
+        ({"Forwarded": "for=203.0.113.9"}, 403),
         ({"Host": "127.0.0.1.evil.example"}, 403),
         ({"Host": "[::1"}, 403),
         ({"Origin": "http://evil.example"}, 403),
@@ -148,10 +150,11 @@ def test_a_name_has_one_role(tmp_path):
         token_for(tmp_path, "publisher", "erin")
 
 
-def test_a_damaged_file_of_grants_lets_nobody_in(tmp_path):
+async def test_a_damaged_file_of_grants_lets_nobody_in(tmp_path):
     token_for(tmp_path, "admin")
     door = Authenticator(GatewaySettings(dir=tmp_path))
+    await door.refresh()
     assert door.locked
     (tmp_path / "access/grants.json").write_text("")
     with pytest.raises(Misconfigured, match="nobody is let in"):
-        assert door.locked
+        await door.refresh()
