@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := HNSWLIB_NO_NATIVE=1 $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 EXAMPLES := .tools/examples
 BENCH := .tools/bench
-RELEASE_1 := .tools/release-1
+RELEASE_2 := .tools/release-2
 GENERATOR := .tools/generator
 FLOORS := .tools/floors
 CURRENT_NATS := .tools/current-nats/nats-server
@@ -20,14 +20,12 @@ install: .venv/installed
 demo: install
 	$(BIN)/deedlog demo
 
-install-dev: install .venv/installed-dev $(EXAMPLES)/installed $(RELEASE_1)/installed \
-	$(GENERATOR)/installed
+install-dev: install .venv/installed-dev $(EXAMPLES)/installed $(GENERATOR)/installed
 
 test: install-dev
 	@$(BIN)/python -c 'from benchmarks.postgres import MISSING, programs; \
 		programs() or print(MISSING, "Its tests are skipped.", sep=". ")'
 	DEEDLOG_EXAMPLES_PYTHON=$(CURDIR)/$(EXAMPLES)/bin/python \
-	DEEDLOG_RELEASE_1_PYTHON=$(CURDIR)/$(RELEASE_1)/bin/python \
 	DEEDLOG_GENERATOR_PYTHON=$(CURDIR)/$(GENERATOR)/bin/python \
 		$(BIN)/pytest -q -n 3 --dist loadgroup $(ARGS)
 
@@ -54,7 +52,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install .venv/installed-dev $(BENCH)/installed $(RELEASE_1)/installed
+bench: install .venv/installed-dev $(BENCH)/installed $(RELEASE_2)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
@@ -81,12 +79,10 @@ $(GENERATOR)/installed:
 	$(GENERATOR)/bin/pip install --quiet --disable-pip-version-check openapi-python-client==0.29.1
 	@touch $@
 
-# Release 1, from this repository's history. Today's services must serve its SDK, and its ledgers.
-$(RELEASE_1)/installed:
-	$(PYTHON) -m venv $(RELEASE_1)
-	git archive --prefix=source/ 8f5bce5 | tar -x -C $(RELEASE_1)
-	$(RELEASE_1)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt $(RELEASE_1)/source/sdk
-	@touch $@
+# The benchmarks' baseline is release 2, from this repository's history.
+$(RELEASE_2):
+	mkdir -p $(@D)
+	git archive --prefix=$(@F)/ 9dca28b | tar -x -C $(@D)
 
 # The benchmarks' peers get one too. Every version is pinned, and two ask for different ones.
 $(BENCH)/installed: benchmarks/requirements.txt

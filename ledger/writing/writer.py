@@ -13,7 +13,8 @@ from typing import Self
 
 from deedlog.errors import InvalidInput, Misconfigured, Unavailable, VerificationFailed
 from deedlog.format import acts
-from deedlog.format.charter import Charter, Thresholds
+from deedlog.format.acts import Thresholds
+from deedlog.format.charter import Charter
 from deedlog.format.erasures import is_closed
 from deedlog.format.records import Record
 from deedlog.format.statements import Submission, parse_submission, sign_event

@@ -6,7 +6,7 @@ from datetime import datetime
 from deedlog.answers.attribution import Aim, Trouble
 from deedlog.errors import InvalidInput, NotFound
 from deedlog.format import times
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from deedlog.log import LEDGER_EPISODE, Log, Selection
 from prov_models.attribution.cone import Inputs
 from prov_models.episodes.assembly import Episodes

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from deedlog.answers.evaluation import Assessment, Evaluation
 from deedlog.errors import NotFound
 from deedlog.events import Head
-from deedlog.format.charter import Thresholds, facts_of
+from deedlog.format.acts import Thresholds, facts_of
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, about
 from prov_models.episodes.assembly import Episodes

@@ -6,7 +6,7 @@ from typing import Any
 
 from deedlog.answers.evaluation import Evaluation
 from deedlog.format import times
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from deedlog.log import Log, about
 from prov_models.episodes.assembly import Episodes
 from prov_models.episodes.gists import task_of

@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 
-from deedlog.format.charter import Charter, Thresholds
+from deedlog.format.acts import Thresholds
+from deedlog.format.charter import Charter
 from deedlog.log import Log, Selection, Tag
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from deedlog.errors import NotFound
 from deedlog.events import Event, is_step
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, is_run
 from prov_models.episodes.draft import corrections

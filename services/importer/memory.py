@@ -10,7 +10,7 @@ from deedlog.answers.episodes import Placed
 from deedlog.errors import InvalidInput
 from deedlog.events import MAX_EVENT_BYTES
 from deedlog.format import strictjson
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from deedlog.format.framing import Item
 from deedlog.format.statements import Submission, is_signed_statement, parse_submission
 from deedlog.keys import SigningKey

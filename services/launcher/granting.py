@@ -12,7 +12,8 @@ from deedlog.connection import read_secret
 from deedlog.errors import InvalidInput, Misconfigured, Refused, Unavailable
 from deedlog.events import check_name
 from deedlog.format import b64, strictjson, times
-from deedlog.format.charter import Charter, ServiceKey
+from deedlog.format.acts import ServiceKey
+from deedlog.format.charter import Charter
 from deedlog.format.statements import sign_event
 from deedlog.format.subjects import normalise_subject
 from deedlog.io.files import write_atomically

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from services.runtime.settings import Settings
 
 

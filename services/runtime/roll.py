@@ -28,7 +28,7 @@ class Roll:
         replies = await asyncio.gather(*(self._ask(name, timeout) for name in names))
         heard = {name: it for name, it in zip(names, replies, strict=True) if name in self._names}
         if not (heard or but) and (reply := await self._bus.status(service, timeout)):
-            return {service: reply}  # of an earlier release, or not yet called
+            return {service: reply}  # it has started, and not yet announced itself
         return heard
 
     async def _ask(self, name: str, timeout: float) -> dict[str, Any] | None:

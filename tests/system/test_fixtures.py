@@ -1,19 +1,26 @@
-"""Files in format 1, kept as they were written."""
+"""Ledgers, bundles and packets of earlier releases, kept as they were written."""
 
+import gzip
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
+import pytest
+
+from benchmarks.postgres import programs
+from deedlog import Client, DeedlogError
 from deedlog.bundles import verify_bundle
 from deedlog.policy import Policy
 from deedlog.verify.audit import Expectations
-from ledger.folder import Folder
+from ledger.folder import Folder, Server
 from ledger.sqlite.audit import audit_folder
 from tests.support.harness import Running, deedlog
 from tests.support.scenario import Ledger, step
 
 HOME = Path(__file__).parents[1] / "fixtures" / "format-1"
 SERVED = HOME.with_name("format-1-served")
+RELEASE_2 = HOME.with_name("release-2")
 
 
 def verified():
@@ -68,3 +75,55 @@ def test_the_services_read_their_conclusions_and_make_none_again(tmp_path):
             "bindings"
         ]
         assert row["n"]["value"] == "4"
+
+
+@pytest.mark.parametrize("name", ["bundle.json", "packet.json"])
+def test_the_evidence_of_release_2_verifies(name):
+    assert "Verified" in deedlog("verify", RELEASE_2 / name, "--key", RELEASE_2 / "key").stdout
+
+
+def restore_release_2(database, folder):
+    """Load release 2's dump, and leave the data folder with nothing but its keys."""
+    dump = gzip.decompress((RELEASE_2 / "postgres.sql.gz").read_bytes())
+    psql = [programs() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", database.url]
+    subprocess.run(psql, input=dump, check=True, capture_output=True)
+    (folder / "ledger.db").unlink()
+    (folder / "access" / "grants.json").unlink()
+    Folder(folder).remember(Server(database.url, "main"))
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_a_ledger_of_release_2_opens_whole_and_goes_on(tmp_path, request, store):
+    folder = shutil.copytree(RELEASE_2 / "sqlite", tmp_path / "ledger")
+    if store == "postgres":
+        restore_release_2(request.getfixturevalue("database"), folder)
+    told, key = json.loads((RELEASE_2 / "told.json").read_text()), RELEASE_2 / "key"
+    audit = [
+        "audit",
+        "--dir",
+        folder,
+        "--key",
+        key,
+        "--bundle",
+        RELEASE_2 / "bundle.json",
+        "--json",
+    ]
+    assert json.loads(deedlog(*audit).stdout)["size"] == told["size"]
+
+    with Running(folder, only=None) as running:
+        auditor = Client(running.url, token=told["token"])
+        status = auditor.settle()
+        assert (status["size"], any(status["failures"].values())) == (told["size"], False)
+        listed = {row["episode"]: [row["outcome"], row["certified"]] for row in auditor.episodes()}
+        assert listed == told["episodes"]
+        made = deedlog("token", "create", "--role", "admin", "--dir", folder, "--json")
+        admin = Client(running.url, token=json.loads(made.stdout)["token"])
+        with pytest.raises(DeedlogError):
+            running.client.status()  # it is still locked
+        with pytest.raises(DeedlogError, match="legal hold"):
+            admin.erase(episode="refund-81", reason="asked")
+        *_, chat = told["episodes"]
+        assert not admin.erase(episode=chat, reason="asked")["pending"]
+        admin.publish([step("years later")])
+        size = admin.settle()["size"]
+    assert json.loads(deedlog(*audit).stdout)["size"] == size > told["size"]

@@ -7,7 +7,7 @@ import pytest
 
 from deedlog import Agent, SigningKey
 from deedlog.format import b64
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from deedlog.format.statements import sign_event
 from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes

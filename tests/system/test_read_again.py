@@ -1,13 +1,13 @@
 """What release 1 recorded is corrected, and neither refused nor doubled, when it is read again."""
 
 import json
-from pathlib import Path
+import shutil
 
 from prov_models.episodes.assembly import Episodes
 from services.importer import read_log
-from tests.services.formats.shapes import MESSAGES, RESPONSES, chat
+from tests.services.formats.shapes import chat
 from tests.services.formats.spans.test_conventions import MAPPING, acme
-from tests.support.harness import ROOT, Running, python_for
+from tests.support.harness import ROOT, Running
 from tests.support.traces import request
 
 CAPTURES = ROOT / "tests" / "fixtures" / "frameworks"
@@ -21,9 +21,7 @@ TRACES = [
         "smolagents-giveup",
     )
 ]
-HOSTED = {"type": "mcp_call", "id": "h", "name": "ask", "arguments": "{}", "output": "yes"}
-CHATS = {name: MESSAGES[name] for name in ("openai", "anthropic", "bedrock", "vercel", "langchain")}
-CHATS["responses"] = chat(HOSTED, *RESPONSES[1:-1])
+CHATS = ("openai", "anthropic", "bedrock", "vercel", "langchain", "responses")
 
 
 def shape(log, name):
@@ -39,14 +37,12 @@ def shape(log, name):
 
 
 def test_files_and_spans_of_release_1_are_corrected_once(tmp_path):
-    source = Path(python_for("RELEASE_1")).parents[1] / "source"
-    old = {"PYTHONPATH": f"{source}:{source}/sdk"}
+    """The fixture holds chats, the ledger into which release 1 imported them and the traces, and
+    a bundle of its last episode."""
+    shutil.unpack_archive(CAPTURES.with_name("release-1-imported.tar.xz"), tmp_path)
     files = [tmp_path / f"{name}.json" for name in CHATS]
-    for file, messages in zip(files, CHATS.values(), strict=True):
-        file.write_text(json.dumps(messages, indent=1))
-    with Running(tmp_path / "data", "ledger,gateway,bridge", old) as ledger:
-        before = ledger.json("import", *files, *TRACES, env=old, status=1)["episodes"]
-        key, bundle = ledger.client.key(), ledger.client.bundle(before[-1])
+    told = json.loads((tmp_path / "told.json").read_text())
+    before, key = told["episodes"], told["key"]
     fresh = read_log(*files, *TRACES)
     names = list(Episodes(fresh).names())
     assert set(before) < set(names)  # it made nothing of Langfuse's spans
@@ -72,8 +68,7 @@ def test_files_and_spans_of_release_1_are_corrected_once(tmp_path):
             {},
         )
         assert log.size() == size
-        (tmp_path / "bundle.json").write_bytes(bundle)
-        ledger.cli("audit", "--key", key, "--bundle", tmp_path / "bundle.json", env=old)
+        ledger.cli("audit", "--key", key, "--bundle", tmp_path / "bundle.json")
         assert "importing it again" in ledger.cli("reread", before[0], status=1).stderr
 
 

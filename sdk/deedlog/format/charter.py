@@ -13,9 +13,7 @@ from typing import Literal, Self
 from deedlog.errors import InvalidInput
 from deedlog.events import RESERVED_PREFIX, Event, is_reserved
 from deedlog.format import acts, b64
-from deedlog.format.acts import ServiceKey as ServiceKey
-from deedlog.format.acts import Thresholds as Thresholds
-from deedlog.format.acts import facts_of as facts_of
+from deedlog.format.acts import ServiceKey, Thresholds, facts_of
 from deedlog.format.records import Record
 from deedlog.keys import SIGNATURE_BYTES, is_signed
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag

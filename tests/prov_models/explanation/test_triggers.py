@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from prov_models.evaluation.thresholds import ThresholdHistory
 from prov_models.explanation.triggers import Watches
 from tests.prov_models.evaluation.runs import failed, plan, review, run, tool

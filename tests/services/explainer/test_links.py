@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -10,7 +9,7 @@ import pytest
 from prov_models.episodes.assembly import Episodes
 from services.importer import read_log
 from tests.prov_models.attribution.runs import end, episode, failed, start, step
-from tests.support.harness import Running, python_for
+from tests.support.harness import Running
 
 PATH = "/shared/quotes/latest.json"
 QUOTE = {"quote": "Q-88213", "customer": "C-40417", "total": 4250.0, "date": "2026-03-03"}
@@ -156,8 +155,7 @@ def test_everything_follows_a_link_and_erasure_reaches_its_index(tmp_path):
             for key in ["data", *quote["at"].split("/")[1:]]:
                 held = held[key]
             assert quote["text"] in str(held)
-        old = [python_for("RELEASE_1"), "-m", "deedlog.command", "verify", bundle]
-        subprocess.run([*old, "--key", client.key()], check=True, capture_output=True, cwd=tmp_path)
+        ledger.cli("verify", bundle, "--key", client.key())
 
         calls, _, raw = rows()
         assert b"88213" not in raw and {name for name, _ in calls} == {"sales", "billing"}

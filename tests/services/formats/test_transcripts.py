@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from deedlog.events import parse_event
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from prov_models.episodes.assembly import Episodes
 from prov_models.evaluation.making import evaluate
 from services.formats.messages.chats import read_message

@@ -2,7 +2,7 @@
 
 import pytest
 
-from deedlog.format.charter import Thresholds
+from deedlog.format.acts import Thresholds
 from prov_models.attribution.answer import attribute
 from prov_models.episodes.assembly import Episodes
 from prov_models.evaluation.making import evaluate

@@ -1,15 +1,11 @@
-"""A user's program, which runs with release 1's SDK. It prints what it was told, as JSON."""
+"""A user's program, written as the manual shows. It prints what it was told, as JSON."""
 
 import json
 import sys
 from base64 import b64encode
 from pathlib import Path
 
-import deedlog
 from deedlog import Client, NotFound, Recorder, SigningKey, artifact, verify_bundle
-from deedlog.bundles import verify_bundle as at_its_home
-from deedlog.notes import VerifierKey
-from deedlog.records import Record
 
 folder, client, key = Path(sys.argv[1]), Client(), SigningKey()
 client.register_key(b64encode(key.public).decode(), agent="biller")
@@ -36,13 +32,11 @@ try:
     client.episode("none")
 except NotFound as error:
     missing = str(error)
-record = client.verified_record(receipts[-1].index, VerifierKey.parse(client.key()))
-assert isinstance(record, Record) and at_its_home is verify_bundle
+record = client.verified_record(receipts[-1].index, client.key())
 (folder / "bundle.json").write_bytes(client.bundle("bad"))
 (folder / "packet.json").write_text(json.dumps(client.packet("good", view="auditor")))
 bundle = verify_bundle((folder / "bundle.json").read_bytes(), client.key())
 told = {
-    "sdk": deedlog.__file__,
     "last": record.event.type,
     "refused": refused.status,
     "missing": missing,

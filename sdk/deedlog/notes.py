@@ -1,3 +1,0 @@
-"""`VerifierKey`, which the `verify_*` functions take."""
-
-from deedlog.tlog.notes import VerifierKey as VerifierKey

@@ -1,3 +1,0 @@
-"""`Record`, which `Client.record` returns."""
-
-from deedlog.format.records import Record as Record
