@@ -59,7 +59,7 @@ $(BIN)/pip:
 	@scripts/check-toolchain $(PYTHON)
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed: pyproject.toml constraints.txt sdk/deedlog/__init__.py | $(BIN)/pip
 	$(PIP) -e .
 	@touch $@
 

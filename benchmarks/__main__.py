@@ -13,7 +13,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from benchmarks.measuring import HEADING, Sizes
-from services.launcher.supervisor import end_with_parent
+from deedlog_services.launcher.supervisor import end_with_parent
 
 PARTS = {
     "system": "system:native",

@@ -19,8 +19,8 @@ from deedlog.format import b64
 from deedlog.format.charter import Charter
 from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
-from ledger.folder import Folder, Server
-from ledger.sqlite.reader import Reader
+from deedlog_ledger.folder import Folder, Server
+from deedlog_ledger.sqlite.reader import Reader
 
 _PEER_EVENTS = 3000  # at most, for pymerkle, which does not slow as it grows
 

@@ -13,10 +13,10 @@ from typing import Any
 from benchmarks import rig
 from benchmarks.measuring import Row, Sizes
 from deedlog.log import Log
-from ledger.folder import Folder
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
-from services.runtime.process import collect_seldom
+from deedlog_ledger.folder import Folder
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.runtime.process import collect_seldom
 
 Shape = Callable[[int, random.Random], dict[str, Any]]
 SHAPES: dict[str, Shape] = {

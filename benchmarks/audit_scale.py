@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from benchmarks.measuring import peak_mb, seconds
 from deedlog.format.charter import Charter
-from ledger.folder import Folder
-from ledger.sqlite.audit import audit_folder
-from ledger.sqlite.reader import Reader
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.audit import audit_folder
+from deedlog_ledger.sqlite.reader import Reader
 
 
 class Cost(NamedTuple):

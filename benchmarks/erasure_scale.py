@@ -8,11 +8,11 @@ from benchmarks.measuring import Row, Sizes, seconds
 from benchmarks.workload import episode_name, events
 from deedlog.format.statements import sign_event
 from deedlog.log import Selection
-from ledger.erasure.planning import ErasureTarget, plan_erasure
-from ledger.erasure.search import SearchText, find
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from ledger.writing.writer import Writer
+from deedlog_ledger.erasure.planning import ErasureTarget, plan_erasure
+from deedlog_ledger.erasure.search import SearchText, find
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_ledger.writing.writer import Writer
 
 
 def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:

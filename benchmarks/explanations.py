@@ -18,13 +18,13 @@ from deedlog.answers.evaluation import Estimate
 from deedlog.errors import Unavailable
 from deedlog.log import Selection
 from deedlog.proofs import Checkpoint
-from prov_models.evaluation.intervals import mean, wilson
-from services.demo.problems import FAULTS
-from services.demo.stage import Stage, fresh_ledger
-from services.demo.teams import simulate
-from services.evaluator.embedding import Model
-from services.evaluator.settings import EvaluatorSettings
-from services.runtime.output import print_table
+from deedlog_models.evaluation.intervals import mean, wilson
+from deedlog_services.demo.problems import FAULTS
+from deedlog_services.demo.stage import Stage, fresh_ledger
+from deedlog_services.demo.teams import simulate
+from deedlog_services.evaluator.embedding import Model
+from deedlog_services.evaluator.settings import EvaluatorSettings
+from deedlog_services.runtime.output import print_table
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,12 @@ from deedlog.format import strictjson
 from deedlog.log import Selection
 from deedlog.proofs import verify_checkpoint
 from deedlog.receipts import Receipt
-from ledger.folder import Folder, Server
-from ledger.opening import storage_of
-from ledger.writing.writer import Writer
-from services.launcher.private_nats import accepts, find_server
-from services.launcher.supervisor import Child, stop
-from services.runtime.sockets import free_port
+from deedlog_ledger.folder import Folder, Server
+from deedlog_ledger.opening import storage_of
+from deedlog_ledger.writing.writer import Writer
+from deedlog_services.launcher.private_nats import accepts, find_server
+from deedlog_services.launcher.supervisor import Child, stop
+from deedlog_services.runtime.sockets import free_port
 
 _SENDERS, _EVENTS, _PAUSE = 3, 5, 0.02
 _PATIENCE = 180
@@ -107,7 +107,7 @@ class Site:
         self.gateway = self.serve("gateway", "a", "--http", http)
 
     def serve(self, service: str, folder: str, *flags: str) -> Child:
-        command = [sys.executable, "-P", "-m", "services.cli", "serve", service, *flags]
+        command = [sys.executable, "-P", "-m", "deedlog_services.cli", "serve", service, *flags]
         env = os.environ | {"DEEDLOG_NATS": self.nats, "DEEDLOG_DIR": str(self._root / folder)}
         child = Child(
             service, command, env | {"DEEDLOG_FOLLOWERS": "none", "DEEDLOG_STORE": self._url}

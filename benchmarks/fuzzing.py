@@ -28,17 +28,17 @@ from deedlog.format import strictjson
 from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
 from deedlog.redaction.redactor import Redactor
-from ledger.folder import Folder
-from ledger.writing.writer import Writer
-from services.formats.files.reading import read
-from services.formats.spans import otlp, protobuf
-from services.formats.spans.cutting import fitted
-from services.gateway.redacting import Redaction
-from services.gateway.routes.events import messages_of
-from services.gateway.routes.otlp import MAX_SPANS
-from services.importer.memory import Scratch
-from services.importer.tally import ImportTally
-from services.runtime.process import collect_seldom
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.writing.writer import Writer
+from deedlog_services.formats.files.reading import read
+from deedlog_services.formats.spans import otlp, protobuf
+from deedlog_services.formats.spans.cutting import fitted
+from deedlog_services.gateway.redacting import Redaction
+from deedlog_services.gateway.routes.events import messages_of
+from deedlog_services.gateway.routes.otlp import MAX_SPANS
+from deedlog_services.importer.memory import Scratch
+from deedlog_services.importer.tally import ImportTally
+from deedlog_services.runtime.process import collect_seldom
 
 _SIZE = 256 << 10
 _MEMORY, _SECONDS = 1 << 30, 30

@@ -15,10 +15,10 @@ import rdflib
 from benchmarks import rig
 from benchmarks.measuring import Row, Sizes, median_ms, seconds
 from deedlog.log import Log, Selection
-from ledger.folder import Folder
-from prov_models.rdf.terms import PREFIXES
-from services.graph.lineage import trace
-from services.graph.projection import Projection
+from deedlog_ledger.folder import Folder
+from deedlog_models.rdf.terms import PREFIXES
+from deedlog_services.graph.lineage import trace
+from deedlog_services.graph.projection import Projection
 
 CHAIN = 10  # episodes that each build on the report of the one before
 ANCESTORS = """

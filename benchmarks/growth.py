@@ -11,10 +11,10 @@ from typing import Any
 from benchmarks import audit_scale, rig
 from benchmarks.measuring import Row, Sizes, descendants, peak_mb, seconds
 from benchmarks.workload import EPISODE_EVENTS, episode_name, events, messages
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
 
 
 def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:

@@ -22,7 +22,7 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     bare = median_ms(python, [["-c", "pass"]] * sizes.rounds)
     for what, arguments in (
         ("`import deedlog`", ["-c", "import deedlog"]),
-        ("`deedlog --help`", ["-m", "services.cli", "--help"]),
+        ("`deedlog --help`", ["-m", "deedlog_services.cli", "--help"]),
     ):
         loaded = re.findall(r"\| +(\w+)$", python(["-X", "importtime", *arguments]), re.MULTILINE)
         yield Row(what, median_ms(python, [arguments] * sizes.rounds), "ms", ("bare Python", bare))

@@ -9,9 +9,9 @@ import numpy as np
 from benchmarks import rig
 from benchmarks.measuring import Row, Sizes, median_ms
 from benchmarks.workload import events
-from ledger.folder import Folder
-from services.evaluator.embedding import Vector
-from services.evaluator.vectors import Index
+from deedlog_ledger.folder import Folder
+from deedlog_services.evaluator.embedding import Vector
+from deedlog_services.evaluator.vectors import Index
 
 _QUESTIONS = 300
 _DIMENSIONS = 384

@@ -15,9 +15,9 @@ from typing import Any, Self
 import psycopg
 
 from benchmarks.measuring import descendants
-from services.launcher.private_nats import accepts
-from services.launcher.supervisor import end_with_parent
-from services.runtime.sockets import free_port
+from deedlog_services.launcher.private_nats import accepts
+from deedlog_services.launcher.supervisor import end_with_parent
+from deedlog_services.runtime.sockets import free_port
 
 MISSING = "PostgreSQL's server is not installed; `apt install postgresql` brings it"
 PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")

@@ -13,8 +13,8 @@ import httpx
 from benchmarks import attribution_scale, rig, workload
 from benchmarks.measuring import Row, Sizes
 from deedlog import Client
-from ledger.folder import Folder
-from services.runtime.settings import SERVICES
+from deedlog_ledger.folder import Folder
+from deedlog_services.runtime.settings import SERVICES
 
 _READERS = 20
 _READS = [

@@ -13,7 +13,7 @@ from benchmarks import rig
 from benchmarks.measuring import Row, Sizes, thread_microseconds
 from benchmarks.workload import CALL_INPUT, CALL_OUTPUT
 from deedlog import recorded
-from services.demo.stage import fresh_ledger
+from deedlog_services.demo.stage import fresh_ledger
 
 ROUNDS = 7
 

@@ -1,6 +1,6 @@
-"""A whole deployment, of today's code or of release 1's, as `deedlog up` runs it.
+"""A whole deployment, of today's code or of release 2's, as `deedlog up` runs it.
 
-Release 1 comes from this repository's history, and runs on the same libraries.
+Release 2 comes from this repository's history, and runs on the same libraries.
 """
 
 import os
@@ -16,10 +16,10 @@ from pathlib import Path
 from benchmarks import rig
 from benchmarks.measuring import descendants
 from deedlog import Client
-from services.launcher.supervisor import end_with_parent
-from services.runtime.sockets import free_port
+from deedlog_services.launcher.supervisor import end_with_parent
+from deedlog_services.runtime.sockets import free_port
 
-RELEASE_1 = rig.ROOT / ".tools/release-1/source"
+RELEASE_2 = rig.ROOT / ".tools/release-2"
 _PATIENCE = 1800
 
 
@@ -36,7 +36,7 @@ class Deployed:
         found: Counter[str] = Counter()
         for pid, command in descendants(self.pid).items():
             name = "bus" if "--config" in command else command[-1]
-            name = "graph" if name == "services.graph.worker" else name
+            name = "graph" if name.endswith("services.graph.worker") else name
             ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
             found[name] += time.clock_gettime(~pid << 3 | 2)  # Linux's clock of that process
             found[name] += sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
@@ -60,9 +60,10 @@ class Deployed:
 @contextmanager
 def deployed(folder: Path, source: Path = rig.ROOT) -> Iterator[Deployed]:
     if not source.exists():
-        raise SystemExit(f"release 1 is not in {source}; run `make bench`")
+        raise SystemExit(f"release 2 is not in {source}; run `make bench`")
     http, port = f"127.0.0.1:{free_port()}", free_port()
-    command = [sys.executable, "-P", "-m", "services.cli", "up", "--dir", folder, "--http", http]
+    program = "services.cli" if source == RELEASE_2 else "deedlog_services.cli"
+    command = [sys.executable, "-P", "-m", program, "up", "--dir", folder, "--http", http]
     began = time.perf_counter()
     with subprocess.Popen(
         [*command, "--nats-port", str(port)],

@@ -14,13 +14,13 @@ from nats.aio.msg import Msg
 
 from benchmarks.workload import messages
 from deedlog.bus.subjects import Subjects
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from ledger.writing.writer import Writer
-from services.gateway.settings import GatewaySettings
-from services.launcher.deployment import Deployment
-from services.launcher.supervisor import end_with_parent
-from services.runtime.sockets import free_port
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_ledger.writing.writer import Writer
+from deedlog_services.gateway.settings import GatewaySettings
+from deedlog_services.launcher.deployment import Deployment
+from deedlog_services.launcher.supervisor import end_with_parent
+from deedlog_services.runtime.sockets import free_port
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = "bench"

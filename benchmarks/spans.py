@@ -15,10 +15,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from benchmarks import rig
 from benchmarks.measuring import Row, Sizes
 from benchmarks.workload import EPISODE_EVENTS, event
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from services.launcher.private_nats import accepts
-from services.runtime.sockets import free_port
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_services.launcher.private_nats import accepts
+from deedlog_services.runtime.sockets import free_port
 
 BATCH = 512  # as the stock exporter sends
 _EXPORTERS = 2

@@ -20,21 +20,21 @@ from benchmarks.workload import episode_name
 from deedlog.format import strictjson
 from deedlog.format.statements import sign_event
 from deedlog.log import about
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from ledger.writing.writer import Writer
-from prov_models import questions as q
-from prov_models.episodes.assembly import Episodes
-from prov_models.evaluation.making import evaluation_event
-from prov_models.evaluation.thresholds import ThresholdHistory
-from prov_models.gate.making import Maker
-from prov_models.gate.policy import GatePolicy
-from prov_models.packets.resources import NO_FACTORS
-from services.runtime.process import collect_seldom
-from services.summaries.answers import lists, notices, parties, report, trends
-from services.summaries.choosing import RowsAt
-from services.summaries.keeper import RECORDS_AT_ONCE, advance
-from services.summaries.store import RowStore
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_ledger.writing.writer import Writer
+from deedlog_models import questions as q
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.evaluation.making import evaluation_event
+from deedlog_models.evaluation.thresholds import ThresholdHistory
+from deedlog_models.gate.making import Maker
+from deedlog_models.gate.policy import GatePolicy
+from deedlog_models.packets.resources import NO_FACTORS
+from deedlog_services.runtime.process import collect_seldom
+from deedlog_services.summaries.answers import lists, notices, parties, report, trends
+from deedlog_services.summaries.choosing import RowsAt
+from deedlog_services.summaries.keeper import RECORDS_AT_ONCE, advance
+from deedlog_services.summaries.store import RowStore
 
 _RECORDS, _KINDS = 10, 10
 _BEGAN = datetime(2026, 1, 1, tzinfo=UTC)

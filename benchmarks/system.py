@@ -1,4 +1,4 @@
-"""Every service at once, beside release 1: native events, small traces and a long chat."""
+"""Every service at once, beside release 2: native events, small traces and a long chat."""
 
 import time
 from collections import Counter
@@ -10,13 +10,13 @@ from typing import Literal, NamedTuple
 
 from benchmarks import rig, spans, traffic
 from benchmarks.measuring import Row, Sizes, descendants, disk_bytes, median_ms, peak_mb, seconds
-from benchmarks.releases import RELEASE_1, Deployed, deployed
+from benchmarks.releases import RELEASE_2, Deployed, deployed
 from benchmarks.workload import EPISODE_EVENTS, episode_name, events, messages
 from deedlog.errors import NotFound
 from deedlog.log import Selection
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from services.formats.spans.span import Span
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_services.formats.spans.span import Span
 
 _STRIDE = 500
 _LAG = 2000  # how many records the slowest follower may be behind, and still be keeping up
@@ -30,12 +30,12 @@ class Figure(NamedTuple):
     goal: tuple[Literal["≥", "≤"], float] | None = None
 
 
-def _beside_release_1(
+def _beside_release_2(
     measure: Callable[[Path, Path], Iterator[Figure]], scratch: Path
 ) -> list[Row]:
-    old = {each.what: each.value for each in measure(scratch / "old", RELEASE_1)}
+    old = {each.what: each.value for each in measure(scratch / "old", RELEASE_2)}
     return [
-        Row(what, value, unit, ("release 1", old[what]) if what in old else None, goal)
+        Row(what, value, unit, ("release 2", old[what]) if what in old else None, goal)
         for what, value, unit, goal in measure(scratch / "new", rig.ROOT)
     ]
 
@@ -86,7 +86,7 @@ def native(sizes: Sizes, scratch: Path) -> list[Row]:
         yield Figure("CPU for each event", 1000 * cpu.total() / count, "CPU-ms", ("≤", 0.5))
         yield from _shares(cpu, count)
 
-    return _beside_release_1(measure, scratch)
+    return _beside_release_2(measure, scratch)
 
 
 def _export(up: Deployed, body: bytes) -> None:
@@ -128,7 +128,7 @@ def small_traces(sizes: Sizes, scratch: Path) -> list[Row]:
         yield Figure("CPU for each span", 1000 * cpu.total() / count, "CPU-ms", ("≤", 1 / 3))
         yield from _shares(cpu, count)
 
-    rows = _beside_release_1(measure, scratch)
+    rows = _beside_release_2(measure, scratch)
     stored = (
         "Arize Phoenix stores",
         spans.phoenix_rate(scratch, traffic.request(first), bodies, count),
@@ -163,7 +163,7 @@ def long_chat(sizes: Sizes, scratch: Path) -> list[Row]:
                 yield Figure(f"Turn {stop} of a chat, in {words}", cost, "CPU-ms")
         yield Figure(f"Disk for its {long} turns", _disk(folder) / 1e6, "MB", ("≤", 0.2))
 
-    early, late, *_ = rows = _beside_release_1(measure, scratch)
+    early, late, *_ = rows = _beside_release_2(measure, scratch)
     log = Reader(Folder(scratch / "new").database)
     held = [it.index for it in log.scan(Selection(content=False)) if it.event.type == "span"]
     reading = [

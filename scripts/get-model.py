@@ -2,8 +2,8 @@
 
 import sys
 
-from services.evaluator.embedding import Model
-from services.evaluator.settings import EvaluatorSettings
+from deedlog_services.evaluator.embedding import Model
+from deedlog_services.evaluator.settings import EvaluatorSettings
 
 settings = EvaluatorSettings.load()
 try:

@@ -13,14 +13,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.planted import Run
-from prov_models.attribution.answer import Inquiry
-from prov_models.attribution.fault.search import Search
-from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.content import only_looks
-from prov_models.episodes.model import Node, Place
-from prov_models.questions import EpisodeOptions
-from prov_models.values import spellings
-from services.importer import read_log
+from deedlog_models.attribution.answer import Inquiry
+from deedlog_models.attribution.fault.search import Search
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.content import only_looks
+from deedlog_models.episodes.model import Node, Place
+from deedlog_models.questions import EpisodeOptions
+from deedlog_models.values import spellings
+from deedlog_services.importer import read_log
 
 _SIGNS = "argument|altered|unsourced|error|checked"
 

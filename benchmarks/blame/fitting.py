@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.blame.cases import Case
-from prov_models.attribution import fault
+from deedlog_models.attribution import fault
 
 # Each feature's weight before any run is seen, and its meaning. One that no labelled run shows
 # keeps this weight.

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from benchmarks.blame import cases, fitting
 from benchmarks.blame.cases import Case
 from benchmarks.planted import generate
-from prov_models.attribution.answer import Inquiry
-from prov_models.attribution.fault.ranker import Weights
-from prov_models.attribution.lineage import lineage
-from prov_models.episodes.content import is_given, only_looks, said, text_of
-from prov_models.episodes.model import Node
-from prov_models.evaluation.intervals import wilson
+from deedlog_models.attribution.answer import Inquiry
+from deedlog_models.attribution.fault.ranker import Weights
+from deedlog_models.attribution.lineage import lineage
+from deedlog_models.episodes.content import is_given, only_looks, said, text_of
+from deedlog_models.episodes.model import Node
+from deedlog_models.evaluation.intervals import wilson
 
 Shares = dict[str, tuple[int, int]]
 _ID = re.compile(r'"((?=\w*\d)[a-z_]+_\d+|[A-Z0-9]{3,6})"')

@@ -6,7 +6,7 @@ The public interface is the names in `__all__`, and the module `deedlog.counterf
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from deedlog.bundles import verify_bundle as verify_bundle

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from services.launcher.supervisor import end_with_parent
-from services.runtime.sockets import free_port
+from deedlog_services.launcher.supervisor import end_with_parent
+from deedlog_services.runtime.sockets import free_port
 from tests.docs.pages import ROOT
 from tests.support.harness import clean_env, eventually
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from typer.main import get_command
 
-from services.cli.main import create_app
+from deedlog_services.cli.main import create_app
 from tests.docs.pages import PAGES, ROOT, each_of, name_of, prose
 
 SOURCES = ["benchmarks", "deploy", "examples", "ledger", "prov_models", "scripts", "sdk"]

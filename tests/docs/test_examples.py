@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from deedlog.policy import Policy
-from services.cli import catalogue
-from services.explainer.packets import read_policy
-from services.ledger.settings import LedgerSettings
+from deedlog_services.cli import catalogue
+from deedlog_services.explainer.packets import read_policy
+from deedlog_services.ledger.settings import LedgerSettings
 from tests.docs.pages import PAGES, ROOT, blocks, each_of
 from tests.docs.terminal import Terminal
 from tests.support.harness import Running
@@ -79,7 +79,7 @@ def follow(block, terminal, printed):
                 return terminal.python(text, program)
             assert not os.environ.get("CI"), "DEEDLOG_EXAMPLES_PYTHON is not set"
         case "sparql", "":
-            return terminal.run(sys.executable, "-m", "services.cli", "sparql", text).stdout
+            return terminal.run(sys.executable, "-m", "deedlog_services.cli", "sparql", text).stdout
         case language, mark:
             assert language in PICTURES and not mark, "nothing says how to check this block"
     return ""

@@ -7,7 +7,7 @@ HEAVY = {"pydantic", "httpx", "nats", "cryptography", "fastapi", "numpy", "pyoxi
 
 
 @pytest.mark.parametrize(
-    "code", ["import deedlog", "from services.cli.main import create_app; create_app()"]
+    "code", ["import deedlog", "from deedlog_services.cli.main import create_app; create_app()"]
 )
 def test_importing_and_help_load_nothing_heavy(code):
     probe = f"{code}\nimport sys; print(*sys.modules)"

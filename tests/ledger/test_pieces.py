@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from deedlog.errors import VerificationFailed
 from deedlog.format.charter import Charter
 from deedlog.log import Selection
-from ledger.folder import Folder
-from ledger.sqlite.audit import audit_folder
-from ledger.sqlite.pieces import cut
-from ledger.sqlite.store import SqliteStore
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.audit import audit_folder
+from deedlog_ledger.sqlite.pieces import cut
+from deedlog_ledger.sqlite.store import SqliteStore
 from tests.support.logs import write_log
 
 

@@ -11,9 +11,9 @@ from deedlog.format import acts
 from deedlog.log import MemoryLog, Selection, Tag, is_run, tags
 from deedlog.proofs import verify_checkpoint, verify_proof
 from deedlog.tlog import merkle
-from ledger.folder import Folder, Server
-from ledger.memory import MemoryStore
-from ledger.opening import storage_of
+from deedlog_ledger.folder import Folder, Server
+from deedlog_ledger.memory import MemoryStore
+from deedlog_ledger.opening import storage_of
 from tests.support.harness import Running
 from tests.support.operator import Operator, start, step
 

@@ -3,7 +3,7 @@
 import json
 import socket
 
-from services.runtime.sockets import free_port
+from deedlog_services.runtime.sockets import free_port
 from tests.support.servers import Process
 
 

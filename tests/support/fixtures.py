@@ -3,7 +3,7 @@
 import pytest
 from jsonschema import Draft202012Validator
 
-from prov_models.packets.schema import schema
+from deedlog_models.packets.schema import schema
 from tests.prov_models.packets.runs import PacketLedger
 from tests.prov_models.rdf.runs import ODD, TEAMS, awkward, store_of
 from tests.support.logs import write_log

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from deedlog import Client
-from services.launcher.supervisor import end_with_parent
-from services.runtime.sockets import free_port
+from deedlog_services.launcher.supervisor import end_with_parent
+from deedlog_services.runtime.sockets import free_port
 
 ROOT = Path(__file__).parents[2]
-DEEDLOG = [sys.executable, "-P", "-m", "services.cli"]
+DEEDLOG = [sys.executable, "-P", "-m", "deedlog_services.cli"]
 _PASSED_ON = ("DEEDLOG_NATS_SERVER", "DEEDLOG_MODEL_CACHE")
 
 

@@ -1,11 +1,11 @@
 """Logs made by the real writer, with no server."""
 
 from deedlog.format import strictjson
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from ledger.writing.writer import Writer
-from services.formats.files.found import EventEntry, TranscriptEntry
-from services.formats.files.reading import read
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_ledger.writing.writer import Writer
+from deedlog_services.formats.files.found import EventEntry, TranscriptEntry
+from deedlog_services.formats.files.reading import read
 
 
 def write_log(path, events, source="test"):

@@ -5,10 +5,10 @@ from contextlib import closing
 from deedlog.format import strictjson
 from deedlog.format.statements import sign_event
 from deedlog.log import Selection, about
-from ledger.erasure.planning import ErasureTarget, plan_erasure
-from ledger.folder import Folder, Server
-from ledger.opening import storage_of
-from ledger.writing.writer import Writer
+from deedlog_ledger.erasure.planning import ErasureTarget, plan_erasure
+from deedlog_ledger.folder import Folder, Server
+from deedlog_ledger.opening import storage_of
+from deedlog_ledger.writing.writer import Writer
 
 
 def step(id, episode="e", text=None, **fields):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from prov_models.questions import AcrossQuestion, ListQuestion
-from services.summaries.answers import lists, parties
-from services.summaries.choosing import RowsAt
-from services.summaries.keeper import advance
-from services.summaries.store import RowStore
+from deedlog_models.questions import AcrossQuestion, ListQuestion
+from deedlog_services.summaries.answers import lists, parties
+from deedlog_services.summaries.choosing import RowsAt
+from deedlog_services.summaries.keeper import advance
+from deedlog_services.summaries.store import RowStore
 
 
 def rows_of(log, store=None):

@@ -11,10 +11,10 @@ from deedlog.log import about
 from deedlog.policy import Policy
 from deedlog.tlog.cosignatures import cosign, witness_key
 from deedlog.tlog.notes import Note, VerifierKey
-from ledger.cosignatures import Cosignatures
-from ledger.custody.bundling import make_bundle
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
+from deedlog_ledger.cosignatures import Cosignatures
+from deedlog_ledger.custody.bundling import make_bundle
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
 from tests.support.logs import write_log
 
 EPISODE = "refund/17 é"

@@ -13,8 +13,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from services.launcher.private_nats import accepts, find_server
-from services.launcher.supervisor import end_with_parent
+from deedlog_services.launcher.private_nats import accepts, find_server
+from deedlog_services.launcher.supervisor import end_with_parent
 from tests.support.harness import DEEDLOG, clean_env, eventually
 
 

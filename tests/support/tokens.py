@@ -2,9 +2,9 @@
 
 import nats
 
-from ledger.access.grants import Role, new_token
-from services.launcher import accounts, granting
-from services.runtime.settings import Settings
+from deedlog_ledger.access.grants import Role, new_token
+from deedlog_services.launcher import accounts, granting
+from deedlog_services.runtime.settings import Settings
 
 
 def token_for(folder, role, name=None, expires=None):

@@ -11,11 +11,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from deedlog.format.statements import parse_submission
 from deedlog.log import Selection
-from prov_models.episodes.assembly import Episodes
-from services.bridge.assembly import events_for, with_neighbours
-from services.formats.spans import otlp
-from services.grouping.runs import Runs
-from services.importer.memory import Scratch
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.bridge.assembly import events_for, with_neighbours
+from deedlog_services.formats.spans import otlp
+from deedlog_services.grouping.runs import Runs
+from deedlog_services.importer.memory import Scratch
 
 NOON = 1_780_000_000 * 10**9
 OPERATION = "gen_ai.operation.name"

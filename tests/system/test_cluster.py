@@ -16,9 +16,9 @@ from deedlog.bus.subjects import Subjects
 from deedlog.connection import NatsAccess
 from deedlog.errors import Misconfigured, Unavailable
 from deedlog.log import Selection
-from services.launcher.private_nats import find_server
-from services.runtime.settings import FOLLOWERS, SERVICES, Settings, instance
-from services.runtime.sockets import free_port
+from deedlog_services.launcher.private_nats import find_server
+from deedlog_services.runtime.settings import FOLLOWERS, SERVICES, Settings, instance
+from deedlog_services.runtime.sockets import free_port
 from tests.support.harness import ROOT, deedlog, eventually
 from tests.support.servers import Process, certificates, install
 from tests.support.tokens import event, seed_for, token_for
@@ -102,7 +102,7 @@ async def app(cluster):
 
 @pytest.fixture
 async def inside(cluster):
-    async with await cluster.connect("ledger/access/services.nk") as connection:
+    async with await cluster.connect("ledger/deedlog_ledger/access/services.nk") as connection:
         yield connection
 
 

@@ -18,12 +18,12 @@ from deedlog import Client
 from deedlog.bus.publisher import Publisher
 from deedlog.bus.subjects import Subjects
 from deedlog.errors import Misconfigured
-from ledger.custody.backup import take_new_origin
-from ledger.folder import Folder
-from services.evaluator.settings import EvaluatorSettings
-from services.launcher.private_nats import accepts
-from services.runtime.settings import FOLLOWERS, SERVICES
-from services.runtime.sockets import free_port
+from deedlog_ledger.custody.backup import take_new_origin
+from deedlog_ledger.folder import Folder
+from deedlog_services.evaluator.settings import EvaluatorSettings
+from deedlog_services.launcher.private_nats import accepts
+from deedlog_services.runtime.settings import FOLLOWERS, SERVICES
+from deedlog_services.runtime.sockets import free_port
 from tests.support.harness import ROOT, clean_env, deedlog, eventually
 from tests.support.servers import Process, install
 from tests.support.tokens import enter, event

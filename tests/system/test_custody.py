@@ -11,8 +11,8 @@ from deedlog.format import times
 from deedlog.format.erasures import erasures
 from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
-from ledger.folder import Folder
-from ledger.sqlite.audit import audit_folder
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.audit import audit_folder
 from tests.support.harness import Running, deedlog, eventually
 from tests.support.operator import files_with, start, step
 

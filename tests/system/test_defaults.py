@@ -11,7 +11,7 @@ import pytest
 from deedlog import Client, Recorder
 from deedlog.connection import NatsAccess
 from deedlog.errors import NotFound, Unavailable
-from services.runtime.sockets import free_port
+from deedlog_services.runtime.sockets import free_port
 from tests.prov_models.packets.runs import sound
 from tests.support.harness import Running, deedlog, eventually
 from tests.support.operator import files_with

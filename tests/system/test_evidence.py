@@ -15,10 +15,10 @@ import pytest
 from deedlog import command, verify_checkpoint
 from deedlog.errors import Misconfigured
 from deedlog.tlog.cosignatures import witness_key
-from ledger.folder import Folder
-from services.gateway import service as gateway
-from services.launcher.supervisor import end_with_parent
-from services.runtime.sockets import free_port
+from deedlog_ledger.folder import Folder
+from deedlog_services.gateway import service as gateway
+from deedlog_services.launcher.supervisor import end_with_parent
+from deedlog_services.runtime.sockets import free_port
 from tests.support.harness import DEEDLOG, Running, clean_env, deedlog, eventually
 from tests.support.scenario import EPISODE, WITNESS, begun, step
 

@@ -11,9 +11,9 @@ import pytest
 
 from benchmarks.failover import FAULTS, site
 from deedlog.errors import Misconfigured, Unavailable
-from ledger.opening import prepared
-from services.launcher.supervisor import stop
-from services.runtime.sockets import free_port
+from deedlog_ledger.opening import prepared
+from deedlog_services.launcher.supervisor import stop
+from deedlog_services.runtime.sockets import free_port
 from tests.support.harness import deedlog, eventually
 from tests.support.link import Link
 from tests.support.operator import step

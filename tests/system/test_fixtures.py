@@ -13,8 +13,8 @@ from deedlog import Client, DeedlogError
 from deedlog.bundles import verify_bundle
 from deedlog.policy import Policy
 from deedlog.verify.audit import Expectations
-from ledger.folder import Folder, Server
-from ledger.sqlite.audit import audit_folder
+from deedlog_ledger.folder import Folder, Server
+from deedlog_ledger.sqlite.audit import audit_folder
 from tests.support.harness import Running, deedlog
 from tests.support.scenario import Ledger, step
 

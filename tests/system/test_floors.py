@@ -7,8 +7,8 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
-from services.launcher.private_nats import find_server
-from services.runtime.sockets import free_port
+from deedlog_services.launcher.private_nats import find_server
+from deedlog_services.runtime.sockets import free_port
 from tests.prov_models.packets.runs import sound
 from tests.support.harness import Running, eventually
 from tests.support.receiver import receiver

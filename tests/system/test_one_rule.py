@@ -9,12 +9,12 @@ from deedlog import Agent, SigningKey
 from deedlog.format import b64
 from deedlog.format.acts import Thresholds
 from deedlog.format.statements import sign_event
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
-from prov_models.evaluation import evaluations
-from prov_models.evaluation.making import evaluate, evaluation_event
-from prov_models.evaluation.thresholds import ThresholdHistory
-from prov_models.rdf.queries import named
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.evaluation import evaluations
+from deedlog_models.evaluation.making import evaluate, evaluation_event
+from deedlog_models.evaluation.thresholds import ThresholdHistory
+from deedlog_models.rdf.queries import named
 from tests.prov_models.attribution.runs import log_of
 from tests.prov_models.evaluation.runs import review, run, tool
 from tests.prov_models.packets.runs import TERMS, sound

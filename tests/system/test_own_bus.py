@@ -7,10 +7,10 @@ import os
 import nats
 import nkeys
 
-from services.launcher.private_nats import find_server
-from services.runtime.bus import connect
-from services.runtime.settings import Settings
-from services.runtime.sockets import free_port
+from deedlog_services.launcher.private_nats import find_server
+from deedlog_services.runtime.bus import connect
+from deedlog_services.runtime.settings import Settings
+from deedlog_services.runtime.sockets import free_port
 from tests.support.servers import Process, certificates
 
 UNLIMITED = {"subs": -1, "data": -1, "payload": -1}

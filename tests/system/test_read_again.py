@@ -3,8 +3,8 @@
 import json
 import shutil
 
-from prov_models.episodes.assembly import Episodes
-from services.importer import read_log
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.importer import read_log
 from tests.services.formats.shapes import chat
 from tests.services.formats.spans.test_conventions import MAPPING, acme
 from tests.support.harness import ROOT, Running

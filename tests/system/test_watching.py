@@ -9,12 +9,12 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from services.runtime.bus import connect
-from services.runtime.following.bookmark import Bookmark
-from services.runtime.following.follower import Follower
-from services.runtime.jobs import kept_running
-from services.runtime.logs import Formatter
-from services.runtime.settings import Settings
+from deedlog_services.runtime.bus import connect
+from deedlog_services.runtime.following.bookmark import Bookmark
+from deedlog_services.runtime.following.follower import Follower
+from deedlog_services.runtime.jobs import kept_running
+from deedlog_services.runtime.logs import Formatter
+from deedlog_services.runtime.settings import Settings
 from tests.support.harness import ROOT, eventually
 from tests.support.logs import write_log
 from tests.support.tokens import event

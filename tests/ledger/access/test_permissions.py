@@ -2,8 +2,8 @@ import pytest
 
 from deedlog.format import strictjson
 from deedlog.format.statements import sign_event
-from ledger.folder import Folder
-from ledger.writing.writer import Writer
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.writing.writer import Writer
 from tests.support.tokens import event, revoke, token_for
 
 

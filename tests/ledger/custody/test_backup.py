@@ -7,11 +7,11 @@ import pytest
 
 from deedlog.errors import InvalidInput, Misconfigured, Refused, VerificationFailed
 from deedlog.format import acts
-from ledger.access.grants import Grants
-from ledger.custody.backup import copy_ledger, restore, take_new_origin
-from ledger.folder import Folder
-from ledger.sqlite.audit import audit_folder
-from ledger.writing.writer import Writer
+from deedlog_ledger.access.grants import Grants
+from deedlog_ledger.custody.backup import copy_ledger, restore, take_new_origin
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.audit import audit_folder
+from deedlog_ledger.writing.writer import Writer
 from tests.ledger.custody.test_keys import handover, register, revoke
 from tests.support.operator import Operator, files_with, step
 

@@ -8,7 +8,7 @@ from deedlog.keys import SigningKey
 from deedlog.log import MemoryLog, Selection
 from deedlog.proofs import verify_checkpoint
 from deedlog.tlog.notes import VerifierKey
-from services.cli.commands.keys import public_key
+from deedlog_services.cli.commands.keys import public_key
 from tests.support.operator import step
 
 

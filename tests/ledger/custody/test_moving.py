@@ -12,16 +12,16 @@ from deedlog.format import acts
 from deedlog.log import Selection
 from deedlog.policy import Policy
 from deedlog.verify.audit import Expectations
-from ledger.access.grants import Grants
-from ledger.custody.backup import copy_ledger, restore
-from ledger.custody.bundling import make_bundle
-from ledger.custody.copying import Copier
-from ledger.custody.left_behind import remove_copies
-from ledger.custody.moving import move
-from ledger.folder import Folder, Server
-from ledger.opening import storage_of
-from ledger.postgres.storage import PostgresStorage
-from ledger.sqlite.storage import SqliteStorage
+from deedlog_ledger.access.grants import Grants
+from deedlog_ledger.custody.backup import copy_ledger, restore
+from deedlog_ledger.custody.bundling import make_bundle
+from deedlog_ledger.custody.copying import Copier
+from deedlog_ledger.custody.left_behind import remove_copies
+from deedlog_ledger.custody.moving import move
+from deedlog_ledger.folder import Folder, Server
+from deedlog_ledger.opening import storage_of
+from deedlog_ledger.postgres.storage import PostgresStorage
+from deedlog_ledger.sqlite.storage import SqliteStorage
 from tests.support.harness import deedlog
 from tests.support.operator import Operator, files_with, start, step
 from tests.support.tokens import revoke, token_for

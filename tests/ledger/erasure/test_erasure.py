@@ -10,8 +10,8 @@ from deedlog.format import acts
 from deedlog.format.erasures import Ranges, erased_in, erasures
 from deedlog.log import Tag, tags
 from deedlog.proofs import verify_proof
-from ledger.erasure import planning
-from ledger.sqlite.reader import Reader
+from deedlog_ledger.erasure import planning
+from deedlog_ledger.sqlite.reader import Reader
 from tests.support.harness import eventually
 from tests.support.operator import files_with, start, step
 

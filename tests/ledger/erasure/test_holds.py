@@ -3,8 +3,8 @@ import pytest
 from deedlog.errors import Misconfigured
 from deedlog.format import acts, times
 from deedlog.format.erasures import erasures
-from ledger.erasure.planning import Expiry, plan_everything
-from services.cli.commands.lifecycle import parse_period
+from deedlog_ledger.erasure.planning import Expiry, plan_everything
+from deedlog_services.cli.commands.lifecycle import parse_period
 from tests.support.operator import files_with, start, step
 
 

@@ -5,7 +5,7 @@ import pytest
 from deedlog.errors import InvalidInput
 from deedlog.format.records import Record
 from deedlog.log import Selection
-from ledger.erasure.search import SearchText, find
+from deedlog_ledger.erasure.search import SearchText, find
 from tests.support.operator import step
 
 

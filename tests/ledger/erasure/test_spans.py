@@ -4,7 +4,7 @@ import pytest
 
 from deedlog.format import strictjson
 from deedlog.format.statements import sign_event
-from services.formats.spans import otlp
+from deedlog_services.formats.spans import otlp
 from tests.support.operator import Operator, start
 from tests.support.traces import Trace
 

@@ -8,10 +8,10 @@ import pytest
 
 from benchmarks.postgres import PGBOUNCER, Postgres
 from deedlog.errors import Misconfigured, Unavailable
-from ledger.folder import Folder, Server
-from ledger.opening import prepared
-from ledger.postgres.address import Address
-from ledger.postgres.connections import Connections
+from deedlog_ledger.folder import Folder, Server
+from deedlog_ledger.opening import prepared
+from deedlog_ledger.postgres.address import Address
+from deedlog_ledger.postgres.connections import Connections
 from tests.support.harness import Running, eventually
 from tests.support.link import Link
 from tests.support.operator import Operator, step

@@ -10,14 +10,14 @@ import pytest
 from deedlog.errors import Misconfigured, Unavailable, VerificationFailed
 from deedlog.format import strictjson
 from deedlog.log import Selection, Tag
-from ledger.access.grants import Grants, Role
-from ledger.custody.backup import take_new_origin
-from ledger.folder import Folder, Server
-from ledger.opening import prepared, storage_of
-from ledger.postgres import reader
-from ledger.postgres.connections import connections_to
-from ledger.postgres.store import PostgresStore
-from ledger.writing.writer import Writer
+from deedlog_ledger.access.grants import Grants, Role
+from deedlog_ledger.custody.backup import take_new_origin
+from deedlog_ledger.folder import Folder, Server
+from deedlog_ledger.opening import prepared, storage_of
+from deedlog_ledger.postgres import reader
+from deedlog_ledger.postgres.connections import connections_to
+from deedlog_ledger.postgres.store import PostgresStore
+from deedlog_ledger.writing.writer import Writer
 from tests.support.harness import eventually
 from tests.support.operator import Operator, files_with, start, step
 from tests.support.tokens import revoke, token_for

@@ -15,9 +15,9 @@ import pytest
 from deedlog.errors import Unavailable
 from deedlog.format import strictjson
 from deedlog.format.erasures import erased_in, erasures
-from ledger.folder import Folder
-from ledger.writing.published import Published
-from ledger.writing.writer import Writer
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.writing.published import Published
+from deedlog_ledger.writing.writer import Writer
 from tests.ledger.custody.test_keys import handover
 from tests.support.operator import Operator, files_with, step
 

@@ -15,10 +15,10 @@ from deedlog.format import b64, framing, strictjson, times
 from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
 from deedlog.log import MemoryLog, Selection
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from ledger.writing import quickjson
-from ledger.writing.writer import Writer
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_ledger.writing import quickjson
+from deedlog_ledger.writing.writer import Writer
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None)
 AWKWARD = [

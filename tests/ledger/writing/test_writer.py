@@ -13,9 +13,9 @@ from deedlog.keys import SigningKey
 from deedlog.log import MemoryLog, Selection, Tag, about
 from deedlog.proofs import verify_checkpoint, verify_proof
 from deedlog.tlog import merkle
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from ledger.writing.writer import Writer
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_ledger.writing.writer import Writer
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """Small episodes, written briefly, in a log that is held in memory."""
 
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
-from services.importer.memory import Scratch
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.importer.memory import Scratch
 
 
 def step(id, agent, *parents, type="tool", **fields):

@@ -2,8 +2,8 @@ from deedlog.format import b64
 from deedlog.format.acts import AgentKey
 from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
 from tests.prov_models.attribution.runs import ask, episode, review, start, step
 from tests.support.operator import Operator
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from benchmarks.blame import cases, scoring
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
-from services.importer import read_log
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.importer import read_log
 from tests.prov_models.attribution.runs import ask, end, episode, failed, log_of, start, step
 from tests.support.harness import data_folder
 

@@ -2,8 +2,8 @@
 
 import random
 
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
 from tests.prov_models.attribution.runs import end, log_of, review, step
 
 CASES = 1000

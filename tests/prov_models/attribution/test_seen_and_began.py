@@ -3,10 +3,10 @@ import json
 import pytest
 
 from benchmarks.blame import fitting, scoring
-from prov_models.attribution.answer import attribute
-from prov_models.attribution.fault import ranker
-from prov_models.episodes.assembly import Episodes
-from services.importer import read_log
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.attribution.fault import ranker
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.importer import read_log
 from tests.prov_models.attribution.runs import ask, end, failed, ids, review, start, step
 from tests.support.harness import data_folder
 

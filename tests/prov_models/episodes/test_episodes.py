@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from deedlog.format.records import Record, build_leaf
 from deedlog.format.statements import parse_submission
 from deedlog.log import MemoryLog
-from prov_models.episodes.assembly import Episodes
+from deedlog_models.episodes.assembly import Episodes
 
 A, B = "a" * 64, "b" * 64
 

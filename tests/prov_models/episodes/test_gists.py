@@ -1,6 +1,6 @@
 import pytest
 
-from prov_models.episodes.gists import gist
+from deedlog_models.episodes.gists import gist
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from deedlog.format.acts import Thresholds
-from prov_models.episodes.assembly import Episodes
-from prov_models.evaluation.evaluations import latest
-from prov_models.evaluation.making import evaluate
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.evaluation.evaluations import latest
+from deedlog_models.evaluation.making import evaluate
 from tests.prov_models.evaluation.runs import failed, plan, review, run, tool, within
 from tests.support.logs import write_log
 

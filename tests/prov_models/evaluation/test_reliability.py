@@ -4,8 +4,8 @@ from itertools import combinations
 
 import pytest
 
-from prov_models.evaluation import intervals
-from prov_models.evaluation.reliability import Trials, pass_k
+from deedlog_models.evaluation import intervals
+from deedlog_models.evaluation.reliability import Trials, pass_k
 
 
 def test_intervals_agree_with_published_values():

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deedlog.format.acts import Thresholds
-from prov_models.evaluation.thresholds import ThresholdHistory
-from prov_models.explanation.triggers import Watches
+from deedlog_models.evaluation.thresholds import ThresholdHistory
+from deedlog_models.explanation.triggers import Watches
 from tests.prov_models.evaluation.runs import failed, plan, review, run, tool
 from tests.support.logs import write_log
 

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from deedlog.errors import VerificationFailed
 from deedlog.events import UNPRINTABLE, Event
 from deedlog.log import MemoryLog
-from prov_models.explanation.cases import Case, Situation
-from prov_models.explanation.templates import write
-from prov_models.explanation.triggers import Trigger
-from prov_models.explanation.validator import validate
-from services.explainer.chat import Chat
-from services.explainer.wording import word
+from deedlog_models.explanation.cases import Case, Situation
+from deedlog_models.explanation.templates import write
+from deedlog_models.explanation.triggers import Trigger
+from deedlog_models.explanation.validator import validate
+from deedlog_services.explainer.chat import Chat
+from deedlog_services.explainer.wording import word
 from tests.prov_models.evaluation.runs import run
 from tests.support.logs import write_log
 from tests.support.model_server import HANG, model_server

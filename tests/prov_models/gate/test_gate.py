@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from deedlog.errors import Misconfigured, VerificationFailed
 from deedlog.format.statements import sign_event
 from deedlog.keys import SigningKey
-from prov_models.episodes.assembly import Episodes
-from prov_models.gate.agreement import agreement, common
-from prov_models.packets.facts import in_words
-from prov_models.questions import Proposal
-from services.explainer.packets import read_policy
-from services.gateway.console.records import inspect
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.gate.agreement import agreement, common
+from deedlog_models.packets.facts import in_words
+from deedlog_models.questions import Proposal
+from deedlog_services.explainer.packets import read_policy
+from deedlog_services.gateway.console.records import inspect
 from tests.prov_models.attribution.runs import log_of
 from tests.prov_models.packets.runs import (
     FAILING,

@@ -5,19 +5,19 @@ from hashlib import sha256
 from deedlog.format import strictjson
 from deedlog.format.charter import Charter
 from deedlog.format.statements import sign_event
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from ledger.writing.writer import Writer
-from prov_models.episodes.assembly import Episodes
-from prov_models.evaluation import evaluations
-from prov_models.evaluation.making import evaluation_event
-from prov_models.evaluation.thresholds import ThresholdHistory
-from prov_models.gate.making import Maker
-from prov_models.gate.policy import GatePolicy
-from prov_models.packets import views
-from prov_models.packets.contents import PacketSubject
-from prov_models.packets.facts import HeldPacket
-from prov_models.packets.resources import NO_FACTORS
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_ledger.writing.writer import Writer
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.evaluation import evaluations
+from deedlog_models.evaluation.making import evaluation_event
+from deedlog_models.evaluation.thresholds import ThresholdHistory
+from deedlog_models.gate.making import Maker
+from deedlog_models.gate.policy import GatePolicy
+from deedlog_models.packets import views
+from deedlog_models.packets.contents import PacketSubject
+from deedlog_models.packets.facts import HeldPacket
+from deedlog_models.packets.resources import NO_FACTORS
 
 MARKER = "ZX-9-planted"
 TERMS = {"id": "doc:terms", "sha256": sha256(b"terms").hexdigest()}

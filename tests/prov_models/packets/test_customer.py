@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from deedlog.events import FIELDS, STEP_TYPES
 from deedlog.log import Selection
-from prov_models.packets import views
-from prov_models.packets.contents import PacketSubject
-from prov_models.packets.facts import HeldPacket
-from services.importer.memory import read_log
+from deedlog_models.packets import views
+from deedlog_models.packets.contents import PacketSubject
+from deedlog_models.packets.facts import HeldPacket
+from deedlog_services.importer.memory import read_log
 from tests.prov_models.packets.runs import PacketLedger, review, sound
 from tests.prov_models.packets.test_views import texts
 from tests.support.harness import data_folder

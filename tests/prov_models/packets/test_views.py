@@ -10,14 +10,14 @@ from deedlog.errors import NotFound, VerificationFailed
 from deedlog.format import strictjson
 from deedlog.log import Selection
 from deedlog.verify.packets import verify_packet
-from ledger.custody.bundling import make_bundle
-from prov_models.packets.public import suppressed
-from prov_models.questions import ReadinessQuestion, ReportScope
-from prov_models.reports.requirements import requirements
-from services.importer.memory import read_log
-from services.pages import blocks, packet_layout
-from services.summaries.answers.parties import readiness
-from services.summaries.answers.report import figures
+from deedlog_ledger.custody.bundling import make_bundle
+from deedlog_models.packets.public import suppressed
+from deedlog_models.questions import ReadinessQuestion, ReportScope
+from deedlog_models.reports.requirements import requirements
+from deedlog_services.importer.memory import read_log
+from deedlog_services.pages import blocks, packet_layout
+from deedlog_services.summaries.answers.parties import readiness
+from deedlog_services.summaries.answers.report import figures
 from tests.prov_models.packets.runs import FAILING, MARKER, VIOLATION, cohort, review, sound, tool
 from tests.support.harness import data_folder
 from tests.support.rows import rows_of

@@ -3,9 +3,9 @@
 import pyoxigraph as ox
 
 from deedlog.log import Selection
-from prov_models.rdf.exports import ExportScope, export
-from prov_models.rdf.terms import PREFIXES
-from services.graph.projection import Projection
+from deedlog_models.rdf.exports import ExportScope, export
+from deedlog_models.rdf.terms import PREFIXES
+from deedlog_services.graph.projection import Projection
 
 DIGEST = "ab" * 32
 AWKWARD = [

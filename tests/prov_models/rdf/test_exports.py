@@ -18,12 +18,12 @@ from rdflib import OWL, PROV, RDF, RDFS
 from deedlog.errors import NotFound
 from deedlog.events import RESERVED_PREFIX
 from deedlog.log import Selection
-from prov_models.episodes.assembly import Episodes
-from prov_models.rdf import published
-from prov_models.rdf.exports import ExportScope, export
-from prov_models.rdf.formats import FORMATS
-from prov_models.rdf.terms import expand, iri
-from services.importer import read_log
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.rdf import published
+from deedlog_models.rdf.exports import ExportScope, export
+from deedlog_models.rdf.formats import FORMATS
+from deedlog_models.rdf.terms import expand, iri
+from deedlog_services.importer import read_log
 from tests.prov_models.rdf.runs import AWKWARD, by, episode, exported, rows, store_of
 from tests.support.harness import data_folder
 from tests.support.logs import read_events, write_log

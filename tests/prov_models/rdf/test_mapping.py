@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prov_models.rdf.terms import iri
+from deedlog_models.rdf.terms import iri
 from tests.prov_models.rdf.runs import ODD, TEAMS, at, by, episode, exported, rows, store_of
 from tests.support.logs import write_log
 

@@ -3,8 +3,8 @@
 import pytest
 
 from deedlog.errors import InvalidInput, NotFound
-from prov_models.rdf.queries import QUERIES
-from services.graph.lineage import trace
+from deedlog_models.rdf.queries import QUERIES
+from deedlog_services.graph.lineage import trace
 from tests.prov_models.rdf.runs import (
     AWKWARD,
     ODD,

@@ -3,9 +3,9 @@ from math import comb
 
 import pytest
 
-from prov_models.evaluation.intervals import Moments
-from prov_models.summaries import changes
-from prov_models.summaries.changes import Sample, failing
+from deedlog_models.evaluation.intervals import Moments
+from deedlog_models.summaries import changes
+from deedlog_models.summaries.changes import Sample, failing
 
 
 def sample(name, runs):

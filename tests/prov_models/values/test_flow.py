@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.blame import scoring
 from deedlog.errors import NotFound
-from prov_models.attribution.lineage import lineage
-from prov_models.episodes.assembly import Episodes
+from deedlog_models.attribution.lineage import lineage
+from deedlog_models.episodes.assembly import Episodes
 from tests.prov_models.attribution.runs import log_of, start, step
 from tests.support.harness import data_folder
 

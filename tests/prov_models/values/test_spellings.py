@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from prov_models.values import spellings
-from prov_models.values.texts import Mention, texts
+from deedlog_models.values import spellings
+from deedlog_models.values.texts import Mention, texts
 
 
 def found(content):

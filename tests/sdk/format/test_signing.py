@@ -10,10 +10,10 @@ import pytest
 from deedlog import verify_bundle
 from deedlog.format import b64
 from deedlog.keys import SigningKey
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from ledger.writing import genesis
-from ledger.writing.writer import Writer
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_ledger.writing import genesis
+from deedlog_ledger.writing.writer import Writer
 from tests.support.harness import ROOT, clean_env
 
 HOME = ROOT / "examples" / "signing"

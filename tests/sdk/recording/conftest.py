@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from deedlog import Recorder
-from services.runtime.sockets import free_port
+from deedlog_services.runtime.sockets import free_port
 from tests.support.harness import clean_env
 
 

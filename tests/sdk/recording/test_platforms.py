@@ -6,7 +6,7 @@ import sys
 
 from deedlog.io import files
 from deedlog.recording import sender
-from ledger.sqlite import schema
+from deedlog_ledger.sqlite import schema
 from tests.support.harness import ROOT
 
 

@@ -11,8 +11,8 @@ from deedlog.format import acts
 from deedlog.log import LEDGER_EPISODE
 from deedlog.proofs import Checkpoint
 from deedlog.verify.audit import Expectations, audit
-from ledger.folder import Folder
-from ledger.sqlite.audit import audit_folder
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.audit import audit_folder
 from tests.support.forgery import Forgery, forgeries
 from tests.support.scenario import Ledger, begun, step
 

@@ -12,10 +12,10 @@ from deedlog.keys import SigningKey
 from deedlog.log import LEDGER_EPISODE
 from deedlog.proofs import verify_proof
 from deedlog.verify.replay import current_key
-from ledger.custody import bundling
-from ledger.writing.writer import Writer
-from prov_models.episodes.assembly import Episodes
-from services.gateway.routes.bundles import upstream
+from deedlog_ledger.custody import bundling
+from deedlog_ledger.writing.writer import Writer
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.gateway.routes.bundles import upstream
 from tests.support.bundle_cases import bundle_cases
 from tests.support.forgery import forgeries
 from tests.support.scenario import BILLER, EPISODE, Ledger, begun, step

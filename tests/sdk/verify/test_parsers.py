@@ -21,7 +21,7 @@ from deedlog.tlog.tiles import Tile
 from deedlog.tlog.witnessing import AddCheckpoint
 from deedlog.verify.heads import HeadNote
 from deedlog.verify.replay import Replay, current_key
-from ledger.writing.admission import read_message
+from deedlog_ledger.writing.admission import read_message
 from tests.support.scenario import BILLER, step
 
 VALUES = st.recursive(

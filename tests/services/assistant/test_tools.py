@@ -5,7 +5,7 @@ import json
 import pytest
 from mcp import Client, StdioServerParameters
 
-from services.assistant.bounding import MAX_CHARACTERS, bounded
+from deedlog_services.assistant.bounding import MAX_CHARACTERS, bounded
 from tests.prov_models.evaluation.runs import run, tool
 from tests.support.harness import DEEDLOG, ROOT, Running, clean_env
 from tests.support.tokens import token_for

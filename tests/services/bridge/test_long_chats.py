@@ -1,9 +1,9 @@
 """A chat in which each model span repeats the history."""
 
-from prov_models.attribution.lineage import lineage
-from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.content import with_history
-from services.formats.spans.span import Span
+from deedlog_models.attribution.lineage import lineage
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.content import with_history
+from deedlog_services.formats.spans.span import Span
 from tests.support.month import said
 from tests.support.traces import Bench, Trace
 

@@ -10,10 +10,10 @@ from deedlog.format.erasures import Ranges
 from deedlog.format.records import Record
 from deedlog.format.statements import parse_submission
 from deedlog.log import MemoryLog, Selection
-from services.bridge import revision
-from services.bridge.assembly import events_for
-from services.formats.spans import otlp
-from services.grouping import runs
+from deedlog_services.bridge import revision
+from deedlog_services.bridge.assembly import events_for
+from deedlog_services.formats.spans import otlp
+from deedlog_services.grouping import runs
 from tests.support.traces import REFUND, Bench, Trace, outline, refund
 
 

@@ -16,7 +16,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from deedlog.errors import NotFound
-from prov_models.episodes.assembly import Episodes
+from deedlog_models.episodes.assembly import Episodes
 from tests.support.harness import ROOT, Running, clean_env, data_folder, eventually, python_for
 from tests.support.traces import OPERATION, REFUND, Trace, outline, protobuf, refund, request, told
 

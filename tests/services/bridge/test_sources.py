@@ -9,9 +9,9 @@ from deedlog.errors import Refused
 from deedlog.format import acts, b64
 from deedlog.format.statements import parse_submission
 from deedlog.keys import SigningKey
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
-from services.formats.spans import otlp
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.formats.spans import otlp
 from tests.services.bridge.conftest import QUICK
 from tests.support.harness import Running
 from tests.support.tokens import token_for

@@ -8,11 +8,11 @@ import pytest
 
 from benchmarks.explanations import read_evidence
 from deedlog import Client, Recorder, verify_proof
-from services.demo import highlights
-from services.demo.teams import simulate
-from services.evaluator.embedding import Model
-from services.evaluator.settings import EvaluatorSettings
-from services.launcher.supervisor import end_with_parent
+from deedlog_services.demo import highlights
+from deedlog_services.demo.teams import simulate
+from deedlog_services.evaluator.embedding import Model
+from deedlog_services.evaluator.settings import EvaluatorSettings
+from deedlog_services.launcher.supervisor import end_with_parent
 from tests.support.harness import DEEDLOG, clean_env, deedlog
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from services.demo.problems import FAULTS, generate, violations
-from services.demo.tools import ToolError, Workbench
+from deedlog_services.demo.problems import FAULTS, generate, violations
+from deedlog_services.demo.tools import ToolError, Workbench
 
 PROBLEMS = generate(120)
 

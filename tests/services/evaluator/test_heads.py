@@ -4,12 +4,12 @@ import random
 from dataclasses import replace
 
 from deedlog.log import Selection
-from services.evaluator.heads import KnownHeads
+from deedlog_services.evaluator.heads import KnownHeads
 from tests.prov_models.attribution.runs import log_of, step
 
 
 def test_every_answer_is_the_logs_own_however_the_pages_fall(monkeypatch):
-    monkeypatch.setattr("services.evaluator.heads._KEPT", 3)
+    monkeypatch.setattr("deedlog_services.evaluator.heads._KEPT", 3)
     dice = random.Random(1)
     log = log_of(*(step(f"s{at}", "a", episode=dice.choice("vwxyz")) for at in range(40)))
     heads = KnownHeads(log)

@@ -11,9 +11,9 @@ import pytest
 from deedlog.errors import InvalidInput, NotFound, Unavailable
 from deedlog.format.records import Record
 from deedlog.log import MemoryLog
-from prov_models.evaluation import evaluations
-from services.evaluator.embedding import _fetch
-from services.evaluator.settings import EvaluatorSettings
+from deedlog_models.evaluation import evaluations
+from deedlog_services.evaluator.embedding import _fetch
+from deedlog_services.evaluator.settings import EvaluatorSettings
 from tests.prov_models.evaluation.runs import GOAL, failed, review, run, tool, within
 from tests.support.harness import Running, eventually
 

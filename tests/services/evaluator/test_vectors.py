@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 
-from services.evaluator.embedding import MAX_CHARACTERS, Model, situation_text
-from services.evaluator.settings import EvaluatorSettings
-from services.evaluator.vectors import Index
+from deedlog_services.evaluator.embedding import MAX_CHARACTERS, Model, situation_text
+from deedlog_services.evaluator.settings import EvaluatorSettings
+from deedlog_services.evaluator.vectors import Index
 from tests.support.harness import data_folder
 
 

@@ -1,10 +1,10 @@
 import asyncio
 
-from services.explainer.aside import Aside
-from services.explainer.follower import Explainer
-from services.runtime.following.bookmark import Bookmark
-from services.runtime.jobs import kept_running
-from services.runtime.settings import Settings
+from deedlog_services.explainer.aside import Aside
+from deedlog_services.explainer.follower import Explainer
+from deedlog_services.runtime.following.bookmark import Bookmark
+from deedlog_services.runtime.jobs import kept_running
+from deedlog_services.runtime.settings import Settings
 from tests.support.logs import write_log
 from tests.support.tokens import event
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from prov_models.episodes.assembly import Episodes
-from services.importer import read_log
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.importer import read_log
 from tests.prov_models.attribution.runs import end, episode, failed, start, step
 from tests.support.harness import Running
 

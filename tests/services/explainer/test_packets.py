@@ -8,11 +8,11 @@ from deedlog import Client, Recorder
 from deedlog.errors import InvalidInput, NotFound, Refused, Unavailable
 from deedlog.format import times
 from deedlog.http.paths import episode_path
-from prov_models.gate.making import Maker
-from prov_models.gate.policy import GatePolicy
-from prov_models.gate.population import Population
-from prov_models.packets.resources import NO_FACTORS
-from services.runtime.sockets import free_port
+from deedlog_models.gate.making import Maker
+from deedlog_models.gate.policy import GatePolicy
+from deedlog_models.gate.population import Population
+from deedlog_models.packets.resources import NO_FACTORS
+from deedlog_services.runtime.sockets import free_port
 from tests.prov_models.packets.runs import FAILING, MARKER, VIOLATION, review, sound
 from tests.support.harness import Running, deedlog, eventually
 

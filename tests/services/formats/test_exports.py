@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from prov_models.episodes.assembly import Episodes
-from services.importer import read_log
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.importer import read_log
 from tests.support.traces import Trace, outline, request
 
 TRACE, START, ASKED = "ab" * 16, 1_780_000_000, "Book a courier"

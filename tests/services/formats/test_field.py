@@ -2,9 +2,9 @@
 
 import json
 
-from prov_models.episodes.assembly import Episodes
-from services.formats.unread import unread_in
-from services.importer.memory import read_log
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.formats.unread import unread_in
+from deedlog_services.importer.memory import read_log
 from tests.support.harness import data_folder
 
 

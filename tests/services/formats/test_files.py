@@ -7,11 +7,11 @@ import tracemalloc
 import pytest
 
 from deedlog.errors import InvalidInput
-from services.formats.files.found import EventEntry, SpanEntry, Unreadable
-from services.formats.files.reading import read
-from services.formats.roster import Post, read_roster
-from services.formats.spans import otlp
-from services.importer import read_log
+from deedlog_services.formats.files.found import EventEntry, SpanEntry, Unreadable
+from deedlog_services.formats.files.reading import read
+from deedlog_services.formats.roster import Post, read_roster
+from deedlog_services.formats.spans import otlp
+from deedlog_services.importer import read_log
 from tests.support.logs import read_events
 from tests.support.traces import protobuf, refund, request
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from services.formats.files.found import TranscriptEntry
-from services.formats.files.reading import read
-from services.formats.tokens import usage_in
+from deedlog_services.formats.files.found import TranscriptEntry
+from deedlog_services.formats.files.reading import read
+from deedlog_services.formats.tokens import usage_in
 from tests.services.formats.shapes import ARGS, ASKED, MESSAGES, SAID, USER, chat
 from tests.support.logs import read_events
 

@@ -5,14 +5,14 @@ import json
 import pytest
 
 from deedlog.errors import InvalidInput
-from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.grounds import decided, timing
-from prov_models.gate import checks
-from prov_models.gate.policy import Completeness
-from prov_models.summaries.rows import row_of
-from services.formats.outcomes import read_outcomes
-from services.formats.spans import logs
-from services.importer import read_log
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.grounds import decided, timing
+from deedlog_models.gate import checks
+from deedlog_models.gate.policy import Completeness
+from deedlog_models.summaries.rows import row_of
+from deedlog_services.formats.outcomes import read_outcomes
+from deedlog_services.formats.spans import logs
+from deedlog_services.importer import read_log
 from tests.prov_models.attribution.runs import log_of
 from tests.prov_models.evaluation.runs import run
 from tests.support.harness import deedlog

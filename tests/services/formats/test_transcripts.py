@@ -5,14 +5,14 @@ import pytest
 
 from deedlog.events import parse_event
 from deedlog.format.acts import Thresholds
-from prov_models.episodes.assembly import Episodes
-from prov_models.evaluation.making import evaluate
-from services.formats.messages.chats import read_message
-from services.formats.messages.message import Transcript
-from services.formats.messages.naming import episode_id
-from services.formats.messages.programs import transcripts_in
-from services.formats.messages.transcripts import transcript_events
-from services.importer import read_log
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.evaluation.making import evaluate
+from deedlog_services.formats.messages.chats import read_message
+from deedlog_services.formats.messages.message import Transcript
+from deedlog_services.formats.messages.naming import episode_id
+from deedlog_services.formats.messages.programs import transcripts_in
+from deedlog_services.formats.messages.transcripts import transcript_events
+from deedlog_services.importer import read_log
 from tests.support.harness import data_folder
 from tests.support.logs import read_events
 

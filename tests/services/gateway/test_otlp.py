@@ -11,9 +11,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
 from deedlog import Client, Misconfigured
-from services.gateway import settings as gateway_settings
-from services.gateway.otlp.replies import status_in
-from services.runtime.sockets import free_port
+from deedlog_services.gateway import settings as gateway_settings
+from deedlog_services.gateway.otlp.replies import status_in
+from deedlog_services.runtime.sockets import free_port
 from tests.services.bridge.conftest import QUICK
 from tests.support.harness import ROOT, Running, clean_env, python_for
 from tests.support.model_server import model_server

@@ -10,11 +10,11 @@ from deedlog import events
 from deedlog.errors import InvalidInput, TooLarge
 from deedlog.format import strictjson
 from deedlog.format.statements import parse_submission
-from ledger.writing import admission
-from ledger.writing.repeats import Repeats
-from services.formats.spans import logs, otlp, protobuf
-from services.gateway.wire import StrictJson
-from services.importer.memory import Scratch
+from deedlog_ledger.writing import admission
+from deedlog_ledger.writing.repeats import Repeats
+from deedlog_services.formats.spans import logs, otlp, protobuf
+from deedlog_services.gateway.wire import StrictJson
+from deedlog_services.importer.memory import Scratch
 from tests.support.tokens import event
 from tests.support.traces import Trace, attributes, request
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import nats
 
-from ledger.folder import Folder
+from deedlog_ledger.folder import Folder
 from tests.support.harness import Running, eventually
 from tests.support.traces import refund, request
 

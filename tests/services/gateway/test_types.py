@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from deedlog import Client, SigningKey
 from deedlog.format import b64
-from prov_models.packets.views import View
+from deedlog_models.packets.views import View
 from tests.prov_models.attribution import runs
 from tests.prov_models.evaluation.runs import GOAL, failed, run, tool
 from tests.prov_models.packets.runs import FAILING, MARKER, review, sound

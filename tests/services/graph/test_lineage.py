@@ -5,8 +5,8 @@ import random
 import pytest
 
 from deedlog.log import Selection
-from services.graph.lineage import trace
-from services.graph.projection import Projection
+from deedlog_services.graph.lineage import trace
+from deedlog_services.graph.projection import Projection
 from tests.support.logs import write_log
 
 ARTIFACTS = "abcdef"

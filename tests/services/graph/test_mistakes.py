@@ -4,7 +4,7 @@ import pyoxigraph as ox
 import pytest
 
 from deedlog.errors import InvalidInput
-from services.graph import sparql
+from deedlog_services.graph import sparql
 
 
 @pytest.mark.parametrize(

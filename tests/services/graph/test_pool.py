@@ -1,8 +1,8 @@
 import asyncio
 
-from services.graph import pool
-from services.graph.projection import Projection
-from services.graph.settings import GraphSettings
+from deedlog_services.graph import pool
+from deedlog_services.graph.projection import Projection
+from deedlog_services.graph.settings import GraphSettings
 from tests.prov_models.attribution.runs import log_of
 
 ARGUMENTS = {"query": "ASK {}", "default_graphs": [], "named_graphs": [], "accepted": ["text/csv"]}

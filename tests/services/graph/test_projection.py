@@ -7,11 +7,11 @@ import pyoxigraph as ox
 import pytest
 
 from deedlog.log import Log, Selection
-from prov_models.rdf import terms
-from services.graph.claims import Claims
-from services.graph.lineage import trace
-from services.graph.lineage_index import LineageIndex
-from services.graph.projection import Projection
+from deedlog_models.rdf import terms
+from deedlog_services.graph.claims import Claims
+from deedlog_services.graph.lineage import trace
+from deedlog_services.graph.lineage_index import LineageIndex
+from deedlog_services.graph.projection import Projection
 from tests.prov_models.rdf.runs import TEAMS, at, by, episode, rows, store_of
 from tests.prov_models.rdf.test_exports import check_constraints
 from tests.support.logs import write_log

@@ -20,11 +20,11 @@ from deedlog.errors import InvalidInput, NotFound, Unavailable
 from deedlog.format import b64
 from deedlog.format.statements import sign_event
 from deedlog.log import about
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from prov_models.rdf.formats import FORMATS
-from services.runtime.bus import connect
-from services.runtime.settings import Settings
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_models.rdf.formats import FORMATS
+from deedlog_services.runtime.bus import connect
+from deedlog_services.runtime.settings import Settings
 from tests.prov_models.rdf.runs import AWKWARD, TEAMS, awkward, by, episode, store_of
 from tests.support.harness import Running, eventually
 

@@ -1,9 +1,9 @@
 import json
 
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
-from services.importer import sending
-from services.runtime.sockets import free_port
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.importer import sending
+from deedlog_services.runtime.sockets import free_port
 from tests.services.formats.test_files import lines
 from tests.services.formats.test_transcripts import calls, result, says
 from tests.support.harness import deedlog

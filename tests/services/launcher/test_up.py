@@ -16,7 +16,7 @@ from deedlog.errors import Unavailable
 from deedlog.log import Selection
 from deedlog.proofs import verify_checkpoint
 from deedlog.tlog import merkle
-from services.runtime.sockets import free_port
+from deedlog_services.runtime.sockets import free_port
 from tests.support.harness import Running, deedlog, eventually
 
 

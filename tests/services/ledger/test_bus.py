@@ -9,8 +9,8 @@ import pytest
 
 from deedlog.proofs import verify_checkpoint
 from deedlog.receipts import Receipt
-from services.ledger.inbox import Inbox
-from services.ledger.replies import replies
+from deedlog_services.ledger.inbox import Inbox
+from deedlog_services.ledger.replies import replies
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import pytest
 from nats.js.errors import APIError
 
-from services.ledger.settings import LedgerSettings
-from services.runtime.bus import connect
-from services.runtime.mark import PublishedMark
+from deedlog_services.ledger.settings import LedgerSettings
+from deedlog_services.runtime.bus import connect
+from deedlog_services.runtime.mark import PublishedMark
 
 
 async def test_a_writer_that_was_replaced_cannot_publish_a_checkpoint(core, tmp_path):

@@ -12,10 +12,10 @@ import pytest
 
 from deedlog.bus.publisher import Publisher
 from deedlog.errors import Misconfigured, Unavailable
-from ledger.sqlite.reader import Reader
-from services.launcher.private_nats import find_server
-from services.ledger.service import Settings, serve
-from services.runtime.sockets import free_port
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_services.launcher.private_nats import find_server
+from deedlog_services.ledger.service import Settings, serve
+from deedlog_services.runtime.sockets import free_port
 from tests.support.harness import ROOT, Running, deedlog, eventually
 from tests.support.servers import Process, install
 from tests.support.tokens import enter, event, seed_for, services_seed

@@ -11,12 +11,12 @@ from starlette.responses import Response
 
 from deedlog.errors import Unavailable
 from deedlog.io.pacing import pace
-from prov_models.questions import AgreementQuestion, GateQuestion
-from services.runtime import lanes, queries
-from services.runtime.bus import connect
-from services.runtime.settings import Settings
-from services.runtime.sockets import listen
-from services.runtime.web import InLanes, serve_http
+from deedlog_models.questions import AgreementQuestion, GateQuestion
+from deedlog_services.runtime import lanes, queries
+from deedlog_services.runtime.bus import connect
+from deedlog_services.runtime.settings import Settings
+from deedlog_services.runtime.sockets import listen
+from deedlog_services.runtime.web import InLanes, serve_http
 
 
 class Endless:

@@ -1,4 +1,4 @@
-from services.runtime.output import save
+from deedlog_services.runtime.output import save
 
 
 def test_a_file_that_is_replaced_stays_as_private_as_it_was(tmp_path):

@@ -4,8 +4,8 @@ import pytest
 
 from deedlog.connection import without_secrets
 from deedlog.errors import Misconfigured
-from services.cli import catalogue
-from services.ledger.settings import LedgerSettings
+from deedlog_services.cli import catalogue
+from deedlog_services.ledger.settings import LedgerSettings
 from tests.support.harness import ROOT, deedlog
 
 TOML = 'dir = "data"\nledger = "file"\nstream_bytes = 7\n\n[thresholds]\npei = 0.5\nti = 2\n'
@@ -19,7 +19,9 @@ def config(tmp_path, monkeypatch):
 
 def test_the_reference_table_is_true():
     page = (ROOT / "docs/reference/operations.md").read_text()
-    assert f"\n{catalogue.table()}\n\n" in f"{page}\n", "run python -m services.cli.catalogue"
+    assert f"\n{catalogue.table()}\n\n" in f"{page}\n", (
+        "run python -m deedlog_services.cli.catalogue"
+    )
     assert all(each.meaning for each in catalogue.settings())
 
 

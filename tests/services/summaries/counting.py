@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
 
 
 def counted(log):

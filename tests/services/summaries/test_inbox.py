@@ -9,9 +9,9 @@ import nats
 import pytest
 
 from deedlog.errors import Misconfigured
-from services.summaries.notify.targets import targets_of
-from services.summaries.notify.telling import Pace
-from services.summaries.settings import SummariesSettings
+from deedlog_services.summaries.notify.targets import targets_of
+from deedlog_services.summaries.notify.telling import Pace
+from deedlog_services.summaries.settings import SummariesSettings
 from tests.prov_models.evaluation.runs import GOAL, failed, run
 from tests.prov_models.packets.runs import sound
 from tests.support.harness import Running, eventually

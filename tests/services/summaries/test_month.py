@@ -10,8 +10,8 @@ import httpx
 import pandas
 import pytest
 
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
 from tests.services.summaries import counting
 from tests.support.harness import DEEDLOG, Running, clean_env, deedlog, eventually
 from tests.support.month import DAY, MODELS, month, refund

@@ -7,16 +7,16 @@ import pytest
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
-from prov_models import questions as q
-from prov_models.attribution.answer import Inquiry, attribute
-from prov_models.episodes.assembly import Episodes
-from prov_models.episodes.conclusions import Accused, HeldOpinion
-from prov_models.episodes.model import Place
-from prov_models.evaluation.making import evaluation_event
-from prov_models.evaluation.thresholds import ThresholdHistory
-from prov_models.summaries import conduct
-from services.summaries.answers import lists, notices, parties, report, trends
-from services.summaries.store import RowStore
+from deedlog_models import questions as q
+from deedlog_models.attribution.answer import Inquiry, attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.conclusions import Accused, HeldOpinion
+from deedlog_models.episodes.model import Place
+from deedlog_models.evaluation.making import evaluation_event
+from deedlog_models.evaluation.thresholds import ThresholdHistory
+from deedlog_models.summaries import conduct
+from deedlog_services.summaries.answers import lists, notices, parties, report, trends
+from deedlog_services.summaries.store import RowStore
 from tests.prov_models.attribution.runs import end, episode, failed, log_of, review, start, step
 from tests.services.summaries import counting
 from tests.support.month import DAY, refund

@@ -7,10 +7,10 @@ from email.utils import formatdate
 import pytest
 
 from deedlog.errors import Misconfigured
-from services.summaries.notify import outbox
-from services.summaries.notify.targets import targets_of
-from services.summaries.notify.telling import Notifier
-from services.summaries.settings import SummariesSettings
+from deedlog_services.summaries.notify import outbox
+from deedlog_services.summaries.notify.targets import targets_of
+from deedlog_services.summaries.notify.telling import Notifier
+from deedlog_services.summaries.settings import SummariesSettings
 from tests.support.receiver import SECRET, receiver
 
 

@@ -17,11 +17,11 @@ from deedlog.proofs import Checkpoint
 from deedlog.tlog.cosignatures import cosigned_at
 from deedlog.tlog.notes import Note, VerifierKey
 from deedlog.tlog.witnessing import AddCheckpoint, check_witnesses
-from ledger.cosignatures import Cosignatures
-from ledger.folder import Folder
-from services.gateway.administration.witnessing import Collector
-from services.witness.cosigner import Cosigner
-from services.witness.server import create_app
+from deedlog_ledger.cosignatures import Cosignatures
+from deedlog_ledger.folder import Folder
+from deedlog_services.gateway.administration.witnessing import Collector
+from deedlog_services.witness.cosigner import Cosigner
+from deedlog_services.witness.server import create_app
 from tests.support.scenario import WITNESS_KEY, Ledger, begun, step
 
 

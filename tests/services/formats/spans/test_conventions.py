@@ -5,11 +5,11 @@ import json
 import pytest
 
 from deedlog.errors import InvalidInput
-from prov_models.episodes.assembly import Episodes
-from services.evaluator.embedding import situation_text
-from services.formats.spans.mapping import read_mapping
-from services.formats.unread import unread_in
-from services.gateway.listing import detail
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.evaluator.embedding import situation_text
+from deedlog_services.formats.spans.mapping import read_mapping
+from deedlog_services.formats.unread import unread_in
+from deedlog_services.gateway.listing import detail
 from tests.support.harness import deedlog
 from tests.support.traces import OPERATION, Bench, Trace, outline, request, told
 

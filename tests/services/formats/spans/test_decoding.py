@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deedlog.errors import InvalidInput
-from services.formats.spans import otlp
-from services.formats.spans.protobuf import decode
+from deedlog_services.formats.spans import otlp
+from deedlog_services.formats.spans.protobuf import decode
 from tests.support.traces import Bench, Trace, attributes, protobuf, request
 
 

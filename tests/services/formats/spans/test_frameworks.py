@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from services.formats.files.reading import read
-from services.formats.unread import unread_in
+from deedlog_services.formats.files.reading import read
+from deedlog_services.formats.unread import unread_in
 from tests.support.harness import ROOT, data_folder
 from tests.support.traces import Bench
 

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
-from services.formats.spans import otlp
-from services.formats.spans.protobuf import decode
-from services.importer import read_log
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.formats.spans import otlp
+from deedlog_services.formats.spans.protobuf import decode
+from deedlog_services.importer import read_log
 from tests.services.bridge.test_revisions import in_parts, meaning
 from tests.support.harness import data_folder
 from tests.support.traces import Bench

@@ -3,11 +3,11 @@
 import pytest
 
 from deedlog.format.acts import Thresholds
-from prov_models.attribution.answer import attribute
-from prov_models.episodes.assembly import Episodes
-from prov_models.evaluation.making import evaluate
-from prov_models.evaluation.metrics import by_party
-from services.formats.roster import Post
+from deedlog_models.attribution.answer import attribute
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.evaluation.making import evaluate
+from deedlog_models.evaluation.metrics import by_party
+from deedlog_services.formats.roster import Post
 from tests.support.traces import REFUND, Bench, Trace, attributes, outline, refund, told
 
 KIND = "openinference.span.kind"

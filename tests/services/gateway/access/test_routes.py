@@ -5,8 +5,8 @@ from fastapi import APIRouter
 
 from deedlog import Client, command
 from deedlog.errors import Misconfigured
-from services.gateway import app
-from services.gateway.access.rights import Right, rule_of
+from deedlog_services.gateway import app
+from deedlog_services.gateway.access.rights import Right, rule_of
 from tests.services.gateway.access.conftest import ROLES
 from tests.support.tokens import event, token_for
 

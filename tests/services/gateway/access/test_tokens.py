@@ -7,13 +7,13 @@ import pytest
 
 from deedlog import Client
 from deedlog.errors import InvalidInput, Misconfigured
-from ledger.access.grants import Grants
-from ledger.folder import Folder
-from services.gateway.access.authentication import Authenticator
-from services.gateway.settings import GatewaySettings
-from services.launcher import granting
-from services.launcher.private_nats import PrivateNats
-from services.runtime.settings import SERVICES
+from deedlog_ledger.access.grants import Grants
+from deedlog_ledger.folder import Folder
+from deedlog_services.gateway.access.authentication import Authenticator
+from deedlog_services.gateway.settings import GatewaySettings
+from deedlog_services.launcher import granting
+from deedlog_services.launcher.private_nats import PrivateNats
+from deedlog_services.runtime.settings import SERVICES
 from tests.support.harness import Running, deedlog, eventually
 from tests.support.tokens import enter, event, revoke, token_for
 

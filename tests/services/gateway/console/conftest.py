@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from deedlog import Client, Recorder
-from services.demo.teams import simulate
+from deedlog_services.demo.teams import simulate
 from tests.services.gateway.console import runs
 from tests.support.harness import ROOT, Running, data_folder, eventually
 from tests.support.month import month

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from deedlog.format import times
 from deedlog.format.records import Record
-from ledger.folder import Folder
-from ledger.sqlite.reader import Reader
-from services.gateway.console import records, wording
-from services.gateway.console.overview import over_time
-from services.gateway.console.run.marks import marked
-from services.gateway.console.swimlanes import LANE, ROW, Box, Edge, Lane, draw
-from services.pages.passages import Passage
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.sqlite.reader import Reader
+from deedlog_services.gateway.console import records, wording
+from deedlog_services.gateway.console.overview import over_time
+from deedlog_services.gateway.console.run.marks import marked
+from deedlog_services.gateway.console.swimlanes import LANE, ROW, Box, Edge, Lane, draw
+from deedlog_services.pages.passages import Passage
 from tests.services.gateway.console import runs
 from tests.support.logs import write_log
 

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from prov_models.episodes.assembly import Episodes
+from deedlog_models.episodes.assembly import Episodes
 from tests.services.gateway.console import runs
 from tests.support.harness import Running, clean_env, eventually
 from tests.support.tokens import revoke, token_for

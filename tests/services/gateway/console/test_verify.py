@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
 from deedlog.format.charter import Charter
-from ledger.writing.writer import Writer
+from deedlog_ledger.writing.writer import Writer
 from tests.support import scenario
 from tests.support.bundle_cases import bundle_cases
 from tests.support.firefox import Firefox

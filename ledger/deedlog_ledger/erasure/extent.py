@@ -1,0 +1,144 @@
+"""How far an erasure reaches. The preview and the writer both ask this, so they agree.
+
+- A record takes with it the spans that it was made from, and all that quotes it, transitively.
+- An episode takes its records, the conclusions about it, and each trace that only it is in.
+  So goes a trace that names it as its `parent_episode`, unless that has an episode of its own.
+- An `episode.started` with `data.subjects` takes its episode, or nothing would tie them any more.
+  One from a source that does not head the episode takes only what that source added.
+- A record under a hold stays, and nothing is followed through it.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from typing import Any
+
+from deedlog.format import strictjson
+from deedlog.format.acts import Erasure
+from deedlog.format.erasures import Ranges, is_closed
+from deedlog.format.ownership import is_heading_start
+from deedlog.format.records import Record
+from deedlog.log import Log, Selection, Tag, about, is_run
+from deedlog_ledger.erasure.citations import Citations
+from deedlog_ledger.erasure.holds import Holds
+from deedlog_ledger.erasure.search import is_start_with_subjects
+
+_LIST_BYTES = 14 << 10  # of each of an erasure's two lists, so that its envelope fits the limit
+
+
+class Extent:
+    def __init__(self, log: Log, holds: Holds) -> None:
+        self.going: dict[int, str] = {}  # each record's index and episode
+        self.closing: set[str] = set()  # the episodes that go as a whole
+        self.held: dict[int, str] = {}  # each record's index, and the hold that keeps it
+        self.shared_traces: set[str] = set()  # which keep the spans that no erased event names
+        self._log = log
+        self._holds = holds
+        self._citations = Citations(log)
+        self._fresh: dict[int, str] = {}  # whose quoters are still to be found
+        self._waiting: list[str] = []
+        self._visited: set[str] = set()
+        self._visited_parts: set[tuple[str, str]] = set()  # an episode, and a source in it
+        self._traces: set[str] = set()
+
+    def add(self, records: Iterable[Record] = (), episodes: Iterable[str] = ()) -> None:
+        self._waiting += episodes
+        for record in records:
+            event = record.event
+            if self._take(record) and is_run(event.episode):
+                whole = bool(event.evidence or event.quotes) and self._is_whole(event.episode)
+                self._take_spans(record, whole=whole)
+        while self._waiting or self._fresh or self._traces:
+            if self._waiting:
+                self._take_episode(self._waiting.pop())
+            elif self._fresh:
+                fresh, self._fresh = self._fresh, {}
+                for record in self._citations.quoting(fresh):
+                    self._take(record)
+            else:  # last, once it is known which runs go
+                self._take_traces()
+
+    def _take(self, record: Record) -> bool:
+        """Whether the record's content is gone once this erasure is done."""
+        if record.content is None or record.index in self.going:
+            return True
+        event = record.event
+        if hold := self._holds.over(record):
+            self.held[record.index] = hold
+            return False
+        self.going[record.index] = self._fresh[record.index] = event.episode
+        if is_start_with_subjects(record):
+            self._take_covered(record)
+        return True
+
+    def _take_covered(self, start: Record) -> None:
+        episode, source = start.event.episode, start.header.source
+        if is_heading_start(self._log, start):
+            self._waiting.append(episode)
+        elif (episode, source) not in self._visited_parts:
+            self._visited_parts.add((episode, source))
+            for record in self._log.scan(Selection(episode=episode)):
+                if record.header.source == source and not record.event.facts:
+                    self._take(record)
+
+    def _take_spans(self, record: Record, *, whole: bool) -> set[str]:
+        """Returns their traces."""
+        event = record.event
+        cited = (*event.quotes, *event.evidence) if whole else event.quotes or event.evidence
+        traces = set()
+        for span in self._citations.spans(cited):
+            self._take(span)
+            traces.add(span.event.episode)
+        return traces
+
+    def _take_episode(self, name: str) -> None:
+        if name in self._visited:
+            return
+        self._visited.add(name)
+        was_closed = is_closed(self._log, name)
+        if not was_closed and not self._holds.within(name):
+            self.closing.add(name)
+        for episode in (name, about(name)):
+            for record in self._log.scan(Selection(episode=episode)):
+                is_spent = was_closed and not record.content
+                if (is_spent or self._take(record)) and is_run(episode):
+                    self._traces |= self._take_spans(record, whole=True)
+        parts = self._log.scan(Selection(tag=Tag.part_of(name), content=False))
+        traces = {each.event.episode for each in parts if each.event.type == "span"}
+        self._traces |= {trace for trace in traces if not self._citations.runs_in(trace)}
+
+    def _take_traces(self) -> None:
+        traces, self._traces = self._traces, set()
+        for trace in traces - self._visited:
+            if all(map(self._is_whole, self._citations.runs_in(trace))):
+                self.shared_traces.discard(trace)
+                self._waiting.append(trace)
+            else:
+                self.shared_traces.add(trace)
+
+    def _is_whole(self, episode: str) -> bool:
+        return episode in self.closing or is_closed(self._log, episode)
+
+
+def records_in(log: Log, indexes: Iterable[tuple[int, int]]) -> Iterator[Record]:
+    for first, last in indexes:
+        yield from log.scan(Selection(first, last + 1))
+
+
+def as_acts(indexes: Iterable[int], episodes: Iterable[str], cause: str) -> Iterator[Erasure]:
+    """An erasure, in as many records as its lists need."""
+    ranges, names = _cut(list(Ranges.of(indexes))), _cut(sorted(episodes))
+    for listed, named in zip_longest(ranges, names, fillvalue=()):
+        yield Erasure(indexes=listed, episodes=named, cause=cause)
+
+
+def _cut(members: list[Any]) -> list[tuple[Any, ...]]:
+    parts: list[list[Any]] = []
+    room = 0
+    for member in members:
+        size = len(strictjson.dumps(member)) + 1
+        if size > room:
+            parts.append([])
+            room = _LIST_BYTES
+        parts[-1].append(member)
+        room -= size
+    return [tuple(part) for part in parts]

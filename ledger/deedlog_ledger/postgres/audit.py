@@ -1,0 +1,88 @@
+"""Audits a ledger on the server: the log, and every table that decides what a reader is shown."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from deedlog.errors import VerificationFailed
+from deedlog.format.charter import Charter
+from deedlog.format.records import Record
+from deedlog.log import PAGE_RECORDS, tags
+from deedlog.verify.replay import Chain, naming
+from deedlog_ledger.postgres import schema
+from deedlog_ledger.postgres.connections import Connections
+from deedlog_ledger.postgres.deadlines import MAINTENANCE_SECONDS
+from deedlog_ledger.postgres.reader import PostgresReader, raw, tag_key
+
+# Each of these could show the auditor one thing, and another reader another.
+_PLAIN_TABLES = """
+    SELECT relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = current_schema() AND relkind = 'r' AND relpersistence = 'p'
+    AND NOT (relrowsecurity OR relhasrules OR relhassubclass)
+    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid)
+"""
+# The columns of each table that follow from the records. The first is a record's index.
+_DERIVED = {
+    "leaves": {"idx": "bigint", "episode": "bytea", "id": "bytea", "hashes": "bytea"},
+    "tags": {"idx": "bigint", "tag": "bytea"},
+    "erased": {"idx": "bigint", "episode": "bytea"},
+    "episodes": {"first": "bigint", "episode": "bytea", "length": "bigint", "head_hash": "text"},
+}
+
+
+class AuditedTables(PostgresReader):
+    """Use it within a snapshot."""
+
+    def __init__(self, connections: Connections, cosigned: list[str]) -> None:
+        super().__init__(connections)
+        self._cosigned = cosigned
+        self._due: dict[str, list[tuple[object, ...]]] = {table: [] for table in _DERIVED}
+        self._counts = dict.fromkeys(_DERIVED, 0)
+
+    def cosigned(self) -> list[str]:
+        return self._cosigned
+
+    def check_structure(self) -> None:
+        self.checkpoint()
+        for table in sorted(schema.TABLES - {name for [name] in self._rows(_PLAIN_TABLES)}):
+            raise VerificationFailed(f"the table {table!r} is not as Deedlog defines it")
+
+    def check_record(self, record: Record, hashes: Sequence[bytes]) -> None:
+        with naming(f"record {record.index}"):
+            event = record.event
+        index, episode = record.index, raw(event.episode)
+        self._due["leaves"].append((index, episode, raw(event.id), b"".join(hashes)))
+        self._due["tags"] += [(index, tag_key(tag)) for tag in tags(event)]
+        if record.content is None:
+            self._due["erased"].append((index, episode))
+        if len(self._due["leaves"]) >= PAGE_RECORDS:
+            self._compare()
+
+    def check_rest(self, size: int, chains: Iterator[tuple[str, Chain]]) -> None:
+        self._compare()
+        while page := list(islice(chains, PAGE_RECORDS)):
+            self._due["episodes"] = [(it.first, raw(name), *it[1:]) for name, it in page]
+            self._compare()
+        self._local.db.patience = MAINTENANCE_SECONDS
+        for table, due in (self._counts | {"contents": size - self._counts["erased"]}).items():
+            [[found]] = self._rows(f"SELECT count(*) FROM {table}")
+            if found != due:
+                raise VerificationFailed(
+                    f"the table {table!r} has {found:,} rows, and the signed records give {due:,}"
+                )
+        if self.spared() and not Charter.read(self).holds:
+            raise VerificationFailed("the table 'spared' has rows, but no legal hold is in force")
+
+    def _compare(self) -> None:
+        for table, columns in _DERIVED.items():
+            if not (rows := self._due[table]):
+                continue
+            arrays = ", ".join(f"%b::{kind}[]" for kind in columns.values())
+            same = " AND ".join(f"{name} = due.{name}" for name in columns)
+            sql = (
+                f"SELECT * FROM unnest({arrays}) AS due ({', '.join(columns)})"
+                f" WHERE NOT EXISTS (SELECT FROM {table} WHERE {same} OFFSET 0) LIMIT 1"
+            )
+            for index, *_ in self._rows(sql, list(map(list, zip(*rows, strict=True)))):
+                raise VerificationFailed(f"the table {table!r} is wrong about record {index}")
+            self._counts[table] += len(rows)
+            rows.clear()

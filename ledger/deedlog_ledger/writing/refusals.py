@@ -1,0 +1,30 @@
+"""Keeps a message's rejections once, however often its publisher sends it again meanwhile."""
+
+import time
+from hashlib import sha256
+
+from deedlog.receipts import Receipt
+from deedlog_ledger.store import Store
+
+_RESENT_WITHIN = 120.0  # seconds
+_REMEMBERED = 4096
+
+
+class Refusals:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._kept: dict[tuple[str, bytes, int], float] = {}
+
+    def keep(self, at: str, source: str, body: bytes, receipts: list[Receipt]) -> None:
+        if not (rejected := [each for each in receipts if each.status == "rejected"]):
+            return
+        key = source, sha256(body).digest(), hash(tuple(each.reason for each in rejected))
+        now = time.monotonic()
+        if key in self._kept and now - self._kept[key] < _RESENT_WITHIN:
+            return
+        self._kept.pop(key, None)
+        self._kept[key] = now
+        if len(self._kept) > _REMEMBERED:
+            del self._kept[next(iter(self._kept))]
+        for receipt in rejected:
+            self._store.reject(at, source, receipt)

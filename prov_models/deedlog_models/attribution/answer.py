@@ -1,0 +1,192 @@
+"""Puts contribution, accountability and fault together, and keeps them apart."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, cast
+
+from deedlog.answers.attribution import (
+    EpisodeAttribution,
+    Harmed,
+    Likelihood,
+    Odds,
+    Opinion,
+    PathStep,
+)
+from deedlog_models.attribution.accountability import accountability
+from deedlog_models.attribution.cone import gather
+from deedlog_models.attribution.contribution import contribution
+from deedlog_models.attribution.fault import bad_values
+from deedlog_models.attribution.fault.harms import Harm, find_harms
+from deedlog_models.attribution.fault.measured import measurements
+from deedlog_models.attribution.fault.recorded import ruled, sighting
+from deedlog_models.attribution.fault.search import MAX_SUSPECTS, Search
+from deedlog_models.attribution.fault.suspects import Suspect, merged, phrase, where
+from deedlog_models.attribution.lineage import hop
+from deedlog_models.attribution.patterns import patterns
+from deedlog_models.attribution.targets import Target, resolve, trouble
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.conclusions import HeldOpinion
+from deedlog_models.episodes.model import Place, acted, basis
+from deedlog_models.parts import Limits
+from deedlog_models.questions import EpisodeOptions
+
+MAX_LISTED = 500  # of errors, and of anything else that is listed beside the answer
+MAX_PATH = 4000
+_ALTERED = 20
+_RANKS = ("at fault", "the second most likely", "the third most likely")
+_USUAL = EpisodeOptions.model_validate({})
+
+_NOTHING_SHOWS = "No step that the target depends on shows a fault."
+_NO_FAULT = {
+    None: "No fault was looked for, since nothing says that the result is bad.",
+    "open": "The episode has not ended, and has no unrepaired error so far.",
+}
+
+
+class Inquiry:
+    """One question about one episode. `now` tells a dead run from a live one; without it, the
+    time of the log's last record does."""
+
+    def __init__(
+        self,
+        episodes: Episodes,
+        name: str,
+        asked: EpisodeOptions = _USUAL,
+        *,
+        now: datetime | None = None,
+    ) -> None:
+        depth, assume_bad = asked.depth, asked.assume_bad
+        self.episodes = episodes
+        self.episode = episodes.get(name)
+        self.depth = depth
+        self.target = target = resolve(episodes, self.episode, asked.target, asked.artifact)
+        self.cone = cone = gather(episodes, target.episode, target.roots, depth)
+        self.harms = find_harms(episodes, cone, assume_bad=assume_bad)
+        if self.episode.outcome != "ok":
+            self.harms |= bad_values.not_mended(cone, self.harms)
+        self.open_harms = _unrepaired(self.harms, target)
+        has_harm = any(place.episode == name for place in self.open_harms)
+        self.trouble = trouble(episodes.log, self.episode, target, assume_bad, has_harm, now)
+        self.measured = measurements(cone) if target.is_outcome else []
+        # Guess only about what is itself known or said to be bad.
+        is_bad = assume_bad or target.is_bad or (self.trouble == "died" and target.is_outcome)
+        self.search = None
+        if self.trouble and (is_bad or self.open_harms or any(it.helped for it in self.measured)):
+            self.search = Search(episodes, cone, self.harms, self.open_harms, self.measured)
+        rulings = ruled(cone, target.is_outcome) if self.trouble else []
+        self.suspects = self.search.suspects() if self.search else []
+        if rulings:
+            named = {each.step.place for each in rulings}
+            others = (each for each in self.suspects if each.step.place not in named)
+            self.suspects = merged([*rulings, *others])[:MAX_SUSPECTS]
+        self.opinion: Opinion | None = None
+
+    @property
+    def seen(self) -> Suspect | None:
+        """The harm that the fault explains, or else the last."""
+        explained = self.suspects[0].seen if self.suspects else None
+        place = explained or next(reversed(self.open_harms), None)
+        return sighting(self.harms[place]) if place and self.search else None
+
+    def held_opinion(self, model: str | None = None) -> HeldOpinion | None:
+        """The latest that a judge has given on this question."""
+        held = HeldOpinion.recorded(self.episodes.log, self.episode, self.target.node)
+        return next((each for each in held if model in (None, each.model)), None)
+
+    def prefer(self, opinion: HeldOpinion) -> None:
+        """Put a judge's choices before all other inferred suspects, but after the recorded origins.
+        Each keeps the ranker's confidence, since a model's own is not measured."""
+        chances, chosen = self.search.chances() if self.search else {}, []
+        for rank, (place, why) in zip(_RANKS, opinion.choices, strict=False):
+            if place.episode in self.cone.episodes and (step := self.episodes.node(place)):
+                reason = f"In the opinion of the model {opinion.model}, {phrase(step)} is {rank}."
+                found = Suspect(step, "inferred", ("judge",), reason, detail=why)
+                chosen.append(replace(found, confidence=round(chances.get(place, 0), 3)))
+        facts = [each for each in self.suspects if each.is_established]
+        self.suspects = merged([*facts, *chosen, *self.suspects])[:MAX_SUSPECTS]
+        self.opinion = opinion.to_json(used=True)
+
+    def _odds(self) -> Odds:
+        steps, chances = (self.search.steps, self.search.chances()) if self.search else ([], {})
+
+        def by(level: str) -> list[Likelihood]:
+            sums: dict[str | None, float] = defaultdict(float)
+            for step in steps:
+                sums[getattr(step.party, level)] += chances[step.place]
+            ranked = sorted(sums.items(), key=lambda each: -each[1])[:MAX_SUSPECTS]
+            return [Likelihood(name=name, confidence=round(chance, 3)) for name, chance in ranked]
+
+        return {"agents": by("agent"), "roles": by("role"), "teams": by("team")}
+
+    def to_json(self) -> EpisodeAttribution:
+        cone, fault = self.cone, self.suspects[0].step if self.suspects else None
+        suspects = [each.to_json(cone) for each in self.suspects]
+        asked = self.target.node if self.target.node and self.target.node.event.agent else None
+        if asked is None or self.target.is_outcome:
+            asked = fault or next(reversed(cone.steps), None)
+        behind = cone
+        if asked and asked.place not in cone.nodes:  # a value came from it by a way with no link
+            home = cone.episodes[asked.place.episode]
+            behind = gather(self.episodes, home, {asked.place: False}, self.depth)
+        harms, most = [_harm(each) for each in self.harms.values()], Limits(MAX_LISTED)
+        missing = [at._asdict() for node in cone.nodes.values() for at in node.missing]
+        way = cone.path(fault.place) if fault else ()
+        path: list[PathStep] = [{**node.located, "inferred": guessed} for node, guessed in way]
+        most("fault_path", path, MAX_PATH)
+        del path[MAX_PATH // 2 : -MAX_PATH // 2]
+        held = None if self.opinion or not self.suspects else self.held_opinion()
+        opinion = held.to_json(used=False) if held else self.opinion
+        return {
+            **({"judge": opinion} if opinion else {}),  # type: ignore[typeddict-item]
+            "episode": self.episode.name,
+            "outcome": self.episode.outcome,
+            "head": self.episode.head,
+            "verdict": self.episode.verdict.index if self.episode.verdict else None,
+            "target": self.target.to_json(),
+            "cone": {
+                "steps": len(cone.steps),
+                "episodes": list(cone.episodes)[:MAX_LISTED],
+                "depth": self.depth,
+                "cut": bool(cone.beyond),
+                "beyond": list(cone.beyond[:MAX_LISTED]),
+                "erased": sum(step.record.content is None for step in cone.steps),
+            },
+            **contribution(cone),
+            "accountability": accountability(self.episodes, behind, asked) if asked else None,
+            "trouble": self.trouble,
+            "fault": suspects[0] if suspects else None,
+            "seen": seen.to_json(cone) if (seen := self.seen) else None,
+            "note": None if suspects else _NO_FAULT.get(self.trouble, _NOTHING_SHOWS),
+            "suspects": suspects,
+            "odds": self._odds(),
+            "altered": [hop(cone.flow, it) for it in most("altered", cone.flow.altered, _ALTERED)],
+            "fault_path": path,
+            "recovered": most("recovered", [each for each in harms if "by" in each]),
+            "unrecovered": most("unrecovered", [each for each in harms if "by" not in each]),
+            "counterfactuals": most("counterfactuals", [it.to_json() for it in self.measured]),
+            "patterns": most("patterns", patterns(self.episode)),
+            "missing": most("missing", missing),
+            "omitted": most.omitted,
+        }
+
+
+def _unrepaired(harms: Mapping[Place, Harm], target: Target) -> dict[Place, Harm]:
+    """Whoever asks about a failed step wants its cause, even if it was recovered later."""
+    asked = target.node.place if target.node and target.is_bad else None
+    return {place: harm for place, harm in harms.items() if not harm.recovery or place == asked}
+
+
+def _harm(harm: Harm) -> Harmed:
+    step, repair = harm.step, harm.recovery
+    found = cast(Harmed, {**where(step), "kind": harm.kind, "error_type": step.event.error_type})
+    if repair:
+        found |= {"how": repair.how, "basis": basis(repair.inferred), "by": acted(repair.by)}
+    return found
+
+
+def attribute(
+    episodes: Episodes, name: str, *, now: datetime | None = None, **options: Any
+) -> EpisodeAttribution:
+    return Inquiry(episodes, name, EpisodeOptions(**options), now=now).to_json()

@@ -1,0 +1,160 @@
+"""Where a run first left its plan, or the way that successful runs of its task went.
+
+An extra look-up seldom spoils a run, and reference plans often leave them out, so it is minor.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from deedlog.format import strictjson
+from deedlog.io.text import counted
+from deedlog.log import Log, Selection, Tag
+from deedlog_models.attribution.cone import Cone
+from deedlog_models.attribution.fault.suspects import Suspect, hint, phrase
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.content import only_looks
+from deedlog_models.episodes.model import EpisodeGraph, Node
+
+_RUNS_EXAMINED = 20
+_RUNS_COMPARED = 5
+
+
+def from_plan(cone: Cone, last: Node | None) -> Iterator[Suspect]:
+    """The first call that the plan in force has no place for, or else a step that it left out.
+
+    `last` is the step that closed the run, if the target is the run's outcome.
+    """
+    home = cone.home
+    plans = [each for each in home.of_type("plan") if each.event.steps is not None]
+    if home.start and home.start.event.steps is not None:
+        yield from _against(cone, home.start, home.actions, last, "the reference plan")
+    if len({plan.event.agent for plan in plans}) > 1:
+        yield from _against_all(cone, plans)
+        return
+    for plan, actions in _periods(home):
+        closing = last if plan is plans[-1] else None
+        found = list(_against(cone, plan, actions, closing, f"plan {plan.id}"))
+        yield from found
+        if any(each.features == each.signals for each in found):
+            return
+
+
+def _periods(episode: EpisodeGraph) -> list[tuple[Node, list[Node]]]:
+    """Each plan, with the calls made before the next one replaced it."""
+    periods: list[tuple[Node, list[Node]]] = []
+    for step in episode.steps:
+        if step.event.type == "plan" and step.event.steps is not None:
+            periods.append((step, []))
+        elif step.event.type == "tool" and periods:
+            periods[-1][1].append(step)
+    return periods
+
+
+def _against_all(cone: Cone, plans: Sequence[Node]) -> Iterator[Suspect]:
+    """Where several agents plan, no one order holds, but every call should be in some plan."""
+    planned = {name for plan in plans for name in plan.event.steps or ()}
+    strays = [it for it in cone.home.actions if it.event.name not in planned and not it.failed]
+    strays = [each for each in strays if each.place in cone.nodes]
+    for stray in sorted(strays, key=lambda each: only_looks(each.event.name))[:1]:
+        cited, is_minor = (plan.index for plan in plans), only_looks(stray.event.name)
+        reason = f"{phrase(stray)} is in nobody's plan."
+        yield hint(stray, "left plan", reason, *cited, is_minor=is_minor)
+
+
+def _against(
+    cone: Cone, plan: Node, actions: Sequence[Node], last: Node | None, called: str
+) -> Iterator[Suspect]:
+    planned = plan.event.steps or ()
+    left = Counter(planned)
+    done = []
+    strays = []
+    for action in actions:
+        name = action.event.name or ""
+        if left[name] <= 0:
+            strays.append(action)
+        elif not action.failed:
+            left[name] -= 1
+            done.append(action)
+    strays = [each for each in strays if each.place in cone.nodes and not each.failed]
+    omitted = sorted((name for name in left if left[name] > 0), key=only_looks)
+    changes = [each for each in strays if not only_looks(each.event.name)]
+    for stray in (changes or strays)[:1]:
+        place = "one more than" if stray.event.name in planned else "not in"
+        reason, is_minor = f"{phrase(stray)} is {place} {called}.", not (changes or plan.is_step)
+        yield hint(stray, "left plan", reason, plan.index, is_minor=is_minor)
+    if omitted and last:
+        reason = f"{phrase(last)} closed the run with {omitted[0]} still to do in {called}."
+        is_minor = bool(changes) or (only_looks(omitted[0]) and not plan.is_step)
+        yield hint(last, "left plan", reason, plan.index, is_minor=is_minor)
+    if plan.is_step and not omitted:
+        for action, due in zip(done, planned, strict=True):
+            if action.event.name != due and action.place in cone.nodes:
+                reason = f"{phrase(action)} came where {called} has {due}."
+                yield hint(action, "left plan", reason, plan.index)
+                return
+
+
+def from_successes(episodes: Episodes, cone: Cone, last: Node | None) -> Iterator[Suspect]:
+    """The first call that no successful run of the task made, or one that all of them made."""
+    runs = list(islice(_successes(episodes, cone.home), _RUNS_COMPARED))
+    if not runs:
+        return
+    cited = [run.records[0].index for run in runs]
+    compared = f"{counted(len(runs), 'successful run')} of this task"
+    made = [[each for each in run.actions if not each.failed] for run in runs]
+    names = {each.event.name for run in made for each in run}
+    inputs = Counter(call for run in made for call in set(map(_call, run)))
+    erased = any(each.record.content is None for run in made for each in run)
+
+    # Where each success gave a tool other input, yet another is no departure.
+    steady = {name for (name, _), n in inputs.items() if n >= min(2, len(runs)) and not erased}
+
+    novel = []
+    for action in cone.home.actions:
+        if action.place not in cone.nodes or action.failed:
+            continue
+        if action.event.name not in names:
+            novel.append((action, f"uses a tool that was not used in {compared}"))
+        elif action.data and action.event.name in steady and _call(action) not in inputs:
+            novel.append((action, f"has other input than in {compared}"))
+    changes = [each for each in novel if not only_looks(each[0].event.name)]
+    for action, how in (changes or novel)[:1]:
+        reason = f"{phrase(action)} {how}."
+        yield hint(action, "left successes", reason, *cited, is_minor=not changes)
+
+    called = {each.event.name for each in cone.home.actions if not each.failed}
+    always = names.intersection(*({each.event.name for each in run} for run in made))
+    omitted = sorted(name for name in always - called if name and not only_looks(name))
+    if omitted and last:
+        reason = f"{phrase(last)} closed the run without {omitted[0]}, unlike {compared}."
+        yield hint(last, "left successes", reason, *cited, is_minor=bool(changes))
+
+
+def _call(action: Node) -> tuple[str | None, bytes]:
+    return action.event.name, strictjson.fingerprint(action.data.get("input"))
+
+
+def _successes(episodes: Episodes, home: EpisodeGraph) -> Iterator[EpisodeGraph]:
+    if not home.task:
+        return
+    tag = Tag.task(home.task)
+    # Those around it, and not the task's latest, or an old run's fault would never settle.
+    first, seen, most = home.records[0].index, {home.name}, _RUNS_EXAMINED // 2
+    earlier = episodes.log.select(
+        Selection(0, first, tag=tag, reverse=True, content=False, limit=most)
+    )
+    later = Selection(first, tag=tag, content=False, limit=most)
+    for starts in (earlier, episodes.log.select(later) if len(earlier) < most else ()):
+        for name in (it.event.episode for it in starts if it.event.episode not in seen):
+            seen.add(name)
+            if _may_be_ok(episodes.log, name) and (run := episodes.get(name)).outcome == "ok":
+                yield run
+
+
+def _may_be_ok(log: Log, name: str) -> bool:
+    """Only an end or a review gives an outcome, so the other records need not even be parsed."""
+    signs = (b"episode.ended", b"review", b"\\u")
+    records = log.episode(name, content=False)
+    judging = (it.event for it in records if any(sign in it.leaf for sign in signs))
+    return any(it.status == "ok" and it.type in ("episode.ended", "review") for it in judging)

@@ -1,0 +1,99 @@
+"""The harm that a cone's records show: errors, violated policies and rejected steps.
+
+Each harm says what repaired it, if anything did.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from deedlog.format.records import Record
+from deedlog_models.attribution.cone import Cone
+from deedlog_models.attribution.fault.causes import Cause, cause_of
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.model import EpisodeGraph, Node, Place, Recovery
+from deedlog_models.episodes.recovery import moves_on
+from deedlog_models.episodes.reviews import repair_of, standing, verdicts
+
+_CHECKS = re.compile("check|validate|verify|audit|review|guard", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Harm:
+    step: Node
+    review: Node | None  # the review that rejected the step, if that is how the harm was seen
+    recovery: Recovery | None
+    went_on: bool = False  # its agent made a call that succeeded, and nothing used its output
+
+    @property
+    def kind(self) -> str:
+        return (
+            "review" if self.review else "policy" if self.step.event.type == "policy" else "error"
+        )
+
+    @cached_property
+    def cause(self) -> Cause | None:
+        return cause_of(self.step) if self.kind == "error" else None
+
+    @property
+    def is_finding(self) -> bool:
+        """Whether the step is a check that found a problem, and not one that broke."""
+        is_check = self.step.event.type == "tool" and _CHECKS.match(self.step.event.name or "")
+        return self.kind == "policy" or bool(is_check and self.step.failed and self.cause != "tool")
+
+    @property
+    def is_doubtfully_repaired(self) -> bool:
+        """Its agent only moved on, or called again with no input recorded to compare."""
+        how = self.recovery and self.recovery.how
+        blind = self.step.failed and not ("input" in self.step.data or self.step.event.used)
+        return how == "moved on" or (how == "retry" and blind)
+
+
+def find_harms(episodes: Episodes, cone: Cone, *, assume_bad: bool = False) -> dict[Place, Harm]:
+    """The harms in causal order. With `assume_bad`, the episode counts as one that failed."""
+    found: dict[Place, Harm] = {}
+    for episode in cone.episodes.values():
+        found |= {harm.step.place: harm for harm in _harms_of(episodes, episode)}
+    for node in cone.nodes.values():  # a review may judge another episode's artifact
+        if node.is_verdict and node.failed:
+            for use in node.uses:
+                made = use.producer and cone.nodes.get(use.producer.to)
+                if made and made.is_step and made.event.episode != node.event.episode:
+                    found.setdefault(made.place, Harm(made, node, None))
+
+    consumed = {use.producer.to for step in cone.steps for use in step.uses if use.producer}
+    last_success = {
+        (step.event.episode, step.event.agent): at
+        for at, step in enumerate(cone.nodes.values())
+        if moves_on(step.event)
+    }
+    harms = {}
+    for place in filter(found.__contains__, cone.nodes):
+        harm = found[place]
+        # Moving on repairs nothing if the run was bad after all, or the failed output was used.
+        doubted = place in consumed or (assume_bad and place.episode == cone.home.name)
+        if doubted and harm.recovery and harm.recovery.how == "moved on":
+            harm = replace(harm, recovery=None)
+        later = last_success.get((place.episode, harm.step.event.agent), 0) > cone.position[place]
+        went_on = later and harm.kind == "error" and place not in consumed
+        harms[place] = replace(harm, went_on=went_on)
+    return harms
+
+
+def _harms_of(episodes: Episodes, episode: EpisodeGraph) -> Iterator[Harm]:
+    def node(review: Record) -> Node | None:
+        return episodes.node(Place(review.event.episode, review.event.id))
+
+    judged = verdicts(episode)
+    for step in episode.steps:
+        reviews = judged.get(step.id, [])
+        if step.failed:
+            yield Harm(step, None, episode.repairs.get(step.id))
+        elif rejections := standing(reviews):
+            harms = (
+                Harm(step, node(each), repair_of(episode, step.id, each)) for each in rejections
+            )
+            yield min(harms, key=lambda harm: harm.recovery is not None)
+        elif lifted := next((each for each in reviews if each.event.status == "error"), None):
+            yield Harm(step, node(lifted), Recovery(reviews[-1], "override"))

@@ -1,0 +1,141 @@
+"""A suspect, and the words in which reasons name steps."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from deedlog.answers.attribution import POSITIONS, FailureKind, Quote, StepAt, Suspicion
+from deedlog.answers.episodes import Basis
+from deedlog_models.attribution.cone import Cone
+from deedlog_models.episodes.model import Node, Place, acted, basis
+
+_DETAIL_CHARACTERS = 300
+_EVIDENCE_RECORDS = 20
+_QUOTES = 8
+_KINDS: dict[str, FailureKind] = {
+    "review": "rejected",
+    "policy": "policy",
+    "error": "error",
+    "ignored error": "error",
+    "bad argument": "altered",
+    "altered value": "altered",
+    "invented argument": "invented",
+    "unsourced value": "invented",
+    "failed code": "code",
+    "citation": "citation",
+    "left plan": "departure",
+    "left successes": "departure",
+    "loop": "loop",
+    "asked again": "loop",
+    "checked": "rejected",
+    "input": "input",
+    "failed source": "input",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    step: Node
+    basis: Basis
+    signals: tuple[str, ...]
+    reason: str
+    evidence: tuple[int, ...] = ()  # besides the step's own record
+    detail: str | None = None
+    cause: Literal["tool", "caller"] | None = None
+    quotes: tuple[Quote, ...] = ()
+    features: tuple[str, ...] = ()  # what the ranker weighs
+    confidence: float | None = None
+    seen: Place | None = None  # the harm that it would explain
+
+    @property
+    def is_established(self) -> bool:
+        return self.basis == "recorded" and "propagated" not in self.signals
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether it is named only for its place in the run."""
+        return POSITIONS.issuperset(self.signals)
+
+    @property
+    def kind(self) -> FailureKind:
+        kinds = [_KINDS[each] for each in self.signals if each in _KINDS]
+        if kinds[:1] != ["error"]:
+            return kinds[0] if kinds else "unclear"
+        by_cause: dict[str | None, FailureKind] = {"tool": "tool", "caller": "call"}
+        named = (each for each in kinds if each in ("altered", "invented"))
+        return next(named, by_cause.get(self.cause, "error"))
+
+    def joined(self, other: "Suspect") -> "Suspect":
+        """With what another says of the same step."""
+        if other.is_weak or set(other.signals) <= set(self.signals):
+            return self
+        also = other.reason
+        if also.startswith(named := phrase(other.step)):
+            also = "It" + also.removeprefix(named)
+        return replace(
+            self,
+            signals=tuple(dict.fromkeys(self.signals + other.signals)),
+            reason=f"{self.reason} {also}",
+            evidence=self.evidence + other.evidence,
+            detail=self.detail or other.detail,
+            cause=self.cause or other.cause,
+            quotes=self.quotes + other.quotes,
+            seen=self.seen or other.seen,
+        )
+
+    def to_json(self, cone: Cone) -> Suspicion:
+        evidence = dict.fromkeys((self.step.index, *self.evidence))
+        quotes = {tuple(each.values()): each for each in self.quotes}
+        return {
+            **where(self.step),
+            "basis": self.basis,
+            "confidence": self.confidence,
+            "kind": self.kind,
+            "signals": list(self.signals),
+            "reason": self.reason,
+            "detail": self.detail and shorten(self.detail),
+            "quotes": list(quotes.values())[:_QUOTES],
+            "cause": self.cause,
+            "weak": self.is_weak,
+            "guessed": list(self.step.event.inferred),
+            "path": basis(cone.hop(self.step.place).guessed),
+            "evidence": list(evidence)[:_EVIDENCE_RECORDS],
+        }
+
+
+def hint(step: Node, signal: str, reason: str, *evidence: int, is_minor: bool = False) -> Suspect:
+    feature = f"{signal}, minor" if is_minor else signal
+    return Suspect(step, "inferred", (signal,), reason, evidence, features=(feature,))
+
+
+def merged(suspects: Iterable[Suspect]) -> list[Suspect]:
+    """One suspect for each step, at its best rank. A guess is never added to a recorded reason."""
+    found: dict[Place, Suspect] = {}
+    for each in suspects:
+        if (first := found.setdefault(each.step.place, each)).basis == each.basis:
+            found[each.step.place] = first.joined(each)
+    return list(found.values())
+
+
+def where(node: Node) -> StepAt:
+    type, (_, role, team) = node.event.type, node.party
+    tool = node.event.name if type == "tool" else None
+    return {**acted(node.record), "type": type, "role": role, "team": team, "tool": tool}
+
+
+def phrase(node: Node, beside: Node | None = None) -> str:
+    """Such as "biller's call to issue_refund (e3)". `beside` is the step that is being told of."""
+    event = node.event
+    if event.type in ("tool", "model"):
+        what = f"call to {event.name or 'a ' + event.type}"
+    else:
+        kind = {"policy": "policy check", "memory": "memory step"}.get(event.type, event.type)
+        what = f"{kind} {event.name}" if event.name else kind
+    elsewhere = beside is not None and beside.event.episode != event.episode
+    place = f"{event.id} in {event.episode}" if elsewhere else event.id
+    return f"{event.agent}'s {what} ({place})" if event.agent else f"the {what} ({place})"
+
+
+def shorten(text: str, limit: int = _DETAIL_CHARACTERS) -> str:
+    text = " ".join(text[: 4 * limit].split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,61 @@
+"""Evaluations as answers, and as the events that record them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from deedlog.answers.evaluation import Evaluation
+from deedlog.format import times
+from deedlog.format.acts import Thresholds
+from deedlog.log import Log, about
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.gists import task_of
+from deedlog_models.episodes.model import EpisodeGraph
+from deedlog_models.evaluation.evaluations import METHOD, Recorded, assess, to_json
+from deedlog_models.evaluation.history import MIN_SUCCESSES, success_of
+from deedlog_models.evaluation.thresholds import ThresholdHistory
+
+
+def evaluate(
+    episodes: Episodes, name: str, thresholds: Thresholds, alike: Sequence[str] = ()
+) -> Evaluation:
+    """What the evaluation route would answer, with `index` None since nothing is recorded."""
+    episode = episodes.get(name)
+    now = times.parse(episode.records[-1].header.recorded_at)
+    return to_json(episode, assess(episodes.log, episode, thresholds, alike)[0], None, now)
+
+
+def evaluate_all(
+    episodes: Episodes, names: Collection[str], thresholds: Thresholds
+) -> dict[str, Evaluation]:
+    """With the history that those of one inferred task give each other."""
+    tasks, successes = {}, defaultdict(list)
+    for episode in map(episodes.get, names):
+        tasks[episode.name] = task = task_of(episode.start.record if episode.start else None)
+        if task and (success := success_of(episode)):
+            successes[task].append((success.actions, episode.head, episode.name))
+    alike: dict[str | None, list[str]] = {
+        task: [name for *_, name in sorted(runs)[:MIN_SUCCESSES]]
+        for task, runs in successes.items()
+    }
+    return {it: evaluate(episodes, it, thresholds, alike.get(tasks[it], ())) for it in names}
+
+
+def evaluation_event(
+    log: Log,
+    episode: EpisodeGraph,
+    thresholds: ThresholdHistory,
+    earlier: Recorded | None,
+    alike: Sequence[str] = (),
+) -> dict[str, Any]:
+    evaluation, evidence = assess(log, episode, thresholds, alike)
+    # The same records may have been evaluated before, when those runs were not yet proposed.
+    how = "-alike" * ("task_inferred" in evaluation["flags"])
+    return {
+        "episode": about(episode.name),
+        "id": f"evaluation-v{METHOD}{how}-{evaluation['as_of']}",
+        "type": "evaluation",
+        "supersedes": earlier.record.event.id if earlier else None,
+        "facts": evaluation,
+        "evidence": [head.model_dump() for head in evidence],
+    }

@@ -1,0 +1,197 @@
+"""The whole packet, for a team or one agent, rendered from its record and the records it names.
+
+A claim is an object with `record`, the index of the record that it rests on. The verifier compares
+its fields with that record's. Whatever the episode model adds lies in its `derived`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, cast
+from urllib.parse import urlencode
+
+from deedlog.answers.log import Json
+from deedlog.answers.packets import ArtifactUse, Claim, Derived, Links, Packet
+from deedlog.errors import NotFound, VerificationFailed
+from deedlog.format.records import Record
+from deedlog.http.paths import episode_path
+from deedlog.io.pacing import paced
+from deedlog.log import Log
+from deedlog.verify.packets import CLAIMED, FORMAT, signature_of
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.conclusions import HeldOpinion
+from deedlog_models.episodes.losses import lost
+from deedlog_models.episodes.model import EpisodeGraph, Node, is_person
+from deedlog_models.packets.facts import HeldPacket
+from deedlog_models.packets.readiness import BadReads, undeclared
+from deedlog_models.packets.resources import resources
+
+
+class PacketSubject:
+    """An episode as its packet saw it, and the part of it that is asked for."""
+
+    def __init__(self, log: Log, name: str, packet: HeldPacket, agent: str | None = None) -> None:
+        self.log, self.packet, self.agent = log.at(), packet, agent
+        self.episode: EpisodeGraph = Episodes(log, size=packet.facts["as_of"] + 1).get(name)
+        nodes = self.episode.nodes.values()
+        self.agents = list(dict.fromkeys(node.event.agent for node in nodes if node.event.agent))
+        if agent is not None and agent not in self.agents:
+            raise NotFound(f"the agent {agent!r} took no part in the episode {name!r}")
+        self.steps = [step for step in self.episode.steps if agent in (None, step.event.agent)]
+        # A packet that itself reports altered content may show it.
+        checks = packet.facts["gate"]["checks"]
+        if not any("content" in str(check["figures"].get("faults")) for check in checks):
+            self._check_unaltered(log)
+
+    def of_type(self, *types: str) -> list[Node]:
+        return [step for step in self.steps if step.event.type in types]
+
+    @property
+    def confidence(self) -> Node | None:
+        """What gives the outcome's confidence: the end, or else the last decision that has one."""
+        given = [*self.of_type("decision"), *filter(None, [self.episode.end])]
+        return next((node for node in given[::-1] if node.event.confidence is not None), None)
+
+    def _check_unaltered(self, log: Log) -> None:
+        try:
+            for record in paced(self.episode.records):
+                record.verify_content()
+            if gone := lost(log, self.episode.records):
+                raise VerificationFailed(f"the content of record {gone[0]} is gone, but not erased")
+        except VerificationFailed as error:
+            raise VerificationFailed(f"{error}; run `deedlog audit`") from None
+
+
+def link(episode: str, agent: str | None = None) -> str:
+    query = f"?{urlencode({'agent': agent})}" if agent else ""
+    return episode_path(episode, "packet") + query
+
+
+def whole(subject: PacketSubject, *, content: bool) -> Packet:
+    """Without `content`, no claim has `data`."""
+    episode, facts, agent = subject.episode, subject.packet.facts, subject.agent
+
+    def claims(nodes: Sequence[Node]) -> list[Claim]:
+        found = (
+            _claim(n.record, content) | {"derived": _derived(episode, n)} for n in paced(nodes)
+        )
+        return cast(list[Claim], list(found))
+
+    def claim(node: Node | None) -> Claim | None:
+        return claims([node])[0] if node else None
+
+    def indexes(*types: str) -> list[int]:
+        return [step.index for step in subject.of_type(*types)]
+
+    used = facts["resources"]
+    memory, sure = subject.of_type("memory"), subject.confidence
+    confidence = {"record": sure.index, "confidence": sure.event.confidence or 0} if sure else None
+    declarations = {s.declaration.index: s.declaration for s in subject.steps if s.declaration}
+    opinion = next(HeldOpinion.recorded(subject.log, episode, episode.end), None)
+    now = Episodes(subject.log, content=False)
+    return {
+        "v": FORMAT,
+        "episode": episode.name,
+        "agent": agent,
+        "head": facts["head"],
+        "signature": signature_of(record) if (record := subject.packet.record) else None,
+        "intent": claim(episode.start),
+        "plan": {"plans": indexes("plan"), "decisions": indexes("decision", "belief")},
+        "evidence": _evidence([*subject.steps, *filter(None, [episode.end])]),
+        "memory": {
+            "reads": [step.index for step in memory if step.event.used],
+            "writes": [step.index for step in memory if step.event.generated],
+            "bad_reads": list(BadReads(now).among(subject.steps)),
+        },
+        "tools": {
+            "calls": indexes("tool"),
+            "errors": [step.index for step in subject.of_type("tool") if step.failed],
+        },
+        "policies": indexes("policy"),
+        "fairness": next((c for c in facts["gate"]["checks"] if c["name"] == "parity"), None),
+        "outcome": {
+            "status": facts["outcome"],
+            "verdict": episode.verdict.index if episode.verdict else None,
+            "end": claim(episode.end),
+            "confidence": confidence,
+            "evaluation": facts["evaluation"],
+            "attribution": facts["attribution"],
+            "opinion": opinion.to_json(used=False, content=content and not agent)
+            if opinion
+            else None,
+        },
+        "resources": resources(subject.steps, None, used["factors"]) if agent else used,
+        "reviews": claims(episode.of_type("review")),
+        "open_requests": [node.index for node in episode.open_requests],
+        "releases": [
+            {"record": p.record.index, "head": p.facts["head"], "passed": p.facts["gate"]["passed"]}
+            for p in HeldPacket.recorded(subject.log, episode.name)
+            if p.record and p.facts["kind"] == "release"
+        ],
+        "declarations": [
+            _claim(each, False, "index") | {"episode": each.event.episode}
+            for each in declarations.values()
+        ],
+        "trace": claims(subject.steps),
+        "links": _links(subject),
+    }
+
+
+def _claim(record: Record, content: bool, key: str = "record") -> Json:
+    """A record that a bundle may lack is named by `index`, since no verifier can compare it."""
+    fields = record.event.fields()
+    found = {key: record.index} | {name: fields[name] for name in CLAIMED if name in fields}
+    if content:
+        found |= {"erased": True} if record.content is None else {"data": record.data}
+    return found
+
+
+def _derived(episode: EpisodeGraph, node: Node) -> Derived:
+    r = episode.recoveries.get(node.id)
+    return {
+        "role": node.party.role,
+        "team": node.party.team,
+        "person": is_person(node),
+        "after": [
+            {"episode": each.to.episode, "event": each.to.id, "inferred": each.inferred}
+            for each in node.links
+        ],
+        "recovery": {"index": r.by.index, "how": r.how, "inferred": r.inferred} if r else None,
+        "undeclared": node.declaration is not None and undeclared(node),
+    }
+
+
+def _evidence(nodes: Sequence[Node]) -> list[ArtifactUse]:
+    found: dict[tuple[str, str | None], Any] = {}
+    for node in nodes:
+        for how in ("used", "generated", "cites"):
+            for artifact in getattr(node.event, how):
+                new = {"id": artifact.id, "sha256": artifact.sha256}
+                row = found.setdefault((artifact.id, artifact.sha256), new)
+                row.setdefault(how, []).append(node.index)
+    return list(found.values())
+
+
+def _links(subject: PacketSubject) -> Links:
+    """The other packets: the team's, each agent's, and those of the episodes that it rests on."""
+    episode = subject.episode
+    upstream: dict[str, list[int]] = {}
+    inputs: dict[str | None, dict[str, None]] = {}
+    if episode.start and (parent := episode.start.event.parent_episode):
+        upstream[parent] = [episode.start.index]
+    for node in episode.nodes.values():
+        for each in node.links:
+            if each.to.episode != episode.name:
+                if subject.agent in (None, node.event.agent):
+                    upstream.setdefault(each.to.episode, []).append(node.index)
+            elif (by := episode.nodes[each.to.id].event.agent) and by != node.event.agent:
+                inputs.setdefault(node.event.agent, {})[by] = None
+    return {
+        "team": link(episode.name),
+        "agents": [
+            {"name": name, "packet": link(episode.name, name), "after": list(inputs.get(name, ()))}
+            for name in subject.agents
+        ],
+        "upstream": [
+            {"episode": name, "packet": link(name), "through": through}
+            for name, through in upstream.items()
+        ],
+    }

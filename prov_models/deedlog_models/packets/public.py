@@ -1,0 +1,59 @@
+"""The `public` view: counts over the ledger's latest finished episodes, small groups suppressed."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import islice
+
+from deedlog.answers.gate import Facts
+from deedlog.answers.packets import Public
+from deedlog.events import Head
+from deedlog.log import Log, Selection, Tag
+from deedlog_models.episodes.starts import start_of
+from deedlog_models.evaluation import cohorts
+from deedlog_models.packets.facts import HeldPacket
+
+SMALLEST = 10
+WINDOW = 1000
+_EXAMINED = 5 * WINDOW
+
+
+def public(log: Log) -> Public:
+    latest: dict[str, Facts] = {}
+    newest = log.scan(Selection(tag=Tag.type("packet"), reverse=True, content=False))
+    for record in islice(newest, _EXAMINED):
+        facts, of = HeldPacket.of(record).facts, record.event.evidence[0]
+        if facts["kind"] == "outcome" and isinstance(of, Head) and len(latest) < WINDOW:
+            latest.setdefault(of.episode, facts)
+    found = latest.values()
+    groups = cohorts.groups(
+        (cohorts.cohort_of(start_of(log, name)), f["outcome"]) for name, f in latest.items()
+    )
+    outcomes: Counter[str] = Counter(f["outcome"] for f in found)
+    gates = Counter("passed" if f["gate"]["passed"] else "failed" for f in found)
+    # That no outcome is unknown says nothing about anyone.
+    named = ["ok", "error", *["unknown"] * (outcomes["unknown"] > 0 or len(found) < SMALLEST)]
+    return {
+        "smallest_group": SMALLEST,
+        "episodes": len(found) if len(found) >= SMALLEST else None,
+        "outcomes": dict.fromkeys(("ok", "error", "unknown"), 0) | suppressed(outcomes, *named),
+        "gates": suppressed(gates, "passed", "failed"),
+        "cohorts": [
+            {"name": name, "episodes": n, **suppressed({"ok": ok, "error": n - ok}, "ok", "error")}
+            for name, n, ok in _large(groups)
+        ],
+    }
+
+
+def suppressed(counts: Mapping[str, int], *names: str) -> dict[str, int | None]:
+    """Hides small counts, and enough others that none follows from the total."""
+    hidden = {name for name in names if counts[name] < SMALLEST}
+    if len(hidden) == 1 or 0 < sum(counts[name] for name in hidden) < SMALLEST:
+        hidden.update(sorted(set(names) - hidden, key=lambda name: (counts[name], name))[:1])
+    return {name: None if name in hidden else counts[name] for name in names}
+
+
+def _large(groups: list[cohorts.Cohort]) -> list[cohorts.Cohort]:
+    """Where small cohorts are left out, so is the next, lest the total give them away."""
+    large = sorted((g for g in groups if g.n >= SMALLEST), key=lambda g: (g.n, g.cohort))
+    left_out = sum(group.n for group in groups if group.n < SMALLEST)
+    return sorted(large[1:] if 0 < left_out < SMALLEST else large)

@@ -1,0 +1,66 @@
+"""The triples that follow from one record alone, and so never change."""
+
+from typing import Any
+
+from deedlog.events import Head
+from deedlog.format.records import Record
+from deedlog.log import Log, about
+from deedlog_models.episodes.conclusions import LINK, OPINION, kind_of
+from deedlog_models.rdf.terms import TYPE, Triple, iri, literal, moment
+
+_CONCLUSIONS = {
+    "evaluation": "dl:Evaluation",
+    "explanation": "dl:Explanation",
+    "packet": "dl:Packet",
+    LINK: "dl:InferredLink",
+    OPINION: "dl:Opinion",
+}
+_FACTS: dict[str, tuple[str, Any]] = {
+    "outcome": ("dl:evaluatedOutcome", str),
+    "pei": ("dl:pei", float),
+    "pei_basis": ("dl:peiBasis", str),
+    "frr": ("dl:frr", float),
+    "ti": ("dl:ti", float),
+    "certified": ("dl:certified", bool),
+}
+
+
+def record_pairs(record: Record) -> list[tuple[str, str]]:
+    """The predicates and values that lead from a node back to its record."""
+    return [
+        ("dl:id", literal(record.event.id)),
+        ("dl:index", str(record.index)),
+        ("dl:source", literal(record.header.source)),
+        ("dl:recordedAt", moment(record.header.recorded_at)),
+    ]
+
+
+def concerns(record: Record) -> str | None:
+    """The episode that a record is a conclusion about, if it is one."""
+    event = record.event
+    heads = (each.episode for each in event.evidence if isinstance(each, Head))
+    about_this = (name for name in heads if about(name) == event.episode)
+    return next(about_this, None) if kind_of(event) in _CONCLUSIONS else None
+
+
+def conclusion(record: Record) -> list[Triple]:
+    """A conclusion's triples. They go in the graph of its episode."""
+    if (name := concerns(record)) is None:
+        return []
+    event = record.event
+    said = [(TYPE, each) for each in (_CONCLUSIONS[kind_of(event)], "dl:Conclusion", "prov:Entity")]
+    said += [(each, iri("episode", name)) for each in ("dl:about", "prov:wasInfluencedBy")]
+    said += record_pairs(record)
+    heads = [each for each in event.evidence if isinstance(each, Head) and each.episode == name]
+    said.append(("dl:head", literal(max(each.head for each in heads))))
+    for fact, (predicate, kind) in _FACTS.items() if event.type == "evaluation" else ():
+        value: Any = (event.facts or {}).get(fact)
+        if type(value) is kind or (kind is float and type(value) is int):
+            said.append((predicate, literal(kind(value))))
+    return [(iri("conclusion", name, event.id), *pair) for pair in said]
+
+
+def conclusions(log: Log, name: str) -> dict[Triple, None]:
+    """The triples of every conclusion about an episode."""
+    records = log.episode(about(name), content=False)
+    return {triple: None for record in records for triple in conclusion(record)}

@@ -1,0 +1,139 @@
+"""An episode's row. It follows from the log alone, so it can be replaced at any time."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from deedlog.answers.episodes import Listed
+from deedlog.answers.trends import Waiting
+from deedlog.log import about
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.model import is_person, total
+from deedlog_models.evaluation.evaluations import Recorded
+from deedlog_models.packets.facts import HeldPacket
+from deedlog_models.summaries import evidence, heading, prices
+from deedlog_models.summaries.conduct import Failure, count_conduct
+from deedlog_models.summaries.counts import Counts
+from deedlog_models.summaries.waiting import waiting
+
+LABELS = ("model", "version", "prompt", "environment")
+
+
+class Columns(NamedTuple):
+    """What episodes are chosen, grouped and summed by."""
+
+    first: int
+    recorded: str  # when it began, by each clock
+    event: str
+    records: int
+    task: str | None
+    outcome: str
+    finished: bool
+    evaluated: bool
+    certified: bool | None
+    pei: float | None
+    failure: str | None
+    fault: str | None  # of a failure: recorded, inferred or unclear
+    tokens: float | None
+    cost_usd: float | None
+    estimated: bool
+    unpriced: bool
+    seconds: float | None
+    model: str | None
+    version: str | None
+    prompt: str | None
+    environment: str | None
+
+
+class ReviewMade(NamedTuple):
+    record: int
+    name: str
+    by_person: bool
+    is_open: bool
+
+
+@dataclass(frozen=True)
+class EpisodeRow:
+    listed: Listed  # its `state` is `open` or `ended`, since a row does not age
+    columns: Columns
+    counts: Counts
+    reviews: list[ReviewMade]
+    waiting: list[Waiting]
+
+
+class RowConduct(NamedTuple):
+    """The costly part of a row. No evaluation or packet bears on it."""
+
+    counts: Counts
+    costs: Mapping[str, float | None]
+    failure: Failure | None
+
+
+def conduct_of(episodes: Episodes, name: str) -> RowConduct:
+    episode, counts = episodes.get(name), Counts()
+    costs = prices.estimates(episode)
+    return RowConduct(counts, costs, count_conduct(counts, episodes, episode, costs))
+
+
+def row_of(episodes: Episodes, name: str, conduct: RowConduct | None = None) -> EpisodeRow:
+    log, episode = episodes.log, episodes.get(name)
+    conduct = conduct or conduct_of(episodes, name)
+    counts, costs, (group, fault) = (
+        conduct.counts.copy(),
+        conduct.costs,
+        conduct.failure or (None, None),
+    )
+    concluded = log.episode(about(name), content=False)
+    evaluation = Recorded.latest(log, name) if concluded else None
+    packet = HeldPacket.holding(log, name) if evaluation else None
+    packet = packet if packet and packet.facts["head"] == episode.head else None
+    summary, labels = heading.summary(log, episode, evaluation, math.inf), heading.labels(episode)
+
+    evidence.count_volume(counts, episode, concluded)
+    evidence.count_resources(counts, episode, packet, costs)
+    evidence.count_readiness(counts, episodes, episode)
+    if packet:
+        evidence.count_gate(counts, packet)
+    parties = {"agent": summary["agents"], "role": summary["roles"], "team": summary["teams"]}
+    for level, names in parties.items():
+        for each in names:
+            counts.add("with", level, each, episodes=1)
+
+    usage, guessed = episode.usage, total(costs.values())
+    cost = total([usage.get("cost_usd"), guessed])
+    columns = Columns(
+        first=summary["first"],
+        recorded=summary["first_recorded_at"],
+        event=summary["began"],
+        records=len(episode.records),
+        task=summary["task"],
+        outcome=episode.outcome,
+        finished=episode.is_finished,
+        evaluated=evaluation is not None,
+        certified=summary["certified"],
+        pei=evaluation.facts["pei"] if evaluation else None,
+        failure=group,
+        fault=fault["basis"] if fault else group,
+        tokens=total([usage.get("input_tokens"), usage.get("output_tokens")]),
+        cost_usd=cost,
+        estimated=guessed is not None,
+        unpriced=None in costs.values(),
+        seconds=summary["seconds"],
+        **{it: heading.one_label(labels.get(it, []), it == "model") for it in LABELS},
+    )
+    listed: Listed = {
+        **summary,
+        "labels": labels,
+        "fault": fault,
+        "failure": group,
+        "cost_usd": cost,
+        "cost_basis": prices.cost_basis(cost, columns.estimated),
+    }
+    unanswered = {node.id for node in episode.open_requests}
+    reviews = [
+        ReviewMade(it.index, it.event.name or "review", is_person(it), it.id in unanswered)
+        for it in episode.of_type("review")
+    ]
+    waits = list(waiting(episode, concluded, packet, bool(summary["certified"])))
+    return EpisodeRow(listed, columns, counts, reviews, waits)

@@ -1,0 +1,1 @@
+"""The services, and the command line that runs and asks them."""

@@ -1,0 +1,3 @@
+from deedlog_services.cli.main import main
+
+main()

@@ -1,0 +1,269 @@
+"""Attributions, for a person to read: the answer first, then what it rests on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from deedlog.io.text import counted
+from deedlog_services.runtime.output import cell, print_rows, print_table, say
+
+Answer = Mapping[str, Any]
+
+_SHOWN = 5
+_PATH_SHOWN = 12
+_SIGNED = {
+    "agent": "signed with its registered key",
+    "relayed": "signed by a relay, not by the agent",
+    "unregistered": "signed with a key that is not registered for it",
+}
+_TROUBLES = {
+    "assumed": "; the result is assumed to be bad",
+    "failure": "; a failure in it was never repaired",
+    "died": "; it went silent without ending",
+    "open": "; it has not ended, and may still be running",
+    "target": "; the target is bad",
+}
+
+
+def print_attribution(answer: Answer) -> None:
+    target = answer["target"]
+    say(f"{answer['episode']}: outcome {answer['outcome']}{_TROUBLES.get(answer['trouble'], '')}.")
+    if target["artifact"]:
+        say(f"Target: {target['artifact']}, produced by {_place(target, answer)}.")
+    elif target["event"]:
+        say(f"Target: {target['event']}.")
+    print_fault(answer)
+    _print_errors(answer)
+    if answer["accountability"]:
+        _print_accountability(answer["accountability"], answer)
+    _print_contribution(answer)
+    _print_patterns(answer["patterns"])
+
+
+def _place(found: Answer, answer: Answer) -> str:
+    elsewhere = found["episode"] != answer["episode"]
+    return f"{found['event']} in {found['episode']}" if elsewhere else str(found["event"])
+
+
+def _who(found: Answer, key: str = "agent") -> str:
+    facts = [f"{name} {found[name]}" for name in ("role", "team") if found[name]]
+    facts += ["a person"] * (found.get("kind") == "person")
+    return f"{found[key]} ({', '.join(facts)})" if facts else str(found[key])
+
+
+def _more(count: int) -> None:
+    if count > 0:
+        say(f"  and {count:,} more; see --json")
+
+
+def _chance(share: float) -> str:
+    """No guess is shown as certain, or as impossible."""
+    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def _print_quotes(quotes: Sequence[Answer], answer: Answer) -> None:
+    for each in quotes:
+        say(f"    {_place(each, answer)} at {each['at']}: {each['text']}")
+
+
+def _print_seen(answer: Answer) -> None:
+    if (seen := answer["seen"]) and seen["index"] != (answer["fault"] or {}).get("index"):
+        say(f"\nSeen ({seen['basis']}): {_who(seen)}, at {_place(seen, answer)}")
+        say(f"  {seen['reason']}")
+        if seen["detail"] and seen["detail"] not in seen["reason"]:
+            say(f"  Detail: {seen['detail']}")
+
+
+def print_fault(answer: Answer) -> None:
+    say()
+    if not (fault := answer["fault"]):
+        say(answer["note"])
+        _print_seen(answer)
+        for each in answer["altered"][:_SHOWN]:
+            say(
+                f"But {each['agent']} may have altered a value at {_place(each, answer)}:"
+                f" read {each['from']}, passed on {each['value']}."
+            )
+        if answer["trouble"] in (None, "open"):
+            say("If you know that it is bad, ask again with --assume-bad.")
+        return
+    title = "Fault (recorded)" if fault["basis"] == "recorded" else "Suspect (inferred, not proven)"
+    likely = "" if fault["confidence"] is None else f"; {_chance(fault['confidence'])} likely"
+    say(f"{title}: {_who(fault)}, at {_place(fault, answer)}{likely}")
+    say(f"  {fault['reason']}")
+    if fault["detail"] and fault["detail"] not in fault["reason"]:
+        say(f"  Detail: {fault['detail']}")
+    if fault["kind"] in ("altered", "invented"):
+        _print_quotes(fault["quotes"], answer)
+    say(f"  Records: {cell(fault['evidence'])}")
+    hops = [_place(each, answer) for each in answer["fault_path"]]
+    if len(hops) > _PATH_SHOWN:
+        hops[_PATH_SHOWN // 2 : -_PATH_SHOWN // 2] = ["..."]
+    say(f"  Path ({fault['path']}): {' > '.join(hops)}")
+    _print_seen(answer)
+    if others := answer["suspects"][1:]:
+        say("\nOther suspects:")
+        for each in others[:_SHOWN]:
+            odds = "" if each["confidence"] is None else f", {_chance(each['confidence'])}"
+            say(f"  {each['basis']}{odds}: {each['reason']}")
+        _more(len(others) - _SHOWN)
+    for level, rows in answer["odds"].items() if fault["confidence"] is not None else ():
+        if len(rows) > 1 and (named := [it for it in rows if it["confidence"] >= 0.01]):
+            shares = (f"{it['name'] or 'none'} {_chance(it['confidence'])}" for it in named)
+            say(f"By {level.removesuffix('s')}: {', '.join(shares)}")
+    if judge := answer.get("judge"):
+        say(f"\nJudge: {judge['note']}")
+    if answer["cone"].get("linked") is False:
+        say(
+            "\nLinks between episodes are still being inferred, so a cause upstream may be missing."
+        )
+
+
+def print_lineage(answer: Answer, episode: str) -> None:
+    here = {"episode": episode}
+    for each in (*answer["hops"], *answer["became"]):
+        how = each["how"]
+        if how in ("computed", "altered"):
+            how += f" from {each['from']} ({each['note']})"
+        say(f"{each['agent'] or each['type']}, at {_place(each, here)}: {each['value']}, {how}")
+        _print_quotes(each["quotes"], here)
+    _more(answer["omitted"].get("hops", 0))
+    say("\nThe passages are on record. How each step came by the value is inferred from them.")
+
+
+def print_agreement(answer: Answer) -> None:
+    if not answer["episodes"]:
+        return say("No reviewer has rejected a step of an episode that had ended.")
+    say(f"Reviewers rejected a step of {counted(answer['episodes'], 'episode')}. Until then:")
+    say(f"  that step was the first suspect in {rate_of(answer['step'])}")
+    say(f"  it was among the first three in {rate_of(answer['step_in_three'])}")
+    say(f"  the first suspect was its agent in {rate_of(answer['agent'])}")
+    if answer["confidence"] is not None:
+        say(f"  the stated confidence was {answer['confidence']:.0%} on average")
+    if answer["missed"]:
+        say(f"Missed: {cell(answer['missed'])}")
+    if not answer["complete"]:
+        say("Older reviews were not read; raise --limit for more.")
+
+
+def _print_errors(answer: Answer) -> None:
+    if recovered := answer["recovered"]:
+        say("\nRecovered:")
+        for each in recovered[:_SHOWN]:
+            by = f"{each['by']['agent']} at {_place(each['by'], answer)}"
+            say(f"  {_harm(each, answer)}, by {by} ({each['how']}; {each['basis']})")
+        _more(len(recovered) - _SHOWN + answer["omitted"].get("recovered", 0))
+    if (unrecovered := answer["unrecovered"]) and not answer["fault"]:
+        say("\nNever repaired:")
+        for each in unrecovered[:_SHOWN]:
+            say(f"  {_harm(each, answer)}")
+        _more(len(unrecovered) - _SHOWN + answer["omitted"].get("unrecovered", 0))
+
+
+def _harm(harm: Answer, answer: Answer) -> str:
+    return f"{harm['agent']}'s {harm['tool'] or harm['type']} at {_place(harm, answer)}"
+
+
+def _print_accountability(found: Answer, answer: Answer) -> None:
+    say(f"\nAccountability for {_place(found, answer)}:")
+    declared = [f"{name} {found[name]}" for name in ("owner", "version") if found[name]]
+    signed = _SIGNED.get(found["authorship"], "not signed")
+    if found["relayed_for"]:
+        signed += f" (from the source {found['relayed_for']})"
+    say(f"  Done by {_who(found)}; {', '.join(declared) or 'no declared owner'}; {signed}.")
+    for link in found["chain"]:
+        verb = "was asked by" if link["via"] == "delegation" else "acted for"
+        source = f"{link['basis']}, {_place(link, answer)}"
+        say(f"  {link['agent']} {verb} {_who(link['principal'], 'name')} [{source}].")
+    if found["chain_cut"]:
+        say("  The chain goes on; ask again about its last delegation.")
+    for approval in found["approvals"]:
+        say(f"  {approval['by']} approved {approval['of']} [{_place(approval, answer)}].")
+    for choice in found["alternatives"][:_SHOWN]:
+        chosen = f" chose {choice['chosen']!r} and" if choice["chosen"] else ""
+        rejected = ", ".join(map(repr, choice["rejected"]))
+        why = f" Why: {choice['rationale']}" if choice["rationale"] else ""
+        say(f"  At {_place(choice, answer)}, {choice['agent']}{chosen} rejected {rejected}.{why}")
+
+
+def _print_contribution(answer: Answer) -> None:
+    cone = answer["cone"]
+    say(f"\nContribution to the {cone['steps']:,} steps behind the target (this is not blame):")
+    rows = [
+        (level, row["name"], row["steps"], f"{row['share']:.0%}", f"{row['dependence']:.0%}")
+        for level in ("agent", "role", "team")
+        if any(row["name"] for row in answer[f"{level}s"])
+        for row in answer[f"{level}s"]
+    ]
+    if rows:
+        print_table(("level", "name", "steps", "share", "dependence"), rows)
+    if answer["tools"]:
+        say()
+        print_rows(answer["tools"], "name steps failures", name="tool", steps="calls")
+    if cone["cut"]:
+        say(f"Cut at depth {cone['depth']}; it also depends on {cell(cone['beyond'][:_SHOWN])}.")
+    if missing := [_place(each, answer) for each in answer["missing"][:_SHOWN]]:
+        say(f"It also depends on events that the ledger does not hold: {cell(missing)}.")
+    if cone["erased"]:
+        say(f"The content of {cone['erased']:,} of these steps is erased.")
+
+
+def _print_patterns(patterns: Sequence[Answer]) -> None:
+    if patterns:
+        say("\nTeam patterns:")
+    for each in patterns[: 2 * _SHOWN]:
+        example = each.get("examples", [each])[0]
+        count = f"{each['count']:,} in all, such as " if "count" in each else ""
+        who = cell(each["agents"])
+        if each["kind"] == "disagreement":
+            who += f"; settled by {each.get('settled_by') or 'nobody'}"
+        say(f"  {each['kind']}: {who} ({count}{example['event']} in {example['episode']})")
+    _more(len(patterns) - 2 * _SHOWN)
+
+
+def census(answer: Answer) -> str:
+    said = f"Failures: {answer['failures']:,}, of which {answer['unclear']:,} have no clear suspect"
+    said += f" and {answer['elsewhere']:,} began at no tool" if answer.get("elsewhere") else ""
+    return f"{said}. Still running, and not counted as failures: {answer['running']:,}."
+
+
+def print_across(answer: Answer) -> None:
+    if not answer["episodes"]:
+        say("No episodes.")
+    else:
+        outcomes = ", ".join(f"{count:,} {name}" for name, count in answer["outcomes"].items())
+        say(f"Episodes: {answer['episodes']:,} ({outcomes}). Brackets hold 95% intervals.")
+        say(census(answer) + "\n")
+        headings = (answer["level"], "episodes", "recorded faults", "inferred", "fault rate")
+        more = ("repair rate", "harm rate", "recoveries", "tokens", "cost (USD)")
+        print_table((*headings, *more), map(_row, answer["rows"]))
+        _more(answer["omitted"].get("rows", 0))
+    if handoffs := answer["handoffs"]:
+        say()
+        print_rows(handoffs[:20], "from to delegations messages")
+        _more(len(handoffs) - 20)
+    _print_patterns(answer["patterns"])
+    if not answer["complete"]:
+        say(f"\nOnly episodes since {answer['oldest']} were read; raise --max-records for more.")
+
+
+_COSTS = {"cost_usd": "{:.4f}", "cost_usd_estimated": "{:.4f} estimated"}
+
+
+def _row(row: Answer) -> list[object]:
+    counts = ("name", "episodes", "originated_recorded", "originated_inferred")
+    guessed = row["recoveries_inferred"]
+    rates = (row[name] for name in ("fault_rate", "repair_rate", "harm_rate"))
+    return [
+        *(row[name] for name in counts),
+        *map(rate_of, rates),
+        f"{row['recoveries']} ({guessed} inferred)" if guessed else row["recoveries"],
+        row["tokens"],
+        " + ".join(form.format(row[name]) for name, form in _COSTS.items() if row[name] is not None)
+        or None,
+    ]
+
+
+def rate_of(rate: Answer) -> str | None:
+    if not rate["n"]:
+        return None
+    return f"{rate['value']:.0%} of {rate['n']:,} [{rate['low']:.0%}, {rate['high']:.0%}]"

@@ -1,0 +1,81 @@
+"""Gives each trigger in a page of records its one explanation."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from deedlog.errors import Unavailable
+from deedlog.format.records import Record
+from deedlog.log import about, is_run
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.evaluation.thresholds import ThresholdHistory
+from deedlog_models.explanation.cases import Case, Situation
+from deedlog_models.explanation.triggers import Courses, Watches
+from deedlog_services.explainer.explaining import Explaining, Worded, explanation_id
+from deedlog_services.explainer.situations import raised
+
+_RESTART_SECONDS = 15  # how long a missing evaluator is waited for
+_LINGER_SECONDS = 1  # how long a finished explanation waits for others to be recorded with
+
+
+class Alerts:
+    def __init__(self, explaining: Explaining, courses: Courses, has_backlog: bool) -> None:
+        self._explaining = explaining
+        self._watches = Watches(explaining.log, courses)
+        # Services start together, so with a backlog the evaluator may just be slower to start.
+        self._expected_until = time.monotonic() + _RESTART_SECONDS * has_backlog
+        self._evaluator_was_up = False
+
+    async def apply(self, records: list[Record]) -> None:
+        explaining, size = self._explaining, records[-1].index + 1
+        due = await asyncio.to_thread(self._due, records)
+        # A slow model may delay a page by a few of its timeouts; the rest keep the template.
+        rewording_left = 2 * explaining.chat.timeout if explaining.chat else 0
+        cases: dict[tuple[str, bool, str | None], Case] = {}
+        made: list[tuple[str, Worded]] = []
+        recorded = time.monotonic()
+        for id, episode, situation in due:
+            key = (episode, situation.has_goal, situation.failure_type)
+            if key not in cases:
+                cases[key] = await self._case(situation, size)
+            began = time.monotonic()
+            case = replace(cases[key], situation=situation)
+            made.append((id, await explaining.explain(case, reword=rewording_left > 0)))
+            rewording_left -= time.monotonic() - began
+            if time.monotonic() - recorded > _LINGER_SECONDS:
+                await explaining.record(made)
+                made, recorded = [], time.monotonic()
+        await explaining.record(made)
+
+    def _due(self, records: list[Record]) -> list[tuple[str, str, Situation]]:
+        thresholds = ThresholdHistory(self._explaining.log)
+        episodes, due = Episodes(self._explaining.log), []
+        for record in records:
+            name = record.event.episode
+            if not is_run(name):
+                continue
+            watch, triggers = self._watches.follow(record, thresholds)
+            for trigger in triggers:
+                id = explanation_id(record.index, trigger.kind)
+                if not self._explaining.conclusions.holds(about(name), id):
+                    due.append((id, name, raised(episodes, name, watch, trigger)))
+        return due
+
+    async def _case(self, situation: Situation, size: int) -> Case:
+        """A record is for ever, so an evaluator that is behind or restarting is waited for."""
+        bus = self._explaining.bus
+        while True:
+            try:
+                case = await self._explaining.case(situation, size)
+            except Unavailable:
+                if not bus.connection.is_connected or await bus.status("evaluator"):
+                    raise
+            else:
+                self._evaluator_was_up |= situation.has_goal
+                return case
+            if self._evaluator_was_up:
+                self._evaluator_was_up = False
+                self._expected_until = time.monotonic() + _RESTART_SECONDS
+            if time.monotonic() > self._expected_until:
+                return Case(situation, "unavailable")
+            await asyncio.sleep(0.25)

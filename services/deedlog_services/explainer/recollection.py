@@ -1,0 +1,77 @@
+"""What the explainer looks back for: certified runs by task, and what it said without memory."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from deedlog.events import Head
+from deedlog.format.erasures import erased_in
+from deedlog.format.records import Record
+from deedlog.log import Log
+from deedlog_models.episodes.conclusions import kind_of
+from deedlog_models.episodes.gists import INFERRED, task_of
+from deedlog_models.episodes.starts import start_of
+from deedlog_models.explanation.cases import Grounds
+from deedlog_services.runtime.following.tables import Tables
+
+_RUNS = 10
+
+
+class Recollection(Tables):
+    SCHEMA = """
+    CREATE TABLE IF NOT EXISTS certified (
+        since INTEGER PRIMARY KEY, until, task, episode, start, head);
+    CREATE INDEX IF NOT EXISTS by_task ON certified (task);
+    CREATE INDEX IF NOT EXISTS by_episode ON certified (episode);
+    CREATE TABLE IF NOT EXISTS blind (
+        record INTEGER PRIMARY KEY, episode, id, UNIQUE (episode, id));
+    """
+
+    def __init__(self, log: Log, path: Path) -> None:
+        super().__init__(path)
+        self._log = log
+        self._tools = Grounds(log).tools
+
+    def take(self, records: Sequence[Record]) -> None:
+        with self._transaction() as db:
+            for record in records:
+                event, kind = record.event, kind_of(record.event)
+                if kind == "evaluation":
+                    self._take_evaluation(record)
+                elif kind == "explanation":
+                    place = event.episode, event.supersedes
+                    db.execute("DELETE FROM blind WHERE episode = ? AND id = ?", place)
+                    if (event.facts or {}).get("memory") == "unavailable":
+                        row = record.index, event.episode, event.id
+                        db.execute("INSERT OR IGNORE INTO blind VALUES (?, ?, ?)", row)
+            gone = "DELETE FROM certified WHERE start BETWEEN ? AND ? AND task GLOB ?"
+            db.executemany(gone, ((*each, f"{INFERRED}*") for each in erased_in(records)))
+
+    def _take_evaluation(self, record: Record) -> None:
+        event, index = record.event, record.index
+        own = next(each for each in event.evidence if isinstance(each, Head))
+        ended = """UPDATE certified SET until = :at
+            WHERE episode = :name AND since < :at AND until ISNULL"""
+        self.rows(ended, {"at": index, "name": own.episode})
+        if (event.facts or {}).get("certified"):
+            start = start_of(self._log.at(index), own.episode)
+            if start and (task := task_of(start)):
+                row = index, task, own.episode, start.index, own.head
+                self.rows("INSERT OR IGNORE INTO certified VALUES (?, NULL, ?, ?, ?, ?)", row)
+
+    def courses(self, start: Record) -> dict[int, Sequence[str]]:
+        """Of the runs that stood certified when this one began."""
+        if not self.one("SELECT 1 FROM certified"):
+            return {}
+        task = start.event.task or task_of(self._log.record(start.index))
+        query = """SELECT since, episode, head FROM certified WHERE task = :task AND since < :at
+            AND (until ISNULL OR until > :at) AND episode != :own ORDER BY since DESC LIMIT :most"""
+        asked = {"task": task, "at": start.index, "own": start.event.episode, "most": _RUNS}
+        return {since: self._tools(name, head) for since, name, head in self.rows(query, asked)}
+
+    def blind(self, limit: int) -> list[int]:
+        """The explanations that were made while memory was unavailable, and not yet again."""
+        return self.column("SELECT record FROM blind ORDER BY record LIMIT ?", limit)
+
+    def settle(self, records: Iterable[int]) -> None:
+        with self._transaction() as db:
+            db.executemany("DELETE FROM blind WHERE record = ?", zip(records))

@@ -1,0 +1,49 @@
+"""A span as OpenTelemetry's Python SDK prints it, and as Phoenix exports it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from deedlog_services.formats.exports.entries import Fields, entry, flattened, nanoseconds
+from deedlog_services.formats.messages.message import first_of, member, objects
+from deedlog_services.formats.payloads import parsed
+
+
+def read(value: Any) -> Iterator[Fields] | None:
+    match value:
+        case {"data": [{"context": {"span_id": _}}, *_] as spans}:
+            return map(_span, objects(spans))
+        case {"context": {"trace_id": _, "span_id": _}} | {
+            "context.trace_id": _,
+            "context.span_id": _,
+        }:
+            return iter([_span(value)])
+    return None
+
+
+def _span(span: Fields) -> Fields:
+    # A row of Phoenix's data frame has a column for each attribute.
+    flat = flattened({key: it for key, it in span.items() if key.startswith("context")})
+    columns = {
+        key.removeprefix("attributes."): it
+        for key, it in span.items()
+        if key.startswith("attributes.")
+    }
+    attributes = flattened(member(parsed(span.get("attributes"))) | columns)
+    if span.get("span_kind") not in (None, "UNKNOWN"):
+        attributes.setdefault("openinference.span.kind", span["span_kind"])
+    status = member(span, "status") or span
+    has_failed = str(status.get("status_code")).endswith("ERROR")
+    links = (member(each, "context") for each in objects(span.get("links")))
+    return entry(
+        (flat.get("context.trace_id"), flat.get("context.span_id"), span.get("parent_id")),
+        span.get("name"),
+        (nanoseconds(span.get("start_time")), nanoseconds(span.get("end_time"))),
+        attributes,
+        error=(first_of(status, "description", "status_message") or "") if has_failed else None,
+        events=[
+            (it.get("name"), flattened(member(it, "attributes")))
+            for it in objects(span.get("events"))
+        ],
+        links=[(each.get("trace_id"), each.get("span_id")) for each in links],
+        resource=member(span, "resource", "attributes"),
+    )

@@ -1,0 +1,43 @@
+"""Formats that people have and that Deedlog does not read, each with a way forward."""
+
+import re
+from typing import Any
+
+from deedlog_services.formats.messages.message import member
+
+_STARTS = {
+    b"PAR1": "Parquet; save its rows as JSON Lines, as pandas does with to_json(orient='records')",
+    b"PK\x03\x04": "a ZIP file; unpack it, or for Inspect run `inspect log convert --to json`",
+    b"SQLite format 3": "a SQLite database; export its traces as JSON with the tool that wrote it",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard; unpack it with `zstd -d`",
+}
+_TABLE = re.compile(rb"[^\n{\[]*\b(?:traceId|trace_id|span_id|run_type)\"?[,;\t]")
+_MEMBERS = {
+    frozenset({"resourceMetrics"}): "OTLP's metrics, which are not kept; export the traces",
+    frozenset({"eval", "plan"}): "a log of Inspect without its samples; write it with log_samples",
+    frozenset(
+        {"mapping", "current_node"}
+    ): "an export of ChatGPT; save each chat as a list of messages",
+    frozenset({"trajectory", "info"}): "a trajectory of SWE-agent without its 'history'; keep that",
+    frozenset(
+        {"traceID", "rootServiceName"}
+    ): "a result of Tempo's search; fetch each trace by its id",
+    frozenset({"traces", "metrics"}): "a result of Tempo's search; fetch each trace by its id",
+    frozenset({"htmlPath"}): "a trace of Langfuse without its observations; export those",
+    frozenset(
+        {"timestamp", "bookmarked"}
+    ): "a trace of Langfuse without its observations; export those",
+}
+
+
+def refusal_by_start(head: bytes) -> str | None:
+    if _TABLE.match(head):
+        return "this is a table of spans; export them as JSON or JSON Lines instead"
+    return next(
+        (f"this is {words}" for start, words in _STARTS.items() if head.startswith(start)), None
+    )
+
+
+def refusal_of(value: Any) -> str | None:
+    keys = member(value).keys()
+    return next((f"this is {words}" for signs, words in _MEMBERS.items() if signs <= keys), None)

@@ -1,0 +1,184 @@
+"""Reads files and folders into events, each with the place that it came from."""
+
+import errno
+import os
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from deedlog.errors import InvalidInput
+from deedlog.format.framing import Item
+from deedlog.format.statements import is_signed_form
+from deedlog.io.text import counted
+from deedlog_services.formats.files import documents, others, traces
+from deedlog_services.formats.files.additions import with_posts, with_rules
+from deedlog_services.formats.files.found import (
+    EventEntry,
+    Found,
+    Remark,
+    SpanEntry,
+    TranscriptEntry,
+    Unreadable,
+)
+from deedlog_services.formats.messages.message import Transcript
+from deedlog_services.formats.messages.naming import episode_id, named_by
+from deedlog_services.formats.messages.programs import is_line, transcripts_in
+from deedlog_services.formats.messages.transcripts import transcript_events
+from deedlog_services.formats.roster import Roster
+from deedlog_services.formats.spans import logs, otlp
+from deedlog_services.formats.spans.mapping import SpanRule
+
+STDIN = Path("-")
+_DATA_SUFFIXES = {".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".traj", ".eval", ".parquet"}
+_UNKNOWN = "not an event, a chat transcript or an OpenTelemetry trace"
+# A file in which this many values in a row are unreadable from the start is of another kind.
+_PATIENCE = 1000
+
+
+def read(
+    paths: Iterable[Path],
+    roster: Roster,
+    note: Callable[[str], None] = lambda _: None,
+    rules: Sequence[SpanRule] = (),
+) -> Iterator[Found]:
+    """All that is in the files, in order. `note` hears of what is rightly passed over."""
+    files = [each for path in paths for each in _files(path)]  # a wrong path stops it at once
+    found = chain.from_iterable(_read_file(path, is_named, note) for path, is_named in files)
+    kept = _without_remarks(found, note)
+    posted = with_posts(kept, roster) if roster else kept
+    return with_rules(posted, rules) if rules else posted
+
+
+def _files(path: Path) -> list[tuple[Path, bool]]:
+    """Each file, and whether the user named it."""
+    if path != STDIN and not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if path == STDIN or not path.is_dir():
+        return [(path, True)]
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    files = []
+    for folder, folders, names in os.walk(path, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        inside = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        files += [(file, False) for file in inside if file.is_file()]
+    if not files:
+        raise InvalidInput(f"the folder {path} holds no files")
+    return files
+
+
+def _read_file(path: Path, is_named: bool, note: Callable[[str], None]) -> Iterator[Found]:
+    name = "standard input" if path == STDIN else str(path)
+    plain = Path("stdin") if path == STDIN else path
+    plain = plain.with_suffix("") if plain.suffix.lower() == ".gz" else plain
+    with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as stream:
+        found = _read_stream(stream, name, unicodedata.normalize("NFC", plain.stem))
+        problems: list[Unreadable] = []
+        for first in islice(found, _PATIENCE):
+            if not isinstance(first, Unreadable):
+                yield from chain(problems, [first], found)
+                return
+            problems.append(first)
+        is_data = plain.suffix.lower() in _DATA_SUFFIXES
+        if not is_named and (not is_data or all(it.reason == _UNKNOWN for it in problems)):
+            note(f"{name}: passed over, since it holds no events, transcript or trace")
+        elif not problems:
+            yield Unreadable(name, "is empty, or holds only an empty list")
+        elif is_data or path == STDIN or len(problems) == 1:
+            yield from chain(problems, found)
+        else:
+            yield Unreadable(problems[0].where, f"{problems[0].reason}; the file is {_UNKNOWN}")
+
+
+def _read_stream(stream: BinaryIO, name: str, stem: str) -> Iterator[Found]:
+    try:
+        unpacked = documents.unpacked(stream)
+        if refusal := others.refusal_by_start(unpacked.peek(4096)[:4096]):
+            yield Unreadable(name, refusal)
+        elif traces.is_protobuf(unpacked.peek(4096)):
+            for request in traces.protobuf_requests(unpacked):
+                yield from _spans(name, otlp.split(request))
+        else:
+            yield from _read_values(documents.values(unpacked), name, stem)
+    except documents.BROKEN as error:
+        yield Unreadable(name, documents.broken(error))
+    except InvalidInput as error:
+        yield Unreadable(name, str(error))
+
+
+def _read_values(items: Iterable[Item], name: str, stem: str) -> Iterator[Found]:
+    # Messages that stand alone, as lines or as a document's members, make one transcript.
+    loose: list[Any] = []
+    began = name
+    for item in _members(items):
+        where = f"{name}:{item.line}"
+        value: Any = None if item.error else item.value
+        try:
+            if (spans := traces.spans_in(value)) is not None:
+                yield from _spans(where, spans)
+            elif found := transcripts_in(value):
+                yield from _transcripts(where, stem, found)
+            elif is_line(value):
+                began = began if loose else where
+                loose.append(value)
+            elif _is_event(value) and not (loose and "episode" not in value):
+                yield EventEntry(where, value)
+            else:
+                yield Unreadable(where, item.error or others.refusal_of(value) or _UNKNOWN)
+                loose += [value] if loose else []  # later messages keep their numbers
+        except InvalidInput as error:
+            yield Unreadable(where, str(error))
+    found = transcripts_in(loose) if loose else None
+    for each in found or ():  # its gaps have been reported, each with its line
+        yield TranscriptEntry(began, transcript_events(episode_id(stem, named_by(loose)), each))
+    if loose and not found:
+        yield Unreadable(began, "this session holds no message")
+
+
+def _members(items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        if item.error is None and type(item.value) is list and not any(map(is_line, item.value)):
+            yield from _members(Item(item.line, "", member) for member in item.value)
+        else:
+            yield item
+
+
+def _is_event(value: Any) -> bool:
+    """Whether it is meant as one. The ledger says what is wrong with it."""
+    if not isinstance(value, dict):
+        return False
+    return is_signed_form(value) or "episode" in value or {"id", "type"} <= value.keys()
+
+
+def _spans(where: str, entries: Iterable[dict[str, Any] | None]) -> Iterator[Found]:
+    """None stands for a log record that is not kept."""
+    left = 0
+    for entry in entries:
+        left += entry is None
+        yield from [SpanEntry(where, entry)] if entry else []
+    if left:
+        yield Remark(where, f"{counted(left, 'record')} passed over, since {logs.NOT_KEPT}")
+
+
+def _transcripts(where: str, stem: str, found: list[Transcript]) -> Iterator[Found]:
+    for each in found:
+        for number in each.unreadable:
+            yield Unreadable(where, f"message {number} needs a 'role' or 'name', and a 'content'")
+        if any(each.messages):
+            yield TranscriptEntry(where, transcript_events(episode_id(stem, each.source), each))
+        else:
+            yield Unreadable(where, "this run holds no message")
+
+
+def _without_remarks(found: Iterable[Found], note: Callable[[str], None]) -> Iterator[Found]:
+    for each in found:
+        if isinstance(each, Remark):
+            note(str(each))
+        else:
+            yield each

@@ -1,0 +1,68 @@
+"""OTLP as it lies in files: a request's body, or what the collector's file exporter writes."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from deedlog.errors import InvalidInput
+from deedlog.format import strictjson
+from deedlog_services.formats import exports
+from deedlog_services.formats.files import documents
+from deedlog_services.formats.messages.message import member
+from deedlog_services.formats.roster import Roster
+from deedlog_services.formats.spans import logs, otlp, protobuf
+
+# Protobuf's tags for a request's first field and for an attribute's value or a list of spans.
+# JSON may begin with the first, a line feed, but never holds the second.
+_FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
+
+
+def spans_in(value: Any) -> Iterator[dict[str, Any] | None] | None:
+    """The spans of a request or an export, if it is one. See `logs.split` for None among them."""
+    if not isinstance(value, dict) or "episode" in value:
+        return None
+    if "resourceSpans" in value or "resource_spans" in value:
+        return otlp.split(value)
+    return logs.split(value) if "resourceLogs" in value else exports.spans_in(value)
+
+
+def is_protobuf(head: bytes) -> bool:
+    return _is_bare(head) or (head[:1] < b"\x09" and _is_bare(head[4:]))
+
+
+def _is_bare(head: bytes) -> bool:
+    return head.startswith(_FIRST_FIELD) and head[1:2] != b"\0" and _SECOND_FIELD in head
+
+
+def protobuf_requests(stream: io.BufferedReader) -> Iterator[dict[str, Any]]:
+    """One request, or several that each follow their length in four bytes."""
+    if stream.peek(1).startswith(_FIRST_FIELD):
+        body = stream.read(documents.MAX_DOCUMENT + 1)
+        if len(body) > documents.MAX_DOCUMENT:
+            raise documents.too_long()
+        yield protobuf.decode(body)
+    while prefix := stream.read(4):
+        size = int.from_bytes(prefix)
+        is_sound = len(prefix) == 4 and size <= documents.MAX_DOCUMENT
+        if not is_sound or len(body := stream.read(size)) < size:
+            raise InvalidInput("the last OTLP request is cut off")
+        yield protobuf.decode(body)
+
+
+def add_roster(entry: dict[str, Any], roster: Roster) -> None:
+    """Give a span's resource the posts of the agents that it mentions, for the bridge to read."""
+    text = strictjson.dumps(entry).decode()
+    posts = {name: it.model_dump(exclude_none=True) for name, it in roster.items() if name in text}
+    resource = entry.get("resource") or {}
+    attributes = resource.get("attributes") or [] if isinstance(resource, dict) else None
+    if posts and isinstance(attributes, list):
+        value = {"stringValue": strictjson.dumps(posts).decode()}
+        attributes = [*attributes, {"key": "deedlog.roster", "value": value}]
+        entry["resource"] = resource | {"attributes": attributes}
+
+
+def trace_of(entry: dict[str, Any]) -> str | None:
+    try:
+        return otlp.id_in(member(entry["scopeSpans"][0]["spans"][0]), "traceId", 16)
+    except InvalidInput:
+        return None

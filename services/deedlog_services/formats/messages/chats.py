@@ -1,0 +1,171 @@
+"""One message of a chat, in the envelope that an API or a framework puts around its parts."""
+
+import re
+
+from deedlog.errors import InvalidInput
+from deedlog.format import times
+from deedlog_services.formats.messages.message import (
+    INSTRUCTIONS,
+    PEOPLE,
+    Fields,
+    Message,
+    ToolCall,
+    first_of,
+    member,
+    objects,
+)
+from deedlog_services.formats.messages.parts import add_parts, call_in, kind_of, result_in
+from deedlog_services.formats.messages.strays import strays, strays_of_part
+from deedlog_services.formats.names import as_typed_name
+from deedlog_services.formats.payloads import as_list, parsed
+from deedlog_services.formats.tokens import usage_in
+
+NAME_KEYS = ("name", "source", "speaker", "sender", "agent")
+TEXT_KEYS = ("content", "text", "message", "value")
+_CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call")
+_USAGE_KEYS = ("usage", "models_usage", "usage_metadata", "usageMetadata")
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
+_ROLES |= {"request": "user", "response": "assistant", "toolresult": "tool", "ipython": "tool"}
+_LANGCHAIN = {"human": "human", "ai": "ai", "AIMessageChunk": "ai", "system": "system"}
+_LANGCHAIN |= {"tool": "tool", "function": "tool"}
+_READ = {*TEXT_KEYS, *_CALL_KEYS, *_USAGE_KEYS, "parts", "tool_responses", "toolInvocations"}
+_HOSTED = ("mcp", "web_search", "file_search", "code_interpreter", "image_generation")
+_OTHER_ITEMS = ("reasoning", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response")
+# "Orchestrator (-> WebSurfer)", "Orchestrator (thought)"
+_ASIDE = re.compile(r"([^(]+)\(\s*((?:->|→|to )?)([^()]*)\)")
+
+
+def is_message(value: object) -> bool:
+    if not isinstance(value, dict) or "episode" in value:
+        return False
+    if _is_item(fields := _opened(value)):
+        return True
+    has_body = any(key in fields for key in (*TEXT_KEYS, *_CALL_KEYS, "parts"))
+    return has_body and any(
+        isinstance(fields.get(key), str) for key in (*NAME_KEYS, "role", "from")
+    )
+
+
+def read_message(given: Fields) -> Message:
+    fields = _opened(given)
+    stated, to, aside = _split_aside(fields.get("role") or fields.get("from"))
+    role = _ROLES.get(lower := (stated or "").lower(), lower)
+    if _is_item(fields):
+        message = _item(fields)
+        message.unread += strays_of_part(fields, _USAGE_KEYS)
+    elif role == "tool" and not fields.get("tool_responses") and not _holds_results(fields):
+        message = Message("tool", "tool", results=[result_in(fields)])
+        message.unread += strays_of_part(fields, _USAGE_KEYS)
+    else:
+        name = _first_name(fields, *NAME_KEYS)
+        is_chat = role in (*PEOPLE, *INSTRUCTIONS, "assistant", "tool")
+        message = Message(name or stated or "unknown", role if is_chat else None, name is not None)
+        message.to, message.aside = to or _first_name(fields, "target", "recipient"), aside
+        message.is_chunk = lower == "model"
+        _add_body(message, fields)
+        if role == "tool" and not (name or message.results or message.text):
+            message.speaker = message.role = "user"  # who answers a request for approval
+    if not given.keys() <= fields.keys():  # it was wrapped
+        message.unread += strays(given, {*_READ, "data", "kwargs"})
+    message.time = time_in(fields)
+    figures = (*map(fields.get, _USAGE_KEYS), *member(fields, "response_metadata").values())
+    message.usage = next(filter(None, map(usage_in, figures)), {})
+    return message
+
+
+def time_in(fields: Fields) -> str | None:
+    try:
+        return times.normalise(first_of(fields, "created_at", "timestamp", "createdAt"))
+    except InvalidInput:
+        return None
+
+
+def _opened(fields: Fields) -> Fields:
+    """Without the wrapping of LangChain, Pydantic AI, or a log that adds members of its own."""
+    match fields:
+        case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(inner)}:
+            fields = {"type": kind.removesuffix("Chunk").removesuffix("Message").lower()} | inner
+        case {"type": str(kind), "data": {"content": _} as inner} if kind in (*_LANGCHAIN, "chat"):
+            fields = {"type": kind} | inner
+        case {"kind": "request" | "response" as kind, "parts": list(parts)}:
+            is_system = all(kind_of(part) == "system-prompt" for part in parts)
+            said = [
+                part
+                for part in parts
+                if is_system or kind_of(part) != "system-prompt" or strays_of_part(member(part))
+            ]
+            return fields | {"role": "system" if is_system else _ROLES[kind], "parts": said}
+        case {"message": {"content": _} | {"parts": _} | {"tool_calls": _} as inner}:
+            outer = ("role", "timestamp", *NAME_KEYS, *_USAGE_KEYS)
+            return {**{key: fields[key] for key in outer if key in fields}, **inner}
+    kind = _LANGCHAIN.get(str(fields.get("type")))
+    if kind and "content" in fields and not first_of(fields, "role", "from", "source"):
+        return fields | {"role": _ROLES.get(kind, kind)}
+    return fields
+
+
+def _add_body(message: Message, fields: Fields) -> None:
+    add_parts(message, fields.get("parts") or first_of(fields, *TEXT_KEYS))
+    add_parts(
+        message, [{"toolInvocation": each} for each in objects(fields.get("toolInvocations"))]
+    )
+    extras = member(fields, "additional_kwargs")
+    listed = [each for key in _CALL_KEYS for each in as_list(parsed(fields.get(key)))]
+    listed = listed or [each for key in _CALL_KEYS for each in as_list(extras.get(key))]
+    # Some programs give a call twice: as a part, and again in a list.
+    in_parts = {call.id: call for call in message.calls if call.id}
+    message.calls = [call for call in message.calls if in_parts.get(call.id or "", call) is call]
+    message.calls += [call for call in map(call_in, objects(listed)) if call.id not in in_parts]
+    message.results += map(result_in, objects(fields.get("tool_responses")))
+    thought = first_of(extras | fields, "reasoning_content", "reasoning")
+    message.reasoning = message.reasoning or (thought if isinstance(thought, str) else "")
+    message.unread += ["a tool call that is no object"] * (len(listed) - len(objects(listed)))
+    message.unread += strays(fields, _READ)
+    for each in (*objects(listed), *objects(fields.get("tool_responses"))):
+        message.unread += strays_of_part(each)
+
+
+def _holds_results(fields: Fields) -> bool:
+    """Whether a tool's message is a list of results, and not itself one."""
+    parts = objects(first_of(fields, "parts", "content"))
+    if not parts or first_of(fields, "tool_call_id", "toolCallId"):
+        return False
+    add_parts(probe := Message(""), parts)
+    return bool(probe.results) or not first_of(fields, "name", "id", "call_id", "function")
+
+
+def _is_item(fields: Fields) -> bool:
+    """Whether it is one of those items of OpenAI's Responses that have no role."""
+    kind = str(fields.get("type"))
+    return "role" not in fields and (
+        kind.endswith(("_call", "_call_output")) or kind in _OTHER_ITEMS
+    )
+
+
+def _item(fields: Fields) -> Message:
+    kind, message = fields["type"], Message("assistant", "assistant")
+    if kind.endswith("_output"):
+        return Message("tool", "tool", results=[result_in(fields)])
+    if kind == "reasoning":
+        add_parts(message, {"type": kind, "text": fields.get("content") or fields.get("summary")})
+    elif kind.endswith("_call"):
+        call, tool = call_in(fields), kind.removesuffix("_call")
+        given = first_of(fields, "action", "queries", "code", "operation", "revised_prompt")
+        name = call.name or (None if tool in ("function", "custom_tool") else as_typed_name(tool))
+        message.calls = [ToolCall(call.id, name, given if call.input is None else call.input)]
+        if tool in _HOSTED:  # OpenAI ran it, and the item holds its result
+            output = first_of(fields, "output", "outputs", "results", "result")
+            message.results = [result_in(fields | {"content": output, "name": name})]
+    return message
+
+
+def _first_name(fields: Fields, *keys: str) -> str | None:
+    return next(filter(None, (as_typed_name(fields.get(key)) for key in keys)), None)
+
+
+def _split_aside(role: object) -> tuple[str | None, str | None, str | None]:
+    """The speaker, whom it addresses, and any other remark in its bracket."""
+    if isinstance(role, str) and (found := _ASIDE.fullmatch(role.strip())):
+        speaker, arrow, rest = map(as_typed_name, found.groups())
+        return (speaker, rest, None) if arrow else (speaker, None, rest)
+    return as_typed_name(role), None, None

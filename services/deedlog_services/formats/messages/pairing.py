@@ -1,0 +1,96 @@
+"""Which call a result answers. No guess is made that could mark the wrong call as failed."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from deedlog_services.formats.messages.message import Message, ToolCall, ToolResult
+from deedlog_services.formats.payloads import failure_in
+
+Spot = tuple[int, int]  # a message's number, and a place among its calls or among its results
+_MOST_RIVALS = 64
+
+
+def pair(messages: Sequence[Message | None]) -> dict[Spot, Spot | list[Spot]]:
+    """For each result, its call; or else the calls that it may be for, if there are any."""
+    found: dict[Spot, Spot | list[Spot]] = {}
+    waiting = _OpenCalls()
+    results: list[tuple[Spot, ToolResult]] = []
+    caller = None  # whose calls came last, if nothing has come since
+    for number, message in enumerate(messages):
+        if not message:
+            continue
+        if message.calls or not message.results:
+            found |= waiting.answer(results)
+            results = []
+            waiting.add(number, message.calls, goes_on=caller == message.speaker)
+        caller = message.speaker if message.calls and not message.results else None
+        results += (((number, at), it) for at, it in enumerate(message.results))
+    return found | waiting.answer(results)
+
+
+def has_failed(result: ToolResult) -> bool:
+    stated = failure_in(result.output)
+    return stated == "stated" or bool(stated if result.failed is None else result.failed)
+
+
+class _OpenCalls:
+    """Ids get reused, so a result answers the latest message that has such a call."""
+
+    def __init__(self) -> None:
+        self._calls: dict[Spot, ToolCall] = {}
+        self._groups: dict[object, list[deque[Spot]]] = defaultdict(list)
+        self._latest: dict[object, deque[Spot]] = {}
+
+    def add(self, number: int, calls: list[ToolCall], goes_on: bool) -> None:
+        """Calls that one reply made may be saved as a message each."""
+        is_reused = any(call.id and (call.id, ...) in self._latest for call in calls)
+        groups = self._latest = self._latest if goes_on and not is_reused else {}
+        for at, call in enumerate(calls):
+            self._calls[number, at] = call
+            for key in {(call.id, call.name), (call.id, ...), (..., call.name), (..., ...)}:
+                if key not in groups:
+                    self._groups[key].append(groups.setdefault(key, deque()))
+                groups[key].append((number, at))
+
+    def answer(self, results: list[tuple[Spot, ToolResult]]) -> dict[Spot, Spot | list[Spot]]:
+        """Results that come together. Those that say most about their call go first."""
+        alike: dict[object, list[tuple[Spot, ToolResult]]] = defaultdict(list)
+        for each in sorted(results, key=lambda it: (not it[1].id, not it[1].name)):
+            alike[each[1].id, each[1].name].append(each)
+        found: dict[Spot, Spot | list[Spot]] = {}
+        for rivals in alike.values():
+            calls = list(islice(self._open_for(rivals[0][1]), len(rivals) + _MOST_RIVALS))
+            if self._is_safe(calls, [result for _, result in rivals]):
+                for spot, result in rivals:
+                    call = next(self._open_for(result), None)
+                    found[spot] = call or []
+                    if call:
+                        del self._calls[call]
+            else:
+                found |= dict.fromkeys((spot for spot, _ in rivals), calls[:_MOST_RIVALS])
+                for call in calls:
+                    del self._calls[call]
+        return found
+
+    def _is_safe(self, calls: list[Spot], results: list[ToolResult]) -> bool:
+        """Whether taking them in order gives each call its true status, whatever the true order."""
+        kinds = [(self._calls[each].name, self._calls[each].input) for each in calls]
+        failures, is_whole = sum(map(has_failed, results)), len(results) == len(calls)
+        if not failures or all(kind == kinds[0] for kind in kinds):
+            return True
+        return is_whole and (failures == len(results) or results[0].in_order)
+
+    def _open_for(self, result: ToolResult) -> Iterator[Spot]:
+        id, name = result.id, result.name
+        # An id that no call has can only be for a call that has none.
+        keys = [(id, name), (id, ...), (None, name)] if id else [(..., name)]
+        for key in keys if name else [(id or ..., ...), (None, ...)]:
+            groups = self._groups.get(key, [])
+            while groups:
+                while groups[-1] and groups[-1][0] not in self._calls:
+                    groups[-1].popleft()
+                if groups[-1]:
+                    return (each for each in groups[-1] if each in self._calls)
+                groups.pop()
+        return iter(())

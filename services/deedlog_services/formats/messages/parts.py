@@ -1,0 +1,159 @@
+"""The parts of a message, as the providers' APIs and the SDKs over them spell each.
+
+A part that is not understood is kept as an attachment, and named in the message's `unread`.
+"""
+
+from typing import Any
+
+from deedlog_services.formats.messages.message import (
+    Fields,
+    Message,
+    ToolCall,
+    ToolResult,
+    first_of,
+    member,
+)
+from deedlog_services.formats.messages.strays import strays, strays_of_part
+from deedlog_services.formats.names import as_typed_name
+from deedlog_services.formats.payloads import as_list, parsed
+
+_CALLS = {"tool_use", "server_tool_use", "mcp_tool_use", "tool-call", "tool_call", "toolCall"}
+_CALLS |= {"builtin-tool-call", "server_tool_call", "function_call"}
+_RESULTS = {"tool-result", "tool-error", "tool_call_response", "tool-return", "builtin-tool-return"}
+_THOUGHTS = {"thinking", "redacted_thinking", "reasoning", "reasoning_text", "summary_text"}
+_TEXTS = {"text", "user-prompt", "system-prompt", "retry-prompt", "refusal"}
+# Types or keys of what is rightly no step.
+_MEDIA = {"image", "image_url", "input_image", "audio", "input_audio", "video", "blob", "uri"}
+_MEDIA |= {"file", "input_file", "document", "inlineData", "inline_data", "fileData", "file_data"}
+_MEDIA |= {"source-url", "source-document", "source", "search_result", "guardContent", "binary"}
+_MEDIA |= {"tool-approval-request", "tool-approval-response", "image-url", "document-url"}
+_MARKS = {"step-start", "cachePoint", "thoughtSignature", "thought_signature"}
+_IDS = ("tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "source_call_id", "id")
+_NAMES = ("name", "tool_name", "toolName", "function_name", "function")
+_FAILED = {"error": True, "failed": True, "denied": True, "retried": True, "success": False}
+
+
+def add_parts(message: Message, content: Any) -> None:
+    texts: list[str] = []
+    for part in as_list(content):
+        if isinstance(part, dict):
+            part = {key: value for key, value in part.items() if value is not None}
+        attached = len(message.attachments)
+        if not _add_call(message, part) and (text := _text_or_other(message, part)) is not None:
+            texts.append(text)
+        if len(message.attachments) == attached:
+            message.unread += strays_of_part(member(part))
+    message.text = "\n".join([message.text, *texts] if message.text else texts)
+
+
+def call_in(fields: Fields) -> ToolCall:
+    inner = member(fields, "function") or member(fields, "custom") or fields
+    given = first_of(inner, "arguments", "input", "args", "parameters")
+    return ToolCall(_name(fields, _IDS), _name(inner, _NAMES), parsed(given))
+
+
+def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
+    output = first_of(fields, "content", "output", "response", "result")
+    failed = first_of(fields, "is_error", "isError")
+    failed = _FAILED.get(str(first_of(fields, "status", "outcome")), failed)
+    match output:
+        case {
+            "type": "text" | "json" | "content" | "error-text" | "error-json" as kind,
+            "value": it,
+        } if not strays(output, ["value"]):
+            output, failed = it, kind.startswith("error") or failed  # Vercel
+        case {"type": "execution-denied"}:
+            failed = True
+        case {"type": str(kind)} if kind.endswith("_error") or output.get("return_code"):
+            failed = True  # a tool that Anthropic runs
+        case [*_, {"outcome": {"type": "exit" | "timeout"} as outcome}]:  # OpenAI's shell
+            failed = outcome.get("exit_code") != 0
+    match first_of(fields, "error", "errorText"):
+        case bool(flag):
+            failed = flag or failed
+        case error if error:
+            output, failed = output or member(error).get("message") or error, True
+    stated = failed if isinstance(failed, bool) else None
+    return ToolResult(_name(fields, _IDS), _name(fields, _NAMES), output, stated, in_order)
+
+
+def kind_of(part: Any) -> str:
+    """What a part calls itself, or else its keys."""
+    if not isinstance(part, dict):
+        return type(part).__name__
+    kind = first_of(part, "part_kind", "type")
+    return kind if isinstance(kind, str) else ", ".join(list(part)[:5])
+
+
+def _add_call(message: Message, part: Any) -> bool:
+    """Whether the part is a call, a result or both."""
+    kind, calls, results = kind_of(part), message.calls, message.results
+    match part:
+        case {"toolUse": dict(it)} | {"functionCall": dict(it)} | {"function_call": dict(it)}:
+            calls.append(call_in(it))
+        case {"toolResult": dict(it)}:
+            results.append(result_in(it))
+        case {"functionResponse": dict(it)} | {"function_response": dict(it)}:
+            results.append(result_in(it, in_order=True))
+        case {"executableCode": dict(it)} | {"executable_code": dict(it)}:
+            calls.append(ToolCall(None, "code_execution", it.get("code")))
+        case {"codeExecutionResult": dict(it)} | {"code_execution_result": dict(it)}:
+            failed = it.get("outcome") not in (None, "OUTCOME_OK")
+            results.append(ToolResult(None, "code_execution", it.get("output"), failed, True))
+        case {"toolInvocation": dict(it)}:
+            return _add_call(message, it)
+        case {"toolCallId": _, "state": state}:  # Vercel's parts for a user interface
+            named = {"toolName": kind.removeprefix("tool-")} | part
+            calls.append(call_in(named))
+            if state in ("result", "output-available", "output-error", "output-denied"):
+                results.append(result_in(named | {"isError": state.endswith(("error", "denied"))}))
+        case {"part_kind": "retry-prompt", "tool_name": _}:
+            results.append(result_in(part | {"is_error": True}))
+        case dict() if kind in _RESULTS or ("type" in part and kind.endswith("tool_result")):
+            results.append(result_in(part))
+        case dict() if kind in _CALLS or {"name", "arguments"} <= part.keys():
+            calls.append(call_in(part))
+        case {"call_id": _, "content": _}:
+            results.append(result_in(part))
+        case _:
+            return False
+    return True
+
+
+def _text_or_other(message: Message, part: Any) -> str | None:
+    """A part's text, if it is what the speaker says."""
+    kind = kind_of(part)
+    match part:
+        case {"reasoningContent": inner}:
+            _think(message, member(inner, "reasoningText").get("text"))
+        case dict() if kind in _THOUGHTS or part.get("thought") is True:
+            _think(message, first_of(part, "thinking", "text", "reasoning", "content", "summary"))
+        case str(text) | {"text": str(text)} | {"refusal": str(text)}:
+            return text
+        case {"guardContent": {"text": {"text": str(text)}}}:
+            return text
+        case {"citationsContent": {"content": list(cited)}}:
+            return "".join(str(member(each).get("text", "")) for each in cited)
+        case {"content": inner} if kind in _TEXTS:
+            said = Message("")
+            add_parts(said, inner if kind != "retry-prompt" else str(inner))
+            message.attachments += said.attachments
+            message.unread += said.unread
+            return said.text
+        case dict() if _MARKS.issuperset(kind.split(", ")) or not part:
+            pass
+        case _:
+            message.attachments.append(part)
+            if _MEDIA.isdisjoint([*kind.split(", "), str(member(part).get("kind"))]):
+                message.unread.append(f"the part {kind[:80]!r}")
+    return None
+
+
+def _think(message: Message, thought: Any) -> None:
+    texts = (member(each).get("text", each) for each in as_list(thought))
+    said = [message.reasoning, *(text for text in texts if isinstance(text, str))]
+    message.reasoning = "\n".join(filter(None, said))
+
+
+def _name(fields: Fields, keys: tuple[str, ...]) -> str | None:
+    return next(filter(None, map(as_typed_name, map(fields.get, keys))), None)

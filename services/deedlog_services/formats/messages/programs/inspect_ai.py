@@ -1,0 +1,40 @@
+"""A log of Inspect AI in its JSON form, or one sample of it. Each sample is a run."""
+
+from collections import Counter
+from typing import Any
+
+from deedlog_services.formats.messages.chats import read_message
+from deedlog_services.formats.messages.message import Fields, Transcript, member
+from deedlog_services.formats.messages.programs import plain
+from deedlog_services.formats.names import as_typed_name
+from deedlog_services.formats.tokens import usage_in
+
+_SCORES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+
+
+def read(value: Any) -> list[Transcript] | None:
+    match value:
+        case {"eval": dict(about), "samples": list(samples)}:
+            return [
+                _sample(member(each), as_typed_name(about.get("task"), 100)) for each in samples
+            ]
+        case {"epoch": _, "messages": list(), "input": _}:
+            return [_sample(value, None)]
+    return None
+
+
+def _sample(sample: Fields, task: str | None) -> Transcript:
+    given = plain.messages_in(sample) or [None]
+    # A message's `source` says how it came about, and names no agent.
+    found = plain.transcript(sample, given, lambda it: read_message(it | {"source": None}))
+    if id := task and as_typed_name(sample.get("id"), 100):
+        found.task = f"{task}-{id}"
+    values = [member(each).get("value") for each in member(sample, "scores").values()]
+    scores = {plain.number(_SCORES.get(str(each), each)) for each in values}
+    found.score = scores.pop() if len(scores) == 1 else None  # scorers that differ settle nothing
+    found.succeeded = False if sample.get("error") else None
+    totals: Counter[str] = Counter()
+    for each in member(sample, "model_usage").values():
+        totals.update(usage_in(each))
+    found.usage = dict(totals)
+    return found

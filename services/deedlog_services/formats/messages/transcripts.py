@@ -1,0 +1,232 @@
+"""Turns a transcript into one episode.
+
+Message `n` becomes event `m<n>`, and its `k`-th tool call `m<n>.<k>`. A transcript states only that
+a call belongs to its message and a result to its call, so no other event has `parents`. Whatever is
+guessed is named in `inferred`, and whatever is not understood in the end's `unread`.
+"""
+
+import re
+from dataclasses import replace
+
+from deedlog.answers.episodes import Unread
+from deedlog_models.packets.customer import GOAL_IS_STATED
+from deedlog_services.formats.messages.message import (
+    PEOPLE,
+    Fields,
+    Message,
+    ToolCall,
+    ToolResult,
+    Transcript,
+    member,
+)
+from deedlog_services.formats.messages.pairing import Spot, has_failed, pair
+from deedlog_services.formats.payloads import as_text, error_kind, failure_in
+from deedlog_services.formats.tokens import CACHED, billed
+from deedlog_services.formats.tools import FINISHING, final_answer, receiver_of
+from deedlog_services.formats.unread import listed
+
+# How AutoGen's code executors, old and new, report a run, and what they are usually called.
+_EXIT_CODE = re.compile(r"\s*(?:exitcode: |The script ran, then exited with \D{0,40}?)(-?\d{1,9})")
+_TERMINAL = re.compile(r"(?:computer|code)[ _-]?(?:terminal|executor)|terminal", re.IGNORECASE)
+_EXCEPTION = re.compile(r"^(?:\w+\.)*([A-Z]\w{0,60}(?:Error|Exception))\b", re.MULTILINE)
+
+
+def transcript_events(episode: str, transcript: Transcript) -> list[Fields]:
+    chat = _Chat(transcript)
+    for number, message in enumerate(transcript.messages):
+        if message:
+            chat.add(number, message)
+    events = (_start(transcript), *chat.events, _end(transcript, chat))
+    return [{"episode": episode} | _present(event) for event in events]
+
+
+class _Chat:
+    def __init__(self, transcript: Transcript) -> None:
+        self.events: list[Fields] = []
+        self.answer: str | None = None
+        self.unread = list(transcript.unread)
+        self._pairs = pair(transcript.messages)
+        self._speakers = {each.speaker for each in transcript.messages if each and each.is_named}
+        self._calls: dict[Spot, Fields] = {}
+        self._results: list[str] = []  # the results since anyone last spoke
+        self._reasoning: list[str] = []  # that came by itself, ahead of what it led to
+        self._last: Message | None = None  # the last thing that anyone said
+        self._coder: Message | None = None  # the last message with code that has not been run
+
+    def add(self, number: int, message: Message) -> None:
+        self.unread += ((number, what) for what in message.unread)
+        self._reasoning += filter(None, [message.reasoning])
+        has_body = message.text or message.calls or message.results or message.attachments
+        if message.reasoning and not (has_body or message.usage):
+            return
+        event: Fields = {"id": f"m{number}", "type": "message", "agent": message.speaker}
+        event |= {"time": message.time, "usage": billed(message.usage), "inferred": []}
+        self.events.append(event)
+        if message.results and not message.calls:
+            self._add_results(number, event, message)
+            self._results.append(event["id"])
+            if message.text and message.role == "user":  # said beside the results
+                said: Fields = {"id": f"m{number}.said", "type": "message", "time": message.time}
+                said["agent"] = message.speaker
+                self.events.append(said)
+                self._add_speech(number, said, replace(message, results=[]))
+            return
+        if len(self._results) > 1:  # order alone would link only the last of parallel calls
+            event["parents"] = self._results
+            event["inferred"].append("parents")
+        self._results = []
+        is_run = _EXIT_CODE.match(message.text) or _TERMINAL.fullmatch(message.speaker)
+        if is_run and not message.calls:
+            self._add_execution(event, message)
+        else:
+            self._add_speech(number, event, message)
+
+    def _add_speech(self, number: int, event: Fields, message: Message) -> None:
+        event |= {"name": message.aside, "to": [message.to] if message.to else None}
+        extras = {"role": message.role, "attachments": message.attachments}
+        extras |= {
+            "reasoning": "\n".join(self._reasoning) or None,
+            CACHED: message.usage.get(CACHED),
+        }
+        event["data"], self._reasoning = {"text": message.text} | _present(extras), []
+        if message.speaker.lower() in PEOPLE:
+            event["kind"] = "person"
+        elif message.failed:
+            event |= {"status": "error", "error_type": "api_error"}
+            event["data"]["error"] = message.text
+        elif message.text and not message.is_instruction:
+            last = self._last
+            goes_on = message.is_chunk and last and last.is_chunk and last.text and not last.calls
+            self.answer = f"{self.answer}{message.text}" if goes_on else message.text
+        self._last = message
+        self._coder = message if "```" in message.text else self._coder
+        for at, call in enumerate(message.calls):
+            step = {"id": f"{event['id']}.{at}", "agent": message.speaker, "parents": [event["id"]]}
+            self._calls[number, at] = step | self._call(number, call)
+            self.events.append(self._calls[number, at])
+        self._answer_calls(number, message)
+
+    def _call(self, number: int, call: ToolCall) -> Fields:
+        if call.name is None:
+            self.unread.append((number, "the name of a tool call"))
+        if call.name in FINISHING:
+            self.answer = final_answer(call.input) or self.answer
+            return {
+                "type": "message",
+                "name": call.name,
+                "data": {"text": final_answer(call.input)},
+            }
+        data = {"input": call.input}
+        if receiver := receiver_of(call.name, call.input, self._speakers):
+            how = "transfer" if receiver.is_transfer else "delegate"
+            return {"type": "delegation", "name": how, "to": [receiver.agent], "data": data}
+        # Until a result comes, the output is evidence that the transcript lacks.
+        return {"type": "tool", "name": call.name, "dropped": 1, "data": data}
+
+    def _add_results(self, number: int, event: Fields, message: Message) -> None:
+        if len(message.results) == 1 and not self._pairs[number, 0]:
+            # A result whose call is not in the transcript is the only trace of that call.
+            self._as_tool(event, message.results[0].name, self._last)
+            return _finish(event, message.results[0])
+        answered = self._answer_calls(number, message)
+        self.events += [self.events.pop(self.events.index(event, -len(message.results) - 1))]
+        texts = [as_text(result.output) for result in message.results]
+        aside = "" if message.role == "user" else message.text
+        text = "\n".join(filter(None, [*texts, aside])) if message.role != "tool" else ""
+        event |= {"name": "tool result", "parents": [call["id"] for call in answered][:200] or None}
+        event["agent"] = answered[0]["agent"] if answered else message.speaker
+        event["data"] = {"text": text or "\n".join(texts), "role": "tool"}
+
+    def _answer_calls(self, number: int, message: Message) -> list[Fields]:
+        """Give each result to its call, and return the steps that they belong to."""
+        answered: list[Fields] = []
+        for at, result in enumerate(message.results):
+            step: Fields = {"id": f"m{number}.r{at}", "agent": message.speaker, "inferred": []}
+            match self._pairs[number, at]:
+                case tuple(call):
+                    step = self._calls[call]
+                    step |= {"dropped": None, "time": message.time}
+                case []:
+                    self.events.append(self._as_tool(step, result.name, self._last))
+                case calls if has_failed(result):
+                    ids = [self._calls[each]["id"] for each in calls]
+                    self.unread.append((number, f"which of the calls {', '.join(ids[:9])} failed"))
+                    step |= {
+                        "type": "x.failure",
+                        "agent": self._calls[calls[0]]["agent"],
+                        "data": {},
+                    }
+                    self.events.append(step := step | {"parents": ids, "inferred": ["parents"]})
+                case calls:
+                    answered += (self._calls[each] for each in calls)
+                    continue
+            if step["type"] != "message":
+                _finish(step, result)
+            answered.append(step)
+        return list({each["id"]: each for each in answered}.values())
+
+    def _add_execution(self, event: Fields, message: Message) -> None:
+        """A code executor's turn is a tool call by the agent whose code it ran."""
+        exited = _EXIT_CODE.match(message.text)
+        author = (self._coder if exited else None) or self._last
+        self._as_tool(event, message.speaker, author)
+        code = author.text.split("```")[1::2] if author else []
+        event["data"] = {"input": "\n".join(f"```{it}```" for it in code), "output": message.text}
+        self._coder = None
+        if exited and int(exited[1]):
+            raised = _EXCEPTION.findall(message.text)
+            event |= {"status": "error", "error_type": raised[-1] if raised else "exit code"}
+
+    def _as_tool(self, event: Fields, name: str | None, caller: Message | None) -> Fields:
+        event |= {"type": "tool", "name": name, "data": {}}
+        if caller:
+            event["agent"] = caller.speaker
+            event["inferred"].append("agent")
+        return event
+
+
+def _finish(call: Fields, result: ToolResult) -> None:
+    if call["type"] != "delegation":  # what comes back is the other agent's word, and comes later
+        call["data"]["output"] = "" if result.output is None else result.output
+    if has_failed(result):
+        call["data"]["error"] = text = as_text(result.output)
+        call |= {"status": "error", "error_type": error_kind(text)}
+        if not result.failed and failure_in(result.output) == "guessed":
+            call.setdefault("inferred", []).append("status")
+
+
+def _start(transcript: Transcript) -> Fields:
+    spoken = [it for it in transcript.messages if it and it.text.strip() and not it.is_instruction]
+    asked = (each for each in spoken if each.role in PEOPLE or each.speaker.lower() in PEOPLE)
+    # Where all speakers have names, the chat's roles say only whose view it is.
+    first = spoken[0] if spoken and spoken[0].is_named else next(asked, None)
+    goals = (transcript.goal, first and first.text, member(transcript.source).get("task"))
+    goal = next((each for each in goals if isinstance(each, str) and each.strip()), None)
+    start: Fields = {"id": "start", "type": "episode.started", "task": transcript.task}
+    if (reference := transcript.reference) is not None:
+        start |= {"optimal_steps": len(reference), "steps": reference if all(reference) else None}
+    is_stated = bool(goal) and goal == member(transcript.source).get("goal")
+    data = {"goal": goal, GOAL_IS_STATED: is_stated or None}
+    data = _present(data | {"instructions": transcript.instructions})
+    return start | {"dropped": len(transcript.unreadable) or None, "data": data}
+
+
+def _end(transcript: Transcript, chat: _Chat) -> Fields:
+    verdict, score = transcript.succeeded, transcript.score
+    if verdict is None and score is not None:
+        verdict = score > 1 - 1e-6
+    gaps = [*chat.unread, *((number, "the whole of it") for number in transcript.unreadable)]
+    unread = [Unread(where=f"message {number}", what=what) for number, what in sorted(gaps)]
+    return {
+        "id": "end",
+        "type": "episode.ended",
+        "status": None if verdict is None else "ok" if verdict else "error",
+        "score": score,
+        "usage": billed(transcript.usage),
+        "dropped": len(chat.unread) or None,
+        "data": _present({"output": chat.answer, "unread": listed(unread)}),
+    }
+
+
+def _present(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if value not in (None, [], {})}

@@ -1,0 +1,94 @@
+"""One module for each convention or framework, holding all that is known about its spans."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+from deedlog_services.formats.payloads import failure_in
+from deedlog_services.formats.spans import mapping
+from deedlog_services.formats.spans.dialects.conventions import (
+    coding_agents,
+    genai,
+    langfuse,
+    mcp,
+    mlflow,
+    openinference,
+    openllmetry,
+)
+from deedlog_services.formats.spans.dialects.frameworks import (
+    adk,
+    agno,
+    autogen,
+    crewai,
+    langgraph,
+    llamaindex,
+    microsoft,
+    openai_agents,
+    pydantic_ai,
+    smolagents,
+    strands,
+    vercel,
+)
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.span import Span
+from deedlog_services.formats.tools import FINISHING, final_answer
+
+# A framework's quirks come before the conventions that it departs from.
+_DIALECTS = (
+    *(langgraph, autogen, openai_agents, pydantic_ai, crewai, adk, strands, smolagents, microsoft),
+    *(llamaindex, vercel, agno),
+    *(coding_agents, mcp, langfuse, mlflow, openllmetry, genai, openinference),
+)
+
+
+def read(span: Span, rules: Sequence[mapping.SpanRule] = ()) -> Reading:
+    """The caller's own to change."""
+    rules = list(rules)
+    if not (reading := next((it for under, it in span.readings if under == rules), None)):
+        span.readings[1:] = [(rules, reading := _read(span, rules))]
+    return copy(reading)
+
+
+def _read(span: Span, rules: Sequence[mapping.SpanRule]) -> Reading:
+    reading = mapping.read(span, rules) or Reading()
+    for dialect in _DIALECTS:
+        if said := dialect.read(span):
+            reading.fill(said)
+    if reading.kind is Kind.WORKFLOW:
+        reading.agent = None  # some conventions call a whole graph an agent
+    if agent := span.named("deedlog.agent"):
+        reading.agent = agent
+        reading.kind = reading.kind or Kind.AGENT
+    reading.is_known = reading.is_known or reading.kind is not None
+    reading.kind = reading.kind or Kind.PLUMBING
+    if reading.kind is not Kind.MODEL:
+        reading.input = _arguments(reading.input)
+    if reading.kind is not Kind.TOOL:
+        reading.call = None  # a framework may hand it down to all that runs inside the tool
+    if reading.failed is None:
+        reading.failed = (span.is_error or bool(span.get("error.type"))) and not reading.paused
+        settle_failure(reading)
+    if reading.kind is Kind.TOOL and reading.name in FINISHING and not reading.failed:
+        reading.kind, reading.output = Kind.MESSAGE, final_answer(reading.input) or reading.output
+    return reading
+
+
+def settle_failure(reading: Reading) -> None:
+    """A tool may fail in its result alone."""
+    if reading.kind is Kind.TOOL and not (reading.failed or reading.paused):
+        shown = failure_in(reading.output)
+        reading.failed, reading.is_failure_guessed = bool(shown), shown == "guessed"
+
+
+def _arguments(given: Any) -> Any:
+    """Without the wrapping of a decorator that saw a Python call."""
+    wrapping = {"args", "kwargs", "sanitize_inputs_outputs"}
+    match given:
+        case {"kwargs": dict(named)} if given.keys() <= wrapping:
+            match given.get("args"):
+                case None | []:
+                    return named
+                case [only] if not named:
+                    return only
+            return {"args": given["args"]} | named
+    return given

@@ -1,0 +1,18 @@
+"""The Model Context Protocol, as a client or a server reports it."""
+
+from deedlog_services.formats.names import as_name
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.span import Span
+
+
+def read(span: Span) -> Reading | None:
+    match method := span.named("mcp.method.name"):
+        case None:
+            return None
+        case "tools/call":
+            name = span.named("gen_ai.tool.name") or as_name(span.name.partition(f"{method} ")[2])
+            return Reading(kind=Kind.TOOL, name=name)
+        case "resources/read" | "prompts/get":
+            given = span.get("mcp.resource.uri", "gen_ai.prompt.name")
+            return Reading(kind=Kind.RETRIEVAL, name=method, input=given)
+    return Reading(is_known=True)

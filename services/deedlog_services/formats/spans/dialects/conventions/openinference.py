@@ -1,0 +1,77 @@
+"""OpenInference, the conventions of Arize Phoenix."""
+
+from typing import Any
+
+from deedlog_services.formats.names import as_name
+from deedlog_services.formats.payloads import parsed
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.span import Span, unflatten
+from deedlog_services.formats.tokens import usage
+
+_KINDS = {
+    "LLM": Kind.MODEL,
+    "EMBEDDING": Kind.MODEL,
+    "TOOL": Kind.TOOL,
+    "RETRIEVER": Kind.RETRIEVAL,
+    "RERANKER": Kind.RETRIEVAL,
+    "GUARDRAIL": Kind.GUARDRAIL,
+    "AGENT": Kind.AGENT,
+}
+_SIGNS = (("llm.", Kind.MODEL), ("tool.name", Kind.TOOL), ("retrieval.", Kind.RETRIEVAL))
+
+
+def read(span: Span) -> Reading:
+    kind = _KINDS.get(stated := str(span.get("openinference.span.kind")).upper())
+    if stated == "NONE" and span.dropped:  # a span with too many attributes loses its first ones
+        signs = (kind for key in span.attributes for start, kind in _SIGNS if key.startswith(start))
+        kind = next(signs, None)
+    is_model = kind is Kind.MODEL
+    given = _messages(span, "llm.input_messages") if is_model else None
+    result = _messages(span, "llm.output_messages") if is_model else None
+    result = result or unflatten(span.attributes, "retrieval.documents")
+    result = result or unflatten(span.attributes, "reranker.output_documents")
+    return Reading(
+        kind=kind,
+        name=span.named(
+            "tool.name", "llm.model_name", "embedding.model_name", "reranker.model_name"
+        ),
+        agent=span.named("agent.name", "graph.node.id"),
+        likely_agent=as_name(span.name) if kind is Kind.AGENT else None,
+        conversation=span.named("session.id"),
+        input=given or parsed(span.get("input.value", "reranker.query")),
+        output=result or parsed(span.get("output.value")),
+        usage=usage(
+            span.get("llm.token_count.prompt"),
+            span.get("llm.token_count.completion"),
+            span.get("llm.cost.total"),
+            span.get("llm.token_count.prompt_details.cache_read"),
+        ),
+        call=span.named("tool.id", "tool_call.id"),
+        comes_from=span.named("graph.node.parent_id"),
+        is_known=stated in ("CHAIN", "PROMPT", "EVALUATOR") or None,
+    )
+
+
+def _messages(span: Span, prefix: str) -> list[dict[str, Any]]:
+    messages = []
+    for flat in unflatten(span.attributes, prefix):
+        parts: dict[bool, list[Any]] = {True: [], False: []}
+        for part in unflatten(flat, "message.contents"):
+            if text := part.get("message_content.text"):
+                parts[part.get("message_content.type") == "reasoning"].append(text)
+        message = {
+            "role": flat.get("message.role"),
+            "content": flat.get("message.content") or parts[False],
+            "reasoning": "\n".join(map(str, parts[True])),
+            "tool_call_id": flat.get("message.tool_call_id"),
+            "tool_calls": [
+                {
+                    "id": call.get("tool_call.id"),
+                    "name": call.get("tool_call.function.name"),
+                    "arguments": parsed(call.get("tool_call.function.arguments")),
+                }
+                for call in unflatten(flat, "message.tool_calls")
+            ],
+        }
+        messages.append({key: value for key, value in message.items() if value})
+    return messages

@@ -1,0 +1,33 @@
+"""Google's Agent Development Kit, with the attributes of its earlier versions."""
+
+import re
+from typing import Any
+
+from deedlog_services.formats.names import as_name
+from deedlog_services.formats.payloads import parsed
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.span import Span
+
+_OWN = "gcp.vertex.agent"
+_OLD_TURN = re.compile(r"agent_run \[(.+)\]")
+
+
+def read(span: Span) -> Reading | None:
+    if not (span.scope.startswith(_OWN) or "google_adk" in span.scope):
+        return None
+    if span.get("gen_ai.tool.name") == "(merged tools)":  # it only gathers parallel calls' results
+        return Reading(kind=Kind.PLUMBING)
+    turn = _OLD_TURN.fullmatch(span.name)
+    return Reading(
+        kind=Kind.AGENT if turn else None,
+        agent=as_name(turn[1]) if turn else None,
+        may_be_workflow=True,
+        input=_content(span, "tool_call_args", "llm_request"),
+        output=_content(span, "tool_response", "llm_response"),
+    )
+
+
+def _content(span: Span, *names: str) -> Any:
+    """Where content is turned off, it is an empty object."""
+    found = (parsed(span.get(f"{_OWN}.{name}")) for name in names)
+    return next((each for each in found if each and each != "N/A"), None)

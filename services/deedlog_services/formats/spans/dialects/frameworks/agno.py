@@ -1,0 +1,23 @@
+"""Agno, under OpenInference. A member's span lies beside the call that delegates to it."""
+
+import re
+
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.span import Span
+
+_DELEGATES = re.compile(r"(?:delegate|transfer|forward)_task_to_members?|run_member_agents")
+
+
+def read(span: Span) -> Reading | None:
+    if "agno" not in span.scope:
+        return None
+    kind, name = span.get("openinference.span.kind"), span.named("graph.node.name")
+    if kind == "AGENT":
+        alias = span.named("agno.agent.id", "agno.team.id")
+        return Reading(
+            agent=span.named("agent.name") or name, alias=alias, team=span.named("agno.team")
+        )
+    if kind == "CHAIN" and span.get("agno.workflow.steps_count", "agno.workflow.steps"):
+        return Reading(kind=Kind.WORKFLOW, workflow=name)
+    # Its nodes' ids are digests, and name no agent.
+    return Reading(agent="", adopts=bool(_DELEGATES.fullmatch(span.named("tool.name") or "")))

@@ -1,0 +1,92 @@
+"""LangGraph and LangChain, under any instrumentation."""
+
+import re
+from typing import Any
+
+from deedlog_services.formats.names import as_name
+from deedlog_services.formats.payloads import parsed
+from deedlog_services.formats.spans.dialects.conventions import openllmetry
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.span import Span
+
+# Raised to hand over or to wait for a person. Spans report them as errors.
+_HANDS_OVER = re.compile(
+    r"(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp)\b|Command\((?:graph|update|goto)="
+)
+_PAUSES = re.compile(r"(?:[\w.]+\.)?(?:Graph|Node)Interrupt\b|[(\[]?Interrupt\(value=")
+# Raised in a graph whose caller has stopped reading its stream.
+_LEFT = re.compile(r"GeneratorExit\b")
+# The nodes inside an agent's own loop, and the name of a graph that was given none.
+_NOT_AGENTS = {"agent", "model", "tools", "tool", "tool_node", "action", "LangGraph"}
+_PARTS = re.compile(r"^Runnable|(?:Parser|PromptTemplate)$")  # of a chain
+
+
+def read(span: Span) -> Reading:
+    metadata = _metadata(span)
+    failed = False if _raised(span, _HANDS_OVER) else None
+    paused = _raised(span, _PAUSES) or _raised(span, _LEFT) or None
+    if "langchain" not in span.scope.lower() and not metadata:
+        return Reading(failed=failed, paused=paused)
+    node = as_name(metadata.get("langgraph_node"))
+    # "billing:<id>|tools:<id>" is the node `tools` of the graph that runs as the node `billing`.
+    path = str(metadata.get("langgraph_checkpoint_ns", node or "")).split("|")
+    agents = [name for part in path if (name := _agent(part.partition(":")[0]))]
+    reading = Reading(
+        agent=_agent(metadata.get("lc_agent_name")),
+        likely_agent=agents[-1] if agents else None,
+        conversation=as_name(metadata.get("thread_id")),
+        call=as_name(metadata.get("lc_tool_call_id")),
+        goes_to=span.named("langgraph.command.goto_node"),
+        failed=failed,
+        paused=paused,
+        is_known=span.get("gen_ai.operation.name") == "goto" or None,
+    )
+    # OpenInference calls a chain an agent whenever its name has that word in it.
+    is_chain = span.get("openinference.span.kind") in ("CHAIN", "AGENT")
+    if is_chain or span.get("traceloop.span.kind") == "task":
+        is_graph = is_chain and not node and "ls_integration" in metadata
+        is_node = node is not None and node == (span.named("gen_ai.task.name") or span.name)
+        if is_graph and not reading.agent:
+            reading.kind, reading.workflow = Kind.WORKFLOW, as_name(span.name)
+        elif is_graph or is_node:
+            reading.kind = Kind.NODE
+        elif node or _PARTS.search(span.name):
+            reading.kind = Kind.PLUMBING
+    elif span.get("gen_ai.workflow.nodes"):  # OpenLLMetry's span for a graph, of agents or not
+        reading.kind, reading.workflow = Kind.WORKFLOW, span.named("gen_ai.agent.name")
+    _read_tool_message(span, reading)
+    return reading
+
+
+def _metadata(span: Span) -> dict[str, Any]:
+    given = parsed(span.get("metadata"))
+    metadata = dict(given) if isinstance(given, dict) else {}
+    for key, value in span.attributes.items():
+        if key.startswith(openllmetry.PROPERTIES):
+            metadata[key.removeprefix(openllmetry.PROPERTIES)] = value
+    is_ours = any(key.startswith(("langgraph_", "lc_", "ls_")) for key in metadata)
+    return metadata if is_ours or "thread_id" in metadata else {}
+
+
+def _agent(value: object) -> str | None:
+    name = as_name(value)
+    return None if name is None or name in _NOT_AGENTS or name.startswith("__") else name
+
+
+def _raised(span: Span, kind: re.Pattern[str]) -> bool:
+    raised = [it.get("exception.type") for name, it in span.events if name == "exception"]
+    signs = (span.get("error.type"), span.message, *raised[-1:])
+    return any(isinstance(sign, str) and kind.match(sign) for sign in signs)
+
+
+def _read_tool_message(span: Span, reading: Reading) -> None:
+    match parsed(span.get("output.value")) or openllmetry.payload(span, "output"):
+        case {"type": "tool", "data": {"content": _} as message} | {
+            "kwargs": {"type": "tool", "content": _} as message
+        }:
+            reading.output = parsed(message["content"])
+            reading.call = reading.call or as_name(message.get("tool_call_id"))
+            if message.get("status") == "error":  # the tool caught its own exception
+                reading.failed = True
+        case {"graph": _, "goto": str(target) | [str(target)]}:
+            reading.goes_to = reading.goes_to or as_name(target)

@@ -1,0 +1,19 @@
+"""The OpenAI Agents SDK."""
+
+import re
+
+from deedlog_services.formats.names import as_name
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.span import Span
+
+_HANDOFF = "handoff to "
+# A guardrail that trips marks the span around it, and not its own.
+_TRIPWIRE = re.compile(r"Guardrail tripwire triggered.{0,40}?guardrail['\"]: ['\"]([^'\"]+)")
+
+
+def read(span: Span) -> Reading | None:
+    if span.name.startswith(_HANDOFF):
+        target = as_name(span.name.removeprefix(_HANDOFF))
+        return Reading(kind=Kind.HANDOFF, goes_to=target)
+    found = _TRIPWIRE.search(span.message)
+    return Reading(tripped=as_name(found[1])) if found else None

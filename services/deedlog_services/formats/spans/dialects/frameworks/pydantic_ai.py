@@ -1,0 +1,24 @@
+"""Pydantic AI's built-in instrumentation, with the names that its earlier data formats used."""
+
+from deedlog_services.formats.payloads import parsed
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.span import Span
+
+# Raised to wait for a person or for another process. Older spans report them as errors.
+_CONTROL_FLOW = ("CallDeferred", "ApprovalRequired")
+
+
+def read(span: Span) -> Reading | None:
+    if not span.scope.startswith("pydantic"):
+        return None
+    is_agent = span.get("agent_name") is not None
+    raised = [str(it.get("exception.type")) for name, it in span.events if name == "exception"]
+    deferred = span.named("pydantic_ai.tool.deferral.name") or "".join(raised[-1:])
+    return Reading(
+        kind=Kind.AGENT if is_agent else None,
+        agent=span.named("agent_name"),
+        conversation=span.named("pydantic_ai.root_conversation_id"),
+        input=parsed(span.get("tool_arguments", "pydantic_ai.all_messages", "all_messages_events")),
+        output=span.get("final_result") or parsed(span.get("tool_response")),
+        paused=deferred.endswith(_CONTROL_FLOW) or None,
+    )

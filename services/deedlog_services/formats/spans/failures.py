@@ -1,0 +1,118 @@
+"""Counts each failure once, at the lowest span that reports it.
+
+The agents, graphs and handoffs that an error passes through have not failed by themselves. A call
+that it breaks off is in error too, lest it pass for a success, but is marked as no second failure.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from deedlog_services.formats.names import as_name
+from deedlog_services.formats.payloads import as_text, error_kind
+from deedlog_services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Kind, Reading
+from deedlog_services.formats.spans.steps import SpanStep, step_of
+from deedlog_services.formats.spans.tree import SpanNode
+
+
+def mark_failures(forest: list[SpanNode], steps: list[SpanStep]) -> None:
+    """Set each step's `failure`, and add a step for an agent that failed outside any call."""
+    calls = {node: step for step in steps if step.inside is not step.node for node in step.nodes}
+    calls = {node: step for node, step in calls.items() if node.kind not in FRAME_KINDS}
+    turns = {step.node: step for step in steps if step.type == "message"}
+    guardrails: dict[tuple[str, str | None], list[SpanStep]] = defaultdict(list)
+    for check in steps:
+        if check.type == "policy":
+            guardrails[check.node.span.trace, check.said.name].append(check)
+    # Under each span: when its last call or failure ended and whether it failed; every cause.
+    last: dict[SpanNode | None, tuple[int, bool]] = {}
+    causes: dict[SpanNode | None, set[str]] = defaultdict(set)
+    raised: dict[tuple[str | None, str], list[SpanNode]] = defaultdict(list)
+    for node in reversed(forest):
+        step = calls.get(node)
+        failed = bool(node.said.failed) and node.kind in (*STEP_KINDS, *FRAME_KINDS)
+        cause = message(node)
+        if node.said.tripped:
+            checks = guardrails[node.span.trace, node.said.tripped]
+            tripped = next((it for it in reversed(checks) if it.start <= node.span.end), None)
+            if tripped is None:  # not every instrumentation gives a guardrail a span
+                checks.append(tripped := _last_act(node, "policy", node.said.tripped))
+                steps.append(tripped)
+            tripped.failure, failed = tripped.failure or node, True
+        elif failed and step and step.type != "delegation":
+            step.failure = step.failure or node
+        elif failed and not (last.get(node, (0, False))[1] or (cause and cause in causes[node])):
+            if step := step or turns.get(node):
+                step.failure = step.failure or node
+            else:
+                raised[node.agent, cause].append(node)
+        below = causes.pop(node, set()) | ({cause} if failed else set())
+        causes[node.parent] |= below
+        failed = failed or bool(step and step.failure)
+        if ended := (node.span.end, failed) if failed or step else last.get(node):
+            last[node.parent] = max(last.get(node.parent, ended), ended)
+    steps += _outside_calls(raised, [step.failure for step in steps if step.failure])
+
+
+def mark_broken_off(forest: list[SpanNode], steps: list[SpanStep]) -> None:
+    """Mark each failed step inside which the last step failed, or one did with the same message."""
+    own = {node: step for step in steps if not step.key.startswith("reply-") for node in step.nodes}
+    last: dict[SpanNode | None, tuple[int, bool]] = {}
+    causes: dict[SpanNode | None, set[str]] = defaultdict(set)
+    counted = set()
+    for node in reversed(forest):
+        below, ended = causes.pop(node, set()), last.get(node)
+        if (step := own.get(node)) and step not in counted:
+            if step.failure and step.type != "policy":
+                cause = message(step.failure)
+                step.is_broken_off = bool(ended and ended[1]) or bool(cause and cause in below)
+            counted.add(step)  # its outer spans hold its own failure
+        if step:
+            ended = (node.span.end, bool(step.failure))
+            below |= {message(step.failure)} if step.failure else set()
+        causes[node.parent] |= below
+        if ended:
+            last[node.parent] = max(last.get(node.parent, ended), ended)
+
+
+def _last_act(node: SpanNode, type: str, name: str | None = None) -> SpanStep:
+    step = step_of(node, type, "-failure")
+    step.said, step.start, step.inside, step.failure = Reading(name=name), step.end, node, node
+    return step
+
+
+def _outside_calls(
+    raised: Mapping[tuple[str | None, str], list[SpanNode]], counted: list[SpanNode]
+) -> list[SpanStep]:
+    """Some instrumentations put a second, empty span beside the one that holds the work."""
+    ends: dict[str, list[int]] = defaultdict(list)
+    for node in counted:
+        ends[message(node)].append(node.span.end)
+    steps = []
+    nodes = sorted((n for group in raised.values() for n in group), key=lambda n: n.span.end)
+    for node in nodes:
+        if not any(node.span.start <= end <= node.span.end for end in ends[message(node)]):
+            ends[message(node)].append(node.span.end)
+            steps.append(_last_act(node, "x.failure"))
+    return steps
+
+
+def _exception(node: SpanNode) -> Mapping[str, Any]:
+    return next((it for name, it in reversed(node.span.events) if name == "exception"), {})
+
+
+def message(node: SpanNode) -> str:
+    told = _exception(node).get("exception.message")
+    if isinstance(told, str) and told:
+        return told
+    is_result = node.kind is Kind.TOOL and node.said.failed
+    return node.span.message or (as_text(node.said.output)[:2000] if is_result else "")
+
+
+def error_type(node: SpanNode) -> str | None:
+    """The class of the exception, without its module."""
+    for given in (node.span.get("error.type"), _exception(node).get("exception.type")):
+        if (name := as_name(given)) and name != "_OTHER":
+            parts = name.split(".")
+            return parts[-1] if all(map(str.isidentifier, parts[-2:])) else name
+    return error_kind(node.span.message or message(node))

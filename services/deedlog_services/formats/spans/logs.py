@@ -1,0 +1,90 @@
+"""OTLP's log records. Those of agents' work are recorded as spans, and no others are kept."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from deedlog.errors import InvalidInput
+from deedlog_services.formats.messages.naming import digest
+from deedlog_services.formats.spans import otlp, scores
+from deedlog_services.formats.spans.dialects.conventions.coding_agents import kind_of
+from deedlog_services.formats.spans.span import LOGGED, Span
+
+NOT_KEPT = (
+    "only log records of agents' work are kept: gen_ai.* events within a span, "
+    "and the events of Claude Code, Codex and Gemini CLI"
+)
+_DETAILS = "gen_ai.client.inference.operation.details"
+
+
+def split(request: Any, most: int | None = None) -> Iterator[otlp.Fields | None]:
+    """Each record as an entry of `resourceSpans`, or None if it is not kept."""
+    if not isinstance(request, dict) or "resource_logs" in request:
+        raise InvalidInput("an OTLP request of logs is a JSON object with 'resourceLogs'")
+    keys = "resourceLogs", "scopeLogs", "logRecords"
+    for resource, scope, records in otlp.scopes(request, keys, most):
+        for record in otlp.objects({"logRecords": records}, "logRecords"):
+            span = _as_span(record)
+            scoped = {"scope": scope.get("scope"), "spans": [span]}
+            yield span and {"resource": resource.get("resource"), "scopeSpans": [scoped]}
+
+
+def with_logs(spans: list[Span]) -> list[Span]:
+    """Make a model's logged messages events of its span, where other instrumentations have them."""
+    known = {(span.trace, span.id) for span in spans}
+    logged: dict[tuple[str, str | None], list[Span]] = defaultdict(list)
+    rest = []
+    for span in sorted(spans, key=lambda span: (span.start, span.index)):
+        is_part = span.get(LOGGED) and span.name.startswith("gen_ai.")
+        if is_part and (span.trace, span.parent) in known:
+            logged[span.trace, span.parent].append(span)
+        else:
+            rest.append(span)
+    return [_joined(span, logged[span.trace, span.id]) for span in rest]
+
+
+def _joined(span: Span, logs: list[Span]) -> Span:
+    if not logs:
+        return span
+    events = (*span.events, *((each.name, each.attributes) for each in logs))
+    dropped = span.dropped + sum(each.dropped for each in logs)
+    return replace(span, events=events, logs=tuple(each.index for each in logs), dropped=dropped)
+
+
+def _as_span(record: otlp.Fields) -> otlp.Fields | None:
+    said = otlp.attributes_in(record)
+    body = record.get("body") if isinstance(record.get("body"), dict) else {}
+    names = (record.get("eventName"), said.get("event.name"), otlp.value_of(body or {}))
+    is_ours = (
+        it
+        for it in names
+        if isinstance(it, str) and (it.startswith("gen_ai.") or kind_of(it, said))
+    )
+    if not (name := next(is_ours, None)):
+        return None
+    id = digest({key: it for key, it in record.items() if it}, 16)
+    trace, parent = otlp.id_in(record, "traceId", 16), otlp.id_in(record, "spanId", 8)
+    if session := not name.startswith("gen_ai.") and (
+        said.get("session.id") or said.get("conversation.id")
+    ):
+        trace, parent = digest(session, 32), None
+    elif not (trace and (parent or name == scores.EVENT)):
+        if name != _DETAILS:
+            return None
+        trace, parent = digest(id, 32), None
+    own = {LOGGED: {"boolValue": True}, "gen_ai.event.content": body}
+    time = record.get("timeUnixNano") or record.get("observedTimeUnixNano")
+    return {
+        "traceId": trace,
+        "spanId": id,
+        "parentSpanId": parent,
+        "name": name,
+        "startTimeUnixNano": time,
+        "endTimeUnixNano": time,
+        "attributes": [
+            *otlp.objects(record, "attributes"),
+            *({"key": k, "value": v} for k, v in own.items() if v),
+        ],
+        "droppedAttributesCount": record.get("droppedAttributesCount"),
+    }

@@ -1,0 +1,54 @@
+"""The spans that look like agents' work, and that nothing read."""
+
+import re
+
+from deedlog.answers.episodes import Unread
+from deedlog_services.formats.spans.reading import STEP_KINDS, Kind
+from deedlog_services.formats.spans.span import LOGGED, Span
+from deedlog_services.formats.spans.tree import SpanNode
+
+_ATTRIBUTE = re.compile(
+    r"(?:^|[._])(?:tool[._]?(?:name|call|args|arguments|input|result)|toolCall"
+    r"|(?:input|output|prompt|completion|total)[._]?tokens|token_count|model[._]?(?:name|id))(?:$|[._])"
+    r"|^gen_ai\.operation\.name$|[._](?:prompt|completion|tool|model)$|span[._]?(?:kind|type)$",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"(?<![a-z])(?:tool|llm|agent|handoff|completion)(?![a-z])", re.IGNORECASE)
+_VALUES = ("tool", "llm", "agent", "model", "generation", "tool_call")
+_OTHER_WORK = ("http.", "db.", "messaging.", "rpc.", "url.")
+
+
+def looks_like_work(span: Span) -> bool:
+    if span.get(LOGGED) or any(map(_ATTRIBUTE.search, span.attributes)):
+        return True
+    if any(key.startswith(_OTHER_WORK) for key in span.attributes):
+        return False
+    texts = (
+        each.lower() for each in span.attributes.values() if type(each) is str and len(each) < 12
+    )
+    return bool(_NAME.search(span.name)) or any(each in _VALUES for each in texts)
+
+
+def unread_spans(forest: list[SpanNode]) -> list[tuple[SpanNode, Unread]]:
+    """A span inside a call is a part of that, and one around steps only frames them."""
+    near: set[SpanNode | None] = set()
+    for node in forest:
+        is_call = node.kind in STEP_KINDS or (node.parent in near and node.kind is Kind.PLUMBING)
+        near.update([node] if is_call else [])
+    frames: set[SpanNode | None] = set()
+    for node in reversed(forest):
+        frames.update([node.parent] if node in frames or node.kind is not Kind.PLUMBING else [])
+    return [
+        (node, Unread(where=f"span {node.span.id}", what=describe(node.span)))
+        for node in forest
+        if not (
+            node.said.is_known or node.kind is not Kind.PLUMBING or node in near or node in frames
+        )
+        and looks_like_work(node.span)
+    ]
+
+
+def describe(span: Span) -> str:
+    what = "log event" if span.get(LOGGED) else "span"
+    keys = [key[:60] for key in span.attributes if not key.startswith("deedlog.")][:4]
+    return f"the {what} {span.name[:80]!r}" + f" with {', '.join(keys)}" * bool(keys)

@@ -1,0 +1,84 @@
+"""Work that has no span of its own, though another span's content shows it.
+
+Each such piece gets a node, which rests on the record of the span that shows it.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from deedlog_services.formats.messages.pairing import has_failed
+from deedlog_services.formats.payloads import as_text
+from deedlog_services.formats.spans import chat
+from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.tree import SpanNode
+from deedlog_services.formats.tools import FINISHING, TRANSFER, passes_on, plain
+
+
+def reported_by(nodes: list[SpanNode]) -> set[str]:
+    """The calls' ids, and the names of the tools and agents, that spans report."""
+    ids = {node.said.call or "" for node in nodes}
+    calls = (node for node in nodes if node.kind not in (Kind.MODEL, Kind.PLUMBING))
+    names = (it for node in calls for it in (node.said.name, node.said.agent, node.span.name))
+    return ids | {plain(name) for name in names if name}
+
+
+def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[SpanNode]:
+    """Where only models are traced, a call shows when its result is in the next prompt."""
+    seen: set[str] = set()
+    around: dict[SpanNode | None, SpanNode] = {}  # the outermost span of one model call
+    for node in forest:
+        if node.kind is not Kind.MODEL:
+            continue
+        outer = around[node] = around.get(node.parent) or node
+        calls, results = node.said.of_input(chat.latest_results)
+        made = {call.id: call for call in calls}
+        for number, result in enumerate(results):
+            if not (result.id and (call := made.get(result.id)) and (name := call.name)):
+                continue
+            is_special = (
+                name in FINISHING or passes_on(name) is not None or TRANSFER.fullmatch(name)
+            )
+            if not (
+                is_special or result.id in seen or result.id in reported or plain(name) in reported
+            ):
+                seen.add(result.id)
+                said = Reading(
+                    Kind.TOOL, name, input=call.input, output=result.output, call=call.id
+                )
+                said.failed, said.is_failure_guessed = has_failed(result), not result.failed
+                yield _node(node, f"call{number}", said, outer.span.parent, outer.span.start - 1)
+
+
+def answers(forest: list[SpanNode]) -> Iterator[SpanNode]:
+    """What a delegate gave back is its own word, also where only the delegating call holds it."""
+    speaking: set[SpanNode | None] = set()
+    working: set[SpanNode | None] = set()
+    helpers: dict[SpanNode | None, str] = {}
+    for node in reversed(forest):
+        said = node.said
+        is_turn = node.kind is Kind.AGENT and node not in working  # which is then a step itself
+        if (is_turn or node.kind in (Kind.MODEL, Kind.MESSAGE)) and said.of_output(chat.answer):
+            speaking.add(node)
+        helper = helpers.get(node) or said.agent_below
+        if node.kind is Kind.TOOL and helper and node not in speaking and not said.failed:
+            if said.output is not None:
+                reply = Reading(Kind.MESSAGE, agent=helper, output=as_text(said.output))
+                yield _node(node, "answer", reply, node.span.id, node.span.end)
+        elif node.kind is not Kind.TOOL:
+            speaking.update([node.parent] if node in speaking else [])
+        is_other = node.parent and node.agent and node.agent != node.parent.agent
+        if name := node.agent if is_other else None if node.kind is Kind.TOOL else helper:
+            helpers.setdefault(node.parent, name)
+        working.update([node.parent] if node in working or node.kind is not Kind.PLUMBING else [])
+
+
+def _node(
+    shown_by: SpanNode, suffix: str, said: Reading, parent: str | None, time: int
+) -> SpanNode:
+    span = replace(
+        shown_by.span, id=f"{shown_by.span.id}-{suffix}", parent=parent, start=time, end=time
+    )
+    span = replace(
+        span, guessed_times=("started", "time"), dropped=0, attributes={}, events=(), message=""
+    )
+    return SpanNode(span, said, {})

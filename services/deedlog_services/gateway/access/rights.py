@@ -1,0 +1,161 @@
+"""Who may call a route. Every route states what it needs; the app refuses one that does not."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import Depends, HTTPException, Request
+
+from deedlog.errors import Refused
+from deedlog.events import UNPRINTABLE
+from deedlog.format.ownership import head_of
+from deedlog_ledger.access.grants import Grant, Role
+from deedlog_services.gateway.access import access_log
+from deedlog_services.gateway.access.authentication import COOKIE, bearer, check_host, check_site
+from deedlog_services.gateway.context import Context
+from deedlog_services.gateway.episode_names import current_name
+from deedlog_services.gateway.lagging import BEHIND
+from deedlog_services.runtime import lanes
+
+_READING = ("GET", "HEAD")
+
+
+class Right(Enum):
+    NONE = "none"  # nobody is asked who they are, so the route answers while the database hangs
+    OPEN = "open"  # anyone, with no token
+    ENTER = "enter"  # any token
+    PUBLISH = "publish"  # write events as one's own source
+    CONSULT = "consult"  # ask for advice or the gate; a publisher only on its own episodes
+    VIEW = "view"  # the `user` and `public` views
+    READ = "read"  # everything in the log
+    REVIEW = "review"  # record reviews
+    ADMIN = "admin"
+
+
+_ANY = frozenset({Right.OPEN, Right.ENTER})
+_ALL = frozenset(Right) - {Right.NONE}
+_READER = _ANY | {Right.VIEW, Right.READ}
+RIGHTS: Mapping[Role, frozenset[Right]] = {
+    Role.PUBLISHER: _ANY | {Right.PUBLISH, Right.CONSULT},
+    Role.VIEWER: _ANY | {Right.VIEW},
+    Role.DEVELOPER: _READER,
+    Role.AUDITOR: _READER,
+    Role.FOLLOWER: _READER,
+    Role.REVIEWER: _READER | {Right.REVIEW},
+    Role.ADMIN: _ALL,
+}
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str | None  # None on an open ledger, where nobody has said who they are
+    source: str
+    rights: frozenset[Right]
+    grant: Grant | None = None
+    token: str = field(default="", repr=False)
+
+
+_ANYONE = Identity(None, "http", _ALL)
+_STRANGER = Identity(None, "http", frozenset({Right.OPEN}))
+
+
+@dataclass(frozen=True)
+class RouteRule:
+    right: Right
+    costly: bool  # counts against the caller's rate limit
+    recorded: bool  # the ledger records who called
+    also: Right | None = None  # another right that opens the route
+    across: bool = False  # it answers across episodes, and says which followers are behind
+
+    async def __call__(self, request: Request) -> None:
+        gateway: Context = request.app.state.context
+        request.state.caller = caller = await self.admit(request)
+        lanes.enter(self._lane)
+        await lanes.give_way()
+        if self.right is Right.CONSULT and Right.READ not in caller.rights:
+            await check_starter(gateway, caller.source, unquote(request.path_params["episode"]))
+        if caller.grant and self.costly:
+            gateway.authenticator.spend(caller.grant.id)
+        if caller.grant and self.recorded:
+            await access_log.record_request(gateway, caller.grant, request)
+        BEHIND.set(await gateway.followers_with_work() if self.across else ())
+
+    @property
+    def _lane(self) -> lanes.Lane:
+        if self.right in (Right.PUBLISH, Right.CONSULT):
+            return "urgent"
+        if self.right in (Right.REVIEW, Right.ADMIN):
+            return "plain"
+        return "costly" if self.costly else "quick"
+
+    async def admit(self, request: Request) -> Identity:
+        """The caller, if it may call this route. It changes nothing, so it can be asked twice."""
+        if self.right is Right.NONE:
+            return _STRANGER
+        authenticator = request.app.state.context.authenticator
+        await authenticator.refresh()
+        token, writes = bearer(request), request.method not in _READING
+        if not authenticator.locked:
+            check_host(request)
+            if writes:
+                check_site(request)
+            return _ANYONE
+        # A browser sends its cookie unasked, and a token in a header only when told to.
+        if not token and (writes or self.recorded):
+            check_site(request)
+        try:
+            grant = authenticator.holder(token := token or request.cookies.get(COOKIE))
+        except HTTPException:
+            if self.right is Right.OPEN:
+                return _STRANGER
+            raise
+        rights = RIGHTS[grant.role]
+        # Whoever reads everything may read advice too, but not have a gate's verdict recorded.
+        reads_advice = self.right is Right.CONSULT and not writes and Right.READ in rights
+        if not (self.right in rights or self.also in rights or reads_advice):
+            roles = ", ".join(role for role in Role if self.right in RIGHTS[role])
+            raise HTTPException(403, f"the role {grant.role} may not do this; these may: {roles}")
+        return Identity(grant.name, grant.name, rights, grant, token or "")
+
+
+def needs(
+    right: Right,
+    *,
+    costly: bool = False,
+    recorded: bool = False,
+    also: Right | None = None,
+    across: bool = False,
+) -> list[Any]:
+    """A route's `dependencies`."""
+    return [Depends(RouteRule(right, costly, recorded, also, across))]
+
+
+def rule_of(route: Any) -> RouteRule | None:
+    found = (each.dependency for each in getattr(route, "dependencies", ()))
+    return next((each for each in found if isinstance(each, RouteRule)), None)
+
+
+async def check_starter(gateway: Context, source: str, episode: object) -> str:
+    """The name of an episode that this source heads.
+
+    Another's episode is refused as one that does not exist, so that a publisher learns no names.
+    """
+    if isinstance(episode, str) and not UNPRINTABLE.search(episode):
+        name = await current_name(gateway, episode, only_for=source)
+        if await asyncio.to_thread(head_of, gateway.log, name) == source:
+            return name
+    raise Refused(
+        f"a publisher may ask only about its own episodes, and {source!r} has started none of "
+        "that name; wait for the receipt of its first event"
+    )
+
+
+async def _caller(request: Request) -> Identity:
+    caller: Identity = request.state.caller
+    return caller
+
+
+Caller = Annotated[Identity, Depends(_caller)]

@@ -1,0 +1,72 @@
+"""The bus's public subjects as an AsyncAPI document, drawn up by FastStream."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from faststream.nats import NatsBroker
+from faststream.specification import AsyncAPI
+from pydantic import BaseModel, Field, TypeAdapter
+
+from deedlog import __version__
+from deedlog.answers.explanations import Explanation
+from deedlog.bus.subjects import Subjects
+from deedlog.events import Event
+from deedlog.receipts import Receipt
+from deedlog_services.runtime import queries
+
+_SCHEMAS = "#/components/schemas/{model}"
+
+
+@dataclass(frozen=True)
+class PlainEvent(Event):
+    data: Annotated[dict[str, Any] | None, Field(description="The erasable content.")] = None
+
+
+class SignedEvent(BaseModel):
+    """Each field is in base64."""
+
+    statement: str
+    salt: str
+    content: str
+    key: str
+    signature: str
+
+
+class Receipts(BaseModel):
+    message: str = Field(description="The hex SHA-256 of the message's body.")
+    offset: int = Field(description="Where these receipts begin among the message's events.")
+    total: int
+    receipts: list[Receipt]
+    checkpoint: str = Field(description="A signed note that covers the records.")
+
+
+def document(subjects: Subjects) -> dict[str, Any]:
+    broker = NatsBroker()  # never connected; the services' handlers are in other processes
+
+    def events(body: PlainEvent | SignedEvent | list[PlainEvent | SignedEvent]) -> None: ...
+
+    about = "One event, a JSON array of events, or JSON Lines."
+    broker.subscriber(subjects.events("{source}"), title="events", description=about)(events)
+    for query in queries.ALL:
+
+        def ask(body: object) -> None: ...
+
+        ask.__annotations__["body"] = query.types[0]
+        about = f"Request-reply, like {query.like}. An error is a problem document."
+        broker.subscriber(subjects.query(query.name), title=query.name, description=about)(ask)
+    for name, subject, schema, about in (
+        ("receipts", subjects.receipts("{source}"), Receipts, "Only a receipt means recorded."),
+        ("checkpoints", subjects.checkpoints, str, "Each new checkpoint, as a signed note."),
+        ("explanations", subjects.explanations, Explanation, "Those that triggers raise."),
+    ):
+        broker.publisher(subject, title=name, description=about, schema=schema)
+    made: dict[str, Any] = (
+        AsyncAPI(broker, title="Deedlog", version=__version__).to_specification().to_jsonable()
+    )
+    for query in queries.ALL:  # FastStream draws no replies
+        payload = TypeAdapter(query.types[1]).json_schema(ref_template=_SCHEMAS)
+        made["components"]["schemas"] |= payload.pop("$defs", {})
+        reply = f"{query.name}.answer"
+        made["channels"][reply] = {"address": None, "messages": {"answer": {"payload": payload}}}
+        made["operations"][query.name]["reply"] = {"channel": {"$ref": f"#/channels/{reply}"}}
+    return made

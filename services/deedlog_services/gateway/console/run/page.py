@@ -1,0 +1,159 @@
+"""One episode: the answer first, then the run that it rests on."""
+
+import asyncio
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import BaseModel, Field
+
+from deedlog.errors import NotFound
+from deedlog.events import Name
+from deedlog.http.paths import episode_path
+from deedlog.log import Selection, about
+from deedlog_ledger.store import SignedLog
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.conclusions import kind_of
+from deedlog_models.episodes.content import final_answer
+from deedlog_models.episodes.losses import erasures_of
+from deedlog_models.episodes.model import EpisodeGraph
+from deedlog_models.episodes.reviews import overturns
+from deedlog_models.explanation import explanations
+from deedlog_models.packets.facts import HeldPacket
+from deedlog_models.rdf.formats import FORMATS
+from deedlog_models.values import spellings
+from deedlog_services.formats.unread import unread_of
+from deedlog_services.gateway import listing
+from deedlog_services.gateway.console import records
+from deedlog_services.gateway.console.api import ApiResult, Calls
+from deedlog_services.gateway.console.rendering import page
+from deedlog_services.gateway.console.run.picture import BANDS, Found, StepTags, picture
+from deedlog_services.gateway.console.run.turns import Part, Spending, Turns
+from deedlog_services.gateway.console.wording import url
+from deedlog_services.gateway.context import Gateway
+from deedlog_services.gateway.episode_names import EpisodeName
+
+_ROWS = 2500  # of a picture or a timeline; a longer episode has several parts
+_PATIENCE_SECONDS = 15  # the run needs no follower, and does not wait long for one
+
+
+class Viewing(BaseModel):
+    view: Literal["conversation", "timeline", "picture"] = "conversation"
+    step: Name | None = None
+    target: Name | None = None
+    assume_bad: bool = False
+    part: int | None = Field(None, ge=1)
+
+    @property
+    def kept(self) -> dict[str, str | None]:
+        """What links within the page carry on."""
+        view = None if self.view == "conversation" else self.view
+        return {"view": view, "target": self.target, "assume_bad": "true" * self.assume_bad}
+
+
+async def episode(
+    request: Request,
+    gateway: Gateway,
+    api: Calls,
+    episode: EpisodeName,
+    asked: Annotated[Viewing, Query()],
+) -> Response:
+    path = episode_path(episode)
+    api.patience = _PATIENCE_SECONDS
+    attribution, evaluation, packet = await asyncio.gather(
+        api.get(f"{path}/attribution", target=asked.target, assume_bad=asked.assume_bad),
+        api.get(f"{path}/evaluation"),
+        api.get(f"{path}/packet", view="user"),  # the fuller views are recorded as exports
+    )
+    # Read after the answers, so that it holds every step that they name.
+    found = await asyncio.to_thread(_read, gateway.log, episode, attribution.value, asked)
+    precedents = ApiResult()
+    if not (found["fault"] or found["explanation"]):
+        precedents = await api.ask("/v1/precedents", episode=episode, patience=2)
+    found |= {"attribution": attribution, "evaluation": evaluation, "packet": packet}
+    found |= {"asked": asked, "precedents": precedents, "formats": FORMATS, "bands": BANDS}
+    return await asyncio.to_thread(page, request, "episode.html", overturns=overturns, **found)
+
+
+async def value(
+    request: Request, api: Calls, episode: EpisodeName, value: str, event: str | None = None
+) -> Response:
+    found = await api.get(episode_path(episode, "lineage"), value=value.strip(), event=event)
+    key = next((each.keys[0] for each in spellings.find(value)), "")
+    return page(request, "value.html", here=episode, value=value, key=key, found=found)
+
+
+def _read(log: SignedLog, name: str, attribution: Found | None, asked: Viewing) -> dict[str, Any]:
+    episode = Episodes(log).get(name)
+    suspects = list(map(_as_shown, attribution["suspects"])) if attribution else []
+    fault = suspects[0] if suspects else None
+    standing = StepTags(episode, fault, attribution["fault_path"] if attribution else [])
+    seen = attribution and attribution["seen"]
+    quotes = [quote for each in (fault, seen) if each for quote in each["quotes"]]
+    quotes = list({tuple(each.values()): each for each in quotes}.values())
+    conclusions = log.scan(Selection(episode=about(name), reverse=True))
+    now = datetime.now(UTC)
+    explained = [
+        explanations.read(it, now) | {"at": it.header.recorded_at}
+        for it in conclusions
+        if kind_of(it.event) == "explanation"
+    ]
+    current = (e for e in explained if e["trigger"] == "asked" and e["head"] == episode.head)
+    return {
+        "episode": episode,
+        "summary": listing.summary(log, episode),
+        "spending": Spending(episode),
+        "is_outcome_guessed": episode.verdict and "status" in episode.verdict.event.inferred,
+        "unread": unread_of(episode),
+        "erasures": erasures_of(log, episode.records),
+        "recorded_packet": HeldPacket.holding(log, name),
+        "fault": fault,
+        "others": suspects[1:],
+        "quotes": quotes,
+        "final": final_answer(episode),
+        "explanation": next(current, None),
+        "explanations": explained,
+        "standing": standing,
+        **_view(log, episode, standing, quotes, fault, asked),
+    }
+
+
+def _view(
+    log: SignedLog,
+    episode: EpisodeGraph,
+    standing: StepTags,
+    quotes: list[Any],
+    fault: Found | None,
+    asked: Viewing,
+) -> dict[str, Any]:
+    nodes = [node for node in episode.nodes.values() if node.event.type != "agent.declared"]
+    wanted = asked.step
+    if asked.view == "picture" and fault and fault["episode"] == episode.name:
+        wanted = wanted or fault["event"]
+    chosen = next((each for each in episode.records if each.event.id == wanted), None)
+    if asked.step and not chosen:
+        raise NotFound(f"the episode {episode.name!r} has no event {asked.step!r}")
+    drawn = {node.index for node in nodes}
+    found: dict[str, Any] = {"undrawn": [it for it in episode.records if it.index not in drawn]}
+    if asked.view == "conversation":
+        found["turns"] = turns = Turns(nodes, quotes)
+        parts = list(turns.parts())
+    else:
+        parts = [nodes[at : at + _ROWS] for at in range(0, len(nodes), _ROWS)]
+    found["part"] = part = Part.chosen(parts, asked.part, wanted)
+    if asked.view == "picture":
+        chosen = chosen or (part.nodes[0].record if part.nodes else episode.records[0])
+        found["picture"] = picture(
+            standing,
+            part.nodes,
+            lambda id: url("/episodes/{}", episode.name, step=id, **asked.kept),
+        )
+    is_beside = chosen and (asked.view != "conversation" or chosen.index not in drawn)
+    shown = records.inspect(log, chosen, episode) if chosen and is_beside else None
+    return found | {"chosen": chosen.index if chosen else None, "shown": shown}
+
+
+def _as_shown(suspect: Found) -> Found:
+    """That a step failed, or whose it was, may be on record only as its publisher's guess."""
+    is_guess = not {"agent", "status"}.isdisjoint(suspect["guessed"])
+    return suspect | {"basis": "inferred"} if is_guess else suspect

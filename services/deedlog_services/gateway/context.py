@@ -1,0 +1,89 @@
+"""What routes work with: the log on this host, and the bus to the other services."""
+
+import asyncio
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from deedlog.errors import Unavailable
+from deedlog.format.charter import Charter
+from deedlog.format.charters import Charters
+from deedlog_ledger.store import SignedLog
+from deedlog_models.evaluation import evaluations
+from deedlog_models.questions import AboutEpisode
+from deedlog_services.gateway import lagging
+from deedlog_services.gateway.access.authentication import Authenticator
+from deedlog_services.gateway.administration.witnessing import Witnesses
+from deedlog_services.gateway.readiness import StreamProbe
+from deedlog_services.gateway.redacting import Redaction
+from deedlog_services.gateway.settings import GatewaySettings
+from deedlog_services.runtime import queries
+from deedlog_services.runtime.bus import Bus
+from deedlog_services.runtime.queries import Answered, Asked, BusQuery
+from deedlog_services.runtime.roll import Roll
+from deedlog_services.runtime.signer import Signer
+
+
+@dataclass
+class Context:
+    settings: GatewaySettings
+    log: SignedLog
+    bus: Bus
+    created: Charter  # read at the start, so good only for the name and the origin; keys rotate
+    witnesses: Witnesses
+    redaction: Redaction
+    roll: Roll
+    positions: dict[str, int] = field(default_factory=dict)  # where followers were last seen
+    _charters: Charters = field(default_factory=Charters)
+
+    @cached_property
+    def authenticator(self) -> Authenticator:
+        return Authenticator(self.settings)
+
+    @cached_property
+    def probe(self) -> StreamProbe:
+        return StreamProbe(self.bus)
+
+    async def size(self) -> int:
+        return await asyncio.to_thread(self.log.size)
+
+    async def ask(self, query: BusQuery[Asked, Answered], asked: Asked) -> Answered:
+        """An answer that reflects all that is recorded by now."""
+        return await self.bus.ask(query, asked.model_copy(update={"size": await self.size()}))
+
+    async def followers_with_work(self) -> tuple[str, ...]:
+        last_seen = {name: self.positions.get(name, 0) for name in self.settings.expected_followers}
+        return await lagging.followers_with_work(self.bus, self.log, last_seen)
+
+    async def evaluated(self, episode: str) -> None:
+        """Wait for the episode's evaluation, if one is due."""
+        if await asyncio.to_thread(evaluations.awaited, self.log, episode):
+            await self.ask(queries.EVALUATION, AboutEpisode(episode=episode))
+
+    async def rules(self) -> Charter:
+        """As they now stand."""
+        return await asyncio.to_thread(self._charters.read, self.log)
+
+    async def check_key(self) -> None:
+        """With a key that the ledger refuses, this gateway must leave its callers to another."""
+        charter = await self.rules()
+        if self.settings.folder.key("gateway").public not in charter.services:
+            raise Unavailable(
+                "this gateway's key is no longer the ledger's; "
+                "if it was rotated on another host, copy `keys` from there"
+            )
+
+    def signer(self, key: str = "gateway", source: str | None = None) -> Signer:
+        """Signs as the gateway, or as the "operator" for an administrator's act."""
+        publisher = self.bus.publisher(source or key)
+        return Signer(publisher, self.settings.folder.key(key), self.created.origin)
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Gateway = Annotated[Context, Depends(_context)]

@@ -1,0 +1,48 @@
+"""Tells which followers have yet to draw the conclusions that an answer across episodes rests on.
+
+Such an answer does not wait, since under steady traffic some run is always in progress. It names
+those followers instead: in the header `Deedlog-Behind` and, in JSON, under `behind`.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextvars import ContextVar
+from itertools import compress
+
+from deedlog.log import PAGE_RECORDS, Log, Selection, Tag
+from deedlog_services.runtime.bus import Bus
+from deedlog_services.runtime.following.follower import is_span
+
+BEHIND: ContextVar[tuple[str, ...]] = ContextVar("behind", default=())  # for the request in hand
+_STATUS_SECONDS = 1
+
+
+def _has_spans(log: Log, start: int) -> bool:
+    """Spans have no index of their own. A backlog of a whole page is taken to hold some."""
+    page = log.select(Selection(start, content=False))
+    return len(page) == PAGE_RECORDS or any(map(is_span, page))
+
+
+def _has_outcomes(log: Log, start: int) -> bool:
+    tags = (Tag.type("episode.ended"), Tag.type("review"))
+    return any(log.first(Selection(start, tag=tag, content=False)) for tag in tags)
+
+
+_HAS_WORK: dict[str, Callable[[Log, int], bool]] = {
+    "bridge": _has_spans,
+    "evaluator": _has_outcomes,
+}
+
+
+async def followers_with_work(bus: Bus, log: Log, last_seen: dict[str, int]) -> tuple[str, ...]:
+    """`last_seen` gives each follower that should be running its last known position."""
+    recorded = await asyncio.to_thread(log.at)
+
+    async def has_work(name: str) -> bool:
+        status = await bus.status(name, _STATUS_SECONDS)
+        position = status["position"] if status else last_seen[name]
+        is_short = position < recorded.size()
+        return is_short and await asyncio.to_thread(_HAS_WORK[name], recorded, position)
+
+    names = [name for name in _HAS_WORK if name in last_seen]
+    return tuple(compress(names, await asyncio.gather(*map(has_work, names))))

@@ -1,0 +1,50 @@
+"""OTLP's answers, each in the encoding of its request."""
+
+from fastapi import Request, Response
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
+    ExportTraceServiceResponse,
+)
+
+from deedlog_services.gateway.wire import StrictJson
+
+PROTOBUF, JSON = "application/x-protobuf", "application/json"
+# Each route, and what its partial success calls the count of what is not kept.
+SIGNALS = {
+    "/v1/traces": "rejectedSpans",
+    "/v1/logs": "rejectedLogRecords",
+    "/v1/metrics": "rejectedDataPoints",
+}
+# gRPC's codes by HTTP's. All others are INVALID_ARGUMENT. Exporters retry 14, UNAVAILABLE.
+_CODES = {401: 16, 403: 7, 405: 12, 413: 8, 429: 14, 500: 13, 503: 14}
+
+
+def media_type(request: Request) -> str:
+    given = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return PROTOBUF if given == "application/protobuf" else given
+
+
+def success(request: Request, rejected: int = 0, message: str = "") -> Response:
+    if media_type(request) != PROTOBUF:
+        counted = {SIGNALS[request.scope["path"]]: str(rejected), "errorMessage": message}
+        return StrictJson({"partialSuccess": counted} if message else {})
+    # On the wire, every signal's response is the same.
+    partial = ExportTracePartialSuccess(rejected_spans=rejected, error_message=message)
+    response = ExportTraceServiceResponse(partial_success=partial if message else None)
+    return Response(response.SerializeToString(), media_type=PROTOBUF)
+
+
+def failure(request: Request, status: int, detail: str, headers: dict[str, str]) -> Response:
+    """A `google.rpc.Status`."""
+    code, headers = _CODES.get(status, 3), ({"Retry-After": "1"} if status == 503 else {}) | headers
+    if media_type(request) != PROTOBUF:
+        return StrictJson({"code": code, "message": detail}, status, headers)
+    # On the wire this message is a Status: a number in field 1, and a text in field 2.
+    body = ExportTracePartialSuccess(rejected_spans=code, error_message=detail).SerializeToString()
+    return Response(body, status, headers, PROTOBUF)
+
+
+def status_in(body: bytes) -> tuple[int, str]:
+    """The code and the message of a failure in protobuf."""
+    status = ExportTracePartialSuccess.FromString(body)
+    return status.rejected_spans, status.error_message

@@ -1,0 +1,57 @@
+"""Episodes: a page of their summaries, or one as the log has it."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import Query
+
+from deedlog.answers.episodes import Detail, Summaries
+from deedlog.errors import NotFound, Unavailable
+from deedlog.log import TRACE_PREFIX, Log, is_run
+from deedlog_ledger.erasure.citations import Citations
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.questions import AboutEpisode, ListQuestion
+from deedlog_services.gateway import listing
+from deedlog_services.gateway.access.rights import Right, needs
+from deedlog_services.gateway.context import Gateway
+from deedlog_services.gateway.episode_names import EpisodeName
+from deedlog_services.gateway.wire import api
+from deedlog_services.runtime import queries
+
+router = api("episodes")
+_EVALUATION_SECONDS = 5
+
+
+@router.get("/v1/episodes", dependencies=needs(Right.READ, across=True))
+async def episodes(gateway: Gateway, wanted: Annotated[ListQuestion, Query()]) -> Summaries:
+    """A page of episodes in the order that they began. Read on for as long as `next` is given."""
+    return await gateway.bus.ask(queries.EPISODES, wanted)
+
+
+@router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ))
+async def episode(gateway: Gateway, episode: EpisodeName) -> Detail:
+    """One episode, with its events and what Deedlog concluded about it."""
+    if not is_run(episode):
+        raise NotFound(await asyncio.to_thread(_elsewhere, gateway.log, episode))
+
+    def read() -> Detail:
+        return listing.detail(Episodes(gateway.log), episode)
+
+    found = await asyncio.to_thread(read)
+    if found["certified"] is None and await gateway.bus.status("evaluator", 1):
+        with suppress(Unavailable, TimeoutError):  # then `certified` stays null
+            async with asyncio.timeout(_EVALUATION_SECONDS):
+                await gateway.ask(queries.EVALUATION, AboutEpisode(episode=episode))
+            found = await asyncio.to_thread(read)
+    return found
+
+
+def _elsewhere(log: Log, name: str) -> str:
+    """Where to look instead, for a name that holds Deedlog's own records."""
+    route = f"GET /v1/records?{urlencode({'episode': name}, safe=':')}"
+    said = f"{name!r} is not an episode of agents, but a name for Deedlog's own records ({route})"
+    runs = sorted(Citations(log).runs_in(name)) if name.startswith(TRACE_PREFIX) else []
+    shown = " or ".join(map(repr, runs[:5]))
+    return f"{said}; for what its spans tell, show {shown}" if runs else said

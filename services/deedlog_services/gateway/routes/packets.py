@@ -1,0 +1,139 @@
+"""Explanation packets, the gate and readiness. The explainer concludes; views are made here."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from typing import Annotated, Any, Literal, TypeVar
+
+from fastapi import Query, Request, Response
+
+from deedlog.answers.gate import Ruling
+from deedlog.answers.log import Json
+from deedlog.answers.packets import PacketView
+from deedlog.answers.reports import Readiness
+from deedlog.errors import Refused
+from deedlog.events import Name
+from deedlog_ledger.custody.bundling import make_bundle
+from deedlog_models.packets import views
+from deedlog_models.packets.contents import PacketSubject
+from deedlog_models.packets.facts import HeldPacket
+from deedlog_models.packets.schema import schema
+from deedlog_models.questions import AboutEpisode, GateQuestion, Proposal, ReadinessQuestion
+from deedlog_services.gateway.access import access_log
+from deedlog_services.gateway.access.rights import Caller, Right, needs
+from deedlog_services.gateway.access.scopes import opened, reader_of
+from deedlog_services.gateway.console.rendering import is_browsing
+from deedlog_services.gateway.console.wording import url
+from deedlog_services.gateway.context import Context, Gateway
+from deedlog_services.gateway.episode_names import current_name
+from deedlog_services.gateway.wire import PathName, StrictJson, api
+from deedlog_services.pages import packet_layout
+from deedlog_services.pages.blocks import CONTENT_POLICY, Page, Ways
+from deedlog_services.runtime import queries
+from deedlog_services.runtime.lanes import enter, enter_by_size
+
+router = api("packets")
+_T = TypeVar("_T")
+Format = Literal["json", "markdown", "html"]
+PAGES: dict[int | str, dict[str, Any]] = {200: {"content": {"text/markdown": {}, "text/html": {}}}}
+
+
+@router.get(
+    "/v1/episodes/{episode}/packet",
+    dependencies=needs(Right.VIEW, costly=True),
+    responses=PAGES,
+    response_model=PacketView,
+)
+async def packet(
+    request: Request,
+    gateway: Gateway,
+    caller: Caller,
+    episode: PathName,
+    view: views.View = "developer",
+    agent: Annotated[Name | None, Query(description="One agent's packet, not the team's.")] = None,
+    format: Format = "json",
+) -> Response:
+    """One reader's view of the packet. As JSON, the `auditor` view verifies offline."""
+    if view not in views.OPEN_VIEWS:
+        if Right.READ not in caller.rights:
+            raise Refused(f"this token opens only the views {' and '.join(views.OPEN_VIEWS)}")
+        if caller.grant:  # these views hand evidence out, as a bundle does
+            await access_log.record_request(gateway, caller.grant, request)
+    enter("quick")
+    scope = caller.grant.scope if caller.grant else None
+    episode = await opened(gateway, scope, caller.token, episode)
+    ways = ways_from(request, "The episode", url("/episodes/{}", episode))
+    reader = reader_of(gateway, scope, caller.token)
+    return await view_of(gateway, episode, view, format, agent, ways, reader)
+
+
+async def view_of(
+    gateway: Context,
+    episode: str,
+    view: views.View,
+    format: Format,
+    agent: str | None = None,
+    ways: Ways | None = None,
+    reader: Collection[str] = (),
+) -> Response:
+    await enter_by_size(gateway.log, episode)
+    found = await _current(gateway, episode)
+
+    def render() -> Response:
+        subject = PacketSubject(gateway.log, episode, found, agent)
+        shown: Any = views.view(subject, view, reader)
+        if view == "auditor":
+            shown = make_bundle(gateway.settings.folder, gateway.log, [episode], members=shown)
+        return laid_out(shown, packet_layout.page, format, ways)
+
+    return await asyncio.to_thread(render)
+
+
+@router.post("/v1/episodes/{episode}/gate", dependencies=needs(Right.CONSULT, costly=True))
+async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> Ruling:
+    """Judge a proposed outcome before its release, and record the verdict."""
+    given = dict(proposal or {})
+    if proposal:
+        given |= proposal.model_dump(include={"cites"})
+        given = await asyncio.to_thread(gateway.redaction.value, given)
+    asked = GateQuestion(episode=await current_name(gateway, episode), **given)
+    return await gateway.ask(queries.GATE, asked)
+
+
+@router.get("/v1/schemas/packet", dependencies=needs(Right.ENTER))
+def packet_schema() -> Json:
+    """The JSON Schema of a packet's views."""
+    return schema()
+
+
+@router.get("/v1/readiness", dependencies=needs(Right.READ, costly=True, across=True))
+async def agents(gateway: Gateway, asked: Annotated[ReadinessQuestion, Query()]) -> Readiness:
+    """What each agent records, what it used but never declared, and its reads of bad memory."""
+    return await gateway.bus.ask(queries.READINESS, asked)
+
+
+def ways_from(request: Request, words: str, back: str) -> Ways | None:
+    """None for a program, which may save the page as a file."""
+    log_out = "/logout" if request.state.caller.grant else None
+    return Ways((words, back), log_out) if is_browsing(request) else None
+
+
+def laid_out(
+    value: _T, layout: Callable[[_T], Page], format: Format, ways: Ways | None = None
+) -> Response:
+    if format == "json":
+        return StrictJson(value)
+    page = layout(value)
+    text = page.html(ways) if format == "html" else page.markdown()
+    headers = {"Content-Security-Policy": CONTENT_POLICY, "X-Content-Type-Options": "nosniff"}
+    return Response(text, headers=headers, media_type=f"text/{format}")
+
+
+async def _current(gateway: Context, name: str) -> HeldPacket:
+    """The packet that reflects all that is recorded. One that is due is waited for."""
+    await gateway.evaluated(name)
+    if found := await asyncio.to_thread(HeldPacket.holding, gateway.log, name):
+        return found
+    answer = await gateway.ask(queries.PACKET, AboutEpisode(episode=name))
+    if answer["facts"]:
+        return HeldPacket(answer["facts"], None)
+    return HeldPacket.of(await asyncio.to_thread(gateway.log.record, answer["index"] or 0))

@@ -1,0 +1,94 @@
+"""Records a person's or a checker's verdict on an episode, or on some of its events."""
+
+import asyncio
+from typing import Annotated, Literal, cast
+from uuid import uuid4
+
+from fastapi import HTTPException
+from pydantic import Field
+
+from deedlog.answers.episodes import Reviewed
+from deedlog.errors import InvalidInput, NotFound, Refused
+from deedlog.events import REQUESTS, Name
+from deedlog.format import strictjson
+from deedlog.log import Log, Selection, is_run
+from deedlog_models.questions import Closed, Size
+from deedlog_services.gateway.access.rights import Caller, Right, needs
+from deedlog_services.gateway.context import Gateway
+from deedlog_services.gateway.episode_names import EpisodeName
+from deedlog_services.gateway.routes.events import send
+from deedlog_services.gateway.wire import api
+
+router = api("episodes")
+
+
+class Review(Closed):
+    status: Literal["ok", "error"] | None = None
+    name: Name | None = Field(None, description="Such as approval, override, fault or appeal.")
+    parents: Annotated[list[Name], Field(max_length=100)] = Field(
+        default_factory=list, description="The events judged; without any, the whole episode."
+    )
+    reason: str | None = Field(
+        None, description="If `parents` names an appeal, the customer reads it as it is."
+    )
+    agent: Name | None = Field(None, description="Who reviews. A token's name always stands.")
+    kind: Literal["software", "person"] | None = Field(None, description="What the reviewer is.")
+    id: Name | None = Field(None, description="Give one to make a repeated request harmless.")
+    seen: Size = Field(
+        None, description="The episode's `head` as you read it. A review since then gives 409."
+    )
+
+
+@router.post("/v1/episodes/{episode}/reviews", dependencies=needs(Right.REVIEW))
+async def review(gateway: Gateway, caller: Caller, episode: EpisodeName, given: Review) -> Reviewed:
+    """Record a review, and answer with its receipt. A `status` on the episode is its outcome."""
+    if given.status is None and given.name is None:
+        raise InvalidInput("a review needs a 'status' (ok or error), or a 'name' such as appeal")
+    if caller.name and given.agent not in (None, caller.name):
+        raise Refused(f"a review is recorded under its token's name, {caller.name!r}")
+    await asyncio.to_thread(_check_exists, gateway.log, episode, given.parents)
+    await asyncio.to_thread(_check_nothing_came, gateway.log, episode, given)
+    event = given.model_dump(exclude={"reason", "seen"}) | {
+        "episode": episode,
+        "id": given.id or f"review-{uuid4()}",
+        "type": "review",
+        "agent": caller.name or given.agent or "reviewer",
+        "data": {"reason": given.reason} if given.reason else None,
+    }
+    answer = await send(gateway, caller.source, strictjson.dumps(event))
+    [receipt] = answer.receipts
+    if receipt.status == "rejected":
+        raise InvalidInput(receipt.reason)
+    done = cast(Reviewed, receipt.to_json() | {"checkpoint": answer.checkpoint})
+    is_answer = await asyncio.to_thread(_answers_an_appeal, gateway.log, episode, given)
+    if is_answer and given.reason:
+        done["for_customer"] = gateway.redaction.value(given.reason).strip()
+    return done
+
+
+def _answers_an_appeal(log: Log, episode: str, given: Review) -> bool:
+    named = (record.event for id in given.parents if (record := log.find(episode, id)))
+    is_appeal = any((event.type, event.name) == ("review", "appeal") for event in named)
+    return is_appeal and given.name not in REQUESTS
+
+
+def _check_exists(log: Log, episode: str, ids: list[str]) -> None:
+    """A mistyped name must not begin a new episode, which could never be removed."""
+    if not (is_run(episode) and log.first(Selection(episode=episode, content=False))):
+        raise NotFound(f"there is no episode {episode!r}")
+    for id in ids:
+        if not log.first(Selection(episode=episode, id=id, content=False)):
+            raise NotFound(f"the episode {episode!r} has no event {id!r}")
+
+
+def _check_nothing_came(log: Log, episode: str, given: Review) -> None:
+    """A repeat of a review that is recorded is let through, for its receipt."""
+    if given.seen is None or (given.id and log.find(episode, given.id)):
+        return
+    later = log.scan(Selection(given.seen + 1, episode=episode, reverse=True, content=False))
+    if last := next((each for each in later if each.event.type == "review"), None):
+        event = last.event
+        what = ": ".join(filter(None, (event.name or "review", event.status)))
+        raise HTTPException(
+            409, f"since you read the episode, {event.agent} has reviewed it ({what})"
+        )

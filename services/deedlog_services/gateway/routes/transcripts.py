@@ -1,0 +1,72 @@
+"""Takes the episodes that `deedlog import` has read from transcripts."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import Request
+from pydantic import FailFast, Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from deedlog.answers.episodes import ReceiptList
+from deedlog.answers.log import Json
+from deedlog.errors import InvalidInput
+from deedlog.events import Name, describe
+from deedlog.format import strictjson
+from deedlog.log import is_run
+from deedlog.receipts import Receipt
+from deedlog_services.formats.messages.again import revised
+from deedlog_services.gateway.access.rights import Caller, Right, needs
+from deedlog_services.gateway.context import Context, Gateway
+from deedlog_services.gateway.routes.events import send
+from deedlog_services.gateway.wire import StrictJson, api, read_body
+
+router = api("events")
+
+
+class _Named(TypedDict):
+    episode: Name
+    id: Name
+    type: Name
+
+
+_EPISODES = TypeAdapter[list[list[_Named]]](
+    Annotated[list[Annotated[list[_Named], Field(min_length=1, fail_fast=True)]], FailFast()]
+)
+_LISTS = {"type": "array", "items": {"type": "array", "items": {"type": "object"}}}
+_BODY = {"requestBody": {"required": True, "content": {"application/json": {"schema": _LISTS}}}}
+
+
+@router.post(
+    "/v1/transcripts",
+    dependencies=needs(Right.PUBLISH),
+    openapi_extra=_BODY,
+    response_model=ReceiptList,
+)
+async def publish(request: Request, gateway: Gateway, caller: Caller) -> StrictJson:
+    """Record lists of events, each a whole episode. What the caller read otherwise is corrected."""
+    body = await read_body(request)
+    planned, notes = await asyncio.to_thread(_plan, gateway, body, caller.source)
+    events = [each for each in (*planned, *notes) if isinstance(each, dict)]
+    lines = b"\n".join(map(strictjson.dumps, events))
+    sent = iter((await send(gateway, caller.source, lines)).receipts if events else ())
+    receipts = [next(sent) if isinstance(each, dict) else each for each in planned]
+    if refused := next((each for each in sent if each.status == "rejected"), None):
+        raise InvalidInput(f"a step of an earlier reading was not withdrawn: {refused.reason}")
+    return StrictJson({"receipts": [each.to_json() for each in receipts]})
+
+
+def _plan(gateway: Context, body: bytes, source: str) -> tuple[list[Json | Receipt], list[Json]]:
+    strictjson.check_parts(body.decode(errors="replace"))
+    try:
+        _EPISODES.validate_python(episodes := strictjson.loads(body))
+    except ValidationError as error:
+        raise InvalidInput(describe(error)) from None
+    planned: list[Json | Receipt] = []
+    notes: list[Json] = []
+    for given in episodes:
+        log, told = gateway.log, list(map(gateway.redaction.event, given))
+        name = told[0]["episode"]
+        events, withdrawals = revised(told, log.episode(name) if is_run(name) else [], source)
+        planned += events
+        notes += withdrawals
+    return planned, notes

@@ -1,0 +1,79 @@
+"""The private HTTP port, through which the gateway asks. Every request must bear the secret."""
+
+import asyncio
+import hmac
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, BinaryIO
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from deedlog.errors import DeedlogError, status_of
+from deedlog.format import strictjson
+from deedlog_models.rdf.exports import ExportScope, export
+from deedlog_models.rdf.formats import FORMATS
+from deedlog_services.graph.follower import GraphFollower
+from deedlog_services.graph.pool import Pool
+from deedlog_services.runtime.bus import problem
+from deedlog_services.runtime.web import InLanes
+
+_CHUNK_BYTES = 1 << 16
+
+
+def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
+    async def read(request: Request) -> Any:
+        given = request.headers.get("authorization", "")
+        if not hmac.compare_digest(given.encode(), f"Bearer {secret}".encode()):
+            raise HTTPException(401, "this port is the gateway's alone; ask the gateway")
+        return strictjson.loads(await request.body())
+
+    async def query(request: Request) -> Response:
+        asked = await read(request)
+        await follower.catch_up(asked["size"])
+        position = follower.bookmark.position
+        job = asked["kind"], asked["arguments"], asked["seconds"]
+        if not (found := await pool.run(follower.projection, *job)):
+            found = await pool.run(await follower.named.reaching(max(position, 1)), *job)
+        assert found, "the named graphs answer any query"
+        file, media_type = found
+        headers = {"Deedlog-Position": str(position)}
+        return StreamingResponse(_read(file), 200, headers, media_type)
+
+    async def write(request: Request) -> Response:
+        asked = await read(request)
+        scope, format = ExportScope(**asked["scope"]), asked["format"]
+        pieces = await asyncio.to_thread(export, follower.log, asked["checkpoint"], scope, format)
+        chunks = _gather(pieces)
+        first = await asyncio.to_thread(next, chunks)  # while an error can still be the answer
+        return StreamingResponse(chain([first], chunks), media_type=FORMATS[format].media_type)
+
+    routes = [Route("/query", query, methods=["POST"]), Route("/export", write, methods=["POST"])]
+    handlers = dict.fromkeys((DeedlogError, HTTPException), _as_problem)
+    lanes = Middleware(InLanes, "quick")  # the gateway limits them, and the pool their workers
+    return Starlette(routes=routes, exception_handlers=handlers, middleware=[lanes])
+
+
+def _as_problem(_: Request, error: Any) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse(problem(error.status_code, error.detail), error.status_code)
+    return JSONResponse(problem(status_of(error), str(error)), status_of(error))
+
+
+def _read(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        yield from iter(lambda: file.read(4 * _CHUNK_BYTES), b"")
+
+
+def _gather(pieces: Iterator[str]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for piece in pieces:
+        chunk += piece.encode()
+        if len(chunk) >= _CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)

@@ -1,0 +1,104 @@
+"""Feeds the projection from the log."""
+
+import asyncio
+import time
+from contextvars import Context
+from functools import partial
+from typing import Any
+
+from deedlog.errors import Unavailable
+from deedlog.format.records import Record
+from deedlog.log import Log
+from deedlog_services.graph.projection import PARTS, VERSION, Projection, is_damage
+from deedlog_services.runtime.following.bookmark import Bookmark, condemn
+from deedlog_services.runtime.following.follower import Follower
+from deedlog_services.runtime.settings import Settings
+
+_REST = 4  # times as long as the work took
+_MAX_REST_SECONDS = 5
+
+
+async def _project(projection: Projection, records: list[Record]) -> None:
+    try:
+        await asyncio.to_thread(projection.apply, records)
+    except (OSError, RuntimeError) as error:
+        if is_damage(str(error)):
+            raise condemn(projection.folder / "store") from None
+        raise
+
+
+class _Graphs(Follower):
+    name = "store of named graphs"
+    reads_content = False
+
+    def __init__(self, log: Log, settings: Settings) -> None:
+        super().__init__(log, Bookmark(settings, "graph/named", log, VERSION, PARTS))
+        self.projection = Projection(self.bookmark.folder, log, named=True)
+
+    async def apply(self, records: list[Record]) -> None:
+        await _project(self.projection, records)
+
+
+class NamedGraphs:
+    """They are made, and brought up to date, only when a query needs them."""
+
+    def __init__(self, log: Log, settings: Settings) -> None:
+        self._open = partial(_Graphs, log, settings)
+        self._graphs: _Graphs | None = None
+        self._work: asyncio.Task[None] | None = None
+
+    def check(self) -> None:
+        if self._graphs:
+            self._graphs.bookmark.check()
+
+    async def reaching(self, size: int, timeout: float = 45) -> Projection:
+        """The work goes on if whoever asked for it gives up."""
+        try:
+            async with asyncio.timeout(timeout):
+                while not (self._graphs and self._graphs.bookmark.position >= size):
+                    if self._work is None or self._work.done():
+                        self._work = asyncio.create_task(self._reach(size), context=Context())
+                    await asyncio.shield(self._work)
+                return self._graphs.projection
+        except TimeoutError:
+            reached = self._graphs.bookmark.position if self._graphs else 0
+            raise Unavailable(
+                f"named graphs are made when a query asks for them, and have reached record "
+                f"{reached:,} of {size:,}; try again soon"
+            ) from None
+
+    async def _reach(self, size: int) -> None:
+        graphs = self._graphs = self._graphs or await asyncio.to_thread(self._open)
+        while (position := graphs.bookmark.position) < size:
+            await graphs.advance(await graphs.take_page(position))
+
+
+class GraphFollower(Follower):
+    """Rests between rounds, unless it has a backlog or a query is waiting.
+
+    A round describes each episode that has grown as a whole. Resting gathers the events of a long
+    one that arrive singly, so that following it takes a bounded share of a core.
+    """
+
+    name = "graph"
+    reads_content = False
+
+    def __init__(
+        self, log: Log, bookmark: Bookmark, settings: Settings, endpoint: dict[str, str]
+    ) -> None:
+        super().__init__(log, bookmark)
+        self.projection = Projection(bookmark.folder, log)
+        self.named = NamedGraphs(log, settings)
+        self._endpoint = endpoint
+
+    async def apply(self, records: list[Record]) -> None:
+        began = time.process_time()
+        await _project(self.projection, records)
+        self.rest_after(records, min(_REST * (time.process_time() - began), _MAX_REST_SECONDS))
+
+    async def advance(self, position: int) -> None:
+        await super().advance(position)
+        self.named.check()
+
+    def status(self) -> dict[str, Any]:
+        return super().status() | self._endpoint

@@ -1,0 +1,91 @@
+"""What came of an import."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from deedlog.answers.episodes import Placed
+from deedlog.io.text import counted
+from deedlog.log import TRACE_PREFIX
+from deedlog.receipts import Receipt
+from deedlog_services.formats.files.found import Found, SpanEntry, TranscriptEntry, Unreadable
+from deedlog_services.formats.files.traces import trace_of
+from deedlog_services.formats.messages.message import member, objects
+from deedlog_services.formats.unread import unread_in
+
+_MOST_SAMPLES = 100
+
+
+@dataclass
+class ImportTally:
+    complain: Callable[[Unreadable], None]
+    counts: Counter[str] = field(default_factory=Counter)
+    episodes: dict[str, None] = field(default_factory=dict)  # in input order
+    unread: dict[str, int] = field(default_factory=dict)  # by episode
+    unplaced: list[str] = field(default_factory=list)  # the traces that made no episode
+    _samples: dict[str, str] = field(default_factory=dict)  # of each trace's spans
+
+    def notice(self, found: Found) -> None:
+        """Hear of a piece before it is recorded."""
+        if isinstance(found, Unreadable):
+            self.refuse(found)
+        elif isinstance(found, TranscriptEntry):
+            if unread := unread_in((end := found.events[-1]).get("data", {})):
+                self.unread[end["episode"]] = len(unread)
+        elif isinstance(found, SpanEntry) and len(self._samples) < _MOST_SAMPLES:
+            span = member(found.span["scopeSpans"][0]["spans"][0])
+            keys = ", ".join(
+                str(each.get("key"))[:60] for each in objects(span.get("attributes"))[:6]
+            )
+            sample = f"{str(span.get('name'))[:80]!r}" + f" with {keys}" * bool(keys)
+            trace = trace_of(found.span) or ""
+            self._samples[trace] = max(self._samples.get(trace, ""), sample, key=len)
+
+    def refuse(self, problem: Unreadable) -> None:
+        self.counts["rejected"] += 1
+        self.complain(problem)
+
+    def count(self, where: str, receipt: Receipt) -> None:
+        if receipt.status == "rejected":
+            event = f"event {receipt.id!r}: " if receipt.id else ""
+            return self.refuse(Unreadable(where, f"{event}{receipt.reason}"))
+        self.counts[receipt.status] += 1
+        if receipt.episode:
+            self.episodes[receipt.episode] = None
+
+    @property
+    def traces(self) -> list[str]:
+        traces = (name for name in self.episodes if name.startswith(TRACE_PREFIX))
+        return [name.removeprefix(TRACE_PREFIX) for name in traces]
+
+    def place(self, found: Placed) -> None:
+        """Put each trace's episode in its place. A trace with no agent's work has none."""
+        episodes = found["episodes"]
+        self.unread |= found["unread"]
+        self.unplaced = [trace for trace, episode in episodes.items() if episode is None]
+        placed = {TRACE_PREFIX + trace: episodes.get(trace) for trace in self.traces}
+        names = (placed.get(name, name) for name in self.episodes)
+        self.episodes = dict.fromkeys(filter(None, names))
+
+    def remarks(self) -> Iterator[str]:
+        """What was recorded, and yet did not become what one would expect."""
+        for episode, count in islice(self.unread.items(), 10):
+            parts = counted(count, "part")
+            yield f"{episode}: {parts} not understood, so steps may be missing. See its `unread`."
+        if len(self.unread) > 10:
+            yield f"So it is with {len(self.unread) - 10:,} more episodes."
+        if self.unplaced:
+            sample = next(filter(None, map(self._samples.get, self.unplaced)), None)
+            yield (
+                f"{counted(len(self.unplaced), 'trace')} made no episode, since no span there is "
+                "an agent, a model call or a tool call in a convention that Deedlog reads."
+                + f" One span is {sample}." * bool(sample)
+                + " If they are agents' work, name their attributes in a file for --mapping."
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {name: self.counts[name] for name in ("recorded", "duplicate", "rejected")}
+        unread = {"unread": self.unread} if self.unread else {}
+        return {"episodes": list(self.episodes)} | counts | unread

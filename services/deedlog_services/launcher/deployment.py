@@ -1,0 +1,205 @@
+"""All the services on one host, each in its own process: what `up` and `demo` run."""
+
+import asyncio
+import os
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Self
+
+from deedlog.connection import without_secrets
+from deedlog.errors import Misconfigured, Unavailable
+from deedlog.format import strictjson
+from deedlog_ledger.access.grants import Grants
+from deedlog_ledger.opening import prepared, storage_of
+from deedlog_services.gateway.settings import GatewaySettings
+from deedlog_services.launcher.private_nats import PrivateNats, accepts
+from deedlog_services.launcher.supervisor import Child, stop
+from deedlog_services.ledger.settings import LedgerSettings
+from deedlog_services.runtime.output import warn
+from deedlog_services.runtime.settings import SERVICES, Settings, instance
+from deedlog_services.runtime.sockets import listen
+
+if TYPE_CHECKING:
+    from nats.aio.client import Client as Connection
+
+_START_SECONDS = 300
+_NATS_SECONDS = 10
+
+
+def check_names(names: Sequence[str]) -> None:
+    for name in names:
+        if name not in SERVICES:
+            raise Misconfigured(f"there is no service {name!r}; there are {', '.join(SERVICES)}")
+
+
+async def probe(settings: Settings, name: str) -> bool:
+    import nats.errors
+
+    options = settings.nats_access.options("probe")
+    try:
+        async with asyncio.timeout(5), await nats.connect(**options, error_cb=_quietly) as bus:
+            reply = await bus.request(settings.subjects.status(name), b"{}", timeout=5)
+    except (TimeoutError, nats.errors.Error, ValueError):
+        return False
+    return bool(strictjson.loads(reply.data).get("consuming", True))
+
+
+class Deployment:
+    """A context that is entered once everything answers. Use it on the main thread."""
+
+    def __init__(
+        self,
+        settings: GatewaySettings,
+        *,
+        nats_port: int | None = None,
+        only: Sequence[str] | None = None,
+    ) -> None:
+        check_names(only or ())
+        self._names = [name for name in SERVICES if only is None or name in only]
+        private = nats_port or "nats" not in settings.model_fields_set
+        self._nats_port = (nats_port or 4222) if private else None
+        nats = f"nats://127.0.0.1:{self._nats_port}" if private else settings.nats
+        self.settings = settings.model_copy(update={"nats": nats})
+        self.url = settings.url
+        self._grpc: str | None = None
+        self._private: PrivateNats | None = None
+        self._bus: list[Child] = []
+        self._services: list[Child] = []
+        self._exit = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._exit = stack
+            self._prepare()
+            stack.callback(self._stop)
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, lambda *_: sys.exit(0))
+            # All at once: each service waits for the bus and for the log by itself.
+            for child in (*self._bus, *self._services):
+                child.start()
+            asyncio.run(self._wait_for_services())
+            self._exit = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exit.close()
+
+    def banner(self) -> str:
+        settings = self.settings
+        lines = [f"Deedlog is up: {', '.join(self._names)}. Ctrl-C stops it."]
+        if "gateway" in self._names:
+            lines.append(f"  HTTP  {self.url}")
+        if self._grpc:
+            lines.append(f"  gRPC  {self._grpc}")
+        lines.append(f"  NATS  {without_secrets(settings.nats)}")
+        lines.append(f"  data  {settings.dir.resolve()}")
+        if settings.folder.server:
+            lines.append(f"  log   {storage_of(settings.folder).name}")
+        if "gateway" not in self._names:
+            return "\n".join(lines)
+        if not (settings.exposed or Grants(settings.folder).refresh().locked):
+            lines.append("The ledger is open: any program on this host may read and write.")
+            return "\n".join([*lines, "`deedlog token create --role admin` locks it."])
+        lines.append("The ledger is locked. `deedlog token create --role ROLE` lets someone in.")
+        if not self._private:
+            lines.append("Its NATS server is yours to lock, with bus/accounts.conf from `data`.")
+        return "\n".join(lines)
+
+    def wait(self) -> None:
+        """Restart whatever dies, until a signal ends this process."""
+        while True:
+            time.sleep(0.1)
+            if self._private:
+                self._private.tend()
+            for child in (*self._bus, *self._services):
+                child.tend()
+
+    def _prepare(self) -> None:
+        settings = self.settings
+        if self._nats_port or "ledger" in self._names:
+            self._exit.enter_context(settings.folder.lock("deedlog up"))
+        if "gateway" in self._names:
+            listen(*settings.address, flag="--http").close()
+            self._grpc = settings.free_grpc(warn)
+        if "ledger" in self._names and settings.folder.server:
+            prepared(settings.folder)
+        defaults = {}
+        if "followers" not in settings.model_fields_set:
+            defaults["DEEDLOG_FOLLOWERS"] = ",".join(self._names)
+        if self._nats_port:
+            listen("127.0.0.1", self._nats_port, flag="--nats-port").close()
+            self._private = PrivateNats(settings, self._nats_port)
+            self._exit.callback(self._private.close)
+            self._bus = [self._private.child]
+            # The stream lies in this folder, so it is this ledger's, also under a new origin.
+            defaults["DEEDLOG_TAKE_OVER"] = "true"
+            own, share = LedgerSettings.load(), shutil.disk_usage(settings.dir).total // 4
+            if "stream_bytes" not in own.model_fields_set and 0 < share < own.stream_bytes:
+                defaults["DEEDLOG_STREAM_BYTES"] = str(share)
+        env = defaults | os.environ
+        env |= {"DEEDLOG_DIR": str(settings.dir), "DEEDLOG_HTTP": settings.http}
+        env["DEEDLOG_GRPC"] = self._grpc or "off"
+        env |= {"DEEDLOG_NATS": settings.nats, "DEEDLOG_LEDGER": settings.ledger}
+        if settings.store:
+            env["DEEDLOG_STORE"] = settings.store.get_secret_value()
+        # -P keeps a `services` folder in the working directory from standing in for this one.
+        serve = [sys.executable, "-P", "-m", "deedlog_services.cli", "serve"]
+        self._services = [Child(name, [*serve, name], env) for name in self._names]
+
+    async def _wait_for_services(self) -> None:
+        # nats-py alone loads in a fraction of the time that a service's bus takes.
+        import nats.errors
+
+        connection = await self._connect()
+        # By process, since another deployment on this bus may have a service of the same name.
+        waiting = {child.name: instance(child.name, child.pid) for child in self._services}
+        deadline = time.monotonic() + _START_SECONDS
+        try:
+            for name, alias in waiting.items():
+                while True:
+                    self._check_children()
+                    if time.monotonic() > deadline:
+                        raise Unavailable(f"the {name} did not start in {_START_SECONDS} s")
+                    with suppress(nats.errors.Error):
+                        await connection.request(self.settings.subjects.status(alias), b"{}")
+                        break
+                    await asyncio.sleep(0.05)
+        finally:
+            await connection.close()
+
+    async def _connect(self) -> "Connection":
+        import nats
+
+        options = self.settings.nats_access.options("up")
+        try:
+            async with asyncio.timeout(_NATS_SECONDS * (6 if self._private else 1)):
+                while self._nats_port and not accepts(self._nats_port):
+                    self._check_children()
+                    await asyncio.sleep(0.02)
+                return await nats.connect(**options, error_cb=_quietly)
+        except (TimeoutError, nats.errors.Error, ValueError):
+            url = without_secrets(self.settings.nats)
+            raise Unavailable(f"no NATS server lets Deedlog in at {url}; check --nats") from None
+
+    def _check_children(self) -> None:
+        for child in (*self._bus, *self._services):
+            if child.exit_status is not None:
+                log = self.settings.dir / "nats" / "server.log"
+                where = f"see {log}" if child in self._bus else "its reason is above"
+                raise Misconfigured(f"the {child.name} could not start; {where}")
+
+    def _stop(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+        # The others may be waiting for receipts, so the ledger and the bus go last.
+        stop([child for child in self._services if child.name != "ledger"])
+        stop(self._services)
+        stop(self._bus)
+
+
+async def _quietly(_: Exception) -> None:
+    """Takes nats-py's reports of each failed attempt, which it would print."""

@@ -1,0 +1,351 @@
+"""Each view as a page. A page shows nothing but what the view's JSON holds."""
+
+from collections.abc import Iterator, Sequence
+
+from deedlog.answers.log import Json
+from deedlog.events import REQUESTS
+from deedlog.io.text import counted
+from deedlog_models.packets.resources import UNITS
+from deedlog_models.reports.requirements import kept_for
+from deedlog_services.pages.blocks import (
+    Block,
+    Code,
+    Heading,
+    Items,
+    Mark,
+    Page,
+    Paragraph,
+    Table,
+    Text,
+    Tone,
+    shown,
+)
+from deedlog_services.pages.passages import Conversation
+
+_CHARACTERS = 500
+_TONES: dict[str, Tone] = {"ok": "good", "error": "bad", "unknown": "plain"}
+OUTCOMES = [Mark(name, tone) for name, tone in _TONES.items()]
+STATES = {True: Mark("open", "warn"), False: Mark("answered", "plain")}  # by whether it is open
+
+
+def page(view: Json) -> Page:
+    packet, name = view["packet"], view["view"]
+    if name == "public":
+        about = "Counts over the latest finished tasks. They describe no single task or person."
+        return Page("How the system has performed", about, list(_public(packet)))
+    part = f", the part of {packet['agent']}" if packet["agent"] else ""
+    if name == "user":
+        about = f"Reference {packet['episode']}{part}"
+        return Page("What happened, and why", about, list(_user(packet)))
+    body = {"developer": _developer, "auditor": _auditor, "regulator": _regulator}[name]
+    about = f"Explanation packet, {name} view, up to record {packet['head']}"
+    return Page(f"{packet['episode']}{part}", about, [*_verdict(view), *body(view)])
+
+
+def _user(packet: Json) -> Iterator[Block]:
+    # Never green: a run that went well may have refused its reader.
+    yield Text(packet["summary"]["text"], "bad" if packet["outcome"] == "error" else "plain")
+    titles = ("Why", "How it was done", "What it means for you", "How to appeal")
+    for key, title in zip(("why", "how", "meaning", "appeal"), titles, strict=True):
+        yield from (Heading(title), Items([each["text"] for each in packet[key]]))
+
+
+def _public(packet: Json) -> Iterator[Block]:
+    smallest = packet["smallest_group"]
+    if packet["episodes"] is None:
+        yield Text(f"Fewer than {smallest} tasks have finished, so nothing is shown.", "plain")
+        return
+
+    def count(value: int | None) -> object:
+        return Mark("suppressed", "plain") if value is None else f"{value:,}"
+
+    yield Text(f"{packet['episodes']:,} finished tasks are counted.", "plain")
+    yield Heading("Outcomes")
+    labels = {"ok": "Succeeded", "error": "Did not succeed", "unknown": "Outcome not recorded"}
+    yield Table([], [[labels[name], count(n)] for name, n in packet["outcomes"].items()])
+    yield Heading("Automatic checks of the record")
+    yield Table([], [[name.capitalize(), count(n)] for name, n in packet["gates"].items()])
+    yield Heading("By group")
+    rows = [
+        [g["name"], g["episodes"], count(g["ok"]), count(g["error"])] for g in packet["cohorts"]
+    ]
+    yield Table(["Group", "Tasks", *list(labels.values())[:2]], rows, "No group can be shown.")
+    yield Text(
+        f"To protect individuals, counts and groups below {smallest} are suppressed, "
+        "along with enough others that a total does not give them away."
+    )
+
+
+def _verdict(view: Json) -> Iterator[Block]:
+    packet, gate = view["packet"], view["gate"]
+    status = _outcome_in_words(packet["outcome"])
+    failed = [check for check in gate["checks"] if check["passed"] is False]
+    found = ""
+    for mode, label in (("block", "Blocking"), ("warn", "Warning")):
+        if names := [each["name"].replace("_", " ") for each in failed if each["mode"] == mode]:
+            found += f" {label}: {', '.join(names)}."
+    if not gate["recorded"]:
+        yield Text(f"Provisional: no packet is recorded until the episode ends.{found}", "warn")
+    elif not gate["passed"]:
+        yield Text(f"The outcome is {status}, and the gate failed.{found}", "bad")
+    else:
+        tone: Tone = "warn" if failed or status != "ok" else "good"
+        yield Text(f"The outcome is {status}, and the gate passed.{found}", tone)
+
+
+def _outcome_in_words(outcome: Json) -> str:
+    end = outcome["end"]
+    is_guess = end and end["record"] == outcome["verdict"] and _is_guess(end, "status")
+    return str(outcome["status"]) + " by its publisher's guess" * bool(is_guess)
+
+
+def _gate(gate: Json) -> Iterator[Block]:
+    def result(check: Json) -> Mark:
+        if check["passed"] is None:
+            return Mark("too few" if check["code"] == "too_few" else "n/a", "plain")
+        if check["passed"]:
+            return Mark("passed", "good")
+        return Mark("warning", "warn") if check["mode"] == "warn" else Mark("failed", "bad")
+
+    rows = [
+        [c["name"], result(c), c["mode"], c["value"], c["threshold"], c["detail"], c["evidence"]]
+        for c in gate["checks"]
+    ]
+    yield Table(["Check", "Result", "Mode", "Value", "Threshold", "Detail", "Records"], rows)
+    yield Table([], [["Gate policy (SHA-256)", gate["policy"]]])
+
+
+def _outcome(packet: Json) -> Iterator[Block]:
+    outcome = packet["outcome"]
+    status, scores, sure = _outcome_in_words(outcome), outcome["evaluation"], outcome["confidence"]
+    rows: list[list[object]] = [["Outcome", f"{status}{_from(outcome['verdict'])}"]]
+    if outcome["end"] and (said := _content(outcome["end"])):
+        rows.append(["End", said])
+    rows.append(["Confidence", sure and f"{sure['confidence']:g}{_from(sure['record'])}"])
+    if scores:
+        figures = ", ".join(f"{k.upper()} {shown(scores[k])}" for k in ("pei", "frr", "ti"))
+        verdict = "certified" if scores["certified"] else "not certified"
+        rows.append(["Evaluation", f"{figures}; {verdict}{_from(scores['index'])}"])
+    attribution = outcome["attribution"] or {"fault": None, "agents": []}
+    if f := attribution["fault"]:
+        step = f"{f['tool'] or 'step'} “{f['event']}”{_from(f['index'])}"
+        step += f" of the episode “{f['episode']}”" * (f["episode"] != packet["episode"])
+        why = f"Signs: {', '.join(f['signals'])}. The path from it to the outcome is {f['path']}."
+        if f["guessed"]:
+            why += f" The step's {' and '.join(f['guessed'])}: its publisher's guess."
+        basis = "inferred" if f["guessed"] else f["basis"]
+        rows.append([f"Fault ({basis})", f"{f['agent']}, in {step}. {why}"])
+    if opinion := outcome.get("opinion"):
+        words = f"{opinion['note']} {opinion.get('opinion', '')}".strip()
+        rows.append(["A model's opinion", words + _from(opinion["index"])])
+    yield from (Heading("Outcome"), Table([], rows))
+    if shares := [
+        [each["name"], each["steps"], f"{each['share']:.0%}", f"{each['dependence']:.0%}"]
+        for each in attribution["agents"]
+    ]:
+        others = f" Left out: {attribution['other_agents']} with fewer steps."
+        note = "The steps that the outcome rests on, upstream ones too. A share is not blame."
+        yield Text(note + others * bool(attribution["other_agents"]))
+        yield Table(["Agent", "Steps", "Share", "Dependence"], shares)
+
+
+def _resources(resources: Json) -> Iterator[Block]:
+    def amount(each: Json) -> str:
+        basis = each["basis"] + "; some calls gave no figure" * each["partial"]
+        return basis if each["value"] is None else f"{shown(each['value'])} ({basis})"
+
+    rows = [["Steps", f"{resources['steps']}, of which {counted(resources['actions'], 'action')}"]]
+    rows += [[label, amount(resources[name])] for name, label in UNITS.items()]
+    if factors := [f"{name} = {v:g}" for name, v in resources["factors"].items() if v is not None]:
+        rows.append(["Factors for estimates", ", ".join(factors)])
+    yield from (Heading("Resources"), Table([], rows))
+
+
+def _reviews(packet: Json, reviews: Sequence[Json]) -> Table:
+    waiting = set(packet["open_requests"])
+
+    def state(review: Json) -> Mark:
+        if review.get("name") in REQUESTS:
+            return STATES[review["record"] in waiting]
+        return _status(review) if "status" in review else Mark("no verdict", "plain")
+
+    rows = []
+    for r in reviews:
+        by, about = r["agent"] + " (a person)" * r["derived"]["person"], _after(packet, r)
+        rows.append([r["record"], r.get("name", "review"), by, state(r), about or "the episode"])
+    return Table(["Record", "Kind", "By", "State", "About"], rows)
+
+
+def _links(packet: Json) -> Iterator[Block]:
+    links = packet["links"]
+    rows = [["the team", None, links["team"]]] if packet["agent"] else []
+    rows += [[f"agent {a['name']}", a["after"], a["packet"]] for a in links["agents"]]
+    rows += [
+        [f"upstream {u['episode']}", f"used by record {shown(u['through'][:8])}", u["packet"]]
+        for u in links["upstream"]
+    ]
+    yield from (Heading("Linked packets"), Table(["Packet of", "Depends on", "Route"], rows))
+
+
+def _evidence(packet: Json) -> Iterator[Block]:
+    keys = ("id", "sha256", "generated", "used", "cites")
+    rows = [[each.get(key) for key in keys] for each in packet["evidence"]]
+    yield Heading("Evidence")
+    yield Table(["Artifact", "SHA-256", "Made by", "Used by", "Cited by"], rows)
+
+
+def _flags(packet: Json) -> Iterator[Block]:
+    for each in packet["memory"]["bad_reads"]:
+        by = each["written"]
+        yield Text(
+            f"Record {each['read']['index']} read “{each['artifact']}” from memory. It was "
+            f"written in record {by['index']}, in the episode “{by['episode']}” "
+            f"({each['basis']} link). That {each['judged']} "
+            f"was judged bad{_from(each['review'])}.",
+            "warn",
+        )
+    strays = [step for step in packet["trace"] if step["derived"]["undeclared"]]
+    if used := dict.fromkeys(f"{s['agent']} used the {s['type']} {s['name']}" for s in strays):
+        yield Text(f"Never declared: {'; '.join(used)}.", "warn")
+
+
+def _failures(steps: Sequence[Json], empty: str) -> Table:
+    def repair(step: Json) -> object:
+        if not (fix := step["derived"]["recovery"]):
+            return Mark("unresolved", "bad") if step.get("status") == "error" else None
+        return f"record {fix['index']} ({fix['how']}{', inferred' * fix['inferred']})"
+
+    rows = [
+        [s["record"], _who(s), _what(s), _status(s), s.get("error_type"), repair(s)] for s in steps
+    ]
+    return Table(["Record", "Agent", "Step", "Status", "Error", "Recovered by"], rows, empty)
+
+
+def _trace(packet: Json, steps: Sequence[Json]) -> Iterator[Block]:
+    conversation = Conversation()
+    for step in steps:
+        head = filter(None, (_who(step), _what(step), _status(step)))
+        after = f"; after {shown(causes)}" if (causes := _after(packet, step)) else ""
+        note = f"record {step['record']}, id {step['id']}{after}"
+        yield Paragraph(list(head), note, _said(step, conversation))
+    yield Text("What is marked ? is inferred. Long content is cut here, and whole in the JSON.")
+
+
+def _developer(view: Json) -> Iterator[Block]:
+    packet = view["packet"]
+    yield from _flags(packet)
+    intent = packet["intent"]
+    yield Heading("Intent")
+    yield Table([], [["Task", intent.get("task")], ["Start", _content(intent)]] if intent else [])
+    yield from (*_outcome(packet), Heading("Gate"), *_gate(view["gate"]), Heading("Failures"))
+    yield _failures([s for s in packet["trace"] if s.get("status") == "error"], "No step failed.")
+    yield from (Heading("Trace"), *_trace(packet, packet["trace"]), *_evidence(packet))
+    yield from (Heading("Reviews"), _reviews(packet, packet["reviews"]))
+    yield from (*_resources(packet["resources"]), *_links(packet))
+
+
+def _auditor(view: Json) -> Iterator[Block]:
+    packet, records = view["packet"], {each["index"]: each for each in view["records"]}
+    yield Text(
+        "This page proves nothing by itself. Take this view as JSON, and check it offline with "
+        "a key that you got another way: deedlog verify FILE --key VKEY. That does not recompute "
+        "the links between steps or the warnings about them, which are the ledger's word.",
+        "plain",
+    )
+    yield from (Heading("Proofs"), Text("Every record is proved under this signed checkpoint:"))
+    yield Code(view["checkpoint"])
+    signed = packet["signature"] or {}
+    labels = ("Packet's record", "Recorded at", "Leaf hash", "Explainer's key", "Signature")
+    keys = ("record", "recorded_at", "leaf_hash", "key", "signature")
+    rows = [[label, signed.get(key)] for label, key in zip(labels, keys, strict=True)]
+    rows.append(["Records with proofs", len(records)])
+    rows.append(["Cosigned checkpoints", len(view["witnessed"])])
+    yield from (Table([], rows), Heading("Gate"), *_gate(view["gate"]), *_outcome(packet))
+
+    def with_content(claim: Json) -> Json:
+        record = records[claim["record"]]
+        return claim | {"data": record["event"].get("data"), "erased": record["content"] is None}
+
+    steps = [packet["intent"], *packet["trace"], packet["outcome"]["end"], *packet["reviews"]]
+    yield from (Heading("Replay"), *_flags(packet))
+    yield from _trace(packet, [with_content(step) for step in steps if step])
+    yield from (*_evidence(packet), *_resources(packet["resources"]), *_links(packet))
+
+
+def _regulator(view: Json) -> Iterator[Block]:
+    packet = view["packet"]
+    yield Text("This is evidence about one episode. It is no statement of compliance.", "plain")
+    yield from (Heading("Controls"), *_gate(view["gate"]), *_flags(packet))
+    asked = [
+        f"{'passed' if each['passed'] else 'refused'} at head {each['head']}{_from(each['record'])}"
+        for each in packet["releases"]
+    ]
+    yield Table([], [["Gate asked by agents", "; ".join(asked) or "never"]])
+    yield Heading("Policies applied")
+    yield _failures([s for s in packet["trace"] if s["type"] == "policy"], "None recorded.")
+    incidents = [each for each in packet["reviews"] if each.get("name") == "incident"]
+    others = [each for each in packet["reviews"] if each.get("name") != "incident"]
+    yield from (Heading("Oversight and appeals"), _reviews(packet, others))
+    yield from (Heading("Incidents"), _reviews(packet, incidents), *_outcome(packet))
+    declared = {each["agent"]: each for each in packet["declarations"]}
+    keys = ("index", "kind", "owner", "version", "model")
+    rows = [
+        [name, *(declared.get(name, {"index": "not declared"}).get(key) for key in keys)]
+        for name in dict.fromkeys(step["agent"] for step in packet["trace"])
+    ]
+    yield Heading("Agents")
+    yield Table(["Agent", "Declaration", "Kind", "Owner", "Version", "Model"], rows)
+    kept = packet["custody"]
+    yield Heading("Record keeping")
+    counts = f"{kept['records']}: {kept['signed']} signed by some key, {kept['erased']} erased"
+    rows = [
+        ["Records", counts],
+        ["Recorded", f"{kept['first_recorded_at']} to {kept['last_recorded_at']}"],
+        ["Content is kept", kept_for(kept["retention_seconds"])],
+    ]
+    yield from (Table([], rows), *_resources(packet["resources"]))
+
+
+def _from(record: int | None) -> str:
+    return "" if record is None else f" (record {record})"
+
+
+def _what(step: Json) -> str:
+    return f"{step['type']} {step.get('name', '')}".strip()
+
+
+def _status(step: Json) -> Mark:
+    status = step.get("status", "unknown" if step["type"] in ("episode.ended", "review") else "ok")
+    return Mark(status + "?" * _is_guess(step, "status"), _TONES[status])
+
+
+def _who(step: Json) -> str:
+    return str(step.get("agent", "")) + "?" * _is_guess(step, "agent")
+
+
+def _is_guess(step: Json, field: str) -> bool:
+    return field in step.get("inferred", ())
+
+
+def _after(packet: Json, step: Json) -> list[str]:
+    return [
+        each["event"]
+        + f" in {each['episode']}" * (each["episode"] != packet["episode"])
+        + "?" * each["inferred"]
+        for each in step["derived"]["after"]
+    ]
+
+
+def _content(step: Json) -> str:
+    return "\n".join(f"{label}: {text}" for label, text in _said(step, Conversation()))
+
+
+def _said(step: Json, conversation: Conversation) -> list[tuple[str, str]]:
+    told: tuple[str, ...] = ("steps", "to", "confidence")
+    rows = [(key, shown(step[key])) for key in told if key in step]
+    passages = conversation.passages(step["type"], step.get("agent"), step.get("data") or {})
+    for label, text, style in passages:
+        text = " ".join(text.split()) if style == "data" else text.strip()
+        cut = text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
+        rows.append((label or ("prompt" if style == "repeats" else "text"), cut))
+    return rows + [("content", "(content erased)")] * bool(step.get("erased"))

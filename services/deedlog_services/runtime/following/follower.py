@@ -1,0 +1,152 @@
+"""Reads the log in order and hands it to a projection, woken by checkpoint announcements."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import time
+from abc import ABC, abstractmethod
+from typing import Any
+
+from deedlog.errors import Misconfigured, Unavailable
+from deedlog.format.charter import Charter
+from deedlog.format.records import Record
+from deedlog.log import PAGE_RECORDS, Log, Selection
+from deedlog_services.runtime.bus import Bus
+from deedlog_services.runtime.following.bookmark import Bookmark
+from deedlog_services.runtime.mark import guard_reads
+from deedlog_services.runtime.settings import Settings
+
+# Every store and side table turns its database's errors into `Unavailable`, which is tried again.
+NOT_A_RECORDS_FAULT = (Unavailable, Misconfigured, OSError, MemoryError)
+_POLL_SECONDS = 0.5  # in case an announcement is lost
+logger = logging.getLogger(__name__)
+
+
+async def wait_for_charter(log: Log, bus: Bus, settings: Settings) -> Charter:
+    """The ledger's rules, once there is a ledger to read that has all that was published."""
+    await guard_reads(bus, settings, log)
+    attempts = itertools.count()
+    while True:
+        try:
+            return await asyncio.to_thread(lambda: Charter.read(log.at()))
+        except Unavailable as error:
+            if next(attempts) % 300 == 100:
+                logger.warning("waiting for the ledger: %s", error)
+            await asyncio.sleep(0.1)
+
+
+async def wait_for_follower(bus: Bus, name: str, size: int, timeout: float) -> None:
+    """Until it has reached `size`, unless it is down or takes too long."""
+    deadline = time.monotonic() + timeout
+    while (it := await bus.status(name)) and it["position"] < size and time.monotonic() <= deadline:
+        await asyncio.sleep(0.05)
+
+
+def is_span(record: Record) -> bool:
+    """Half of a traced ledger's records are, and most followers need not even parse them."""
+    return b'"type":"span"' in record.leaf and b'"facts"' not in record.leaf
+
+
+class Follower(ABC):
+    """A service that turns records into something else. Any record may be given to it twice."""
+
+    name: str
+    reads_content = True  # one that does not is spared the spans, which are nothing but content
+
+    def __init__(self, log: Log, bookmark: Bookmark) -> None:
+        self.log = log
+        self.bookmark = bookmark
+        self._wake = asyncio.Event()
+        self._asked = asyncio.Event()
+        self._wanted = 0
+        self._rest = 0.0
+
+    @abstractmethod
+    async def apply(self, records: list[Record]) -> None:
+        """Take in the next records. After `Unavailable` it is given the same ones again."""
+
+    async def advance(self, position: int) -> None:
+        """Everything before `position` has been applied. Called again while the log is quiet."""
+        if position != self.bookmark.position:
+            await asyncio.to_thread(self.bookmark.save, position)
+        self.bookmark.note_progress()
+        rest, self._rest = self._rest, 0
+        self._asked.clear()
+        if rest and self._wanted <= position:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(rest):
+                    await self._asked.wait()
+
+    def rest_after(self, records: list[Record], seconds: float) -> None:
+        """Let more records gather after these, unless there is a backlog or somebody waits."""
+        if records[-1].index + 1 - self.bookmark.position < PAGE_RECORDS:
+            self._rest = seconds
+
+    def status(self) -> dict[str, Any]:
+        return self.bookmark.status()
+
+    async def catch_up(self, size: int, timeout: float = 45) -> None:
+        """Wait until the position is at least `size`, so that an answer reflects those records."""
+        self._wake.set()
+        if size > self.bookmark.position:
+            self._wanted = max(self._wanted, size)
+            self._asked.set()
+        try:
+            async with asyncio.timeout(timeout):
+                while self.bookmark.position < size:
+                    await asyncio.sleep(0.01)
+        except TimeoutError:
+            raise Unavailable(
+                f"the {self.name} has reached record {self.bookmark.position:,} of {size:,}; "
+                "try again when `deedlog status` shows that it has caught up"
+            ) from None
+
+    async def follow(self, bus: Bus) -> None:
+        """Report this follower's status on the bus, and follow the log until cancelled."""
+
+        async def wake(_: object) -> None:
+            self._wake.set()
+
+        await bus.listen(bus.subjects.checkpoints, wake)
+        await bus.report(self.name, self.status)
+        cursor, trouble = self.bookmark.position, ""
+        while True:
+            self._wake.clear()
+            self.bookmark.check()
+            try:
+                before, cursor = cursor, await self.take_page(cursor)
+                await self.advance(cursor)
+            except Unavailable as error:
+                if trouble != (trouble := str(error)):
+                    logger.warning("at record %d, will try again: %s", cursor, trouble)
+                await asyncio.sleep(_POLL_SECONDS)
+                continue
+            trouble = ""
+            if cursor == before:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await self._wake.wait()
+
+    async def take_page(self, cursor: int) -> int:
+        """Apply the next records, if there are any, and return the index that follows them."""
+        wanted = Selection(cursor, content=self.reads_content)
+        if page := await asyncio.to_thread(self.log.select, wanted):
+            # The last stays, since followers take their position from it.
+            taken = [it for it in page[:-1] if self.reads_content or not is_span(it)]
+            await self._apply_or_isolate([*taken, page[-1]])
+        return page[-1].index + 1 if page else cursor
+
+    async def _apply_or_isolate(self, records: list[Record]) -> None:
+        """Halve a page that fails until the record at fault stands alone, and pass over that."""
+        try:
+            await self.apply(records)
+        except NOT_A_RECORDS_FAULT:
+            raise
+        except Exception:
+            if half := len(records) // 2:
+                await self._apply_or_isolate(records[:half])
+                await self._apply_or_isolate(records[half:])
+            else:
+                logger.exception("record %d is passed over", records[0].index)
+                self.bookmark.pass_over(records[0].index)

@@ -1,0 +1,72 @@
+"""Serves an ASGI app, and tells a request's work when its caller has left."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from deedlog_services.runtime.lanes import Lane, give_way, working
+
+
+class InLanes:
+    """Makes each request a piece of work. A route may move it to another lane."""
+
+    def __init__(self, app: ASGIApp, lane: Lane = "plain") -> None:
+        self._app = app
+        self._lane = lane
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = asyncio.Queue[Message](1)
+        is_answered = False
+
+        async def watch() -> None:
+            while (message := await receive())["type"] != "http.disconnect":
+                await received.put(message)
+            if not is_answered:
+                work.abandon()
+            while True:
+                await received.put(message)
+
+        async def noting(message: Message) -> None:
+            nonlocal is_answered
+            is_answered = message["type"] == "http.response.body" and not message.get("more_body")
+            await send(message)
+            if message.get("more_body"):
+                await give_way()
+
+        async with working(self._lane) as work:
+            watching = asyncio.create_task(watch())
+            try:
+                await self._app(scope, received.get, noting)
+            finally:
+                watching.cancel()
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the process's own handlers cancel the service
+
+
+async def serve_http(app: ASGIApp, listener: socket.socket, **options: Any) -> None:
+    """Until cancelled. The requests under way may then finish."""
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        server_header=False,
+        timeout_graceful_shutdown=5,
+        **options,
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        await serving

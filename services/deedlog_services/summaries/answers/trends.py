@@ -1,0 +1,174 @@
+"""Groups of like failures, and comparisons by model, version, prompt, environment or week."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Literal
+
+from deedlog.answers.trends import Compared, Comparison, FailureGroup, Failures, Measure, TrendPoint
+from deedlog.format import times
+from deedlog_models.attribution.fault.suspects import shorten
+from deedlog_models.episodes.content import complaint_in
+from deedlog_models.evaluation.intervals import Moments, wilson
+from deedlog_models.questions import CompareQuestion, FailuresQuestion
+from deedlog_models.summaries import changes
+from deedlog_models.summaries.prices import cost_basis
+from deedlog_services.summaries.choosing import Chosen, RowsAt, literal
+
+_NEW_FOR = timedelta(days=7)
+_DAWN = datetime.min.replace(tzinfo=UTC) + _NEW_FOR
+_POINTS = 62  # of a trend: days if they suffice, and else the latest weeks
+_EPISODES, _OF_A_GROUP = 2500, 200
+_COMPARED = 250
+_MEANS: tuple[Measure, ...] = ("tokens", "cost_usd", "seconds")
+
+
+def _period(clock: str, by: str) -> str:
+    """The first day of an episode's day or week."""
+    day = f"substr({clock}, 1, 10)"
+    return day if by == "day" else f"date({day}, '-6 days', 'weekday 1')"
+
+
+def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
+    chosen, clock = rows.choose(asked), asked.clock
+    census = chosen.census()
+    days = dict(chosen.also("finished").select(f"{_period(clock, 'day')}, count(*)", "GROUP BY 1"))
+    reach = date.fromisoformat(max(days)) - date.fromisoformat(min(days)) if days else timedelta()
+    by: Literal["day", "week"] = "day" if reach.days < _POINTS else "week"
+    finished = _folded(days, by)
+    figures = f"failure, count(*), sum(fault = 'recorded'), min({clock}), max({clock})"
+    largest = f"GROUP BY failure ORDER BY 2 DESC, 5 DESC LIMIT {asked.limit}"
+    found = chosen.also("failure NOTNULL").select(figures, largest)
+    latest = rows.store.one(f"SELECT max({clock}) FROM {chosen.episodes}")
+    recent = asked.since or (latest and times.stamp(max(times.parse(latest), _DAWN) - _NEW_FOR))
+    listed = min(_OF_A_GROUP, _EPISODES // max(1, len(found)))
+    groups = []
+    for id, count, recorded, first, last in found:
+        own = chosen.also(f"failure = {literal(id)}")
+        counts = _folded(dict(own.select(f"{_period(clock, 'day')}, count(*)", "GROUP BY 1")), by)
+        newest = [
+            it
+            for (it,) in own.select("first", f"ORDER BY +{clock} DESC, first DESC LIMIT {listed}")
+        ]
+        ever = rows.store.one(f"SELECT min(+{clock}) FROM episodes WHERE failure = ?", id)
+        points = [TrendPoint(since=at, count=counts[at], finished=n) for at, n in finished.items()]
+        group: FailureGroup = {
+            "id": id,
+            **_about(rows, newest[0]),  # type: ignore[typeddict-item]
+            "count": count,
+            "recorded": recorded,
+            "first": first,
+            "last": last,
+            "new": ever >= recent,
+            "direction": _direction(points, len(found)),
+            "trend": points[-_POINTS:],
+            "episodes": list(map(rows.store.name, newest)),
+        }
+        groups.append(group)
+    omitted = census["failures"] - sum(each["count"] for each in groups)
+    return {**census, "groups": groups, "omitted": omitted, "trend_by": by}
+
+
+def _folded(days: dict[str, int], by: str) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for day, count in sorted(days.items()):
+        found[day if by == "day" else _monday(day)] += count
+    return found
+
+
+def _monday(day: str) -> str:
+    at = date.fromisoformat(day[:10])
+    return str(at - timedelta(days=at.weekday()))
+
+
+def _about(rows: RowsAt, first: int) -> dict[str, Any]:
+    """The message is read from the log, so that the rows hold none."""
+    fault: Any = rows.store.listed(first)["fault"] or {}
+    step = rows.log.record(fault["index"]) if fault else None
+    said = (
+        step and step.event.status == "error" and (complaint_in(step.data) or step.event.error_type)
+    )
+    found = {name: fault.get(name) for name in ("agent", "role", "team", "tool")}
+    message = shorten(said) if said else None
+    return found | {"kind": fault.get("kind", "unclear"), "clear": bool(fault), "message": message}
+
+
+def _direction(points: list[TrendPoint], groups: int) -> Literal["up", "down"] | None:
+    """The later half of the episodes against the earlier."""
+    halves: dict[bool, Counter[str]] = defaultdict(Counter)
+    ahead = sum(each["finished"] for each in points)
+    for each in points:
+        ahead -= each["finished"]
+        halves[halves[False]["runs"] > ahead].update(runs=each["finished"], failures=each["count"])
+    before, after = (
+        changes.failing(halves[it]["failures"], halves[it]["runs"]) for it in (False, True)
+    )
+    if not (before.n and after.n) or changes.fisher(before, after) * groups > changes.ALPHA:
+        return None
+    return "up" if after.mean > before.mean else "down"
+
+
+def compare(rows: RowsAt, asked: CompareQuestion) -> Comparison:
+    found = _compared(rows.choose(asked), asked.by)
+    latest = found[-_COMPARED:]
+    samples = [sample for row, sample in latest if row["name"] is not None]
+    flagged = changes.over_time(samples) if asked.by == "week" else changes.between_labels(samples)
+    omitted = len(found) - len(latest)
+    return {
+        "by": asked.by,
+        "rows": [row for row, _ in latest],
+        "changes": flagged,
+        "omitted": omitted,
+    }
+
+
+def _compared(chosen: Chosen, by: str) -> list[tuple[Compared, changes.Sample]]:
+    """Labels come in the order in which their first runs happened, however those were sent."""
+    clock = chosen.clock
+    name, order = (_period(clock, by), "1") if by == "week" else (by, "min(event), 1")
+    sums = ["outcome = 'ok'", "outcome = 'error'", "failure NOTNULL", "estimated", "unpriced", "1"]
+    totals = [f"total({each})" for each in sums]
+    totals += [
+        how
+        for it in _MEANS
+        for how in (f"count({it})", f"total({it})", f"total(1.0 * {it} * {it})")
+    ]
+    figures = ", ".join(f"{each} FILTER (WHERE finished)" for each in totals)
+    found = chosen.select(
+        f"{name}, min({clock}), max({clock}), count(*), {figures}", f"GROUP BY 1 ORDER BY {order}"
+    )
+    return [_row(_week(label) if by == "week" else label, *rest) for label, *rest in found]
+
+
+def _week(monday: str) -> str:
+    return "{:04}-W{:02}".format(*date.fromisoformat(monday).isocalendar())
+
+
+def _row(
+    name: str | None, first: str, last: str, episodes: int, *figures: Any
+) -> tuple[Compared, changes.Sample]:
+    ok, error, failed, estimated, unpriced, finished = map(int, figures[:6])
+    tokens, cost, seconds = (Moments(*figures[at : at + 3]) for at in (6, 9, 12))
+    spent = min(cost.sum, 1e308) if cost.n else None
+    row: Compared = {
+        "name": name,
+        "first": first,
+        "last": last,
+        "episodes": episodes,
+        "running": episodes - finished,
+        "successes": ok,
+        "failures": failed,
+        "success_rate": wilson(ok, ok + error),
+        "failure_rate": wilson(failed, finished),
+        "tokens": int(tokens.sum) if tokens.n else None,
+        "tokens_per_episode": tokens.estimate(),
+        "cost_usd": spent,
+        "cost_basis": cost_basis(spent, estimated),
+        "unpriced": unpriced,
+        "cost_usd_per_episode": cost.estimate(),
+        "seconds": seconds.mean if seconds.n else None,
+        "seconds_per_episode": seconds.estimate(),
+    }
+    moments = dict(zip(_MEANS, (tokens, cost, seconds), strict=True))
+    return row, changes.Sample(
+        name or "", first, {"failure_rate": changes.failing(failed, finished), **moments}
+    )
