@@ -18,6 +18,9 @@ from deedlog_services.launcher.supervisor import end_with_parent
 PARTS = {
     "system": "system:native",
     "traces": "system:small_traces",
+    "numbers": "system:numeric",
+    "real-chats": "system:chats_as_traces",
+    "heavy": "system:beside_a_heavy_run",
     "chat": "system:long_chat",
     "system-growth": "system:growing",
     "append": "appending:batched",
@@ -39,8 +42,8 @@ PARTS = {
     "fuzz": "fuzzing:rows",
     "erasure": "erasure_scale:rows",
 }
-# They say where programs and models are. Any other setting would change what is measured.
-_KEPT = ("DEEDLOG_NATS_SERVER", "DEEDLOG_MODEL")
+# They say where programs, models and data are. Any other setting would change what is measured.
+_KEPT = ("DEEDLOG_NATS_SERVER", "DEEDLOG_MODEL", "DEEDLOG_TEST_DATA")
 
 
 def run(name: str, sizes: Sizes, scratch: Path) -> None:

@@ -36,7 +36,7 @@ from deedlog_services.formats.spans.cutting import fitted
 from deedlog_services.gateway.redacting import Redaction
 from deedlog_services.gateway.routes.events import messages_of
 from deedlog_services.gateway.routes.otlp import MAX_SPANS
-from deedlog_services.importer.memory import Scratch
+from deedlog_services.importer.memory import ScratchLedger
 from deedlog_services.importer.tally import ImportTally
 from deedlog_services.runtime.process import collect_seldom
 
@@ -179,7 +179,7 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
 
     def file(body: bytes) -> None:
         (path := scratch / "case.json").write_bytes(body)
-        Scratch().load(read([path], {}), ImportTally(lambda _: None))
+        ScratchLedger().load(read([path], {}), ImportTally(lambda _: None))
 
     def short_events() -> bytes:
         step = {"episode": f"e{next(_ids)}", "type": "tool", "agent": "a"}

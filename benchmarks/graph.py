@@ -18,7 +18,7 @@ from deedlog.log import Log, Selection
 from deedlog_ledger.folder import Folder
 from deedlog_models.rdf.terms import PREFIXES
 from deedlog_services.graph.lineage import trace
-from deedlog_services.graph.projection import Projection
+from deedlog_services.graph.projection import GraphProjection
 
 CHAIN = 10  # episodes that each build on the report of the one before
 ANCESTORS = """
@@ -54,7 +54,7 @@ def runs(count: int) -> Iterator[dict[str, Any]]:
         yield {"episode": name, "id": "end", "type": "episode.ended", "status": "ok"}
 
 
-def catch_up(projection: Projection, log: Log, position: int) -> None:
+def catch_up(projection: GraphProjection, log: Log, position: int) -> None:
     while page := log.select(Selection(position, content=False)):
         projection.apply(page)
         position = page[-1].index + 1
@@ -63,7 +63,7 @@ def catch_up(projection: Projection, log: Log, position: int) -> None:
 def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     folder = Folder(scratch / "ledger")
     log = rig.write(folder, runs(sizes.episodes))
-    projection = Projection(scratch, log)
+    projection = GraphProjection(scratch, log)
     ours = log.size() / seconds(catch_up, projection, log, 0)
     quads = projection.store.dump(format=ox.RdfFormat.N_QUADS)
     bare = ox.Store(scratch / "bare")

@@ -11,7 +11,7 @@ from benchmarks.measuring import Row, Sizes, median_ms
 from benchmarks.workload import events
 from deedlog_ledger.folder import Folder
 from deedlog_services.evaluator.embedding import Vector
-from deedlog_services.evaluator.vectors import Index
+from deedlog_services.evaluator.vectors import VectorIndex
 
 _QUESTIONS = 300
 _DIMENSIONS = 384
@@ -31,7 +31,7 @@ def proofs(sizes: Sizes, scratch: Path) -> Iterator[Row]:
 def precedents(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     vectors = _goals(sizes.vectors + _QUESTIONS)
     known, asked = vectors[: sizes.vectors], vectors[sizes.vectors :]
-    index = Index(scratch, _DIMENSIONS)
+    index = VectorIndex(scratch, _DIMENSIONS)
     for label, vector in enumerate(known):
         index.add(label, vector)
 

@@ -28,6 +28,8 @@ class Sizes:
     records: int = _size(1_000_000, 2000, "in the grown ledger; the small one has a tenth")
     backlog: int = _size(10_000, 100, "events that the whole system is timed on")
     runs: int = _size(600, 5, "small traces that the whole system is timed on")
+    chats: int = _size(100, 2, "of tau-bench, sent as traces")
+    kilobytes: int = _size(2800, 300, "of logs in the heavy run")
     turns: int = _size(200, 20, "of the long chat; the short one has a tenth")
     steps: int = _size(10_000, 100, "in the long episode; the short one has a tenth")
     erasable: int = _size(50_000, 1000, "records in the ledger that is erased from")
@@ -88,6 +90,12 @@ def peak_mb(process: int | str = "self") -> float:
     """The most that a process has had resident. getrusage would count its parent's too."""
     [peak] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
     return int(peak) * 1024 / 1e6
+
+
+def proportional_mb(process: int) -> float:
+    """What a process has resident, with each shared page divided among those that share it."""
+    [size] = re.findall(r"^Pss:\s*(\d+)", Path(f"/proc/{process}/smaps_rollup").read_text(), re.M)
+    return int(size) * 1024 / 1e6
 
 
 def descendants(process: int | str = "self") -> dict[int, list[str]]:

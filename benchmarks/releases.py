@@ -32,11 +32,11 @@ class Deployed:
     start_seconds: float = 0
 
     def cpu(self) -> Counter[str]:
-        """The seconds that each service has taken so far, with its workers."""
+        """The seconds that each process has taken so far, by the services that it runs."""
         found: Counter[str] = Counter()
         for pid, command in descendants(self.pid).items():
-            name = "bus" if "--config" in command else command[-1]
-            name = "graph" if name.endswith("services.graph.worker") else name
+            name = "bus" if "--config" in command else "workers"
+            name = ", ".join(command[command.index("serve") + 1 :]) if "serve" in command else name
             ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
             found[name] += time.clock_gettime(~pid << 3 | 2)  # Linux's clock of that process
             found[name] += sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")

@@ -19,7 +19,7 @@ from benchmarks.measuring import Row, Sizes, disk_bytes
 from benchmarks.workload import episode_name
 from deedlog.format import strictjson
 from deedlog.format.statements import sign_event
-from deedlog.log import about
+from deedlog.log import Selection, about
 from deedlog_ledger.folder import Folder
 from deedlog_ledger.sqlite.reader import Reader
 from deedlog_ledger.writing.writer import Writer
@@ -27,13 +27,13 @@ from deedlog_models import questions as q
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.evaluation.making import evaluation_event
 from deedlog_models.evaluation.thresholds import ThresholdHistory
-from deedlog_models.gate.making import Maker
+from deedlog_models.gate.making import PacketBuilder
 from deedlog_models.gate.policy import GatePolicy
 from deedlog_models.packets.resources import NO_FACTORS
 from deedlog_services.runtime.process import collect_seldom
 from deedlog_services.summaries.answers import lists, notices, parties, report, trends
 from deedlog_services.summaries.choosing import RowsAt
-from deedlog_services.summaries.keeper import RECORDS_AT_ONCE, advance
+from deedlog_services.summaries.projection import RECORDS_AT_ONCE, update_rows
 from deedlog_services.summaries.store import RowStore
 
 _RECORDS, _KINDS = 10, 10
@@ -98,7 +98,7 @@ class _Ledger:
         self._writer = writer
         self._keys = {"evaluation": folder.key("evaluator"), "packet": folder.key("explainer")}
         self._concluded = []
-        maker = Maker(self.log, self.log.proof, GatePolicy.parse(), NO_FACTORS)
+        maker = PacketBuilder(self.log, self.log.proof, GatePolicy.parse(), NO_FACTORS)
         for name, events in ((episode_name(n), run(n)) for n in range(_KINDS)):
             rig.append(writer, events)
             episode = Episodes(self.log).get(name)
@@ -133,12 +133,13 @@ def _cpu(work: Callable[[], object]) -> float:
     return time.process_time() - began
 
 
-def _follow(store: RowStore, log: Reader) -> None:
+def _follow(store: RowStore, log: Reader, start: int) -> None:
     def fail(index: int) -> None:
         raise RuntimeError(f"record {index} was passed over")
 
-    while (start := store.position) < log.size():
-        advance(store, log.at(min(log.size(), start + RECORDS_AT_ONCE)), start, fail)
+    for at in range(start, log.size(), RECORDS_AT_ONCE):
+        records = log.scan(Selection(at, at + RECORDS_AT_ONCE, content=False))
+        update_rows(store, log, list(records), fail)
 
 
 def _walk(log: Reader, runs: int) -> None:
@@ -158,9 +159,11 @@ def rows(sizes: Sizes, scratch: Path) -> Iterator[Row]:
     with Writer(folder, "main") as writer:
         ledger = _Ledger(folder, writer)
         for records, goal in ((sizes.records // 10, 0.3), (sizes.records, 2)):
-            before = ledger.runs
+            before, summed_up_to = ledger.runs, ledger.log.size()
             ledger.grow(records // _RECORDS)
-            making = _cpu(partial(_follow, store, ledger.log)) / (ledger.runs - before)
+            making = _cpu(partial(_follow, store, ledger.log, summed_up_to)) / (
+                ledger.runs - before
+            )
             known = RowsAt(store, ledger.log.at(), "")
             if (
                 report.figures(known, q.ReportScope())["gates"]["checks"][0]["failed"]

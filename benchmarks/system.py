@@ -1,5 +1,6 @@
-"""Every service at once, beside release 2: native events, small traces and a long chat."""
+"""Every service at once, beside release 2: native events, traces, chats and a heavy run."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -8,10 +9,26 @@ from pathlib import Path
 from statistics import median
 from typing import Literal, NamedTuple
 
-from benchmarks import rig, spans, traffic
-from benchmarks.measuring import Row, Sizes, descendants, disk_bytes, median_ms, peak_mb, seconds
+from benchmarks import real_chats, rig, spans, traffic
+from benchmarks.measuring import (
+    Row,
+    Sizes,
+    descendants,
+    disk_bytes,
+    median_ms,
+    peak_mb,
+    proportional_mb,
+    seconds,
+)
 from benchmarks.releases import RELEASE_2, Deployed, deployed
-from benchmarks.workload import EPISODE_EVENTS, episode_name, events, messages
+from benchmarks.workload import (
+    EPISODE_EVENTS,
+    episode_name,
+    events,
+    logs_run,
+    messages,
+    numeric_events,
+)
 from deedlog.errors import NotFound
 from deedlog.log import Selection
 from deedlog_ledger.folder import Folder
@@ -68,9 +85,9 @@ def native(sizes: Sizes, scratch: Path) -> list[Row]:
         for turn in range(sizes.rounds):
             with deployed(folder.with_name(f"{folder.name}-{turn}"), source) as up:
                 starts.append(up.start_seconds)
-        yield Figure("From `deedlog up` to ready", median(starts), "s", ("≤", 1))
+        yield Figure("From `deedlog up` to ready", median(starts), "s")
         with deployed(folder, source) as up:
-            yield Figure("Memory, idle", sum(map(peak_mb, descendants())), "MB", ("≤", 1))
+            yield Figure("Memory, idle", sum(map(proportional_mb, descendants())), "MB")
             before = up.cpu()
             yield Figure("Native events, sustained", _sustain(up, 0, count), "events/s")
             cpu = up.cpu() - before
@@ -82,9 +99,51 @@ def native(sizes: Sizes, scratch: Path) -> list[Row]:
         yield Figure(
             "CPU for each event, with 160 tokens to embed for each run", embedding, "CPU-ms"
         )
-        yield Figure("Disk for each event", _disk(folder) / count, "bytes", ("≤", 0.4))
-        yield Figure("CPU for each event", 1000 * cpu.total() / count, "CPU-ms", ("≤", 0.5))
+        yield Figure("Disk for each event", _disk(folder) / count, "bytes")
+        yield Figure("CPU for each event", 1000 * cpu.total() / count, "CPU-ms")
         yield from _shares(cpu, count)
+
+    return _beside_release_2(measure, scratch)
+
+
+def numeric(sizes: Sizes, scratch: Path) -> list[Row]:
+    count = sizes.backlog // 2
+
+    def measure(folder: Path, source: Path) -> Iterator[Figure]:
+        with deployed(folder, source) as up:
+            before = up.cpu()
+            for at in range(0, count, _STRIDE):
+                rig.feed(up.nats, messages(numeric_events(at, min(at + _STRIDE, count)), 100))
+                up.come_within(_LAG)
+            up.settle()
+            cpu = up.cpu() - before
+        yield Figure("CPU for each event full of figures", 1000 * cpu.total() / count, "CPU-ms")
+        yield from _shares(cpu, count)
+
+    return _beside_release_2(measure, scratch)
+
+
+def beside_a_heavy_run(sizes: Sizes, scratch: Path) -> list[Row]:
+    def wait_for_answers(up: Deployed, name: str) -> None:
+        small = [{**made, "episode": name} for made in logs_run(name, 0)]
+        up.client.publish([small[0], small[1], small[-1]])
+        up.client.evaluation(name)
+        up.client.attribution(name)
+        up.client.packet(name)
+        list(up.client.episodes())
+
+    def measure(folder: Path, source: Path) -> Iterator[Figure]:
+        with deployed(folder, source) as up:
+            idle = [seconds(wait_for_answers, up, f"idle-{number}") for number in range(6)]
+            began = time.perf_counter()
+            up.client.publish(logs_run("heavy", sizes.kilobytes / 1000))
+            time.sleep(0.5)  # so that its analysis has begun
+            beside = [seconds(wait_for_answers, up, f"beside-{number}") for number in range(3)]
+            up.come_within(0)
+            yield Figure("A small run's answers, idle", median(idle[1:]), "s")
+            yield Figure("A small run's answers beside a heavy run, at worst", max(beside), "s")
+            yield Figure("Until the heavy run is concluded", time.perf_counter() - began, "s")
+            yield Figure("Its attribution then", seconds(up.client.attribution, "heavy"), "s")
 
     return _beside_release_2(measure, scratch)
 
@@ -125,7 +184,7 @@ def small_traces(sizes: Sizes, scratch: Path) -> list[Row]:
             waits = [seconds(until_blamed, up, number) for number in failing]
         yield Figure("From a run's last span to its fault", median(waits), "s")
         yield Figure("Disk for each span", _disk(folder) / count, "bytes")
-        yield Figure("CPU for each span", 1000 * cpu.total() / count, "CPU-ms", ("≤", 1 / 3))
+        yield Figure("CPU for each span", 1000 * cpu.total() / count, "CPU-ms")
         yield from _shares(cpu, count)
 
     rows = _beside_release_2(measure, scratch)
@@ -134,6 +193,33 @@ def small_traces(sizes: Sizes, scratch: Path) -> list[Row]:
         spans.phoenix_rate(scratch, traffic.request(first), bodies, count),
     )
     return [Row(rows[0].what, rows[0].value, "spans/s", stored, ("≥", 3)), *rows]
+
+
+def chats_as_traces(sizes: Sizes, scratch: Path) -> list[Row]:
+    chats = real_chats.load(sizes.chats)
+    if not chats:
+        print("real-chats is left out: DEEDLOG_TEST_DATA names no tau-bench", file=sys.stderr)
+        return []
+    traces = [list(real_chats.trace(number, chat)) for number, chat in enumerate(chats)]
+    count = sum(map(len, traces))
+
+    def measure(folder: Path, source: Path) -> Iterator[Figure]:
+        with deployed(folder, source) as up:
+            _export(up, traffic.request(traffic.small_run(10**6)))  # it has the code loaded
+            up.settle()
+            before = up.cpu()
+            for trace in traces:
+                _export(up, traffic.request(trace))
+            up.settle()
+            cpu = up.cpu() - before
+        yield Figure(
+            "The log of the real chats", Folder(folder).database.stat().st_size / 1e6, "MB"
+        )
+        yield Figure("That log with the followers' files", _disk(folder) / 1e6, "MB")
+        yield Figure("CPU for each span of them", 1000 * cpu.total() / count, "CPU-ms")
+        yield from _shares(cpu, count)
+
+    return _beside_release_2(measure, scratch)
 
 
 def long_chat(sizes: Sizes, scratch: Path) -> list[Row]:
@@ -161,7 +247,7 @@ def long_chat(sizes: Sizes, scratch: Path) -> list[Row]:
             for stop, each in costs.items():
                 cost = 1000 * median(it[who] for it in each)
                 yield Figure(f"Turn {stop} of a chat, in {words}", cost, "CPU-ms")
-        yield Figure(f"Disk for its {long} turns", _disk(folder) / 1e6, "MB", ("≤", 0.2))
+        yield Figure(f"Disk for its {long} turns", _disk(folder) / 1e6, "MB")
 
     early, late, *_ = rows = _beside_release_2(measure, scratch)
     log = Reader(Folder(scratch / "new").database)

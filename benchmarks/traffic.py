@@ -27,7 +27,7 @@ def small_run(number: int) -> list[Span]:
     """A workflow of two agents, each with two calls to a model and one to a tool. A fifth fail."""
     order, price = f"ORD-{10_000 + number}", f"{20 + number % 70}.50"
     goal = f"Refund order {order}, which came damaged."
-    spans = [_span(number, 1, 0, 0, 2000, "invoke_workflow", {"workflow.name": "refunds"})]
+    spans = [span(number, 1, 0, 0, 2000, "invoke_workflow", {"workflow.name": "refunds"})]
     for first, agent, tool in ((2, "pricer", "lookup_order"), (6, "biller", "issue_refund")):
         at, id = 250 * (first - 2) + 10, f"call_{number}_{first}"
         result = f"{order}: {price} EUR, {'delivered' if first == 2 else 'refunded'}"
@@ -41,9 +41,9 @@ def small_run(number: int) -> list[Span]:
         used = {"tool.name": tool, "tool.call.id": id, "tool.call.arguments": call["arguments"]}
         answer = _said("assistant", f"The refund for {order} is {price} EUR.")
         spans += [
-            _span(number, first, 1, at, at + 900, "invoke_agent", {"agent.name": agent}),
-            _span(number, first + 1, first, at + 1, at + 300, "chat", _model(asked, calling)),
-            _span(
+            span(number, first, 1, at, at + 900, "invoke_agent", {"agent.name": agent}),
+            span(number, first + 1, first, at + 1, at + 300, "chat", _model(asked, calling)),
+            span(
                 number,
                 first + 2,
                 first,
@@ -52,7 +52,7 @@ def small_run(number: int) -> list[Span]:
                 "execute_tool",
                 used | {"tool.call.result": result},
             ),
-            _span(
+            span(
                 number,
                 first + 3,
                 first,
@@ -75,7 +75,7 @@ def chat(turns: int) -> Iterator[Span]:
         history.append(_said("user", " ".join(dice.choices(words, k=40))))
         reply = _said("assistant", " ".join(dice.choices(words, k=120)))
         told = _model(history, reply) | {"conversation.id": "chat", "agent.name": "assistant"}
-        yield _span(10**6 + turn, 1, 0, 0, 900, "chat", told)
+        yield span(10**6 + turn, 1, 0, 0, 900, "chat", told)
         history.append(reply)
 
 
@@ -93,7 +93,7 @@ def _model(prompt: list[Any], reply: Any) -> dict[str, Any]:
     }
 
 
-def _span(
+def span(
     run: int, id: int, parent: int, start: int, end: int, operation: str, told: dict[str, Any]
 ) -> Span:
     def value(given: Any) -> AnyValue:
@@ -104,8 +104,8 @@ def _span(
     told = told | {"operation.name": operation}
     return Span(
         trace_id=bytes.fromhex(episode_name(run)),
-        span_id=(run * 16 + id).to_bytes(8),
-        parent_span_id=(run * 16 + parent).to_bytes(8) if parent else b"",
+        span_id=(run * 256 + id).to_bytes(8),
+        parent_span_id=(run * 256 + parent).to_bytes(8) if parent else b"",
         name=operation,
         start_time_unix_nano=_BEGAN + (3000 * run + start) * 10**6,
         end_time_unix_nano=_BEGAN + (3000 * run + end) * 10**6,

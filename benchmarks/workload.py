@@ -4,6 +4,7 @@ The peers' environment imports this too, so it needs only the standard library.
 """
 
 import json
+import random
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import islice
@@ -61,6 +62,36 @@ def event(number: int, brief: str = "notes") -> dict[str, Any]:
 
 def events(start: int, stop: int, brief: str = "notes") -> Iterator[dict[str, Any]]:
     return (event(number, brief) for number in range(start, stop))
+
+
+def numeric_events(start: int, stop: int) -> Iterator[dict[str, Any]]:
+    """The same events, with texts that are full of figures, as quotes and reports are."""
+    for number in range(start, stop):
+        dice, made = random.Random(number), event(number)
+        if "output" in made["data"]:
+            prices = (f"{dice.randint(1, 40)} at {dice.uniform(5, 900):.2f} EUR" for _ in range(16))
+            made["data"]["output"] = f"The order has items {', and '.join(prices)}."
+        yield made
+
+
+def logs_run(name: str, megabytes: float) -> list[dict[str, Any]]:
+    """A run that fails after its calls have returned so much of a server's log."""
+    dice, calls = random.Random(name), 14
+
+    def line() -> str:
+        return (
+            f"2026-01-31T09:{dice.randrange(60):02}:{dice.randrange(60):02}Z"
+            f" worker-{dice.randrange(99)}"
+            f" GET /orders/{dice.randrange(10**6)} took {dice.uniform(1, 900):.1f} ms"
+        )
+
+    made: list[dict[str, Any]] = [{"type": "episode.started", "data": {"goal": "Find the outage"}}]
+    for call in range(calls):
+        output = "\n".join(line() for _ in range(int(megabytes * 1e6 / calls / 64)))
+        data = {"input": {"path": f"/var/log/shop/app.{call}.log"}, "output": output}
+        made.append({"type": "tool", "name": "read_log", "agent": "analyst", "data": data})
+    made.append({"type": "episode.ended", "status": "error", "data": {"output": "It is 4711."}})
+    return [{"episode": name, "id": f"e{at}", **fields} for at, fields in enumerate(made)]
 
 
 def messages(values: Iterable[object], size: int) -> Iterator[bytes]:

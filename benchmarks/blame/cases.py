@@ -14,10 +14,10 @@ from typing import Any
 
 from benchmarks.planted import Run
 from deedlog_models.attribution.answer import Inquiry
-from deedlog_models.attribution.fault.search import Search
+from deedlog_models.attribution.fault.search import FaultSearch
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import only_looks
-from deedlog_models.episodes.model import Node, Place
+from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.questions import EpisodeOptions
 from deedlog_models.values import spellings
 from deedlog_services.importer import read_log
@@ -30,7 +30,7 @@ class Case:
     inquiry: Inquiry
     question: str  # the cases of one question are held out together
     agent: str | None
-    step: Place | None
+    step: EventRef | None
     among: str = ""  # a pattern of the features of which a labelled step must have had one
 
     def could_be(self, features: Iterable[str]) -> bool:
@@ -38,7 +38,7 @@ class Case:
         return not self.among or any(re.search(self.among, each) for each in features)
 
     @cached_property
-    def search(self) -> Search:
+    def search(self) -> FaultSearch:
         assert self.inquiry.search, "every case is a failure"
         return self.inquiry.search
 
@@ -55,7 +55,7 @@ def teams(data: Path) -> Iterator[Case]:
     for path in sorted(data.glob("who-and-when/*.json")):
         labels, episodes = json.loads(path.read_bytes()), Episodes(read_log(path))
         name = next(episodes.names())
-        step = Place(name, f"m{labels['mistake_step']}")
+        step = EventRef(name, f"m{labels['mistake_step']}")
         yield Case(Inquiry(episodes, name), labels["question"], labels["mistake_agent"], step)
 
 

@@ -34,7 +34,7 @@ Clock = Annotated[
 ]
 
 
-class Closed(BaseModel):
+class StrictModel(BaseModel):
     """Refuses unknown fields, without making an error for each of thousands."""
 
     model_config = ConfigDict(extra="forbid")
@@ -122,12 +122,12 @@ class Period(BaseModel):
     clock: Clock = "recorded"
 
 
-class Among(Period):
+class EpisodeScope(Period):
     task: Name | None = None
     team: Name | None = Field(None, description="Only episodes in which this team took part.")
 
 
-class AcrossQuestion(Among):
+class AcrossQuestion(EpisodeScope):
     level: Level = "agent"
     max_records: int | None = Field(
         None, ge=1, lt=2**62, description="Only the newest episodes that hold so many records."
@@ -174,11 +174,11 @@ class NamesQuestion(BaseModel):
     )
 
 
-class FailuresQuestion(Among):
+class FailuresQuestion(EpisodeScope):
     limit: int = Field(100, ge=1, le=200, description="The largest so many groups.")
 
 
-class CompareQuestion(Among):
+class CompareQuestion(EpisodeScope):
     by: Dimension = "model"
 
 
@@ -194,7 +194,7 @@ class ReadinessQuestion(Period):
     episodes: int | None = Field(None, ge=1, lt=2**62, description="Only the latest so many.")
 
 
-class ReportScope(Among, Closed):
+class ReportScope(EpisodeScope, StrictModel):
     # A misspelt filter that was passed over would give the report of another scope.
     min_group: int = Field(20, ge=1, description="Smaller cohorts are too few to tell.")
 
@@ -205,7 +205,7 @@ class ReportScope(Among, Closed):
         return self
 
 
-class Proposal(Closed):
+class Proposal(StrictModel):
     # A misspelt `cites` that was passed over would let a result through unchecked.
     status: Literal["ok", "error"] = Field(
         "ok", validation_alias=AliasChoices("status", "outcome"), description="The outcome."
@@ -230,7 +230,7 @@ class AboutRereading(BaseModel):
     size: Size = None
 
 
-class Nothing(BaseModel):
+class EmptyQuestion(BaseModel):
     pass
 
 

@@ -12,8 +12,8 @@ from deedlog.answers.attribution import (
     ValueLineage,
 )
 from deedlog.answers.episodes import Detail, Lineage, Listed, Match, Reviewed, SparqlResults
-from deedlog.answers.evaluation import Evaluation, Steadiness
-from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
+from deedlog.answers.evaluation import Evaluation, ReliabilityRow
+from deedlog.answers.explanations import AdviceAnswer, Explanation, Precedents, Strategies
 from deedlog.answers.log import Rejection, Status
 from deedlog.answers.packets import PacketView, WholeView
 from deedlog.answers.reports import Readiness, Report
@@ -183,7 +183,7 @@ class Client(Administration, Trends):
 
     def reliability(
         self, level: str = "task", *, task: str | None = None, k: int | None = None
-    ) -> Iterator[Steadiness]:
+    ) -> Iterator[ReliabilityRow]:
         """Success rate, pass^k and the spread of PEI, by task, agent, role or team, or for all."""
         return self.pages("/v1/reliability", "rows", level=level, task=task, k=k)
 
@@ -261,7 +261,7 @@ class Client(Administration, Trends):
         """The recorded explanations, oldest first. `after` is a record's index."""
         return self.pages("/v1/explanations", "explanations", episode=episode, after=after)
 
-    def advice(self, episode: str) -> Counsel:
+    def advice(self, episode: str) -> AdviceAnswer:
         """How a running episode stands, and after a failure the best precedent's recovery."""
         return self.get(episode_path(episode, "advice"))
 

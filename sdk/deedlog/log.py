@@ -15,7 +15,6 @@ from itertools import islice
 from deedlog.errors import NotFound
 from deedlog.events import RESERVED_PREFIX, Citation, Event, Head, is_reserved
 from deedlog.format.records import Record
-from deedlog.io.pacing import pace
 
 LEDGER_EPISODE = f"{RESERVED_PREFIX}ledger"
 TRACE_PREFIX = f"{RESERVED_PREFIX}trace:"
@@ -176,9 +175,7 @@ class Log(ABC):
     def scan(self, selection: Selection) -> Iterator[Record]:
         """Every record selected, with one page in memory at a time."""
         while page := self.select(selection):
-            for record in page:
-                pace()
-                yield record
+            yield from page
             if len(page) < selection.limit and page_bytes(page) < PAGE_BYTES:
                 return
             if selection.reverse:

@@ -11,6 +11,7 @@ import pytest
 
 from deedlog import Client
 from deedlog_services.launcher.supervisor import end_with_parent
+from deedlog_services.runtime.settings import SERVICES
 from deedlog_services.runtime.sockets import free_port
 
 ROOT = Path(__file__).parents[2]
@@ -101,9 +102,10 @@ class Running:
         table = subprocess.check_output(["ps", "-Aww", "-o", "pid=,ppid=,args="], text=True)
         rows = (line.split() for line in table.splitlines())
         return {
-            "nats-server" if "--config" in words else words[-1]: int(pid)
+            name: int(pid)
             for pid, parent, *words in rows
             if int(parent) == self.process.pid and words[-1] != "<defunct>"
+            for name in (["nats-server"] if "--config" in words else set(words) & set(SERVICES))
         }
 
     def publish(self, events):

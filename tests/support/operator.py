@@ -1,6 +1,9 @@
 """A real writer with no server, and the operator's acts as the gateway would send them."""
 
-from contextlib import closing
+import re
+from contextlib import closing, suppress
+
+import zstandard
 
 from deedlog.format import strictjson
 from deedlog.format.statements import sign_event
@@ -20,15 +23,24 @@ def start(episode, **data):
     return {"episode": episode, "id": "start", "type": "episode.started", "data": data}
 
 
+def readings_of(stored):
+    """These bytes, and what can be made of each Zstandard frame that begins among them."""
+    yield stored
+    for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), stored):
+        with suppress(zstandard.ZstdError):
+            inflater = zstandard.ZstdDecompressor().decompressobj()
+            yield inflater.decompress(stored[frame.start() : frame.start() + (1 << 16)])
+
+
 def files_with(root, *texts):
-    """Every file under `root` that holds any of the texts."""
+    """Every file under `root` that holds any of the texts, as it is or compressed."""
     found = []
     for path in root.rglob("*"):
         try:
             content = path.read_bytes() if path.is_file() else b""
         except FileNotFoundError:
             continue
-        if any(text.encode() in content for text in texts):
+        if any(text.encode() in held for held in readings_of(content) for text in texts):
             found.append(str(path.relative_to(root)))
     return found
 

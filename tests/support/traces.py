@@ -14,8 +14,8 @@ from deedlog.log import Selection
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_services.bridge.assembly import events_for, with_neighbours
 from deedlog_services.formats.spans import otlp
-from deedlog_services.grouping.runs import Runs
-from deedlog_services.importer.memory import Scratch
+from deedlog_services.grouping.runs import RunGrouper
+from deedlog_services.importer.memory import ScratchLedger
 
 NOON = 1_780_000_000 * 10**9
 OPERATION = "gen_ai.operation.name"
@@ -134,7 +134,7 @@ def outline(episode):
 
 class Bench:
     def __init__(self, *batches, roster=None):
-        self.scratch, self.runs, self.roster = Scratch(), Runs(), roster or {}
+        self.scratch, self.runs, self.roster = ScratchLedger(), RunGrouper(), roster or {}
         self.log = self.scratch.log
         self._read = 0
         for spans in batches:
@@ -155,7 +155,7 @@ class Bench:
             self.runs.settle(run.traces)
 
     def rebuild(self):
-        self.runs, self._read = Runs(), 0
+        self.runs, self._read = RunGrouper(), 0
         self.send([])
 
     @property

@@ -27,14 +27,14 @@ from deedlog_ledger.sqlite import cosignatures
 from deedlog_ledger.sqlite.copying import copy_database, make_single
 from deedlog_ledger.sqlite.storage import GRANTS, SqliteStorage
 from deedlog_ledger.storage import Storage
-from deedlog_ledger.writing.published import Published, PublishedAct
+from deedlog_ledger.writing.published import PublishedAct, PublishedFiles
 from deedlog_ledger.writing.writer import Writer
 
 MANIFEST = "backup.json"
 
 
 @dataclass(frozen=True)
-class Copy:
+class BackupCopy:
     key: VerifierKey
     checkpoint: Checkpoint
     retention: int | None
@@ -42,15 +42,15 @@ class Copy:
 
 
 @dataclass(frozen=True)
-class Restored:
-    audited: Copy
-    now: Copy
+class RestoreResult:
+    audited: BackupCopy
+    now: BackupCopy
     erased_again: int
     knew_published: bool  # without it, nothing can be said of what happened since the copy
     lost: list[PublishedAct]  # acts since the copy, other than erasures
 
 
-def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> Copy:
+def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> BackupCopy:
     """Copy one committed state, beside a running writer. It appears whole or not at all."""
     look_at(folder)
     check_destination(folder, destination)
@@ -105,7 +105,7 @@ def restore(
     published: Path | None = None,
     new_origin: bool | None = None,
     replace: bool = False,
-) -> Restored:
+) -> RestoreResult:
     """Audit a backup and make it the ledger in `folder`, which stays as it is if that fails.
 
     With `new_origin=None` the origin is kept, if what was published shows that to be safe.
@@ -147,7 +147,7 @@ def restore(
     return restored
 
 
-def take_new_origin(folder: Folder, key: VerifierKey | None = None) -> Restored:
+def take_new_origin(folder: Folder, key: VerifierKey | None = None) -> RestoreResult:
     """For a folder whose database was put back by other means."""
     look_at(folder)
     with _alone_in(folder, but="ledger"):
@@ -156,11 +156,11 @@ def take_new_origin(folder: Folder, key: VerifierKey | None = None) -> Restored:
     return restored
 
 
-def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restored:
+def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> RestoreResult:
     audited = look_at(folder)
     storage = storage_of(folder)
     storage.audit(key or audited.key)
-    published, log = Published(folder.published), storage.reader()
+    published, log = PublishedFiles(folder.published), storage.reader()
     with closing(log):
         if not new_origin and (shortfall := published.shortfall(log)):
             raise Refused(
@@ -174,7 +174,7 @@ def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restore
     lost = [entry for entry, _ in missing if entry.type != Erasure.type]
     Writer(folder, audited.name, new_origin=new_origin).close()
     Grants(folder).mend()
-    return Restored(audited, look_at(folder), erased, knew, lost)
+    return RestoreResult(audited, look_at(folder), erased, knew, lost)
 
 
 def _install(staged: SqliteStorage, backup: Folder, folder: Folder, storage: Storage) -> None:
@@ -202,26 +202,28 @@ def _install(staged: SqliteStorage, backup: Folder, folder: Folder, storage: Sto
 def _find_published(backup: Folder, folder: Folder, named: Path | None) -> Path | None:
     """Of the places where the ledger may have left its last word, the one that knows most."""
     if named:
-        places = [each for each in (named, Folder(named).published) if Published(each).checkpoint()]
+        places = [
+            each for each in (named, Folder(named).published) if PublishedFiles(each).checkpoint()
+        ]
         if not places:
             raise InvalidInput(f"{named} holds no published checkpoint")
         return places[0]
     places = [folder.published]
     with suppress(OSError, InvalidInput, KeyError, TypeError):
         places.append(Path(strictjson.loads((backup.root / MANIFEST).read_bytes())["published"]))
-    known = {each: last for each in places if (last := Published(each).checkpoint())}
+    known = {each: last for each in places if (last := PublishedFiles(each).checkpoint())}
     if len({last.origin for last in known.values()}) > 1:
         return folder.published
     return max(known, key=lambda each: known[each].size, default=None)
 
 
-def look_at(folder: Folder) -> Copy:
+def look_at(folder: Folder) -> BackupCopy:
     log = storage_of(folder).reader()
     try:
         with closing(log), log.snapshot():
             checkpoint = Checkpoint.unverified(log.checkpoint())
             charter = Charter.read(log)
-            return Copy(charter.log_key, checkpoint, charter.retention, charter.name)
+            return BackupCopy(charter.log_key, checkpoint, charter.retention, charter.name)
     except Unavailable as error:
         raise (InvalidInput(error) if error.__cause__ else error) from None  # damaged, or absent
 

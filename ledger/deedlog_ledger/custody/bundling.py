@@ -11,7 +11,6 @@ from deedlog.format import b64
 from deedlog.format.charter import Charter
 from deedlog.format.erasures import Ranges, erased_by, erasures
 from deedlog.format.records import Record
-from deedlog.io.pacing import paced
 from deedlog.log import LEDGER_EPISODE, Selection, Tag, about, is_run, page_bytes
 from deedlog.proofs import Checkpoint
 from deedlog.tlog import merkle
@@ -72,7 +71,7 @@ def make_bundle(
         "checkpoint": note,
         "head": str(Note.sign(HeadNote(checkpoint, contents).text, checkpoint.origin, key)),
         **contents.members,
-        "records": [_entry(each, withheld, checkpoint.size, log.hashes) for each in paced(records)],
+        "records": [_entry(each, withheld, checkpoint.size, log.hashes) for each in records],
     }
     return cast(Bundle, made)
 

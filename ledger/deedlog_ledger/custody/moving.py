@@ -20,18 +20,18 @@ from deedlog_ledger.folder import Folder, Server
 from deedlog_ledger.opening import storage_of
 from deedlog_ledger.sqlite.storage import SqliteStorage
 from deedlog_ledger.storage import Seal, Storage
-from deedlog_ledger.writing.published import Published
+from deedlog_ledger.writing.published import PublishedFiles
 
 
 @dataclass(frozen=True)
-class Moved:
+class MoveResult:
     source: str
     target: str
     audit: AuditReport
     left: list[str]  # the copies that could not be removed
 
 
-def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> Moved:
+def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> MoveResult:
     """To the server at `url`, or with None to SQLite in the folder."""
     source = storage_of(folder)
     if not source.exists():
@@ -51,14 +51,14 @@ def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> Mov
             note_servers(folder, [source.server])
             report = target.audit(trusted, Expectations(Checkpoint.unverified(log.checkpoint())))
         else:
-            if shortfall := Published(folder.published).shortfall(log):
+            if shortfall := PublishedFiles(folder.published).shortfall(log):
                 raise Refused(f"the ledger in {source.name} cannot be moved, since {shortfall}")
             _check_free(target, log.record(0).leaf)
             note_servers(folder, [source.server, server])
             report = _copy(folder, source, target, trusted)
         folder.remember(server)
         left = remove_copies(folder)
-    return Moved(source.name, target.name, report, left)
+    return MoveResult(source.name, target.name, report, left)
 
 
 def _check_free(target: Storage, first: bytes) -> None:

@@ -13,7 +13,7 @@ from deedlog.format.charter import Charter
 from deedlog.format.erasures import Ranges, erasures, is_closed
 from deedlog.format.statements import Submission
 from deedlog.log import is_run
-from deedlog_ledger.erasure.extent import Extent, as_acts, records_in
+from deedlog_ledger.erasure.extent import ErasureExtent, as_acts, records_in
 from deedlog_ledger.erasure.holds import Holds
 from deedlog_ledger.store import Store
 
@@ -69,7 +69,7 @@ class Eraser:
         self.ordered, self._due = [], []
         listed = Ranges(each for act in ordered for each in act.indexes)
         named = {episode for act in ordered for episode in act.episodes}
-        extent = Extent(self._log, Holds(self._log, charter.holds))
+        extent = ErasureExtent(self._log, Holds(self._log, charter.holds))
         extent.add(records_in(self._log, Ranges([*listed, *Ranges.of(due)])), named)
         self._log.spare(extent.held)
         self.wipe(Ranges([*listed, *Ranges.of(extent.going)]))

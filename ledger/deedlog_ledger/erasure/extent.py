@@ -25,7 +25,7 @@ from deedlog_ledger.erasure.search import is_start_with_subjects
 _LIST_BYTES = 14 << 10  # of each of an erasure's two lists, so that its envelope fits the limit
 
 
-class Extent:
+class ErasureExtent:
     def __init__(self, log: Log, holds: Holds) -> None:
         self.going: dict[int, str] = {}  # each record's index and episode
         self.closing: set[str] = set()  # the episodes that go as a whole

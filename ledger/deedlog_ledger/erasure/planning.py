@@ -18,7 +18,7 @@ from deedlog.format.ownership import is_heading_start
 from deedlog.format.records import Record
 from deedlog.format.subjects import normalise_subject, subjects_of
 from deedlog.log import LEDGER_EPISODE, Log, Selection
-from deedlog_ledger.erasure.extent import Extent, as_acts, records_in
+from deedlog_ledger.erasure.extent import ErasureExtent, as_acts, records_in
 from deedlog_ledger.erasure.holds import Holds
 from deedlog_ledger.erasure.search import SearchText, is_start_with_subjects
 
@@ -48,10 +48,10 @@ class ErasureTarget(Value):
 
 
 @dataclass
-class Plan:
+class ErasurePlan:
     log: Log
     size: int
-    extent: Extent
+    extent: ErasureExtent
     envelopes: list[int] = field(default_factory=list)  # that hold the text, and are permanent
 
     def __bool__(self) -> bool:
@@ -107,7 +107,7 @@ def plan_erasure(
     target: ErasureTarget,
     spellings: Spellings = lambda text: [text],
     runs_headed: RunsHeaded = lambda _log, _senders: (),
-) -> Plan:
+) -> ErasurePlan:
     """`spellings` gives the forms in which the log may hold a subject or a text."""
     plan = _empty(log)
     plan.size = min(plan.size, plan.size if target.size is None else target.size)
@@ -125,7 +125,7 @@ def plan_erasure(
     return plan
 
 
-def _add_subject(plan: Plan, spellings: list[str], runs_headed: RunsHeaded) -> None:
+def _add_subject(plan: ErasurePlan, spellings: list[str], runs_headed: RunsHeaded) -> None:
     """A span speaks for its sender's part of its trace, and for a run that its sender heads."""
     seen, names = plan.log.at(plan.size), set(map(normalise_subject, spellings))
     senders: dict[str, set[str]] = defaultdict(set)
@@ -146,7 +146,7 @@ def _add_subject(plan: Plan, spellings: list[str], runs_headed: RunsHeaded) -> N
     )
 
 
-def _scan(plan: Plan, text: SearchText) -> Iterator[Record]:
+def _scan(plan: ErasurePlan, text: SearchText) -> Iterator[Record]:
     """Every record that the plan looks at. It notes the envelopes that hold the text."""
     for record in plan.log.at(plan.size).scan(Selection()):
         if text.in_envelope(record):
@@ -154,7 +154,7 @@ def _scan(plan: Plan, text: SearchText) -> Iterator[Record]:
         yield record
 
 
-def plan_everything(log: Log) -> Plan:
+def plan_everything(log: Log) -> ErasurePlan:
     plan = _empty(log)
     plan.extent.add(filter(_can_expire, log.scan(Selection(stop=plan.size))))
     return plan
@@ -172,7 +172,7 @@ class Expiry:
         self._position = 0
         self._waiting: list[int] = []  # starts that cover records which are still too young
 
-    def next(self, cutoff: str) -> Plan:
+    def next(self, cutoff: str) -> ErasurePlan:
         """What is to go of the next records from before `cutoff`."""
         log = self._log
         stop = max(self._position, log.index_at(cutoff))
@@ -198,5 +198,5 @@ def _can_expire(record: Record) -> bool:
     return bool(record.content) and record.event.type != Retirement.type
 
 
-def _empty(log: Log) -> Plan:
-    return Plan(log, log.size(), Extent(log, Holds(log, Charter.read(log).holds)))
+def _empty(log: Log) -> ErasurePlan:
+    return ErasurePlan(log, log.size(), ErasureExtent(log, Holds(log, Charter.read(log).holds)))

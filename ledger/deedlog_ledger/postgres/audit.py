@@ -20,6 +20,11 @@ _PLAIN_TABLES = """
     AND NOT (relrowsecurity OR relhasrules OR relhassubclass)
     AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = pg_class.oid)
 """
+_STRAY_PIECE = """
+    SELECT FROM pieces WHERE NOT EXISTS (SELECT FROM pieced WHERE piece = pieces.id)
+    UNION ALL SELECT FROM pieced LEFT JOIN contents USING (idx)
+    WHERE content ISNULL OR substr(content, 1, 1) != '\\x01' OR length(content) != 5 LIMIT 1
+"""
 # The columns of each table that follow from the records. The first is a record's index.
 _DERIVED = {
     "leaves": {"idx": "bigint", "episode": "bytea", "id": "bytea", "hashes": "bytea"},
@@ -35,6 +40,7 @@ class AuditedTables(PostgresReader):
     def __init__(self, connections: Connections, cosigned: list[str]) -> None:
         super().__init__(connections)
         self._cosigned = cosigned
+        self._has_pieces = True
         self._due: dict[str, list[tuple[object, ...]]] = {table: [] for table in _DERIVED}
         self._counts = dict.fromkeys(_DERIVED, 0)
 
@@ -43,7 +49,12 @@ class AuditedTables(PostgresReader):
 
     def check_structure(self) -> None:
         self.checkpoint()
-        for table in sorted(schema.TABLES - {name for [name] in self._rows(_PLAIN_TABLES)}):
+        [[version]] = self._rows("SELECT version FROM head")
+        self._has_pieces = version > 1 or bool(
+            self._rows("SELECT WHERE to_regclass('pieces') NOTNULL")
+        )
+        expected = schema.TABLES if self._has_pieces else schema.TABLES - schema.PIECE_TABLES
+        for table in sorted(expected - {name for [name] in self._rows(_PLAIN_TABLES)}):
             raise VerificationFailed(f"the table {table!r} is not as Deedlog defines it")
 
     def check_record(self, record: Record, hashes: Sequence[bytes]) -> None:
@@ -69,6 +80,8 @@ class AuditedTables(PostgresReader):
                 raise VerificationFailed(
                     f"the table {table!r} has {found:,} rows, and the signed records give {due:,}"
                 )
+        if self._has_pieces and self._rows(_STRAY_PIECE):
+            raise VerificationFailed("the table 'pieces' or 'pieced' holds no record's content")
         if self.spared() and not Charter.read(self).holds:
             raise VerificationFailed("the table 'spared' has rows, but no legal hold is in force")
 

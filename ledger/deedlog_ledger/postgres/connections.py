@@ -13,7 +13,7 @@ from deedlog.errors import Misconfigured, Unavailable
 from deedlog_ledger.postgres import schema
 from deedlog_ledger.postgres.address import Address
 from deedlog_ledger.postgres.deadlines import READ_SECONDS, Connection, NoAnswer
-from deedlog_ledger.postgres.ground import Ground
+from deedlog_ledger.postgres.ground import CheckpointFloor
 
 Values = Sequence[object] | Mapping[str, object] | None
 _OLDEST_SERVER = 14
@@ -50,7 +50,7 @@ class Connections:
     def __init__(self, url: str, name: str) -> None:
         self.address = Address(url)
         self.schema = name
-        self.ground = Ground()
+        self.ground = CheckpointFloor()
         self.name = f"{self.address.shown} (schema {name})"
         self._idle: list[Connection] = []
         self._lock = threading.Lock()

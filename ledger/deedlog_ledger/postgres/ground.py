@@ -9,7 +9,7 @@ from deedlog.errors import Unavailable
 from deedlog.proofs import Checkpoint
 
 
-class Ground:
+class CheckpointFloor:
     def __init__(self) -> None:
         self.furthest: str | None = None
         self._sizes: dict[str, int] = {}  # by origin

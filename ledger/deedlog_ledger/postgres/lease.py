@@ -68,7 +68,7 @@ class Lease:
             self.db.patience = 0  # a commit that hangs must not keep this process from standing by
 
 
-class Contender:
+class LeaseContender:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
         self._key = int.from_bytes(sha256(connections.schema.encode()).digest()[:7])

@@ -14,9 +14,9 @@ from deedlog.errors import Unavailable
 from deedlog.events import RESERVED_PREFIX
 from deedlog.format import strictjson
 from deedlog.format.records import Record
-from deedlog.io.pacing import pace
 from deedlog.log import PAGE_BYTES, Selection
 from deedlog.proofs import Checkpoint
+from deedlog_ledger.packing import unpacked_page
 from deedlog_ledger.postgres.connections import Connections, NoTables, Values
 from deedlog_ledger.storage import ANY_SIZE
 from deedlog_ledger.store import SignedLog
@@ -67,8 +67,12 @@ class PostgresReader(SignedLog):
         self._connections.ground.hold(published)
 
     def select(self, selection: Selection) -> list[Record]:
-        pace()
-        return [Record(*row) for row in self._rows(*_query(selection))]
+        return unpacked_page(self._rows(*_query(selection)), self._pieces_of)
+
+    def _pieces_of(self, indexes: Sequence[int]) -> list[tuple[int, int, bytes | None]]:
+        sql = """SELECT idx, piece, (SELECT bytes FROM pieces WHERE id = piece) FROM pieced
+            WHERE idx = ANY(%s::bigint[]) ORDER BY idx, place"""
+        return self._rows(sql, [list(indexes)])
 
     def rejections(self, after: int, limit: int) -> list[Rejection]:
         sql = "SELECT rejection FROM rejections WHERE number > %s ORDER BY number LIMIT %s"

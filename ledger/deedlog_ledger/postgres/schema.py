@@ -59,10 +59,20 @@ MIGRATIONS: Sequence[str] = (
         document bytea NOT NULL
     );
     """,
+    """
+    -- Long content is made of pieces that records share, as `packing.py` says.
+    CREATE TABLE pieces (id bigint PRIMARY KEY, bytes bytea NOT NULL);
+    ALTER TABLE pieces ALTER bytes SET STATISTICS 0;
+    CREATE TABLE pieced (
+        idx bigint, place integer, piece bigint NOT NULL, PRIMARY KEY (idx, place)
+    );
+    CREATE INDEX pieced_by_piece ON pieced (piece, idx);
+    """,
 )
+PIECE_TABLES = {"pieces", "pieced"}  # a ledger of schema 1 lacks them
 TABLES = {
     *("head", "leaves", "contents", "erased", "unscrubbed", "spared", "episodes", "tags"),
-    *("rejections", "cosignatures", "witnesses", "grants"),
+    *("rejections", "cosignatures", "witnesses", "grants", *PIECE_TABLES),
 }
 DURABILITY = ", ".join(
     f"current_setting('{name}')"

@@ -19,7 +19,7 @@ from deedlog_ledger.postgres import schema, vacuum
 from deedlog_ledger.postgres.audit import AuditedTables
 from deedlog_ledger.postgres.connections import NoTables, Values, connections_to, schema_of
 from deedlog_ledger.postgres.deadlines import WRITE_SECONDS
-from deedlog_ledger.postgres.lease import Contender, Lease
+from deedlog_ledger.postgres.lease import Lease, LeaseContender
 from deedlog_ledger.postgres.reader import PostgresReader, raw
 from deedlog_ledger.postgres.store import PostgresStore
 from deedlog_ledger.storage import ANY_SIZE, CosignedRow, Seal, Storage
@@ -55,7 +55,7 @@ class PostgresStorage(Storage):
         self._connections = connections_to(server.url, schema_of(server.ledger) + suffix)
         self.name = self._connections.name
         self.grants_name = f"the table 'grants' of {self.name}"
-        self._contender = Contender(self._connections)
+        self._contender = LeaseContender(self._connections)
         self._staging: Lease | None = None
 
     def exists(self) -> bool:

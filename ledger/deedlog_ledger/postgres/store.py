@@ -19,6 +19,7 @@ from deedlog.format.statements import Submission
 from deedlog.log import Selection, tags
 from deedlog.receipts import Receipt
 from deedlog.verify.replay import Chain
+from deedlog_ledger.packing import Packer
 from deedlog_ledger.postgres import schema
 from deedlog_ledger.postgres.connections import Connections
 from deedlog_ledger.postgres.lease import Lease
@@ -31,6 +32,8 @@ from deedlog_ledger.store import Store, rejection_of
 _COLUMNS = {
     "leaves": ["int8", "bytea", "bytea", "bytea", "bytea"],
     "contents": ["int8", "bytea", "bytea"],
+    "pieces": ["int8", "bytea"],
+    "pieced": ["int8", "int4", "int8"],
     "tags": ["bytea", "int8"],
     "rejections": ["int8", "bytea"],
 }
@@ -53,6 +56,12 @@ _WIPE = """
         INSERT INTO unscrubbed SELECT pg_current_xact_id() FROM gone LIMIT 1 ON CONFLICT DO NOTHING)
     INSERT INTO erased SELECT idx, (SELECT episode FROM leaves WHERE idx = gone.idx) FROM gone
 """
+# A piece stays for as long as it is a part of some record that is not erased.
+_WIPE_PIECES = """
+    WITH gone AS (DELETE FROM pieced WHERE idx BETWEEN %(first)s AND %(last)s RETURNING piece)
+    DELETE FROM pieces WHERE id = ANY(ARRAY(SELECT DISTINCT piece FROM gone)) AND NOT EXISTS (
+        SELECT FROM pieced WHERE piece = pieces.id AND idx NOT BETWEEN %(first)s AND %(last)s)
+"""
 
 
 class PostgresStore(PostgresReader, Store):
@@ -61,6 +70,7 @@ class PostgresStore(PostgresReader, Store):
         self._lease = lease
         self._is_vouched_for = connections.address.is_storage_vouched_for
         self._vacuum = Vacuum(connections)
+        self._packer = Packer(lambda: self._rows("SELECT max(id) FROM pieces")[0][0] or 0)
         self._deferred: dict[str, list[tuple[object, ...]]] = defaultdict(list)
         self._touched: set[str] = set()  # the episodes and tags of the deferred rows
         # What this transaction has learnt, each of which would take a round trip.
@@ -117,7 +127,11 @@ class PostgresStore(PostgresReader, Store):
         event, rows = submission.event, self._deferred
         episode = event.episode
         rows["leaves"].append((index, episode.encode(), event.id.encode(), leaf, b"".join(hashes)))
-        rows["contents"].append((index, submission.salt, submission.content))
+        content, pieces, pieced = self._packer.pack(index, submission.content)
+        rows["contents"].append((index, submission.salt, content))
+        if pieced:
+            rows["pieces"] += pieces
+            rows["pieced"] += pieced
         for tag in tags(event):
             rows["tags"].append((tag_key(tag), index))
             self._touched.add(tag)
@@ -142,8 +156,12 @@ class PostgresStore(PostgresReader, Store):
 
     def wipe(self, ranges: Iterable[tuple[int, int]]) -> None:
         self._flush()
+        self._packer.forget()
+        ranges = list(ranges)
         with self._connections.told():
-            self._lease.db.cursor().executemany(_WIPE, list(ranges))
+            cursor = self._lease.db.cursor()
+            cursor.executemany(_WIPE, ranges)
+            cursor.executemany(_WIPE_PIECES, [{"first": low, "last": high} for low, high in ranges])
 
     def is_erased(self, cited: Citation) -> bool:
         if isinstance(cited, Head):

@@ -15,8 +15,9 @@ from deedlog_ledger.postgres.deadlines import MAINTENANCE_SECONDS, Connection
 WAITING = "SELECT FROM unscrubbed LIMIT 1"
 _CLEARED = """
     DELETE FROM unscrubbed WHERE age(erasure::xid) > (
-        SELECT max(age(relfrozenxid)) FROM pg_class WHERE oid IN ('contents'::regclass, (
-            SELECT reltoastrelid FROM pg_class WHERE oid = 'contents'::regclass)))
+        SELECT max(age(relfrozenxid)) FROM pg_class WHERE oid IN (
+            SELECT unnest(ARRAY[oid, reltoastrelid]) FROM pg_class
+            WHERE oid IN ('contents'::regclass, 'pieces'::regclass)))
 """
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 logger = logging.getLogger(__name__)
@@ -61,6 +62,6 @@ class Vacuum:
             if cursor.rowcount:
                 cast(Connection, cursor.connection).patience = MAINTENANCE_SECONDS
                 # Truncating would take a lock that appends wait for.
-                cursor.execute("VACUUM (FREEZE, TRUNCATE false) contents")
+                cursor.execute("VACUUM (FREEZE, TRUNCATE false) contents, pieces")
                 cursor.execute(_CLEARED)
             return not cursor.execute(WAITING).rowcount

@@ -27,8 +27,9 @@ _MISTYPED = """
 """
 _STRAY_PIECE = """
     SELECT 1 FROM pieces WHERE bytes NOTNULL AND NOT EXISTS (
-        SELECT 1 FROM pieced JOIN contents USING (idx) WHERE piece = pieces.id AND content = x'00')
-    UNION ALL SELECT 1 FROM pieced LEFT JOIN contents USING (idx) WHERE content IS NOT x'00'
+        SELECT 1 FROM pieced WHERE piece = pieces.id)
+    UNION ALL SELECT 1 FROM pieced LEFT JOIN contents USING (idx)
+    WHERE content IS NOT x'00' AND (substr(content, 1, 1) IS NOT x'01' OR length(content) != 5)
 """
 
 

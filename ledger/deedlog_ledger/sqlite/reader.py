@@ -1,5 +1,6 @@
 """Reads a ledger's database, beside its writer or with it stopped, from any thread."""
 
+import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,8 +12,8 @@ from deedlog.answers.log import Rejection
 from deedlog.errors import Unavailable
 from deedlog.events import RESERVED_PREFIX
 from deedlog.format.records import Record
-from deedlog.io.pacing import pace
-from deedlog.log import PAGE_BYTES, Selection
+from deedlog.log import Selection
+from deedlog_ledger.packing import unpacked_page
 from deedlog_ledger.sqlite import schema
 from deedlog_ledger.store import SignedLog
 
@@ -47,16 +48,13 @@ class Reader(SignedLog):
         return str(rows[0][0])
 
     def select(self, selection: Selection) -> list[Record]:
-        page: list[Record] = []
-        room = PAGE_BYTES
         with self._using() as db, closing(db.execute(*_query(selection))) as rows:
-            for row in rows:
-                pace()
-                page.append(record := Record(*row))
-                room -= len(record.leaf) + len(record.content or b"")
-                if room <= 0:
-                    break
-        return page
+            return unpacked_page(rows, self._pieces_of)
+
+    def _pieces_of(self, indexes: Sequence[int]) -> list[tuple[int, int, bytes | None]]:
+        query = """SELECT idx, piece, bytes FROM pieced LEFT JOIN pieces ON id = piece
+            WHERE idx IN (SELECT value FROM json_each(?)) ORDER BY idx, place"""
+        return self._rows(query, [json.dumps(indexes)])
 
     def _completed(self, indexes: Sequence[int]) -> dict[int, bytes]:
         marks = ",".join("?" * len(indexes))

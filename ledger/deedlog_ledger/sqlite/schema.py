@@ -69,6 +69,10 @@ MIGRATIONS: Sequence[str] = (
         ) ELSE content END AS content
         FROM leaves LEFT JOIN contents ON contents.idx = leaves.idx;
     """,
+    """
+    -- No table changes. New content is stored as `packing.py` says, which earlier releases cannot
+    -- read. What they stored stays as it is, and the view still joins their pieces.
+    """,
 )
 
 

@@ -11,11 +11,18 @@ from deedlog.log import tags
 from deedlog.receipts import Receipt
 from deedlog.verify.replay import Chain
 from deedlog_ledger.folder import Folder
+from deedlog_ledger.packing import Packer
 from deedlog_ledger.sqlite import schema
-from deedlog_ledger.sqlite.pieces import Pieces
 from deedlog_ledger.sqlite.reader import Reader
 from deedlog_ledger.sqlite.scrubber import Scrubber
 from deedlog_ledger.store import Store
+
+# A piece stays for as long as it is a part of some record that is not erased.
+_WIPE_PIECES = """
+    UPDATE pieces SET bytes = NULL
+    WHERE id IN (SELECT piece FROM pieced WHERE idx BETWEEN ?1 AND ?2) AND NOT EXISTS (
+        SELECT 1 FROM pieced WHERE piece = pieces.id AND idx NOT BETWEEN ?1 AND ?2)
+"""
 
 
 class SqliteStore(Reader, Store):
@@ -24,7 +31,7 @@ class SqliteStore(Reader, Store):
         self._db: schema.Database | None = None
         self._scrubber = Scrubber(folder, lambda: self.db, self.lock)
         self._has_wiped = False
-        self._pieces = Pieces()
+        self._packer = Packer(lambda: self._rows("SELECT max(id) FROM pieces")[0][0] or 0)
 
     @property
     def db(self) -> schema.Database:
@@ -63,10 +70,11 @@ class SqliteStore(Reader, Store):
     def add(self, index: int, submission: Submission, leaf: bytes, hashes: list[bytes]) -> None:
         # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
         event, rows, blob = submission.event, self.db.deferred, bytearray
-        try:
-            content = self._pieces.kept(self.db, index, submission.content)
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
+        content, pieces, pieced = self._packer.pack(index, submission.content)
+        if pieced:
+            rows["pieced"] += pieced
+        for id, piece in pieces:
+            rows["pieces"].append((id, blob(piece)))
         rows["leaves"].append((index, event.episode, event.id, blob(leaf)))
         rows["contents"].append((index, blob(submission.salt), blob(content)))
         rows["tree"].append((index, blob().join(hashes)))
@@ -86,8 +94,9 @@ class SqliteStore(Reader, Store):
                 "UPDATE contents SET salt = NULL, content = NULL WHERE salt NOT NULL AND",
             ):
                 self._rows(f"{statement} idx BETWEEN ? AND ?", each)
-            with self._using():
-                self._pieces.wipe(self.db, *each)
+            self._rows(_WIPE_PIECES, each)
+            self._rows("DELETE FROM pieced WHERE idx BETWEEN ? AND ?", each)
+        self._packer.forget()
 
     def is_erased(self, cited: Citation) -> bool:
         query = "SELECT 1 FROM erased WHERE {} LIMIT 1".format
@@ -108,7 +117,7 @@ class SqliteStore(Reader, Store):
 
     def close(self) -> None:
         self._scrubber.stop()
-        self._pieces.forget()
+        self._packer.forget()
         if self._db:
             self._db.close()
 

@@ -17,8 +17,8 @@ from deedlog.tlog import merkle
 from deedlog.tlog.notes import Note
 from deedlog_ledger.erasure.eraser import Eraser
 from deedlog_ledger.store import Store
-from deedlog_ledger.writing.repeats import Repeats
-from deedlog_ledger.writing.tail import Tail
+from deedlog_ledger.writing.repeats import RepeatChecker
+from deedlog_ledger.writing.tail import LogTail
 
 SOURCE = "ledger"  # of the records that the ledger makes itself
 
@@ -32,8 +32,8 @@ class Appender(ABC):
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._tail = Tail(store, merkle.Frontier())
-        self._repeats = Repeats(self._tail.find)
+        self._tail = LogTail(store, merkle.Frontier())
+        self._repeats = RepeatChecker(self._tail.find)
         self._eraser = Eraser(store)
         self._now = ""
         self._has_acted = self._has_wiped = False

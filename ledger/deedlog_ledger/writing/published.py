@@ -40,7 +40,7 @@ class PublishedAct(Value):
         return VerifierKey.parse(self.facts["log_key"]).name
 
 
-class Published:
+class PublishedFiles:
     def __init__(self, path: Path, *, is_shared: bool = False) -> None:
         self._is_shared = is_shared
         self.checkpoint_file = path / "checkpoint"

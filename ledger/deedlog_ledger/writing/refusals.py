@@ -10,7 +10,7 @@ _RESENT_WITHIN = 120.0  # seconds
 _REMEMBERED = 4096
 
 
-class Refusals:
+class RecentRefusals:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._kept: dict[tuple[str, bytes, int], float] = {}

@@ -21,7 +21,7 @@ class _Earlier(NamedTuple):
     size: int | None  # of its content, unless that is erased
 
 
-class Repeats:
+class RepeatChecker:
     def __init__(self, find: Callable[[str, str], Record | None]) -> None:
         self._find = find
         self._met: dict[tuple[str, str], _Earlier] = {}

@@ -17,7 +17,7 @@ _WORTH_A_THREAD = 16
 _THREADS = min(4, os.cpu_count() or 1)
 
 
-class Signatures:
+class SignatureChecker:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_THREADS, "signatures")
 

@@ -20,7 +20,7 @@ class _Chain:
     added: set[str] = field(default_factory=set)  # the ids that this transaction has recorded
 
 
-class Tail:
+class LogTail:
     def __init__(self, store: Store, tree: merkle.Frontier) -> None:
         self.tree = tree
         self._store = store

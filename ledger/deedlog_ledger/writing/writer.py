@@ -32,9 +32,9 @@ from deedlog_ledger.opening import prepared, storage_of
 from deedlog_ledger.store import Store
 from deedlog_ledger.writing import admission, genesis
 from deedlog_ledger.writing.appending import SOURCE, Appender
-from deedlog_ledger.writing.published import Published
-from deedlog_ledger.writing.refusals import Refusals
-from deedlog_ledger.writing.signatures import Signatures
+from deedlog_ledger.writing.published import PublishedFiles
+from deedlog_ledger.writing.refusals import RecentRefusals
+from deedlog_ledger.writing.signatures import SignatureChecker
 
 _READ_AHEAD = 500  # events
 
@@ -61,8 +61,8 @@ class Writer(Appender):
         super().__init__(store or self._storage.store())
         self._folder = folder
         self._permissions = Permissions(folder, self._store)
-        self._signatures = Signatures()
-        self._refusals = Refusals(self._store)
+        self._signatures = SignatureChecker()
+        self._refusals = RecentRefusals(self._store)
         self._has_new_key = False
         self._resources = ExitStack()
         is_shared = bool(self._storage.server)
@@ -72,7 +72,9 @@ class Writer(Appender):
             self._resources.push(unless_locked.pop_all())
         self._resources.callback(self._signatures.close)
         with self._working():
-            self._published = Published(folder.part(folder.published.name), is_shared=is_shared)
+            self._published = PublishedFiles(
+                folder.part(folder.published.name), is_shared=is_shared
+            )
             self._open(name, thresholds or Thresholds(), new_origin, heard)
             if is_shared:
                 folder.remember(self._storage.server)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from deedlog.answers.attribution import (
     EpisodeAttribution,
@@ -15,20 +15,20 @@ from deedlog.answers.attribution import (
     PathStep,
 )
 from deedlog_models.attribution.accountability import accountability
-from deedlog_models.attribution.cone import gather
+from deedlog_models.attribution.cone import Cone, gather
 from deedlog_models.attribution.contribution import contribution
 from deedlog_models.attribution.fault import bad_values
 from deedlog_models.attribution.fault.harms import Harm, find_harms
-from deedlog_models.attribution.fault.measured import measurements
+from deedlog_models.attribution.fault.measured import Measurement, measurements
 from deedlog_models.attribution.fault.recorded import ruled, sighting
-from deedlog_models.attribution.fault.search import MAX_SUSPECTS, Search
+from deedlog_models.attribution.fault.search import MAX_SUSPECTS, FaultSearch
 from deedlog_models.attribution.fault.suspects import Suspect, merged, phrase, where
 from deedlog_models.attribution.lineage import hop
 from deedlog_models.attribution.patterns import patterns
 from deedlog_models.attribution.targets import Target, resolve, trouble
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import HeldOpinion
-from deedlog_models.episodes.model import Place, acted, basis
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, acted, basis
 from deedlog_models.parts import Limits
 from deedlog_models.questions import EpisodeOptions
 
@@ -45,6 +45,28 @@ _NO_FAULT = {
 }
 
 
+class _Examination(NamedTuple):
+    """What the records show about a target, before any guess at the fault."""
+
+    episode: EpisodeGraph
+    target: Target
+    cone: Cone
+    harms: dict[EventRef, Harm]
+    open_harms: dict[EventRef, Harm]  # those that nothing repaired
+    measured: list[Measurement]
+
+
+def _examine(episodes: Episodes, name: str, asked: EpisodeOptions) -> _Examination:
+    episode = episodes.get(name)
+    target = resolve(episodes, episode, asked.target, asked.artifact)
+    cone = gather(episodes, target.episode, target.roots, asked.depth)
+    harms = find_harms(episodes, cone, assume_bad=asked.assume_bad)
+    if episode.outcome != "ok":
+        harms |= bad_values.not_mended(cone, harms)
+    measured = measurements(cone) if target.is_outcome else []
+    return _Examination(episode, target, cone, harms, _unrepaired(harms, target), measured)
+
+
 class Inquiry:
     """One question about one episode. `now` tells a dead run from a live one; without it, the
     time of the log's last record does."""
@@ -57,24 +79,26 @@ class Inquiry:
         *,
         now: datetime | None = None,
     ) -> None:
-        depth, assume_bad = asked.depth, asked.assume_bad
-        self.episodes = episodes
-        self.episode = episodes.get(name)
-        self.depth = depth
-        self.target = target = resolve(episodes, self.episode, asked.target, asked.artifact)
-        self.cone = cone = gather(episodes, target.episode, target.roots, depth)
-        self.harms = find_harms(episodes, cone, assume_bad=assume_bad)
-        if self.episode.outcome != "ok":
-            self.harms |= bad_values.not_mended(cone, self.harms)
-        self.open_harms = _unrepaired(self.harms, target)
+        assume_bad, question = asked.assume_bad, (name, asked.target, asked.artifact, asked.depth)
+
+        def examine() -> _Examination:
+            key = "examination", *question, assume_bad
+            return episodes.part(key, lambda: _examine(episodes, name, asked))
+
+        def search() -> FaultSearch:
+            _, _, cone, harms, open_harms, measured = examine()
+            return FaultSearch(episodes, cone, harms, open_harms, measured)
+
+        self.episodes, self.depth = episodes, asked.depth
+        self.episode, self.target, self.cone, self.harms, self.open_harms, self.measured = examine()
+        target, cone = self.target, self.cone
         has_harm = any(place.episode == name for place in self.open_harms)
         self.trouble = trouble(episodes.log, self.episode, target, assume_bad, has_harm, now)
-        self.measured = measurements(cone) if target.is_outcome else []
         # Guess only about what is itself known or said to be bad.
         is_bad = assume_bad or target.is_bad or (self.trouble == "died" and target.is_outcome)
         self.search = None
         if self.trouble and (is_bad or self.open_harms or any(it.helped for it in self.measured)):
-            self.search = Search(episodes, cone, self.harms, self.open_harms, self.measured)
+            self.search = episodes.part(("search", *question, assume_bad), search)
         rulings = ruled(cone, target.is_outcome) if self.trouble else []
         self.suspects = self.search.suspects() if self.search else []
         if rulings:
@@ -172,7 +196,7 @@ class Inquiry:
         }
 
 
-def _unrepaired(harms: Mapping[Place, Harm], target: Target) -> dict[Place, Harm]:
+def _unrepaired(harms: Mapping[EventRef, Harm], target: Target) -> dict[EventRef, Harm]:
     """Whoever asks about a failed step wants its cause, even if it was recovered later."""
     asked = target.node.place if target.node and target.is_bad else None
     return {place: harm for place, harm in harms.items() if not harm.recovery or place == asked}

@@ -1,35 +1,62 @@
 """A target's cone: every event that it depends on, in this episode and in those nearby."""
 
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.model import EpisodeGraph, Node, Place
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, Node
 from deedlog_models.episodes.ordering import causal_order, components
 from deedlog_models.values.flow import ValueFlow
 
-Inputs = Mapping[Place, bool]  # what an event depends on, and whether that link is inferred
+Inputs = Mapping[EventRef, bool]  # what an event depends on, and whether that link is inferred
 
 
 @dataclass(frozen=True, slots=True)
 class Hop:
     """The next event on the way from an ancestor to the start of a walk."""
 
-    to: Place | None
+    to: EventRef | None
     inferred: bool  # this link
     guessed: bool  # any link from here on
+
+
+class ValuesOfEpisodes:
+    """The flow of values through some episodes, which is worked out when it is first needed.
+
+    It covers the whole of each episode: an agent may have a value by a way that no link shows.
+    """
+
+    def __init__(self, episodes: Iterable[EpisodeGraph]) -> None:
+        self._episodes = {episode.name: episode for episode in episodes}
+        self._flow: ValueFlow | None = None
+        self._lock = threading.Lock()  # in Python 3.11, `cached_property` locks all instances
+
+    @property
+    def flow(self) -> ValueFlow:
+        with self._lock:
+            self._flow = self._flow or self.flow_with_phrase("")
+            return self._flow
+
+    def flow_with_phrase(self, phrase: str) -> ValueFlow:
+        """A new flow, which also follows a passage that is no value."""
+        episodes = self._episodes
+        nodes = {node.place: node for graph in episodes.values() for node in graph.nodes.values()}
+        inputs = {place: _inputs(node, episodes) for place, node in nodes.items()}
+        return ValueFlow([nodes[place] for place in _order(nodes, inputs)], phrase)
 
 
 @dataclass(frozen=True)
 class Cone:
     home: EpisodeGraph
     roots: Inputs  # the target, or the loose ends of an episode that has not ended
-    nodes: Mapping[Place, Node]  # each after all that it depends on
-    inputs: Mapping[Place, Inputs]  # free of cycles
+    nodes: Mapping[EventRef, Node]  # each after all that it depends on
+    inputs: Mapping[EventRef, Inputs]  # free of cycles
     episodes: Mapping[str, EpisodeGraph]
     beyond: tuple[str, ...]  # episodes that it depends on, but that lie past the depth
+    values: "ValuesOfEpisodes"
 
     @cached_property
     def steps(self) -> list[Node]:
@@ -39,29 +66,22 @@ class Cone:
     def actions(self) -> list[Node]:
         return [step for step in self.steps if step.event.type == "tool"]
 
-    @cached_property
+    @property
     def flow(self) -> ValueFlow:
-        return self.values()
-
-    def values(self, phrase: str = "") -> ValueFlow:
-        """The flow through the whole of its episodes: an agent may have a value by a way that no
-        link shows."""
-        nodes = {it.place: it for each in self.episodes.values() for it in each.nodes.values()}
-        inputs = {place: _inputs(node, self.episodes) for place, node in nodes.items()}
-        return ValueFlow([nodes[place] for place in _order(nodes, inputs)], phrase)
+        return self.values.flow
 
     @cached_property
-    def position(self) -> dict[Place, int]:
+    def position(self) -> dict[EventRef, int]:
         return {place: at for at, place in enumerate(self.nodes)}
 
     @cached_property
-    def hops(self) -> dict[Place, Hop]:
+    def hops(self) -> dict[EventRef, Hop]:
         return dict(self.walk(self.roots))
 
-    def walk(self, starts: Inputs) -> Iterator[tuple[Place, Hop]]:
+    def walk(self, starts: Inputs) -> Iterator[tuple[EventRef, Hop]]:
         """`starts` and their ancestors, nearest first; those that recorded links reach lead."""
-        sure: deque[tuple[Place, Hop]] = deque()
-        unsure: deque[tuple[Place, Hop]] = deque()
+        sure: deque[tuple[EventRef, Hop]] = deque()
+        unsure: deque[tuple[EventRef, Hop]] = deque()
         for place, inferred in starts.items():
             (unsure if inferred else sure).append((place, Hop(None, inferred, inferred)))
         seen = set()
@@ -74,13 +94,13 @@ class Cone:
                     guessed = inferred or hop.guessed
                     (unsure if guessed else sure).append((parent, Hop(place, inferred, guessed)))
 
-    def hop(self, place: Place) -> Hop:
+    def hop(self, place: EventRef) -> Hop:
         # A value's source may have no way to the target, as may an event on a cycle.
         return self.hops.get(place) or Hop(None, True, True)
 
-    def path(self, start: Place) -> Iterator[tuple[Node, bool]]:
+    def path(self, start: EventRef) -> Iterator[tuple[Node, bool]]:
         """The events from `start` to the target, each with whether its onward link is inferred."""
-        place: Place | None = start
+        place: EventRef | None = start
         while place is not None:
             hop = self.hop(place)
             yield self.episodes[place.episode].nodes[place.id], hop.inferred
@@ -94,7 +114,7 @@ class Cone:
 def gather(episodes: Episodes, home: EpisodeGraph, roots: Inputs, depth: int) -> Cone:
     """The cone of `roots`, which lie in `home`, up to `depth` episodes away."""
     reached = {home.name: home}
-    nodes: dict[Place, Node] = {}
+    nodes: dict[EventRef, Node] = {}
     waiting = list(roots)
     for away in range(depth + 1):
         if away:
@@ -106,12 +126,16 @@ def gather(episodes: Episodes, home: EpisodeGraph, roots: Inputs, depth: int) ->
     inputs = {place: _inputs(node, reached) for place, node in nodes.items()}
     order = _order(nodes, inputs)
     beyond = tuple(sorted({place.episode for place in waiting}))
-    return Cone(home, roots, {place: nodes[place] for place in order}, inputs, reached, beyond)
+    values = episodes.part(
+        ("values", frozenset(reached)), lambda: ValuesOfEpisodes(map(episodes.get, reached))
+    )
+    ordered = {place: nodes[place] for place in order}
+    return Cone(home, roots, ordered, inputs, reached, beyond, values)
 
 
 def _extend(
-    nodes: dict[Place, Node], reached: Mapping[str, EpisodeGraph], starts: Iterable[Place]
-) -> list[Place]:
+    nodes: dict[EventRef, Node], reached: Mapping[str, EpisodeGraph], starts: Iterable[EventRef]
+) -> list[EventRef]:
     """Add all that `starts` lead to within the episodes reached; return the links out of them."""
     outside = []
     stack = list(starts)
@@ -125,15 +149,17 @@ def _extend(
     return outside
 
 
-def _inputs(node: Node, reached: Mapping[str, EpisodeGraph]) -> dict[Place, bool]:
-    found: dict[Place, bool] = {}
+def _inputs(node: Node, reached: Mapping[str, EpisodeGraph]) -> dict[EventRef, bool]:
+    found: dict[EventRef, bool] = {}
     for link in node.links:
         if link.to.episode in reached and (parent := reached[link.to.episode].node(link.to.id)):
             found[parent.place] = link.inferred and found.get(parent.place, True)
     return found
 
 
-def _order(nodes: Mapping[Place, Node], inputs: dict[Place, dict[Place, bool]]) -> list[Place]:
+def _order(
+    nodes: Mapping[EventRef, Node], inputs: dict[EventRef, dict[EventRef, bool]]
+) -> list[EventRef]:
     """Parents first. Episodes may name one another in a cycle: its forward links are dropped."""
     rank = {place: node.index for place, node in nodes.items()}
     order = causal_order(rank, inputs.__getitem__)

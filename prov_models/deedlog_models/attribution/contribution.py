@@ -6,7 +6,7 @@ from typing import Any
 
 from deedlog.answers.attribution import Contribution
 from deedlog_models.attribution.cone import Cone
-from deedlog_models.episodes.model import Party, Place
+from deedlog_models.episodes.model import EventRef, Party
 
 
 def dependence(cone: Cone) -> dict[Party, float]:
@@ -20,8 +20,8 @@ def dependence(cone: Cone) -> dict[Party, float]:
     """
     parties = list(dict.fromkeys(step.party for step in cone.steps))
     number = {party: at for at, party in enumerate(parties)}
-    needs: dict[Place | None, int] = {None: 0}
-    above: dict[Place, Place | None] = {}
+    needs: dict[EventRef | None, int] = {None: 0}
+    above: dict[EventRef, EventRef | None] = {}
     for place, node in cone.nodes.items():
         inputs = cone.inputs[place]
         needs[place] = 1 << number[node.party] if node.is_step else 0
@@ -30,7 +30,7 @@ def dependence(cone: Cone) -> dict[Party, float]:
         above[place] = max(inputs, key=lambda parent: needs[parent].bit_count(), default=None)
 
     values = dict.fromkeys(parties, 0.0)
-    below: dict[Place | None, float] = defaultdict(float)
+    below: dict[EventRef | None, float] = defaultdict(float)
     for place, node in reversed(list(cone.nodes.items())):
         weight = below[place] + (1 / needs[place].bit_count() if node.is_step else 0)
         below[above[place]] += weight

@@ -24,7 +24,7 @@ def lineage(episodes: Episodes, name: str, text: str, event: str | None = None) 
     home = episodes.get(name)
     cone = gather(episodes, home, {it.place: False for it in home.nodes.values()}, DEFAULT_DEPTH)
     spelt = [it for it in spellings.find(text) if len(_rest(text, it)) <= 3]
-    flow = cone.values("" if spelt else text)
+    flow = cone.flow if spelt else cone.values.flow_with_phrase(text)
     keys = spelt[0].keys if spelt else (phrases.key_of(text),)
     own = [each for node in home.nodes.values() for each in flow.held[node.place]]
     named = [each for each in own if each.node.id == event]
@@ -50,7 +50,7 @@ def lineage(episodes: Episodes, name: str, text: str, event: str | None = None) 
     return ValueLineage(value=text, source=hops[0], hops=hops, became=became, omitted=most.omitted)
 
 
-def _rest(text: str, value: spellings.Spelt) -> str:
+def _rest(text: str, value: spellings.SpeltValue) -> str:
     """What stands beside the value, such as its currency."""
     return (text[: value.start] + text[value.end :]).strip().strip(_SIGNS).strip()
 

@@ -10,7 +10,7 @@ from deedlog.format.acts import Thresholds
 from deedlog.log import LEDGER_EPISODE, Log, Selection
 from deedlog_models.attribution.cone import Inputs
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.model import EpisodeGraph, Node, Place
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, Node
 from deedlog_models.episodes.reviews import failed_reviews, unanswered, verdicts
 from deedlog_models.evaluation.thresholds import ThresholdHistory
 
@@ -26,7 +26,7 @@ class Target:
     def roots(self) -> Inputs:
         if self.node:
             return {self.node.place: False}
-        return {Place(self.episode.name, id): True for id in self.episode.loose_ends}
+        return {EventRef(self.episode.name, id): True for id in self.episode.loose_ends}
 
     @property
     def is_bad(self) -> bool:

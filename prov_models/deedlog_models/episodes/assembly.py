@@ -1,33 +1,51 @@
-"""Builds episodes from a log. The same records always give the same episode."""
+"""Builds episodes from a log. The same records always give the same episode.
+
+The rules:
+
+1. An event that a later one `supersedes` is left out, and links to it lead to its successor.
+2. A step depends on the parents that it names, on the producers of the artifacts that it used, and
+   on any call in another episode that wrote what it read. `draft.py` finds the links within the
+   episode, and `versions.py` the producers in other episodes.
+3. A parent that the log does not hold is listed as missing. Nothing is put in its place.
+4. A step that gives no role or team has the one that its agent last gave in this episode, or else
+   the one that the agent was declared with at that point of the log.
+5. The outcome comes from the last review that judges the whole episode, or else from its end.
+6. Content plays no part, except that equal inputs can show that a call retried a failed one.
+
+Example: `refund-17` holds a start, then `lookup` and `refund` by the agent `biller`, and an end
+with status `ok`. `lookup` gives the team `billing`; `refund` gives none, so it has that one too.
+`refund` used the artifact `quote:81`, which the step `price` of the episode `sales-3` produced, so
+it depends on that step. A reviewer later records a review with the status `error` and no parents.
+The outcome is now `error`, and the review is the episode's `verdict`.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 
 from deedlog.errors import NotFound
 from deedlog.format import times
 from deedlog.format.records import Record
-from deedlog.io.pacing import pace
 from deedlog.log import Log, Selection, Tag, is_run
+from deedlog_models.analysis.cache import AnalysedLog, AnalysisCache, Part, Value
+from deedlog_models.analysis.reads import Reads, current_reads, noting
 from deedlog_models.episodes.conclusions import LINK, ends_of, kind_of
-from deedlog_models.episodes.draft import Draft, corrections
+from deedlog_models.episodes.draft import EpisodeDraft, corrections
 from deedlog_models.episodes.model import (
     EpisodeGraph,
+    EventRef,
     Finding,
     Link,
     Node,
     Party,
-    Place,
     Use,
     is_request,
 )
 from deedlog_models.episodes.recovery import find_repairs
 from deedlog_models.episodes.starts import standing_start
-from deedlog_models.episodes.versions import MetVersions, Versions
-
-_CACHED_EPISODES = 64
+from deedlog_models.episodes.versions import ArtifactVersions, MetVersions
 
 
 class Episodes:
@@ -38,18 +56,52 @@ class Episodes:
 
     With `size`, the log is taken as it was then, but with the links that have since been inferred
     among those records.
+
+    Results are kept in the cache of an `AnalysedLog`, or for any other log in one of their own.
     """
 
     def __init__(self, log: Log, *, content: bool = True, size: int | None = None) -> None:
-        whole = log.at()
-        self.log = whole if size is None else whole.at(size)
-        # A cache around a method of this object would be a cycle, and outlive its request.
-        self._cached = lru_cache(_CACHED_EPISODES)(_Assembler(self.log, whole, content).assemble)
+        analysed = log if isinstance(log, AnalysedLog) else AnalysedLog(log, AnalysisCache())
+        self.whole_log = analysed.at()
+        self.log = self.whole_log.at(size)
+        self._has_content = content
+        self.log.cache.catch_up()
+
+    def part(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """A part of an analysis, which is computed only if no result that still holds is kept.
+
+        `compute` must read the log through this object alone, and nobody may change its result.
+        """
+        return self._part((key, self._has_content), lambda _: compute())
+
+    def records(self, name: str) -> tuple[Record, ...]:
+        """An episode's records, in log order. Those that were read before are not parsed again."""
+
+        def read(earlier: Part[tuple[Record, ...]] | None) -> tuple[Record, ...]:
+            known = earlier.value if earlier else ()
+            if earlier and (reads := current_reads()):
+                reads.include(earlier.reads, self.log.size(), self.whole_log.size())
+            start = known[-1].index + 1 if known else 0
+            return *known, *self.log.scan(Selection(start, episode=name, content=self._has_content))
+
+        return self._part(("records", name, self._has_content), read)
 
     def get(self, name: str) -> EpisodeGraph:
-        return self._cached(name)
+        """The episode as a graph of steps. `NotFound` if the log has no such episode."""
 
-    def node(self, place: Place) -> Node | None:
+        def assemble(_: object) -> tuple[EpisodeGraph, bool]:
+            return _Assembler(self).assemble(name), self._has_content
+
+        def with_content_as_asked() -> EpisodeGraph:
+            # Those who read content and those who do not share one assembly.
+            episode, has_content = self._part(("assembly", name), assemble)
+            if has_content != self._has_content:
+                episode = _with_records(episode, self.records(name))
+            return replace(episode, repairs=find_repairs(episode))
+
+        return self.part(("episode", name), with_content_as_asked)
+
+    def node(self, place: EventRef) -> Node | None:
         """The event at the end of a link, in whichever episode."""
         return self.get(place.episode).node(place.id)
 
@@ -58,22 +110,42 @@ class Episodes:
         firsts = self.log.scan(Selection(start, stop, firsts=True, content=False))
         return (record.event.episode for record in firsts)
 
+    def _part(self, key: Hashable, compute: Callable[[Part[Value] | None], Value]) -> Value:
+        sizes = self.log.size(), self.whole_log.size()
+
+        def compute_and_note(earlier: Part[Value] | None) -> Part[Value]:
+            with noting(Reads.at(*sizes)) as reads:
+                return Part(compute(earlier), reads)
+
+        part = self.log.cache.get(key, *sizes, compute_and_note)
+        if outer_reads := current_reads():
+            outer_reads.include(part.reads, *sizes)
+        return part.value
+
 
 class _Assembler:
-    def __init__(self, log: Log, whole: Log, content: bool) -> None:
-        self.log = log
-        self._whole = whole
-        self._content = content
-        self._draft_of = lru_cache(_CACHED_EPISODES)(
-            lambda name: Draft(name, log.episode(name, content=False))
+    """Puts one episode together, all but its repairs."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self.log = episodes.log
+        self._whole = episodes.whole_log
+
+    def _draft_of(self, name: str) -> EpisodeDraft:
+        """The links within another episode."""
+        return self._episodes.part(
+            ("draft", name), lambda: EpisodeDraft(name, self.log.episode(name, content=False))
         )
-        self._replaced = lru_cache(_CACHED_EPISODES)(lambda name: _superseded(log, name))
+
+    def _replaced(self, name: str) -> Mapping[str, str]:
+        """The superseded events of another episode, each with the id that stands for it."""
+        return self._episodes.part(("corrections", name), lambda: _superseded(self.log, name))
 
     def assemble(self, name: str) -> EpisodeGraph:
-        records = self.log.episode(name, content=self._content) if is_run(name) else []
+        records = self._episodes.records(name) if is_run(name) else ()
         if not records:
             raise NotFound(f"there is no episode {name!r}")
-        draft = Draft(name, records)
+        draft = EpisodeDraft(name, records)
         naming = list(self._whole.scan(Selection(tag=Tag.names(name), content=False)))
         mentions = tuple(self._mentions(naming))
         shared = [ends_of(each) for each in naming if kind_of(each.event) == LINK]
@@ -81,9 +153,9 @@ class _Assembler:
         nodes = self._nodes(draft, records, is_named, shared)
         end = None if draft.end is None else nodes[draft.end]
         start = standing_start(records, draft.replaced)
-        episode = EpisodeGraph(
+        return EpisodeGraph(
             name=name,
-            records=tuple(records),
+            records=records,
             nodes=nodes,
             replaced=draft.replaced,
             mentions=mentions,
@@ -95,7 +167,6 @@ class _Assembler:
             loose_ends=draft.loose_ends,
             repairs={},
         )
-        return replace(episode, repairs=find_repairs(episode))
 
     def _mentions(self, naming: Sequence[Record]) -> Iterator[Record]:
         for record in naming:
@@ -105,23 +176,22 @@ class _Assembler:
 
     def _nodes(
         self,
-        draft: Draft,
+        draft: EpisodeDraft,
         records: Sequence[Record],
         is_named: bool,
-        shared: Sequence[tuple[Place, Place]],
+        shared: Sequence[tuple[EventRef, EventRef]],
     ) -> dict[str, Node]:
         writers = defaultdict(list)
         for reader, writer in (each for each in shared if each[0].episode == draft.name):
             # A corrected call gets a link of its own, if it still bears one out.
             if self._is_recorded(writer) and writer.id not in self._replaced(writer.episode):
                 writers[reader.id].append(writer)
-        versions = Versions(self.log, draft, self._draft_of, self._replaced)
+        versions = ArtifactVersions(self.log, draft, self._draft_of, self._replaced)
         declarations = cache(lambda agent: self._declarations(agent, records))
         said: dict[str | None, Party] = {}
         nodes = {}
         met = MetVersions() if any(it.event.cites for it in records) else None
         for id in draft.order:
-            pace()
             record = draft.live[id]
             event = record.event
             links = {link.to: link for link in draft.links[id].values()}
@@ -155,7 +225,7 @@ class _Assembler:
             )
         return nodes
 
-    def _is_recorded(self, place: Place) -> bool:
+    def _is_recorded(self, place: EventRef) -> bool:
         wanted = Selection(episode=place.episode, id=place.id, content=False)
         return is_run(place.episode) and self.log.first(wanted) is not None
 
@@ -168,6 +238,16 @@ class _Assembler:
             if it.index <= records[0].index:
                 break
         return found[::-1]
+
+
+def _with_records(episode: EpisodeGraph, records: tuple[Record, ...]) -> EpisodeGraph:
+    """The same episode, on copies of its records that have their content, or that lack it."""
+    by_index = {record.index: record for record in records}
+    nodes = {id: replace(node, record=by_index[node.index]) for id, node in episode.nodes.items()}
+    start, end, verdict = (
+        nodes[node.id] if node else None for node in (episode.start, episode.end, episode.verdict)
+    )
+    return replace(episode, records=records, nodes=nodes, start=start, end=end, verdict=verdict)
 
 
 def _superseded(log: Log, name: str) -> Mapping[str, str]:

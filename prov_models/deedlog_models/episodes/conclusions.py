@@ -10,11 +10,11 @@ from hashlib import sha256
 from typing import Any, NamedTuple, Self, cast
 
 from deedlog.answers.attribution import Opinion
-from deedlog.events import Event
+from deedlog.events import Event, Head
 from deedlog.format.records import Record
 from deedlog.format.strictjson import given
 from deedlog.log import Log, Selection, about
-from deedlog_models.episodes.model import EpisodeGraph, Node, Place
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, Node
 
 LINK, OPINION = "link", "opinion"
 _METHOD = 1
@@ -25,7 +25,16 @@ def kind_of(event: Event) -> str:
     return event.name if event.name and event.type == "explanation" else event.type
 
 
-def link_event(reader: tuple[int, Place], writer: tuple[int, Place]) -> dict[str, Any]:
+def subject_of(record: Record) -> str | None:
+    """The episode that a record is a conclusion about, if it is a conclusion."""
+    event = record.event
+    if kind_of(event) not in ("evaluation", "explanation", "packet", LINK, OPINION):
+        return None
+    cited = (citation.episode for citation in event.evidence if isinstance(citation, Head))
+    return next((name for name in cited if about(name) == event.episode), None)
+
+
+def link_event(reader: tuple[int, EventRef], writer: tuple[int, EventRef]) -> dict[str, Any]:
     """Each end is a record's index and place. As `parents`, they are found from either episode."""
     (read, here), (wrote, _) = reader, writer
     return {
@@ -40,14 +49,14 @@ def link_event(reader: tuple[int, Place], writer: tuple[int, Place]) -> dict[str
     }
 
 
-def ends_of(link: Record) -> tuple[Place, Place]:
+def ends_of(link: Record) -> tuple[EventRef, EventRef]:
     """The call that read, and the call that wrote."""
-    reader, writer = (Place(ref.episode or "", ref.id) for ref in link.event.parents or ())
+    reader, writer = (EventRef(ref.episode or "", ref.id) for ref in link.event.parents or ())
     return reader, writer
 
 
-class Accused(NamedTuple):
-    step: Place
+class AccusedStep(NamedTuple):
+    step: EventRef
     reason: str | None  # None once it is erased
 
 
@@ -56,14 +65,14 @@ class HeldOpinion:
     """A model's choices of the step at fault. Its reasons are content, and the steps are not."""
 
     model: str
-    choices: list[Accused]
+    choices: list[AccusedStep]
     index: int | None = None
 
     @classmethod
     def of(cls, record: Record) -> Self:
         facts = record.event.facts or {}
         reasons = record.data.get("reasons") or [None] * len(facts["choices"])
-        choices = map(Accused, (Place(*each) for each in facts["choices"]), reasons)
+        choices = map(AccusedStep, (EventRef(*each) for each in facts["choices"]), reasons)
         return cls(facts["model"], list(choices), record.index)
 
     @classmethod

@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 
 from deedlog.events import Artifact, Ref, is_step
 from deedlog.format.records import Record
-from deedlog.io.pacing import paced
-from deedlog_models.episodes.model import Finding, Link, Place
+from deedlog_models.episodes.model import EventRef, Finding, Link
 from deedlog_models.episodes.ordering import causal_order, components, reachable
 
 
 def corrections(records: Sequence[Record]) -> dict[str, str]:
     """Each superseded event's id, and the id of the event that finally stands for it."""
-    by_id = {record.event.id: record for record in paced(records)}
+    by_id = {record.event.id: record for record in records}
     successor = {}
     for record in records:
         old = by_id.get(record.event.supersedes or "")
@@ -34,7 +33,7 @@ def corrections(records: Sequence[Record]) -> dict[str, str]:
     return {old: new for old, new in final.items() if old != new}
 
 
-class Draft:
+class EpisodeDraft:
     def __init__(self, name: str, records: Sequence[Record]) -> None:
         self.name = name
         self.replaced = corrections(records)
@@ -44,7 +43,7 @@ class Draft:
         for record in records:
             self._rank.setdefault(self.replaced.get(record.event.id, record.event.id), record.index)
         self.links: dict[str, dict[str, Link]] = {id: {} for id in self.live}
-        self.elsewhere: dict[str, list[Place]] = defaultdict(list)  # parents not among `records`
+        self.elsewhere: dict[str, list[EventRef]] = defaultdict(list)  # parents not among `records`
         self.producers: dict[tuple[str, Artifact], Link] = {}
         self.cycles: list[Finding] = []
 
@@ -56,11 +55,11 @@ class Draft:
         self.end = next(ends, None)
         self.loose_ends = self._link_end()
 
-    def place(self, ref: Ref) -> Place:
+    def place(self, ref: Ref) -> EventRef:
         """Where a reference made in this episode points."""
         if ref.episode not in (None, self.name):
-            return Place(ref.episode or self.name, ref.id)
-        return Place(self.name, self.replaced.get(ref.id, ref.id))
+            return EventRef(ref.episode or self.name, ref.id)
+        return EventRef(self.name, self.replaced.get(ref.id, ref.id))
 
     def _sort(self) -> None:
         self.order: list[str] = causal_order(self._rank, self.links.__getitem__)
@@ -71,7 +70,7 @@ class Draft:
             self.links[id][link.to.id] = link
 
     def _link_parents(self) -> None:
-        for id, record in paced(self.live.items()):
+        for id, record in self.live.items():
             for ref in record.event.parents or ():
                 place = self.place(ref)
                 if place.episode != self.name or place.id not in self.live:
@@ -92,14 +91,14 @@ class Draft:
                     self.cycles.append(Finding("cycle", id, links.pop(parent).to))
 
     def _produce(self, id: str, artifact: Artifact, producer: str, inferred: bool) -> None:
-        link = Link(Place(self.name, producer), "artifact", inferred)
+        link = Link(EventRef(self.name, producer), "artifact", inferred)
         self.producers[id, artifact] = link
         self._add(id, link)
 
     def _link_digests(self) -> None:
         made: dict[tuple[str, str | None], dict[str, None]] = defaultdict(dict)
         unmatched = []
-        for id in paced(self.order):
+        for id in self.order:
             event = self.live[id].event
             for artifact in event.used:
                 if artifact.sha256 and (earlier := made[artifact.id, artifact.sha256]):
@@ -125,7 +124,7 @@ class Draft:
 
     def _link_latest_versions(self) -> None:
         made: dict[str, dict[str, None]] = defaultdict(dict)
-        for id in paced(self.order):
+        for id in self.order:
             event = self.live[id].event
             for artifact in event.used:
                 if not artifact.sha256 and (earlier := made[artifact.id]):
@@ -138,18 +137,18 @@ class Draft:
         if not any(event.parents is None and is_step(event.type) for event in events):
             return  # and no header need be parsed
         previous: dict[str, str] = {}
-        for id in paced(self.order):
+        for id in self.order:
             record = self.live[id]
             if is_step(record.event.type):
                 source = record.header.source
                 if record.event.parents is None and source in previous:
-                    self._add(id, Link(Place(self.name, previous[source]), "order", True))
+                    self._add(id, Link(EventRef(self.name, previous[source]), "order", True))
                 previous[source] = id
 
     def _link_end(self) -> tuple[str, ...]:
         after_end = {self.end}
         steps, needed = [], set[str]()
-        for id in paced(self.order):
+        for id in self.order:
             if not after_end.isdisjoint(self.links[id]):
                 after_end.add(id)
             elif is_step(self.live[id].event.type):
@@ -158,6 +157,6 @@ class Draft:
         loose_ends = tuple(id for id in steps if id not in needed)
         if self.end is not None and self.live[self.end].event.parents is None:
             for id in loose_ends:
-                self._add(self.end, Link(Place(self.name, id), "order", True))
+                self._add(self.end, Link(EventRef(self.name, id), "order", True))
             self._sort()
         return loose_ends

@@ -38,7 +38,7 @@ def acted(record: Record) -> Acted:
     return Acted(episode=event.episode, event=event.id, index=record.index, agent=event.agent)
 
 
-class Place(NamedTuple):
+class EventRef(NamedTuple):
     """Where an event is."""
 
     episode: str
@@ -55,7 +55,7 @@ class Party(NamedTuple):
 class Link:
     """A dependency on a recorded event. One in another episode may since have been superseded."""
 
-    to: Place
+    to: EventRef
     via: Literal["parent", "artifact", "order", "content"]
     inferred: bool
 
@@ -76,17 +76,17 @@ class Node:
     party: Party
     links: tuple[Link, ...]  # one for each event that it depends on
     uses: tuple[Use, ...]
-    missing: tuple[Place, ...]  # parents that the log does not hold
+    missing: tuple[EventRef, ...]  # parents that the log does not hold
     declaration: Record | None  # the `agent.declared` in force for its agent
     citations: tuple[Use, ...] = ()
     # These follow from the record, and are kept because every walk of the graph reads them.
     event: Event = field(init=False, compare=False)
-    place: Place = field(init=False, compare=False)
+    place: EventRef = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         event = self.record.event
         object.__setattr__(self, "event", event)
-        object.__setattr__(self, "place", Place(event.episode, event.id))
+        object.__setattr__(self, "place", EventRef(event.episode, event.id))
 
     @property
     def id(self) -> str:
@@ -138,7 +138,7 @@ class Finding:
 
     kind: Literal["missing parent", "cycle", "backward clock"]
     event: str
-    other: Place  # the parent in question; the event itself if it ended before it began
+    other: EventRef  # the parent in question; the event itself if it ended before it began
 
 
 @dataclass(frozen=True)
@@ -213,7 +213,7 @@ class EpisodeGraph:
         return [each for each in requests if each.place not in self.answers]
 
     @cached_property
-    def answers(self) -> dict[Place, Node]:
+    def answers(self) -> dict[EventRef, Node]:
         """For what reviews name, the last of them. A request answers nothing."""
         reviews = sorted(self.of_type("review"), key=lambda each: each.index)
         return {
@@ -229,9 +229,9 @@ class EpisodeGraph:
         return {name: figure for name, figure in found.items() if figure is not None}
 
     @cached_property
-    def answered(self) -> dict[Place, Recovery]:
+    def answered(self) -> dict[EventRef, Recovery]:
         """What an override names, and what a successful step here `recovers` in another episode."""
-        found: dict[Place, Recovery] = {}
+        found: dict[EventRef, Recovery] = {}
         for record in (*(node.record for node in self.nodes.values()), *self.mentions):
             event = record.event
             repairs = event.recovers if is_step(event.type) and event.status != "error" else ()
@@ -239,9 +239,9 @@ class EpisodeGraph:
                 episode = ref.episode or event.episode
                 if is_override(event):
                     id = self.replaced.get(ref.id, ref.id) if episode == self.name else ref.id
-                    found.setdefault(Place(episode, id), Recovery(record, "override"))
+                    found.setdefault(EventRef(episode, id), Recovery(record, "override"))
                 elif episode != self.name:
-                    found.setdefault(Place(episode, ref.id), Recovery(record, "recovers"))
+                    found.setdefault(EventRef(episode, ref.id), Recovery(record, "recovers"))
         return found
 
 

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator, Mapping
 from deedlog.events import Event, is_step
 from deedlog.format import strictjson
 from deedlog.format.records import Record
-from deedlog.io.pacing import paced
 from deedlog_models.episodes.model import EpisodeGraph, Node, Recovery, ids_in
 from deedlog_models.episodes.reviews import unanswered, verdicts
 
@@ -38,16 +37,14 @@ def find_repairs(episode: EpisodeGraph) -> dict[str, Recovery]:
     def named(record: Record) -> Iterator[Node]:
         return filter(None, map(episode.node, named_by(record.event, episode.name)))
 
-    for record in paced(
-        reversed([*(it.record for it in episode.nodes.values()), *episode.mentions])
-    ):
+    for record in reversed([*(it.record for it in episode.nodes.values()), *episode.mentions]):
         for node in named(record) if record.event.status != "error" else ():
             if record.event.type == "review":
                 if node.id in failed and node.event.type == "policy":
                     found[node.id] = Recovery(record, "override")
             elif node.id in failed or record.event.episode != episode.name:
                 found[node.id] = Recovery(record, "recovers")
-    for step in paced(reversed(episode.steps)):
+    for step in reversed(episode.steps):
         reviews = judged.get(step.id, [])
         rejected = unanswered(episode, reviews)
         # A repair that failed, or was rejected, counts once it has itself been repaired.

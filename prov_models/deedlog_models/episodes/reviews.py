@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from deedlog.format.records import Record
 from deedlog_models.episodes.model import (
     EpisodeGraph,
+    EventRef,
     Node,
-    Place,
     Recovery,
     ids_in,
     is_override,
@@ -78,7 +78,7 @@ def lifting(review: Record) -> str:
 
 def repair_of(episode: EpisodeGraph, id: str | None, review: Record) -> Recovery | None:
     """What repaired a rejected event: by naming it, or by naming that one review."""
-    place = Place(review.event.episode, review.event.id)
+    place = EventRef(review.event.episode, review.event.id)
     own = episode.repairs.get(place.id) if place.episode == episode.name else None
     repairs = filter(None, (episode.repairs.get(id or ""), own, episode.answered.get(place)))
     return min(repairs, key=lambda each: each.inferred, default=None)
@@ -87,7 +87,7 @@ def repair_of(episode: EpisodeGraph, id: str | None, review: Record) -> Recovery
 def unanswered(episode: EpisodeGraph, reviews: Iterable[Record]) -> list[Record]:
     """Those of `standing` that nothing has named in an override."""
     left = standing(reviews)
-    return [it for it in left if Place(it.event.episode, it.event.id) not in episode.answered]
+    return [it for it in left if EventRef(it.event.episode, it.event.id) not in episode.answered]
 
 
 def _only_answers(episode: EpisodeGraph, review: Node) -> bool:

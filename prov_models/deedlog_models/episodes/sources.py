@@ -10,7 +10,7 @@ from deedlog_models.episodes.model import EpisodeGraph, Node
 FETCHES = {"retrieval": ("used", "generated"), "tool": ("used", "generated"), "memory": ("used",)}
 
 
-class Sources:
+class RetrievedSources:
     """What some episodes' successful steps fetched. Digests must be equal where both have one."""
 
     def __init__(self, episodes: Iterable[EpisodeGraph]) -> None:

@@ -7,22 +7,22 @@ from itertools import islice
 from deedlog.events import Artifact
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag
-from deedlog_models.episodes.draft import Draft
-from deedlog_models.episodes.model import Link, Place, Use
+from deedlog_models.episodes.draft import EpisodeDraft
+from deedlog_models.episodes.model import EventRef, Link, Use
 from deedlog_models.episodes.ordering import components
 
 _CANDIDATES = 4  # versions tried for one use, should the nearest be the step's descendants
 _EPISODES_SEARCHED = 32  # for such descendants
 
 
-class Versions:
+class ArtifactVersions:
     """Answers for the steps of one episode, `home`."""
 
     def __init__(
         self,
         log: Log,
-        home: Draft,
-        draft_of: Callable[[str], Draft],
+        home: EpisodeDraft,
+        draft_of: Callable[[str], EpisodeDraft],
         replaced_in: Callable[[str], Container[str]],
     ) -> None:
         self._log = log
@@ -31,7 +31,7 @@ class Versions:
         self._replaced_in = replaced_in
         self._searched = {home.name: home}
         self._candidates: dict[tuple[int, Artifact], list[Record]] = {}
-        self._components: dict[bool, dict[Place, int]] = {}
+        self._components: dict[bool, dict[EventRef, int]] = {}
         self._first = min(record.index for record in home.live.values())
 
     def producer(self, user: Record, artifact: Artifact, is_named: bool) -> Link | None:
@@ -71,17 +71,17 @@ class Versions:
         # Where two uses would form a cycle, the one that looks forward in the log gives way.
         forward = candidate.index > user.index
         if forward not in self._components:
-            places = [Place(self._home.name, id) for id in self._home.order]
+            places = [EventRef(self._home.name, id) for id in self._home.order]
             self._components[forward] = components(places, lambda at: self._causes(at, forward))
         component = self._components[forward]
         return component.get(_place(candidate)) == component[_place(user)]
 
-    def _causes(self, place: Place, forward: bool) -> Iterator[Place]:
+    def _causes(self, place: EventRef, forward: bool) -> Iterator[EventRef]:
         if place.episode not in self._searched and len(self._searched) < _EPISODES_SEARCHED:
             self._searched[place.episode] = self._draft_of(place.episode)
         draft = self._searched.get(place.episode)
         if draft is not None and place.id in draft.replaced:
-            yield Place(place.episode, draft.replaced[place.id])
+            yield EventRef(place.episode, draft.replaced[place.id])
         if draft is None or (record := draft.live.get(place.id)) is None:
             return
         yield from (link.to for link in draft.links[place.id].values())
@@ -99,7 +99,7 @@ class MetVersions:
         self._last: dict[tuple[str, str | None], Link | None] = {}
 
     def follow(
-        self, record: Record, uses: Sequence[Use], versions: Versions, is_named: bool
+        self, record: Record, uses: Sequence[Use], versions: ArtifactVersions, is_named: bool
     ) -> tuple[Use, ...]:
         """The citations of the episode's next event."""
         for use in uses:
@@ -123,5 +123,5 @@ class MetVersions:
             self._last[key] = link if is_sure or not link else replace(link, inferred=True)
 
 
-def _place(record: Record) -> Place:
-    return Place(record.event.episode, record.event.id)
+def _place(record: Record) -> EventRef:
+    return EventRef(record.event.episode, record.event.id)

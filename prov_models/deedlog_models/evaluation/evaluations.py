@@ -40,7 +40,7 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedEvaluation:
     record: Record
     facts: Assessment
 
@@ -70,7 +70,7 @@ def last_bearing(log: Log, episode: EpisodeGraph) -> int:
 
 
 def is_due(
-    log: Log, episode: EpisodeGraph, recorded: Recorded | None, alike: Sequence[str] = ()
+    log: Log, episode: EpisodeGraph, recorded: RecordedEvaluation | None, alike: Sequence[str] = ()
 ) -> bool:
     """Whether the log lacks an evaluation that it should have. See `assess` for `alike`."""
     if recorded is None:
@@ -177,12 +177,12 @@ def to_json(
 def awaited(log: Log, name: str) -> bool:
     """Whether the evaluator has yet to record the evaluation that should hold."""
     episodes = Episodes(log, content=False)
-    return is_due(episodes.log, episodes.get(name), Recorded.latest(episodes.log, name))
+    return is_due(episodes.log, episodes.get(name), RecordedEvaluation.latest(episodes.log, name))
 
 
 def latest(log: Log, name: str, now: datetime) -> Evaluation:
     """The route's answer, even if events have come since the evaluation that it gives."""
-    if recorded := Recorded.latest(log, name):
+    if recorded := RecordedEvaluation.latest(log, name):
         episode = Episodes(log.at(recorded.facts["as_of"] + 1)).get(name)
         return to_json(episode, recorded.facts, recorded.record.index, now)
     episodes = Episodes(log)
@@ -193,7 +193,7 @@ def latest(log: Log, name: str, now: datetime) -> Evaluation:
 
 def check(log: Log, name: str) -> dict[str, Any]:
     """Recompute the evaluation that holds, from the records that it was made from."""
-    recorded = Recorded.latest(log, name)
+    recorded = RecordedEvaluation.latest(log, name)
     if recorded is None:
         raise NotFound(f"no evaluation of {name!r} is recorded; one is made when it ends")
     log = log.at(recorded.facts["as_of"] + 1)

@@ -11,7 +11,7 @@ from deedlog.log import Log, about
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.gists import task_of
 from deedlog_models.episodes.model import EpisodeGraph
-from deedlog_models.evaluation.evaluations import METHOD, Recorded, assess, to_json
+from deedlog_models.evaluation.evaluations import METHOD, RecordedEvaluation, assess, to_json
 from deedlog_models.evaluation.history import MIN_SUCCESSES, success_of
 from deedlog_models.evaluation.thresholds import ThresholdHistory
 
@@ -45,7 +45,7 @@ def evaluation_event(
     log: Log,
     episode: EpisodeGraph,
     thresholds: ThresholdHistory,
-    earlier: Recorded | None,
+    earlier: RecordedEvaluation | None,
     alike: Sequence[str] = (),
 ) -> dict[str, Any]:
     evaluation, evidence = assess(log, episode, thresholds, alike)

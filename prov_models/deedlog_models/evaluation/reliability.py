@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import comb
 
-from deedlog.answers.evaluation import Estimate, Steadiness
+from deedlog.answers.evaluation import Estimate, ReliabilityRow
 from deedlog_models.evaluation import intervals
 
 Tried = tuple[int, int]  # a task's successes, and its runs with a known outcome
@@ -36,7 +36,7 @@ class Trials:
     peis: Counter[float] = field(default_factory=Counter)
     tasks: Counter[Tried] = field(default_factory=Counter)
 
-    def to_json(self, name: str, k: int) -> Steadiness:
+    def to_json(self, name: str, k: int) -> ReliabilityRow:
         ok = self.outcomes["ok"]
         return {
             "name": name,

@@ -12,7 +12,7 @@ from deedlog.answers.explanations import Precedent, Precedents, Recall, Template
 from deedlog.events import Head
 from deedlog.log import Log
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.evaluation.evaluations import Recorded
+from deedlog_models.evaluation.evaluations import RecordedEvaluation
 from deedlog_models.evaluation.metrics import failure_type, tool_sequence
 from deedlog_models.explanation.triggers import Trigger
 from deedlog_models.parts import pick
@@ -86,7 +86,7 @@ class Case:
         return found
 
 
-class Grounds:
+class PrecedentChecker:
     """Holds what memory offers against the ledger, since anyone may answer on an open bus."""
 
     def __init__(self, log: Log) -> None:
@@ -99,7 +99,7 @@ class Grounds:
         return Case(situation, found["memory"], sound, tools)
 
     def _stands(self, precedent: Precedent) -> bool:
-        recorded = Recorded.latest(self._log, precedent["episode"])
+        recorded = RecordedEvaluation.latest(self._log, precedent["episode"])
         if recorded is None or recorded.record.index != precedent["index"]:
             return False
         facts = recorded.facts

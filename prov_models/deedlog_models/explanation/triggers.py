@@ -63,7 +63,7 @@ def _rewrites(event: Event, is_first: bool) -> bool:
     return bool(event.supersedes) or (event.type == "episode.started" and not is_first)
 
 
-class Watch:
+class EpisodeWatch:
     def __init__(self, courses: Courses = _no_courses) -> None:
         self._courses = courses
         self.against: tuple[int, ...] = ()
@@ -89,7 +89,7 @@ class Watch:
     @classmethod
     def replay(
         cls, records: Sequence[Record], thresholds: ThresholdHistory, courses: Courses = _no_courses
-    ) -> "Watch":
+    ) -> "EpisodeWatch":
         """The start counts first, and a correction counts in the place of what it corrects."""
         watch = cls(courses)
         replaced = corrections(records)
@@ -235,15 +235,17 @@ class Watch:
                     del self._unanswered[failure.agent]
 
 
-class Watches:
+class EpisodeWatches:
     """The episodes last seen. Any other is replayed from the log. For one thread at a time."""
 
     def __init__(self, log: Log, courses: Courses = _no_courses) -> None:
         self._log = log
         self._courses = courses
-        self._watches: OrderedDict[str, Watch] = OrderedDict()
+        self._watches: OrderedDict[str, EpisodeWatch] = OrderedDict()
 
-    def follow(self, record: Record, thresholds: ThresholdHistory) -> tuple[Watch, list[Trigger]]:
+    def follow(
+        self, record: Record, thresholds: ThresholdHistory
+    ) -> tuple[EpisodeWatch, list[Trigger]]:
         """Take in an episode's next record, or one that was given before."""
         event = record.event
         watch = self._watches.pop(event.episode, None)
@@ -253,7 +255,7 @@ class Watches:
         if (ration := watch.ration).replays_at(event):
             known = {each.kind for each in watch.raised.get(event.supersedes or "", ())}
             so_far = self._records(event.episode, 0, record.index + 1)
-            watch = Watch.replay(so_far, thresholds, self._courses)
+            watch = EpisodeWatch.replay(so_far, thresholds, self._courses)
             watch.ration = ration
             news = [each for each in watch.raised.get(event.id, ()) if each.kind not in known]
             raised = [] if watch.ended else news
@@ -262,12 +264,12 @@ class Watches:
         self._keep(event.episode, watch)
         return watch, raised
 
-    def latest(self, name: str, thresholds: ThresholdHistory) -> Watch:
+    def latest(self, name: str, thresholds: ThresholdHistory) -> EpisodeWatch:
         """An episode as the log now has it."""
-        watch = self._watches.pop(name, None) or Watch(self._courses)
+        watch = self._watches.pop(name, None) or EpisodeWatch(self._courses)
         for record in self._records(name, watch.head + 1) if is_run(name) else ():
             if _rewrites(record.event, is_first=watch.head < 0):
-                watch = Watch.replay(self._records(name, 0), thresholds, self._courses)
+                watch = EpisodeWatch.replay(self._records(name, 0), thresholds, self._courses)
                 break
             watch.see(record, thresholds.at(record.index))
         if watch.head < 0:
@@ -275,11 +277,11 @@ class Watches:
         self._keep(name, watch)
         return watch
 
-    def _resume(self, records: list[Record], thresholds: ThresholdHistory) -> Watch:
+    def _resume(self, records: list[Record], thresholds: ThresholdHistory) -> EpisodeWatch:
         """The watch as following these records would have left it."""
         ration = _Ration()
         replays = [at for at, each in enumerate(records, 1) if ration.replays_at(each.event)]
-        watch = Watch.replay(
+        watch = EpisodeWatch.replay(
             records[: (last := max(replays, default=0))], thresholds, self._courses
         )
         watch.ration = ration
@@ -287,7 +289,7 @@ class Watches:
             watch.go_on(record, thresholds)
         return watch
 
-    def _keep(self, name: str, watch: Watch) -> None:
+    def _keep(self, name: str, watch: EpisodeWatch) -> None:
         self._watches[name] = watch
         if len(self._watches) > _WATCHED:
             self._watches.popitem(last=False)

@@ -9,12 +9,12 @@ from deedlog.answers.gate import Check
 from deedlog.events import Artifact
 from deedlog_models.episodes.grounds import is_told
 from deedlog_models.episodes.model import EpisodeGraph
-from deedlog_models.episodes.sources import Sources, cited_by
+from deedlog_models.episodes.sources import RetrievedSources, cited_by
 from deedlog_models.evaluation import cohorts
 from deedlog_models.evaluation.metrics import has_input_and_output
 from deedlog_models.gate import policy
 from deedlog_models.gate.agreement import agreement
-from deedlog_models.gate.population import Member
+from deedlog_models.gate.population import CohortMember
 from deedlog_models.packets import readiness
 
 _EVIDENCE = 20
@@ -103,7 +103,11 @@ def plan_agreement(episode: EpisodeGraph, rule: policy.AgreementRule) -> Check:
 def citation_faithfulness(
     episode: EpisodeGraph, rule: policy.Faithfulness, proposed: Sequence[Artifact]
 ) -> Check:
-    name, sources, nodes = "citation_faithfulness", Sources([episode]), episode.nodes.values()
+    name, sources, nodes = (
+        "citation_faithfulness",
+        RetrievedSources([episode]),
+        episode.nodes.values(),
+    )
     cited = {*proposed, *(each for node in nodes for each in cited_by(node))}
     if not (ids := {each.id for each in cited}):
         return _check(name, rule, None, "nothing_cited")
@@ -123,7 +127,7 @@ def policy_violations(episode: EpisodeGraph, rule: policy.CheckRule) -> Check:
 
 
 def parity(
-    episode: EpisodeGraph, rule: policy.Parity, size: int, members: Sequence[Member]
+    episode: EpisodeGraph, rule: policy.Parity, size: int, members: Sequence[CohortMember]
 ) -> Check:
     """Among runs of the same task; with `auto`, if those are too few, among all of the ledger's."""
     start = episode.start

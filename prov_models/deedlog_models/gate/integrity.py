@@ -27,7 +27,9 @@ def faults(
     proof = prove(episode.head)
     size = Checkpoint.unverified(InclusionProof.parse(proof).checkpoint).size
     charter, chain = charters.read(log.at(size)), Chain()
-    for record in episode.records:
+    # The episode may have been assembled earlier, and what is stored may have been altered since.
+    stored = log.at(episode.head + 1).episode(episode.name)
+    for record in stored:
         if not _holds(record.verify_content):
             yield "content", record.index
         if (record.header.seq, record.header.prev) != (chain.length, chain.head_hash):
@@ -35,8 +37,8 @@ def faults(
         chain = Chain(None, record.header.seq + 1, record.hash.hex())
         if not _is_well_signed(record, (charter.origin, *charter.former)):
             yield "signature", record.index
-    yield from (("content", index) for index in lost(log, episode.records))
-    if not _holds(lambda: verify_proof(proof, episode.records[-1].leaf, charter.log_key)):
+    yield from (("content", index) for index in lost(log, stored))
+    if not _holds(lambda: verify_proof(proof, stored[-1].leaf if stored else b"", charter.log_key)):
         yield "checkpoint", episode.head
     yield from (("artifact", index) for index in _swapped(episode))
 

@@ -14,7 +14,7 @@ from deedlog_models.evaluation import evaluations
 from deedlog_models.evaluation.cohorts import cohort_of
 from deedlog_models.gate import checks, integrity
 from deedlog_models.gate.policy import GatePolicy
-from deedlog_models.gate.population import Population
+from deedlog_models.gate.population import CohortPopulation
 from deedlog_models.packets.facts import METHOD, HeldPacket
 from deedlog_models.packets.resources import resources
 from deedlog_models.parts import pick
@@ -23,7 +23,19 @@ from deedlog_models.questions import Proposal
 _AGENTS = 12  # with the longest names there are, the envelope still has room
 
 
-class Maker:
+def responsibility(log: Log, name: str, size: int) -> Attribution:
+    """Who contributed to an episode and who is at fault, by the log's first `size` records."""
+    inquiry = Inquiry(Episodes(log, size=size), name)
+    agents = contribution(inquiry.cone)["agents"]
+    fault = pick(Fault, inquiry.suspects[0].to_json(inquiry.cone)) if inquiry.suspects else None
+    if fault:
+        fault["guessed"] = [field for field in ("agent", "status") if field in fault["guessed"]]
+    return Attribution(agents=agents[:_AGENTS], other_agents=len(agents[_AGENTS:]), fault=fault)
+
+
+class PacketBuilder:
+    """Works out the gate's verdict, the resources and the responsibility that a packet states."""
+
     def __init__(
         self, log: Log, prove: integrity.Prover, policy: GatePolicy, factors: Factors
     ) -> None:
@@ -31,25 +43,44 @@ class Maker:
         self._prove = prove
         self._policy = policy
         self._factors = factors
-        self._population = Population(log)
+        self._population = CohortPopulation(log)
         self._charters = Charters()
 
     def due(self, name: str) -> dict[str, Any] | None:
-        """The packet of the episode's latest evaluation, unless the log has it already."""
-        evaluation = evaluations.Recorded.latest(self._log, name)
-        if evaluation is None or HeldPacket.holding(self._log, name):
-            return None
-        scored, index = evaluation.facts, evaluation.record.index
-        scores = pick(Scores, {**scored, "index": index})
-        facts = self._outcome(Episodes(self._log, size=scored["as_of"] + 1), name, scores)
+        """The event of the packet that the episode's latest evaluation calls for, if one is due."""
+        evaluation = self.evaluation_without_packet(name)
+        return self.outcome(name, evaluation) if evaluation else None
+
+    def evaluation_without_packet(self, name: str) -> evaluations.RecordedEvaluation | None:
+        """The episode's latest evaluation, unless the log has its packet already."""
+        evaluation = evaluations.RecordedEvaluation.latest(self._log, name)
+        return None if evaluation is None or HeldPacket.holding(self._log, name) else evaluation
+
+    def outcome(
+        self, name: str, evaluation: evaluations.RecordedEvaluation, who: Attribution | None = None
+    ) -> dict[str, Any]:
+        """The event that records the packet of an evaluation.
+
+        `who` is what `responsibility` gives for the evaluated records, if that is known already.
+        """
+        index, size = evaluation.record.index, evaluation.facts["as_of"] + 1
+        facts = self._facts(Episodes(self._log, size=size), name, None)
+        facts["evaluation"] = pick(Scores, {**evaluation.facts, "index": index})
+        facts["attribution"] = who or responsibility(self._log, name, size)
         # A newer method may have evaluated the same records again.
         is_again = (evaluation.record.event.supersedes or "").endswith(f"-{facts['as_of']}")
         id = f"packet-v{METHOD}-{facts['as_of']}" + f"-{index}" * is_again
         return _event(name, id, facts, [index, index])
 
-    def provisional(self, name: str) -> Facts:
-        """The facts of an episode that has not ended. They are never recorded."""
-        return self._outcome(Episodes(self._log), name, None)
+    def provisional(
+        self, name: str, size: int | None = None, who: Attribution | None = None
+    ) -> Facts:
+        """The facts of an episode that has not ended, at a size of the log. They are never
+        recorded."""
+        size = size or self._log.size()
+        facts = self._facts(Episodes(self._log, size=size), name, None)
+        facts["attribution"] = who or responsibility(self._log, name, size)
+        return facts
 
     def release(self, name: str, proposal: Proposal) -> tuple[Facts, dict[str, Any]]:
         """The verdict on a proposed outcome. Each request is an event of its own."""
@@ -59,14 +90,6 @@ class Maker:
         proposed = proposal.model_dump(include={"output", "cites"}, exclude_defaults=True)
         # A result repeats what the episode holds, so it is erased with any of that.
         return facts, event | ({"data": proposed, "quotes": event["evidence"]} if proposed else {})
-
-    def _outcome(self, episodes: Episodes, name: str, scores: Scores | None) -> Facts:
-        inquiry = Inquiry(episodes, name)
-        agents = contribution(inquiry.cone)["agents"]
-        if fault := next((pick(Fault, it.to_json(inquiry.cone)) for it in inquiry.suspects), None):
-            fault["guessed"] = [each for each in ("agent", "status") if each in fault["guessed"]]
-        who = Attribution(agents=agents[:_AGENTS], other_agents=len(agents[_AGENTS:]), fault=fault)
-        return self._facts(episodes, name, None) | {"evaluation": scores, "attribution": who}
 
     def _facts(self, episodes: Episodes, name: str, proposal: Proposal | None) -> Facts:
         episode = episodes.get(name)

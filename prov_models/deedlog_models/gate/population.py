@@ -14,23 +14,23 @@ _STARTS = Tag.type("episode.started")
 
 
 @dataclass(slots=True)
-class Member:
+class CohortMember:
     start: int
     task: str | None
     cohort: str | None
     outcome: str = "unknown"
 
 
-class Population:
+class CohortPopulation:
     """Held in memory only. Each call reads just what is new, erasures included."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._members: dict[str, Member] = {}
+        self._members: dict[str, CohortMember] = {}
         self._size = 0
         self._lock = Lock()
 
-    def now(self) -> tuple[int, list[Member]]:
+    def now(self) -> tuple[int, list[CohortMember]]:
         """The log's size, and the episodes that have a cohort."""
         with self._lock:
             log = self._log.at()
@@ -42,7 +42,7 @@ class Population:
     def _catch_up(self, log: Log) -> None:
         newest = log.scan(Selection(self._size, tag=_STARTS, reverse=True))
         started = [
-            (each.event.episode, Member(each.index, each.event.task, cohort_of(each)))
+            (each.event.episode, CohortMember(each.index, each.event.task, cohort_of(each)))
             for each in islice(newest, WINDOW)
         ]
         members = self._members | dict(reversed(started))

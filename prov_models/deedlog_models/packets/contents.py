@@ -13,7 +13,6 @@ from deedlog.answers.packets import ArtifactUse, Claim, Derived, Links, Packet
 from deedlog.errors import NotFound, VerificationFailed
 from deedlog.format.records import Record
 from deedlog.http.paths import episode_path
-from deedlog.io.pacing import paced
 from deedlog.log import Log
 from deedlog.verify.packets import CLAIMED, FORMAT, signature_of
 from deedlog_models.episodes.assembly import Episodes
@@ -52,7 +51,7 @@ class PacketSubject:
 
     def _check_unaltered(self, log: Log) -> None:
         try:
-            for record in paced(self.episode.records):
+            for record in self.episode.records:
                 record.verify_content()
             if gone := lost(log, self.episode.records):
                 raise VerificationFailed(f"the content of record {gone[0]} is gone, but not erased")
@@ -70,9 +69,7 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
     episode, facts, agent = subject.episode, subject.packet.facts, subject.agent
 
     def claims(nodes: Sequence[Node]) -> list[Claim]:
-        found = (
-            _claim(n.record, content) | {"derived": _derived(episode, n)} for n in paced(nodes)
-        )
+        found = (_claim(n.record, content) | {"derived": _derived(episode, n)} for n in nodes)
         return cast(list[Claim], list(found))
 
     def claim(node: Node | None) -> Claim | None:

@@ -62,7 +62,7 @@ class HeldPacket:
     @classmethod
     def holding(cls, log: Log, episode: str) -> Self | None:
         """The packet of the evaluation that holds, once it is recorded."""
-        if not (evaluation := evaluations.Recorded.latest(log, episode)):
+        if not (evaluation := evaluations.RecordedEvaluation.latest(log, episode)):
             return None
         index = evaluation.record.index
         scored = ((each, each.facts["evaluation"]) for each in cls.recorded(log, episode, index))

@@ -9,7 +9,7 @@ from functools import cached_property
 from deedlog.format.records import Record
 from deedlog.log import Selection, Tag
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.model import EpisodeGraph, Node, Place
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, Node
 from deedlog_models.episodes.ordering import components
 
 _EPISODES_SEARCHED = 32  # for a cycle of parents that runs through several
@@ -21,9 +21,9 @@ class EventContext:
         self._episode = episode
         self._nodes = list(episode.nodes.values())
         self._position = {id: at for at, id in enumerate(episode.nodes)}
-        self._foreign: dict[Place, Record] = {}
+        self._foreign: dict[EventRef, Record] = {}
 
-    def record(self, place: Place) -> Record:
+    def record(self, place: EventRef) -> Record:
         """The record at the end of a link, or the one that has superseded it."""
         if place.episode == self._episode.name:
             return self._episode.nodes[place.id].record
@@ -107,7 +107,7 @@ class EventContext:
         return acts
 
     @cached_property
-    def cycles(self) -> dict[tuple[str, Place], None]:
+    def cycles(self) -> dict[tuple[str, EventRef], None]:
         """The links out of this episode that close a cycle through others.
 
         Every cycle has a link that points forward in the log, and is cut where it leaves the
@@ -120,7 +120,7 @@ class EventContext:
             return {}
         searched = {name: self._episode}
 
-        def causes(place: Place) -> Iterator[Place]:
+        def causes(place: EventRef) -> Iterator[EventRef]:
             if place.episode not in searched and len(searched) < _EPISODES_SEARCHED:
                 searched[place.episode] = self._episodes.get(place.episode)
             if place.episode in searched and (node := searched[place.episode].node(place.id)):

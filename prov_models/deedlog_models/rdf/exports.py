@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import pyoxigraph as ox
 
-from deedlog.io.pacing import paced
 from deedlog.log import Log, Selection, is_run
 from deedlog.proofs import Checkpoint
 from deedlog_models.episodes.assembly import Episodes
@@ -18,7 +17,7 @@ from deedlog_models.episodes.grounds import ran_in
 from deedlog_models.rdf import pictures, terms
 from deedlog_models.rdf.mapping import Description, describe
 from deedlog_models.rdf.records import conclusions
-from deedlog_models.rdf.shared import Kinds
+from deedlog_models.rdf.shared import AgentKinds
 from deedlog_models.rdf.terms import PREFIXES, PROLOGUE, SHARED, TYPE, Triple, expand, is_iri
 
 Graphs = Iterable[tuple[str, list[Triple]]]
@@ -78,8 +77,8 @@ def export(log: Log, checkpoint: str, scope: ExportScope, format: str) -> Iterat
 
 
 def _descriptions(episodes: Episodes, scope: ExportScope) -> Iterator[Description]:
-    kinds = Kinds(episodes.log)
-    for name in paced(scope.names(episodes.log)):
+    kinds = AgentKinds(episodes.log)
+    for name in scope.names(episodes.log):
         described = describe(episodes, name, kinds)
         described.own.update(conclusions(episodes.log, name))
         yield described

@@ -6,16 +6,16 @@ Whatever was inferred has a triple that says so.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from deedlog.events import Event, is_step
 from deedlog.format.records import Record
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.model import EpisodeGraph, Finding, Node, Place
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, Finding, Node
 from deedlog_models.rdf.context import EventContext
 from deedlog_models.rdf.records import record_pairs
-from deedlog_models.rdf.shared import Kinds, Shared
+from deedlog_models.rdf.shared import AgentKinds, SharedTriples
 from deedlog_models.rdf.terms import EVENT_CLASSES, TYPE, Triple, iri, literal, moment, under
 
 _FIELDS = {
@@ -50,9 +50,33 @@ class Description:
     borrowed: dict[str, dict[Triple, None]]
 
 
-def describe(episodes: Episodes, name: str, kinds: Kinds | None = None) -> Description:
+def describe(episodes: Episodes, name: str, kinds: AgentKinds | None = None) -> Description:
     """An episode without the conclusions about it."""
-    return _Mapping(episodes, episodes.get(name), kinds or Kinds(episodes.log)).describe()
+    return _Mapping(episodes, episodes.get(name), kinds or AgentKinds(episodes.log)).describe()
+
+
+@dataclass(frozen=True)
+class DescriptionGrounds:
+    """What the triples of each of an episode's events followed from, when it was last described."""
+
+    grounds: dict[str, object]  # by the event's id
+    overall: dict[Triple, None]  # the own triples that belong to no single event
+
+
+def describe_growth(
+    episodes: Episodes, name: str, kinds: AgentKinds, before: DescriptionGrounds | None
+) -> tuple[Description, DescriptionGrounds, bool]:
+    """Describe what an episode has gained since `before`, and say whether that sufficed.
+
+    It does if every earlier event still has the triples that it had. The description then holds
+    only the new events, and all the `overall` triples. Otherwise it holds the whole episode.
+    """
+    mapping = _Mapping(episodes, episodes.get(name), kinds)
+    grounds = mapping.grounds()
+    known = before.grounds if before else {}
+    has_only_grown = bool(known) and all(grounds.get(id) == old for id, old in known.items())
+    description = mapping.describe(known if has_only_grown else ())
+    return description, DescriptionGrounds(grounds, mapping.overall), has_only_grown
 
 
 def _has_output(event: Event) -> bool:
@@ -60,29 +84,58 @@ def _has_output(event: Event) -> bool:
 
 
 class _Mapping:
-    def __init__(self, episodes: Episodes, episode: EpisodeGraph, kinds: Kinds) -> None:
+    def __init__(self, episodes: Episodes, episode: EpisodeGraph, kinds: AgentKinds) -> None:
         self._episode = episode
         self._context = EventContext(episodes, episode)
-        self._shared = Shared(kinds)
+        self._shared = SharedTriples(kinds)
         events = (node.event for node in episode.nodes.values())
         self._kinds = {event.agent: event.kind for event in events if event.kind}
         self._iri = iri("episode", episode.name)
         self._own: dict[Triple, None] = {}
         self._borrowed: dict[str, dict[Triple, None]] = defaultdict(dict)
+        self.overall: dict[Triple, None] = {}
 
-    def describe(self) -> Description:
+    def grounds(self) -> dict[str, object]:
+        """For each event, all that its triples follow from besides its own record."""
+        context, episode = self._context, self._episode
+
+        def grounds_of(node: Node) -> object:
+            event, plan, handoff = (
+                node.event,
+                context.plans.get(node.id),
+                context.handoffs.get(node.id),
+            )
+            places = [link.to for link in node.links]
+            places += [use.producer.to for use in node.citations if use.producer]
+            receivers = event.to if event.type == "delegation" else ()
+            return (
+                (node.party, node.links, node.uses, node.missing, node.citations),
+                [(context.record(at).index, (node.id, at) in context.cycles) for at in places],
+                plan and (plan[0].index, plan[1]),
+                handoff and (handoff[0].index, handoff[1]),
+                [context.team_of(receiver, node) for receiver in receivers],
+                self._kinds.get(event.agent),
+            )
+
+        return {id: grounds_of(node) for id, node in episode.nodes.items()}
+
+    def describe(self, left_out: Container[str] = ()) -> Description:
+        """The episode's triples, but for those of the events whose ids are in `left_out`."""
         episode = self._episode
         bundle = iri("bundle", episode.name)
         self._types(bundle, "prov:Bundle", "prov:Entity")
         self._add(bundle, "dl:about", self._iri)
         self._whole()
+        heading, self._own = self._own, {}
         for node in episode.nodes.values():
-            subject = iri("event", episode.name, node.id)
-            self._event(subject, node)
-            self._fields(subject, node.event)
-            self._citations(subject, node)
-            self._responsibility(subject, node)
-            self._products(subject, node, self._dependencies(subject, node))
+            if node.id not in left_out:
+                subject = iri("event", episode.name, node.id)
+                self._event(subject, node)
+                self._fields(subject, node.event)
+                self._citations(subject, node)
+                self._responsibility(subject, node)
+                self._products(subject, node, self._dependencies(subject, node))
+        of_events, self._own = self._own, {}
         for record in episode.records:
             if record.event.id in episode.replaced:
                 self._superseded(record)
@@ -92,7 +145,9 @@ class _Mapping:
         cycles = (Finding("cycle", *link) for link in self._context.cycles)
         for finding in (*episode.findings, *cycles):
             self._finding(finding)
-        return Description(bundle, self._own, self._shared.triples, self._borrowed)
+        self.overall = heading | self._own
+        own = heading | of_events | self._own
+        return Description(bundle, own, self._shared.triples, self._borrowed)
 
     def _add(self, subject: str, predicate: str, value: str) -> None:
         self._own[subject, predicate, value] = None
@@ -311,7 +366,7 @@ class _Mapping:
             self._borrowed[record.event.episode] |= {(entity, *pair): None for pair in said}
         return entity
 
-    def _gap(self, place: Place) -> str:
+    def _gap(self, place: EventRef) -> str:
         gap = under("gap", self._iri, *place)
         self._types(gap, "dl:Gap", "prov:Activity")
         self._add(gap, "dl:missingEpisode", literal(place.episode))

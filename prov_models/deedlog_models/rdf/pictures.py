@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from deedlog_models.episodes.model import EpisodeGraph, Place
+from deedlog_models.episodes.model import EpisodeGraph, EventRef
 
 
 class _Shape(NamedTuple):
@@ -49,7 +49,7 @@ def _draw(episode: EpisodeGraph) -> tuple[list[_Shape], list[_Arrow]]:
         shapes.setdefault(id, _Shape(id, tuple(filter(None, lines)), style))
         return id
 
-    def event(place: Place) -> str:
+    def event(place: EventRef) -> str:
         return shape(place, "outside", place.id, f"in {place.episode}")
 
     for node in episode.nodes.values():

@@ -5,7 +5,7 @@ from typing import Any
 from deedlog.events import Head
 from deedlog.format.records import Record
 from deedlog.log import Log, about
-from deedlog_models.episodes.conclusions import LINK, OPINION, kind_of
+from deedlog_models.episodes.conclusions import LINK, OPINION, kind_of, subject_of
 from deedlog_models.rdf.terms import TYPE, Triple, iri, literal, moment
 
 _CONCLUSIONS = {
@@ -35,17 +35,9 @@ def record_pairs(record: Record) -> list[tuple[str, str]]:
     ]
 
 
-def concerns(record: Record) -> str | None:
-    """The episode that a record is a conclusion about, if it is one."""
-    event = record.event
-    heads = (each.episode for each in event.evidence if isinstance(each, Head))
-    about_this = (name for name in heads if about(name) == event.episode)
-    return next(about_this, None) if kind_of(event) in _CONCLUSIONS else None
-
-
 def conclusion(record: Record) -> list[Triple]:
     """A conclusion's triples. They go in the graph of its episode."""
-    if (name := concerns(record)) is None:
+    if (name := subject_of(record)) is None:
         return []
     event = record.event
     said = [(TYPE, each) for each in (_CONCLUSIONS[kind_of(event)], "dl:Conclusion", "prov:Entity")]

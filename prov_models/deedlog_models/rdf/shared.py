@@ -2,6 +2,7 @@
 
 from deedlog.events import Artifact
 from deedlog.log import Log, Selection, Tag
+from deedlog_models.analysis.reads import Reads, noting
 from deedlog_models.rdf.terms import TYPE, Triple, iri, literal
 
 AGENT_CLASSES = {"person": "prov:Person", "software": "prov:SoftwareAgent"}
@@ -17,7 +18,7 @@ _CLASSES = {
 _REMEMBERED_AGENTS = 10_000
 
 
-class Kinds:
+class AgentKinds:
     """Whether each agent is a person or software, by its latest declaration that says.
 
     `log` may be replaced by a longer view of the same log; no declaration is then read twice.
@@ -31,17 +32,20 @@ class Kinds:
         start, kind = self._known.get(agent, (0, None))
         if start < (size := self.log.size()):
             latest = Selection(start, tag=Tag.declared(agent), reverse=True, content=False, limit=8)
-            kind = next((r.event.kind for r in self.log.scan(latest) if r.event.kind), kind)
+            # A declaration settles the class in all episodes at once, so none depends on this read.
+            with noting(Reads.at(size)):
+                kinds = (record.event.kind for record in self.log.scan(latest))
+                kind = next(filter(None, kinds), kind)
             if len(self._known) >= _REMEMBERED_AGENTS:
                 self._known.clear()
             self._known[agent] = size, kind
         return kind
 
 
-class Shared:
+class SharedTriples:
     """Gives out those IRIs, and collects the triples that describe them."""
 
-    def __init__(self, kinds: Kinds) -> None:
+    def __init__(self, kinds: AgentKinds) -> None:
         self.triples: dict[Triple, None] = {}
         self._kinds = kinds
         self._iris: dict[tuple[str, str], str] = {}

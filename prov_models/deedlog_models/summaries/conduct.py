@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from deedlog.answers.episodes import Blamed
@@ -15,7 +15,7 @@ from deedlog_models.attribution.patterns import patterns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import complaint
 from deedlog_models.episodes.gists import digest, gist
-from deedlog_models.episodes.model import EpisodeGraph, Node, Place, total
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, Node, total
 from deedlog_models.parts import pick
 from deedlog_models.questions import DEFAULT_DEPTH
 from deedlog_models.summaries.counts import Counts
@@ -25,15 +25,29 @@ UNCLEAR = "unclear"  # the group of the failures that have no clear suspect
 _READ = 2000  # characters of a message
 
 
-class Failure(NamedTuple):
+class Blame(NamedTuple):
+    """The group of failures that an episode belongs to, and who its fault is counted against."""
+
     group: str
     fault: Blamed | None
+    at_fault: list[tuple[str, str]]  # the keys of the agent, role, team and tool
+    named_by_judge: list[tuple[str, str]]
+
+    def add_to(self, counts: Counts) -> None:
+        for key in self.named_by_judge:
+            counts.add(*key, named_by_judge=1)
+        for key in self.at_fault if self.fault else ():
+            basis = self.fault and self.fault["basis"]
+            counts.rows[key] |= {"involved": 1, "failures_originated": 1, f"originated_{basis}": 1}
 
 
 def count_conduct(
     counts: Counts, episodes: Episodes, episode: EpisodeGraph, costs: Mapping[str, float | None]
-) -> Failure | None:
-    """`costs` are the estimates for its steps."""
+) -> list[Harm]:
+    """Add to `counts` what each party did, and return the harms among the episode's own steps.
+
+    `costs` are the estimates for its steps.
+    """
     for step in episode.steps:
         usage = step.event.usage or Usage()
         spent = {"tokens": total([usage.input_tokens, usage.output_tokens])}
@@ -47,41 +61,34 @@ def count_conduct(
         for key in _keys(step):
             counts.add(*key, **figures)
     _count_interplay(counts, episodes, episode)
-    own = [harm for place, harm in harms.items() if place.episode == episode.name]
-    if (
-        not episode.is_finished
-        or episode.outcome == "ok"
-        or not (own or episode.outcome == "error")
-    ):
+    return [harm for place, harm in harms.items() if place.episode == episode.name]
+
+
+def may_have_failed(episode: EpisodeGraph, own_harms: Sequence[Harm]) -> bool:
+    """Whether the episode's fault must be searched for, to tell if it counts as a failure."""
+    has_signs = episode.outcome == "error" or (episode.outcome != "ok" and bool(own_harms))
+    return episode.is_finished and has_signs
+
+
+def blame(episodes: Episodes, name: str, own_harms: Sequence[Harm]) -> Blame | None:
+    """Search for the fault of an episode that `may_have_failed`. None if it did not fail."""
+    inquiry = Inquiry(episodes, name)
+    if not (inquiry.trouble or any(harm.recovery is None for harm in own_harms)):
         return None
-    inquiry = Inquiry(episodes, episode.name)
-    if not (inquiry.trouble or any(harm.recovery is None for harm in own)):
-        return None
-    return _blame(counts, inquiry)
+    opinion = inquiry.held_opinion() if inquiry.suspects else None
+    chosen = episodes.node(opinion.choices[0].step) if opinion else None
+    named_by_judge = _keys(chosen) if chosen else []
+    # A step that is named for want of any real sign is counted against nobody.
+    if not inquiry.suspects or (fault := inquiry.suspects[0]).is_weak:
+        return Blame(UNCLEAR, None, [], named_by_judge)
+    blamed = pick(Blamed, {**where(fault.step), "kind": fault.kind, "basis": fault.basis})
+    return Blame(_group(fault, blamed), blamed, _keys(fault.step), named_by_judge)
 
 
 def _keys(step: Node) -> list[tuple[str, str]]:
     """The rows that a step counts in."""
     keys = [(level, name or "") for level, name in step.party._asdict().items()]
     return keys + [("tool", step.event.name or "")] * (step.event.type == "tool")
-
-
-def _blame(counts: Counts, inquiry: Inquiry) -> Failure:
-    opinion = inquiry.held_opinion() if inquiry.suspects else None
-    if opinion and (chosen := inquiry.episodes.node(opinion.choices[0].step)):
-        for key in _keys(chosen):
-            counts.add(*key, named_by_judge=1)
-    # A step that is named for want of any real sign is counted against nobody.
-    if not inquiry.suspects or (fault := inquiry.suspects[0]).is_weak:
-        return Failure(UNCLEAR, None)
-    for key in _keys(fault.step):
-        counts.rows[key] |= {
-            "involved": 1,
-            "failures_originated": 1,
-            f"originated_{fault.basis}": 1,
-        }
-    blamed = pick(Blamed, {**where(fault.step), "kind": fault.kind, "basis": fault.basis})
-    return Failure(_group(fault, blamed), blamed)
 
 
 def _group(fault: Suspect, blamed: Blamed) -> str:
@@ -105,7 +112,7 @@ def _count_interplay(counts: Counts, episodes: Episodes, episode: EpisodeGraph) 
         counts.example(*key, index=found["evidence"][0])
 
 
-def _flow(cone: Cone, harms: dict[Place, Harm]) -> Iterator[tuple[Node, dict[str, int]]]:
+def _flow(cone: Cone, harms: dict[EventRef, Harm]) -> Iterator[tuple[Node, dict[str, int]]]:
     """For each step of the episode: was its input bad, and did it repair that or do harm?
 
     Harm flows from a step to all that depends on it, until the step that recovers it.
@@ -117,7 +124,7 @@ def _flow(cone: Cone, harms: dict[Place, Harm]) -> Iterator[tuple[Node, dict[str
         if harm.recovery:
             repairs[harm.recovery.by.index] |= bit[place]
             guessed |= bit[place] if harm.recovery.inferred else 0
-    carried: dict[Place, int] = {}
+    carried: dict[EventRef, int] = {}
     closed = 0
     for place, node in cone.nodes.items():
         mended = repairs.get(node.index, 0)

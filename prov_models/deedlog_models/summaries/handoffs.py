@@ -5,7 +5,7 @@ from itertools import islice
 
 from deedlog.log import Selection, Tag, is_run
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.model import EpisodeGraph, Party, Place
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, Party
 
 _ELSEWHERE = 20  # episodes that are looked into
 
@@ -31,7 +31,7 @@ def _elsewhere(
     """From a step that names this episode, from an ended part of it, or from a declaration."""
     log, found = episodes.log, dict[str | None, Party]()
     for it in islice((it for it in episode.mentions if it.event.agent in agents), _ELSEWHERE):
-        if (node := episodes.node(Place(it.event.episode, it.event.id))) and node.party.team:
+        if (node := episodes.node(EventRef(it.event.episode, it.event.id))) and node.party.team:
             found.setdefault(it.event.agent, node.party)
     starts = log.select(Selection(tag=Tag.part_of(episode.name), content=False, limit=_ELSEWHERE))
     for part in (episodes.get(it.event.episode) for it in starts if is_run(it.event.episode)):

@@ -10,14 +10,14 @@ from deedlog.log import Log
 from deedlog_models.episodes.gists import task_of
 from deedlog_models.episodes.grounds import decided, timing
 from deedlog_models.episodes.model import EpisodeGraph, Node, basis
-from deedlog_models.evaluation.evaluations import Recorded, is_due
+from deedlog_models.evaluation.evaluations import RecordedEvaluation, is_due
 from deedlog_models.summaries.prices import model_of
 
 _SNAPSHOT = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{3,4})$")
 
 
 def summary(
-    log: Log, episode: EpisodeGraph, evaluation: Recorded | None, stale_after: float
+    log: Log, episode: EpisodeGraph, evaluation: RecordedEvaluation | None, stale_after: float
 ) -> Summary:
     is_certified = bool(evaluation and evaluation.facts["certified"])
     parties = [node.party for node in episode.nodes.values() if not _is_withdrawal(node)]

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from deedlog.answers.episodes import Listed
 from deedlog.answers.trends import Waiting
 from deedlog.log import about
+from deedlog_models.attribution.fault.harms import Harm
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.model import is_person, total
-from deedlog_models.evaluation.evaluations import Recorded
+from deedlog_models.evaluation.evaluations import RecordedEvaluation
 from deedlog_models.packets.facts import HeldPacket
 from deedlog_models.summaries import evidence, heading, prices
-from deedlog_models.summaries.conduct import Failure, count_conduct
+from deedlog_models.summaries.conduct import Blame, blame, count_conduct, may_have_failed
 from deedlog_models.summaries.counts import Counts
 from deedlog_models.summaries.waiting import waiting
 
@@ -62,30 +63,44 @@ class EpisodeRow:
     waiting: list[Waiting]
 
 
-class RowConduct(NamedTuple):
-    """The costly part of a row. No evaluation or packet bears on it."""
+class _Conduct(NamedTuple):
+    """What the parties did and spent. No evaluation or packet bears on it."""
 
     counts: Counts
     costs: Mapping[str, float | None]
-    failure: Failure | None
+    own_harms: list[Harm]
 
 
-def conduct_of(episodes: Episodes, name: str) -> RowConduct:
-    episode, counts = episodes.get(name), Counts()
-    costs = prices.estimates(episode)
-    return RowConduct(counts, costs, count_conduct(counts, episodes, episode, costs))
+def _conduct_of(episodes: Episodes, name: str) -> _Conduct:
+    def count() -> _Conduct:
+        episode, counts = episodes.get(name), Counts()
+        costs = prices.estimates(episode)
+        return _Conduct(counts, costs, count_conduct(counts, episodes, episode, costs))
+
+    return episodes.part(("conduct", name), count)
 
 
-def row_of(episodes: Episodes, name: str, conduct: RowConduct | None = None) -> EpisodeRow:
-    log, episode = episodes.log, episodes.get(name)
-    conduct = conduct or conduct_of(episodes, name)
-    counts, costs, (group, fault) = (
-        conduct.counts.copy(),
-        conduct.costs,
-        conduct.failure or (None, None),
-    )
+def needs_blame(episodes: Episodes, name: str) -> bool:
+    """Whether this episode's row rests on a search for its fault, which may be slow."""
+    return may_have_failed(episodes.get(name), _conduct_of(episodes, name).own_harms)
+
+
+def blame_of(episodes: Episodes, name: str) -> Blame | None:
+    """How the episode failed, or None if it does not count as a failure."""
+    if not needs_blame(episodes, name):
+        return None
+    return blame(episodes, name, _conduct_of(episodes, name).own_harms)
+
+
+def row_of(episodes: Episodes, name: str, blamed: Blame | None) -> EpisodeRow:
+    """The episode's row, given what `blame_of` says of it."""
+    log, episode, conduct = episodes.log, episodes.get(name), _conduct_of(episodes, name)
+    counts, costs = conduct.counts.copy(), conduct.costs
+    group, fault = (blamed.group, blamed.fault) if blamed else (None, None)
+    if blamed:
+        blamed.add_to(counts)
     concluded = log.episode(about(name), content=False)
-    evaluation = Recorded.latest(log, name) if concluded else None
+    evaluation = RecordedEvaluation.latest(log, name) if concluded else None
     packet = HeldPacket.holding(log, name) if evaluation else None
     packet = packet if packet and packet.facts["head"] == episode.head else None
     summary, labels = heading.summary(log, episode, evaluation, math.inf), heading.labels(episode)

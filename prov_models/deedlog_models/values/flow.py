@@ -9,15 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
-from deedlog.io.pacing import pace, paced
 from deedlog_models.episodes.content import CALLS
-from deedlog_models.episodes.model import Node, Place
+from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.values import sides, slips, spellings, units
-from deedlog_models.values.holdings import Account, Holding
+from deedlog_models.values.holdings import Holding, ValueDerivation
 from deedlog_models.values.phrases import Phrases, spaced
-from deedlog_models.values.stock import RECENT, Moment, Stock
+from deedlog_models.values.stock import RECENT, EpisodeValues, ValuesAtStep
 from deedlog_models.values.tables import tables_in
-from deedlog_models.values.texts import Leaf, Mention
+from deedlog_models.values.texts import Mention, TextLeaf
 
 _EXAMINED = 25
 _MAX_VALUES = 20_000  # read of one result or message
@@ -28,20 +27,21 @@ _SLIPS_ARE_RARER = 10  # than calculations, by so many times
 class ValueFlow:
     def __init__(self, nodes: Sequence[Node], phrase: str = "") -> None:
         """`nodes` come in causal order. `phrase` is one to follow besides those in them."""
-        self.held: dict[Place, list[Holding]] = {}
+        self.held: dict[EventRef, list[Holding]] = {}
         self.confirmed: set[Holding] = set()  # first said with no source, and later seen in one
-        self._runs: dict[str, Stock] = defaultdict(Stock)
-        self._moments: dict[Place, Moment] = {}
-        self._accounts: dict[Holding, Account] = {}
-        self._slips: dict[Holding, Account | None] = {}
+        self._runs: dict[str, EpisodeValues] = defaultdict(EpisodeValues)
+        self._moments: dict[EventRef, ValuesAtStep] = {}
+        self._accounts: dict[Holding, ValueDerivation] = {}
+        self._slips: dict[Holding, ValueDerivation | None] = {}
         self._sent: set[Holding] = set()  # to a call, which may hand them back
         self._used: set[Holding] = set()
-        self._misread: dict[Holding, Account] = {}  # copies of a wrong row, or in a wrong unit
+        self._misread: dict[
+            Holding, ValueDerivation
+        ] = {}  # copies of a wrong row, or in a wrong unit
         self._phrases = Phrases()
         self._phrases.add(phrase)
-        said = {node.place: sides.said(node) for node in paced(nodes)}
+        said = {node.place: sides.said(node) for node in nodes}
         for text in dict.fromkeys(each.text for found in said.values() for each in found):
-            pace()
             self._phrases.collect(text)
         for node in _starts_first(nodes):
             self._take(node, said[node.place])
@@ -55,25 +55,30 @@ class ValueFlow:
         is_new = holding.how == "unsourced" and holding not in self.confirmed
         return is_new and not self._moments[holding.node.place].is_blind
 
-    def explain(self, holding: Holding) -> Account:
+    def explain(self, holding: Holding) -> ValueDerivation:
         """How the step came by it."""
         if holding.how != "unsourced":
-            return Account(holding.how, (holding.source,) if holding.source else ())
+            return ValueDerivation(holding.how, (holding.source,) if holding.source else ())
         if holding not in self._accounts:
             self._accounts[holding] = self._explain(holding)
         return self._accounts[holding]
 
     @cached_property
+    def near_misses(self) -> list[Holding]:
+        """The values that look like a miscopy of another. No other value can be an altered one."""
+        said = (holding for moment in self._moments.values() for holding in moment.said)
+        return [holding for holding in said if self._slip(holding)]
+
+    @cached_property
     def altered(self) -> list[Holding]:
         """Of the first and the last near misses, those that no calculation explains."""
-        slipped = [it for moment in self._moments.values() for it in moment.said if self._slip(it)]
+        slipped = list(self.near_misses)
         slipped[_EXAMINED:-_EXAMINED] = []
         return [each for each in slipped if self.explain(each).how == "altered"]
 
-    def _explain(self, holding: Holding) -> Account:
+    def _explain(self, holding: Holding) -> ValueDerivation:
         from deedlog_models.values.sums import calculations  # NumPy is slow to load
 
-        pace()
         slip, moment = self._slip(holding), self._moments[holding.node.place]
         if slip and holding in self._misread:
             return slip
@@ -83,7 +88,7 @@ class ValueFlow:
             for worked in calculations(holding.value, had, moment.tables):
                 if worked.chance <= _LIKELY and not (slip and _is_likelier(slip, worked, holding)):
                     return worked
-        return slip or Account("unsourced")
+        return slip or ValueDerivation("unsourced")
 
     def _is_remark(self, holding: Holding) -> bool:
         """Whether it is a count or an estimate of an agent's own, as in "step 2 of about 8"."""
@@ -92,13 +97,12 @@ class ValueFlow:
         is_own &= not value.written[0].isalpha()  # "ten chairs" is no step's number
         return is_own and not self._slip(first)
 
-    def _slip(self, holding: Holding) -> Account | None:
+    def _slip(self, holding: Holding) -> ValueDerivation | None:
         if holding not in self._slips:
-            pace()
             self._slips[holding] = self._near_miss(holding) if self.is_baseless(holding) else None
         return self._slips[holding]
 
-    def _near_miss(self, holding: Holding) -> Account | None:
+    def _near_miss(self, holding: Holding) -> ValueDerivation | None:
         if holding in self._misread:
             return self._misread[holding]
         moment = self._moments[holding.node.place]
@@ -106,8 +110,7 @@ class ValueFlow:
         had = [it for it in moment.had(holding.value.kind) if it.value.key not in moment.keys]
         return slips.near_miss(holding, had)
 
-    def _take(self, node: Node, said: list[Leaf]) -> None:
-        pace()
+    def _take(self, node: Node, said: list[TextLeaf]) -> None:
         run, event = self._runs[node.event.episode], node.event
         self.held[node.place] = []
         for link in node.links:
@@ -118,7 +121,7 @@ class ValueFlow:
         for heard in sides.prompt(node, run.prompts[event.agent], run.read):
             self._hear(run, node, heard, only_news=True)
         has_prompt = event.type == "model" and "input" in node.data
-        moment = Moment(run, run.is_incomplete or (run.has_gaps and not has_prompt))
+        moment = ValuesAtStep(run, run.is_incomplete or (run.has_gaps and not has_prompt))
         self._moments[node.place] = moment
         self._say(run, node, moment, said)
         got = sides.got(node)
@@ -130,7 +133,7 @@ class ValueFlow:
         run.is_incomplete |= node.record.content is None
         run.has_gaps |= event.type in CALLS and not node.failed and "output" not in node.data
 
-    def _values(self, run: Stock, found: Iterable[Leaf]) -> Iterator[Mention]:
+    def _values(self, run: EpisodeValues, found: Iterable[TextLeaf]) -> Iterator[Mention]:
         mentions = (
             Mention(text, spelt)
             for text in found
@@ -140,7 +143,7 @@ class ValueFlow:
         run.is_incomplete |= next(mentions, None) is not None
 
     def _hear(
-        self, run: Stock, node: Node, heard: sides.Heard, *, only_news: bool = False
+        self, run: EpisodeValues, node: Node, heard: sides.ReceivedTexts, *, only_news: bool = False
     ) -> list[Holding]:
         held = []
         vouches = node.event.type in CALLS and not node.failed
@@ -165,7 +168,9 @@ class ValueFlow:
         )
         return first in self._sent or is_asked or (" " in words and words in value.text.text)
 
-    def _say(self, run: Stock, node: Node, moment: Moment, said: list[Leaf]) -> None:
+    def _say(
+        self, run: EpisodeValues, node: Node, moment: ValuesAtStep, said: list[TextLeaf]
+    ) -> None:
         found: dict[str, Holding] = {}
         for value in self._values(run, said):
             if value.key not in found:
@@ -184,7 +189,7 @@ class ValueFlow:
             if node.event.type in CALLS:
                 self._sent.add(each.origin)
 
-    def _check_rows(self, moment: Moment, words: str) -> None:
+    def _check_rows(self, moment: ValuesAtStep, words: str) -> None:
         """The first to take a value from a table may have taken it from the wrong row."""
         for each in moment.said:
             first, value = each.source, each.value
@@ -197,14 +202,14 @@ class ValueFlow:
 
     def _mistake(self, copy: Holding, right: Holding, note: str) -> None:
         copy.how, copy.source = "unsourced", None
-        self._misread[copy] = Account("altered", (right,), note, 0.01)
+        self._misread[copy] = ValueDerivation("altered", (right,), note, 0.01)
 
-    def _keep(self, run: Stock, holding: Holding) -> None:
+    def _keep(self, run: EpisodeValues, holding: Holding) -> None:
         self.held[holding.node.place].append(holding)
         run.keep(holding)
 
 
-def _is_likelier(slip: Account, worked: Account, holding: Holding) -> bool:
+def _is_likelier(slip: ValueDerivation, worked: ValueDerivation, holding: Holding) -> bool:
     """Any slip of a figure is also that figure with some small ones added or multiplied in. Such a
     calculation counts only if it is plain, and has its working shown or a name of its own."""
     [right] = slip.sources

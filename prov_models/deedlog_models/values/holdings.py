@@ -37,7 +37,7 @@ class Holding:
         return Quote(episode=episode, event=id, at=it.text.at, text=it.passage, value=it.written)
 
 
-class Account(NamedTuple):
+class ValueDerivation(NamedTuple):
     """How a step may have come by a value that nothing had held."""
 
     how: How

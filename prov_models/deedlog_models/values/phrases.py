@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from deedlog_models.values.spellings import Spelt
+from deedlog_models.values.spellings import SpeltValue
 
 _NAME = r"[A-Z][a-z]{1,30}"
 _WAYS = "St|Street|Ave|Avenue|Rd|Road|Lane|Drive|Blvd"
@@ -41,7 +41,7 @@ class Phrases:
             self._lengths[words[0]].add(len(words))
             self._known.add(_key(words))
 
-    def find(self, text: str) -> Iterator[Spelt]:
+    def find(self, text: str) -> Iterator[SpeltValue]:
         if self._lengths.keys().isdisjoint(_WORD.findall(text.casefold())):
             return
         matches = list(_WORD.finditer(text))
@@ -52,7 +52,7 @@ class Phrases:
                     at + length <= len(words)
                     and (key := _key(words[at : at + length])) in self._known
                 ):
-                    yield Spelt(
+                    yield SpeltValue(
                         "phrase", matches[at].start(), matches[at + length - 1].end(), (key,)
                     )
 

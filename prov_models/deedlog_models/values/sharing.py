@@ -5,13 +5,12 @@ A call is reduced to digests of its places and of its values, so an index of the
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from deedlog_models.episodes.content import CALLS, only_looks
 from deedlog_models.episodes.model import Node
 from deedlog_models.values import sides, spellings
 from deedlog_models.values.phrases import spaced
-from deedlog_models.values.texts import Leaf, Mention, words_of
+from deedlog_models.values.texts import Mention, TextLeaf, words_of
 
 Marks = dict[int, int]  # for the digest of each value, how far it tells content from other content
 
@@ -29,37 +28,33 @@ _NAMING = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Contact:
-    """What a call put somewhere, or took from there."""
-
-    places: frozenset[int]
-    marks: Marks
-
-
-def contacts(call: Node, digest: Callable[[str], int]) -> tuple[Contact | None, Contact | None]:
-    """What it may have written, and what it may have read."""
+def places_touched(call: Node, digest: Callable[[str], int]) -> tuple[set[int], set[int]]:
+    """The digests of the places that a call may have written to, and of those it may have read."""
     if call.event.type not in CALLS or call.failed:
-        return None, None
-    given, result = sides.said(call), sides.got(call).texts
-    asked = _places(given)
+        return set(), set()
+    asked = _places(sides.said(call))
     may_write = call.event.type == "tool" and not only_looks(call.event.name)
-    named = asked + _places(result[:_PLACES]) * may_write
-    if not named:
-        return None, None
+    written = asked + _places(sides.got(call).texts[:_PLACES]) if may_write else []
+    return (
+        {digest(name) for place in written for name in _names(place, wrote=True)},
+        {digest(name) for place in asked for name in _names(place, wrote=False)},
+    )
 
-    def contact(places: list[str], marks: dict[str, int], wrote: bool) -> Contact | None:
-        kept = dict(sorted((digest(key), weight) for key, weight in marks.items())[:_MARKS])
-        is_telling = places and sum(kept.values()) >= _DISTINCTIVE
-        names = (name for place in places for name in _names(place, wrote))
-        return Contact(frozenset(map(digest, names)), kept) if is_telling else None
 
+def marks_of(call: Node, digest: Callable[[str], int], *, wrote: bool) -> Marks:
+    """The marks of what a call wrote, or else of what it read.
+
+    They are empty if that content is too plain to be told from any other.
+    """
+    given = sides.said(call)
     sent = _marks(given)
-    # What names the place is no content, and a result that repeats the call shows nothing.
-    address = _marks(each for each in given if _is_place(each))
-    wrote = {key: weight for key, weight in sent.items() if key not in address}
-    read = {key: weight for key, weight in _marks(result).items() if key not in sent}
-    return contact(named, wrote, True) if may_write else None, contact(asked, read, False)
+    if wrote:  # what names the place is no content
+        content, left_out = sent, _marks(argument for argument in given if _is_place(argument))
+    else:  # a result that repeats the call shows nothing
+        content, left_out = _marks(sides.got(call).texts), sent
+    digests = ((digest(key), weight) for key, weight in content.items() if key not in left_out)
+    kept = dict(sorted(digests)[:_MARKS])
+    return kept if sum(kept.values()) >= _DISTINCTIVE else {}
 
 
 def is_handed(wrote: Marks, read: Marks, there_before: Iterable[Marks] = ()) -> bool:
@@ -72,7 +67,7 @@ def is_handed(wrote: Marks, read: Marks, there_before: Iterable[Marks] = ()) -> 
     return len(shared) >= _ALIKE * fewest and sum(map(wrote.__getitem__, new)) >= _DISTINCTIVE
 
 
-def _is_place(text: Leaf) -> bool:
+def _is_place(text: TextLeaf) -> bool:
     """Whether an argument is a path or a URL, or by its name a key."""
     if len(text.path) > 3 or len(text.text) > _LONGEST or "\n" in text.text:
         return False
@@ -81,7 +76,7 @@ def _is_place(text: Leaf) -> bool:
     return bool(is_located or _NAMING.intersection(words_of(text.label)[-1:]))
 
 
-def _places(found: Sequence[Leaf]) -> list[str]:
+def _places(found: Sequence[TextLeaf]) -> list[str]:
     """Whole arguments, and also paths within a command or a reply, and ids."""
     bucket = next((it.text for it in found if it.label.casefold() in _BUCKETS), None)
     places = []
@@ -108,7 +103,7 @@ def _names(place: str, wrote: bool) -> Iterator[str]:
         yield f"{not wrote} {place}"
 
 
-def _marks(found: Iterable[Leaf]) -> dict[str, int]:
+def _marks(found: Iterable[TextLeaf]) -> dict[str, int]:
     marks: dict[str, int] = {}
     for text in found:
         for each in spellings.find(text.text):

@@ -9,7 +9,7 @@ from datetime import date
 from math import log10
 
 from deedlog_models.episodes.content import CALLS
-from deedlog_models.values.holdings import Account, Holding
+from deedlog_models.values.holdings import Holding, ValueDerivation
 from deedlog_models.values.texts import Mention
 
 _CHANCE = 0.2
@@ -19,7 +19,7 @@ _SHIFT = 3  # places
 _POINT, _SWAP = "a shifted point", "swapped digits"
 
 
-def near_miss(new: Holding, had: Sequence[Holding]) -> Account | None:
+def near_miss(new: Holding, had: Sequence[Holding]) -> ValueDerivation | None:
     """`had` is of the same kind, newest first, and leaves out what the step put out as well."""
     if (value := new.value).kind in ("time", "phrase"):
         return None
@@ -29,7 +29,9 @@ def near_miss(new: Holding, had: Sequence[Holding]) -> Account | None:
         return None
     had = [each for each in had if _is_reading(each, new) and not _is_next(value, each.value)]
     slips = {"number": _of_figures, "date": _of_dates}.get(value.kind, _of_names)
-    found = (Account("altered", (it,), note, chance) for it, note, chance in slips(value, had))
+    found = (
+        ValueDerivation("altered", (it,), note, chance) for it, note, chance in slips(value, had)
+    )
     return min((it for it in found if it.chance <= _CHANCE), key=lambda it: it.chance, default=None)
 
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 Kind = Literal["number", "id", "date", "time", "email", "path", "url", "phrase"]
 
 
-class Spelt(NamedTuple):
+class SpeltValue(NamedTuple):
     kind: Kind
     start: int
     end: int
@@ -81,27 +81,27 @@ _INNER = re.compile(r"(?:[^\W_]|-(?=\w)|(?<=\d)\.(?=\d))+")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2,}")
 
 
-def find(text: str) -> Iterator[Spelt]:
+def find(text: str) -> Iterator[SpeltValue]:
     text = text if text.isascii() else _UNSPACED.sub(" ", text)
     for match in _VALUE.finditer(text) if _MAY_HOLD.search(text) else ():
         kind, start, written = match.lastgroup, match.start(), match[0]
         if kind == "number":
             yield _number(match)
         elif kind == "dotted" and _GROUPED.fullmatch(written):
-            yield Spelt("number", start, match.end(), (figure(written.replace(".", "")),))
+            yield SpeltValue("number", start, match.end(), (figure(written.replace(".", "")),))
         elif kind in ("id", "iban", "dotted"):
             yield _id(written, start)
         elif kind == "phone":  # the same with a country's code and without
-            yield Spelt("id", start, match.end(), ("".join(_DIGITS.findall(written))[-10:],))
+            yield SpeltValue("id", start, match.end(), ("".join(_DIGITS.findall(written))[-10:],))
         elif kind == "word":
             count = next(n for n, it in enumerate(_WORDS, 2) if written.casefold().startswith(it))
-            yield Spelt("number", start, match.end(), (str(count),))
+            yield SpeltValue("number", start, match.end(), (str(count),))
         elif kind == "date":
             yield from _date(written.removesuffix("T").rstrip("."), start)
         elif kind == "time":
-            yield Spelt("time", start, match.end(), (_time(written),))
+            yield SpeltValue("time", start, match.end(), (_time(written),))
         elif kind == "email":
-            yield Spelt("email", start, match.end(), (written.casefold(),))
+            yield SpeltValue("email", start, match.end(), (written.casefold(),))
         elif kind != "item":
             yield from _locator(
                 "url" if kind == "url" else "path", written.rstrip(".,;:!?*"), start
@@ -114,7 +114,7 @@ def figure(digits: str, scale: int = 0) -> str:
     return plain.rstrip("0").rstrip(".") if "." in plain else plain
 
 
-def _number(match: re.Match[str]) -> Spelt:
+def _number(match: re.Match[str]) -> SpeltValue:
     written = re.sub(f"[ {_GAP}]", "", match["figure"])
     if len(written) > 3 and written[0] == "0" and written.isdigit():
         return _id(written, match.start("figure"))
@@ -129,18 +129,18 @@ def _number(match: re.Match[str]) -> Spelt:
     keys = [figure(each, scale) for each in readings]
     if match["percent"] and "e" not in written.lower():
         keys.append(figure(readings[0], -2))
-    return Spelt("number", match.start("figure"), match.end(), tuple(keys))
+    return SpeltValue("number", match.start("figure"), match.end(), tuple(keys))
 
 
-def _id(written: str, start: int) -> Spelt:
+def _id(written: str, start: int) -> SpeltValue:
     runs = tuple(figure(run) for run in _DIGITS.findall(written) if len(run) >= 3)
     key = re.sub(r"[-_ ()+]", "", written.casefold().removeprefix("v" * ("." in written)))
     # "Order 1187" is a source for ORD-1187, but part of a longer id is none for the whole.
     whole = runs if len(_DIGITS.findall(written)) == 1 and not written.isalnum() else ()
-    return Spelt("id", start, start + len(written), (key,), runs, whole)
+    return SpeltValue("id", start, start + len(written), (key,), runs, whole)
 
 
-def _date(written: str, start: int) -> Iterator[Spelt]:
+def _date(written: str, start: int) -> Iterator[SpeltValue]:
     numbers = [int(each) for each in _DIGITS.findall(written)]
     readings: Sequence[tuple[int | None, int, int]]
     if named := _MONTH_NUMBER.search(written):
@@ -156,9 +156,9 @@ def _date(written: str, start: int) -> Iterator[Spelt]:
     if not days:
         yield _id(written, start)
     elif full:
-        yield Spelt("date", start, end, full, (*yearless, str(days[0][0])), yearless)
+        yield SpeltValue("date", start, end, full, (*yearless, str(days[0][0])), yearless)
     else:
-        yield Spelt("date", start, end, yearless)
+        yield SpeltValue("date", start, end, yearless)
 
 
 def _exists(year: int | None, month: int, day: int) -> bool:
@@ -175,11 +175,11 @@ def _time(written: str) -> str:
     return f"{hour:02}:{minute:02}"
 
 
-def _locator(kind: Kind, written: str, start: int) -> Iterator[Spelt]:
+def _locator(kind: Kind, written: str, start: int) -> Iterator[SpeltValue]:
     """It, and the ids within it, since a right path may be built round a wrong id."""
     key = written.replace("\\", "/").removeprefix("./").rstrip("/")
     name = key.rpartition("/")[2]
-    yield Spelt(kind, start, start + len(written), (key,), (name,) if "." in name else ())
+    yield SpeltValue(kind, start, start + len(written), (key,), (name,) if "." in name else ())
     host = written.find("/", written.find("//") + 2) if kind == "url" else 0
     for piece in _INNER.finditer(written, host) if host >= 0 else ():
         if len(piece[0]) > 2 and _DIGITS.search(piece[0]):

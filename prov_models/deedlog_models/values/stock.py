@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, islice
 
 from deedlog_models.values.holdings import Holding, distinct
-from deedlog_models.values.tables import Grid
+from deedlog_models.values.tables import ValueTable
 from deedlog_models.values.texts import Mention
 
 RECENT = 60  # values of a kind that a new one is held against, besides those that were given
@@ -21,13 +21,13 @@ def _latest() -> deque[Holding]:
 
 
 @dataclass
-class Stock:
+class EpisodeValues:
     known: dict[str, Holding] = field(default_factory=dict)
     handed: list[dict[str, Holding]] = field(default_factory=list)  # from other episodes
     small: dict[str, deque[Holding]] = field(default_factory=lambda: defaultdict(_latest))
     trail: dict[str, list[Holding]] = field(default_factory=lambda: defaultdict(list))  # by kind
     given: dict[str, list[Holding]] = field(default_factory=lambda: defaultdict(list))
-    tables: list[Grid] = field(default_factory=list)
+    tables: list[ValueTable] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
     prompts: dict[str | None, list[object]] = field(default_factory=lambda: defaultdict(list))
     is_incomplete: bool = False  # content is erased, or was too much to read
@@ -66,8 +66,8 @@ class Stock:
         return None
 
 
-class Moment:
-    def __init__(self, run: Stock, is_blind: bool) -> None:
+class ValuesAtStep:
+    def __init__(self, run: EpisodeValues, is_blind: bool) -> None:
         self.is_blind = is_blind
         self.tables = run.tables[-_TABLES:]
         self.said: list[Holding] = []

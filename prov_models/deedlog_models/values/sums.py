@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deedlog_models.values import units
-from deedlog_models.values.holdings import Account, Holding
+from deedlog_models.values.holdings import Holding, ValueDerivation
 from deedlog_models.values.slips import day_of
-from deedlog_models.values.tables import Grid
+from deedlog_models.values.tables import ValueTable
 from deedlog_models.values.texts import Mention
 
 
@@ -64,13 +64,15 @@ _GOOD = 0.05  # a chance at which the search ends
 _DAYS = {"day": 1, "night": 1, "week": 7, "net": 1}
 
 
-def calculations(value: Mention, had: Sequence[Holding], tables: Sequence[Grid]) -> list[Account]:
+def calculations(
+    value: Mention, had: Sequence[Holding], tables: Sequence[ValueTable]
+) -> list[ValueDerivation]:
     """The likeliest first. `had` comes nearest first."""
     figures = [it for it in had if it.value.kind == "number" and float(it.value.key)]
     dates = [it for it in had if it.value.kind == "date"][:_DATES]
     if value.kind == "date":
         return list(islice(_days_later(value, dates, figures), 1))
-    found: list[Account] = []
+    found: list[ValueDerivation] = []
     if value.kind == "number" and float(value.key):
         for each in _Figure(value).accounts(figures, dates, tables):
             found.append(each)
@@ -88,22 +90,26 @@ class _Figure:
         is_about = value.is_hedged or "round" in value.context or value.written[-1].isalpha()
         self._rounded = 0.501 * (self._grain if is_about else 10.0**-places)
         self._rounded = max(self._exact, self._rounded)
+        # The operands, read as rates and as hours, for the formulas whose last one must be such.
+        self._readings: dict[object, list[float | None]] = {}
 
     def accounts(
-        self, figures: list[Holding], dates: list[Holding], tables: Sequence[Grid]
-    ) -> Iterator[Account]:
+        self, figures: list[Holding], dates: list[Holding], tables: Sequence[ValueTable]
+    ) -> Iterator[ValueDerivation]:
         yield from self._of_one(figures)
         yield from self._of_tables(tables)
         for first, second in permutations(dates, 2):
             days = day_of(second.value, _year(dates)) - day_of(first.value, _year(dates))
             if days.days == self._number:
                 yield _account("the days from {} to {}", [first, second], len(dates) ** 2 / 120)
+        searched = [figure.value for figure in figures[: max(_SEARCHES)[0]]]
+        self._readings = {read: list(map(read, searched)) for read in (_RATE, units.as_hours)}
         for tolerance in sorted({self._exact, self._rounded}):
             tried = {(len(figures[:most]), arity): None for most, arity in _SEARCHES}
             for most, arity in tried if figures else ():
                 yield from self._search(figures[:most], arity, tolerance)
 
-    def _of_one(self, figures: list[Holding]) -> Iterator[Account]:
+    def _of_one(self, figures: list[Holding]) -> Iterator[ValueDerivation]:
         target, shows_cents = self._number, self._value.written[-3:-2] in (".", ",")
         for each in figures:
             number = float(each.value.key)
@@ -116,7 +122,7 @@ class _Figure:
                 chance = min(0.3, len(figures) * self._grain / target / 10)
                 yield _account("{}, rounded", [each], chance)
 
-    def _of_tables(self, tables: Sequence[Grid]) -> Iterator[Account]:
+    def _of_tables(self, tables: Sequence[ValueTable]) -> Iterator[ValueDerivation]:
         for table in tables:
             columns = table.figures[:_COLUMNS]
             numbers = [np.array([float(each.value.key) for each in column]) for column in columns]
@@ -129,38 +135,52 @@ class _Figure:
                 ]
                 for note, total, cells in totals:
                     if abs(total - self._number) <= self._exact:
-                        yield Account("computed", tuple(cells), note, 1 / max(self._number, 1))
+                        yield ValueDerivation(
+                            "computed", tuple(cells), note, 1 / max(self._number, 1)
+                        )
 
-    def _search(self, operands: list[Holding], arity: int, tolerance: float) -> Iterator[Account]:
+    def _search(
+        self, operands: list[Holding], arity: int, tolerance: float
+    ) -> Iterator[ValueDerivation]:
         target, grain = self._number, self._grain
-        scale = 100 if units.is_minor(self._value) else 1
+        scale = 100 if self._value.is_minor else 1
         grids = np.ix_(*[np.array([float(each.value.key) for each in operands])] * arity)
-        hits, others = [], 0
-        for formula in _FORMULAS[arity]:
-            last = grids[-1]
-            if formula.last:
-                last = np.array([formula.last(it.value) for it in operands], float).reshape(
-                    last.shape
-                )
-            if np.isnan(last).all() or (formula.is_rate and units.as_rate(self._value) is None):
-                continue
-            with np.errstate(all="ignore"):
+        hits, tried = [], []
+        with np.errstate(all="ignore"):
+            for formula in _FORMULAS[arity]:
+                if formula.is_rate and units.as_rate(self._value) is None:
+                    continue
+                last = grids[-1]
+                if formula.last:
+                    readings = self._readings[formula.last][: len(operands)]
+                    if readings.count(None) == len(readings):
+                        continue
+                    last = np.array(readings, float).reshape(last.shape)
                 results = formula.work(*grids[:-1], last)
-                results = np.stack([results * each for each in {1, scale}], axis=-1)
-                near = results[abs(results - target) <= max(target / 4, 2 * grain)] / grain
-                matches = np.argwhere(abs(results - target) <= tolerance)[:200, :arity].tolist()
-            others += len(set(near[abs(near - near.round()) <= tolerance / grain].round()))
-            others -= bool(matches)
-            # Nothing is used twice, though a figure may be doubled.
-            is_sum = formula.words == "{} + {}"
-            hits += [(at, formula.words) for at in matches if len(set(at)) == arity or is_sum]
-        if hits:
-            at, words = min(hits, key=lambda hit: sum(hit[0]))
-            slots = max(target / 2 / grain, 4)
-            yield _account(words, [operands[each] for each in at], (others + 0.5) / slots)
+                if scale != 1:
+                    results = np.stack([results, results * scale], axis=-1)
+                distances = abs(results - target)
+                is_match = distances <= tolerance
+                matches = np.argwhere(is_match)[:200, :arity].tolist() if is_match.any() else []
+                tried.append((results, distances, bool(matches)))
+                # Nothing is used twice, though a figure may be doubled.
+                is_sum = formula.words == "{} + {}"
+                hits += [(at, formula.words) for at in matches if len(set(at)) == arity or is_sum]
+            if not hits:
+                return
+            others = 0  # figures like this one, which the same search would have explained too
+            for results, distances, has_match in tried:
+                near = results[distances <= max(target / 4, 2 * grain)] / grain
+                round_ones = near[abs(near - near.round()) <= tolerance / grain].round()
+                others += len(np.unique(round_ones)) - has_match
+        at, words = min(hits, key=lambda hit: sum(hit[0]))
+        slots = max(target / 2 / grain, 4)
+        yield _account(words, [operands[index] for index in at], (others + 0.5) / slots)
 
 
-def _days_later(value: Mention, dates: list[Holding], figures: list[Holding]) -> Iterator[Account]:
+def _days_later(
+    value: Mention, dates: list[Holding], figures: list[Holding]
+) -> Iterator[ValueDerivation]:
     gaps = [
         (it, (day_of(value, _year(dates)) - day_of(it.value, _year(dates))).days) for it in dates
     ]
@@ -178,6 +198,6 @@ def _year(dates: Sequence[Holding]) -> int:
     return next((int(it.value.key[:4]) for it in dates if it.value.key[0] != "-"), 2000)
 
 
-def _account(words: str, operands: list[Holding], chance: float) -> Account:
+def _account(words: str, operands: list[Holding], chance: float) -> ValueDerivation:
     note = words.format(*(each.value.written for each in operands))
-    return Account("computed", tuple(operands), note, chance)
+    return ValueDerivation("computed", tuple(operands), note, chance)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from deedlog_models.values.holdings import Holding
 from deedlog_models.values.phrases import spaced
-from deedlog_models.values.texts import Leaf
+from deedlog_models.values.texts import TextLeaf
 
 _SEPARATOR = re.compile(r" *[|\t;] *|, ?(?!\d{3}\b|\d\d\b(?![-/]))| {2,}|: | [-–—] ")
 _MAX_ROWS = 200
@@ -22,7 +22,7 @@ class Row:
 
 
 @dataclass
-class Grid:
+class ValueTable:
     rows: list[Row]
 
     @cached_property
@@ -70,7 +70,7 @@ def _names(words: str, mark: str) -> bool:
     return mark[0] == " " and mark in words
 
 
-def tables_in(texts: Sequence[Leaf], holdings: Sequence[Holding]) -> Iterator[Grid]:
+def tables_in(texts: Sequence[TextLeaf], holdings: Sequence[Holding]) -> Iterator[ValueTable]:
     held = defaultdict(list)
     for each in holdings:
         if each.value.kind != "phrase":
@@ -84,11 +84,11 @@ def tables_in(texts: Sequence[Leaf], holdings: Sequence[Holding]) -> Iterator[Gr
     for rows in found.values():
         filled = [row for row in rows.values() if any(row.cells.values())]
         if 1 < len(filled) <= _MAX_ROWS:
-            yield Grid(filled)
+            yield ValueTable(filled)
 
 
 def _cells(
-    text: Leaf, held: list[Holding]
+    text: TextLeaf, held: list[Holding]
 ) -> Iterator[tuple[object, int, object, str, list[Holding]]]:
     """Each cell's table, row and column, with its text and its values."""
     path, lines = text.path, text.text.split("\n")

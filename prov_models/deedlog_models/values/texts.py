@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from deedlog_models.values.spellings import Spelt
+from deedlog_models.values.spellings import SpeltValue
 
 # Where a model's messages hold more than words. Within a call's arguments, every member counts.
 _FRAME = re.compile(
@@ -23,6 +23,7 @@ _FILLERS = frozenset(
 )
 _MONEY = frozenset("$ € £ ¥ ₹ usd eur gbp chf jpy euro dolla".split())  # noqa: SIM905
 _PRICES = frozenset({"price", "amoun", "cost", "fee", "fare"})
+_MINOR = frozenset({"cent", "minor", "pence", "ct"})
 _ROUGHLY = frozenset({"about", "rough", "aroun", "appro", "nearl", "almos", "maybe", "perha"})
 _TABLE = re.compile(
     r"^\|?[^\d\n,;|\t]{1,40}(?P<mark>[,;|\t])[^\d\n]{1,1000}"
@@ -34,7 +35,7 @@ _PASSAGE = 70
 _NESTING = 200
 
 
-class Leaf(NamedTuple):
+class TextLeaf(NamedTuple):
     text: str
     at: str  # a JSON pointer into the content, as far as the string that holds this
     whole: str  # that string; not `text` where it is JSON in turn
@@ -42,7 +43,7 @@ class Leaf(NamedTuple):
     path: tuple[str | int, ...]  # in full
 
 
-def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[Leaf]:
+def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[TextLeaf]:
     """Every string and number, also within JSON text. With `framed`, the content may be messages,
     whose ids and roles are no part of what was said."""
     stack: list[tuple[Any, tuple[str | int, ...], str, bool, tuple[str, str] | None]]
@@ -64,10 +65,10 @@ def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[Leaf
             if len(way) < _NESTING and (inner := _parsed(text)) is not None:
                 stack.append((inner, way, label, framed and _is_framed(inner) and in_frame, outer))
             else:
-                yield from _cells(Leaf(text, *outer, label, way))
+                yield from _cells(TextLeaf(text, *outer, label, way))
 
 
-def _cells(text: Leaf) -> Iterator[Leaf]:
+def _cells(text: TextLeaf) -> Iterator[TextLeaf]:
     """A table under a row of headings, as CSV or Markdown has it, gives each cell its heading. In
     CSV that also tells a comma between figures from one within a figure."""
     rest = 0
@@ -111,8 +112,8 @@ def words_of(text: str) -> list[str]:
 class Mention:
     """One value at one place."""
 
-    text: Leaf
-    spelt: Spelt
+    text: TextLeaf
+    spelt: SpeltValue
 
     def __post_init__(self) -> None:
         self.kind, self.key = self.spelt.kind, self.spelt.keys[0]
@@ -170,6 +171,12 @@ class Mention:
         stems = {word.removesuffix("s")[:5] for word in words if word not in _FILLERS}
         is_money = not stems.isdisjoint(_MONEY | _PRICES) or re.search(r"[.,]\d\d$", self.written)
         return frozenset(stems | {"$"} if is_money else stems)
+
+    @cached_property
+    def is_minor(self) -> bool:
+        """Whether it is a sum of money in hundredths."""
+        singular_units = {unit.removesuffix("s") for unit in self.units}
+        return not _MINOR.isdisjoint(self.context | singular_units)
 
     def shares_words(self, other: "Mention") -> bool:
         """Whether the two are called the same, by more than being money."""

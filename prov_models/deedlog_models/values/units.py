@@ -1,6 +1,6 @@
 """Units of measure, as far as the words beside a figure name them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from deedlog_models.values.texts import Mention
 
@@ -21,44 +21,48 @@ _DIMENSIONS: tuple[dict[str, float], ...] = (
 _SIZES = [
     {name: size for names, size in units.items() for name in names.split()} for units in _DIMENSIONS
 ]
-_MINOR = frozenset({"cent", "minor", "pence", "ct"})
+_UNIT_WORDS = frozenset(name + ending for sizes in _SIZES for name in sizes for ending in ("", "s"))
+_NO_SIZES = ((),) * len(_SIZES)
 _RATES = frozenset({"%", "perce", "pct", "rate", "tax", "vat", "disco"})
 
 
 def factors(old: Mention, new: Mention) -> Iterator[float]:
     """What a figure in the unit of `old` is multiplied by, to be in the unit of `new`."""
-    if is_minor(old) != is_minor(new):
-        yield 0.01 if is_minor(old) else 100
-    elif new.stands_alone and new.written.isdigit() and not any(_sizes(new, it) for it in _SIZES):
+    old_sizes, new_sizes = _sizes(old.units), _sizes(new.units)
+    if old.is_minor != new.is_minor:
+        yield 0.01 if old.is_minor else 100
+    elif new.stands_alone and new.written.isdigit() and not any(new_sizes):
         # Programs often take cents or milliseconds under a name that does not say so.
-        yield from [100] * ("$" in old.context and "." in old.key and not is_minor(old))
-        yield from [1000] * (1 in _sizes(old, _SIZES[0]))
-    for sizes in _SIZES:
-        if after := _sizes(new, sizes):
-            yield from (a / b for a in _sizes(old, sizes) for b in after if a != b)
+        yield from [100] * ("$" in old.context and "." in old.key and not old.is_minor)
+        yield from [1000] * (1 in old_sizes[0])
+    for before, after in zip(old_sizes, new_sizes, strict=True) if any(new_sizes) else ():
+        yield from (old_size / size for old_size in before for size in after if old_size != size)
 
 
-def _sizes(value: Mention, sizes: dict[str, float]) -> list[float]:
-    names = (each if each in sizes else each.removesuffix("s") for each in value.units)
-    return [sizes[name] for name in names if name in sizes]
-
-
-def is_minor(value: Mention) -> bool:
-    """Whether it is a sum of money in hundredths."""
-    return not _MINOR.isdisjoint(value.context | {it.removesuffix("s") for it in value.units})
+def _sizes(words: Sequence[str]) -> Sequence[Sequence[float]]:
+    """For each dimension, the sizes of its units among these words."""
+    if _UNIT_WORDS.isdisjoint(words):
+        return _NO_SIZES
+    return [
+        [
+            sizes[name]
+            for word in words
+            if (name := word if word in sizes else word.removesuffix("s")) in sizes
+        ]
+        for sizes in _SIZES
+    ]
 
 
 def is_lost(old: Mention, new: Mention) -> bool:
     """Whether a sum in hundredths is given again as whole units of a currency."""
     has_sign = not new.context.isdisjoint("€£¥₹") or "$" in new.text.text[: new.spelt.start][-1:]
     is_whole = has_sign or new.written[-3:] in (".00", ",00")
-    return new.kind == "number" and is_whole and is_minor(old) and not is_minor(new)
+    return new.kind == "number" and is_whole and old.is_minor and not new.is_minor
 
 
 def as_rate(value: Mention) -> float | None:
     """As a fraction, if it is a percentage."""
-    number = float(value.key)
-    if _RATES.isdisjoint(value.context) or number > 100:
+    if _RATES.isdisjoint(value.context) or (number := float(value.key)) > 100:
         return None
     return number if number < 1 and "%" not in value.context else number / 100
 

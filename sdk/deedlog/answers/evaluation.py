@@ -67,7 +67,7 @@ class PassK(Estimate):
     k: int
 
 
-class Steadiness(TypedDict):
+class ReliabilityRow(TypedDict):
     name: str
     episodes: int
     certified: int
@@ -79,5 +79,5 @@ class Steadiness(TypedDict):
 
 class Reliability(MayBeBehind):
     level: str
-    rows: list[Steadiness]
+    rows: list[ReliabilityRow]
     next: str | None

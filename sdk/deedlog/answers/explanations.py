@@ -103,7 +103,7 @@ class UnnamedPrecedent(Metrics):
     recovery: UnnamedWayOut | None
 
 
-class Counsel(TypedDict):
+class AdviceAnswer(TypedDict):
     """What `Advice` is made from."""
 
     episode: str

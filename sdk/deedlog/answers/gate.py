@@ -90,7 +90,7 @@ class Facts(TypedDict):
     attribution: Attribution | None
 
 
-class Ruling(TypedDict):
+class GateAnswer(TypedDict):
     """What a `Verdict` is made from."""
 
     episode: str

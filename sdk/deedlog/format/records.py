@@ -66,6 +66,11 @@ class Record:
     def statement_bytes(self) -> bytes:
         return self.leaf.partition(b"\n")[2]
 
+    @property
+    def is_span(self) -> bool:
+        """Told without parsing: half of a traced ledger's records are spans, which few read."""
+        return b'"type":"span"' in self.leaf and b'"facts"' not in self.leaf
+
     @cached_property
     def header(self) -> Header:
         return (

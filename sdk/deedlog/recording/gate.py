@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from deedlog.answers.gate import Check, Ruling
+from deedlog.answers.gate import Check, GateAnswer
 from deedlog.errors import DeedlogError
 from deedlog.recording.fields import Artifacts, split
 
@@ -31,7 +31,7 @@ class Verdict:
         return [str(self.error)] if self.error else [f"{c['name']}: {c['detail']}" for c in failed]
 
     @classmethod
-    def from_json(cls, answer: Ruling) -> Self:
+    def from_json(cls, answer: GateAnswer) -> Self:
         gate = answer["gate"]
         return cls(gate["passed"] is True, answer["head"], answer["index"], gate["checks"])
 

@@ -17,10 +17,10 @@ from deedlog_services.formats.spans.span import Span
 from deedlog_services.formats.spans.story import tell
 from deedlog_services.formats.unread import unread_in
 from deedlog_services.grouping.recent import RecentSpans
-from deedlog_services.grouping.runs import Runs, TracedRun
+from deedlog_services.grouping.runs import RunGrouper, TracedRun
 
 
-def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dict[str, Any]]:
+def events_for(run: TracedRun, runs: RunGrouper, log: Log, roster: Roster) -> list[dict[str, Any]]:
     """The events that the run's episode lacks, from the spans that `runs` has taken in."""
     if not runs.has_work(run):
         return []
@@ -53,7 +53,7 @@ def events_for(run: TracedRun, runs: Runs, log: Log, roster: Roster) -> list[dic
     return revise(episode, told, log.episode(episode), indexes, starter, only_add=only_add)
 
 
-def with_neighbours(run: TracedRun, runs: Runs) -> list[TracedRun]:
+def with_neighbours(run: TracedRun, runs: RunGrouper) -> list[TracedRun]:
     """After a run is published: the younger episodes that it has turned out to be joined to."""
     episode = runs.episode_of(min(run.traces))
     first = runs.first_index(episode) if episode else None
@@ -61,7 +61,7 @@ def with_neighbours(run: TracedRun, runs: Runs) -> list[TracedRun]:
     return [runs.run_of(min(runs.traces_of(it))) for it in younger]
 
 
-def spans_of(traces: Iterable[str], runs: Runs, log: Log) -> list[Record]:
+def spans_of(traces: Iterable[str], runs: RunGrouper, log: Log) -> list[Record]:
     wanted = (Selection(stop=runs.last_index(it) + 1, episode=TRACE_PREFIX + it) for it in traces)
     return [record for each in wanted for record in log.scan(each)]
 
@@ -75,7 +75,7 @@ def _unerased(indexes: list[int], recent: RecentSpans, log: Log) -> Iterator[Spa
         yield from (recent.add(each) for each in records if each.content is not None)
 
 
-def _creations(spans: list[Span], runs: Runs) -> set[str]:
+def _creations(spans: list[Span], runs: RunGrouper) -> set[str]:
     """A guess: no id ties the trace that created an agent to the run that it was created for."""
     firsts: dict[tuple[str, str], Span] = {}
     for span in sorted(spans, key=lambda span: span.start):

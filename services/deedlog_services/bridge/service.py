@@ -24,18 +24,14 @@ from deedlog_services.formats.outcomes import read_outcomes
 from deedlog_services.formats.roster import Roster, read_roster
 from deedlog_services.formats.spans.mapping import read_mapping
 from deedlog_services.grouping.published import SOURCE
-from deedlog_services.grouping.runs import Runs, TracedRun
+from deedlog_services.grouping.runs import RunGrouper, TracedRun
 from deedlog_services.runtime import queries
 from deedlog_services.runtime.bus import Bus, connect
 from deedlog_services.runtime.election import Election, wait_for_folder
-from deedlog_services.runtime.following.bookmark import Bookmark
-from deedlog_services.runtime.following.follower import (
-    NOT_A_RECORDS_FAULT,
-    Follower,
-    wait_for_charter,
-)
+from deedlog_services.runtime.following.bookmark import NOT_A_RECORDS_FAULT, Bookmark
+from deedlog_services.runtime.following.follower import Follower, wait_for_charter
 from deedlog_services.runtime.following.tables import is_sound
-from deedlog_services.runtime.roll import calling_the_roll
+from deedlog_services.runtime.instances import tracking_instances
 from deedlog_services.runtime.signer import Signer
 
 _VERSION = "4"
@@ -58,7 +54,7 @@ class Bridge(Follower):
         election: Election | None = None,
     ) -> None:
         super().__init__(log, bookmark)
-        self.runs = Runs(bookmark.folder / "runs.db")
+        self.runs = RunGrouper(bookmark.folder / "runs.db")
         self._signer = signer
         self._settings = settings
         self._roster = roster
@@ -275,7 +271,7 @@ async def serve(settings: Settings) -> None:
         raise Misconfigured(str(error)) from None
     log = settings.open_log()
     await wait_for_folder(settings, SOURCE)
-    async with connect(settings, SOURCE) as bus, calling_the_roll(bus) as roll:
+    async with connect(settings, SOURCE) as bus, tracking_instances(bus) as roll:
         charter = await wait_for_charter(log, bus, settings)
         parts = {"runs.db": is_sound}
         bookmark = await asyncio.to_thread(Bookmark, settings, SOURCE, log, _VERSION, parts)

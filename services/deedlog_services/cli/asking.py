@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 
-class Asking:
+class GatewayOptions:
     def __init__(self, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
         self.url, self.token, self.as_json = url, token, as_json
 
@@ -47,11 +47,11 @@ class Asking:
 
 
 def asking(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command those flags in place of its first parameter, an `Asking`."""
+    """Give a command those flags in place of its first parameter, an `GatewayOptions`."""
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def run(url: str | None, token: str | None, as_json: bool, **own: Any) -> None:
-        cli = Asking(url, token, as_json)
+        cli = GatewayOptions(url, token, as_json)
         try:
             command(cli, **own)
         finally:
@@ -59,7 +59,7 @@ def asking(command: Callable[..., None]) -> Callable[..., None]:
                 warn(f"deedlog: the {name} is behind, so this may lack the latest runs' results")
 
     _, *own = inspect.signature(command).parameters.values()
-    flags = [*own, *inspect.signature(Asking).parameters.values()]
+    flags = [*own, *inspect.signature(GatewayOptions).parameters.values()]
     run.__dict__["__signature__"] = inspect.Signature(flags)
     run.__annotations__ = {each.name: each.annotation for each in flags}
     return run

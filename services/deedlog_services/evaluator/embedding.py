@@ -87,7 +87,7 @@ class Model:
         return [np.asarray(it, dtype=np.float32) for it in self._model.embed(texts, at_once)]
 
 
-class Loader:
+class ModelLoader:
     """Loads the model on a thread of its own, and tries again a while after a failure."""
 
     def __init__(self, settings: EvaluatorSettings) -> None:

@@ -6,25 +6,27 @@ from itertools import islice
 from typing import Any
 
 from deedlog.events import is_step
-from deedlog.format.erasures import erased_in
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection, Tag, is_run
+from deedlog_models.analysis.cache import AnalysedLog
+from deedlog_models.analysis.reads import event_key
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.gists import task_of
 from deedlog_models.episodes.model import EpisodeGraph
-from deedlog_models.evaluation.evaluations import Recorded, is_due, is_erased
+from deedlog_models.evaluation.evaluations import RecordedEvaluation, is_due, is_erased
 from deedlog_models.evaluation.making import evaluation_event
 from deedlog_models.evaluation.thresholds import ThresholdHistory
 from deedlog_services.evaluator import store
-from deedlog_services.evaluator.embedding import Loader
+from deedlog_services.evaluator.embedding import ModelLoader
 from deedlog_services.evaluator.heads import KnownHeads
-from deedlog_services.evaluator.memory import Memory
+from deedlog_services.evaluator.memory import PrecedentMemory
 from deedlog_services.evaluator.profiles import Profile
 from deedlog_services.runtime.following.bookmark import Bookmark
-from deedlog_services.runtime.following.conclusions import Conclusions
+from deedlog_services.runtime.following.conclusions import ConclusionRecorder
+from deedlog_services.runtime.following.feed import Change, Why, changes_in
 from deedlog_services.runtime.following.follower import Follower
 
-VERSION = "3"
+VERSION = "4"
+_REASONS = Why.EVENT | Why.VERDICT | Why.JUDGEMENT | Why.ERASURE
 _LATE_SECONDS = 1
 _RECORDS_IN_HAND = 20_000
 
@@ -39,13 +41,18 @@ class Evaluator(Follower):
     reads_content = False
 
     def __init__(
-        self, log: Log, bookmark: Bookmark, conclusions: Conclusions, loader: Loader
+        self,
+        log: AnalysedLog,
+        bookmark: Bookmark,
+        conclusions: ConclusionRecorder,
+        loader: ModelLoader,
     ) -> None:
         super().__init__(log, bookmark)
         self.store = store.RunTables(bookmark.folder)
-        self.memory = Memory(log, self.store, loader)
+        self.memory = PrecedentMemory(log, self.store, loader)
         self.idle = False
         self._heads = KnownHeads(log)
+        self._log_with_heads = AnalysedLog(self._heads, log.cache)
         self._conclusions = conclusions
         self.loader = loader
 
@@ -59,8 +66,7 @@ class Evaluator(Follower):
     async def apply(self, records: list[Record]) -> None:
         self.idle = False
         tasks: set[str] = set()
-        await asyncio.to_thread(self._heads.take, records)
-        changed = await asyncio.to_thread(self._changed, records)
+        changes, changed = await asyncio.to_thread(self._take, records)
         await self._evaluate(changed, tasks)
         # Late steps seldom come alone, and each evaluation brings a packet with it.
         ended = {it.event.episode for it in records if not is_step(it.event.type)}
@@ -69,7 +75,8 @@ class Evaluator(Follower):
         for task in sorted(tasks):
             if waiting := await asyncio.to_thread(self.store.awaiting, task):
                 await self._evaluate(waiting, set())
-        await asyncio.to_thread(self._erase, records)
+        if erased := {name for name, change in changes.items() if Why.ERASURE in change.why}:
+            await asyncio.to_thread(self.memory.forget, erased)
 
     async def _evaluate(self, due: list[str], tasks: set[str]) -> None:
         """`tasks` gains the inferred tasks of those that succeeded."""
@@ -81,39 +88,23 @@ class Evaluator(Follower):
             await self._conclusions.record(events)
             await asyncio.to_thread(self._remember, episodes)
 
-    def _changed(self, records: list[Record]) -> list[str]:
-        """The episodes whose evaluation these records may call for, or make out of date."""
-        touched: dict[str, int] = {}
-        judged = set()
-        arrived: dict[str, set[str]] = {}
-        for record in records:
-            event = record.event
-            if not is_run(event.episode):
-                continue
-            if event.type in ("episode.ended", "review"):
-                judged.add(event.episode)
-            arrived.setdefault(event.episode, set()).add(event.id)
-            touched[event.episode] = record.index
-            old = event.supersedes and self.log.find(event.episode, event.supersedes)
-            for each in (event, old.event) if old else (event,):
-                named = (*each.recovers, *((each.parents or ()) if each.type == "review" else ()))
-                touched |= {ref.episode: record.index for ref in named if ref.episode}
-        last = records[-1].index
-        for name, ids in arrived.items():  # a parent that another episode was missing
-            for child in self.log.scan(Selection(stop=last, tag=Tag.names(name), content=False)):
-                if any(r.episode == name and r.id in ids for r in child.event.parents or ()):
-                    touched[child.event.episode] = last
-        return [
-            name
-            for name, index in touched.items()
-            if (name in judged if (known := self.store.as_of(name)) is None else known < index)
-        ]
+    def _take(self, records: list[Record]) -> tuple[dict[str, Change], list[str]]:
+        """What these records changed, and the episodes among those that may need an evaluation."""
+        self._heads.take(records)
+        changes = changes_in(self.log, records, _REASONS, self.store)
+
+        def may_be_due(name: str, change: Change) -> bool:
+            if (evaluated_up_to := self.store.as_of(name)) is None:
+                return Why.VERDICT in change.why
+            return change.why != Why.ERASURE and evaluated_up_to < change.last_index
+
+        return changes, [name for name, change in changes.items() if may_be_due(name, change)]
 
     def _assess(
         self, names: Iterator[str], tasks: set[str]
     ) -> tuple[list[EpisodeGraph], list[dict[str, Any]]]:
         """The next few episodes, and the evaluations that are due for them."""
-        episodes = Episodes(self._heads)
+        episodes = Episodes(self._log_with_heads)
         log, thresholds = episodes.log, ThresholdHistory(episodes.log)
         taken, events = [], []
         room = _RECORDS_IN_HAND
@@ -126,7 +117,7 @@ class Evaluator(Follower):
         self.store.note_successes(taken)
         tasks.update(task for episode, task in taken if task and episode.outcome == "ok")
         for episode, task in taken:
-            earlier, alike = Recorded.latest(log, episode.name), self.store.shortest(task)
+            earlier, alike = RecordedEvaluation.latest(log, episode.name), self.store.shortest(task)
             if is_due(log, episode, earlier, alike):
                 events.append(evaluation_event(log, episode, thresholds, earlier, alike))
         return [episode for episode, _ in taken], events
@@ -134,14 +125,14 @@ class Evaluator(Follower):
     def _remember(self, episodes: list[EpisodeGraph]) -> None:
         runs = []
         for episode in episodes:
-            evaluation = Recorded.latest(self.log, episode.name)
+            evaluation = RecordedEvaluation.latest(self.log, episode.name)
             if evaluation and evaluation.facts["head"] != episode.head:  # another evaluator's
                 episode = Episodes(self.log.at(evaluation.facts["as_of"] + 1)).get(episode.name)
             if evaluation:
                 runs.append(Profile.of(episode, evaluation))
-        self.store.put(runs)
-
-    def _erase(self, records: list[Record]) -> None:
-        if erased := erased_in(records):
-            ranges = (Selection(first, last + 1, content=False) for first, last in erased)
-            self.memory.forget({r.event.episode for each in ranges for r in self.log.scan(each)})
+        with self.store.batch():
+            self.store.put(runs)
+            # Of all that lies upstream, only a parent that comes late changes an evaluation.
+            for episode in episodes:
+                missing = (parent for node in episode.nodes.values() for parent in node.missing)
+                self.store.note_reads(episode.name, {event_key(*parent) for parent in missing})

@@ -24,7 +24,7 @@ from deedlog_models.evaluation.thresholds import ThresholdHistory
 from deedlog_models.explanation.explanations import aged
 from deedlog_models.parts import pick
 from deedlog_models.questions import AboutSituation
-from deedlog_services.evaluator.embedding import Loader, Model, Vector, situation_text
+from deedlog_services.evaluator.embedding import Model, ModelLoader, Vector, situation_text
 from deedlog_services.evaluator.profiles import MAX_TOOLS, Profile, Profiles, read_situation
 from deedlog_services.evaluator.store import RunTables
 
@@ -40,8 +40,8 @@ ORDER BY pei DESC, evaluation DESC LIMIT 32
 """
 
 
-class Memory:
-    def __init__(self, log: Log, store: RunTables, loader: Loader) -> None:
+class PrecedentMemory:
+    def __init__(self, log: Log, store: RunTables, loader: ModelLoader) -> None:
         self._log = log
         self._store = store
         self._loader = loader

@@ -10,7 +10,7 @@ from deedlog_models.episodes.gists import task_of
 from deedlog_models.episodes.model import EpisodeGraph, Node, basis
 from deedlog_models.episodes.recovery import moves_on, named_by
 from deedlog_models.episodes.starts import start_of
-from deedlog_models.evaluation.evaluations import Recorded, is_erased
+from deedlog_models.evaluation.evaluations import RecordedEvaluation, is_erased
 from deedlog_models.evaluation.metrics import failure_type, tool_sequence
 from deedlog_services.evaluator.embedding import situation_text
 
@@ -20,14 +20,14 @@ MAX_TOOLS = 100  # of a sequence, in an answer
 @dataclass(frozen=True)
 class Profile:
     name: str
-    evaluation: Recorded
+    evaluation: RecordedEvaluation
     task: str | None
     text: str  # empty without a goal or context, and once any content is erased
     tools: tuple[str, ...]
     recoveries: dict[str, WayOut]  # by failure type
 
     @classmethod
-    def of(cls, episode: EpisodeGraph, evaluation: Recorded) -> "Profile":
+    def of(cls, episode: EpisodeGraph, evaluation: RecordedEvaluation) -> "Profile":
         start = episode.start
         data = {} if start is None or is_erased(episode) else start.data
         return cls(
@@ -47,7 +47,7 @@ class Profiles:
 
     def standing(self, name: str) -> Profile | None:
         """None unless the episode's latest evaluation covers all of its records."""
-        evaluation = Recorded.latest(self._log, name)
+        evaluation = RecordedEvaluation.latest(self._log, name)
         head = self._log.first(Selection(episode=name, reverse=True, content=False))
         if evaluation is None or head is None or evaluation.facts["head"] != head.index:
             return None
@@ -59,7 +59,7 @@ class Profiles:
         self._cached.cache_clear()
 
     def _read(self, name: str, index: int, _last_erasure: int | None) -> Profile | None:
-        evaluation = Recorded.latest(self._log.at(index + 1), name)
+        evaluation = RecordedEvaluation.latest(self._log.at(index + 1), name)
         if evaluation is None:
             return None
         episode = Episodes(self._log.at(evaluation.facts["as_of"] + 1)).get(name)

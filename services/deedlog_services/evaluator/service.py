@@ -12,33 +12,37 @@ from deedlog.answers.explanations import Precedents, Strategies
 from deedlog.errors import Unavailable
 from deedlog_models.evaluation import evaluations
 from deedlog_models.questions import AboutEpisode, AboutPrecedents, AboutSituation
-from deedlog_services.evaluator.embedding import Loader
+from deedlog_services.evaluator.embedding import ModelLoader
 from deedlog_services.evaluator.follower import VERSION, Evaluator
 from deedlog_services.evaluator.settings import EvaluatorSettings as Settings
 from deedlog_services.evaluator.store import PARTS
 from deedlog_services.runtime import queries
 from deedlog_services.runtime.bus import Bus, connect
 from deedlog_services.runtime.election import Election, wait_for_folder
+from deedlog_services.runtime.following.analyser import shared_analyser
 from deedlog_services.runtime.following.bookmark import Bookmark
-from deedlog_services.runtime.following.conclusions import Conclusions
+from deedlog_services.runtime.following.conclusions import ConclusionRecorder
 from deedlog_services.runtime.following.follower import wait_for_charter
+from deedlog_services.runtime.instances import tracking_instances
 from deedlog_services.runtime.jobs import kept_running
 from deedlog_services.runtime.queries import Answered
-from deedlog_services.runtime.roll import calling_the_roll
 
 _PATIENCE = 45.0
 _SAVE_SECONDS = 10
 
 
 async def serve(settings: Settings) -> None:
-    log = settings.open_log()
+    analyser = shared_analyser(settings)
+    log = analyser.log
     await wait_for_folder(settings, "evaluator")
-    async with connect(settings, "evaluator") as bus, calling_the_roll(bus) as roll:
-        await wait_for_charter(log, bus, settings)
+    async with connect(settings, "evaluator") as bus, tracking_instances(bus) as roll:
+        await wait_for_charter(analyser.store, bus, settings)
         bookmark = await asyncio.to_thread(Bookmark, settings, "evaluator", log, VERSION, PARTS)
         election = Election(bus, roll, "evaluator")
-        conclusions = Conclusions("evaluator", settings, bus, log, election)
-        evaluator = await asyncio.to_thread(Evaluator, log, bookmark, conclusions, Loader(settings))
+        conclusions = ConclusionRecorder("evaluator", settings, bus, log, election)
+        evaluator = await asyncio.to_thread(
+            Evaluator, log, bookmark, conclusions, ModelLoader(settings)
+        )
         await _answer(bus, evaluator)
         try:
             async with (

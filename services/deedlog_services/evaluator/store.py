@@ -18,26 +18,38 @@ from deedlog_models.episodes.model import EpisodeGraph
 from deedlog_models.evaluation.history import MIN_SUCCESSES, lacks_an_optimum, success_of
 from deedlog_services.evaluator.embedding import Vector
 from deedlog_services.evaluator.profiles import Profile
-from deedlog_services.evaluator.vectors import Index
-from deedlog_services.runtime.following.tables import Tables, is_sound
+from deedlog_services.evaluator.vectors import VectorIndex
+from deedlog_services.runtime.following.read_index import ReadIndex
+from deedlog_services.runtime.following.tables import Table, Tables, is_sound
 
 _FILE = "memory.db"
-_SCHEMA = """
-PRAGMA journal_mode = TRUNCATE;
-CREATE TABLE IF NOT EXISTS model (fingerprint TEXT);
-CREATE TABLE IF NOT EXISTS texts (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB UNIQUE, certified INTEGER, vector BLOB);
+_TABLES = (
+    Table("model", {"fingerprint": str}),
+    # A text's id is its label in the vector index, where a deleted label stays reserved.
+    Table(
+        "texts",
+        {"id": int, "digest": bytes, "certified": bool, "vector": bytes},
+        key="id",
+        unique=["digest"],
+        reuses_keys=False,
+    ),
+    Table(
+        "runs",
+        {"episode": str, "evaluation": int, "as_of": int, "task": str}
+        | {"pei": float, "certified": bool, "text": int},
+        key="episode",
+        indexes=["text certified pei evaluation", "task evaluation"],
+    ),
+    Table("recoveries", {"episode": str, "failure": str}, key=("episode", "failure")),
+    Table(
+        "successes",  # of inferred tasks
+        {"episode": str, "task": str, "actions": int, "head": int, "awaits_history": bool},
+        key="episode",
+        indexes=["task actions head"],
+    ),
+)
+_PARTIAL_INDEXES = """
 CREATE INDEX IF NOT EXISTS unembedded ON texts (certified, id) WHERE vector IS NULL;
-CREATE TABLE IF NOT EXISTS runs (
-    episode TEXT PRIMARY KEY, evaluation INTEGER, as_of INTEGER, task TEXT, pei REAL,
-    certified INTEGER, text INTEGER);
-CREATE INDEX IF NOT EXISTS by_text ON runs (text, certified, pei, evaluation);
-CREATE INDEX IF NOT EXISTS by_task ON runs (task, evaluation);
-CREATE TABLE IF NOT EXISTS recoveries (
-    episode TEXT, failure TEXT, PRIMARY KEY (episode, failure)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS successes (  -- of inferred tasks
-    episode TEXT PRIMARY KEY, task TEXT, actions INTEGER, head INTEGER, awaits_history INTEGER);
-CREATE INDEX IF NOT EXISTS shortest ON successes (task, actions, head);
 CREATE INDEX IF NOT EXISTS awaiting ON successes (task) WHERE awaits_history;
 """
 
@@ -52,15 +64,17 @@ def _is_sound(path: Path) -> bool:
 PARTS = {_FILE: _is_sound}  # the index is brought level with that file
 
 
-class RunTables(Tables):
+class RunTables(ReadIndex):
     """Hold `lock` while reading what `near` yields."""
 
-    SCHEMA = _SCHEMA
+    JOURNAL = "TRUNCATE"
+    TABLES = (*ReadIndex.TABLES, *_TABLES)
+    SQL = _PARTIAL_INDEXES
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / _FILE)
         self._folder = folder
-        self._index: Index | None = None
+        self._index: VectorIndex | None = None
         with self._transaction():
             self._open_index()
 
@@ -120,7 +134,7 @@ class RunTables(Tables):
         with self._transaction() as db:
             if db.execute("SELECT * FROM model").fetchall() != [(fingerprint,)]:
                 self._index = None
-                Index.delete(self._folder)
+                VectorIndex.delete(self._folder)
                 db.execute("UPDATE texts SET vector = NULL")
                 db.execute("DELETE FROM model")
                 db.execute("INSERT INTO model VALUES (?)", [fingerprint])
@@ -143,7 +157,7 @@ class RunTables(Tables):
         with self._transaction() as db:
             for id, episode, text, vector in read:
                 if db.execute(update, [vector.tobytes(), id, _digest(text)]).rowcount:
-                    self._index = self._index or Index(self._folder, len(vector))
+                    self._index = self._index or VectorIndex(self._folder, len(vector))
                     self._index.add(id, vector)
                 else:
                     db.execute(unlink, [episode, id])
@@ -178,10 +192,10 @@ class RunTables(Tables):
         """Bring the index's file, which is saved only now and then, level with the tables."""
         lengths = dict(self.rows("SELECT id, length(vector) FROM texts WHERE vector NOTNULL"))
         if not lengths:
-            return Index.delete(self._folder)
+            return VectorIndex.delete(self._folder)
         (self._folder / "index.draft").unlink(missing_ok=True)
         length = next(iter(lengths.values()))
-        self._index = Index(self._folder, length // 4)
+        self._index = VectorIndex(self._folder, length // 4)
         self._index.remove(self._index.labels - lengths.keys())
         for id in sorted(lengths.keys() - self._index.labels):
             [(vector,)] = self._db.execute("SELECT vector FROM texts WHERE id = ?", [id])

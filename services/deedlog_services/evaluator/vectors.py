@@ -16,7 +16,7 @@ _LARGE = 20_000
 _BREADTH_WHEN_LARGE = 40
 
 
-class Index:
+class VectorIndex:
     """Labels are never used twice. Not for use from two threads at once."""
 
     def __init__(self, folder: Path, dimensions: int) -> None:

@@ -10,18 +10,22 @@ from deedlog.log import about, is_run
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.evaluation.thresholds import ThresholdHistory
 from deedlog_models.explanation.cases import Case, Situation
-from deedlog_models.explanation.triggers import Courses, Watches
-from deedlog_services.explainer.explaining import Explaining, Worded, explanation_id
+from deedlog_models.explanation.triggers import Courses, EpisodeWatches
+from deedlog_services.explainer.explaining import (
+    ExplanationWriter,
+    WordedExplanation,
+    explanation_id,
+)
 from deedlog_services.explainer.situations import raised
 
 _RESTART_SECONDS = 15  # how long a missing evaluator is waited for
 _LINGER_SECONDS = 1  # how long a finished explanation waits for others to be recorded with
 
 
-class Alerts:
-    def __init__(self, explaining: Explaining, courses: Courses, has_backlog: bool) -> None:
+class TriggerExplainer:
+    def __init__(self, explaining: ExplanationWriter, courses: Courses, has_backlog: bool) -> None:
         self._explaining = explaining
-        self._watches = Watches(explaining.log, courses)
+        self._watches = EpisodeWatches(explaining.log, courses)
         # Services start together, so with a backlog the evaluator may just be slower to start.
         self._expected_until = time.monotonic() + _RESTART_SECONDS * has_backlog
         self._evaluator_was_up = False
@@ -32,7 +36,7 @@ class Alerts:
         # A slow model may delay a page by a few of its timeouts; the rest keep the template.
         rewording_left = 2 * explaining.chat.timeout if explaining.chat else 0
         cases: dict[tuple[str, bool, str | None], Case] = {}
-        made: list[tuple[str, Worded]] = []
+        made: list[tuple[str, WordedExplanation]] = []
         recorded = time.monotonic()
         for id, episode, situation in due:
             key = (episode, situation.has_goal, situation.failure_type)

@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
-from deedlog.answers.explanations import Counsel, Explanation
+from deedlog.answers.explanations import AdviceAnswer, Explanation
 from deedlog.errors import Unavailable
 from deedlog.format import strictjson
 from deedlog.log import about
 from deedlog_models.explanation import explanations
 from deedlog_models.explanation.cases import Case, Situation
 from deedlog_models.questions import AboutEpisode, AboutSituation
-from deedlog_services.explainer.explaining import Explaining, explanation_id
-from deedlog_services.explainer.follower import check_size
-from deedlog_services.explainer.situations import Situations
+from deedlog_services.explainer.explaining import ExplanationWriter, explanation_id
+from deedlog_services.explainer.situations import SituationReader
+from deedlog_services.runtime.following.follower import check_size
 
 _PERSON_SECONDS = 30  # how long each waits for a memory that is loading or behind
 _AGENT_SECONDS = 3
@@ -23,10 +23,10 @@ _RECORDING_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
-class Answers:
+class ExplanationQueries:
     """Both read the log itself, so neither waits for the explainer's follower."""
 
-    def __init__(self, explaining: Explaining, situations: Situations) -> None:
+    def __init__(self, explaining: ExplanationWriter, situations: SituationReader) -> None:
         self._explaining = explaining
         self._log = explaining.log
         self._situations = situations
@@ -52,7 +52,7 @@ class Answers:
             logger.warning("an explanation was given, but not recorded: %s", error)
         return await self._recorded(*place) or explanation.to_json(None)
 
-    async def advise(self, asked: AboutEpisode) -> Counsel:
+    async def advise(self, asked: AboutEpisode) -> AdviceAnswer:
         await check_size(self._log, asked.size)
         head, pei, mode, situation = await asyncio.to_thread(
             self._situations.standing, asked.episode

@@ -10,6 +10,7 @@ from deedlog.answers.attribution import (
     ValueLineage,
 )
 from deedlog.errors import InvalidInput
+from deedlog.log import Log
 from deedlog_models.attribution.agreement import agreement
 from deedlog_models.attribution.answer import Inquiry
 from deedlog_models.attribution.lineage import lineage
@@ -21,49 +22,71 @@ from deedlog_models.questions import (
     ValueQuestion,
 )
 from deedlog_services.explainer import judge
-from deedlog_services.explainer.chat import Chat
-from deedlog_services.explainer.follower import Linker
+from deedlog_services.explainer.chat import ChatModel
+from deedlog_services.explainer.linker import Linker
 from deedlog_services.runtime import queries
 from deedlog_services.runtime.bus import Bus
-from deedlog_services.runtime.following.conclusions import Conclusions
-from deedlog_services.runtime.lanes import enter_by_size
+from deedlog_services.runtime.following.analyser import Analyser
+from deedlog_services.runtime.following.conclusions import ConclusionRecorder
 
 
-class Attributions:
+class AttributionQueries:
+    """Each answer first waits a little for the links among what is recorded."""
+
     def __init__(
-        self, bus: Bus, linker: Linker, conclusions: Conclusions, chat: Chat | None
+        self,
+        bus: Bus,
+        analyser: Analyser,
+        linker: Linker,
+        conclusions: ConclusionRecorder,
+        judge_chat: ChatModel | None,
     ) -> None:
         self._bus = bus
+        self._analyser = analyser
         self._linker = linker
         self._conclusions = conclusions
-        self._chat = chat
-
-    async def _episodes(self) -> tuple[Episodes, bool]:
-        """And whether every link among them has been inferred."""
-        is_linked = await self._linker.is_current()
-        return await asyncio.to_thread(Episodes, self._linker.log), is_linked
+        self._judge_chat = judge_chat
 
     async def answer(
         self, asked: EpisodeQuestion | AcrossQuestion
     ) -> EpisodeAttribution | AttributionAcross:
         if isinstance(asked, AcrossQuestion):
             return await self._bus.ask(queries.ACROSS, asked)
-        await enter_by_size(self._linker.log, asked.episode)
-        (episodes, is_linked), now = await self._episodes(), datetime.now(UTC)
-        if asked.judge and self._chat is None:
-            raise InvalidInput("there is no judge; set DEEDLOG_JUDGE_URL for the explainer")
-        inquiry = await asyncio.to_thread(Inquiry, episodes, asked.episode, asked, now=now)
-        if self._chat and asked.judge:
-            await judge.consult(self._chat, inquiry, self._conclusions)
-        found = await asyncio.to_thread(inquiry.to_json)
+        is_linked = await self._linker.is_current()
+        if asked.judge:
+            found = await self._with_judge(asked)
+        else:
+            found = await self._analyser.run(asked.episode, _attribution, asked)
         found["cone"]["linked"] = is_linked
         return found
 
+    async def _with_judge(self, asked: EpisodeQuestion) -> EpisodeAttribution:
+        if self._judge_chat is None:
+            raise InvalidInput("there is no judge; set DEEDLOG_JUDGE_URL for the explainer")
+        inquiry = await asyncio.to_thread(_inquiry, self._analyser.log, asked)
+        await judge.consult(self._judge_chat, inquiry, self._conclusions)
+        return await asyncio.to_thread(inquiry.to_json)
+
     async def lineage(self, asked: ValueQuestion) -> ValueLineage:
-        await enter_by_size(self._linker.log, asked.episode)
-        episodes, _ = await self._episodes()
-        return await asyncio.to_thread(lineage, episodes, asked.episode, asked.value, asked.event)
+        await self._linker.is_current()
+        return await self._analyser.run(asked.episode, _value_lineage, asked)
 
     async def agreement(self, asked: AgreementQuestion) -> ReviewerAgreement:
-        episodes, _ = await self._episodes()
-        return await asyncio.to_thread(agreement, episodes.log, asked.limit)
+        await self._linker.is_current()
+        return await self._analyser.workers.run(None, _agreement, asked.limit)
+
+
+def _inquiry(log: Log, asked: EpisodeQuestion) -> Inquiry:
+    return Inquiry(Episodes(log), asked.episode, asked, now=datetime.now(UTC))
+
+
+def _attribution(log: Log, asked: EpisodeQuestion) -> EpisodeAttribution:
+    return _inquiry(log, asked).to_json()
+
+
+def _value_lineage(log: Log, asked: ValueQuestion) -> ValueLineage:
+    return lineage(Episodes(log), asked.episode, asked.value, asked.event)
+
+
+def _agreement(log: Log, limit: int) -> ReviewerAgreement:
+    return agreement(log.at(), limit)

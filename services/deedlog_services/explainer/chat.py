@@ -22,7 +22,7 @@ class Refusal(Unavailable):
 
 
 @dataclass(frozen=True)
-class Chat:
+class ChatModel:
     url: str  # the API's base, such as http://127.0.0.1:11434/v1
     model: str
     key: str | None = field(default=None, repr=False)

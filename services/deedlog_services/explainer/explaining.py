@@ -10,13 +10,13 @@ from deedlog.answers.explanations import Explanation, Occasion
 from deedlog.format import strictjson
 from deedlog.log import Log, about
 from deedlog_models.explanation import explanations
-from deedlog_models.explanation.cases import Case, Grounds, Situation
+from deedlog_models.explanation.cases import Case, PrecedentChecker, Situation
 from deedlog_models.questions import AboutPrecedents
-from deedlog_services.explainer.chat import Chat
+from deedlog_services.explainer.chat import ChatModel
 from deedlog_services.explainer.wording import word
 from deedlog_services.runtime import queries
 from deedlog_services.runtime.bus import Bus
-from deedlog_services.runtime.following.conclusions import Conclusions
+from deedlog_services.runtime.following.conclusions import ConclusionRecorder
 
 METHOD = 2
 
@@ -27,7 +27,7 @@ def explanation_id(head: int, trigger: str) -> str:
 
 
 @dataclass(frozen=True)
-class Worded:
+class WordedExplanation:
     case: Case
     text: str
     wording: str
@@ -82,13 +82,15 @@ class Worded:
         }
 
 
-class Explaining:
-    def __init__(self, bus: Bus, log: Log, conclusions: Conclusions, chat: Chat | None) -> None:
+class ExplanationWriter:
+    def __init__(
+        self, bus: Bus, log: Log, conclusions: ConclusionRecorder, chat: ChatModel | None
+    ) -> None:
         self.bus = bus
         self.log = log
         self.conclusions = conclusions
         self.chat = chat
-        self._grounds = Grounds(log)
+        self._grounds = PrecedentChecker(log)
 
     async def case(
         self,
@@ -110,14 +112,15 @@ class Explaining:
             return Case(situation, found["memory"])
         return await asyncio.to_thread(self._grounds.case, situation, found)
 
-    async def explain(self, case: Case, *, reword: bool = True) -> Worded:
-        return Worded(case, *await word(case, self.log, self.chat if reword else None))
+    async def explain(self, case: Case, *, reword: bool = True) -> WordedExplanation:
+        return WordedExplanation(case, *await word(case, self.log, self.chat if reword else None))
 
-    async def record(self, made: Sequence[tuple[str, Worded]], timeout: float = 30) -> None:
+    async def record(
+        self, made: Sequence[tuple[str, WordedExplanation]], timeout: float = 30
+    ) -> None:
         """Record explanations by their ids, and announce those that were not in the log before."""
         events = [explanation.event(id) for id, explanation in made]
         by_place = {(e["episode"], e["id"]): it for e, (_, it) in zip(events, made, strict=True)}
-        subject = self.bus.subjects.explanations
         for receipt in await self.conclusions.record(events, timeout):
             answer = by_place[receipt.episode, receipt.id].to_json(receipt.index)
-            await self.bus.connection.publish(subject, strictjson.dumps(answer))
+            await self.bus.announcements.explanations.publish(strictjson.dumps(answer))

@@ -10,11 +10,11 @@ from deedlog.errors import InvalidInput, Unavailable
 from deedlog.format import strictjson
 from deedlog_models.attribution.answer import Inquiry
 from deedlog_models.attribution.lineage import hop
-from deedlog_models.episodes.conclusions import Accused, HeldOpinion
+from deedlog_models.episodes.conclusions import AccusedStep, HeldOpinion
 from deedlog_models.episodes.content import CALLS, is_given, said, text_of
 from deedlog_models.episodes.model import Node
-from deedlog_services.explainer.chat import Chat, Refusal
-from deedlog_services.runtime.following.conclusions import Conclusions
+from deedlog_services.explainer.chat import ChatModel, Refusal
+from deedlog_services.runtime.following.conclusions import ConclusionRecorder
 
 _INSTRUCTIONS = (
     "A team of AI agents reached a wrong result. You get as JSON its goal, its final answer, its "
@@ -35,7 +35,9 @@ _REASON = 600
 _OPENINGS = 50  # places at which the answer's object may begin
 
 
-async def consult(chat: Chat, inquiry: Inquiry, conclusions: Conclusions | None = None) -> None:
+async def consult(
+    chat: ChatModel, inquiry: Inquiry, conclusions: ConclusionRecorder | None = None
+) -> None:
     """Add the model's choices to the inquiry's suspects. One question is put to it only once."""
     if not inquiry.suspects:
         inquiry.opinion = Opinion(model=chat.model, used=False, note="There is no fault to judge.")
@@ -156,7 +158,7 @@ def _both_ends(text: str, room: int) -> str:
     return text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}"
 
 
-def _choices(answer: str, steps: dict[str, Node]) -> list[Accused]:
+def _choices(answer: str, steps: dict[str, Node]) -> list[AccusedStep]:
     """The last object in the answer counts, since a model may think aloud before it."""
     end = answer.rfind("}") + 1
     fields: Any = None
@@ -169,12 +171,12 @@ def _choices(answer: str, steps: dict[str, Node]) -> list[Accused]:
     if fields is None:
         raise InvalidInput("its answer is not a JSON object")
     listed = fields["choices"] if isinstance(fields.get("choices"), list) else [fields]
-    found: dict[str, Accused] = {}
+    found: dict[str, AccusedStep] = {}
     for each in (it for it in listed if isinstance(it, dict)):
         name = str(each.get("event", each.get("step")))
         if name in steps and not is_given(steps[name]):
             found.setdefault(
-                name, Accused(steps[name].place, text_of(each.get("reason"))[:_REASON])
+                name, AccusedStep(steps[name].place, text_of(each.get("reason"))[:_REASON])
             )
     if not found:
         raise InvalidInput("it named no agent's step that it was shown")

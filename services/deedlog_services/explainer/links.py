@@ -1,6 +1,8 @@
 """Proposes links between episodes, from an index of what each call wrote and read.
 
-The index holds keyed digests and no content, and a record's rows go when it is erased.
+The index holds keyed digests and no content, and a record's rows go when it is erased. A call's
+places are indexed as it arrives. Its marks, for which all its content must be searched for values,
+are worked out only once a call of another episode has touched one of those places the other way.
 """
 
 import json
@@ -19,18 +21,19 @@ from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, is_run
 from deedlog_models.episodes.conclusions import LINK, ends_of, kind_of, link_event
 from deedlog_models.episodes.content import CALLS
-from deedlog_models.episodes.model import Node, Party, Place
-from deedlog_models.values.sharing import Contact, Marks, contacts, is_handed
-from deedlog_services.runtime.following.tables import Tables
+from deedlog_models.episodes.model import EventRef, Node, Party
+from deedlog_models.values.sharing import Marks, is_handed, marks_of, places_touched
+from deedlog_services.runtime.following.tables import Table, Tables
 
 _CANDIDATES = 32  # the latest calls at one place that a new one is held against
+_LOOKED_AT = 256  # of the latest calls there, for one of another episode; many will have no marks
 _SKEW = timedelta(minutes=1)  # between two services' clocks
 
 
 @dataclass(frozen=True)
 class _Call:
     index: int
-    place: Place
+    place: EventRef
     time: str | None
     rank: int  # its index, or that of the call which it corrects
     marks: Marks = field(compare=False)
@@ -42,17 +45,27 @@ class _Call:
         return self.rank < other.rank
 
 
+def _as_node(record: Record) -> Node:
+    """A call on its own: its places and marks need nothing else of its episode."""
+    return Node(record, Party(None, None, None), (), (), (), None)
+
+
 class LinkIndex(Tables):
-    SCHEMA = """
-    CREATE TABLE IF NOT EXISTS secret (key);
-    CREATE TABLE IF NOT EXISTS calls (
-        record, wrote, episode, id, time, rank, marks, PRIMARY KEY (record, wrote)
-    ) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS places (
-        place, wrote, record, PRIMARY KEY (place, wrote, record)
-    ) WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS places_by_record ON places (record);
-    """
+    TABLES = (
+        Table("secret", {"key": bytes}),
+        Table(
+            "calls",
+            {"record": int, "wrote": bool, "episode": str, "id": str}
+            | {"time": str, "rank": int, "marks": str},
+            key=("record", "wrote"),
+        ),
+        Table(
+            "places",
+            {"place": int, "wrote": bool, "record": int},
+            key=("place", "wrote", "record"),
+            indexes=["record"],
+        ),
+    )
 
     def __init__(self, log: Log, path: Path = Path(":memory:")) -> None:
         super().__init__(path)
@@ -90,22 +103,35 @@ class LinkIndex(Tables):
         if old and old.header.source == record.header.source:
             rank = self.one("SELECT rank FROM calls WHERE record = ?", old.index) or old.index
             self._forget(old.index, old.index)
-            corrected = Place(event.episode, old.event.id)
-        node = Node(record, Party(None, None, None), (), (), (), None)
-        wrote, read = contacts(node, self._digest)
-        if read:
-            reader = self._keep(record, rank, read, wrote=False)
-            writers = {it for at in read.places if (it := self._writer_of(reader, at, record))}
-            if writers and not self._linked_to(reader):
-                made[reader] += sorted(writers, key=lambda each: each.index)
-        if wrote:
-            writer = self._keep(record, rank, wrote, wrote=True)
-            waiting = ((at, it) for at in wrote.places for it in self._calls(at, record, False))
-            for at, reader in waiting:
-                may_be = writer.precedes(reader, _SKEW) and is_handed(writer.marks, reader.marks)
-                if may_be and self._writer_of(reader, at, record) == writer:
-                    linked = self._linked_to(reader) | {it.place for it in made.get(reader, ())}
-                    made[reader] += [writer] * (linked <= {corrected})
+            corrected = EventRef(event.episode, old.event.id)
+        written_places, read_places = places_touched(_as_node(record), self._digest)
+        if read_places:
+            self._keep(record, rank, read_places, wrote=False)
+            met = [at for at in read_places if self._has_counterpart(at, record, wrote=True)]
+            if met and (reader := self._with_marks(record, rank, wrote=False)):
+                writers = {found for at in met if (found := self._writer_of(reader, at, record))}
+                if writers and not self._linked_to(reader):
+                    made[reader] += sorted(writers, key=lambda call: call.index)
+        if written_places:
+            self._keep(record, rank, written_places, wrote=True)
+            met = [at for at in written_places if self._has_counterpart(at, record, wrote=False)]
+            if met and (writer := self._with_marks(record, rank, wrote=True)):
+                waiting = [(at, call) for at in met for call in self._calls(at, record, False)]
+                for at, reader in waiting:
+                    may_be = writer.precedes(reader, _SKEW) and is_handed(
+                        writer.marks, reader.marks
+                    )
+                    if may_be and self._writer_of(reader, at, record) == writer:
+                        linked = self._linked_to(reader) | {it.place for it in made.get(reader, ())}
+                        made[reader] += [writer] * (linked <= {corrected})
+
+    def _has_counterpart(self, at: int, record: Record, *, wrote: bool) -> bool:
+        """Whether a call of another episode has written to this place, or else read from it."""
+        query = """SELECT 1 FROM (
+                SELECT episode FROM places JOIN calls USING (record, wrote)
+                WHERE place = ? AND wrote = ? AND record <= ? ORDER BY record DESC LIMIT ?
+            ) WHERE episode != ?"""
+        return bool(self.one(query, at, wrote, record.index, _LOOKED_AT, record.event.episode))
 
     def _writer_of(self, reader: _Call, at: int, latest: Record) -> _Call | None:
         """The last call that put there what the reader found, if it is of another episode."""
@@ -119,31 +145,46 @@ class LinkIndex(Tables):
         before = [each.marks for each in others if not writer.precedes(each)]
         return writer if is_handed(writer.marks, reader.marks, before) else None
 
-    def _linked_to(self, reader: _Call) -> set[Place]:
+    def _linked_to(self, reader: _Call) -> set[EventRef]:
         """A link that is recorded stands, so that a rebuild after an erasure finds no other."""
         naming = Selection(reader.index, tag=Tag.names(reader.place.episode), content=False)
         ends = (ends_of(each) for each in self._log.scan(naming) if kind_of(each.event) == LINK)
         return {wrote for read, wrote in ends if read == reader.place}
 
-    def _keep(self, record: Record, rank: int, contact: Contact, *, wrote: bool) -> _Call:
-        event, marks = record.event, json.dumps(list(contact.marks.items()))
-        row = (record.index, wrote, event.episode, event.id, event.time, rank, marks)
-        self.rows("REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-        for at in contact.places:
+    def _keep(self, record: Record, rank: int, places: set[int], *, wrote: bool) -> None:
+        event = record.event
+        row = (record.index, wrote, event.episode, event.id, event.time, rank)
+        self.rows("REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
+        for at in places:
             self.rows("REPLACE INTO places VALUES (?, ?, ?)", (at, wrote, record.index))
-        return _Call(record.index, Place(event.episode, event.id), event.time, rank, contact.marks)
+
+    def _with_marks(self, record: Record, rank: int, *, wrote: bool) -> _Call | None:
+        """Work out a call's marks, and keep them. One that has none is dropped from the index."""
+        event, key = record.event, (record.index, wrote)
+        if marks := marks_of(_as_node(record), self._digest, wrote=wrote):
+            update = "UPDATE calls SET marks = ? WHERE record = ? AND wrote = ?"
+            self.rows(update, (json.dumps(list(marks.items())), *key))
+            return _Call(record.index, EventRef(event.episode, event.id), event.time, rank, marks)
+        for table in ("calls", "places"):
+            self.rows(f"DELETE FROM {table} WHERE record = ? AND wrote = ?", key)
+        return None
 
     def _calls(self, at: int, latest: Record, wrote: bool) -> list[_Call]:
-        rows = self.rows(
-            "SELECT record, episode, id, time, rank, marks"
-            " FROM places JOIN calls USING (record, wrote)"
-            " WHERE place = ? AND wrote = ? AND record <= ? ORDER BY record DESC LIMIT ?",
-            (at, wrote, latest.index, _CANDIDATES),
-        )
-        return [
-            _Call(index, Place(episode, id), time, rank, dict(json.loads(marks)))
-            for index, episode, id, time, rank, marks in rows
-        ]
+        """The last few calls, up to `latest`, that wrote to a place or else read from it."""
+        while True:
+            rows = self.rows(
+                "SELECT record, episode, id, time, rank, marks"
+                " FROM places JOIN calls USING (record, wrote)"
+                " WHERE place = ? AND wrote = ? AND record <= ? ORDER BY record DESC LIMIT ?",
+                (at, wrote, latest.index, _CANDIDATES),
+            )
+            if not (unmarked := [(index, rank) for index, *_, rank, marks in rows if not marks]):
+                return [
+                    _Call(index, EventRef(episode, id), time, rank, dict(json.loads(marks)))
+                    for index, episode, id, time, rank, marks in rows
+                ]
+            for index, rank in unmarked:
+                self._with_marks(self._log.record(index), rank, wrote=wrote)
 
     def _digest(self, text: str) -> int:
         raw = text.encode(errors="surrogatepass")

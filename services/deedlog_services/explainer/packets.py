@@ -1,67 +1,68 @@
 """Wires packets to the log and the bus: one for each evaluation, and the gate's verdicts."""
 
 import asyncio
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from deedlog.answers.gate import Factors, PacketFound, Ruling
+from deedlog.answers.gate import Factors, GateAnswer, PacketFound
 from deedlog.errors import InvalidInput, Misconfigured, Refused
-from deedlog.events import Head
-from deedlog.format.records import Record
-from deedlog.log import about
-from deedlog_ledger.store import SignedLog
-from deedlog_models.gate.making import Maker
+from deedlog_models.attribution.weight import is_heavy
+from deedlog_models.gate.making import PacketBuilder, responsibility
 from deedlog_models.gate.policy import GatePolicy
 from deedlog_models.packets.facts import HeldPacket, in_words
 from deedlog_models.parts import pick
 from deedlog_models.questions import AboutEpisode, GateQuestion
-from deedlog_services.explainer.aside import Aside
-from deedlog_services.explainer.follower import Linker, check_size
+from deedlog_services.explainer.linker import Linker
 from deedlog_services.explainer.settings import ExplainerSettings
-from deedlog_services.runtime.following.conclusions import Conclusions
-from deedlog_services.runtime.lanes import is_long
-
-if TYPE_CHECKING:
-    from deedlog.http.remote import RemoteLog
+from deedlog_services.runtime.following.analyser import Analyser
+from deedlog_services.runtime.following.conclusions import ConclusionRecorder
+from deedlog_services.runtime.following.follower import check_size
 
 _RECORDING_SECONDS = 20
 _MAX_POLICY_BYTES = 1 << 20
 
 
-class Packets:
+class PacketRecorder:
     def __init__(
         self,
         settings: ExplainerSettings,
-        log: "SignedLog | RemoteLog",
-        conclusions: Conclusions,
+        analyser: Analyser,
+        conclusions: ConclusionRecorder,
         linker: Linker,
-        aside: Aside,
     ) -> None:
-        factors = pick(Factors, dict(settings))
-        self._log = log
-        self._maker = Maker(log, log.proof, read_policy(settings.gate_policy), factors)
+        policy, factors = read_policy(settings.gate_policy), pick(Factors, dict(settings))
+        self._analyser = analyser
+        self._log = analyser.log
+        self._builder = PacketBuilder(analyser.log, analyser.store.proof, policy, factors)
         self._conclusions = conclusions
         self._linker = linker
-        self._aside = aside
 
-    async def apply(self, records: list[Record]) -> None:
-        evaluated = {
-            of.episode: record.index
-            for record in records
-            if record.event.type == "evaluation"
-            for of in record.event.evidence
-            if isinstance(of, Head) and about(of.episode) == record.event.episode
-        }
-        for name in await asyncio.to_thread(
-            lambda: [it for it in evaluated if is_long(self._log, it)]
-        ):
-            self._aside.add(name, evaluated.pop(name))
-        await self.record(*evaluated)
+    async def record_unless_heavy(self, names: Iterable[str]) -> list[str]:
+        """Record the packets that are due, together. Returns the heavy episodes that were left."""
+        events: list[dict[str, Any]] = []
+        heavy: list[str] = []
 
-    async def record(self, *names: str) -> None:
-        if names:
-            due = await asyncio.to_thread(lambda: list(filter(None, map(self._maker.due, names))))
-            await self._conclusions.record(due)
+        def build() -> None:
+            for name in names:
+                if not (evaluation := self._builder.evaluation_without_packet(name)):
+                    continue
+                if is_heavy(self._log, name):
+                    heavy.append(name)
+                else:
+                    events.append(self._builder.outcome(name, evaluation))
+
+        await asyncio.to_thread(build)
+        await self._conclusions.record(events)
+        return heavy
+
+    async def record(self, name: str) -> None:
+        """Record one episode's packet, if it is due, however heavy the episode is."""
+        if evaluation := await asyncio.to_thread(self._builder.evaluation_without_packet, name):
+            size = evaluation.facts["as_of"] + 1
+            who = await self._analyser.run(name, responsibility, name, size)
+            event = await asyncio.to_thread(self._builder.outcome, name, evaluation, who)
+            await self._conclusions.record([event])
 
     async def find(self, asked: AboutEpisode) -> PacketFound:
         """Record the packet that is due, if the follower has not yet. Else a provisional one."""
@@ -70,13 +71,15 @@ class Packets:
             await self.record(asked.episode)
         if packet := await asyncio.to_thread(HeldPacket.holding, self._log, asked.episode):
             return {"index": packet.record.index if packet.record else None, "facts": None}
-        facts = await asyncio.to_thread(self._maker.provisional, asked.episode)
+        size = await asyncio.to_thread(self._log.size)
+        who = await self._analyser.run(asked.episode, responsibility, asked.episode, size)
+        facts = await asyncio.to_thread(self._builder.provisional, asked.episode, size, who)
         return {"index": None, "facts": facts}
 
-    async def judge(self, asked: GateQuestion) -> Ruling:
+    async def judge(self, asked: GateQuestion) -> GateAnswer:
         """No verdict is given unless it is recorded."""
         await check_size(self._log, asked.size)
-        facts, event = await asyncio.to_thread(self._maker.release, asked.episode, asked)
+        facts, event = await asyncio.to_thread(self._builder.release, asked.episode, asked)
         receipts = await self._conclusions.record([event], _RECORDING_SECONDS)
         if not receipts:
             raise Refused(
@@ -85,7 +88,7 @@ class Packets:
             )
         gate, head, index = in_words(facts["gate"]), facts["head"], receipts[0].index
         passed = gate["passed"]
-        return Ruling(episode=asked.episode, head=head, index=index, passed=passed, gate=gate)
+        return GateAnswer(episode=asked.episode, head=head, index=index, passed=passed, gate=gate)
 
 
 def read_policy(path: Path | None) -> GatePolicy:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from pydantic import Field, SecretStr
 
-from deedlog_services.explainer.chat import Chat
+from deedlog_services.explainer.chat import ChatModel
 from deedlog_services.runtime.settings import Settings
 
 _Factor = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
@@ -42,7 +42,7 @@ class ExplainerSettings(Settings):
         5, gt=0, le=20, description="Seconds for each of the two tries at a rewording."
     )
 
-    def chat(self, role: str) -> Chat | None:
+    def chat(self, role: str) -> ChatModel | None:
         parts = ("url", "model", "key", "timeout")
         url, model, key, timeout = (getattr(self, f"{role}_{each}") for each in parts)
-        return Chat(url, model, key and key.get_secret_value(), timeout) if url else None
+        return ChatModel(url, model, key and key.get_secret_value(), timeout) if url else None

@@ -12,11 +12,11 @@ from deedlog_models.episodes.reviews import failed_reviews
 from deedlog_models.evaluation.metrics import tool_sequence
 from deedlog_models.evaluation.thresholds import ThresholdHistory
 from deedlog_models.explanation.cases import Situation
-from deedlog_models.explanation.triggers import Courses, Trigger, Watch, Watches
+from deedlog_models.explanation.triggers import Courses, EpisodeWatch, EpisodeWatches, Trigger
 from deedlog_models.questions import AboutSituation
 
 
-def raised(episodes: Episodes, name: str, watch: Watch, trigger: Trigger) -> Situation:
+def raised(episodes: Episodes, name: str, watch: EpisodeWatch, trigger: Trigger) -> Situation:
     at = Head(episode=name, head=watch.head)
     found = Situation(trigger, at, watch.started, tuple(watch.tools), rejected=watch.rejected)
     return _with_retry(episodes, found)
@@ -33,12 +33,12 @@ def _with_retry(episodes: Episodes, found: Situation) -> Situation:
     return found if is_other else replace(found, mended_by=mended_outage(episode, failure.id))
 
 
-class Situations:
+class SituationReader:
     """Episodes as they now stand."""
 
     def __init__(self, log: Log, courses: Courses) -> None:
         self._log = log
-        self._watches = Watches(log, courses)
+        self._watches = EpisodeWatches(log, courses)
         self._lock = threading.Lock()
 
     def standing(

@@ -9,7 +9,7 @@ from deedlog.log import Log, Selection
 from deedlog_models.explanation import templates
 from deedlog_models.explanation.cases import Case
 from deedlog_models.explanation.validator import validate
-from deedlog_services.explainer.chat import Chat
+from deedlog_services.explainer.chat import ChatModel
 
 _TRIES = 2
 _INSTRUCTIONS = (
@@ -21,7 +21,9 @@ _INSTRUCTIONS = (
 logger = logging.getLogger(__name__)
 
 
-async def word(case: Case, log: Log, chat: Chat | None) -> tuple[str, Literal["template", "model"]]:
+async def word(
+    case: Case, log: Log, chat: ChatModel | None
+) -> tuple[str, Literal["template", "model"]]:
     draft = templates.write(case)
     validate(draft.text, case, draft)
 

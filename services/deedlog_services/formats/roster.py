@@ -15,13 +15,13 @@ from deedlog.io.text import decode_text
 from deedlog.io.toml import read_toml
 
 
-class Post(Value):
+class RosterEntry(Value):
     role: Name | None = None
     team: Name | None = None
 
 
-Roster = Mapping[str, Post]
-_ROSTER = TypeAdapter(dict[Name, Post])
+Roster = Mapping[str, RosterEntry]
+_ROSTER = TypeAdapter(dict[Name, RosterEntry])
 _EXAMPLE = '{"biller": {"role": "executor", "team": "support"}}'
 
 
@@ -65,7 +65,7 @@ def _table(text: str) -> dict[str, dict[str, Any]]:
             continue
         if not named.get("agent"):
             raise InvalidInput(f"line {rows.line_num} names no agent")
-        post = {name: named.get(name) or None for name in Post.model_fields}
+        post = {name: named.get(name) or None for name in RosterEntry.model_fields}
         if posts.setdefault(named["agent"], post) != post:
             raise InvalidInput(f"line {rows.line_num} gives {named['agent']!r} a second post")
     return posts

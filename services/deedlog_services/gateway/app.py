@@ -26,7 +26,7 @@ from deedlog_services.gateway.wire import (
     body_too_large,
     problem_response,
 )
-from deedlog_services.runtime.web import InLanes
+from deedlog_services.runtime.web import WatchForDisconnect
 
 _STRANGERS_BYTES = 1 << 20
 _QUESTION_BYTES = 16 << 20  # FastAPI parses it on the event loop
@@ -57,7 +57,7 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(_RouteOnRawPath)
     app.add_middleware(_GuardBody)
     app.add_middleware(_NoStore)
-    app.add_middleware(InLanes)
+    app.add_middleware(WatchForDisconnect)
     app.add_middleware(_Stopping)
     for kind in (DeedlogError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _as_problem)

@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from faststream.nats import NatsBroker
 from faststream.specification import AsyncAPI
 from pydantic import BaseModel, Field, TypeAdapter
 
 from deedlog import __version__
-from deedlog.answers.explanations import Explanation
 from deedlog.bus.subjects import Subjects
 from deedlog.events import Event
 from deedlog.receipts import Receipt
 from deedlog_services.runtime import queries
+from deedlog_services.runtime.channels import Announcements, Broker, subscribe_to_query
 
 _SCHEMAS = "#/components/schemas/{model}"
 
@@ -41,25 +40,26 @@ class Receipts(BaseModel):
 
 
 def document(subjects: Subjects) -> dict[str, Any]:
-    broker = NatsBroker()  # never connected; the services' handlers are in other processes
+    """The queries and announcements are declared by the calls that the services make. Events and
+    receipts pass through the ledger's own inbox, so they are described here."""
+    broker = Broker()
+
+    async def unbound(_: object) -> None:
+        """The services' handlers are in other processes."""
 
     def events(body: PlainEvent | SignedEvent | list[PlainEvent | SignedEvent]) -> None: ...
 
     about = "One event, a JSON array of events, or JSON Lines."
     broker.subscriber(subjects.events("{source}"), title="events", description=about)(events)
+    broker.publisher(
+        subjects.receipts("{source}"),
+        title="receipts",
+        description="Only a receipt means recorded.",
+        schema=Receipts,
+    )
+    Announcements(broker, subjects)
     for query in queries.ALL:
-
-        def ask(body: object) -> None: ...
-
-        ask.__annotations__["body"] = query.types[0]
-        about = f"Request-reply, like {query.like}. An error is a problem document."
-        broker.subscriber(subjects.query(query.name), title=query.name, description=about)(ask)
-    for name, subject, schema, about in (
-        ("receipts", subjects.receipts("{source}"), Receipts, "Only a receipt means recorded."),
-        ("checkpoints", subjects.checkpoints, str, "Each new checkpoint, as a signed note."),
-        ("explanations", subjects.explanations, Explanation, "Those that triggers raise."),
-    ):
-        broker.publisher(subject, title=name, description=about, schema=schema)
+        subscribe_to_query(broker, subjects, query, unbound)
     made: dict[str, Any] = (
         AsyncAPI(broker, title="Deedlog", version=__version__).to_specification().to_jsonable()
     )

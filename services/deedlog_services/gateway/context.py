@@ -1,9 +1,10 @@
 """What routes work with: the log on this host, and the bus to the other services."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Concatenate
 
 from fastapi import Depends, Request
 
@@ -11,6 +12,7 @@ from deedlog.errors import Unavailable
 from deedlog.format.charter import Charter
 from deedlog.format.charters import Charters
 from deedlog_ledger.store import SignedLog
+from deedlog_models.attribution.weight import is_large
 from deedlog_models.evaluation import evaluations
 from deedlog_models.questions import AboutEpisode
 from deedlog_services.gateway import lagging
@@ -21,9 +23,10 @@ from deedlog_services.gateway.redacting import Redaction
 from deedlog_services.gateway.settings import GatewaySettings
 from deedlog_services.runtime import queries
 from deedlog_services.runtime.bus import Bus
+from deedlog_services.runtime.instances import InstanceRegistry
 from deedlog_services.runtime.queries import Answered, Asked, BusQuery
-from deedlog_services.runtime.roll import Roll
 from deedlog_services.runtime.signer import Signer
+from deedlog_services.runtime.workers import Arguments, Result, Workers
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Context:
     created: Charter  # read at the start, so good only for the name and the origin; keys rotate
     witnesses: Witnesses
     redaction: Redaction
-    roll: Roll
+    roll: InstanceRegistry
     positions: dict[str, int] = field(default_factory=dict)  # where followers were last seen
     _charters: Charters = field(default_factory=Charters)
 
@@ -45,6 +48,22 @@ class Context:
     @cached_property
     def probe(self) -> StreamProbe:
         return StreamProbe(self.bus)
+
+    @cached_property
+    def workers(self) -> Workers:
+        return Workers(self.settings.model_copy(update={"follow": None}), self.log)
+
+    async def read_episode(
+        self,
+        episode: str,
+        read: Callable[Concatenate[SignedLog, Arguments], Result],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        """Run `read(log, ...)` on a thread, or in a worker process if the episode is large."""
+        if await asyncio.to_thread(is_large, self.log, episode):
+            return await self.workers.run(episode, read, *arguments, **keywords)
+        return await asyncio.to_thread(read, self.log, *arguments, **keywords)
 
     async def size(self) -> int:
         return await asyncio.to_thread(self.log.size)

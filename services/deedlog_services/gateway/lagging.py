@@ -11,7 +11,6 @@ from itertools import compress
 
 from deedlog.log import PAGE_RECORDS, Log, Selection, Tag
 from deedlog_services.runtime.bus import Bus
-from deedlog_services.runtime.following.follower import is_span
 
 BEHIND: ContextVar[tuple[str, ...]] = ContextVar("behind", default=())  # for the request in hand
 _STATUS_SECONDS = 1
@@ -20,7 +19,7 @@ _STATUS_SECONDS = 1
 def _has_spans(log: Log, start: int) -> bool:
     """Spans have no index of their own. A backlog of a whole page is taken to hold some."""
     page = log.select(Selection(start, content=False))
-    return len(page) == PAGE_RECORDS or any(map(is_span, page))
+    return len(page) == PAGE_RECORDS or any(record.is_span for record in page)
 
 
 def _has_outcomes(log: Log, start: int) -> bool:
@@ -42,7 +41,9 @@ async def followers_with_work(bus: Bus, log: Log, last_seen: dict[str, int]) -> 
         status = await bus.status(name, _STATUS_SECONDS)
         position = status["position"] if status else last_seen[name]
         is_short = position < recorded.size()
+        if name == "summaries":  # it catches up for each answer, but for the faults of heavy runs
+            return bool(status and status["searching"])
         return is_short and await asyncio.to_thread(_HAS_WORK[name], recorded, position)
 
-    names = [name for name in _HAS_WORK if name in last_seen]
+    names = [name for name in (*_HAS_WORK, "summaries") if name in last_seen]
     return tuple(compress(names, await asyncio.gather(*map(has_work, names))))

@@ -9,7 +9,7 @@ from deedlog.log import PAGE_RECORDS, Log, about
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import LINK, OPINION, kind_of
 from deedlog_models.episodes.model import EpisodeGraph
-from deedlog_models.evaluation.evaluations import Recorded
+from deedlog_models.evaluation.evaluations import RecordedEvaluation
 from deedlog_models.evaluation.thresholds import ThresholdHistory
 from deedlog_models.questions import ListQuestion, Period
 from deedlog_models.summaries import heading
@@ -31,7 +31,7 @@ async def pages(bus: Bus, wanted: Period, size: int = PAGE_RECORDS) -> AsyncIter
 
 def summary(log: Log, episode: EpisodeGraph) -> Summary:
     stale_after = ThresholdHistory(log).latest.stale_after
-    return heading.summary(log, episode, Recorded.latest(log, episode.name), stale_after)
+    return heading.summary(log, episode, RecordedEvaluation.latest(log, episode.name), stale_after)
 
 
 def detail(episodes: Episodes, name: str) -> Detail:

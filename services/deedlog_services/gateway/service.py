@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import ssl
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from deedlog.errors import Misconfigured, VerificationFailed
 from deedlog.proofs import Checkpoint
 from deedlog_ledger.cosignatures import Cosignatures
 from deedlog_ledger.opening import storage_of
-from deedlog_ledger.writing.published import Published
+from deedlog_ledger.writing.published import PublishedFiles
 from deedlog_services.gateway.access import access_log, consulting
 from deedlog_services.gateway.administration import retention, witnessing
 from deedlog_services.gateway.app import create_app, route_modules
@@ -22,11 +22,10 @@ from deedlog_services.gateway.settings import GatewaySettings as Settings
 from deedlog_services.runtime.bus import connect
 from deedlog_services.runtime.election import Election
 from deedlog_services.runtime.following.follower import wait_for_charter
+from deedlog_services.runtime.instances import tracking_instances
 from deedlog_services.runtime.jobs import kept_running
-from deedlog_services.runtime.roll import calling_the_roll
 from deedlog_services.runtime.sockets import listen
 from deedlog_services.runtime.web import serve_http
-from deedlog_services.summaries.answering import standing_in
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ async def serve(settings: Settings) -> None:
         route_modules()  # slow, so it is done while the ledger starts
         log = storage_of(settings.folder).reader()
         log.hold_ground(_last_published(settings))
-        async with connect(settings, "gateway") as bus, calling_the_roll(bus) as roll:
+        async with connect(settings, "gateway") as bus, tracking_instances(bus) as roll:
             charter = await wait_for_charter(log, bus, settings)
             store = Cosignatures(settings.folder, charter.origin)
             witnesses = witnessing.Witnesses(log, store, asked)
@@ -67,10 +66,7 @@ async def serve(settings: Settings) -> None:
                 said = {"witnesses": keys, "troubles": witnesses.troubles}
                 return {"url": settings.url, "checkpoint": log.furthest(), **said}
 
-            is_expected = "summaries" in settings.expected_followers
-            summaries = nullcontext() if is_expected else standing_in(bus, log)
             async with (
-                summaries,
                 kept_running(dict(jobs)),
                 election.held(lambda: kept_running(done_once)),
                 rpc.receiving(app, settings),
@@ -81,7 +77,7 @@ async def serve(settings: Settings) -> None:
 
 def _last_published(settings: Settings) -> Checkpoint | None:
     with suppress(VerificationFailed):  # the writer may be in the middle of that file
-        return Published(settings.folder.published).checkpoint()
+        return PublishedFiles(settings.folder.published).checkpoint()
     return None
 
 

@@ -17,7 +17,6 @@ from deedlog.answers.log import BEHIND_HEADER
 from deedlog.errors import InvalidInput
 from deedlog.events import check_name
 from deedlog.format import strictjson
-from deedlog.io.pacing import paced
 from deedlog.log import PAGE_RECORDS
 from deedlog_services.gateway.lagging import BEHIND
 from deedlog_services.runtime.bus import problem
@@ -38,7 +37,7 @@ def _in_pieces(value: Any, depth: int = 2) -> bytes:
     if not _has_long_list(value, depth):
         return strictjson.dumps(value)
     if isinstance(value, list):
-        starts = paced(range(0, len(value), _PIECE))
+        starts = range(0, len(value), _PIECE)
         return b"[%b]" % b",".join(strictjson.dumps(value[at : at + _PIECE])[1:-1] for at in starts)
     members = (strictjson.dumps({k: 0})[1:-2] + _in_pieces(v, depth - 1) for k, v in value.items())
     return b"{%b}" % b",".join(members)
@@ -66,7 +65,7 @@ class _TypedRoute(APIRoute):
         async def awaited(**given: Any) -> Response:
             if iscoroutinefunction(endpoint):
                 return sent(await endpoint(**given))
-            # FastAPI's own threads know no lanes.
+            # The answer is encoded on the same thread, and not on the event loop.
             return await asyncio.to_thread(lambda: sent(endpoint(**given)))
 
         super().__init__(path, wraps(endpoint)(awaited), **options)

@@ -15,21 +15,25 @@ from starlette.routing import Route
 
 from deedlog.errors import DeedlogError, status_of
 from deedlog.format import strictjson
+from deedlog.log import Log
 from deedlog_models.rdf.exports import ExportScope, export
 from deedlog_models.rdf.formats import FORMATS
 from deedlog_services.graph.follower import GraphFollower
-from deedlog_services.graph.pool import Pool
+from deedlog_services.graph.pool import QueryWorkerPool
 from deedlog_services.runtime.bus import problem
-from deedlog_services.runtime.web import InLanes
+from deedlog_services.runtime.web import WatchForDisconnect, end_with_caller
 
 _CHUNK_BYTES = 1 << 16
 
 
-def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
+def create_app(follower: GraphFollower, log: Log, pool: QueryWorkerPool, secret: str) -> Starlette:
+    """Exports read `log` directly: they pass over every episode once, so nothing is cached."""
+
     async def read(request: Request) -> Any:
         given = request.headers.get("authorization", "")
         if not hmac.compare_digest(given.encode(), f"Bearer {secret}".encode()):
             raise HTTPException(401, "this port is the gateway's alone; ask the gateway")
+        end_with_caller(request.scope)
         return strictjson.loads(await request.body())
 
     async def query(request: Request) -> Response:
@@ -47,15 +51,16 @@ def create_app(follower: GraphFollower, pool: Pool, secret: str) -> Starlette:
     async def write(request: Request) -> Response:
         asked = await read(request)
         scope, format = ExportScope(**asked["scope"]), asked["format"]
-        pieces = await asyncio.to_thread(export, follower.log, asked["checkpoint"], scope, format)
+        pieces = await asyncio.to_thread(export, log, asked["checkpoint"], scope, format)
         chunks = _gather(pieces)
         first = await asyncio.to_thread(next, chunks)  # while an error can still be the answer
         return StreamingResponse(chain([first], chunks), media_type=FORMATS[format].media_type)
 
     routes = [Route("/query", query, methods=["POST"]), Route("/export", write, methods=["POST"])]
     handlers = dict.fromkeys((DeedlogError, HTTPException), _as_problem)
-    lanes = Middleware(InLanes, "quick")  # the gateway limits them, and the pool their workers
-    return Starlette(routes=routes, exception_handlers=handlers, middleware=[lanes])
+    return Starlette(
+        routes=routes, exception_handlers=handlers, middleware=[Middleware(WatchForDisconnect)]
+    )
 
 
 def _as_problem(_: Request, error: Any) -> Response:

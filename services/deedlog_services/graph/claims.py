@@ -1,46 +1,34 @@
-"""Which episodes rest on each shared triple and each read of the log, and at which of its sizes
-each was described.
+"""Which episodes rest on each shared triple, and at which sizes of the log each was described.
 
 A claim is stored before the graph relies on it and dropped only after the graph has ceased to. So
 after a crash there may be too many, which costs a little work, but never too few.
 """
 
-import json
-from collections.abc import Collection, Iterable
-from functools import lru_cache
-from hashlib import blake2b
+from collections.abc import Collection
 
-from deedlog_services.runtime.following.tables import Tables
+from deedlog_services.runtime.following.read_index import ReadIndex, key_digest
+from deedlog_services.runtime.following.tables import Table
 
-Claim = tuple[str | int, str]  # a key or a size, and an episode
+Claim = tuple[str | int, str]  # a triple's key or a size, and an episode
 
 
-@lru_cache(4096)
 def _number(key: str | int) -> int:
-    """A key's digest lies below 0, where no size does."""
-    if isinstance(key, int):
-        return key
-    return ~int.from_bytes(blake2b(key.encode(), digest_size=8).digest()) >> 1
+    """A triple's digest lies below 0, where no size does."""
+    return key if isinstance(key, int) else ~key_digest(key)
 
 
-class Claims(Tables):
-    SCHEMA = """
-    PRAGMA journal_mode = WAL;
-    CREATE TABLE IF NOT EXISTS episodes (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
-    CREATE TABLE IF NOT EXISTS claims (key INTEGER, episode INTEGER, PRIMARY KEY (key, episode))
-        WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS sizes ON claims (episode) WHERE key >= 0;
-    """
+class Claims(ReadIndex):
+    JOURNAL = "WAL"
+    TABLES = (
+        *ReadIndex.TABLES,
+        Table("episodes", {"id": int, "name": str}, key="id", unique=["name"]),
+        Table("claims", {"key": int, "episode": int}, key=("key", "episode")),
+    )
+    SQL = "CREATE INDEX IF NOT EXISTS sizes ON claims (episode) WHERE key >= 0;"
 
     def sizes(self, episode: str) -> list[int]:
         query = "SELECT key FROM episodes JOIN claims ON episode = id WHERE name = ? AND key >= 0"
         return self.column(query, episode)
-
-    def on(self, keys: Iterable[str]) -> list[tuple[str, str]]:
-        known = {_number(key): key for key in keys}
-        query = """SELECT key, name FROM claims CROSS JOIN episodes ON id = episode
-            WHERE key IN (SELECT value FROM json_each(?))"""
-        return [(known[key], name) for key, name in self.rows(query, [json.dumps(list(known))])]
 
     def outlives(self, key: str, dropped: Collection[Claim]) -> bool:
         """Whether some claim on a key is not among those about to be dropped."""

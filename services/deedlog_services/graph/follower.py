@@ -2,14 +2,13 @@
 
 import asyncio
 import time
-from contextvars import Context
 from functools import partial
 from typing import Any
 
 from deedlog.errors import Unavailable
 from deedlog.format.records import Record
 from deedlog.log import Log
-from deedlog_services.graph.projection import PARTS, VERSION, Projection, is_damage
+from deedlog_services.graph.projection import PARTS, VERSION, GraphProjection, is_damage
 from deedlog_services.runtime.following.bookmark import Bookmark, condemn
 from deedlog_services.runtime.following.follower import Follower
 from deedlog_services.runtime.settings import Settings
@@ -18,9 +17,16 @@ _REST = 4  # times as long as the work took
 _MAX_REST_SECONDS = 5
 
 
-async def _project(projection: Projection, records: list[Record]) -> None:
+async def _project(projection: GraphProjection, records: list[Record]) -> float:
+    """Apply the records, and return the seconds of a core that this took."""
+
+    def apply() -> float:
+        began = time.thread_time()
+        projection.apply(records)
+        return time.thread_time() - began
+
     try:
-        await asyncio.to_thread(projection.apply, records)
+        return await asyncio.to_thread(apply)
     except (OSError, RuntimeError) as error:
         if is_damage(str(error)):
             raise condemn(projection.folder / "store") from None
@@ -33,7 +39,7 @@ class _Graphs(Follower):
 
     def __init__(self, log: Log, settings: Settings) -> None:
         super().__init__(log, Bookmark(settings, "graph/named", log, VERSION, PARTS))
-        self.projection = Projection(self.bookmark.folder, log, named=True)
+        self.projection = GraphProjection(self.bookmark.folder, log, named=True)
 
     async def apply(self, records: list[Record]) -> None:
         await _project(self.projection, records)
@@ -51,13 +57,13 @@ class NamedGraphs:
         if self._graphs:
             self._graphs.bookmark.check()
 
-    async def reaching(self, size: int, timeout: float = 45) -> Projection:
+    async def reaching(self, size: int, timeout: float = 45) -> GraphProjection:
         """The work goes on if whoever asked for it gives up."""
         try:
             async with asyncio.timeout(timeout):
                 while not (self._graphs and self._graphs.bookmark.position >= size):
                     if self._work is None or self._work.done():
-                        self._work = asyncio.create_task(self._reach(size), context=Context())
+                        self._work = asyncio.create_task(self._reach(size))
                     await asyncio.shield(self._work)
                 return self._graphs.projection
         except TimeoutError:
@@ -76,8 +82,8 @@ class NamedGraphs:
 class GraphFollower(Follower):
     """Rests between rounds, unless it has a backlog or a query is waiting.
 
-    A round describes each episode that has grown as a whole. Resting gathers the events of a long
-    one that arrive singly, so that following it takes a bounded share of a core.
+    Each round flushes the store. Resting gathers the events that arrive singly, so that following
+    them takes a bounded share of a core.
     """
 
     name = "graph"
@@ -87,14 +93,13 @@ class GraphFollower(Follower):
         self, log: Log, bookmark: Bookmark, settings: Settings, endpoint: dict[str, str]
     ) -> None:
         super().__init__(log, bookmark)
-        self.projection = Projection(bookmark.folder, log)
+        self.projection = GraphProjection(bookmark.folder, log)
         self.named = NamedGraphs(log, settings)
         self._endpoint = endpoint
 
     async def apply(self, records: list[Record]) -> None:
-        began = time.process_time()
-        await _project(self.projection, records)
-        self.rest_after(records, min(_REST * (time.process_time() - began), _MAX_REST_SECONDS))
+        seconds = await _project(self.projection, records)
+        self.rest_after(records, min(_REST * seconds, _MAX_REST_SECONDS))
 
     async def advance(self, position: int) -> None:
         await super().advance(position)

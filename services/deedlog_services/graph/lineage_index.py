@@ -7,7 +7,6 @@ off the same triples that the store is given, so the two cannot disagree.
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ import orjson
 
 from deedlog_models.rdf.mapping import Description
 from deedlog_models.rdf.terms import EVENT_CLASSES, TYPE, expand, iri, is_iri, read_literal
-from deedlog_services.runtime.following.tables import Tables
+from deedlog_services.runtime.following.tables import Table, Tables
 
 VERSION_OF = "prov:specializationOf"
 CITES = "dl:cites"
@@ -38,12 +37,13 @@ _SHARED = ("id:artifact.", "id:external.")
 _ID = len(expand("id:"))
 
 
-class Rows(NamedTuple):
+class LineageRows(NamedTuple):
     """What one episode adds. A node is its answer, and its causes with how they are related."""
 
     shared: set[tuple[Any, ...]]  # nodes that other episodes may have too
     crossings: set[tuple[Any, ...]]  # links whose cause is such a node, or another episode's
-    own: bytes  # the rest of its nodes, by IRI, compressed
+    own: dict[str, orjson.Fragment]  # the rest of its nodes, by IRI
+    artifact_of: dict[str, str]  # for each version that it produced or used
 
 
 def home_of(iri: str) -> str:
@@ -53,26 +53,31 @@ def home_of(iri: str) -> str:
 
 
 class LineageIndex(Tables):
-    SCHEMA = """
-    PRAGMA journal_mode = WAL;
-    CREATE TABLE IF NOT EXISTS homes (episode UNIQUE, nodes);
-    CREATE TABLE IF NOT EXISTS shared (
-        episode, iri, body, PRIMARY KEY (episode, iri)
-    ) WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS shared_by_iri ON shared (iri);
-    CREATE TABLE IF NOT EXISTS crossings (
-        episode, cause, relation, effect, inferred, PRIMARY KEY (episode, cause, relation, effect)
-    ) WITHOUT ROWID;
-    CREATE INDEX IF NOT EXISTS crossings_by_cause ON crossings (cause, relation, effect);
-    """
+    JOURNAL = "WAL"
+    TABLES = (
+        Table("homes", {"episode": str, "nodes": bytes}, unique=["episode"]),
+        Table(
+            "shared",
+            {"episode": int, "iri": str, "body": bytes},
+            key=("episode", "iri"),
+            indexes=["iri"],
+        ),
+        Table(
+            "crossings",
+            {"episode": int, "cause": str, "relation": str, "effect": str, "inferred": bool},
+            key=("episode", "cause", "relation", "effect"),
+            indexes=["cause relation effect"],
+        ),
+    )
 
-    def replace(self, episodes: Mapping[str, Rows]) -> None:
+    def replace(self, episodes: Mapping[str, LineageRows]) -> None:
         """Make these episodes' rows the ones given, by writing only what differs."""
         keep = "INSERT INTO homes VALUES (?, ?) ON CONFLICT DO UPDATE SET nodes = excluded.nodes"
         with self._transaction() as db:
-            for name, (shared, crossings, own) in episodes.items():
+            for name, (shared, crossings, own, _) in episodes.items():
+                nodes = zlib.compress(orjson.dumps(own), 1)
                 home = home_of(expand(iri("episode", name)))
-                [(id,)] = db.execute(f"{keep} RETURNING rowid", (home, own))
+                [(id,)] = db.execute(f"{keep} RETURNING rowid", (home, nodes))
                 for (table, key), given in zip(_KEYS.items(), (shared, crossings), strict=True):
                     held = db.execute(f"SELECT * FROM {table} WHERE episode = ?", [id])
                     old, marks = set(held), ",".join("?" * len(held.description))
@@ -82,13 +87,19 @@ class LineageIndex(Tables):
                     db.executemany(f"INSERT INTO {table} VALUES ({marks})", sorted(new - old))
 
 
-def rows_of(described: Description) -> Rows:
+def rows_of(described: Description, earlier: LineageRows | None = None) -> LineageRows:
+    """An episode's rows. If `described` is only what the episode has gained, its `earlier` rows
+    are extended in place."""
     facts, here = _Facts(described), home_of(expand(described.graph))
-    own, shared, crossings = {}, set[tuple[Any, ...]](), set[tuple[Any, ...]]()
+    shared, crossings, own, artifact_of = rows = earlier or LineageRows(set(), set(), {}, {})
+    triples = chain(described.own, *described.borrowed.values())
+    artifact_of |= {
+        version: value for version, relation, value in triples if relation == VERSION_OF
+    }
     for subject, kind in facts.nodes.items():
         said, node = facts.of[subject], expand(subject)
         if versions := said.get(_CITES_VERSION):  # a walk goes by these, and not by their artifact
-            known = {facts.artifact_of[each] for each in versions}
+            known = {artifact_of[each] for each in versions}
             said[CITES] = [*versions, *(each for each in said[CITES] if each not in known)]
         causes = sorted(
             (expand(cause), relation, cause in marked)
@@ -101,12 +112,12 @@ def rows_of(described: Description) -> Rows:
         if subject.startswith(_SHARED):
             shared.add((node, orjson.dumps(body)))
         else:
-            own[node] = body
+            own[node] = orjson.Fragment(orjson.dumps(body))
         crossings.update(
             (it, how, node, guessed) for it, how, guessed in causes if home_of(it) != here
         )
         crossings.update((expand(it), VERSION_OF, node, False) for it in said.get(VERSION_OF, ()))
-    return Rows(shared, crossings, zlib.compress(orjson.dumps(own), 1))
+    return rows
 
 
 class _Facts:
@@ -119,12 +130,6 @@ class _Facts:
             elif predicate == TYPE and value in _CLASSES:
                 self.nodes[subject] = value
         self._texts: dict[str, str] = {}
-        self._described = described
-
-    @cached_property
-    def artifact_of(self) -> dict[str, str]:
-        triples = chain(self._described.own, *self._described.borrowed.values())
-        return {version: it for version, predicate, it in triples if predicate == VERSION_OF}
 
     def row(self, subject: str, kind: str) -> dict[str, Any]:
         def text(name: str) -> Any:

@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 
 from deedlog.errors import DeedlogError, InvalidInput, Unavailable
 from deedlog_services.graph import worker
-from deedlog_services.graph.projection import Projection, is_damage
+from deedlog_services.graph.projection import GraphProjection, is_damage
 from deedlog_services.graph.settings import GraphSettings
 from deedlog_services.runtime.following.bookmark import condemn
 
@@ -29,7 +29,7 @@ _GRACE_SECONDS = 30  # for a worker to start and open a snapshot; it times the q
 logger = logging.getLogger(__name__)
 
 
-class Pool:
+class QueryWorkerPool:
     def __init__(self, scratch: Path, settings: GraphSettings) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
@@ -38,13 +38,17 @@ class Pool:
         self._numbers = count()
         self._slots = asyncio.Semaphore(settings.query_workers)
         self._idle: list[Process] = []
-        self._latest: dict[Projection, tuple[int, Path]] = {}  # each with its generation
+        self._latest: dict[GraphProjection, tuple[int, Path]] = {}  # each with its generation
         self._users: Counter[Path] = Counter()
         self._snapshotting = asyncio.Lock()
         self._resting: asyncio.TimerHandle | None = None
 
     async def run(
-        self, projection: Projection, kind: str, arguments: dict[str, Any], seconds: float | None
+        self,
+        projection: GraphProjection,
+        kind: str,
+        arguments: dict[str, Any],
+        seconds: float | None,
     ) -> tuple[BinaryIO, str] | None:
         """The result and its media type. It is made whole before any of it is sent, so that none
         is ever cut short. Its file has no name any more, so closing it frees the disk.
@@ -102,14 +106,14 @@ class Pool:
             self._slots.release()
 
     def _source(
-        self, projection: Projection, kind: str
+        self, projection: GraphProjection, kind: str
     ) -> contextlib.AbstractAsyncContextManager[Path]:
         if kind == "lineage":
             return contextlib.nullcontext(projection.lineage.path)
         return self._snapshot(projection)
 
     @contextlib.asynccontextmanager
-    async def _snapshot(self, projection: Projection) -> AsyncIterator[Path]:
+    async def _snapshot(self, projection: GraphProjection) -> AsyncIterator[Path]:
         """A store that nothing writes: Oxigraph's own cannot be opened beside its writer."""
         wanted, latest = projection.generation, self._latest
         async with self._snapshotting:
@@ -125,7 +129,7 @@ class Pool:
             self._users[path] -= 1
 
     async def _ask(
-        self, job: dict[str, Any], seconds: float, projection: Projection
+        self, job: dict[str, Any], seconds: float, projection: GraphProjection
     ) -> dict[str, Any]:
         self._idle = [each for each in self._idle if each.returncode is None]
         process = self._idle.pop() if self._idle else await _start()

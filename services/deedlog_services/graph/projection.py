@@ -1,6 +1,7 @@
 """Keeps an Oxigraph store equal to the mapping of the log, by writing only what differs.
 
-Records say which episodes to look at again, and each is then described from the log as it is now.
+The feed says which episodes to look at again, and each is then described from the log as it is now:
+only its new events if it has merely grown since it was last described, and else all of it.
 So the result does not depend on how the records were paged, and any of them may be applied twice.
 
 Oxigraph takes twice the time and room for a quad as for a triple of its default graph. So there are
@@ -8,7 +9,7 @@ two stores: the triples of all graphs, which is kept ready, and the named graphs
 """
 
 import threading
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,22 +19,25 @@ import pyoxigraph as ox
 
 from deedlog.format.records import Record
 from deedlog.log import Log, is_run
+from deedlog_models.analysis.reads import Reads, noting
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.conclusions import LINK, kind_of
+from deedlog_models.episodes.conclusions import subject_of
 from deedlog_models.rdf import terms
-from deedlog_models.rdf.mapping import Description, describe
-from deedlog_models.rdf.records import concerns, conclusion
-from deedlog_models.rdf.shared import AGENT_CLASSES, Kinds
+from deedlog_models.rdf.mapping import Description, DescriptionGrounds, describe, describe_growth
+from deedlog_models.rdf.records import conclusion
+from deedlog_models.rdf.shared import AGENT_CLASSES, AgentKinds
 from deedlog_models.rdf.terms import SHARED, TYPE, Triple
 from deedlog_services.graph.claims import Claim, Claims
-from deedlog_services.graph.lineage_index import LineageIndex, Rows, rows_of
-from deedlog_services.graph.reads import WatchedLog, keys_of
+from deedlog_services.graph.lineage_index import LineageIndex, LineageRows, rows_of
+from deedlog_services.runtime.following.feed import Why, changes_in
 from deedlog_services.runtime.following.tables import is_sound
 
-VERSION = "6"  # raise it whenever the same log would give other quads or rows
+VERSION = "7"  # raise it whenever the same log would give other quads or rows
 _BULK_TRIPLES = 4000  # fewer load faster in a transaction than as new files
 _BATCH_TRIPLES = 100_000
 _WARM_TRIPLES = 800_000
+# The graph holds no content, and a conclusion's triples follow from its record alone.
+_REASONS = Why.EVENT | Why.MENTION | Why.JUDGEMENT | Why.LINK
 _TRIPLE = "\t"  # begins the key of a shared triple, and parts its terms; no token holds one
 
 
@@ -54,24 +58,18 @@ def is_damage(error: str) -> bool:
 PARTS = {"store": _opens, "claims.db": is_sound, "lineage.db": is_sound}
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Written:
     """An episode as the store has it, kept while more of its events are likely to come."""
 
-    own: Collection[Triple]
-    keys: set[str | int]  # of its claims
-    records: dict[int, Record]
-    has_end: bool
+    own: dict[Triple, None]
+    claims: set[str | int]  # the keys of its shared triples, and the size of the log
+    described: DescriptionGrounds | None = None  # None if it must be described whole the next time
+    lineage: LineageRows | None = None
 
 
-def _written(
-    name: str, log: Log, parsed: Mapping[int, Record], kinds: Kinds
-) -> tuple[Description, _Written]:
-    episodes = Episodes(watched := WatchedLog(log, parsed), content=False)
-    described, episode = describe(episodes, name, kinds), episodes.get(name)
-    keys: set[str | int] = {*watched.keys_beyond(name), *map(_key, described.shared), log.size()}
-    records = {record.index: record for record in episode.records}
-    return described, _Written(described.own, keys, records, bool(episode.end))
+def _claims_of(description: Description, size: int) -> set[str | int]:
+    return {*map(_key, description.shared), size}
 
 
 @dataclass
@@ -81,11 +79,12 @@ class _Batch:
     claimed: list[Claim] = field(default_factory=list)
     dropped: set[Claim] = field(default_factory=set)
     episodes: dict[str, _Written | None] = field(default_factory=dict)
-    lineage: dict[str, Rows] = field(default_factory=dict)
+    lineage: dict[str, LineageRows] = field(default_factory=dict)
+    reads: dict[str, set[str]] = field(default_factory=dict)
     work: int = 0
 
 
-class Projection:
+class GraphProjection:
     def __init__(self, folder: Path, log: Log, *, named: bool = False) -> None:
         self.folder, self.named = folder, named
         for leftover in (folder / "store").glob("bulk*"):  # of a load that was killed
@@ -95,7 +94,7 @@ class Projection:
         self.lineage = LineageIndex(folder / "lineage.db")
         self._log = log
         self._claims = Claims(folder / "claims.db")
-        self._kinds = Kinds(log)
+        self._kinds = AgentKinds(log)
         self._warm: dict[str, _Written] = {}
         self._described_at: dict[str, int] = {}  # log sizes, while they are ahead of the records
         self._writing = threading.Lock()
@@ -103,18 +102,17 @@ class Projection:
     def apply(self, records: Sequence[Record]) -> None:
         """On return, all that follows from these records is in the store, and on the disk."""
         log = self._kinds.log = self._log.at(max(self._log.size(), records[-1].index + 1))
-        events = [each for each in records if is_run(each.event.episode)]
-        parsed = {record.index: record for record in records}
-        batch = _Batch()
-        self._retract_kinds(events, batch)
-        links = [each for each in records if kind_of(each.event) == LINK]
-        for name in self._changed_by(events, links):
-            self._describe(name, log, parsed, batch)
+        batch, episodes = _Batch(), Episodes(log, content=False)
+        self._retract_kinds([record for record in records if is_run(record.event.episode)], batch)
+        for name, change in changes_in(log, records, _REASONS, self._claims).items():
+            # It may have been described when the log held these records already, or not have come.
+            if change.last_index >= self._described_at.get(name, 0) and episodes.records(name):
+                self._describe(name, episodes, batch)
             if batch.work >= _BATCH_TRIPLES:
                 self._write(batch, log.size())
                 batch = _Batch()
         for record in records:
-            if about := concerns(record):
+            if about := subject_of(record):
                 batch.added[terms.iri("bundle", about)] |= dict.fromkeys(conclusion(record))
         self._write(batch, log.size())
         following = records[-1].index + 1
@@ -126,14 +124,6 @@ class Projection:
             self.store.backup(target)
             return self.generation
 
-    def _changed_by(self, records: Sequence[Record], links: Sequence[Record]) -> list[str]:
-        in_order = sorted((*records, *links), key=lambda each: each.index)
-        latest = {key: record.index for record in in_order for key in keys_of(record)}
-        changes = [(record.event.episode, record.index) for record in records]
-        changes += [(name, latest[key]) for key, name in self._claims.on(latest)]
-        unseen = (name for name, index in changes if index >= self._described_at.get(name, 0))
-        return list(dict.fromkeys(unseen))
-
     def _retract_kinds(self, records: Sequence[Record], batch: _Batch) -> None:
         """A declaration settles an agent's class at once, however many episodes it is in."""
         declarations = (each.event for each in records if each.event.type == "agent.declared")
@@ -144,31 +134,51 @@ class Projection:
                 if kind != self._kinds.of(agent) and quad in self.store:
                     batch.removed[SHARED].append(triple)
                     for written in self._warm.values():
-                        written.keys.discard(_key(triple))
+                        written.claims.discard(_key(triple))
+            for written in self._warm.values():
+                written.described = None
 
-    def _describe(self, name: str, log: Log, parsed: dict[int, Record], batch: _Batch) -> None:
-        before = self._warm.pop(name, None)
-        known = ChainMap(before.records, parsed) if before else parsed
-        described, now = _written(name, log, known, self._kinds)
-        if not self.named:
-            batch.lineage[name] = rows_of(described)
+    def _describe(self, name: str, episodes: Episodes, batch: _Batch) -> None:
+        """Add to the batch what differs between the store and the episode as it is now."""
+        before, size = self._warm.pop(name, None), episodes.log.size()
+        with noting(Reads.at(size)) as reads:
+            earlier = before.described if before else None
+            description, described, is_growth = describe_growth(
+                episodes, name, self._kinds, earlier
+            )
+        now = _Written(description.own, _claims_of(description, size), described)
         # Only what is in memory is known to have been written. After a crash, any size may have.
         sizes = () if before else self._claims.sizes(name)
-        olds = [before] if before else [self._written_at(name, size, parsed) for size in sizes]
-        new = now.keys - before.keys if before else now.keys
-        own = [it for it in now.own if it not in before.own] if before else now.own
-        batch.added[described.graph] |= dict.fromkeys(own)
-        batch.added[SHARED] |= {it: None for it in described.shared if _key(it) in new}
-        batch.claimed += [(key, name) for key in new]
-        for old in olds:
-            batch.removed[described.graph] += [it for it in old.own if it not in now.own]
-            batch.dropped |= {(key, name) for key in old.keys - now.keys}
-        batch.episodes[name] = None if now.has_end and not olds else now
+        olds = [before] if before else [self._written_at(name, old_size) for old_size in sizes]
+        new_triples = [triple for triple in now.own if not (before and triple in before.own)]
+        new_claims = now.claims - before.claims if before else now.claims
+        batch.added[description.graph] |= dict.fromkeys(new_triples)
+        batch.added[SHARED] |= {it: None for it in description.shared if _key(it) in new_claims}
+        batch.claimed += [(key, name) for key in new_claims]
         batch.work += len(now.own)
+        if before and earlier and is_growth:
+            gone = [triple for triple in earlier.overall if triple not in now.own]
+            batch.removed[description.graph] += gone
+            old_sizes = {key for key in before.claims if isinstance(key, int)} - {size}
+            batch.dropped |= {(old_size, name) for old_size in old_sizes}
+            for triple in gone:
+                del before.own[triple]
+            before.own |= now.own
+            now = _Written(before.own, before.claims - old_sizes | now.claims, described)
+        else:
+            for old in olds:
+                batch.removed[description.graph] += [it for it in old.own if it not in now.own]
+                batch.dropped |= {(key, name) for key in old.claims - now.claims}
+        if not self.named:
+            kept_rows = before.lineage if before and is_growth else None
+            now.lineage = batch.lineage[name] = rows_of(description, kept_rows)
+        batch.reads[name] = reads.keys
+        batch.episodes[name] = None if episodes.get(name).end and not olds else now
 
-    def _written_at(self, name: str, size: int, parsed: dict[int, Record]) -> _Written:
+    def _written_at(self, name: str, size: int) -> _Written:
         log = self._log.at(size)
-        return _written(name, log, parsed, Kinds(log))[1]
+        description = describe(Episodes(log, content=False), name, AgentKinds(log))
+        return _Written(description.own, _claims_of(description, size))
 
     def _text(self, graphs: Mapping[str, Collection[Triple]]) -> str:
         if self.named:
@@ -193,7 +203,10 @@ class Projection:
                 load(terms.PROLOGUE + added, ox.RdfFormat.TRIG, lenient=True)
                 self.store.flush()
         self.lineage.replace(batch.lineage)
-        self._claims.drop(batch.dropped)
+        with self._claims.batch():  # last, so that after a crash the feed names them again
+            self._claims.drop(batch.dropped)
+            for name, keys in batch.reads.items():
+                self._claims.note_reads(name, keys)
 
         self._described_at |= dict.fromkeys(batch.episodes, size)
         self._warm |= {name: written for name, written in batch.episodes.items() if written}

@@ -7,10 +7,11 @@ import socket
 
 from deedlog_services.graph.app import create_app
 from deedlog_services.graph.follower import GraphFollower
-from deedlog_services.graph.pool import Pool
+from deedlog_services.graph.pool import QueryWorkerPool
 from deedlog_services.graph.projection import PARTS, VERSION
 from deedlog_services.graph.settings import GraphSettings as Settings
 from deedlog_services.runtime.bus import connect
+from deedlog_services.runtime.following.analyser import shared_analyser
 from deedlog_services.runtime.following.bookmark import Bookmark
 from deedlog_services.runtime.following.follower import wait_for_charter
 from deedlog_services.runtime.sockets import address, listen
@@ -20,16 +21,18 @@ from deedlog_services.runtime.web import serve_http
 async def serve(settings: Settings) -> None:
     flag = "DEEDLOG_GRAPH_HTTP"
     with listen(*address(settings.graph_http, flag=flag, lowest_port=0), flag=flag) as listener:
-        log = settings.open_log()
+        analyser = shared_analyser(settings)
+        log = analyser.log
         async with connect(settings, "graph") as bus:
-            await wait_for_charter(log, bus, settings)
+            await wait_for_charter(analyser.store, bus, settings)
             bookmark = await asyncio.to_thread(Bookmark, settings, "graph", log, VERSION, PARTS)
             # Only who may ask for this service's status on the bus learns the secret.
             secret = secrets.token_urlsafe(32)
             endpoint = {"url": settings.graph_url or _url(listener), "secret": secret}
             follower = await asyncio.to_thread(GraphFollower, log, bookmark, settings, endpoint)
-            pool = Pool(bookmark.folder / "scratch", settings)
-            serving = asyncio.create_task(serve_http(create_app(follower, pool, secret), listener))
+            pool = QueryWorkerPool(bookmark.folder / "scratch", settings)
+            app = create_app(follower, analyser.store, pool, secret)
+            serving = asyncio.create_task(serve_http(app, listener))
             try:
                 await follower.follow(bus)
             finally:

@@ -35,6 +35,8 @@ from deedlog_services.grouping.published import cited, is_bridges
 from deedlog_services.grouping.recent import RecentSpans
 from deedlog_services.runtime.following.tables import Tables
 
+# In plain SQL, since `deedlog analyze` makes these tables on each run and would wait a fifth of a
+# second for sqlite-utils to load.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS spans (
     idx INTEGER PRIMARY KEY, source TEXT NOT NULL, trace TEXT NOT NULL, id TEXT NOT NULL,
@@ -85,8 +87,8 @@ class TracedRun:
     neighbours: tuple[str, ...]  # other episodes that share a key with it, the oldest first
 
 
-class Runs(Tables):
-    SCHEMA = _SCHEMA
+class RunGrouper(Tables):
+    SQL = _SCHEMA
     rules: Sequence[SpanRule] = ()
     outcome_rules: Sequence[OutcomeRule] = ()
 

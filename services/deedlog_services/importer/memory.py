@@ -28,13 +28,13 @@ from deedlog_services.formats.spans import otlp
 from deedlog_services.formats.spans.cutting import fitted
 from deedlog_services.formats.spans.relaying import ANYONE
 from deedlog_services.grouping.published import SOURCE
-from deedlog_services.grouping.runs import Runs
+from deedlog_services.grouping.runs import RunGrouper
 from deedlog_services.importer.tally import ImportTally
 
 _ROOM = MAX_EVENT_BYTES - 1024  # for a span, beside its commitment
 
 
-class Scratch(Appender):
+class ScratchLedger(Appender):
     """It has no registered key, so a signature for any ledger will do, and gives no rights."""
 
     def __init__(self) -> None:
@@ -67,7 +67,7 @@ class Scratch(Appender):
 
     def _bridge(self, traces: list[str]) -> Placed:
         """Do the bridge's work, and name each trace's episode."""
-        with closing(Runs()) as runs:
+        with closing(RunGrouper()) as runs:
             runs.take(self.log.scan(Selection()))
             done: set[str] = set()
             for trace in runs.waiting():
@@ -105,6 +105,6 @@ def read_log(*paths: Path | str, roster: Roster | None = None) -> Log:
     def fail(problem: Unreadable) -> None:
         raise InvalidInput(str(problem))
 
-    scratch = Scratch()
+    scratch = ScratchLedger()
     scratch.load(read(map(Path, paths), roster or {}), ImportTally(fail))
     return scratch.log

@@ -1,4 +1,5 @@
-"""All the services on one host, each in its own process: what `up` and `demo` run."""
+"""All the services on one host, in the processes that the settings lay out: what `up` and `demo`
+run."""
 
 import asyncio
 import os
@@ -20,7 +21,7 @@ from deedlog_services.launcher.private_nats import PrivateNats, accepts
 from deedlog_services.launcher.supervisor import Child, stop
 from deedlog_services.ledger.settings import LedgerSettings
 from deedlog_services.runtime.output import warn
-from deedlog_services.runtime.settings import SERVICES, Settings, instance
+from deedlog_services.runtime.settings import FOLLOWERS, SERVICES, Settings, instance
 from deedlog_services.runtime.sockets import listen
 
 if TYPE_CHECKING:
@@ -34,6 +35,25 @@ def check_names(names: Sequence[str]) -> None:
     for name in names:
         if name not in SERVICES:
             raise Misconfigured(f"there is no service {name!r}; there are {', '.join(SERVICES)}")
+
+
+def check_may_share(names: Sequence[str]) -> None:
+    """The ledger and the gateway run alone, so that no analysis can slow an append."""
+    for name in names if len(set(names)) > 1 else ():
+        if name not in FOLLOWERS:
+            raise Misconfigured(
+                f"the {name} needs a process of its own; only these can share one: "
+                f"{', '.join(FOLLOWERS)}"
+            )
+
+
+def process_layout(names: Sequence[str], shared_process: str) -> list[list[str]]:
+    """The services of each process."""
+    listed = [] if shared_process == "none" else shared_process.replace(",", " ").split()
+    check_names(listed)
+    check_may_share(listed)
+    sharing = [name for name in names if name in listed]
+    return [[name] for name in names if name not in sharing] + [sharing] * bool(sharing)
 
 
 async def probe(settings: Settings, name: str) -> bool:
@@ -60,6 +80,7 @@ class Deployment:
     ) -> None:
         check_names(only or ())
         self._names = [name for name in SERVICES if only is None or name in only]
+        self._layout = process_layout(self._names, settings.shared_process)
         private = nats_port or "nats" not in settings.model_fields_set
         self._nats_port = (nats_port or 4222) if private else None
         nats = f"nats://127.0.0.1:{self._nats_port}" if private else settings.nats
@@ -146,9 +167,9 @@ class Deployment:
         env |= {"DEEDLOG_NATS": settings.nats, "DEEDLOG_LEDGER": settings.ledger}
         if settings.store:
             env["DEEDLOG_STORE"] = settings.store.get_secret_value()
-        # -P keeps a `services` folder in the working directory from standing in for this one.
+        # -P keeps a file in the working directory from standing in for a module.
         serve = [sys.executable, "-P", "-m", "deedlog_services.cli", "serve"]
-        self._services = [Child(name, [*serve, name], env) for name in self._names]
+        self._services = [Child(", ".join(names), [*serve, *names], env) for names in self._layout]
 
     async def _wait_for_services(self) -> None:
         # nats-py alone loads in a fraction of the time that a service's bus takes.
@@ -156,7 +177,11 @@ class Deployment:
 
         connection = await self._connect()
         # By process, since another deployment on this bus may have a service of the same name.
-        waiting = {child.name: instance(child.name, child.pid) for child in self._services}
+        waiting = {
+            name: instance(name, child.pid)
+            for names, child in zip(self._layout, self._services, strict=True)
+            for name in names
+        }
         deadline = time.monotonic() + _START_SECONDS
         try:
             for name, alias in waiting.items():

@@ -12,8 +12,8 @@ from deedlog.answers.log import LogKey
 from deedlog.errors import Misconfigured, Unavailable
 from deedlog.receipts import Receipt
 from deedlog_ledger.writing.writer import Writer
-from deedlog_models.questions import Nothing
-from deedlog_services.ledger.figures import Figures
+from deedlog_models.questions import EmptyQuestion
+from deedlog_services.ledger.figures import LedgerMetrics
 from deedlog_services.ledger.inbox import Inbox
 from deedlog_services.ledger.replies import replies
 from deedlog_services.ledger.settings import LedgerSettings as Settings
@@ -40,7 +40,7 @@ class AppendLoop:
         settings: Settings,
         writer: Writer,
         bus: Bus,
-        figures: Figures,
+        figures: LedgerMetrics,
         mark: PublishedMark | None = None,
     ) -> None:
         """With a `mark`, the writer is one of several that take turns."""
@@ -99,7 +99,7 @@ class AppendLoop:
             self._writer.check_turn()
         return self._writer.checkpoint
 
-    async def _key(self, _: Nothing) -> LogKey:
+    async def _key(self, _: EmptyQuestion) -> LogKey:
         charter = self._writer.charter
         handovers = [each.model_dump() for each in charter.handovers]
         return {"key": str(charter.log_key), "origin": charter.origin, "handovers": handovers}
@@ -152,7 +152,7 @@ class AppendLoop:
             await message.ack()
             self._figures.latency.observe(max(0, now - message.metadata.timestamp.timestamp()))
         if self._writer.size > size:
-            await connection.publish(subjects.checkpoints, checkpoint.encode())
+            await self._bus.announcements.checkpoints.publish(checkpoint.encode())
 
     def _append(self, sources: list[str], batch: list[Msg]) -> list[list[Receipt]]:
         try:

@@ -2,18 +2,18 @@
 
 from deedlog_ledger.writing.writer import Writer
 from deedlog_services.ledger.appending import AppendLoop
-from deedlog_services.ledger.figures import Figures
+from deedlog_services.ledger.figures import LedgerMetrics
 from deedlog_services.ledger.settings import LedgerSettings as Settings
 from deedlog_services.ledger.turns import WritingTurns
 from deedlog_services.runtime.bus import connect
-from deedlog_services.runtime.roll import calling_the_roll
+from deedlog_services.runtime.instances import tracking_instances
 
 
 async def serve(settings: Settings) -> None:
     if settings.folder.server:
         with settings.folder.lock("ledger", shared=True):
-            async with connect(settings, "ledger") as bus, calling_the_roll(bus) as roll:
+            async with connect(settings, "ledger") as bus, tracking_instances(bus) as roll:
                 return await WritingTurns(settings, bus, roll).take()
     with Writer(settings.folder, settings.ledger, settings.thresholds) as writer:
         async with connect(settings, "ledger") as bus:
-            await AppendLoop(settings, writer, bus, Figures()).run()
+            await AppendLoop(settings, writer, bus, LedgerMetrics()).run()

@@ -9,21 +9,21 @@ from deedlog.format.charters import Charters
 from deedlog_ledger.access.grants import Grants
 from deedlog_ledger.opening import prepared, storage_of
 from deedlog_ledger.store import Store
-from deedlog_ledger.writing.published import Published
+from deedlog_ledger.writing.published import PublishedFiles
 from deedlog_ledger.writing.writer import Writer
 from deedlog_services.ledger.appending import TROUBLES, AppendLoop, trouble_in
-from deedlog_services.ledger.figures import Figures
+from deedlog_services.ledger.figures import LedgerMetrics
 from deedlog_services.ledger.settings import LedgerSettings
 from deedlog_services.runtime.bus import Bus
+from deedlog_services.runtime.instances import InstanceRegistry
 from deedlog_services.runtime.mark import PublishedMark
-from deedlog_services.runtime.roll import Roll
 
 _LOOK_EVERY = 0.25
 logger = logging.getLogger(__name__)
 
 
 class WritingTurns:
-    def __init__(self, settings: LedgerSettings, bus: Bus, roll: Roll) -> None:
+    def __init__(self, settings: LedgerSettings, bus: Bus, roll: InstanceRegistry) -> None:
         self._settings = settings
         self._bus = bus
         self._roll = roll
@@ -31,7 +31,7 @@ class WritingTurns:
         self._log = self._storage.reader()
         self._charters = Charters()
         self._grants = Grants(settings.folder)
-        self._figures = Figures()
+        self._figures = LedgerMetrics()
         self._trouble = ""
 
     async def take(self) -> None:
@@ -47,7 +47,7 @@ class WritingTurns:
 
     async def _stand_by(self) -> Store:
         settings, bus = self._settings, self._bus
-        published = Published(settings.folder.part("published"), is_shared=True)
+        published = PublishedFiles(settings.folder.part("published"), is_shared=True)
         await asyncio.to_thread(self._prepare)
         async with AsyncExitStack() as stack:
             stack.callback(setattr, bus, "is_standby", False)
@@ -74,7 +74,7 @@ class WritingTurns:
             )
         prepared(self._settings.folder)
 
-    def _keep_up(self, published: Published) -> bool:
+    def _keep_up(self, published: PublishedFiles) -> bool:
         """A standby that could not take over must say so now. False while there is no ledger."""
         if not self._storage.exists():
             return False

@@ -86,7 +86,7 @@ Block = Heading | Text | Items | LinkList | Code | Table | Bars | Paragraph
 
 
 @dataclass(frozen=True)
-class Ways:
+class NavigationLinks:
     """Where a page that is open in a browser leads."""
 
     back: tuple[str, str]  # words, and an address that Deedlog made
@@ -107,7 +107,7 @@ class Page:
         head = f'<h1>{_text(self.title)}</h1><p class="sub">{_text(self.subtitle)}</p>'
         return "\n".join([head, *map(_html, self.blocks)])
 
-    def html(self, ways: Ways | None = None) -> str:
+    def html(self, ways: NavigationLinks | None = None) -> str:
         return (
             '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -117,7 +117,7 @@ class Page:
         )
 
 
-def _nav(ways: Ways) -> str:
+def _nav(ways: NavigationLinks) -> str:
     words, to = ways.back
     out = (
         ways.log_out

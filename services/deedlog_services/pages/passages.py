@@ -6,7 +6,6 @@ from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from deedlog.format import strictjson
-from deedlog.io.pacing import paced
 from deedlog.io.text import counted
 from deedlog_models.episodes.content import CALLS, HISTORY, repeated
 from deedlog_services.formats.messages.message import INSTRUCTIONS, Message
@@ -89,7 +88,7 @@ class Conversation:
                 value = value[(skipped := len(last)) :]
         yield from _repeats(skipped)
         messages = list(_messages("prompt", value))
-        for message in paced(messages):
+        for message in messages:
             text = "\n".join(each.text.strip() for each in message)
             is_old = all(each.text.strip() in self._said for each in message)
             # A person may well say "yes" twice.

@@ -10,11 +10,12 @@ import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from contextvars import Context
+from functools import partial
 from http import HTTPStatus
 from typing import Any, cast
 
 import nats.errors
+from faststream.nats import NatsResponse
 from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 
@@ -25,13 +26,14 @@ from deedlog.connection import without_secrets
 from deedlog.errors import DeedlogError, InvalidInput, Misconfigured, Unavailable, status_of
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
-from deedlog_services.runtime.lanes import Work, give_way, working
+from deedlog_services.runtime.channels import QUEUE_GROUP, Announcements, Broker, subscribe_to_query
+from deedlog_services.runtime.jobs import CallersWork
 from deedlog_services.runtime.queries import Answered, Asked, BusQuery
 from deedlog_services.runtime.settings import SERVICES, Settings, instance
 
 Stop = Callable[[], Awaitable[None]]
 ROLL_CALL, PRESENT = "roll-call", "present"
-_CONCURRENT_QUERIES = 32  # of one kind; their lanes bound the threads
+_CONCURRENT_RELAYS = 1024
 _HEADER_BYTES = 1024
 _ASKER = "Deedlog-Asker"
 _ABANDONED_KEPT = 4096
@@ -44,15 +46,36 @@ def problem(status: int, detail: str) -> Problem:
     return {"type": "about:blank", "title": title, "status": status, "detail": detail}
 
 
+def _logging_errors(
+    subject: str, handler: Callable[[Msg], Awaitable[Any]]
+) -> Callable[[Msg], Awaitable[Any]]:
+    """FastStream would swallow what a handler raises, since its own log is turned off."""
+
+    async def handle(message: Msg) -> Any:
+        try:
+            return await handler(message)
+        except nats.errors.Error as error:
+            logger.warning("a message on %s was not handled: %r", subject, error)
+            raise
+        except Exception:
+            logger.exception("a message on %s was not handled", subject)
+            raise
+
+    return handle
+
+
 class Bus:
+    """FastStream carries the queries and announcements. `connection` is there for JetStream."""
+
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection = connection
         self.subjects = settings.subjects
         self.is_standby = False  # every status of this process says so
-        self._stops: list[Stop] = []
-        self._handling: set[asyncio.Task[None]] = set()
+        self.broker = Broker(connection)
+        self.announcements = Announcements(self.broker, self.subjects)
+        self._subscribers: list[Any] = []
         self._publishers: dict[str, Publisher] = {}
-        self._answering: dict[str, Work] = {}  # by who asked
+        self._answering: dict[str, CallersWork] = {}  # by who asked
         self._abandoned: deque[str] | None = None  # they may still be waiting for a turn
 
     @property
@@ -65,41 +88,29 @@ class Bus:
             self._publishers[source] = Publisher(self.connection, self.subjects, source)
         return self._publishers[source]
 
-    async def listen(
-        self, subject: str, handler: Callable[[Msg], Awaitable[None]], queue: str = ""
-    ) -> Stop:
-        """Several messages are handled at once. The rest wait in the subscription."""
-        room = asyncio.Semaphore(_CONCURRENT_QUERIES)
+    async def listen(self, subject: str, handler: Callable[[Msg], Awaitable[None]]) -> Stop:
+        """Give each message on a subject to `handler`, one at a time. No reply is sent."""
+        subscriber = self.broker.subscriber(subject, no_reply=True, persistent=False)
+        subscriber(_logging_errors(subject, handler))
+        return await self._start(subscriber)
 
-        async def handle(message: Msg) -> None:
-            try:
-                await handler(message)
-            except nats.errors.Error as error:
-                logger.warning("a message on %s was not answered: %r", subject, error)
-            finally:
-                room.release()
+    async def _start(self, subscriber: Any) -> Stop:
+        await subscriber.start()
+        self._subscribers.append(subscriber)
+        return partial(self._stop, subscriber)
 
-        async def take(message: Msg) -> None:
-            await room.acquire()
-            self._handling.add(task := asyncio.create_task(handle(message), context=Context()))
-            task.add_done_callback(self._handling.discard)
-
-        async def stop() -> None:
-            with suppress(ValueError):
-                self._stops.remove(stop)
+    async def _stop(self, subscriber: Any) -> None:
+        if subscriber in self._subscribers:
+            self._subscribers.remove(subscriber)
+            # First, so that questions go to another instance while the last answers are finished.
+            subscription, subscriber.subscription = subscriber.subscription, None
             with suppress(nats.errors.Error):
                 await subscription.unsubscribe()
-
-        subscription = await self.connection.subscribe(subject, queue, take)
-        self._stops.append(stop)
-        return stop
+            await subscriber.stop()
 
     async def close(self) -> None:
         """What is being answered gets a little time to finish."""
-        for stop in list(self._stops):
-            await stop()
-        if self._handling:
-            await asyncio.wait(self._handling, timeout=3)
+        await asyncio.gather(*map(self._stop, list(self._subscribers)))
         await self.connection.close()
 
     async def answer(
@@ -107,10 +118,12 @@ class Bus:
     ) -> Stop:
         """Answer a query in a queue group. What the handler raises is sent as a problem."""
 
-        async def answered(message: Msg) -> Answered:
+        async def answer_unless_abandoned(message: Msg) -> Answered:
             asker = (message.headers or {}).get(_ASKER, "")
             if asker not in (self._abandoned or ()):
-                async with working(query.lane) as work:
+                async with CallersWork() as work:
+                    if query.ends_with_caller:
+                        work.end_with_caller()
                     self._answering[asker] = work
                     try:
                         return await handler(query.parse(message.data))
@@ -118,47 +131,40 @@ class Bus:
                         self._answering.pop(asker, None)
             raise Unavailable("the caller has left")
 
-        async def reply(message: Msg) -> None:
-            await self._respond(message, *await self._reply(query.name, lambda: answered(message)))
+        async def reply(message: Msg) -> NatsResponse:
+            return await self._reply(query.name, partial(answer_unless_abandoned, message))
 
         if self._abandoned is None:
             self._abandoned = deque(maxlen=_ABANDONED_KEPT)
             await self.listen(self.subjects.abandoned, self._abandon)
-        return await self.listen(self.subjects.query(query.name), reply, queue="deedlog")
+        return await self._start(subscribe_to_query(self.broker, self.subjects, query, reply))
 
     async def _abandon(self, message: Msg) -> None:
         if self._abandoned is not None and (asker := message.data[:64].decode(errors="replace")):
             self._abandoned.append(asker)
             if work := self._answering.get(asker):
-                work.abandon()
+                work.caller_has_left()
 
     async def answer_each(
         self, subjects: str, handler: Callable[[str, bytes], Awaitable[Any]]
     ) -> None:
         """Answer on a wildcard subject until cancelled. The handler is told the subject."""
 
-        async def reply(message: Msg) -> None:
-            subject = message.subject
-            answer, headers = await self._reply(subject, lambda: handler(subject, message.data))
-            await self._respond(message, answer, headers)
+        async def reply(message: Msg) -> NatsResponse | None:
+            work = partial(handler, message.subject, message.data)
+            return await self._reply(message.subject, work) if message.reply else None
 
-        subscription = await self.connection.subscribe(subjects, queue="deedlog")
+        subscriber = self.broker.subscriber(
+            subjects, queue=QUEUE_GROUP, max_workers=_CONCURRENT_RELAYS, persistent=False
+        )
+        subscriber(reply)
+        stop = await self._start(subscriber)
         try:
-            async with asyncio.TaskGroup() as replies:
-                async for message in subscription.messages:
-                    if message.reply:
-                        replies.create_task(reply(message))
+            await asyncio.Future()
         finally:
-            if not self.connection.is_closed:
-                await subscription.unsubscribe()
+            await stop()
 
-    async def _respond(self, to: Msg, body: bytes, headers: dict[str, str] | None = None) -> None:
-        if to.reply:
-            await self.connection.publish(to.reply, body, headers=headers)
-
-    async def _reply(
-        self, name: str, work: Callable[[], Awaitable[Any]]
-    ) -> tuple[bytes, dict[str, str] | None]:
+    async def _reply(self, name: str, work: Callable[[], Awaitable[Any]]) -> NatsResponse:
         try:
             answer = strictjson.dumps(await work())
             # With its headers a larger one would make the server close the connection.
@@ -167,13 +173,14 @@ class Bus:
                     f"the answer has {len(answer):,} bytes, past the NATS server's "
                     "max_payload; ask for less"
                 )
-            return answer, None
+            return NatsResponse(answer)
         except DeedlogError as error:
             status, detail = status_of(error), str(error)[:4096]
         except Exception:
             logger.exception("the query %s failed", name)
             status, detail = 500, f"the query {name} failed; the service's log has the cause"
-        return strictjson.dumps(problem(status, detail)), {queries.STATUS_HEADER: str(status)}
+        headers = {queries.STATUS_HEADER: str(status)}
+        return NatsResponse(strictjson.dumps(problem(status, detail)), headers=headers)
 
     async def ask(
         self, query: BusQuery[Asked, Answered], asked: Asked, timeout: float | None = None
@@ -185,7 +192,7 @@ class Bus:
         connection, asker = self.connection, secrets.token_hex(12)
         has_room = len(body) <= connection.max_payload - _HEADER_BYTES
         try:
-            answer = await queries.request(
+            return await queries.request(
                 connection,
                 self.subjects.query(name),
                 body,
@@ -196,8 +203,6 @@ class Bus:
             with suppress(nats.errors.Error):
                 await connection.publish(self.subjects.abandoned, asker.encode())
             raise
-        await give_way()
-        return answer
 
     async def status(self, service: str, timeout: float = 3) -> dict[str, Any] | None:
         """What a service says of itself, or None if it is down."""
@@ -210,22 +215,27 @@ class Bus:
     async def report(
         self, service: str, status: Callable[[], dict[str, Any]], *, only_by_instance: bool = False
     ) -> Stop:
-        """Answer for a service, and for this instance of it, which tells every `Roll` its name."""
+        """Answer for a service, and for this instance of it, which tells the registries its name."""
         own = instance(service, os.getpid())
 
-        async def reply(message: Msg) -> None:
+        async def reply(_: Msg) -> bytes:
             role = {"standby": True} if self.is_standby else {}
-            await self._respond(message, strictjson.dumps(status() | role))
+            return strictjson.dumps(status() | role)
+
+        async def answer_as(name: str) -> Stop:
+            subscriber = self.broker.subscriber(self.subjects.status(name), persistent=False)
+            subscriber(_logging_errors(name, reply))
+            return await self._start(subscriber)
 
         async def announce(_: object = None) -> None:
-            await self.connection.publish(self.subjects.status(PRESENT), own.encode())
+            await self.broker.publish(own.encode(), self.subjects.status(PRESENT))
 
         async def stop() -> None:
             for each in stops:
                 await each()
 
         names = [own] if only_by_instance else [service, own]
-        stops = [await self.listen(self.subjects.status(name), reply) for name in names]
+        stops = [await answer_as(name) for name in names]
         if service in SERVICES:
             stops.append(await self.listen(self.subjects.status(ROLL_CALL), announce))
             await announce()
@@ -267,6 +277,7 @@ async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
         async with asyncio.timeout(None) as ending:
             label = f"deedlog {settings.ledger} {name}"
             await bus.connection.connect(**options, name=label)
+            await bus.broker.connect()
             yield bus
     except (TimeoutError, nats.errors.Error):
         if fatal:

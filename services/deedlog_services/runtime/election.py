@@ -13,8 +13,8 @@ from typing import Any
 
 from deedlog.errors import Misconfigured
 from deedlog_services.runtime.bus import Bus
+from deedlog_services.runtime.instances import InstanceRegistry
 from deedlog_services.runtime.jobs import kept_running
-from deedlog_services.runtime.roll import Roll
 from deedlog_services.runtime.settings import Settings, instance
 
 Duty = Callable[[], AbstractAsyncContextManager[object]]
@@ -26,7 +26,7 @@ class Election:
     def __init__(
         self,
         bus: Bus,
-        roll: Roll,
+        roll: InstanceRegistry,
         service: str,
         is_rival: Callable[[dict[str, Any]], bool] = lambda _: True,
     ) -> None:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, Self
 
 from deedlog.errors import Unavailable
 
@@ -24,6 +24,40 @@ async def kept_running(jobs: Mapping[str, Job]) -> AsyncIterator[None]:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class CallersWork:
+    """A block of work for one caller. If it has been told to end with its caller, and the caller
+    leaves, the block is cancelled and left without an error."""
+
+    def __init__(self) -> None:
+        self._ending = asyncio.timeout(None)
+        self._may_end = self._has_left = self._is_over = False
+
+    async def __aenter__(self) -> Self:
+        await self._ending.__aenter__()
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *error: Any) -> bool:
+        was_ended, self._is_over = self._is_over, True
+        try:
+            await self._ending.__aexit__(kind, *error)
+        except TimeoutError:
+            return True
+        return was_ended and kind is not None and issubclass(kind, Exception)
+
+    def end_with_caller(self) -> None:
+        self._may_end = True
+        self._end_if_due()
+
+    def caller_has_left(self) -> None:
+        self._has_left = True
+        self._end_if_due()
+
+    def _end_if_due(self) -> None:
+        if self._may_end and self._has_left and not self._is_over:
+            self._is_over = True
+            self._ending.reschedule(0)
 
 
 async def until_one_ends(*works: Coroutine[Any, Any, None]) -> None:

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import traceback
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,6 +15,8 @@ from deedlog.io.terminal import printable
 # The text of any other exception may quote the value that caused it.
 _SAFE_TO_QUOTE = (DeedlogError, OSError, ImportError)
 _OURS = ("deedlog", "deedlog_ledger", "deedlog_models", "deedlog_services")
+# Which of the services that share a process is at work.
+SERVICE: ContextVar[str | None] = ContextVar("service", default=None)
 
 
 class Formatter(logging.Formatter):
@@ -30,7 +33,7 @@ class Formatter(logging.Formatter):
         entry: dict[str, Any] = {
             "time": times.stamp(datetime.fromtimestamp(record.created, UTC)),
             "level": record.levelname.lower(),
-            "service": self._service,
+            "service": SERVICE.get() or self._service,
             "logger": record.name,
             "message": message,
         }

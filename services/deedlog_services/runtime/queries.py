@@ -14,8 +14,8 @@ from deedlog.answers.attribution import (
 )
 from deedlog.answers.episodes import Placed, Reread, Summaries
 from deedlog.answers.evaluation import Evaluation, Reliability
-from deedlog.answers.explanations import Counsel, Explanation, Precedents, Strategies
-from deedlog.answers.gate import PacketFound, Ruling
+from deedlog.answers.explanations import AdviceAnswer, Explanation, Precedents, Strategies
+from deedlog.answers.gate import GateAnswer, PacketFound
 from deedlog.answers.log import Json, LogKey
 from deedlog.answers.reports import Readiness, Surveyed
 from deedlog.answers.trends import (
@@ -32,7 +32,6 @@ from deedlog.events import describe
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
 from deedlog_models import questions as q
-from deedlog_services.runtime.lanes import Lane
 
 Asked = TypeVar("Asked", bound=BaseModel)
 Answered = TypeVar("Answered")
@@ -43,7 +42,7 @@ class BusQuery(Generic[Asked, Answered]):
     name: str
     like: str  # the route that gives the same answer
     timeout: float = 60
-    lane: Lane = "quick"
+    ends_with_caller: bool = True  # else the work goes on even if whoever asked has left
 
     @property
     def types(self) -> tuple[Any, ...]:
@@ -65,23 +64,21 @@ class BusQuery(Generic[Asked, Answered]):
 
 _EPISODE = "/v1/episodes/{episode}"
 ATTRIBUTION = BusQuery[q.AttributionQuestion, EpisodeAttribution | AttributionAcross](
-    "attribution", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110, "costly"
+    "attribution", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110
 )
-LINEAGE = BusQuery[q.ValueQuestion, ValueLineage](
-    "lineage", f"GET {_EPISODE}/lineage", lane="costly"
-)
-AGREEMENT = BusQuery[q.AgreementQuestion, ReviewerAgreement](
-    "agreement", "GET /v1/agreement", 110, "costly"
-)
+LINEAGE = BusQuery[q.ValueQuestion, ValueLineage]("lineage", f"GET {_EPISODE}/lineage")
+AGREEMENT = BusQuery[q.AgreementQuestion, ReviewerAgreement]("agreement", "GET /v1/agreement", 110)
 EVALUATION = BusQuery[q.AboutEpisode, Evaluation]("evaluation", f"GET {_EPISODE}/evaluation")
 RELIABILITY = BusQuery[q.AboutReliability, Reliability]("reliability", "GET /v1/reliability", 90)
 EXPLAIN = BusQuery[q.AboutSituation, Explanation]("explain", "POST /v1/explain", 90)
 PRECEDENTS = BusQuery[q.AboutPrecedents, Precedents](
-    "precedents", "POST /v1/precedents", 90, "plain"
+    "precedents", "POST /v1/precedents", 90, ends_with_caller=False
 )
 STRATEGIES = BusQuery[q.AboutSituation, Strategies]("strategies", "POST /v1/strategies", 90)
-ADVICE = BusQuery[q.AboutEpisode, Counsel]("advice", f"GET {_EPISODE}/advice", 90, "urgent")
-GATE = BusQuery[q.GateQuestion, Ruling]("gate", f"POST {_EPISODE}/gate", lane="urgent")
+ADVICE = BusQuery[q.AboutEpisode, AdviceAnswer](
+    "advice", f"GET {_EPISODE}/advice", 90, ends_with_caller=False
+)
+GATE = BusQuery[q.GateQuestion, GateAnswer]("gate", f"POST {_EPISODE}/gate", ends_with_caller=False)
 PACKET = BusQuery[q.AboutEpisode, PacketFound]("packet", f"GET {_EPISODE}/packet, by reference")
 EPISODES = BusQuery[q.ListQuestion, Summaries]("episodes", "GET /v1/episodes")
 NAMES = BusQuery[q.NamesQuestion, dict[Named, KnownNames]]("names", "the choices of GET /episodes")
@@ -90,12 +87,18 @@ READINESS = BusQuery[q.ReadinessQuestion, Readiness]("readiness", "GET /v1/readi
 FAILURES = BusQuery[q.FailuresQuestion, Failures]("failures", "GET /v1/failures", 90)
 COMPARE = BusQuery[q.CompareQuestion, Comparison]("compare", "GET /v1/compare")
 INBOX = BusQuery[q.InboxQuestion, InboxPage]("inbox", "GET /v1/inbox")
-NOTICES = BusQuery[q.Nothing, Notices]("notices", "GET /v1/notices")
+NOTICES = BusQuery[q.EmptyQuestion, Notices]("notices", "GET /v1/notices")
 REPORT = BusQuery[q.ReportScope, Surveyed]("report", "the figures of GET /v1/report")
-TOTALS = BusQuery[q.Nothing, Json]("totals", "the totals of GET /v1/retirement")
-TEAMS = BusQuery[q.Nothing, TeamFigures]("teams", "the figures by team in GET /metrics", 5)
-TRACES = BusQuery[q.AboutTraces, Placed]("traces", "POST /v1/traces/episodes", lane="plain")
-REREAD = BusQuery[q.AboutRereading, Reread]("reread", "POST /v1/reread", 110, "plain")
-KEY = BusQuery[q.Nothing, LogKey]("key", "GET /v1/key, with the origin and the key's handovers")
+TOTALS = BusQuery[q.EmptyQuestion, Json]("totals", "the totals of GET /v1/retirement")
+TEAMS = BusQuery[q.EmptyQuestion, TeamFigures]("teams", "the figures by team in GET /metrics", 5)
+TRACES = BusQuery[q.AboutTraces, Placed](
+    "traces", "POST /v1/traces/episodes", ends_with_caller=False
+)
+REREAD = BusQuery[q.AboutRereading, Reread](
+    "reread", "POST /v1/reread", 110, ends_with_caller=False
+)
+KEY = BusQuery[q.EmptyQuestion, LogKey](
+    "key", "GET /v1/key, with the origin and the key's handovers"
+)
 
 ALL = [each for each in list(globals().values()) if isinstance(each, BusQuery)]

@@ -78,6 +78,11 @@ class Settings(BaseSettings):
     public_url: str | None = Field(
         None, pattern="^https?://", description="The gateway in links for people; else its `http`."
     )
+    shared_process: str = Field(
+        "graph,evaluator,explainer,summaries",
+        description="The followers that `deedlog up` runs in one process, where each episode is "
+        "analysed once for them all. With `none`, each has a process, and so a core, of its own.",
+    )
     stalled_after: float = Field(
         60, gt=0, description="Seconds without progress after which a follower says it is stalled."
     )

@@ -1,4 +1,4 @@
-"""Serves an ASGI app, and tells a request's work when its caller has left."""
+"""Serves an ASGI app, and ends a read whose caller has left."""
 
 import asyncio
 import contextlib
@@ -9,15 +9,21 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from deedlog_services.runtime.lanes import Lane, give_way, working
+from deedlog_services.runtime.jobs import CallersWork
+
+_WORK = "deedlog.work"
 
 
-class InLanes:
-    """Makes each request a piece of work. A route may move it to another lane."""
+def end_with_caller(scope: Scope) -> None:
+    """Have this request cancelled if its caller disconnects. It is for reads: a write goes on."""
+    scope[_WORK].end_with_caller()
 
-    def __init__(self, app: ASGIApp, lane: Lane = "plain") -> None:
+
+class WatchForDisconnect:
+    """Middleware that notices when a request's caller has left. See `end_with_caller`."""
+
+    def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._lane = lane
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         received = asyncio.Queue[Message](1)
@@ -27,21 +33,20 @@ class InLanes:
             while (message := await receive())["type"] != "http.disconnect":
                 await received.put(message)
             if not is_answered:
-                work.abandon()
+                work.caller_has_left()
             while True:
                 await received.put(message)
 
-        async def noting(message: Message) -> None:
+        async def send_and_note(message: Message) -> None:
             nonlocal is_answered
             is_answered = message["type"] == "http.response.body" and not message.get("more_body")
             await send(message)
-            if message.get("more_body"):
-                await give_way()
 
-        async with working(self._lane) as work:
+        async with CallersWork() as work:
+            scope[_WORK] = work
             watching = asyncio.create_task(watch())
             try:
-                await self._app(scope, received.get, noting)
+                await self._app(scope, received.get, send_and_note)
             finally:
                 watching.cancel()
 

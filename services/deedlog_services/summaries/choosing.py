@@ -31,7 +31,7 @@ class RowsAt:
     def is_waiting(self) -> str:
         return f"(kind != 'stale' OR since < {literal(self.stale_before)})"
 
-    def choose(self, asked: Period) -> "Chosen":
+    def choose(self, asked: Period) -> "RowSelection":
         """By those of `EpisodeFilter`'s fields that the question has."""
         known = {k: v for k, v in asked if k in EpisodeFilter.model_fields}
         wanted = EpisodeFilter.model_construct(**known)
@@ -54,19 +54,19 @@ class RowsAt:
         if wanted.episode:
             inside.append(f"kept WHERE name IN ({', '.join(map(literal, wanted.episode))})")
         found += [f"first IN (SELECT first FROM {each})" for each in inside]
-        return Chosen(self.store, wanted.clock, tuple(found))
+        return RowSelection(self.store, wanted.clock, tuple(found))
 
     def _counted(self, key: tuple[Any, ...], measure: str) -> str:
         return f"counts WHERE key = {self.store.key_id(key)} AND {column(key[0], measure)} > 0"
 
 
 @dataclass(frozen=True)
-class Chosen:
+class RowSelection:
     store: RowStore
     clock: str  # the column that says when an episode began
     conditions: tuple[str, ...]
 
-    def also(self, *conditions: str) -> "Chosen":
+    def also(self, *conditions: str) -> "RowSelection":
         return replace(self, conditions=(*self.conditions, *conditions))
 
     @property
@@ -84,7 +84,7 @@ class Chosen:
         [(low, high)] = self.select("coalesce(min(first), 0), coalesce(max(first), -1)")
         return f"first BETWEEN {low} AND {high} AND +first IN (SELECT first FROM {self.episodes})"
 
-    def newest(self, most: int | None, weight: str = "1") -> tuple["Chosen", bool]:
+    def newest(self, most: int | None, weight: str = "1") -> tuple["RowSelection", bool]:
         """Those that it takes to weigh `most`, and whether they are all."""
         if most is None:
             return self, True

@@ -2,17 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
-from hashlib import blake2b
+from collections.abc import Collection, Sequence
 from typing import Any, cast, get_args
 
 from deedlog.answers.episodes import Listed
 from deedlog.answers.trends import WaitKind
 from deedlog_models.summaries.counts import MEASURES, Key
-from deedlog_models.summaries.rows import Columns, EpisodeRow, RowConduct
-from deedlog_services.runtime.following.tables import Tables
+from deedlog_models.summaries.rows import Columns, EpisodeRow
+from deedlog_services.runtime.following.read_index import ReadIndex
+from deedlog_services.runtime.following.tables import AS_GIVEN, Table
 
 _WIDTH = max(map(len, MEASURES.values()))
 _KINDS = get_args(WaitKind)
@@ -31,47 +29,49 @@ def column(kind: str, measure: str) -> str:
     return f"m{MEASURES[kind].index(measure)}"
 
 
-class RowStore(Tables):
-    SCHEMA = f"""
-    PRAGMA journal_mode = TRUNCATE;
-    CREATE TABLE IF NOT EXISTS position (size);
-    CREATE TABLE IF NOT EXISTS episodes (
-        first INTEGER PRIMARY KEY, {", ".join(Columns._fields[1:])});
-    CREATE INDEX IF NOT EXISTS by_event ON episodes (event);
+class RowStore(ReadIndex):
+    """In every table, `first` is the index of an episode's first record, and stands for it."""
+
+    JOURNAL = "TRUNCATE"
+    TABLES = (
+        *ReadIndex.TABLES,
+        Table(
+            "episodes",
+            dict.fromkeys(Columns._fields, AS_GIVEN) | {"first": int},
+            key="first",
+            indexes=["event"],
+        ),
+        Table(
+            "kept",
+            {"first": int, "name": str, "listed": str, "keys": str},
+            "first",
+            unique=["name"],
+        ),
+        Table("keys", {"id": int, "path": str}, key="id", unique=["path"]),
+        Table(
+            "counts",
+            {"key": int, "first": int} | {f"m{at}": AS_GIVEN for at in range(_WIDTH)},
+            key=("key", "first"),
+        ),
+        Table(
+            "reviews",
+            {"first": int, "record": int, "name": str, "by_person": bool, "is_open": bool},
+            key=("first", "record"),
+        ),
+        Table(
+            "waiting",
+            {"place": int, "first": int, "kind": str, "since": str, "record": int, "id": str},
+            key="place",
+            indexes=["first"],
+        ),
+    )
+    SQL = """
     CREATE INDEX IF NOT EXISTS by_task ON episodes (task) WHERE task NOTNULL;
     CREATE INDEX IF NOT EXISTS by_failure ON episodes (failure) WHERE failure NOTNULL;
-    CREATE TABLE IF NOT EXISTS kept (first INTEGER PRIMARY KEY, name UNIQUE, listed, keys, reads);
-    CREATE TABLE IF NOT EXISTS keys (id INTEGER PRIMARY KEY, path TEXT UNIQUE);
-    CREATE TABLE IF NOT EXISTS counts (
-        key INTEGER, first INTEGER, {", ".join(f"m{at}" for at in range(_WIDTH))},
-        PRIMARY KEY (key, first)) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS reviews (
-        first INTEGER, record, name, by_person, is_open, PRIMARY KEY (first, record)) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS waiting (
-        place INTEGER PRIMARY KEY, first INTEGER, kind, since, record, id);
-    CREATE INDEX IF NOT EXISTS waiting_by_episode ON waiting (first);
-    CREATE TABLE IF NOT EXISTS reads (
-        what INTEGER, first INTEGER, PRIMARY KEY (what, first)) WITHOUT ROWID;
     """
 
-    @cached_property
-    def conducts(self) -> dict[str, tuple[RowConduct, set[str]]]:
-        """Of the rows made lately, in memory alone, each with what it was made from."""
-        return {}
-
-    @property
-    def position(self) -> int:
-        return int(self.one("SELECT size FROM position") or 0)
-
-    @contextmanager
-    def advancing(self, position: int) -> Iterator[None]:
-        """The rows that are put within it, and the position, are kept together or not at all."""
-        with self._transaction() as db:
-            yield
-            db.execute("REPLACE INTO position (rowid, size) VALUES (1, ?)", [position])
-
-    def put(self, row: EpisodeRow, reads: Iterable[str]) -> None:
-        """`reads` names what the row was made from."""
+    def put(self, row: EpisodeRow, read_keys: Collection[str]) -> None:
+        """Replace an episode's row, within a `batch`. `read_keys` are of what it was made from."""
         db, first = self._db, row.columns.first
         unused = self._drop(first)
         self._insert("episodes", [tuple(map(_fitting, row.columns))])
@@ -88,17 +88,11 @@ class RowStore(Tables):
         self._insert("reviews", [(first, *each) for each in row.reviews])
         waits = ((it["kind"], it["since"], it["index"], it["event"]) for it in row.waiting)
         self._insert("waiting", [(it[2] * 8 + _KINDS.index(it[0]), first, *it) for it in waits])
-        hashes = sorted(set(map(_hash, reads)))
-        self._insert("reads", [(each, first) for each in hashes])
-        texts = (json.dumps(each, separators=(",", ":")) for each in (row.listed, ids, hashes))
+        self.note_reads(row.listed["episode"], read_keys)
+        texts = (json.dumps(each, separators=(",", ":")) for each in (row.listed, ids))
         self._insert("kept", [(first, row.listed["episode"], *texts)])
         idle = "DELETE FROM keys WHERE id = ? AND NOT EXISTS (SELECT 1 FROM counts WHERE key = id)"
         db.executemany(idle, zip(set(unused).difference(ids)))
-
-    def readers_of(self, what: str) -> list[str]:
-        return self.column(
-            "SELECT name FROM reads JOIN kept USING (first) WHERE what = ?", _hash(what)
-        )
 
     def has_failures(self, name: str) -> bool:
         return bool(
@@ -141,13 +135,9 @@ class RowStore(Tables):
     def _drop(self, first: int) -> list[int]:
         """Returns the keys that the row had."""
         db = self._db
-        for old in self.rows("SELECT keys, reads FROM kept WHERE first = ?", [first]):
-            keys, reads = map(json.loads, old)
+        for keys in map(json.loads, self.column("SELECT keys FROM kept WHERE first = ?", first)):
             db.executemany(
                 "DELETE FROM counts WHERE key = ? AND first = ?", ((k, first) for k in keys)
-            )
-            db.executemany(
-                "DELETE FROM reads WHERE what = ? AND first = ?", ((r, first) for r in reads)
             )
             for table in ("reviews", "waiting"):
                 db.execute(f"DELETE FROM {table} WHERE first = ?", [first])
@@ -158,7 +148,3 @@ class RowStore(Tables):
 def _fitting(value: Any) -> Any:
     """SQLite's sum of whole numbers must not overflow."""
     return float(value) if type(value) is int and value > 2**40 else value
-
-
-def _hash(what: str) -> int:
-    return int.from_bytes(blake2b(what.encode(), digest_size=6).digest(), signed=True)

@@ -13,7 +13,7 @@ from deedlog.proofs import verify_proof
 from deedlog_ledger.erasure import planning
 from deedlog_ledger.sqlite.reader import Reader
 from tests.support.harness import eventually
-from tests.support.operator import files_with, start, step
+from tests.support.operator import files_with, readings_of, start, step
 
 pairs = st.tuples(st.integers(0, 60), st.integers(0, 6)).map(lambda p: (p[0], p[0] + p[1]))
 
@@ -193,7 +193,8 @@ def test_no_stale_copy_is_left_in_any_file_at_scale(operator):
             del alive[index]
         assert operator.log.size() == operator.writer.size
     files = [path.read_bytes() for path in operator.folder.root.rglob("*") if path.is_file()]
-    found = {int(n) for content in files for n in set(re.findall(rb"<(\d{8})>", content))}
+    readings = (reading for content in files for reading in readings_of(content))
+    found = {int(n) for reading in readings for n in set(re.findall(rb"<(\d{8})>", reading))}
     assert found <= set(alive.values())
     assert len(found) > 0.99 * len(alive)  # a short one may lie across two pages
 

@@ -177,9 +177,10 @@ def test_a_checkpoint_that_only_others_have_heard_of_stops_the_signing(ledger, t
 
 def test_erased_rows_are_vacuumed_once_no_transaction_can_see_them(ledger, database):
     storage, noise = storage_of(ledger.folder), os.urandom(20_000).hex()
-    ledger.put(step(2, "b", noise))  # long enough for the table's TOAST
+    ledger.put(step(2, "b", noise))  # one piece, long enough for the table's TOAST
     database.sql("CREATE EXTENSION pgstattuple; ANALYZE")
-    tables = "SELECT unnest(ARRAY[oid, reltoastrelid]) FROM pg_class WHERE relname = 'contents'"
+    tables = "SELECT unnest(ARRAY[oid, reltoastrelid]) FROM pg_class WHERE relname = 'pieces'"
+    tables += " UNION ALL SELECT 'contents'::regclass::oid"
     dead = f"SELECT dead_tuple_count > 0 FROM ({tables}) AS t (id), pgstattuple(id)"
     with psycopg.connect(database.url) as backup:
         backup.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
@@ -188,13 +189,15 @@ def test_erased_rows_are_vacuumed_once_no_transaction_can_see_them(ledger, datab
         assert database.sql("SELECT idx FROM contents WHERE idx < 5") == [(0,), (1,), (2,)]
         vacuums = "SELECT vacuum_count FROM pg_stat_user_tables WHERE relname = 'contents'"
         eventually(lambda: database.sql(vacuums)[0][0] > 1)
-        assert (storage.is_scrubbed(), database.sql(dead)) == (False, [(True,), (True,)])
+        assert (storage.is_scrubbed(), database.sql(dead)) == (False, [(True,)] * 3)
         ledger.reopen()  # the next writer takes the work up
     eventually(storage.is_scrubbed)
-    assert database.sql(dead) == [(False,), (False,)]
+    assert database.sql(dead) == [(False,)] * 3
     assert database.sql("SELECT attname FROM pg_stats WHERE tablename = 'contents'") == [("idx",)]
 
-    database.sql("VACUUM FULL contents")
+    assert database.sql("SELECT attname FROM pg_stats WHERE tablename = 'pieces'") == [("id",)]
+
+    database.sql("VACUUM FULL contents, pieces")
     database.sql("CHECKPOINT")
     [[oid]] = database.sql("SELECT oid FROM pg_database WHERE datname = current_database()")
     files = database.server.data / "base" / str(oid)

@@ -16,7 +16,7 @@ from deedlog.errors import Unavailable
 from deedlog.format import strictjson
 from deedlog.format.erasures import erased_in, erasures
 from deedlog_ledger.folder import Folder
-from deedlog_ledger.writing.published import Published
+from deedlog_ledger.writing.published import PublishedFiles
 from deedlog_ledger.writing.writer import Writer
 from tests.ledger.custody.test_keys import handover
 from tests.support.operator import Operator, files_with, step
@@ -74,10 +74,10 @@ def recover(root, scene, receipts):
         for each in [receipt.to_json() for receipt in earlier] + receipts:
             if each["status"] == "recorded":
                 assert operator.log.record(each["index"]).hash.hex() == each["leaf_hash"]
-        assert Published(operator.folder.published).checkpoint().size == size
+        assert PublishedFiles(operator.folder.published).checkpoint().size == size
         erased = erased_in(erasures(operator.log))
         assert (files_with(root, "SECRET") == []) == bool(erased)
-        listed = Published(operator.folder.published).entries()
+        listed = PublishedFiles(operator.folder.published).entries()
         assert sum(each.type == "ledger.erasure" for each in listed) == len(
             [*erasures(operator.log)]
         )

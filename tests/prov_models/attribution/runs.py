@@ -2,7 +2,7 @@
 
 from deedlog_models.attribution.answer import attribute
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_services.importer.memory import Scratch
+from deedlog_services.importer.memory import ScratchLedger
 
 
 def step(id, agent, *parents, type="tool", **fields):
@@ -34,7 +34,7 @@ def episode(name, *events):
 
 def log_of(*events):
     """Events that name no episode are in "e"."""
-    scratch = Scratch()
+    scratch = ScratchLedger()
     for event in events:
         receipt = scratch.publish({"episode": "e"} | event)
         assert receipt.status == "recorded", receipt

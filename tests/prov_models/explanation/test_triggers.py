@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from deedlog.format.acts import Thresholds
 from deedlog_models.evaluation.thresholds import ThresholdHistory
-from deedlog_models.explanation.triggers import Watches
+from deedlog_models.explanation.triggers import EpisodeWatches
 from tests.prov_models.evaluation.runs import failed, plan, review, run, tool
 from tests.support.logs import write_log
 
@@ -16,10 +16,10 @@ TACTICAL = {"type": "plan", "mode": "tactical"}
 
 
 def raised(log, restart=False):
-    watches, thresholds = Watches(log), ThresholdHistory(log)
+    watches, thresholds = EpisodeWatches(log), ThresholdHistory(log)
     found = []
     for record in log.episode("e", content=False):
-        watches = Watches(log) if restart else watches
+        watches = EpisodeWatches(log) if restart else watches
         found += [(each.event.id, each.kind) for each in watches.follow(record, thresholds)[1]]
     return found
 
@@ -86,7 +86,7 @@ def test_each_trigger_fires_once_and_only_past_its_threshold(tmp_path, steps, ex
 )
 def test_running_pei_and_mode(tmp_path, steps, pei, mode):
     log = write_log(tmp_path, run("e", *steps, outcome=None))
-    watch = Watches(log).latest("e", ThresholdHistory(log))
+    watch = EpisodeWatches(log).latest("e", ThresholdHistory(log))
     assert (watch.progress.pei, watch.mode(Thresholds())) == (pei, mode)
 
 
@@ -106,7 +106,7 @@ def test_running_pei_and_mode(tmp_path, steps, pei, mode):
 @pytest.mark.parametrize("last", [decision(0.1), TACTICAL])
 def test_a_trigger_carries_the_trouble_that_still_stands(tmp_path, steps, last, failure, drift):
     log = write_log(tmp_path, run("e", *steps, last | {"id": "last"}, outcome=None))
-    [trigger] = Watches(log).latest("e", ThresholdHistory(log)).raised["last"]
+    [trigger] = EpisodeWatches(log).latest("e", ThresholdHistory(log)).raised["last"]
     assert (trigger.failure and trigger.failure.id, trigger.drift) == (failure, drift)
 
 
@@ -140,10 +140,10 @@ def test_a_flood_of_corrections_is_followed_in_linear_work_and_alike_after_a_res
     log = write_log(tmp_path, [*steps, *again, *late])
     records, select, read = log.episode("e", content=False), log.select, []
     log.select = lambda wanted: read.extend(page := select(wanted)) or page
-    watches, thresholds = Watches(log), ThresholdHistory(log)
+    watches, thresholds = EpisodeWatches(log), ThresholdHistory(log)
     for record in records:
         watch, found = watches.follow(record, thresholds)
     assert len(read) < 20 * len(records)
-    anew, found_anew = Watches(log).follow(records[-1], thresholds)
+    anew, found_anew = EpisodeWatches(log).follow(records[-1], thresholds)
     assert [each.kind for each in found] == ["policy"] and found_anew == found
     assert (anew.tools, vars(anew.ration)) == (watch.tools, vars(watch.ration))

@@ -11,7 +11,7 @@ from deedlog_models.explanation.cases import Case, Situation
 from deedlog_models.explanation.templates import write
 from deedlog_models.explanation.triggers import Trigger
 from deedlog_models.explanation.validator import validate
-from deedlog_services.explainer.chat import Chat
+from deedlog_services.explainer.chat import ChatModel
 from deedlog_services.explainer.wording import word
 from tests.prov_models.evaluation.runs import run
 from tests.support.logs import write_log
@@ -154,7 +154,7 @@ async def test_a_faithful_rewording_gets_through_on_the_second_try():
     )
     answers = iter([faithful.replace("4.73", "4.9"), faithful])
     with model_server(lambda _: next(answers)) as server:
-        chat = Chat(server.url, "small", "secret", timeout=60)
+        chat = ChatModel(server.url, "small", "secret", timeout=60)
         assert await word(RECOVERY, MemoryLog(), chat) == (faithful, "model")
     path, authorization, asked = server.requests[-1]
     assert (path, authorization, asked["model"]) == (
@@ -181,6 +181,6 @@ async def test_a_faithful_rewording_gets_through_on_the_second_try():
 async def test_a_server_that_alters_invents_hangs_or_fails_never_gets_through(tmp_path, reword):
     log = write_log(tmp_path, run("harbour"))
     with model_server(reword) as server:
-        chat = Chat(server.url, "small", timeout=0.3 if reword("") is HANG else 60)
+        chat = ChatModel(server.url, "small", timeout=0.3 if reword("") is HANG else 60)
         assert await word(RECOVERY, log, chat) == (write(RECOVERY).text, "template")
     assert reword("") is HANG or len(server.requests) == 2

@@ -12,7 +12,7 @@ from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.evaluation import evaluations
 from deedlog_models.evaluation.making import evaluation_event
 from deedlog_models.evaluation.thresholds import ThresholdHistory
-from deedlog_models.gate.making import Maker
+from deedlog_models.gate.making import PacketBuilder
 from deedlog_models.gate.policy import GatePolicy
 from deedlog_models.packets import views
 from deedlog_models.packets.contents import PacketSubject
@@ -98,7 +98,7 @@ class PacketLedger:
 
     def configure(self, policy="", **factors):
         rules = GatePolicy.parse(policy.encode())
-        self.maker = Maker(self.log, self.log.proof, rules, NO_FACTORS | factors)
+        self.maker = PacketBuilder(self.log, self.log.proof, rules, NO_FACTORS | factors)
 
     def publish(self, events, signer=None, source="test"):
         if signer:
@@ -108,7 +108,7 @@ class PacketLedger:
 
     def conclude(self, *names):
         episodes, thresholds = Episodes(self.log), ThresholdHistory(self.log)
-        earlier = {name: evaluations.Recorded.latest(self.log, name) for name in names}
+        earlier = {name: evaluations.RecordedEvaluation.latest(self.log, name) for name in names}
         due = [evaluation_event(self.log, episodes.get(n), thresholds, earlier[n]) for n in names]
         self.publish(due, "evaluator")
         self.publish([self.maker.due(name) for name in names], "explainer")

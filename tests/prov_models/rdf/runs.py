@@ -5,7 +5,7 @@ import pyoxigraph as ox
 from deedlog.log import Selection
 from deedlog_models.rdf.exports import ExportScope, export
 from deedlog_models.rdf.terms import PREFIXES
-from deedlog_services.graph.projection import Projection
+from deedlog_services.graph.projection import GraphProjection
 
 DIGEST = "ab" * 32
 AWKWARD = [
@@ -108,7 +108,7 @@ def store_of(log):
 def lineage_of(log, folder):
     """The lineage index of a whole log, made at once."""
     folder.mkdir(exist_ok=True)
-    projection = Projection(folder, log)
+    projection = GraphProjection(folder, log)
     projection.apply(list(log.scan(Selection(content=False))))
     return projection.lineage.path
 

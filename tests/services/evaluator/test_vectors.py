@@ -4,7 +4,7 @@ import numpy as np
 
 from deedlog_services.evaluator.embedding import MAX_CHARACTERS, Model, situation_text
 from deedlog_services.evaluator.settings import EvaluatorSettings
-from deedlog_services.evaluator.vectors import Index
+from deedlog_services.evaluator.vectors import VectorIndex
 from tests.support.harness import data_folder
 
 
@@ -16,7 +16,7 @@ def clustered(count, seed=1):
 
 
 def filled(folder, vectors):
-    index = Index(folder, 384)
+    index = VectorIndex(folder, 384)
     for label, vector in enumerate(vectors):
         index.add(label, vector)
     return index
@@ -36,7 +36,7 @@ def test_recall_holds_after_growing_removing_and_reloading(tmp_path):
     index = filled(tmp_path, vectors)
     index.remove(set(range(0, 3000, 5)))
     index.save()
-    index = Index(tmp_path, 384)
+    index = VectorIndex(tmp_path, 384)
     assert len(index.labels) == 2400
     assert recall_at_3(index, vectors, clustered(200, seed=2)) >= 0.98
 
@@ -71,7 +71,7 @@ def test_a_damaged_file_is_never_loaded(tmp_path):
     filled(tmp_path, clustered(20)).save()
     with (tmp_path / "index.hnsw").open("r+b") as file:
         file.write(b"\xff" * 200)
-    assert Index(tmp_path, 384).nearest(clustered(1)[0], 3) == []
+    assert VectorIndex(tmp_path, 384).nearest(clustered(1)[0], 3) == []
 
 
 def test_any_json_becomes_bounded_text():

@@ -165,7 +165,7 @@ def test_everything_follows_a_link_and_erasure_reaches_its_index(tmp_path):
         client.settle()
         left, places, raw = rows()
         assert (left, places) == ([], 0)
-        assert not any(marks.encode() in raw for _, marks in calls)
+        assert not any(marks.encode() in raw for _, marks in calls if marks)
         after = client.attribution("billing")
         assert (after["cone"]["episodes"], after["fault"]["basis"]) == (
             ["billing", "sales"],

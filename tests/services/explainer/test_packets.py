@@ -8,9 +8,9 @@ from deedlog import Client, Recorder
 from deedlog.errors import InvalidInput, NotFound, Refused, Unavailable
 from deedlog.format import times
 from deedlog.http.paths import episode_path
-from deedlog_models.gate.making import Maker
+from deedlog_models.gate.making import PacketBuilder
 from deedlog_models.gate.policy import GatePolicy
-from deedlog_models.gate.population import Population
+from deedlog_models.gate.population import CohortPopulation
 from deedlog_models.packets.resources import NO_FACTORS
 from deedlog_services.runtime.sockets import free_port
 from tests.prov_models.packets.runs import FAILING, MARKER, VIOLATION, review, sound
@@ -60,9 +60,9 @@ def test_an_open_episode_has_a_provisional_packet_that_does_not_open_the_gate(le
 def test_an_explainer_on_another_host_proves_integrity_through_the_gateway(ledger):
     ledger.publish(sound("remote"))
     log = ledger.client.log
-    assert Maker(log, log.proof, GatePolicy.parse(), NO_FACTORS).provisional("remote")["gate"][
-        "passed"
-    ]
+    assert PacketBuilder(log, log.proof, GatePolicy.parse(), NO_FACTORS).provisional("remote")[
+        "gate"
+    ]["passed"]
 
 
 def test_bad_questions_are_refused_by_their_cause(ledger):
@@ -120,7 +120,7 @@ def test_the_gate_fails_closed_without_a_ledger(tmp_path):
 
 def test_erased_content_leaves_the_views_and_the_packet_still_verifies(ledger, tmp_path):
     ledger.publish(sound("erased", end=None, cohort="few"))
-    population = Population(ledger.client.log)
+    population = CohortPopulation(ledger.client.log)
     assert [each.cohort for each in population.now()[1]] == ["few"]
     assert ledger.client.post(episode_path("erased", "gate"), {"output": MARKER})["passed"]
     ledger.publish(sound("erased")[-1:])

@@ -9,7 +9,7 @@ import pytest
 from deedlog.errors import InvalidInput
 from deedlog_services.formats.files.found import EventEntry, SpanEntry, Unreadable
 from deedlog_services.formats.files.reading import read
-from deedlog_services.formats.roster import Post, read_roster
+from deedlog_services.formats.roster import RosterEntry, read_roster
 from deedlog_services.formats.spans import otlp
 from deedlog_services.importer import read_log
 from tests.support.logs import read_events
@@ -153,7 +153,7 @@ def test_json_lines_are_read_in_flat_memory(tmp_path):
 )
 def test_a_roster_in_each_form(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    assert read_roster(tmp_path / name) == {"Zoë": Post(role="clerk", team="post")}
+    assert read_roster(tmp_path / name) == {"Zoë": RosterEntry(role="clerk", team="post")}
 
 
 @pytest.mark.parametrize("text", ['{"a": {"rolle": "x"}}', "[]", "a,b", "agent,role\na,x\na,y"])
@@ -165,7 +165,7 @@ def test_a_bad_roster_is_refused(tmp_path, text):
 
 def test_a_roster_fills_in_only_what_an_agent_has_not_stated(tmp_path):
     (path := tmp_path / "f").write_text(lines([EVENTS[0], EVENTS[1] | {"role": "lead"}, EVENTS[2]]))
-    events = read_events(path, roster={"Zoë": Post(role="clerk", team="post")})
+    events = read_events(path, roster={"Zoë": RosterEntry(role="clerk", team="post")})
     assert [(it.get("role"), it["team"]) for it in events] == [
         ("clerk", "post"),
         ("lead", "post"),
@@ -197,7 +197,7 @@ def test_a_log_in_memory_refuses_what_a_ledger_would(tmp_path, change, cause):
 )
 def test_a_roster_with_a_title_or_an_empty_column_reads_like_a_clean_one(tmp_path, text):
     (tmp_path / "r.csv").write_text(text)
-    assert read_roster(tmp_path / "r.csv") == {"Zoë": Post(role="clerk", team="post")}
+    assert read_roster(tmp_path / "r.csv") == {"Zoë": RosterEntry(role="clerk", team="post")}
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ from deedlog.errors import InvalidInput, TooLarge
 from deedlog.format import strictjson
 from deedlog.format.statements import parse_submission
 from deedlog_ledger.writing import admission
-from deedlog_ledger.writing.repeats import Repeats
+from deedlog_ledger.writing.repeats import RepeatChecker
 from deedlog_services.formats.spans import logs, otlp, protobuf
 from deedlog_services.gateway.wire import StrictJson
-from deedlog_services.importer.memory import Scratch
+from deedlog_services.importer.memory import ScratchLedger
 from tests.support.tokens import event
 from tests.support.traces import Trace, attributes, request
 
@@ -117,9 +117,9 @@ def test_too_many_spans_are_a_413(core):
 
 def test_small_repeats_of_a_large_record_read_it_once():
     large = parse_submission(event("e", 1, data={"text": "x" * 100_000}))
-    scratch, reads = Scratch(), []
+    scratch, reads = ScratchLedger(), []
     scratch.append(large, "test")
-    repeats = Repeats(lambda *place: reads.append(place) or scratch.log.find(*place))
+    repeats = RepeatChecker(lambda *place: reads.append(place) or scratch.log.find(*place))
     reasons = {
         repeats.receipt(parse_submission(event("e", 1, data={"n": n})), "test", bool).reason
         for n in range(50)

@@ -6,7 +6,7 @@ import pytest
 
 from deedlog.log import Selection
 from deedlog_services.graph.lineage import trace
-from deedlog_services.graph.projection import Projection
+from deedlog_services.graph.projection import GraphProjection
 from tests.support.logs import write_log
 
 ARTIFACTS = "abcdef"
@@ -14,7 +14,7 @@ ARTIFACTS = "abcdef"
 
 def projected(folder, events):
     log = write_log(folder / "log", events)
-    (projection := Projection(folder, log)).apply(log.select(Selection(content=False)))
+    (projection := GraphProjection(folder, log)).apply(log.select(Selection(content=False)))
     return projection.lineage.path
 
 

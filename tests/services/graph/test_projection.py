@@ -11,7 +11,7 @@ from deedlog_models.rdf import terms
 from deedlog_services.graph.claims import Claims
 from deedlog_services.graph.lineage import trace
 from deedlog_services.graph.lineage_index import LineageIndex
-from deedlog_services.graph.projection import Projection
+from deedlog_services.graph.projection import GraphProjection
 from tests.prov_models.rdf.runs import TEAMS, at, by, episode, rows, store_of
 from tests.prov_models.rdf.test_exports import check_constraints
 from tests.support.logs import write_log
@@ -66,7 +66,7 @@ def test_any_paging_restarts_and_crashes_give_the_graph_of_the_log(seed, tmp_pat
     whole = write_log(tmp_path / "log", tangle(chance))
     log, position = Growing(whole), 0
     named = seed % 4 == 3
-    projection = Projection(tmp_path, log, named=named)
+    projection = GraphProjection(tmp_path, log, named=named)
 
     def crash(*_):
         raise OSError
@@ -83,7 +83,7 @@ def test_any_paging_restarts_and_crashes_give_the_graph_of_the_log(seed, tmp_pat
                 position += len(page)
             except OSError:
                 projection = None  # which closes its store
-        projection = projection or Projection(tmp_path, log, named=named)
+        projection = projection or GraphProjection(tmp_path, log, named=named)
     expected = store_of(whole)
     assert set(projection.store) == (set(expected) if named else flat(expected))
     assert len({quad.triple for quad in expected}) == len(expected)  # each is in one graph
@@ -115,7 +115,7 @@ def follow(folder, *pages):
     projection, position = None, 0
     for events in pages:
         log = write_log(folder / "log", events)
-        projection = projection or Projection(folder, log)
+        projection = projection or GraphProjection(folder, log)
         projection.apply(log.select(Selection(position, content=False)))
         position = log.size()
         assert set(projection.store) == flat(store_of(log))

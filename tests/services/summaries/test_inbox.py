@@ -10,7 +10,7 @@ import pytest
 
 from deedlog.errors import Misconfigured
 from deedlog_services.summaries.notify.targets import targets_of
-from deedlog_services.summaries.notify.telling import Pace
+from deedlog_services.summaries.notify.telling import TopicDebounce
 from deedlog_services.summaries.settings import SummariesSettings
 from tests.prov_models.evaluation.runs import GOAL, failed, run
 from tests.prov_models.packets.runs import sound
@@ -103,9 +103,9 @@ async def test_a_gateway_with_no_follower_answers_on_the_bus_too(tmp_path):
 
 
 def test_a_topic_that_keeps_having_news_slows_down_and_one_that_rested_does_not():
-    pace = Pace(5)
+    pace = TopicDebounce(5)
     assert [now for now in range(600) if pace.is_due(now)] == [5, 15, 35, 75, 155, 315]
-    pace = Pace(5)
+    pace = TopicDebounce(5)
     assert [now for now in (*range(16), *range(500, 510)) if pace.is_due(now)] == [5, 15, 505]
 
 

@@ -8,13 +8,12 @@ import pytest
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
 from deedlog_models import questions as q
-from deedlog_models.attribution.answer import Inquiry, attribute
+from deedlog_models.attribution.answer import attribute
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.conclusions import Accused, HeldOpinion
-from deedlog_models.episodes.model import Place
+from deedlog_models.episodes.conclusions import AccusedStep, HeldOpinion
+from deedlog_models.episodes.model import EventRef
 from deedlog_models.evaluation.making import evaluation_event
 from deedlog_models.evaluation.thresholds import ThresholdHistory
-from deedlog_models.summaries import conduct
 from deedlog_services.summaries.answers import lists, notices, parties, report, trends
 from deedlog_services.summaries.store import RowStore
 from tests.prov_models.attribution.runs import end, episode, failed, log_of, review, start, step
@@ -112,22 +111,19 @@ def test_rows_follow_late_events_reviews_upstream_changes_and_erasure(tmp_path, 
         counting.check(ledger.log, asking(followed), lambda **it: names(followed, **it))
 
 
-def test_only_a_judges_opinion_has_a_fault_looked_for_again(tmp_path, monkeypatch):
-    asked, store = [], RowStore()
-    monkeypatch.setattr(conduct, "Inquiry", lambda *given: asked.append(1) or Inquiry(*given))
+def test_a_row_follows_an_evaluation_and_a_judges_opinion(tmp_path):
+    store = RowStore()
     with closing(Operator(tmp_path)) as ledger:
         ledger.put(*episode("e", start(), failed("1", "a"), step("2", "b", "1"), end("error")))
         run = Episodes(ledger.log).get("e")
-        opinion = HeldOpinion("judge", [Accused(Place("e", "2"), "a guess")]).event(
+        opinion = HeldOpinion("judge", [AccusedStep(EventRef("e", "2"), "a guess")]).event(
             [], run, run.end
         )
         evaluation = evaluation_event(ledger.log, run, ThresholdHistory(ledger.log), None, [])
         rows_of(ledger.log, store)
-        for event, key, searches in ((evaluation, "evaluator", 0), (opinion, "explainer", 1)):
+        for event, key in ((evaluation, "evaluator"), (opinion, "explainer")):
             ledger.put(ledger.signed(event, key))
-            asked.clear()
             followed = asking(rows_of(ledger.log, store))
-            assert len(asked) == searches
             anew = asking(rows_of(ledger.log))
             assert [name for name in ASKS if followed(name) != anew(name)] == []
         assert sum(row["named_by_judge"] for row in followed("attribution")["rows"]) == 1

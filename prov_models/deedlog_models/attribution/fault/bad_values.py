@@ -13,7 +13,7 @@ from deedlog_models.attribution.fault.harms import Harm
 from deedlog_models.attribution.fault.readings import work_before
 from deedlog_models.attribution.fault.suspects import Suspect, hint, phrase, shorten
 from deedlog_models.episodes.content import CALLS, complaint, is_given, only_looks
-from deedlog_models.episodes.model import Node, Place
+from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.values import spellings
 from deedlog_models.values.flow import ValueFlow
 from deedlog_models.values.holdings import Holding
@@ -54,6 +54,9 @@ def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
     labels = f" {' '.join(words_of(words))} "
     named = {it for it in held if it.value.key in keys or _is_named(it, labels)}
     for each in sorted(held, key=lambda it: it not in named)[:_VALUES]:
+        # Following a value back means searching for calculations, so it must be able to matter.
+        if not (flow.near_misses or (harm.cause != "tool" and _could_do_harm(harm, each))):
+            continue
         for origin in behind(flow, each):
             # A check's own limits and counts have no source, and are not what it found wrong.
             if origin.node is witness and (harm.is_finding or harm.review):
@@ -78,12 +81,17 @@ def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
                 )
 
 
+def _could_do_harm(harm: Harm, used: Holding) -> bool:
+    """The figures in code and in prose are many, and an error repeats them by chance."""
+    is_call = harm.step.event.type in CALLS
+    return used.value.stands_alone or ((harm.is_finding or not is_call) and _is_telling(used))
+
+
 def _is_invented(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> bool:
     """Whether a value with no source is likely to be what did the harm."""
     step, first = harm.step, origin.node
     is_call = step.event.type in CALLS
-    # The figures in code and in prose are many, and an error repeats them by chance.
-    if not (used.value.stands_alone or ((harm.is_finding or not is_call) and _is_telling(used))):
+    if not _could_do_harm(harm, used):
         return False
     if first.event.type in CALLS:  # its program gave it that, or else it took it and succeeded
         return first is step and is_named
@@ -95,7 +103,7 @@ def _shows_all(step: Node) -> bool:
     return "role" in step.data or (step.event.type == "model" and "input" in step.data)
 
 
-def not_mended(cone: Cone, harms: Mapping[Place, Harm]) -> dict[Place, Harm]:
+def not_mended(cone: Cone, harms: Mapping[EventRef, Harm]) -> dict[EventRef, Harm]:
     """Going on to other work does not mend a call that failed on a spoilt value."""
     passed = [it for it in harms.values() if it.recovery and it.recovery.how == "moved on"]
     mended = {(it.event.agent, it.event.name): it.index for it in cone.actions if not it.failed}
@@ -164,7 +172,7 @@ def in_result(cone: Cone) -> Iterator[Suspect]:
         if is_in_scope and flow.explain(origin).how == "altered":
             found = _told(flow, origin, "altered value")
             yield found if matters else replace(found, features=("altered value, minor",))
-    brought: dict[Place, list[Holding]] = defaultdict(list)
+    brought: dict[EventRef, list[Holding]] = defaultdict(list)
     for origin in claimed | acted_on:
         if flow.explain(origin).how == "unsourced":
             brought[origin.node.place].append(origin)

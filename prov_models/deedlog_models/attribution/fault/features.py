@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import log1p
 
-from deedlog.io.pacing import pace
 from deedlog_models.attribution.cone import Cone
 from deedlog_models.episodes.content import CALLS, only_looks, said, text_of
 from deedlog_models.episodes.model import Node
@@ -37,7 +36,6 @@ def describe(steps: Sequence[Node], cone: Cone) -> Iterator[Features]:
     flow, start = cone.flow, cone.home.start
     goal = text_of(start and start.data.get("goal")).strip()[:_BRIEF]
     for step, text in zip(steps, texts, strict=True):
-        pace()
         event, is_call = step.event, step.event.type in CALLS
         is_change = _is_change(step)
         found: dict[str, float | bool] = {

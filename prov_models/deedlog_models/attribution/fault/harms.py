@@ -12,7 +12,7 @@ from deedlog.format.records import Record
 from deedlog_models.attribution.cone import Cone
 from deedlog_models.attribution.fault.causes import Cause, cause_of
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.model import EpisodeGraph, Node, Place, Recovery
+from deedlog_models.episodes.model import EpisodeGraph, EventRef, Node, Recovery
 from deedlog_models.episodes.recovery import moves_on
 from deedlog_models.episodes.reviews import repair_of, standing, verdicts
 
@@ -50,9 +50,9 @@ class Harm:
         return how == "moved on" or (how == "retry" and blind)
 
 
-def find_harms(episodes: Episodes, cone: Cone, *, assume_bad: bool = False) -> dict[Place, Harm]:
+def find_harms(episodes: Episodes, cone: Cone, *, assume_bad: bool = False) -> dict[EventRef, Harm]:
     """The harms in causal order. With `assume_bad`, the episode counts as one that failed."""
-    found: dict[Place, Harm] = {}
+    found: dict[EventRef, Harm] = {}
     for episode in cone.episodes.values():
         found |= {harm.step.place: harm for harm in _harms_of(episodes, episode)}
     for node in cone.nodes.values():  # a review may judge another episode's artifact
@@ -83,7 +83,7 @@ def find_harms(episodes: Episodes, cone: Cone, *, assume_bad: bool = False) -> d
 
 def _harms_of(episodes: Episodes, episode: EpisodeGraph) -> Iterator[Harm]:
     def node(review: Record) -> Node | None:
-        return episodes.node(Place(review.event.episode, review.event.id))
+        return episodes.node(EventRef(review.event.episode, review.event.id))
 
     judged = verdicts(episode)
     for step in episode.steps:

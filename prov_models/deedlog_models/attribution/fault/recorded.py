@@ -8,7 +8,7 @@ from deedlog_models.attribution.cone import Cone
 from deedlog_models.attribution.fault.harms import Harm
 from deedlog_models.attribution.fault.suspects import Suspect, phrase, shorten
 from deedlog_models.episodes.content import complaint, complaint_in
-from deedlog_models.episodes.model import Node, Place
+from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.episodes.reviews import FAULT, unanswered, verdicts
 from deedlog_models.values.holdings import opening
 
@@ -28,15 +28,15 @@ class Outbreak:
     followers: list[tuple[Harm, bool]] = field(default_factory=list)  # and if by recorded links
 
 
-def outbreaks(cone: Cone, harms: Mapping[Place, Harm]) -> list[Outbreak]:
+def outbreaks(cone: Cone, harms: Mapping[EventRef, Harm]) -> list[Outbreak]:
     """The likeliest first."""
 
-    def rank(place: Place) -> tuple[bool, int]:
+    def rank(place: EventRef) -> tuple[bool, int]:
         return cone.hop(place).guessed, cone.position[place]
 
-    origin_of: dict[Place, Place] = {}
-    found: dict[Place, Outbreak] = {}
-    surely: set[Place] = set()  # those that recorded links alone tie to their origin
+    origin_of: dict[EventRef, EventRef] = {}
+    found: dict[EventRef, Outbreak] = {}
+    surely: set[EventRef] = set()  # those that recorded links alone tie to their origin
     for place in cone.nodes if harms else ():
         if upstream := [origin_of[each] for each in cone.inputs[place] if each in origin_of]:
             origin = origin_of[place] = min(upstream, key=rank)

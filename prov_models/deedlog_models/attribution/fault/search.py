@@ -14,7 +14,7 @@ from deedlog_models.attribution.fault.measured import Measurement
 from deedlog_models.attribution.fault.suspects import Suspect, hint, merged, phrase
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import is_given
-from deedlog_models.episodes.model import Node, Place
+from deedlog_models.episodes.model import EventRef, Node
 
 MAX_SUSPECTS = 10
 _SHORTLIST = 3
@@ -24,21 +24,21 @@ _HARMS = 10  # of the first and of the last, whose other readings are looked for
 _FOLLOWERS = 3  # named as suspects; more would crowd out those that raised no error
 
 
-class Search:
+class FaultSearch:
     """`open_harms` are those of `harms` to be explained."""
 
     def __init__(
         self,
         episodes: Episodes,
         cone: Cone,
-        harms: Mapping[Place, Harm],
-        open_harms: Mapping[Place, Harm],
+        harms: Mapping[EventRef, Harm],
+        open_harms: Mapping[EventRef, Harm],
         measured: list[Measurement],
     ) -> None:
         self._cone, self._measured = cone, measured
         self.facts: list[Suspect] = []
         self._followers: list[Suspect] = []
-        self._hints: dict[Place, list[Suspect]] = defaultdict(list)
+        self._hints: dict[EventRef, list[Suspect]] = defaultdict(list)
         examined = list(open_harms.values())
         examined[_HARMS:-_HARMS] = []
         self._checking = checking = readings.checkers(cone, examined)
@@ -78,7 +78,7 @@ class Search:
             found.update(dict.fromkeys(names, 1.0))
 
     def _weigh(
-        self, outbreak: recorded.Outbreak, others: Mapping[Place, list[Suspect]], has_slip: bool
+        self, outbreak: recorded.Outbreak, others: Mapping[EventRef, list[Suspect]], has_slip: bool
     ) -> None:
         """Make its origin a fact, or else make all its harms suspects among the rest."""
         harm, later = outbreak.origin, [each for each, _ in outbreak.followers]
@@ -113,7 +113,7 @@ class Search:
         for each in hints:
             self._hints[each.step.place].append(each)
 
-    def chances(self, weights: ranker.Weights | None = None) -> dict[Place, float]:
+    def chances(self, weights: ranker.Weights | None = None) -> dict[EventRef, float]:
         found = ranker.chances(self.features, weights or ranker.fitted())
         return {step.place: chance for step, chance in zip(self.steps, found, strict=True)}
 

@@ -12,14 +12,14 @@ from deedlog_models.attribution.fault.harms import Harm
 from deedlog_models.attribution.fault.suspects import Suspect, hint, phrase
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import is_given, said
-from deedlog_models.episodes.model import Node, Place
-from deedlog_models.episodes.sources import Sources, cited_by
+from deedlog_models.episodes.model import EventRef, Node
+from deedlog_models.episodes.sources import RetrievedSources, cited_by
 
 _REPEATS = 3  # so many equal steps, or requests to one agent, make a loop
 _PER_SIGNAL = 5
 
 
-def find(episodes: Episodes, cone: Cone, harms: Mapping[Place, Harm]) -> Iterator[Suspect]:
+def find(episodes: Episodes, cone: Cone, harms: Mapping[EventRef, Harm]) -> Iterator[Suspect]:
     last = _stopped_at(cone)
     signals = (
         departures.from_plan(cone, last),
@@ -50,7 +50,11 @@ def _stopped_at(cone: Cone) -> Node | None:
 
 
 def _citations(cone: Cone) -> Iterator[Suspect]:
-    sources, closing, seen = Sources(cone.episodes.values()), _closing_step(cone), set[str]()
+    sources, closing, seen = (
+        RetrievedSources(cone.episodes.values()),
+        _closing_step(cone),
+        set[str](),
+    )
     for node in cone.nodes.values():
         absent = [id for id in sources.lacking(cited_by(node)) if id not in seen]
         if absent and (step := node if node.is_step else closing):
@@ -106,7 +110,7 @@ def _asked_again(cone: Cone) -> Iterator[Suspect]:
         yield hint(step, "asked again", reason, steps[-1].index)
 
 
-def _ignored(harms: Mapping[Place, Harm]) -> Iterator[Suspect]:
+def _ignored(harms: Mapping[EventRef, Harm]) -> Iterator[Suspect]:
     for harm in harms.values():
         if harm.recovery and harm.is_doubtfully_repaired:
             reason = f"{phrase(harm.step)} failed, and its agent " + (

@@ -7,7 +7,7 @@ from typing import Literal
 from deedlog.answers.attribution import POSITIONS, FailureKind, Quote, StepAt, Suspicion
 from deedlog.answers.episodes import Basis
 from deedlog_models.attribution.cone import Cone
-from deedlog_models.episodes.model import Node, Place, acted, basis
+from deedlog_models.episodes.model import EventRef, Node, acted, basis
 
 _DETAIL_CHARACTERS = 300
 _EVIDENCE_RECORDS = 20
@@ -45,7 +45,7 @@ class Suspect:
     quotes: tuple[Quote, ...] = ()
     features: tuple[str, ...] = ()  # what the ranker weighs
     confidence: float | None = None
-    seen: Place | None = None  # the harm that it would explain
+    seen: EventRef | None = None  # the harm that it would explain
 
     @property
     def is_established(self) -> bool:
@@ -110,7 +110,7 @@ def hint(step: Node, signal: str, reason: str, *evidence: int, is_minor: bool = 
 
 def merged(suspects: Iterable[Suspect]) -> list[Suspect]:
     """One suspect for each step, at its best rank. A guess is never added to a recorded reason."""
-    found: dict[Place, Suspect] = {}
+    found: dict[EventRef, Suspect] = {}
     for each in suspects:
         if (first := found.setdefault(each.step.place, each)).basis == each.basis:
             found[each.step.place] = first.joined(each)

@@ -3,7 +3,7 @@
 import typer
 
 from deedlog.errors import Misconfigured
-from deedlog_services.cli.asking import Asking
+from deedlog_services.cli.asking import GatewayOptions
 from deedlog_services.cli.options import ASK, Token, Url
 
 app = typer.Typer()
@@ -16,4 +16,4 @@ def mcp(url: Url = None, token: Token = None) -> None:
         from deedlog_services.assistant.tools import server
     except ModuleNotFoundError:
         raise Misconfigured("this needs the MCP package: pip install 'deedlog[mcp]'") from None
-    server(Asking(url, token).ledger).run()
+    server(GatewayOptions(url, token).ledger).run()

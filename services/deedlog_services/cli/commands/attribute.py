@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.attribution_text import print_across, print_agreement, print_attribution
 from deedlog_services.cli.options import ASK, Clock, Since, Until
 from deedlog_services.runtime.output import warn
@@ -22,7 +22,7 @@ def _option(panel: str, help: str, *flags: str, **checks: Any) -> Any:
 @app.command(rich_help_panel=ASK)
 @asking
 def attribute(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Annotated[str | None, typer.Argument(help="Without one, across episodes.")] = None,
     target: Annotated[
         str | None, _option(_ONE, "An event's or artifact's id; by default the episode's end.")
@@ -76,7 +76,7 @@ def attribute(
 @app.command(rich_help_panel=ASK)
 @asking
 def agreement(
-    cli: Asking,
+    cli: GatewayOptions,
     limit: Annotated[
         int | None, typer.Option(min=1, help="The latest reviewed episodes; by default 200.")
     ] = None,

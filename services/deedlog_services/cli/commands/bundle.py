@@ -7,7 +7,7 @@ import typer
 
 from deedlog.format import strictjson
 from deedlog.verify import flags
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import PROVE, AsJson, Episode, Key, Output, PolicyFile
 from deedlog_services.runtime.output import print_json, save, say
 
@@ -17,7 +17,7 @@ app = typer.Typer()
 @app.command(rich_help_panel=PROVE)
 @asking
 def bundle(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Episode,
     output: Output = None,
     with_causes: Annotated[

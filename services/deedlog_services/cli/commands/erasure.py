@@ -9,7 +9,7 @@ from deedlog.answers.administration import Erased
 from deedlog.errors import Misconfigured, Refused
 from deedlog.format.strictjson import given
 from deedlog.io.text import counted
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import ASK, OPERATE, Clock, Since, Until
 from deedlog_services.cli.prompts import Yes, confirm, failing_for_leftovers
 from deedlog_services.runtime.output import cell, print_table, say, warn
@@ -22,7 +22,7 @@ _OWN = {"deedlog:trace:": "spans", "deedlog:about:": "conclusions"}
 @app.command(rich_help_panel=ASK)
 @asking
 def find(
-    cli: Asking,
+    cli: GatewayOptions,
     text: Annotated[str, typer.Argument(help="Such as an order number. Case does not count.")],
     since: Since = None,
     until: Until = None,
@@ -41,7 +41,7 @@ def find(
 @app.command(rich_help_panel=OPERATE)
 @asking
 def erase(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Annotated[str | None, typer.Option(help="All of this episode's content.")] = None,
     record: Annotated[int | None, typer.Option(min=0, help="The record at this index.")] = None,
     subject: Annotated[

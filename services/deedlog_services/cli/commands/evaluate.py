@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from deedlog.answers.evaluation import Estimate, Evaluation, Steadiness
-from deedlog_services.cli.asking import Asking, asking
+from deedlog.answers.evaluation import Estimate, Evaluation, ReliabilityRow
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import ASK, OPERATE, Episode
 from deedlog_services.runtime.output import cell, print_json, print_rows, print_table, say
 
@@ -16,7 +16,7 @@ Level = Literal["task", "agent", "role", "team", "all"]
 @app.command(rich_help_panel=ASK)
 @asking
 def evaluate(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Episode,
     check: Annotated[
         bool,
@@ -43,7 +43,7 @@ def evaluate(
 @app.command(rich_help_panel=ASK)
 @asking
 def reliability(
-    cli: Asking,
+    cli: GatewayOptions,
     level: Annotated[Level, typer.Option(help="What a row is.")] = "task",
     task: Annotated[str | None, typer.Option(help="Only runs of this task.")] = None,
     k: Annotated[int, typer.Option("-k", min=1, max=16, help="The k of pass^k.")] = 4,
@@ -60,7 +60,7 @@ def reliability(
 @app.command(rich_help_panel=OPERATE)
 @asking
 def thresholds(
-    cli: Asking,
+    cli: GatewayOptions,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Such as pei=0.9.")
     ] = None,
@@ -80,7 +80,7 @@ def _assignment(text: str) -> tuple[str, float]:
         raise typer.BadParameter(f"{text!r} is not NAME=NUMBER", param_hint="--set") from None
 
 
-def _steadiness(row: Steadiness) -> list[object]:
+def _steadiness(row: ReliabilityRow) -> list[object]:
     estimates = (row["success_rate"], row["pass_k"][-1], row["pei"], row["pei_deviation"])
     return [row["name"], row["episodes"], row["certified"], *map(_estimate, estimates)]
 

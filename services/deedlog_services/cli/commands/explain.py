@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from deedlog.answers.explanations import Explanation
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import ASK
 from deedlog_services.runtime.output import cell, print_rows, say
 
@@ -17,7 +17,7 @@ Context = Annotated[str | None, typer.Option(help="A task in words, instead of a
 @app.command(rich_help_panel=ASK)
 @asking
 def explain(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Episode = None,
     context: Context = None,
     failure_type: Annotated[
@@ -39,7 +39,7 @@ def explain(
 
 @app.command(rich_help_panel=ASK)
 @asking
-def strategies(cli: Asking, episode: Episode = None, context: Context = None) -> None:
+def strategies(cli: GatewayOptions, episode: Episode = None, context: Context = None) -> None:
     """Compare the tool sequences tried on similar tasks, failures included."""
     episode = _subject(cli, episode, context)
     found = cli.answer(cli.ledger.strategies(episode, context=context))
@@ -54,7 +54,7 @@ def strategies(cli: Asking, episode: Episode = None, context: Context = None) ->
         say("There are more similar episodes than these.")
 
 
-def _subject(cli: Asking, episode: str | None, context: str | None) -> str | None:
+def _subject(cli: GatewayOptions, episode: str | None, context: str | None) -> str | None:
     """The episode to ask about: with neither it nor a context, the newest."""
     if episode is not None and context is not None:
         raise typer.BadParameter("give an episode or --context, not both")

@@ -9,7 +9,7 @@ import typer
 from deedlog.errors import InvalidInput, Misconfigured
 from deedlog.io.text import decode_text
 from deedlog_models.rdf.formats import FORMATS, GRAPH_FORMATS, TABLE_FORMATS, format_named
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.attribution_text import print_lineage
 from deedlog_services.cli.options import ASK, Clock, Since, Token, Until, Url
 from deedlog_services.runtime.output import (
@@ -32,7 +32,7 @@ Wait = Annotated[
 @app.command(rich_help_panel=ASK)
 @asking
 def sparql(
-    cli: Asking,
+    cli: GatewayOptions,
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -112,7 +112,7 @@ def export(
     _check_json(as_json and output is None, format)
     path = "/v1/prov" if episode is None else episode_path(episode, "prov")
     params = {"format": format, "since": since, "until": until, "clock": clock}
-    with Asking(url, token).ledger.stream("GET", path, params=params) as response:
+    with GatewayOptions(url, token).ledger.stream("GET", path, params=params) as response:
         if output is None:
             return pass_on(response)
         size = save(response.iter_bytes(), output)
@@ -124,7 +124,7 @@ def export(
 @app.command(rich_help_panel=ASK)
 @asking
 def lineage(
-    cli: Asking,
+    cli: GatewayOptions,
     artifact: Annotated[str | None, typer.Argument(help="An artifact's id.")] = None,
     episode: Annotated[str | None, typer.Option(help="The episode that holds --value.")] = None,
     value: Annotated[

@@ -8,7 +8,7 @@ import typer
 
 from deedlog.errors import Misconfigured, Unavailable
 from deedlog.io.text import counted
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.attribution_text import print_fault
 from deedlog_services.cli.options import ASK, OPERATE, RECORD, AsJson
 from deedlog_services.runtime.output import cell, print_json, print_rows, print_table, say, warn
@@ -40,7 +40,7 @@ OutcomesFile = Annotated[
 @app.command("import", rich_help_panel=RECORD)
 @asking
 def import_files(
-    cli: Asking,
+    cli: GatewayOptions,
     files: Files,
     roster: RosterFile = None,
     mapping: MappingFile = None,
@@ -98,13 +98,13 @@ def analyze(
     from deedlog_models.episodes.assembly import Episodes
     from deedlog_models.evaluation.making import evaluate_all
     from deedlog_services.formats.unread import in_words, unread_of
-    from deedlog_services.importer.memory import Scratch
+    from deedlog_services.importer.memory import ScratchLedger
     from deedlog_services.importer.tally import ImportTally
     from deedlog_services.runtime.process import collect_seldom
 
     attribute = _attributing(assume_bad, judge)
     collect_seldom()
-    scratch, tally = Scratch(), ImportTally(warn)
+    scratch, tally = ScratchLedger(), ImportTally(warn)
     scratch.load(_read(files, roster, mapping, outcomes, warn), tally)
     episodes = Episodes(scratch.log)
     evaluations = evaluate_all(episodes, tally.episodes, scratch.charter.thresholds)
@@ -132,7 +132,7 @@ def analyze(
 @app.command(rich_help_panel=OPERATE)
 @asking
 def reread(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Annotated[str | None, typer.Argument(help="By default, every recorded trace.")] = None,
 ) -> None:
     """Read recorded spans again with today's adapters, and record the corrections."""

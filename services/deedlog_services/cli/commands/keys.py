@@ -9,7 +9,7 @@ import typer
 from deedlog.errors import InvalidInput, Misconfigured, NotFound, Refused
 from deedlog.format import b64, strictjson
 from deedlog.io.text import decode_text
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import OPERATE
 from deedlog_services.runtime.output import print_rows, say
 
@@ -28,7 +28,7 @@ Relay = Annotated[str | None, typer.Option(help="A relay that may sign for any a
 @keys.command()
 @asking
 def create(
-    cli: Asking,
+    cli: GatewayOptions,
     file: Annotated[Path, typer.Argument(help="Where the private key goes.")],
     agent: Agent = None,
     service: Service = None,
@@ -56,7 +56,7 @@ def create(
 @keys.command()
 @asking
 def register(
-    cli: Asking,
+    cli: GatewayOptions,
     key: Annotated[str, typer.Argument(help=_KEY_HELP)],
     agent: Agent = None,
     service: Service = None,
@@ -70,7 +70,7 @@ def register(
 
 @keys.command("list")
 @asking
-def list_keys(cli: Asking) -> None:
+def list_keys(cli: GatewayOptions) -> None:
     """List every key, with the records that registered and revoked it."""
     found = cli.answer(cli.ledger.list_keys())
     print_rows(found["keys"], "kind name registered revoked key")
@@ -79,7 +79,7 @@ def list_keys(cli: Asking) -> None:
 @keys.command()
 @asking
 def revoke(
-    cli: Asking,
+    cli: GatewayOptions,
     key: Annotated[str | None, typer.Argument(help=_KEY_HELP)] = None,
     agent: Annotated[str | None, typer.Option(help="Every key of this agent.")] = None,
     allow_unsigned: Annotated[
@@ -104,7 +104,7 @@ def revoke(
 @keys.command()
 @asking
 def rotate(
-    cli: Asking,
+    cli: GatewayOptions,
     name: Annotated[
         str, typer.Argument(help="log, operator, gateway, evaluator, explainer or bridge")
     ],

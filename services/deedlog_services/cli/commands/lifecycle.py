@@ -8,7 +8,7 @@ import typer
 
 from deedlog.answers.administration import LegalHold
 from deedlog.errors import Misconfigured
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import OPERATE, Dir, Since, Until
 from deedlog_services.cli.prompts import Yes, confirm, failing_for_leftovers
 from deedlog_services.runtime import periods
@@ -26,7 +26,7 @@ Fate = Literal["keep", "erase"]
 @app.command(rich_help_panel=OPERATE)
 @asking
 def retention(
-    cli: Asking,
+    cli: GatewayOptions,
     period: Annotated[
         str | None,
         typer.Argument(help="Such as 180d, 6mo or 7y; or off. Without it, show the period."),
@@ -59,7 +59,7 @@ def parse_period(text: str) -> int | None:
 @hold.command()
 @asking
 def add(
-    cli: Asking,
+    cli: GatewayOptions,
     reason: Reason,
     episode: Annotated[str | None, typer.Option(help="Hold this episode.")] = None,
     subject: Annotated[str | None, typer.Option(help="Hold this data subject's content.")] = None,
@@ -79,7 +79,7 @@ def add(
 @hold.command("list")
 @asking
 def list_holds(
-    cli: Asking,
+    cli: GatewayOptions,
     released: Annotated[bool, typer.Option("--all", help="Also those released.")] = False,
 ) -> None:
     """List the holds in force."""
@@ -93,7 +93,7 @@ def list_holds(
 @hold.command()
 @asking
 def release(
-    cli: Asking,
+    cli: GatewayOptions,
     id: Annotated[str, typer.Argument(help="The hold, as `hold list` names it.")],
     reason: AnyReason = None,
 ) -> None:
@@ -105,7 +105,7 @@ def release(
 @app.command(rich_help_panel=OPERATE)
 @asking
 def retire(
-    cli: Asking,
+    cli: GatewayOptions,
     reason: Reason,
     archive: Annotated[Path, typer.Option(help="A new or empty folder for the archive.")],
     successor: Annotated[

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from deedlog.format.strictjson import given
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import ASK, OPERATE, PROVE, Clock, Filter, Since, Until
 from deedlog_services.runtime.output import print_rows, print_table, say
 
@@ -16,7 +16,7 @@ Outcome = Literal["ok", "error", "unknown"]
 @app.command(rich_help_panel=ASK)
 @asking
 def episodes(
-    cli: Asking,
+    cli: GatewayOptions,
     outcome: Annotated[Outcome | None, typer.Option(help="Only episodes with this one.")] = None,
     certified: Annotated[
         bool | None,
@@ -60,14 +60,14 @@ def episodes(
 
 @app.command(rich_help_panel=PROVE)
 @asking
-def key(cli: Asking) -> None:
+def key(cli: GatewayOptions) -> None:
     """Print the log's verifier key, to hand to those who will verify."""
     say(cli.answer({"key": cli.ledger.key()})["key"])
 
 
 @app.command(rich_help_panel=OPERATE)
 @asking
-def rejections(cli: Asking) -> None:
+def rejections(cli: GatewayOptions) -> None:
     """List the events that the ledger refused, and why."""
     found = list(cli.ledger.rejections())
     cli.answer({"rejections": found, "next": None})
@@ -79,7 +79,7 @@ def rejections(cli: Asking) -> None:
 @app.command(rich_help_panel=OPERATE)
 @asking
 def status(
-    cli: Asking,
+    cli: GatewayOptions,
     wait: Annotated[bool, typer.Option("--wait", help="First let the followers catch up.")] = False,
 ) -> None:
     """Show the log's size, and how far each follower and witness has come."""

@@ -9,7 +9,7 @@ import typer
 
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import (
     ASK,
     PROVE,
@@ -35,7 +35,7 @@ AsFormat = Annotated[
 @app.command(rich_help_panel=ASK)
 @asking
 def packet(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Episode,
     view: Annotated[View, typer.Option(help="For whom.")] = "developer",
     agent: Annotated[str | None, typer.Option(help="One agent's packet.")] = None,
@@ -64,7 +64,7 @@ def packet(
 @app.command(rich_help_panel=ASK)
 @asking
 def readiness(
-    cli: Asking,
+    cli: GatewayOptions,
     agent: Annotated[str | None, typer.Argument(help="Only this agent.")] = None,
     since: Since = None,
     until: Until = None,
@@ -108,7 +108,7 @@ def readiness(
 @app.command(rich_help_panel=PROVE)
 @asking
 def report(
-    cli: Asking,
+    cli: GatewayOptions,
     since: Since = None,
     until: Until = None,
     clock: Clock = None,

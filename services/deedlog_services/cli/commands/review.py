@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import RECORD, Episode
 from deedlog_services.runtime.output import say
 
@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command(rich_help_panel=RECORD)
 @asking
 def review(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Episode,
     status: Annotated[Literal["ok", "error"] | None, typer.Option(help="The verdict.")] = None,
     event: Annotated[

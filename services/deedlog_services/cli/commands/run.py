@@ -1,6 +1,7 @@
 """Running the services."""
 
 import gc
+from functools import partial
 from importlib import import_module
 from typing import Annotated
 
@@ -60,9 +61,12 @@ def up(
 
 @app.command(rich_help_panel=RUN)
 def serve(
-    name: Annotated[
-        str,
-        typer.Argument(help="ledger, gateway, graph, evaluator, explainer, bridge or summaries"),
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SERVICE...",
+            help="ledger, gateway, graph, evaluator, explainer, bridge or summaries",
+        ),
     ],
     dir: Dir = None,
     http: Http = None,
@@ -76,20 +80,23 @@ def serve(
         typer.Option(metavar="URL", help="For a follower: read the log at this gateway."),
     ] = None,
 ) -> None:
-    """Run one service."""
+    """Run one service, or several followers in one process, where they share each analysis."""
     gc.disable()  # imports make many objects and no garbage
-    from deedlog_services.launcher.deployment import check_names
+    from deedlog_services.launcher.deployment import check_may_share, check_names
     from deedlog_services.runtime.process import run
 
-    check_names([name])
+    check_names(names)
+    check_may_share(names)
     use_config(config)
-    service = import_module(f"deedlog_services.{name}.service")
-    settings = service.Settings.load(
-        dir=dir, http=http, grpc=grpc, nats=nats, ledger=ledger, follow=follow, store=store
-    )
+    flags = {"dir": dir, "http": http, "grpc": grpc, "nats": nats, "ledger": ledger}
+    services = {}
+    for name in names:
+        module = import_module(f"deedlog_services.{name}.service")
+        settings = module.Settings.load(**flags, follow=follow, store=store)
+        services[name] = partial(module.serve, settings)
     gc.freeze()
     gc.enable()
-    run(name, service.serve(settings), settings)
+    run(services, settings)
 
 
 @app.command(rich_help_panel=RUN)

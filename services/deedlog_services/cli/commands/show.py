@@ -7,7 +7,7 @@ import typer
 from deedlog.answers.episodes import Detail
 from deedlog.errors import NotFound
 from deedlog.format import strictjson
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import ASK, Episode
 from deedlog_services.runtime.output import cell, print_json, print_table, say
 
@@ -20,7 +20,7 @@ _GIST_CHARACTERS = 70
 @app.command(rich_help_panel=ASK)
 @asking
 def show(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Episode,
     errors: Annotated[bool, typer.Option("--errors", help="Only the events that failed.")] = False,
     around: Annotated[str | None, typer.Option(help="Only the events around this one.")] = None,
@@ -55,7 +55,7 @@ def show(
     _print(found, events, note, full)
 
 
-def _path(cli: Asking, found: Detail, assume_bad: bool) -> tuple[Events, str | None]:
+def _path(cli: GatewayOptions, found: Detail, assume_bad: bool) -> tuple[Events, str | None]:
     answer = cli.ledger.attribution(found["episode"], assume_bad=assume_bad)
     if not (fault := answer["fault"]):
         return [], answer["note"]

@@ -9,7 +9,7 @@ import typer
 from deedlog.answers.evaluation import Estimate
 from deedlog.answers.trends import Change, Compared, Dimension, FailureGroup, WaitKind
 from deedlog.format.strictjson import given
-from deedlog_services.cli.asking import Asking, asking
+from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.attribution_text import census, rate_of
 from deedlog_services.cli.options import ASK, Clock, Filter, Output, Since, Until
 from deedlog_services.runtime.output import cell, pass_on, print_rows, print_table, save, say, warn
@@ -21,7 +21,7 @@ _BARS = "·▁▂▃▄▅▆▇█"
 @app.command(rich_help_panel=ASK)
 @asking
 def failures(
-    cli: Asking,
+    cli: GatewayOptions,
     team: Filter = None,
     task: Filter = None,
     since: Since = None,
@@ -63,7 +63,7 @@ def _print_group(group: FailureGroup, by: str) -> None:
 @app.command(rich_help_panel=ASK)
 @asking
 def compare(
-    cli: Asking,
+    cli: GatewayOptions,
     by: Annotated[Dimension, typer.Option(help="What a row is.")] = "model",
     team: Filter = None,
     task: Filter = None,
@@ -135,7 +135,7 @@ def _changed(change: Change, by: Dimension) -> str:
 @app.command(rich_help_panel=ASK)
 @asking
 def inbox(
-    cli: Asking,
+    cli: GatewayOptions,
     kind: Annotated[WaitKind | None, typer.Option(help="Only this kind.")] = None,
     team: Filter = None,
 ) -> None:
@@ -151,7 +151,7 @@ def inbox(
 @app.command(rich_help_panel=ASK)
 @asking
 def steps(
-    cli: Asking,
+    cli: GatewayOptions,
     episode: Annotated[list[str] | None, typer.Argument(help="By default, every episode.")] = None,
     format: Annotated[
         Literal["csv", "jsonl"] | None,

@@ -9,7 +9,7 @@ import typer
 from deedlog.answers.trends import Notice
 from deedlog.errors import Unavailable
 from deedlog.format import strictjson
-from deedlog_services.cli.asking import Asking
+from deedlog_services.cli.asking import GatewayOptions
 from deedlog_services.cli.commands.explain import heading
 from deedlog_services.cli.options import ASK, Token, Url
 from deedlog_services.runtime.output import say, warn
@@ -37,7 +37,7 @@ def watch(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
     """Show explanations, new failures, changes and what waits for a person, until interrupted."""
-    ledger = Asking(url, token).ledger
+    ledger = GatewayOptions(url, token).ledger
     after = None if everything else ledger.log.size() - 1
     next(ledger.explanations(episode, after=after), None)  # a refusal comes before the greeting
     is_wanted = not (episode or limit or as_json) if notices is None else notices

@@ -43,6 +43,6 @@ def witness(
         for key in log:
             trusted.add_log(key_text(key))
         address = sockets.address(http, flag="--http")
-        run("witness", serve(Folder(dir), name, trusted.logs, address, announce))
+        run({"witness": lambda: serve(Folder(dir), name, trusted.logs, address, announce)})
     except InvalidInput as error:
         raise Misconfigured(str(error)) from None

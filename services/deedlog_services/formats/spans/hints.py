@@ -11,7 +11,7 @@ from deedlog.log import is_run
 from deedlog.recording import baggage
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import as_list, parsed
-from deedlog_services.formats.roster import Post
+from deedlog_services.formats.roster import RosterEntry
 
 Hints = dict[str, Any]
 _PREFIX = "deedlog."
@@ -92,10 +92,10 @@ def other_episode(value: Any) -> str | None:
     return name if name and is_run(name) else None
 
 
-def roster_in(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> dict[str, Post]:
+def roster_in(attributes: Mapping[str, Any], resource: Mapping[str, Any]) -> dict[str, RosterEntry]:
     given = parsed(attributes.get("deedlog.roster") or resource.get("deedlog.roster"))
     return {
-        agent: Post(role=as_name(post.get("role")), team=as_name(post.get("team")))
+        agent: RosterEntry(role=as_name(post.get("role")), team=as_name(post.get("team")))
         for agent, post in (given.items() if isinstance(given, dict) else ())
         if isinstance(post, dict)
     }

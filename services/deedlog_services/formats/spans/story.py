@@ -19,7 +19,7 @@ from deedlog.format.subjects import USER_ALIASES, USER_IDS
 from deedlog_models.packets.customer import FOR_CUSTOMER, GOAL_IS_STATED
 from deedlog_services.formats import outcomes
 from deedlog_services.formats.names import as_name
-from deedlog_services.formats.roster import Post, Roster
+from deedlog_services.formats.roster import Roster, RosterEntry
 from deedlog_services.formats.rule_files import carried
 from deedlog_services.formats.spans import chat, failures, hints, scores, strays, unspanned
 from deedlog_services.formats.spans.flow import connect
@@ -116,7 +116,7 @@ class _Teller:
         self._has_team = has_team
         self._naming = naming
         self._leading = [node for node in forest if node.source in heads]
-        self._rosters: dict[str, dict[str, Post]] = defaultdict(lambda: dict(roster))
+        self._rosters: dict[str, dict[str, RosterEntry]] = defaultdict(lambda: dict(roster))
         for node in forest:
             self._rosters[node.source] |= hints.roster_in(node.span.attributes, node.span.resource)
         self._agents = {(each.source, each.agent) for each in forest}

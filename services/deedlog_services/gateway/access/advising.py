@@ -6,14 +6,14 @@ An episode's name is all that it takes to add steps to it, so the advice comes w
 import asyncio
 from typing import Any
 
-from deedlog.answers.explanations import Counsel
+from deedlog.answers.explanations import AdviceAnswer
 from deedlog.format.ownership import head_of
 from deedlog_services.gateway.context import Context
 
 _LOCATING = dict.fromkeys(("episode", "head", "index", "certified_at", "trace"))
 
 
-async def for_publisher(gateway: Context, source: str, advice: Counsel) -> Counsel:
+async def for_publisher(gateway: Context, source: str, advice: AdviceAnswer) -> AdviceAnswer:
     precedent: Any = advice.get("precedent")
     if (
         not precedent

@@ -18,7 +18,7 @@ from deedlog_services.gateway.access.authentication import COOKIE, bearer, check
 from deedlog_services.gateway.context import Context
 from deedlog_services.gateway.episode_names import current_name
 from deedlog_services.gateway.lagging import BEHIND
-from deedlog_services.runtime import lanes
+from deedlog_services.runtime.web import end_with_caller
 
 _READING = ("GET", "HEAD")
 
@@ -73,8 +73,8 @@ class RouteRule:
     async def __call__(self, request: Request) -> None:
         gateway: Context = request.app.state.context
         request.state.caller = caller = await self.admit(request)
-        lanes.enter(self._lane)
-        await lanes.give_way()
+        if self.right in _READER:
+            end_with_caller(request.scope)
         if self.right is Right.CONSULT and Right.READ not in caller.rights:
             await check_starter(gateway, caller.source, unquote(request.path_params["episode"]))
         if caller.grant and self.costly:
@@ -82,14 +82,6 @@ class RouteRule:
         if caller.grant and self.recorded:
             await access_log.record_request(gateway, caller.grant, request)
         BEHIND.set(await gateway.followers_with_work() if self.across else ())
-
-    @property
-    def _lane(self) -> lanes.Lane:
-        if self.right in (Right.PUBLISH, Right.CONSULT):
-            return "urgent"
-        if self.right in (Right.REVIEW, Right.ADMIN):
-            return "plain"
-        return "costly" if self.costly else "quick"
 
     async def admit(self, request: Request) -> Identity:
         """The caller, if it may call this route. It changes nothing, so it can be asked twice."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from deedlog.errors import Misconfigured
 from deedlog_ledger.custody.left_behind import remove_copies
-from deedlog_ledger.erasure.planning import Plan
+from deedlog_ledger.erasure.planning import ErasurePlan
 from deedlog_ledger.folder import Folder
 from deedlog_ledger.opening import storage_of
 from deedlog_services.gateway.administration.enacting import enact, followers_behind
@@ -20,7 +20,7 @@ _BLOCK_HEAD = 32  # bytes: they hold the sequence number and time of a block's f
 
 
 async def carry_out(
-    gateway: Context, plan: Plan, by: str, cause: str, data: dict[str, Any] | None = None
+    gateway: Context, plan: ErasurePlan, by: str, cause: str, data: dict[str, Any] | None = None
 ) -> list[int]:
     """Returns the indexes of the erasure's records."""
     indexes = []

@@ -9,7 +9,7 @@ from contextlib import closing
 
 from deedlog.log import TRACE_PREFIX, Log, Selection
 from deedlog_ledger.erasure.citations import Citations
-from deedlog_services.grouping.runs import Runs
+from deedlog_services.grouping.runs import RunGrouper
 
 
 def runs_headed(log: Log, senders: Mapping[str, set[str]], *, is_bridge_behind: bool) -> set[str]:
@@ -19,7 +19,7 @@ def runs_headed(log: Log, senders: Mapping[str, set[str]], *, is_bridge_behind: 
     the bridge behind, all spans are read, since a turn that names nobody may belong to such a run.
     """
     citations, found = Citations(log), set[str]()
-    with closing(Runs()) as runs:
+    with closing(RunGrouper()) as runs:
         read: Iterable[str | None] = [None] if is_bridge_behind and senders else senders
         for episode in read:
             runs.take(log.scan(Selection(episode=episode)))

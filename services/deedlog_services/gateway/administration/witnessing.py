@@ -21,7 +21,7 @@ from deedlog.tlog.notes import Note
 from deedlog.tlog.witnessing import MAX_MESSAGE_BYTES, AddCheckpoint
 from deedlog_ledger.cosignatures import Cosignatures
 from deedlog_ledger.store import SignedLog
-from deedlog_services.runtime.roll import Heard
+from deedlog_services.runtime.instances import StatusByInstance
 
 _TIMEOUT = 10
 logger = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ class Witnesses:
         finally:
             self.troubles.clear()
 
-    async def standing(self, gateways: Heard) -> list[Standing]:
+    async def standing(self, gateways: StatusByInstance) -> list[Standing]:
         """How far each has come. Only the gateway that asks them knows their troubles.
 
         `age_seconds` is that of its last cosignature, which grows in an idle log too. `lag_seconds`

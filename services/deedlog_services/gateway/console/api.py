@@ -11,7 +11,6 @@ from starlette.types import Message, Receive, Scope, Send
 from deedlog.answers.log import BEHIND_HEADER
 from deedlog.format import strictjson
 from deedlog.format.strictjson import given
-from deedlog_services.runtime.lanes import give_way
 
 _MAX_BYTES = 16 << 20
 _CREDENTIALS = ("host", "authorization", "cookie")
@@ -67,7 +66,6 @@ class Api:
             return ApiResult(None, "the question is too long for a page", 414)
         except httpx.HTTPError:
             return ApiResult(None, "the service broke off its answer", 503)
-        await give_way()
         if behind := answer.headers.get(BEHIND_HEADER):
             self._request.state.behind = behind.split(", ")
         if size > _MAX_BYTES:

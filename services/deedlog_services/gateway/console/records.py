@@ -23,7 +23,7 @@ from deedlog_services.pages.passages import Conversation, Passage
 
 
 @dataclass(frozen=True)
-class Inspected:
+class InspectedRecord:
     record: Record
     node: Node | None  # None for a superseded event, and for Deedlog's own records
     recovery: Recovery | None
@@ -53,7 +53,7 @@ def record(
     return page(request, "record.html", shown=shown, here=beside or None, whole=whole)
 
 
-def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> Inspected:
+def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> InspectedRecord:
     """Checks the stored bytes afresh, so that the page never vouches for a damaged record."""
     id = record.event.id
     covered_by = damage = None
@@ -69,7 +69,7 @@ def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> Ins
         covered_by = size
     except (InvalidInput, VerificationFailed) as error:
         damage = str(error)
-    return Inspected(
+    return InspectedRecord(
         record,
         episode.nodes.get(id) if episode else None,
         episode.recoveries.get(id) if episode else None,

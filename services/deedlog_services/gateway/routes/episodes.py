@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import Query
+from fastapi import Query, Response
 
 from deedlog.answers.episodes import Detail, Summaries
 from deedlog.errors import NotFound, Unavailable
@@ -17,7 +17,7 @@ from deedlog_services.gateway import listing
 from deedlog_services.gateway.access.rights import Right, needs
 from deedlog_services.gateway.context import Gateway
 from deedlog_services.gateway.episode_names import EpisodeName
-from deedlog_services.gateway.wire import api
+from deedlog_services.gateway.wire import StrictJson, api
 from deedlog_services.runtime import queries
 
 router = api("episodes")
@@ -30,22 +30,24 @@ async def episodes(gateway: Gateway, wanted: Annotated[ListQuestion, Query()]) -
     return await gateway.bus.ask(queries.EPISODES, wanted)
 
 
-@router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ))
-async def episode(gateway: Gateway, episode: EpisodeName) -> Detail:
+@router.get("/v1/episodes/{episode}", dependencies=needs(Right.READ), response_model=Detail)
+async def episode(gateway: Gateway, episode: EpisodeName) -> Response:
     """One episode, with its events and what Deedlog concluded about it."""
     if not is_run(episode):
         raise NotFound(await asyncio.to_thread(_elsewhere, gateway.log, episode))
-
-    def read() -> Detail:
-        return listing.detail(Episodes(gateway.log), episode)
-
-    found = await asyncio.to_thread(read)
-    if found["certified"] is None and await gateway.bus.status("evaluator", 1):
+    is_evaluated, answer = await gateway.read_episode(episode, _detail, episode)
+    if not is_evaluated and await gateway.bus.status("evaluator", 1):
         with suppress(Unavailable, TimeoutError):  # then `certified` stays null
             async with asyncio.timeout(_EVALUATION_SECONDS):
                 await gateway.ask(queries.EVALUATION, AboutEpisode(episode=episode))
-            found = await asyncio.to_thread(read)
-    return found
+            _, answer = await gateway.read_episode(episode, _detail, episode)
+    return answer
+
+
+def _detail(log: Log, name: str) -> tuple[bool, Response]:
+    """Whether no evaluation of the episode is outstanding, and the route's answer."""
+    detail = listing.detail(Episodes(log), name)
+    return detail["certified"] is not None, StrictJson(detail)
 
 
 def _elsewhere(log: Log, name: str) -> str:

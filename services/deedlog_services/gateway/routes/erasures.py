@@ -3,6 +3,7 @@
 import asyncio
 import re
 import secrets
+from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
 from typing import Annotated
@@ -16,9 +17,9 @@ from deedlog.answers.trends import ClockName
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.format import times
 from deedlog.format.subjects import normalise_subject
-from deedlog.log import Selection, is_run
+from deedlog.log import Log, Selection, is_run
 from deedlog_ledger.erasure import search
-from deedlog_ledger.erasure.planning import ErasureTarget, Plan, Words, plan_erasure
+from deedlog_ledger.erasure.planning import ErasurePlan, ErasureTarget, Words, plan_erasure
 from deedlog_models.episodes.grounds import ran_in
 from deedlog_services.gateway.access.rights import Caller, Right, needs
 from deedlog_services.gateway.administration import erasing
@@ -29,6 +30,7 @@ from deedlog_services.gateway.episode_names import as_recorded
 from deedlog_services.gateway.wire import Limit, Position, api
 
 router = api("erasure")
+_RECORDS_SEARCHED_ON_A_THREAD = 2000
 
 
 class ErasureRequest(ErasureTarget):
@@ -42,7 +44,7 @@ class ErasureRequest(ErasureTarget):
 
 
 @router.get("/v1/find", dependencies=needs(Right.READ, costly=True))
-def find(
+async def find(
     gateway: Gateway,
     text: Annotated[str, Query(max_length=10_000)],
     since: str | None = None,
@@ -55,14 +57,26 @@ def find(
 
     With `clock=event`, among the episodes that began in it.
     """
-    log = gateway.log.at()
     bounds = times.bound(since) if since else None, times.bound(until) if until else None
+    asked = gateway.redaction.spellings(text), bounds, clock, after, limit
+    if await gateway.size() > _RECORDS_SEARCHED_ON_A_THREAD:
+        return await gateway.workers.run(None, _matches, *asked)
+    return await asyncio.to_thread(_matches, gateway.log, *asked)
+
+
+def _matches(
+    log: Log,
+    spellings: Sequence[str],
+    bounds: tuple[str | None, str | None],
+    clock: ClockName,
+    after: int | None,
+    limit: int,
+) -> Matches:
+    log = log.at()
     start, stop = log.period(*bounds) if clock == "recorded" else (0, None)
     page: list[Match] = []
     last = -1 if after is None else after
-    for row in search.find(
-        log, search.SearchText(*gateway.redaction.spellings(text)), Selection(start, stop), last
-    ):
+    for row in search.find(log, search.SearchText(*spellings), Selection(start, stop), last):
         if clock == "event" and is_run(row["episode"]) and not ran_in(log, row["episode"], *bounds):
             continue
         # Episodes that share their first match stay on one page, since that index is the cursor.
@@ -108,7 +122,7 @@ async def erase(request: Request, gateway: Gateway, caller: Caller) -> Erased:
     return found | {"dry_run": False, "erasures": erasures, "pending": pending}
 
 
-async def _plan(gateway: Context, wanted: ErasureRequest) -> Plan:
+async def _plan(gateway: Context, wanted: ErasureRequest) -> ErasurePlan:
     """It covers every record that had its receipt before the request, or before its preview."""
     size = await gateway.size()
     is_behind = "bridge" not in gateway.settings.expected_followers
@@ -135,7 +149,7 @@ def _grounds(wanted: ErasureRequest) -> dict[str, str]:
     }
 
 
-def _check_has_content(plan: Plan, index: int) -> None:
+def _check_has_content(plan: ErasurePlan, index: int) -> None:
     """A record without content is worth erasing only for its spans, or for what quotes it."""
     content, extent = plan.log.record(index).content, plan.extent
     if not (content or extent.closing or {*extent.going, *extent.held} - {index}):

@@ -3,7 +3,13 @@
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from deedlog.answers.explanations import Counsel, Explanation, Explanations, Precedents, Strategies
+from deedlog.answers.explanations import (
+    AdviceAnswer,
+    Explanation,
+    Explanations,
+    Precedents,
+    Strategies,
+)
 from deedlog.events import Name
 from deedlog.log import Selection, Tag, about
 from deedlog_models.episodes.conclusions import kind_of
@@ -39,7 +45,7 @@ async def strategies(gateway: Gateway, asked: AboutSituation) -> Strategies:
 
 
 @router.get("/v1/episodes/{episode}/advice", dependencies=needs(Right.CONSULT))
-async def advice(gateway: Gateway, caller: Caller, episode: EpisodeName) -> Counsel:
+async def advice(gateway: Gateway, caller: Caller, episode: EpisodeName) -> AdviceAnswer:
     """A running episode's PEI and mode, and after a failure the best precedent's recovery."""
     found = await gateway.ask(queries.ADVICE, AboutEpisode(episode=episode))
     if Right.READ in caller.rights:

@@ -15,7 +15,7 @@ from deedlog.format.records import Record
 from deedlog.format.subjects import normalise_subject, subjects_of
 from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag
 from deedlog_ledger.erasure.planning import Words, plan_everything
-from deedlog_models.questions import Nothing
+from deedlog_models.questions import EmptyQuestion
 from deedlog_services.gateway.access.rights import Caller, Right, needs
 from deedlog_services.gateway.administration import erasing
 from deedlog_services.gateway.administration.enacting import asked, enact, followers_behind, takes
@@ -142,7 +142,7 @@ async def retire(request: Request, gateway: Gateway, caller: Caller) -> Retired:
         # Twice, since the followers' last conclusions are records for each other to read.
         for _ in range(2):
             await followers_behind(gateway, await gateway.size(), _SETTLE_SECONDS)
-        totals = await gateway.bus.ask(queries.TOTALS, Nothing())
+        totals = await gateway.bus.ask(queries.TOTALS, EmptyQuestion())
         act = acts.Retirement(data=wanted.data, successor=wanted.successor, totals=totals)
         await enact(gateway, by, [act], {"reason": wanted.reason})
     elif act.data != wanted.data:

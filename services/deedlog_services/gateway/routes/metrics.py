@@ -13,7 +13,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from deedlog.answers.log import Status
 from deedlog.answers.trends import TeamFigures, WaitKind
 from deedlog.errors import Unavailable
-from deedlog_models.questions import Nothing
+from deedlog_models.questions import EmptyQuestion
 from deedlog_services.gateway.access.rights import Right, needs
 from deedlog_services.gateway.context import Context, Gateway
 from deedlog_services.gateway.routes.health import read_status
@@ -48,7 +48,7 @@ async def _stream(gateway: Context) -> Any:
 
 async def _teams(gateway: Context) -> TeamFigures | None:
     try:
-        return await gateway.bus.ask(queries.TEAMS, Nothing())
+        return await gateway.bus.ask(queries.TEAMS, EmptyQuestion())
     except Unavailable:
         return None
 

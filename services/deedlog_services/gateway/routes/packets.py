@@ -6,13 +6,15 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Query, Request, Response
 
-from deedlog.answers.gate import Ruling
+from deedlog.answers.gate import GateAnswer
 from deedlog.answers.log import Json
 from deedlog.answers.packets import PacketView
 from deedlog.answers.reports import Readiness
 from deedlog.errors import Refused
 from deedlog.events import Name
 from deedlog_ledger.custody.bundling import make_bundle
+from deedlog_ledger.folder import Folder
+from deedlog_ledger.store import SignedLog
 from deedlog_models.packets import views
 from deedlog_models.packets.contents import PacketSubject
 from deedlog_models.packets.facts import HeldPacket
@@ -27,9 +29,8 @@ from deedlog_services.gateway.context import Context, Gateway
 from deedlog_services.gateway.episode_names import current_name
 from deedlog_services.gateway.wire import PathName, StrictJson, api
 from deedlog_services.pages import packet_layout
-from deedlog_services.pages.blocks import CONTENT_POLICY, Page, Ways
+from deedlog_services.pages.blocks import CONTENT_POLICY, NavigationLinks, Page
 from deedlog_services.runtime import queries
-from deedlog_services.runtime.lanes import enter, enter_by_size
 
 router = api("packets")
 _T = TypeVar("_T")
@@ -58,7 +59,6 @@ async def packet(
             raise Refused(f"this token opens only the views {' and '.join(views.OPEN_VIEWS)}")
         if caller.grant:  # these views hand evidence out, as a bundle does
             await access_log.record_request(gateway, caller.grant, request)
-    enter("quick")
     scope = caller.grant.scope if caller.grant else None
     episode = await opened(gateway, scope, caller.token, episode)
     ways = ways_from(request, "The episode", url("/episodes/{}", episode))
@@ -72,24 +72,33 @@ async def view_of(
     view: views.View,
     format: Format,
     agent: str | None = None,
-    ways: Ways | None = None,
+    ways: NavigationLinks | None = None,
     reader: Collection[str] = (),
 ) -> Response:
-    await enter_by_size(gateway.log, episode)
-    found = await _current(gateway, episode)
+    found, folder = await _current(gateway, episode), gateway.settings.folder
+    asked = folder, episode, found, view, format, agent, ways, tuple(reader)
+    return await gateway.read_episode(episode, _rendered, *asked)
 
-    def render() -> Response:
-        subject = PacketSubject(gateway.log, episode, found, agent)
-        shown: Any = views.view(subject, view, reader)
-        if view == "auditor":
-            shown = make_bundle(gateway.settings.folder, gateway.log, [episode], members=shown)
-        return laid_out(shown, packet_layout.page, format, ways)
 
-    return await asyncio.to_thread(render)
+def _rendered(
+    log: SignedLog,
+    folder: Folder,
+    episode: str,
+    packet: HeldPacket,
+    view: views.View,
+    format: Format,
+    agent: str | None,
+    ways: NavigationLinks | None,
+    reader: Collection[str],
+) -> Response:
+    shown: Any = views.view(PacketSubject(log, episode, packet, agent), view, reader)
+    if view == "auditor":
+        shown = make_bundle(folder, log, [episode], members=shown)
+    return laid_out(shown, packet_layout.page, format, ways)
 
 
 @router.post("/v1/episodes/{episode}/gate", dependencies=needs(Right.CONSULT, costly=True))
-async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> Ruling:
+async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> GateAnswer:
     """Judge a proposed outcome before its release, and record the verdict."""
     given = dict(proposal or {})
     if proposal:
@@ -111,14 +120,14 @@ async def agents(gateway: Gateway, asked: Annotated[ReadinessQuestion, Query()])
     return await gateway.bus.ask(queries.READINESS, asked)
 
 
-def ways_from(request: Request, words: str, back: str) -> Ways | None:
+def ways_from(request: Request, words: str, back: str) -> NavigationLinks | None:
     """None for a program, which may save the page as a file."""
     log_out = "/logout" if request.state.caller.grant else None
-    return Ways((words, back), log_out) if is_browsing(request) else None
+    return NavigationLinks((words, back), log_out) if is_browsing(request) else None
 
 
 def laid_out(
-    value: _T, layout: Callable[[_T], Page], format: Format, ways: Ways | None = None
+    value: _T, layout: Callable[[_T], Page], format: Format, ways: NavigationLinks | None = None
 ) -> Response:
     if format == "json":
         return StrictJson(value)

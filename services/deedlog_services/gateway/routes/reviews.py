@@ -12,7 +12,7 @@ from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.events import REQUESTS, Name
 from deedlog.format import strictjson
 from deedlog.log import Log, Selection, is_run
-from deedlog_models.questions import Closed, Size
+from deedlog_models.questions import Size, StrictModel
 from deedlog_services.gateway.access.rights import Caller, Right, needs
 from deedlog_services.gateway.context import Gateway
 from deedlog_services.gateway.episode_names import EpisodeName
@@ -22,7 +22,7 @@ from deedlog_services.gateway.wire import api
 router = api("episodes")
 
 
-class Review(Closed):
+class Review(StrictModel):
     status: Literal["ok", "error"] | None = None
     name: Name | None = Field(None, description="Such as approval, override, fault or appeal.")
     parents: Annotated[list[Name], Field(max_length=100)] = Field(

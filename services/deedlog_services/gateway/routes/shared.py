@@ -13,7 +13,7 @@ from deedlog_services.gateway.access.scopes import all_opened, opened, reader_of
 from deedlog_services.gateway.context import Context, Gateway
 from deedlog_services.gateway.routes.packets import laid_out, view_of
 from deedlog_services.gateway.wire import PathName
-from deedlog_services.pages.blocks import Block, LinkList, Page, Text, Ways
+from deedlog_services.pages.blocks import Block, LinkList, NavigationLinks, Page, Text
 
 router = APIRouter(include_in_schema=False)
 _OPEN = needs(Right.OPEN)  # a link's own token is charged
@@ -55,7 +55,7 @@ async def _shown(gateway: Context, token: str, episode: str | None) -> Response:
     reader = reader_of(gateway, scope, token)
     if episode is not None:
         name = await opened(gateway, scope, token, episode)
-        ways = Ways(("All that is on record for you", f"../{token}"))
+        ways = NavigationLinks(("All that is on record for you", f"../{token}"))
         return await view_of(gateway, name, "user", "html", ways=ways, reader=reader)
     found = await asyncio.to_thread(
         lambda: list(islice(all_opened(gateway, scope, token), _LISTED))

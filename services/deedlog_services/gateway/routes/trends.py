@@ -16,10 +16,10 @@ from deedlog.log import Log
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.questions import (
     CompareQuestion,
+    EmptyQuestion,
     EpisodeFilter,
     FailuresQuestion,
     InboxQuestion,
-    Nothing,
 )
 from deedlog_models.summaries.steps import COLUMNS, CONTENT, steps_of
 from deedlog_services.gateway import listing
@@ -59,7 +59,7 @@ async def inbox(gateway: Gateway, asked: Annotated[InboxQuestion, Query()]) -> I
 @router.get("/v1/notices", dependencies=_COSTLY)
 async def notices(gateway: Gateway) -> Notices:
     """What `notify` would tell a receiver that had heard nothing yet: the latest of each kind."""
-    return await gateway.bus.ask(queries.NOTICES, Nothing())
+    return await gateway.bus.ask(queries.NOTICES, EmptyQuestion())
 
 
 @router.get(

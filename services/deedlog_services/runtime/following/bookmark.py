@@ -16,6 +16,8 @@ from deedlog.log import Log, Selection, Tag
 from deedlog_services.runtime.settings import Settings
 
 Parts = Mapping[str, Callable[[Path], bool]]  # each file of a projection, and whether it is sound
+# Every store and side table turns its database's errors into `Unavailable`, which is tried again.
+NOT_A_RECORDS_FAULT = (Unavailable, Misconfigured, OSError, MemoryError)
 _DAMAGED = "damaged"
 _RESTORES = Tag.type(Continuation.type)
 logger = logging.getLogger(__name__)

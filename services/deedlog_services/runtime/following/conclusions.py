@@ -18,7 +18,7 @@ from deedlog_services.runtime.signer import Signer
 logger = logging.getLogger(__name__)
 
 
-class Conclusions:
+class ConclusionRecorder:
     def __init__(
         self, service: str, settings: Settings, bus: Bus, log: Log, election: Election | None = None
     ) -> None:

@@ -8,17 +8,17 @@ import time
 from abc import ABC, abstractmethod
 from typing import Any
 
-from deedlog.errors import Misconfigured, Unavailable
+from deedlog.errors import Unavailable
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
+from deedlog_models.analysis.cache import AnalysedLog
 from deedlog_services.runtime.bus import Bus
-from deedlog_services.runtime.following.bookmark import Bookmark
+from deedlog_services.runtime.following.bookmark import NOT_A_RECORDS_FAULT, Bookmark
+from deedlog_services.runtime.following.heavy_queue import HeavyEpisodeQueue
 from deedlog_services.runtime.mark import guard_reads
 from deedlog_services.runtime.settings import Settings
 
-# Every store and side table turns its database's errors into `Unavailable`, which is tried again.
-NOT_A_RECORDS_FAULT = (Unavailable, Misconfigured, OSError, MemoryError)
 _POLL_SECONDS = 0.5  # in case an announcement is lost
 logger = logging.getLogger(__name__)
 
@@ -43,11 +43,6 @@ async def wait_for_follower(bus: Bus, name: str, size: int, timeout: float) -> N
         await asyncio.sleep(0.05)
 
 
-def is_span(record: Record) -> bool:
-    """Half of a traced ledger's records are, and most followers need not even parse them."""
-    return b'"type":"span"' in record.leaf and b'"facts"' not in record.leaf
-
-
 class Follower(ABC):
     """A service that turns records into something else. Any record may be given to it twice."""
 
@@ -57,8 +52,10 @@ class Follower(ABC):
     def __init__(self, log: Log, bookmark: Bookmark) -> None:
         self.log = log
         self.bookmark = bookmark
+        self.heavy_episodes = HeavyEpisodeQueue(bookmark)
         self._wake = asyncio.Event()
         self._asked = asyncio.Event()
+        self._applied = bookmark.position
         self._wanted = 0
         self._rest = 0.0
 
@@ -68,8 +65,12 @@ class Follower(ABC):
 
     async def advance(self, position: int) -> None:
         """Everything before `position` has been applied. Called again while the log is quiet."""
-        if position != self.bookmark.position:
-            await asyncio.to_thread(self.bookmark.save, position)
+        # Work that is set aside holds the position, so that a restart takes it up again.
+        held = self.heavy_episodes.first_index
+        done = position if held is None else max(min(held, position), self.bookmark.position)
+        if done != self.bookmark.position:
+            await asyncio.to_thread(self.bookmark.save, done)
+        self._applied = position
         self.bookmark.note_progress()
         rest, self._rest = self._rest, 0
         self._asked.clear()
@@ -80,18 +81,22 @@ class Follower(ABC):
 
     def rest_after(self, records: list[Record], seconds: float) -> None:
         """Let more records gather after these, unless there is a backlog or somebody waits."""
-        if records[-1].index + 1 - self.bookmark.position < PAGE_RECORDS:
+        if records[-1].index + 1 - self._applied < PAGE_RECORDS:
             self._rest = seconds
 
     def status(self) -> dict[str, Any]:
         return self.bookmark.status()
 
-    async def catch_up(self, size: int, timeout: float = 45) -> None:
-        """Wait until the position is at least `size`, so that an answer reflects those records."""
+    def hurry_to(self, size: int) -> None:
+        """Somebody waits for the records before `size`, so take no rest until they are applied."""
         self._wake.set()
-        if size > self.bookmark.position:
+        if size > self._applied:
             self._wanted = max(self._wanted, size)
             self._asked.set()
+
+    async def catch_up(self, size: int, timeout: float | None = 45) -> None:
+        """Wait until the position is at least `size`, so that an answer reflects those records."""
+        self.hurry_to(size)
         try:
             async with asyncio.timeout(timeout):
                 while self.bookmark.position < size:
@@ -128,13 +133,19 @@ class Follower(ABC):
                     async with asyncio.timeout(_POLL_SECONDS):
                         await self._wake.wait()
 
+    async def next_page(self, cursor: int) -> list[Record]:
+        return await asyncio.to_thread(
+            self.log.select, Selection(cursor, content=self.reads_content)
+        )
+
     async def take_page(self, cursor: int) -> int:
         """Apply the next records, if there are any, and return the index that follows them."""
-        wanted = Selection(cursor, content=self.reads_content)
-        if page := await asyncio.to_thread(self.log.select, wanted):
+        if page := await self.next_page(cursor):
             # The last stays, since followers take their position from it.
-            taken = [it for it in page[:-1] if self.reads_content or not is_span(it)]
+            taken = [it for it in page[:-1] if self.reads_content or not it.is_span]
             await self._apply_or_isolate([*taken, page[-1]])
+            if isinstance(self.log, AnalysedLog):  # so that it lets go of what has been erased
+                await asyncio.to_thread(self.log.cache.catch_up, page[-1].index + 1)
         return page[-1].index + 1 if page else cursor
 
     async def _apply_or_isolate(self, records: list[Record]) -> None:
@@ -150,3 +161,9 @@ class Follower(ABC):
             else:
                 logger.exception("record %d is passed over", records[0].index)
                 self.bookmark.pass_over(records[0].index)
+
+
+async def check_size(log: Log, size: int | None) -> None:
+    """Refuse a question about records that this reader of the log cannot see yet."""
+    if size and await asyncio.to_thread(log.size) < size:
+        raise Unavailable(f"the log does not have {size:,} records yet")

@@ -3,7 +3,8 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,47 @@ from deedlog_services.runtime.following.bookmark import condemn
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
+# A column of this type keeps each value as it was given, so that 12 does not become 12.0.
+AS_GIVEN = bytes
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's declaration, from which sqlite-utils makes it."""
+
+    name: str
+    columns: Mapping[str, type]
+    key: str | tuple[str, ...] | None = (
+        None  # the rows of a key in brackets are stored in its order
+    )
+    indexes: Sequence[str] = ()  # each is its columns, with spaces between
+    unique: Sequence[str] = ()
+    reuses_keys: bool = True  # whether the number of a deleted row may be given out again
+
+
 class Tables:
     """Safe from any thread, and durable at each commit. What is deleted is left in no file, unless
-    `SCHEMA` turns on the write-ahead log."""
+    `JOURNAL` is the write-ahead log."""
 
-    SCHEMA = ""
+    TABLES: Sequence[Table] = ()
+    JOURNAL = "DELETE"
+    SQL = ""  # what sqlite-utils cannot declare, such as an index of some rows only
 
     def __init__(self, path: Path = Path(":memory:")) -> None:
         self.path = path
         self.lock = threading.RLock()
         with self._using():
             self._db = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
-            self._db.executescript(
-                f"PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; {self.SCHEMA}"
-            )
+            self._db.executescript("PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;")
+            if self.JOURNAL != Tables.JOURNAL:
+                self._db.execute(f"PRAGMA journal_mode = {self.JOURNAL}")
+            existing = self.column("SELECT name FROM sqlite_master WHERE type = 'table'")
+            missing = [table for table in self.TABLES if table.name not in existing]
+            self._db.executescript(f"BEGIN; {_statements_for(missing)} {self.SQL} COMMIT;")
+
+    def batch(self) -> AbstractContextManager[object]:
+        """All that is written within the block is kept together, or not at all."""
+        return self._transaction()
 
     def rows(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         with self._using():
@@ -63,6 +91,28 @@ class Tables:
             raise Unavailable(
                 f"cannot use {self.path} ({error}); if that lasts, `deedlog rebuild` makes it anew"
             ) from None
+
+
+def _statements_for(tables: Sequence[Table]) -> str:
+    """The SQL that makes these tables and their indexes, to be run in one transaction."""
+    if not tables:
+        return ""
+    import sqlite_utils  # it is slow to load, and needed only for a new file
+
+    draft = sqlite_utils.Database(memory=True, execute_plugins=False)
+    statements = []
+    for table in tables:
+        made = draft.create_table(table.name, dict(table.columns), pk=table.key)
+        sql = made.schema + " WITHOUT ROWID" * isinstance(table.key, tuple)
+        statements.append(
+            sql if table.reuses_keys else sql.replace("PRIMARY KEY", "PRIMARY KEY AUTOINCREMENT")
+        )
+        for columns in (*table.indexes, *table.unique):
+            made.create_index(columns.split(), unique=columns in table.unique)
+    indexes = draft.query("SELECT sql FROM sqlite_master WHERE type = 'index' AND sql NOTNULL")
+    statements += [index["sql"] for index in indexes]
+    draft.close()
+    return "".join(f"{statement};" for statement in statements)
 
 
 def is_sound(path: Path) -> bool:

@@ -6,7 +6,13 @@ from unicodedata import normalize
 
 from deedlog.answers.episodes import Listed, Summaries
 from deedlog.answers.trends import InboxPage, KnownNames, Named, TeamFigures, Waiting
-from deedlog_models.questions import Among, InboxQuestion, ListQuestion, NamesQuestion, Nothing
+from deedlog_models.questions import (
+    EmptyQuestion,
+    EpisodeScope,
+    InboxQuestion,
+    ListQuestion,
+    NamesQuestion,
+)
 from deedlog_services.summaries.choosing import RowsAt, literal
 from deedlog_services.summaries.store import parts_of, spelt
 
@@ -70,7 +76,9 @@ def _plain(name: str) -> str:
 
 
 def inbox(rows: RowsAt, asked: InboxQuestion) -> InboxPage:
-    where = f"{rows.is_waiting} AND {rows.choose(Among.model_construct(team=asked.team)).within}"
+    where = (
+        f"{rows.is_waiting} AND {rows.choose(EpisodeScope.model_construct(team=asked.team)).within}"
+    )
     counts = dict(rows.store.rows(f"SELECT kind, count(*) FROM waiting WHERE {where} GROUP BY 1"))
     where += f" AND kind = {literal(asked.kind)}" if asked.kind else ""
     query = f"""SELECT place, name, kind, since, record, id
@@ -85,7 +93,7 @@ def inbox(rows: RowsAt, asked: InboxQuestion) -> InboxPage:
     return {"waiting": page, "counts": counts, "next": more}
 
 
-def by_team(rows: RowsAt, _: Nothing) -> TeamFigures:
+def by_team(rows: RowsAt, _: EmptyQuestion) -> TeamFigures:
     """An episode counts for each team that took a step in it."""
     query = """SELECT path, iif(finished, outcome, 'running'), count(*)
         FROM keys CROSS JOIN counts ON key = id CROSS JOIN episodes USING (first)
@@ -95,6 +103,6 @@ def by_team(rows: RowsAt, _: Nothing) -> TeamFigures:
     return {
         "outcomes": [(parts_of(path)[1], outcome, count) for path, outcome, count in found],
         "failures": {name: sums["failures_originated"] for (name,), sums in teams.items()},
-        "unclear": rows.choose(Among.model_construct()).census()["unclear"],
+        "unclear": rows.choose(EpisodeScope.model_construct()).census()["unclear"],
         "waiting": inbox(rows, InboxQuestion.model_construct(limit=1))["counts"],
     }

@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 
 from deedlog.answers.trends import Change, Dimension, Notice, Notices
 from deedlog.io.text import counted
-from deedlog_models.questions import CompareQuestion, Nothing
+from deedlog_models.questions import CompareQuestion, EmptyQuestion
 from deedlog_services.summaries.answers.trends import compare
 from deedlog_services.summaries.choosing import RowsAt
 
@@ -33,7 +33,7 @@ _WAITS = {
 }
 
 
-def latest(rows: RowsAt, _: Nothing) -> Notices:
+def latest(rows: RowsAt, _: EmptyQuestion) -> Notices:
     kinds = (of_failures(rows), of_changes(rows), of_waiting(rows))
     return {"notices": [each for kind in kinds for each in islice(kind, _OF_A_KIND)]}
 

@@ -13,9 +13,14 @@ from deedlog_models.evaluation.intervals import Moments, wilson
 from deedlog_models.evaluation.reliability import Trials
 from deedlog_models.packets.readiness import KINDS
 from deedlog_models.parts import Limits
-from deedlog_models.questions import AboutReliability, AcrossQuestion, Among, ReadinessQuestion
+from deedlog_models.questions import (
+    AboutReliability,
+    AcrossQuestion,
+    EpisodeScope,
+    ReadinessQuestion,
+)
 from deedlog_models.summaries.counts import Key
-from deedlog_services.summaries.choosing import Chosen, RowsAt, literal
+from deedlog_services.summaries.choosing import RowsAt, RowSelection, literal
 from deedlog_services.summaries.store import column, parts_of, spelt
 
 _EXAMPLES = 5
@@ -87,7 +92,7 @@ def _conduct(name: str | None, sums: Counter[str]) -> Conduct:
     }
 
 
-def _pattern(rows: RowsAt, chosen: Chosen, key: Key, sums: Counter[str]) -> Recurring:
+def _pattern(rows: RowsAt, chosen: RowSelection, key: Key, sums: Counter[str]) -> Recurring:
     kind, by, agents = key
     query = f"""SELECT {column("pattern", "example")} FROM counts WHERE key = ? AND {chosen.within}
         ORDER BY first DESC LIMIT {_EXAMPLES}"""
@@ -107,7 +112,7 @@ def _pattern(rows: RowsAt, chosen: Chosen, key: Key, sums: Counter[str]) -> Recu
 
 def reliability(rows: RowsAt, asked: AboutReliability) -> Reliability:
     """One page of rows, by name. Only evaluated episodes count."""
-    chosen = rows.choose(Among.model_construct(task=asked.task)).also("evaluated")
+    chosen = rows.choose(EpisodeScope.model_construct(task=asked.task)).also("evaluated")
     after = literal(asked.after or "")
     if asked.level in ("task", "all"):
         name = "task" if asked.level == "task" else "'all'"
@@ -132,7 +137,7 @@ def reliability(rows: RowsAt, asked: AboutReliability) -> Reliability:
     return {"level": asked.level, "rows": page, "next": more}
 
 
-def _trials(chosen: Chosen) -> Trials:
+def _trials(chosen: RowSelection) -> Trials:
     found = Trials()
     for outcome, pei, certified, n in chosen.select(
         "outcome, pei, total(certified), count(*)", "GROUP BY 1, 2"

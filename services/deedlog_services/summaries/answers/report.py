@@ -31,9 +31,9 @@ from deedlog_models.evaluation import cohorts
 from deedlog_models.evaluation.intervals import wilson
 from deedlog_models.gate.policy import Rules
 from deedlog_models.packets.resources import UNITS
-from deedlog_models.questions import Among, Nothing, ReportScope
+from deedlog_models.questions import EmptyQuestion, EpisodeScope, ReportScope
 from deedlog_models.summaries.counts import MEASURES
-from deedlog_services.summaries.choosing import Chosen, RowsAt
+from deedlog_services.summaries.choosing import RowsAt, RowSelection
 from deedlog_services.summaries.store import column, spelt
 
 MAX_LISTED = 200
@@ -42,7 +42,7 @@ MAX_LISTED = 200
 def figures(rows: RowsAt, scope: ReportScope) -> Surveyed:
     log, chosen = rows.log, rows.choose(scope)
     start, stop = log.period(scope.since, scope.until)
-    whenever = rows.choose(Among.model_construct(task=scope.task, team=scope.team))
+    whenever = rows.choose(EpisodeScope.model_construct(task=scope.task, team=scope.team))
     reviews = f"reviews WHERE {whenever.within} AND record < {stop}"
     # Whenever it was filed, one that is still open on an episode of the period is outstanding.
     requests = (
@@ -65,8 +65,8 @@ def figures(rows: RowsAt, scope: ReportScope) -> Surveyed:
     }
 
 
-def totals(rows: RowsAt, _: Nothing) -> Json:
-    chosen = rows.choose(Among.model_construct())
+def totals(rows: RowsAt, _: EmptyQuestion) -> Json:
+    chosen = rows.choose(EpisodeScope.model_construct())
     volume, outcomes = _volume(chosen), chosen.outcomes()
     used = {name: each["reported"] for name, each in _resources(chosen).items()}
     return {
@@ -83,11 +83,11 @@ def totals(rows: RowsAt, _: Nothing) -> Json:
     }
 
 
-def _volume(chosen: Chosen) -> Counter[str]:
+def _volume(chosen: RowSelection) -> Counter[str]:
     return chosen.store.sums(("volume",), chosen.within).get((), Counter())
 
 
-def _counted(chosen: Chosen, volume: Counter[str]) -> Volume:
+def _counted(chosen: RowSelection, volume: Counter[str]) -> Volume:
     outcomes, census = chosen.outcomes(), chosen.census()
     days: dict[str, Row] = defaultdict(lambda: dict.fromkeys(outcomes, 0))
     for day, outcome, n in chosen.select(
@@ -102,7 +102,7 @@ def _counted(chosen: Chosen, volume: Counter[str]) -> Volume:
     )
 
 
-def _gates(chosen: Chosen, volume: Counter[str]) -> Gates:
+def _gates(chosen: RowSelection, volume: Counter[str]) -> Gates:
     store = chosen.store
     policies, checks = store.sums(("gate",), chosen.within), store.sums(("check",), chosen.within)
     query = f"""SELECT first, {column("gate", "example")} FROM keys CROSS JOIN counts ON key = id
@@ -129,7 +129,7 @@ def _gates(chosen: Chosen, volume: Counter[str]) -> Gates:
     }
 
 
-def _parity(chosen: Chosen, min_group: int) -> Fairness:
+def _parity(chosen: RowSelection, min_group: int) -> Fairness:
     sums = chosen.store.sums(("cohort",), chosen.within)
     found = cohorts.groups(
         {(json.loads(name), it): n[it] for (name,), n in sums.items() for it in n}
@@ -139,7 +139,7 @@ def _parity(chosen: Chosen, min_group: int) -> Fairness:
     return {"gap": cohorts.gap(large), "cohorts": rates, "too_few": len(found) - len(large)}
 
 
-def _resources(chosen: Chosen) -> dict[str, Consumed]:
+def _resources(chosen: RowSelection) -> dict[str, Consumed]:
     episodes = chosen.select("count(*)")[0][0]
     sums = chosen.store.sums(
         ("resource",), chosen.within, told="count({reported})", guessed="count({estimated})"

@@ -12,7 +12,7 @@ from deedlog_models.evaluation.intervals import Moments, wilson
 from deedlog_models.questions import CompareQuestion, FailuresQuestion
 from deedlog_models.summaries import changes
 from deedlog_models.summaries.prices import cost_basis
-from deedlog_services.summaries.choosing import Chosen, RowsAt, literal
+from deedlog_services.summaries.choosing import RowsAt, RowSelection, literal
 
 _NEW_FOR = timedelta(days=7)
 _DAWN = datetime.min.replace(tzinfo=UTC) + _NEW_FOR
@@ -121,7 +121,7 @@ def compare(rows: RowsAt, asked: CompareQuestion) -> Comparison:
     }
 
 
-def _compared(chosen: Chosen, by: str) -> list[tuple[Compared, changes.Sample]]:
+def _compared(chosen: RowSelection, by: str) -> list[tuple[Compared, changes.Sample]]:
     """Labels come in the order in which their first runs happened, however those were sent."""
     clock = chosen.clock
     name, order = (_period(clock, by), "1") if by == "week" else (by, "min(event), 1")

@@ -11,24 +11,28 @@ from typing import NamedTuple
 
 from deedlog.answers.trends import Notice
 from deedlog_models.summaries.news import untold
-from deedlog_services.runtime.following.tables import Tables
+from deedlog_services.runtime.following.tables import Table, Tables
 
 _LONGEST_PAUSE = 60
 
 
-class Letter(NamedTuple):
+class QueuedNotification(NamedTuple):
     number: int
     id: str
     body: str
     tries: int
 
 
-class Postbox(Tables):
-    SCHEMA = """
-    CREATE TABLE IF NOT EXISTS told (id TEXT PRIMARY KEY) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS letters (number INTEGER PRIMARY KEY, receiver, id, body, tries, due);
-    CREATE TABLE IF NOT EXISTS pauses (receiver PRIMARY KEY, until, times);
-    """
+class NotificationOutbox(Tables):
+    TABLES = (
+        Table("told", {"id": str}, key=("id",)),
+        Table(
+            "letters",
+            {"number": int, "receiver": str, "id": str, "body": str, "tries": int, "due": float},
+            key="number",
+        ),
+        Table("pauses", {"receiver": str, "until": float, "times": int}, key="receiver"),
+    )
 
     def news(self, standing: Sequence[Notice]) -> list[Notice]:
         """What no longer stands is forgotten, lest it outlive an erasure. A change is not, since it
@@ -57,19 +61,21 @@ class Postbox(Tables):
             db.execute(f"DELETE FROM letters WHERE receiver NOT IN ({marks})", list(receivers))
             db.execute("UPDATE letters SET due = 0")
 
-    def next_for(self, receiver: str) -> Letter | None:
+    def next_for(self, receiver: str) -> QueuedNotification | None:
         query = """SELECT number, id, body, tries FROM letters WHERE receiver = ?1 AND due <= ?2
             AND NOT EXISTS (SELECT 1 FROM pauses WHERE receiver = ?1 AND until > ?2)
             ORDER BY due, number LIMIT 1"""
-        return next((Letter(*row) for row in self.rows(query, (receiver, time.time()))), None)
+        return next(
+            (QueuedNotification(*row) for row in self.rows(query, (receiver, time.time()))), None
+        )
 
-    def arrived(self, letter: Letter) -> None:
+    def arrived(self, letter: QueuedNotification) -> None:
         with self._transaction() as db:
             its_receiver = "(SELECT receiver FROM letters WHERE number = ?)"
             db.execute(f"DELETE FROM pauses WHERE receiver = {its_receiver}", [letter.number])
             db.execute("DELETE FROM letters WHERE number = ?", [letter.number])
 
-    def failed(self, letter: Letter) -> None:
+    def failed(self, letter: QueuedNotification) -> None:
         due = time.time() + min(2 ** min(letter.tries, 10), _LONGEST_PAUSE)
         with self._transaction() as db:
             db.execute(

@@ -43,13 +43,13 @@ class ReceiverBusy(Unavailable):
 
 
 @dataclass(frozen=True)
-class Addressee:
+class NotificationTarget:
     id: str
     called: str
     send: Send
 
 
-def targets_of(settings: SummariesSettings) -> list[Addressee]:
+def targets_of(settings: SummariesSettings) -> list[NotificationTarget]:
     text = settings.notify.get_secret_value().strip(", \n") if settings.notify else ""
     urls = re.split(r"[\s,]+(?=\w+://)", text) if text else []  # Apprise's have commas inside
     found = []
@@ -61,7 +61,7 @@ def targets_of(settings: SummariesSettings) -> list[Addressee]:
             if scheme in ("http", "https")
             else _apprise(url, called)
         )
-        found.append(Addressee(sha256(url.encode()).hexdigest()[:16], called, send))
+        found.append(NotificationTarget(sha256(url.encode()).hexdigest()[:16], called, send))
     return found
 
 

@@ -20,9 +20,9 @@ from deedlog_services.runtime.following.tables import is_sound
 from deedlog_services.runtime.jobs import Job
 from deedlog_services.summaries.answers import notices
 from deedlog_services.summaries.choosing import RowsAt
-from deedlog_services.summaries.keeper import Keeper
-from deedlog_services.summaries.notify.outbox import Postbox
-from deedlog_services.summaries.notify.targets import Addressee, ReceiverBusy, ReceiverGone
+from deedlog_services.summaries.notify.outbox import NotificationOutbox
+from deedlog_services.summaries.notify.targets import NotificationTarget, ReceiverBusy, ReceiverGone
+from deedlog_services.summaries.projection import SummaryProjection
 from deedlog_services.summaries.settings import SummariesSettings
 
 _LISTED = 10
@@ -41,7 +41,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Pace:
+class TopicDebounce:
     """While a topic keeps having news, the time between its messages doubles."""
 
     least: float
@@ -63,21 +63,26 @@ class Pace:
 
 class Notifier:
     def __init__(
-        self, settings: SummariesSettings, bus: Bus, keeper: Keeper, receivers: Sequence[Addressee]
+        self,
+        settings: SummariesSettings,
+        bus: Bus,
+        projection: SummaryProjection,
+        receivers: Sequence[NotificationTarget],
     ) -> None:
         self._settings = settings
         self._bus = bus
-        self._keeper = keeper
+        self._projection = projection
         self._receivers = receivers
-        self._paces: dict[str, Pace] = defaultdict(lambda: Pace(settings.notify_after))
+        self._paces: dict[str, TopicDebounce] = defaultdict(
+            lambda: TopicDebounce(settings.notify_after)
+        )
         self._seen: tuple[int, list[Notice]] = -1, []
         self._spent = 0.0
-        self.unsent = 0
         path = settings.folder.part("notify") / "outbox.db"
         if path.exists() and not is_sound(path):
             logger.warning("%s is damaged and is set aside, so old news may be told again", path)
             path.replace(path.with_suffix(".damaged"))
-        self.box = Postbox(path)
+        self.box = NotificationOutbox(path)
         self.box.keep_only([each.id for each in receivers])
 
     def jobs(self) -> dict[str, Job]:
@@ -88,12 +93,12 @@ class Notifier:
         while True:
             with suppress(Unavailable):
                 await self._look()
-                self.unsent = await asyncio.to_thread(self.box.waiting)
+                self._projection.unsent = await asyncio.to_thread(self.box.waiting)
             await asyncio.sleep(max(1, _SHARE * self._spent))
 
     async def _look(self) -> None:
         topics = defaultdict(list)
-        for notice in await self._keeper.read(self._news, patience=None):
+        for notice in await self._projection.read(self._news, patience=None):
             topics[notice["topic"]].append(notice)
         for topic, news in topics.items():
             if self._paces[topic].is_due(time.monotonic()):
@@ -116,7 +121,7 @@ class Notifier:
             return (self._settings.follow or DEFAULT_URL).rstrip("/")
         return str(gateway["url"])
 
-    async def _keep_sending(self, receiver: Addressee) -> None:
+    async def _keep_sending(self, receiver: NotificationTarget) -> None:
         while True:
             if not (letter := await asyncio.to_thread(self.box.next_for, receiver.id)):
                 await asyncio.sleep(0.5)

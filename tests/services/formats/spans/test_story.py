@@ -7,7 +7,7 @@ from deedlog_models.attribution.answer import attribute
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.evaluation.making import evaluate
 from deedlog_models.evaluation.metrics import by_party
-from deedlog_services.formats.roster import Post
+from deedlog_services.formats.roster import RosterEntry
 from tests.support.traces import REFUND, Bench, Trace, attributes, outline, refund, told
 
 KIND = "openinference.span.kind"
@@ -323,7 +323,7 @@ def test_attributes_and_the_roster_say_what_traces_do_not():
     clerk = trace.agent("clerk", 10, 50, boss)
     written = {"deedlog.generated": {"id": "letter", "sha256": "a" * 64}}
     trace.span("render", 12, 13, trace.tool("write", 11, 20, clerk), written)
-    episode = told(trace, roster={"clerk": Post(role="writer", team="post")})
+    episode = told(trace, roster={"clerk": RosterEntry(role="writer", team="post")})
     start = episode.start
     assert (start.event.task, start.event.optimal_steps, episode.outcome) == ("refund", 2, "ok")
     assert start.data == {"subjects": ["c1", "c2"]}

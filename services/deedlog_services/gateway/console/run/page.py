@@ -37,7 +37,7 @@ _ROWS = 2500  # of a picture or a timeline; a longer episode has several parts
 _PATIENCE_SECONDS = 15  # the run needs no follower, and does not wait long for one
 
 
-class Viewing(BaseModel):
+class ViewOptions(BaseModel):
     view: Literal["conversation", "timeline", "picture"] = "conversation"
     step: Name | None = None
     target: Name | None = None
@@ -56,7 +56,7 @@ async def episode(
     gateway: Gateway,
     api: Calls,
     episode: EpisodeName,
-    asked: Annotated[Viewing, Query()],
+    asked: Annotated[ViewOptions, Query()],
 ) -> Response:
     path = episode_path(episode)
     api.patience = _PATIENCE_SECONDS
@@ -83,7 +83,9 @@ async def value(
     return page(request, "value.html", here=episode, value=value, key=key, found=found)
 
 
-def _read(log: SignedLog, name: str, attribution: Found | None, asked: Viewing) -> dict[str, Any]:
+def _read(
+    log: SignedLog, name: str, attribution: Found | None, asked: ViewOptions
+) -> dict[str, Any]:
     episode = Episodes(log).get(name)
     suspects = list(map(_as_shown, attribution["suspects"])) if attribution else []
     fault = suspects[0] if suspects else None
@@ -124,7 +126,7 @@ def _view(
     standing: StepTags,
     quotes: list[Any],
     fault: Found | None,
-    asked: Viewing,
+    asked: ViewOptions,
 ) -> dict[str, Any]:
     nodes = [node for node in episode.nodes.values() if node.event.type != "agent.declared"]
     wanted = asked.step

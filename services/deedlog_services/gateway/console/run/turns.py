@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from deedlog.answers.attribution import Quote
 from deedlog.format import times
-from deedlog.io.pacing import paced
 from deedlog_models.episodes.model import EpisodeGraph, Node, total
 from deedlog_models.summaries import prices
 from deedlog_services.gateway.console.run.marks import MOST, Marked, marked
@@ -87,7 +86,7 @@ class Turns:
             self._quotes[quote["episode"], quote["event"]].append((number, quote))
         conversation = Conversation()
         self._passages: dict[str, list[Passage]] = {}
-        for node in paced(nodes):
+        for node in nodes:
             own = (
                 it for _, it in self._quotes[node.place] if it["at"].startswith(("/in", "/text"))
             )

@@ -13,16 +13,18 @@ from deedlog.format import strictjson
 from deedlog_services.runtime.bus import PRESENT, ROLL_CALL, Bus
 from deedlog_services.runtime.jobs import kept_running
 
-Heard = dict[str, dict[str, Any] | None]  # by instance; None if it is connected and silent
+StatusByInstance = dict[
+    str, dict[str, Any] | None
+]  # by instance; None if it is connected and silent
 _CALL_EVERY = 5  # an instance also speaks up as it starts, so this only makes up for a lost word
 
 
-class Roll:
+class InstanceRegistry:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._names: set[str] = set()
 
-    async def hear(self, service: str, timeout: float = 3, but: str = "") -> Heard:
+    async def hear(self, service: str, timeout: float = 3, but: str = "") -> StatusByInstance:
         """Each instance's status. One that has left the bus is forgotten."""
         names = sorted(it for it in self._names if it.startswith(f"{service}-") and it != but)
         replies = await asyncio.gather(*(self._ask(name, timeout) for name in names))
@@ -55,8 +57,8 @@ class Roll:
 
 
 @asynccontextmanager
-async def calling_the_roll(bus: Bus) -> AsyncIterator[Roll]:
-    roll = Roll(bus)
+async def tracking_instances(bus: Bus) -> AsyncIterator[InstanceRegistry]:
+    roll = InstanceRegistry(bus)
     await bus.listen(bus.subjects.status(PRESENT), roll._note)
     async with kept_running({"calling the roll": roll._call}):
         yield roll

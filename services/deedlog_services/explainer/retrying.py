@@ -12,20 +12,22 @@ from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.evaluation.thresholds import ThresholdHistory
 from deedlog_models.explanation import explanations
 from deedlog_models.explanation.cases import Situation
-from deedlog_models.explanation.triggers import Watches
+from deedlog_models.explanation.triggers import EpisodeWatches
 from deedlog_models.questions import AboutSituation
-from deedlog_services.explainer.explaining import Explaining
-from deedlog_services.explainer.recollection import Recollection
-from deedlog_services.explainer.situations import Situations, raised
-from deedlog_services.runtime.following.follower import NOT_A_RECORDS_FAULT
+from deedlog_services.explainer.explaining import ExplanationWriter
+from deedlog_services.explainer.situations import SituationReader, raised
+from deedlog_services.explainer.tables import ExplainerTables
+from deedlog_services.runtime.following.bookmark import NOT_A_RECORDS_FAULT
 
 _SECONDS = 2
 _AT_ONCE = 100
 logger = logging.getLogger(__name__)
 
 
-class Again:
-    def __init__(self, explaining: Explaining, situations: Situations, kept: Recollection) -> None:
+class ExplanationRetrier:
+    def __init__(
+        self, explaining: ExplanationWriter, situations: SituationReader, kept: ExplainerTables
+    ) -> None:
         self._explaining = explaining
         self._situations = situations
         self._kept = kept
@@ -71,7 +73,7 @@ class Again:
                 if is_same
                 else replace(found, wanted_failure=said["failure_type"], mended_by=None)
             )
-        watches = Watches(log, self._kept.courses)
+        watches = EpisodeWatches(log, self._kept.courses)
         watch, triggers = watches.follow(log.record(head), ThresholdHistory(log))
         same = (each for each in triggers if each.kind == said["trigger"])
         return next((raised(Episodes(log), name, watch, each) for each in same), None)

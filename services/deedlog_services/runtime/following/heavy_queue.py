@@ -1,39 +1,46 @@
-"""Work on one long episode, done beside the follower so that it holds up no other episode."""
+"""Work on heavy episodes, done beside a follower's loop so that it holds up no other episode."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from deedlog_services.runtime.following.bookmark import Bookmark
-from deedlog_services.runtime.following.follower import NOT_A_RECORDS_FAULT
+from deedlog_services.runtime.following.bookmark import NOT_A_RECORDS_FAULT, Bookmark
 
 logger = logging.getLogger(__name__)
 
 
-class Aside:
+class HeavyEpisodeQueue:
+    """The queue is in memory. So the follower saves no position past `first_index`, and after a
+    restart it reads the records again that called for the work."""
+
     def __init__(self, bookmark: Bookmark) -> None:
         self._bookmark = bookmark
         self._waiting: dict[str, int] = {}  # by episode: the first record that called for the work
         self._in_hand: list[int] = []
-        self._news = asyncio.Event()
+        self._has_work = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._in_hand) + len(self._waiting)
 
     @property
-    def first(self) -> int | None:
+    def first_index(self) -> int | None:
+        """The earliest record whose work is not done yet."""
         return min((*self._in_hand, *self._waiting.values()), default=None)
 
     def add(self, episode: str, index: int) -> None:
         self._waiting.setdefault(episode, index)
-        self._news.set()
+        self._has_work.set()
 
-    async def work(self, make: Callable[[str], Awaitable[None]]) -> None:
+    async def work(self, work_on: Callable[[str], Awaitable[None]]) -> None:
+        """Work on each episode in turn, until cancelled. One that fails is passed over."""
         while True:
             while not self._waiting:
-                self._news.clear()
-                await self._news.wait()
+                self._has_work.clear()
+                await self._has_work.wait()
             episode = next(iter(self._waiting))
             self._in_hand = [index := self._waiting.pop(episode)]
             try:
-                await make(episode)
+                await work_on(episode)
             except NOT_A_RECORDS_FAULT:
                 self._waiting[episode] = index
                 raise

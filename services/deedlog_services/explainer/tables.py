@@ -10,26 +10,27 @@ from deedlog.log import Log
 from deedlog_models.episodes.conclusions import kind_of
 from deedlog_models.episodes.gists import INFERRED, task_of
 from deedlog_models.episodes.starts import start_of
-from deedlog_models.explanation.cases import Grounds
-from deedlog_services.runtime.following.tables import Tables
+from deedlog_models.explanation.cases import PrecedentChecker
+from deedlog_services.runtime.following.tables import Table, Tables
 
 _RUNS = 10
 
 
-class Recollection(Tables):
-    SCHEMA = """
-    CREATE TABLE IF NOT EXISTS certified (
-        since INTEGER PRIMARY KEY, until, task, episode, start, head);
-    CREATE INDEX IF NOT EXISTS by_task ON certified (task);
-    CREATE INDEX IF NOT EXISTS by_episode ON certified (episode);
-    CREATE TABLE IF NOT EXISTS blind (
-        record INTEGER PRIMARY KEY, episode, id, UNIQUE (episode, id));
-    """
+class ExplainerTables(Tables):
+    TABLES = (
+        Table(
+            "certified",
+            {"since": int, "until": int, "task": str, "episode": str, "start": int, "head": int},
+            key="since",
+            indexes=["task", "episode"],
+        ),
+        Table("blind", {"record": int, "episode": str, "id": str}, "record", unique=["episode id"]),
+    )
 
     def __init__(self, log: Log, path: Path) -> None:
         super().__init__(path)
         self._log = log
-        self._tools = Grounds(log).tools
+        self._tools = PrecedentChecker(log).tools
 
     def take(self, records: Sequence[Record]) -> None:
         with self._transaction() as db:
