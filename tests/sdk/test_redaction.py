@@ -139,6 +139,97 @@ def test_a_secret_goes_by_default(holder):
     assert DEFAULT.may_change(json.dumps(event)) and DEFAULT.event(done) is done
 
 
+def assert_only_the_secret_goes(template, secret):
+    """`template` has `§` where the secret stands."""
+
+    def event(filling):
+        holder = json.loads(json.dumps(template, ensure_ascii=False).replace("§", filling))
+        return {"episode": "e", "id": "1", "type": "tool", "data": {"input": holder}}
+
+    done = DEFAULT.event(event(secret))
+    stand_in = DEFAULT.value({"password": secret})["password"]
+    assert stand_in != secret and done == event(stand_in) | {"redacted": ["secret"]}
+    assert DEFAULT.may_change(json.dumps(event(secret))) and DEFAULT.event(done) is done
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "os.environ['DB_PASSWORD'] = '§'",
+        'password: str = "§"',
+        'const password: string = "§";',
+        'api_key: Optional[str] = "§"',
+        'password := "§"',
+        '"password" => "§"',
+        "define('DB_PASSWORD', '§')",
+        "connect(password=§).cursor()",
+        "{password: §} [password=§]",
+        "$(curl -u bob:§)",
+        ["tool", "--password", "§"],
+        {"process.command_args": ["tool", "--api-key", "§", "-v"]},
+        ["/usr/bin/mysql", "-u", "root", "-p§"],
+        ["docker", "login", "-p", "§"],
+        ["aws", "configure", "set", "aws_secret_access_key", "§"],
+        'run(["tool", "--password", "§"]); run(["sshpass", "-p", "§", "ssh"])',
+        "tool --token §",
+        {"password_confirmation": "§", "password1": "§", "passwords": ["§"]},
+        {"password": {"value": "§"}},
+        [["x-api-key", "§"]],
+        {"auth": ["bob", "§"]},
+        {"selector": "#password", "value": "§"},
+        {"selector": "input[name='password']", "text": "§"},
+        "- name: DB_PASSWORD\n  value: §",
+        '- name: API_KEY\n  value: "§"',
+        "ENV DB_PASSWORD §",
+        "ENV GITHUB_TOKEN §",
+        "**Password:** §",
+        "**API key**: `§`",
+        "AZURE_OPENAI_KEY=§",
+        "SECRET_KEY_BASE=§",
+        "AccountName=a;AccountKey=§;",
+        "Authorization: Token §",
+        {"Authorization": "ApiKey §"},
+        "https://§@github.com/a/b",
+        'get(url, auth=("bob","§"))',
+        "HTTPBasicAuth(user, '§')",
+        "CREATE USER bob WITH PASSWORD '§';",
+        "CREATE USER bob IDENTIFIED BY '§'",
+        "create user bob identified by '§';",
+        "mysql -u root -p§ shop",
+        "sshpass -p § ssh host",
+        "docker login -u bob -p § host",
+        "redis-cli -h host -a §",
+        "aws configure set aws_secret_access_key §",
+    ],
+)
+def test_a_secret_goes_wherever_its_context_names_it(template):
+    assert_only_the_secret_goes(template, RANDOM)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        {"password": "§"},
+        {"secret": "§"},
+        ["tool", "--password", "§"],
+        "login(password='§')",
+        'tool --passphrase "§" -v',
+        "{'db_password': '§'}",
+    ],
+)
+def test_a_passphrase_goes_whole(template):
+    assert_only_the_secret_goes(template, "correct horse battery staple")
+
+
+@pytest.mark.parametrize("prefix", ["ghp_", "sk-proj-"])
+@pytest.mark.parametrize(
+    "template",
+    ["\x1b[32m§\x1b[0m", r"\u001b[1;32m§", "\x1b[m\x1b[K§", "key%3D§", "k%253D§", r"k\u003d§"],
+)
+def test_a_known_key_goes_after_an_escape(template, prefix):
+    assert_only_the_secret_goes(template, prefix + RANDOM)
+
+
 @pytest.mark.parametrize(
     "kept",
     [
@@ -150,9 +241,20 @@ def test_a_secret_goes_by_default(holder):
         "Basic Economy2024 fare; Bearer 2024-bond-series; prior authorization: PA-2024-11873",
         'if line == "-----BEGIN RSA PRIVATE KEY-----": return "a private key"',
         {"token": "ETH", "pwd": "/home/ada/project1234567890", "authorization": "A1B2C3"},
-        {"boarding_pass": "BP-1187", "cookie": "chocolate", "secret": "a surprise party"},
+        {"boarding_pass": "BP-1187", "cookie": "chocolate"},
         {"next_page_token": RANDOM, "reset_password": "sent", "password": "********"},
         {"password": "must have eight characters", "api_key": {"type": "string"}},
+        "connect(password=pw2); connect(password=new_password2, user=u); password = user1.pw",
+        "private_key: ed25519.Ed25519PrivateKey, private_key: Ed25519PrivateKey",
+        "/etc/passwd:12:root /etc/passwd:root:x:0:0",
+        'pw = input("Enter password: ") + str("x"); fields = ("password", "email")',
+        "mysql -u root -p shop; docker run -p 8080:80 web; docker login --password-stdin host",
+        "Use the --password option. A bird is identified by 'song' alone. **Password:** required",
+        f"CACHE_KEY={RANDOM} SSH_PUBLIC_KEY={RANDOM} ssh://git@example.org/a",
+        {"password_hint": "the name of my cat", "token": "the next word in the sentence"},
+        {"required": ["password", "email"], "columns": ["password1", "password2"]},
+        {"password": {"type": "string", "description": "What the user signs in with"}},
+        ["psql", "--no-password", "shop", "--password", "--verbose"],
         {"token": "0xdAC17F958D2ee523a2206206994597C13D831ec7"},
     ],
 )

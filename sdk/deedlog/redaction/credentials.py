@@ -17,53 +17,47 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-_START = r"(?:(?<=\\[nrt])|(?<![0-9A-Za-z]))"  # in JSON or a repr, a new line ends in a letter
+from deedlog.redaction.assignments import ASSIGNMENT, QUOTE, VALUE, is_assigned_secret
+from deedlog.redaction.secret_names import NAME_CUES, NAME_LEAD
+from deedlog.redaction.secret_values import (
+    SCHEMES,
+    is_code,
+    is_placeholder,
+    is_words,
+    looks_like_key,
+    looks_random,
+)
+
+# Escapes that end in a letter or digit, though a new word begins after them.
+_ESCAPES = (
+    *(r"\\[nrt]", r"\\x[0-9A-Fa-f]{2}", r"\\u[0-9A-Fa-f]{4}"),  # in JSON or a repr
+    *(r"%[0-9A-Fa-f]{2}", r"%25[0-9A-Fa-f]{2}"),  # in a URL
+    *(r"\[[mK]", r"[\[;][0-9][mKG]", r"[\[;][0-9]{2}m", r"[\[;][0-9]{3}m"),  # for a terminal
+)
+_START = f"(?:(?<![0-9A-Za-z])|{'|'.join(f'(?<={escape})' for escape in _ESCAPES)})"
 _END = r"(?![0-9A-Za-z])"
-_SURE_NAMES = (
-    r"(?i:pass(?:word|wd|phrase)|(?:api|private|secret|secret[_-]?access)[_ -]?keys?"
-    r"|(?:client|app|api|jwt|signing|webhook)[_-]?secret|(?:db|smtp|ftp|admin|sql)_(?:pass|pwd)"
-    r"|(?:access|api|auth|bearer|refresh|session)[_ -]?token)|[A-Z]_SECRET"
-)
-_POSSIBLE_NAMES = (
-    r"(?i:pwd|secret|authorization|cookie|(?:access|subscription)[_-]?key|(?<![\w.-])token)"
-    r"|[A-Z]_PASS|(?<!PAGE)(?<!NEXT)_TOKEN"
-)
-_NAME_CUES = (
-    *("passw", "passph", "_pass", "pwd", "secret", "authorization", "cookie"),
-    *(f"{word}{gap}key" for word in ("api", "private", "access") for gap in ("", "_", "-", " ")),
-    *(f"subscription{gap}key" for gap in ("", "_", "-")),
-    *(f"token{after}" for after in "\"'\\=: >"),
-)
-_BEFORE_A_NAMES_CUE = len("webhook_")
-_IS_ABOUT_ONE = r"(?i:(?:has|is|needs?|requires?|reset|forgot|change|show|use)[_ -]?)"
-_SURE_MEMBER = re.compile(rf"(?!(?:.*\.)?{_IS_ABOUT_ONE}(?:{_SURE_NAMES})).*(?:{_SURE_NAMES})\Z")
-_POSSIBLE_MEMBER = re.compile(rf"(?:{_POSSIBLE_NAMES})\Z")
-_PLACEHOLDER = re.compile(
-    r"(?is)\W*|xxx+|true|false|yes|no|none|null|nil|str(?:ing)?|required|optional|missing|invalid"
-    r"|expired|unknown|n/a|pass(?:word)?|pwd|\W*_*(?:redacted|hidden|masked|filtered)_*\b.*"
-    r"|<.*>|\{.*\}|\$\{.*|\$\(.*|(?-i:\$[A-Z_][A-Z_0-9]*)|%\(?\w*\)?[s%]|your[_ -].*|.*\.\.\."
-)
-_SCHEME = re.compile(r"(?:Bearer|Basic|Token) ")
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+\)*|[A-Za-z_]+\).*")
-_VARIABLE = re.compile(r"(?i)[a-z_]*(?:key|pass|pwd|pw|token|secret)[a-z_]*")
-_RUN = re.compile(r"[0-9A-Za-z]{12,}")
-_DIGIT, _LETTER = re.compile("[0-9]"), re.compile("[A-Za-z]")
-_LONGEST_PASSWORD_WORDS = 3  # a longer value is a sentence about a password
-
-
-def _looks_random(value: str) -> bool:
-    if value.startswith(("/", "~", "0x", "http")):  # a path, or an address
-        return False
-    return any(_DIGIT.search(run) and _LETTER.search(run) for run in _RUN.findall(value))
+_NEXT_ARGUMENT = rf"(?: {{1,20}}+|{QUOTE}, ?)"  # on a command line, or in a list in code
+_ARGUMENTS = r"(?:(?!\\n)[^|;&\n]){0,200}?[ \"']"
+_P_OPTION = rf"-p(?:{_NEXT_ARGUMENT}|=)?"
+# Prose has "identified by" too. In small letters it counts after an account or before a semicolon.
+_SMALL_SQL = r"(?:(?<=['`] )|(?=[^;\n]{1,200}';))identified (?:with \w{1,40} )?by (?=\\{0,15}')"
 
 
 def _is_key(found: re.Match[str]) -> bool:
-    """After a prefix that words and locales have too, as in `sk-SK-ViktoriaNeural`."""
-    return any(len(run) >= 20 or _DIGIT.search(run) for run in _RUN.findall(found[0]))
+    return looks_like_key(found[0])
 
 
 def _is_given(found: re.Match[str]) -> bool:
-    return not _PLACEHOLDER.fullmatch(found["value"])
+    return not is_placeholder(found["value"])
+
+
+def _is_argument(found: re.Match[str]) -> bool:
+    return _is_given(found) and not found["value"].startswith(("-", "$"))
+
+
+def _is_credential(found: re.Match[str]) -> bool:
+    value = found["value"]
+    return _is_given(found) and not is_words(value) and not is_code(value, is_in_code=False)
 
 
 def _is_login(found: re.Match[str]) -> bool:
@@ -72,20 +66,9 @@ def _is_login(found: re.Match[str]) -> bool:
     return False
 
 
-def _is_assigned_secret(found: re.Match[str]) -> bool:
-    value = found["value"]
-    if not _is_given(found) or _SCHEME.match(f"{value} "):
-        return False
-    if found["quote"] or found["sign"] == ">":
-        is_whole = found.string[found.end() : found.end() + 1] != " "
-        return is_whole or _looks_random(value)
-    if _CODE.fullmatch(value) or _VARIABLE.fullmatch(value):
-        return False
-    # In prose an ordinary word follows, as in "Forgot password: click here".
-    return found["sign"] == "=" or (len(value) >= 6 and bool(_DIGIT.search(value)))
-
-
 class _Rule(NamedTuple):
+    """One way in which a secret may stand in a text."""
+
     cues: tuple[str, ...]  # in small letters; every match holds one of them
     pattern: re.Pattern[str]  # if it has a group `value`, only that is the secret
     confirms: Callable[[re.Match[str]], bool] = bool
@@ -97,9 +80,11 @@ def _prefixed(prefixes: str, confirms: Callable[[re.Match[str]], bool] = bool) -
     return _Rule(tuple(prefixes.lower().split()), re.compile(pattern), confirms)
 
 
-_ASSIGNED = (
-    r"(?:\\*[\"'])?(?P<sign> ?[=:] ?|>| is )(?P<quote>\\*[\"'])?(?P<value>[^\s\"'\\,;&<]{4,}+)"
-)
+def _password_option(cues: tuple[str, ...], command: str, option: str) -> _Rule:
+    """A rule for a short option, such as `-p`, that takes a password only in certain commands."""
+    return _Rule(cues, re.compile(rf"(?:{command})(?:{option}){VALUE}"), _is_argument)
+
+
 # Each of these begins within a long word.
 _SHAPES = (
     _prefixed(
@@ -125,7 +110,7 @@ _CONTEXTS = (
     _Rule(
         ("bearer ",),
         re.compile(r"[Bb]earer (?P<value>(?=[\w.~+/-]{0,60}[0-9=])[\w.~+/=-]{12,}+)"),
-        lambda found: len(found["value"]) >= 24 or _looks_random(found["value"]),
+        lambda found: len(found["value"]) >= 24 or looks_random(found["value"]),
     ),
     _Rule(("basic ",), re.compile(r"Basic (?P<value>[A-Za-z0-9+/]{8,}+={0,2})"), _is_login),
     _Rule(
@@ -137,28 +122,50 @@ _CONTEXTS = (
         ("curl ",),
         re.compile(
             r"curl (?:[^|;&]{0,300}? )?(?:-u|--user) \\?[\"']?[^\s:]{1,200}+:"
-            r"(?P<value>[^\s\"'\\]{4,}+)"
+            r"(?P<value>(?:[^\s\"'\\)\]}]|[)\]}](?=\w)){4,}+)"
         ),
         _is_given,
     ),
     _Rule(
-        ("--passw", "--api"),
-        re.compile(r"--(?:password|api-key) [\"']?(?P<value>(?=\S{0,60}[0-9])[^\s\"'\\;&]{4,}+)"),
+        ("://",),
+        re.compile(r"://(?P<value>[\w~%-]{16,200}+)(?::(?:x-oauth-basic)?)?@"),
+        lambda found: looks_random(found["value"]),
+    ),
+    _Rule(
+        ("authorization",),
+        re.compile(
+            rf"(?i:authorization)(?:{QUOTE}\]?)? ?[=:,] ?(?:{QUOTE})?{SCHEMES} "
+            r"(?P<value>[\w.~+/=:-]{8,}+)"
+        ),
+        _is_credential,
+    ),
+    _Rule(
+        ("auth", ".login("),
+        re.compile(
+            rf"(?:[Aa]uth(?: ?= ?)?|\.login)\([^\n,()]{{1,100}}+, ?(?={QUOTE}){VALUE}{QUOTE} ?\)"
+        ),
         _is_given,
     ),
     _Rule(
-        _NAME_CUES,
-        re.compile(rf"(?:(?P<sure>{_SURE_NAMES}|; ?Pwd|;PWD)|{_POSSIBLE_NAMES}){_ASSIGNED}"),
-        lambda found: (
-            _is_assigned_secret(found) if found["sure"] else _looks_random(found["value"])
-        ),
-        _BEFORE_A_NAMES_CUE,
+        ("identified ",),
+        re.compile(rf"(?:IDENTIFIED (?:WITH \w{{1,40}} )?BY (?={QUOTE})|{_SMALL_SQL}){VALUE}"),
+        _is_given,
     ),
+    _password_option(("mysql", "mariadb"), rf"(?:mysql|mariadb){_ARGUMENTS}", r"-p(?![\"'][,\]])"),
+    _password_option(("sshpass",), rf"sshpass{_NEXT_ARGUMENT}(?:{QUOTE})?", _P_OPTION),
+    _password_option(("redis-cli",), rf"redis-cli{_ARGUMENTS}", rf"-a{_NEXT_ARGUMENT}"),
+    _password_option(
+        ("docker", "podman", "registry", "az login", "oc login"),
+        rf"(?:docker|podman|registry|az|oc){_NEXT_ARGUMENT}(?:{QUOTE})?login{_ARGUMENTS}",
+        _P_OPTION,
+    ),
+    _Rule(NAME_CUES, ASSIGNMENT, is_assigned_secret, NAME_LEAD),
 )
 _LONG_WORD = b"w" * 19
 _WORDS_AS_W = bytes(ord("w" if re.match(rb"[\w-]", bytes([byte])) else " ") for byte in range(256))
+# Within a word, a cue counts at the start, after `_` or `-`, or after the end of an escape.
 _SHAPE_CUE = re.compile(
-    rb"(?:(?<=^[nrt])|(?<![0-9a-z]))(?:%b)"
+    rb"(?:^(?:[nrtmk]|[0-9]{1,3}[mkg]|(?:25|x|u[0-9a-f]{2})?[0-9a-f]{2})?|[_-])(?:%b)"
     % b"|".join(re.escape(cue.encode()) for rule in _SHAPES for cue in rule.cues)
 )
 # What a text in small letters must hold, however often it has been spelt as JSON, for one of
@@ -166,15 +173,20 @@ _SHAPE_CUE = re.compile(
 _SIGNS = [
     (part, re.compile(pattern).search)
     for part, pattern in {
-        b"pass": rb"pass(?:w|ph|(?<=_pass)[^a-z])",
-        b"key": rb"key(?<=[ a-z_-]key)(?:s?\\*[\"'=:>-]| [=:]| is | block)",
-        b"-key ": rb"--api-key ",
-        b"token": rb"token(?:[\"'\\=:>]| [=:]| is )",
+        b"pass": rb"pass(?:w|ph|(?<=_pass)[^a-z]|(?<=sshpass))",
+        b"key": (
+            rb"key(?<=[ a-z_-]key)(?:s?\\*[\"'=:>*`-]| ++[=:]| is | block|(?<=[_-]key)[\s\\]"
+            rb"|_?(?:[0-9]|base|value|confirm|again|repeat)|s?(?:\x1b|\\+[ux]0*1b))"
+        ),
+        b"token": rb"token(?:[\"'\\=:>*`\x1b]| ++[=:]| is |(?<=[_-]token)\s|_?(?:[0-9]|value))",
+        b"auth": rb"auth(?:orization|\\*[\"']|(?: ?= ?)?\()",
+        b"login": rb"login(?:\(|\\*[\"'],| [^\n]{0,200}?-p)",
+        b"identified ": rb"identified (?:by \\*[\"'`]|with )",
         b"@": rb":\\*/\\*/[^\s/]{0,400}?@",
         b"basic ": rb"basic [a-z0-9+/\\]{8}",
         b"\\u00": rb"\\u00[2-7]",  # JSON may spell any letter so
-        **{word: word for word in (b"pwd", b"secret", b"authorization", b"cookie")},
-        **{word: word for word in (b"bearer ", b"curl ", b"ya29.")},
+        **{word: word for word in (b"pwd", b"secret", b"cookie", b"mysql", b"mariadb")},
+        **{word: word for word in (b"bearer ", b"curl", b"ya29.", b"redis-cli")},
     }.items()
 ]
 
@@ -193,8 +205,7 @@ def find_secrets(text: str) -> Iterator[tuple[int, int, str]]:
         found.span(rule.pattern.groupindex.get("value", 0))
         for rule in rules
         for cue in rule.cues
-        for found in _matches_at(cue.encode(), rule, text, lowered)
-        if rule.confirms(found)
+        for found in _secrets_at(cue.encode(), rule, text, lowered)
     ]
     reached = 0
     for start, end in sorted(places, key=lambda place: (place[0], -place[1])):
@@ -203,7 +214,7 @@ def find_secrets(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _lowered(text: str) -> bytes:
-    """With one byte for each character, so that a place in it is that place in the text."""
+    """The text in small letters, a byte for each character, so that places in both agree."""
     return text.encode("ascii", "replace").lower()
 
 
@@ -216,25 +227,15 @@ def _has_shape(lowered: bytes) -> bool:
     return False
 
 
-def _matches_at(cue: bytes, rule: _Rule, text: str, lowered: bytes) -> Iterator[re.Match[str]]:
+def _secrets_at(cue: bytes, rule: _Rule, text: str, lowered: bytes) -> Iterator[re.Match[str]]:
+    """The confirmed matches of a rule, which is tried only where its cue stands."""
     reached = 0
     while (at := lowered.find(cue, reached)) >= 0:
         starts = range(max(reached, at - rule.lead), at + 1)
         found = next(filter(None, (rule.pattern.match(text, start) for start in starts)), None)
-        reached = max(at + 1, found.end()) if found else at + 1
-        if found:
+        reached = at + 1
+        if found and rule.confirms(found):
             yield found
-
-
-def secret_in_member(name: str, value: str) -> str | None:
-    """The secret that a member of an object holds by its name. It is the end of `value`."""
-    secret = value[scheme.end() :] if (scheme := _SCHEME.match(value)) else value
-    if _SURE_MEMBER.match(name):
-        is_sentence = len(secret.split()) > _LONGEST_PASSWORD_WORDS and "phrase" not in name.lower()
-        return None if is_sentence or _PLACEHOLDER.fullmatch(secret) else secret
-    is_one_value = " " not in secret.replace("; ", ";")
-    return secret if is_one_value and _looks_random(secret) else None
-
-
-def may_name_secret(name: str) -> bool:
-    return bool(_SURE_MEMBER.match(name) or _POSSIBLE_MEMBER.search(name))
+            reached = max(reached, found.end())
+        elif found and " " not in found[0]:  # a long word is read once, whatever cues it holds
+            reached = max(reached, found.end())

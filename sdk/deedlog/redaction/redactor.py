@@ -3,7 +3,7 @@
 import hmac
 import re
 import secrets
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -15,8 +15,11 @@ from deedlog.events import FIELDS, Name
 from deedlog.format import strictjson
 from deedlog.format.names import mend
 from deedlog.io.files import write_once
-from deedlog.redaction.credentials import may_hold_secret, may_name_secret, secret_in_member
+from deedlog.redaction.credentials import may_hold_secret
 from deedlog.redaction.kinds import PHONE_MEMBER, Finder, finders, phone_in_member
+from deedlog.redaction.members import VALUE_KEYS, name_of_item, name_of_member, secrets_in_command
+from deedlog.redaction.secret_names import may_name_secret
+from deedlog.redaction.secret_values import secret_named
 
 _STAND_IN = re.compile(r"(\[redacted-[a-z0-9_]{1,32}-[0-9a-f]{16}\])")
 _CONTEXT = b"deedlog/redaction/v1\n"
@@ -113,36 +116,47 @@ class Redactor:
             if key not in _OF_A_SPAN
         }
 
-    def _value(self, value: Any, found: set[str], depth: int = 0) -> Any:
+    def _value(self, value: Any, found: set[str], depth: int = 0, parent: str = "") -> Any:
         if depth > 2 * strictjson.MAX_NESTING:
             raise strictjson.too_deep()
         if isinstance(value, str):
             return self._string(value, found, depth)
         if isinstance(value, list | tuple):
-            return [self._value(each, found, depth + 1) for each in value]
+            return self._items(value, found, depth, parent)
         if isinstance(value, dict):
             members: dict[str, Any] = {}
-            for key, each in value.items():
+            for key, member in value.items():
                 name = self._text(key, found)
                 while name in members:  # two spellings of one address
                     name += "'"
-                # As in a list of variables or headers, another member may name it.
-                label = value.get("name", value.get("key")) if key == "value" else None
-                members[name] = self._member(str(label or key), each, found, depth + 1)
+                label = name_of_member(value, key, parent) if key in VALUE_KEYS else str(key)
+                members[name] = self._member(label, member, found, depth + 1)
             return members
         if type(value) is int and abs(value) > 999 and not self._is_for_secrets_alone:
             return value if (text := self._text(str(value), found)) == str(value) else text
         return value
 
+    def _items(self, items: Sequence[Any], found: set[str], depth: int, parent: str) -> list[Any]:
+        """Redacts a list, which may be a command's arguments or a pair of a name and a value."""
+        done = []
+        for index, item in enumerate(items):
+            if name := name_of_item(items, index, parent):
+                done.append(self._member(name, item, found, depth + 1))
+            else:
+                done.append(self._value(item, found, depth + 1))
+        for index, start in secrets_in_command(done.copy()) if "secret" in self._kinds else ():
+            if (secret := done[index][start:]) and not _STAND_IN.search(done[index]):
+                found.add("secret")
+                done[index] = done[index][:start] + self._stand_in("secret", secret)
+        return done
+
     def _member(self, name: str, value: Any, found: set[str], depth: int) -> Any:
         """A member's name may say what its value is."""
-        if isinstance(value, list) and depth < strictjson.MAX_NESTING:
-            return [self._member(name, each, found, depth + 1) for each in value]
         if type(value) not in (str, int) or not value or _STAND_IN.fullmatch(text := str(value)):
-            return self._value(value, found, depth)
+            return self._value(value, found, depth, name)
         kind = self._kind_of(name[-40:])
         is_new_secret = kind == "secret" and not _STAND_IN.search(text)
-        if is_new_secret and (secret := secret_in_member(name[-40:], text)):
+        if is_new_secret and (secret := secret_named(name[-40:], text)):
             found.add("secret")
             return text.removesuffix(secret) + self._stand_in("secret", secret)
         if (done := self._value(value, found, depth)) != value or len(text) > _DATUM:
