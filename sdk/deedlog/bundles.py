@@ -36,7 +36,7 @@ AgentKeys = Mapping[str, Collection[bytes]]
 
 @dataclass(frozen=True)
 class Entry:
-    """A verified record."""
+    """A verified record of a bundle, with who signed it and whether its content is there."""
 
     record: Record
     authorship: Authorship  # by the ledger's rules at its position
@@ -57,6 +57,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class VerifiedBundle:
+    """A bundle that passed every check, and what it was found to hold."""
+
     key: VerifierKey  # the verifier's own, from which all else follows
     checkpoint: Checkpoint
     head: HeadNote
@@ -71,7 +73,7 @@ class VerifiedBundle:
 
     @property
     def members(self) -> dict[str, Any]:
-        """The further members, such as a packet, as the ledger signed them."""
+        """The bundle's further members, such as a packet, as the ledger signed them."""
         return self.head.contents.members
 
     def to_json(self) -> dict[str, Any]:
@@ -83,9 +85,9 @@ class VerifiedBundle:
             "size": self.checkpoint.size,
             "key": str(self.key),
             "records": [entry.to_json() for entry in self.entries],
-            "witnesses": [asdict(each) for each in self.witnessed.sightings],
+            "witnesses": [asdict(sighting) for sighting in self.witnessed.sightings],
             "quorum_size": self.witnessed.quorum_size,
-            "continues": [each.previous for each in self.continues],
+            "continues": [continuation.previous for continuation in self.continues],
             "members": list(self.members),
             "unchecked": self.unchecked,
         }
@@ -93,7 +95,9 @@ class VerifiedBundle:
 
 def shown_event(record: Record) -> dict[str, Any]:
     """A record's `event` in a bundle: its statement as it was spelt, and its content."""
-    fields = {k: v for k, v in record.statement.items() if k not in ("commitment", "log")}
+    fields = {
+        name: value for name, value in record.statement.items() if name not in ("commitment", "log")
+    }
     return fields | ({"data": record.data} if record.content else {})
 
 
@@ -109,9 +113,11 @@ def verify_bundle(
     """
     policy = Policy.of(trusted)
     replay = Replay(policy)
-    members = _open(bundle)
+    members = _parse_bundle(bundle)
     checkpoint = replay.preview(members["checkpoint"])
-    signed = [(record, replay.step(record)) for record in _proven(members["records"], checkpoint)]
+    signed = [
+        (record, replay.step(record)) for record in _proven_records(members["records"], checkpoint)
+    ]
     key = replay.check_checkpoint(members["checkpoint"])
     with naming("the head note"):
         head = HeadNote.unverified(members["head"])
@@ -123,22 +129,27 @@ def verify_bundle(
     _check_complete(records, head.contents)
     withheld, erased = Ranges(head.contents.withheld), erased_in(records)
     entries = [
-        Entry(each, by, _pinned_for(each, by, agent_keys or {}), _presence(each, withheld, erased))
-        for each, by in signed
+        Entry(
+            record,
+            authorship,
+            _pinned_for(record, authorship, agent_keys or {}),
+            _presence(record, withheld, erased),
+        )
+        for record, authorship in signed
     ]
     for record, given in zip(records, members["records"], strict=True):
-        if not _same(given["event"], shown_event(record)):
+        if not _is_same_json(given["event"], shown_event(record)):
             raise VerificationFailed(
                 f"the 'event' of record {record.index} is not what was recorded"
             )
     with naming("witnessed"):
         notes = list(_earlier_checkpoints(head.contents.members.get("witnessed", []), checkpoint))
     witnessed = check_witnesses(notes, policy, records[-1].index + 1)
-    unchecked = _unchecked(members, head)
+    unchecked = _unchecked_members(members, head)
     return VerifiedBundle(key, checkpoint, head, entries, witnessed, replay.continues, unchecked)
 
 
-def _open(bundle: bytes | str | Mapping[str, Any]) -> Mapping[str, Any]:
+def _parse_bundle(bundle: bytes | str | Mapping[str, Any]) -> Mapping[str, Any]:
     text = decode_text(bundle) if isinstance(bundle, bytes) else bundle
     try:
         members = strictjson.loads(text) if isinstance(text, str) else text
@@ -148,7 +159,7 @@ def _open(bundle: bytes | str | Mapping[str, Any]) -> Mapping[str, Any]:
         raise InvalidInput("only a packet's auditor view holds proofs; ask for --view auditor")
     if not isinstance(members, Mapping) or "v" not in members:
         raise InvalidInput("this is not a bundle, which is a JSON object with 'v' and 'records'")
-    if not _same(members["v"], FORMAT):
+    if not _is_same_json(members["v"], FORMAT):
         raise InvalidInput(f"the bundle is not of format {FORMAT}; a newer Deedlog may read it")
     for name, kind in {"episode": str, "checkpoint": str, "head": str, "records": list}.items():
         if not isinstance(members.get(name), kind):
@@ -156,7 +167,7 @@ def _open(bundle: bytes | str | Mapping[str, Any]) -> Mapping[str, Any]:
     return members
 
 
-def _proven(given: list[Any], checkpoint: Checkpoint) -> Iterator[Record]:
+def _proven_records(given: list[Any], checkpoint: Checkpoint) -> Iterator[Record]:
     last = -1
     for position, fields in enumerate(given):
         with naming(f"entry {position} of 'records'"):
@@ -168,7 +179,7 @@ def _proven(given: list[Any], checkpoint: Checkpoint) -> Iterator[Record]:
                 raise VerificationFailed(f"it lacks {absent[0]!r}")
             if record.index <= last:
                 raise VerificationFailed(f"it is repeated or out of order, after number {last}")
-            proof = _hashes(fields["proof"])
+            proof = _decode_proof(fields["proof"])
             try:
                 merkle.verify_inclusion(
                     record.hash, record.index, checkpoint.size, proof, checkpoint.root
@@ -181,15 +192,15 @@ def _proven(given: list[Any], checkpoint: Checkpoint) -> Iterator[Record]:
         yield record
 
 
-def _hashes(proof: object) -> list[bytes]:
+def _decode_proof(proof: object) -> list[bytes]:
     if not isinstance(proof, list) or len(proof) > _MAX_PROOF:
         raise InvalidInput(f"a proof is a list of up to {_MAX_PROOF} hashes")
-    return [b64.decode(each, "a proof's hash", merkle.HASH_BYTES) for each in proof]
+    return [b64.decode(encoded_hash, "a proof's hash", merkle.HASH_BYTES) for encoded_hash in proof]
 
 
 def _check_members(members: Mapping[str, Any], contents: Contents) -> None:
     for name, value in (contents.members | {"episode": contents.heads[0].episode}).items():
-        if name not in members or not _same(members[name], value):
+        if name not in members or not _is_same_json(members[name], value):
             raise VerificationFailed(f"the bundle's {name!r} is not what the ledger signed")
 
 
@@ -249,24 +260,24 @@ def _pinned_for(record: Record, authorship: Authorship, agent_keys: AgentKeys) -
 def _earlier_checkpoints(witnessed: object, latest: Checkpoint) -> Iterator[str]:
     if not isinstance(witnessed, list):
         raise InvalidInput("it is not a list")
-    for each in witnessed:
-        if not isinstance(each, dict) or not isinstance(each.get("checkpoint"), str):
+    for entry in witnessed:
+        if not isinstance(entry, dict) or not isinstance(entry.get("checkpoint"), str):
             raise InvalidInput("each entry is an object with 'checkpoint' and 'proof'")
-        old = Checkpoint.unverified(each["checkpoint"])
+        old = Checkpoint.unverified(entry["checkpoint"])
         if old.origin != latest.origin:
             raise VerificationFailed(f"a checkpoint is of another log, {old.origin!r}")
-        proof = _hashes(each.get("proof"))
+        proof = _decode_proof(entry.get("proof"))
         merkle.verify_consistency(old.size, latest.size, proof, old.root, latest.root)
-        yield each["checkpoint"]
+        yield entry["checkpoint"]
 
 
-def _unchecked(members: Mapping[str, Any], head: HeadNote) -> list[str]:
+def _unchecked_members(members: Mapping[str, Any], head: HeadNote) -> list[str]:
     in_records = {name for fields in members["records"] for name in fields} - _RECORD_MEMBERS
     at_the_top = members.keys() - OWN_MEMBERS - head.contents.members.keys()
     return sorted(at_the_top) + sorted(f"records[].{name}" for name in in_records)
 
 
-def _same(given: Any, signed: Any) -> bool:
+def _is_same_json(given: Any, signed: Any) -> bool:
     try:
         return strictjson.fingerprint(given) == strictjson.fingerprint(signed)
     except (RecursionError, TypeError, ValueError):  # nothing that the ledger writes

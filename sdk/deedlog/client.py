@@ -41,7 +41,9 @@ _Whole = Literal["developer", "regulator"] | None
 
 
 class Client(Administration, Trends):
-    """`url`, `token` and `ca` default to `DEEDLOG_URL`, `DEEDLOG_TOKEN` and `DEEDLOG_CA`.
+    """Publishes events to a running ledger and asks it questions, over HTTP.
+
+    `url`, `token` and `ca` default to `DEEDLOG_URL`, `DEEDLOG_TOKEN` and `DEEDLOG_CA`.
 
     An option that is None takes the route's default. `since` and `until` are dates or times as
     text, of which only the first is included. They go by the ledger's clock, or with
@@ -70,7 +72,9 @@ class Client(Administration, Trends):
         deadline = time.monotonic() + timeout
         while True:
             status = self.status()
-            behind = [name for name, at in status["followers"].items() if at < status["size"]]
+            behind = [
+                name for name, position in status["followers"].items() if position < status["size"]
+            ]
             if not behind:
                 return status
             if time.monotonic() > deadline:
@@ -89,7 +93,7 @@ class Client(Administration, Trends):
         return Record.from_json(self.get(f"/v1/records/{index}"))
 
     def proof(self, index: int, *, checkpoint: str | None = None) -> str:
-        """Under the latest checkpoint, or an earlier one such as a receipt's."""
+        """A record's inclusion proof, under the latest checkpoint or one such as a receipt's."""
         return self.log.proof(index, checkpoint)
 
     def verified_record(self, index: int, key: VerifierKey | str) -> Record:
@@ -109,7 +113,9 @@ class Client(Administration, Trends):
 
     def consistency(self, old: int, new: int) -> list[bytes]:
         proof = self.get("/v1/consistency", old=old, new=new)["proof"]
-        return [b64.decode(each, "a proof's hash", merkle.HASH_BYTES) for each in proof]
+        return [
+            b64.decode(encoded_hash, "a proof's hash", merkle.HASH_BYTES) for encoded_hash in proof
+        ]
 
     def rejections(self) -> Iterator[Rejection]:
         return self.pages("/v1/rejections", "rejections")
@@ -174,7 +180,7 @@ class Client(Administration, Trends):
 
         With `seen`, the episode's `head` as you read it, it is refused if a review came since.
         """
-        verdict = given(status=status, name=name, parents=_listed(parents), reason=reason)
+        verdict = given(status=status, name=name, parents=_as_list(parents), reason=reason)
         by = given(agent=agent, kind=kind, id=id, seen=seen)
         return self.post(episode_path(episode, "reviews"), verdict | by)
 
@@ -324,7 +330,7 @@ class Client(Administration, Trends):
         self, episode: str, *, with_causes: bool = False, withhold: str | Iterable[str] = ()
     ) -> bytes:
         """The episode's evidence, as the bytes of a file for `verify_bundle`."""
-        params = {"with_causes": with_causes, "withhold": _listed(withhold)}
+        params = {"with_causes": with_causes, "withhold": _as_list(withhold)}
         return self.request("GET", episode_path(episode, "bundle"), params=params).content
 
     def lineage(
@@ -349,5 +355,5 @@ class Client(Administration, Trends):
         return self.json(self.request("POST", "/sparql", data={"query": query}, headers=headers))
 
 
-def _listed(names: str | Iterable[str]) -> list[str]:
+def _as_list(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)

@@ -1,4 +1,4 @@
-"""`verify` and `audit`, as the SDK alone offers them. The full command line calls the same code.
+"""The commands `verify` and `audit` of the SDK alone. The full command line calls the same code.
 
 Exit status: 0 verified; 1 the evidence failed a check; 2 wrong usage, or nothing to talk to.
 """
@@ -44,7 +44,7 @@ Auditor = Callable[[Policy, Expectations, Progress], AuditReport]
 
 
 def trust(key: str | None, policy_file: Path | None) -> Policy:
-    """Whom the flags say to trust. There is always a log's key of the verifier's own."""
+    """The policy that `--key` and `--policy` give. It always holds a log's key."""
     policy = Policy.load(policy_file) if policy_file else Policy()
     if key is not None:
         policy.logs.clear()
@@ -61,7 +61,7 @@ def trust(key: str | None, policy_file: Path | None) -> Policy:
 
 
 def key_text(given: str) -> str:
-    """A verifier key, from itself or from the name of a file that holds it."""
+    """The text of a verifier key, given either that text or the name of a file that holds it."""
     with suppress(InvalidInput):
         return str(VerifierKey.parse(given))
     if os.path.isfile(given):  # noqa: PTH113 - it says no to a name that is too long
@@ -79,7 +79,7 @@ def run_verify(file: Path, policy: Policy, agent_keys: Iterable[str], as_json: b
             return _print(_json(evidence.to_json()) if as_json else evidence.describe())
         bundle = verify_bundle(file.read_bytes(), policy, agent_keys=pinned)
         packet = verify_packet(bundle)
-    for name in sorted(pinned.keys() - {each.record.event.agent for each in bundle.entries}):
+    for name in sorted(pinned.keys() - {entry.record.event.agent for entry in bundle.entries}):
         print(printable(f"deedlog: no record is in the name of {name!r}"), file=sys.stderr)
     found = bundle.to_json() | ({"packet": packet.to_json()} if packet else {})
     lines = describe_bundle(bundle, packet.describe() if packet else ())
@@ -90,8 +90,8 @@ def run_audit(
     auditor: Auditor, policy: Policy, state: Path | None, bundles: Iterable[Path], as_json: bool
 ) -> None:
     with _failure_as_json(as_json):
-        heads = [verify_bundle(each.read_bytes(), policy).head for each in bundles]
-        expectations = Expectations(_recall(state) if state else None, heads)
+        heads = [verify_bundle(path.read_bytes(), policy).head for path in bundles]
+        expectations = Expectations(_remembered_checkpoint(state) if state else None, heads)
         with _progress() as progress:
             report = auditor(policy, expectations, progress)
     if state:
@@ -116,9 +116,9 @@ def over_http(url: str | None, token: str | None) -> Auditor:
 
 def _agent_keys(given: Iterable[str]) -> AgentKeys:
     keys: dict[str, list[bytes]] = defaultdict(list)
-    for each in given:
+    for argument in given:
         # A name may hold '=', and a key in base64 holds just one, at its end.
-        name, _, key = each.removesuffix("=").rpartition("=")
+        name, _, key = argument.removesuffix("=").rpartition("=")
         try:
             if not name:
                 raise InvalidInput("the name is missing")
@@ -128,7 +128,7 @@ def _agent_keys(given: Iterable[str]) -> AgentKeys:
     return dict(keys)
 
 
-def _recall(state: Path) -> Checkpoint | None:
+def _remembered_checkpoint(state: Path) -> Checkpoint | None:
     if state.exists() and not state.is_file():
         raise Misconfigured(f"--state takes a regular file, and {state} is not one")
     state.parent.mkdir(parents=True, exist_ok=True)
@@ -141,7 +141,7 @@ def _recall(state: Path) -> Checkpoint | None:
 
 @contextmanager
 def _progress() -> Iterator[Progress]:
-    """On a terminal, one line that is rewritten; elsewhere, a line now and then."""
+    """Shows progress: on a terminal in one rewritten line, elsewhere in a line now and then."""
     live, shown = sys.stderr.isatty(), time.monotonic()
 
     def show(done: int, total: int) -> None:
@@ -189,14 +189,16 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument(
         "--agent-key", action="append", default=[], metavar="NAME=BASE64", help=flags.AGENT_KEY
     )
-    whole = commands.add_parser("audit", help="Check a whole log, over HTTP.")
-    whole.add_argument("--url", help="The gateway; by default DEEDLOG_URL, or 127.0.0.1:4318.")
-    whole.add_argument("--token", help="For a locked ledger; by default DEEDLOG_TOKEN.")
-    whole.add_argument("--state", type=Path, metavar="FILE", help=flags.STATE)
-    whole.add_argument(
+    audit_parser = commands.add_parser("audit", help="Check a whole log, over HTTP.")
+    audit_parser.add_argument(
+        "--url", help="The gateway; by default DEEDLOG_URL, or 127.0.0.1:4318."
+    )
+    audit_parser.add_argument("--token", help="For a locked ledger; by default DEEDLOG_TOKEN.")
+    audit_parser.add_argument("--state", type=Path, metavar="FILE", help=flags.STATE)
+    audit_parser.add_argument(
         "--bundle", type=Path, action="append", default=[], metavar="FILE", help=flags.BUNDLE
     )
-    for command in (verify, whole):
+    for command in (verify, audit_parser):
         command.add_argument("--key", metavar="VKEY", help=flags.KEY)
         command.add_argument("--policy", type=Path, metavar="FILE", help=flags.POLICY)
         command.add_argument("--json", action="store_true", help="Print JSON.")

@@ -1,4 +1,4 @@
-"""Where a NATS server is, and how to be let in."""
+"""The settings that say where a NATS server is and how to authenticate to it."""
 
 import os
 import re
@@ -34,7 +34,10 @@ def without_secrets(urls: str) -> str:
 
 @dataclass(frozen=True, repr=False)
 class NatsAccess:
-    """Each field can come from the environment, as `DEEDLOG_` and its name in capitals."""
+    """The address of a NATS server, and the credentials and TLS files with which to connect.
+
+    Each field can come from the environment, as `DEEDLOG_` and its name in capitals.
+    """
 
     nats: str = DEFAULT_NATS  # URLs, with commas between
     _: KW_ONLY
@@ -47,8 +50,8 @@ class NatsAccess:
     @classmethod
     def resolve(cls, **given: Any) -> Self:
         found = {
-            each.name: given.get(each.name) or os.environ.get(f"DEEDLOG_{each.name.upper()}")
-            for each in fields(cls)
+            field.name: given.get(field.name) or os.environ.get(f"DEEDLOG_{field.name.upper()}")
+            for field in fields(cls)
         }
         return cls(**{name: value for name, value in found.items() if value})
 

@@ -47,6 +47,8 @@ Replay = Callable[[tuple[Change, ...]], float]
 
 @dataclass(frozen=True)
 class Effect:
+    """How much one change moved the outcome."""
+
     change: Change
     effect: float
     # A 95% interval. None where nothing was sampled, so the replay is taken to be deterministic.
@@ -56,6 +58,8 @@ class Effect:
 
 @dataclass(frozen=True)
 class Study:
+    """The measured effects of a set of changes, which can be recorded in the episode."""
+
     method: Literal["one at a time", "exact shapley", "sampled shapley"]
     baseline: float  # the outcome with nothing changed
     effects: tuple[Effect, ...]  # in the order of the changes
@@ -70,14 +74,14 @@ class Study:
         """
         recorded = client.episode(episode)["events"]
         receipts = client.publish(self.events(episode, recorded, agent=agent)).receipts
-        if reasons := [each.reason for each in receipts if each.status == "rejected"]:
+        if reasons := [receipt.reason for receipt in receipts if receipt.status == "rejected"]:
             raise InvalidInput(f"{len(reasons)} of the results were rejected: {reasons[0]}")
         return receipts
 
     def events(
         self, episode: str, recorded: Sequence[Mapping[str, Any]], *, agent: str
     ) -> list[dict[str, Any]]:
-        """What `record` publishes, given the episode's events as the gateway lists them."""
+        """The events that `record` publishes, given the episode's as the gateway lists them."""
         return [
             {
                 "episode": episode,
@@ -85,20 +89,20 @@ class Study:
                 "type": "review",
                 "name": COUNTERFACTUAL,
                 "agent": agent,
-                "parents": _steps_of(each.change, episode, recorded),
-                "score": each.effect,
+                "parents": _steps_of(effect.change, episode, recorded),
+                "score": effect.effect,
                 "data": {
-                    "kind": each.change.kind,
-                    "change": each.change.subject,
-                    "action": "removed" if each.change.replacement is None else "replaced",
+                    "kind": effect.change.kind,
+                    "change": effect.change.subject,
+                    "action": "removed" if effect.change.replacement is None else "replaced",
                     "method": self.method,
                     "baseline": self.baseline,
-                    "low": each.low,
-                    "high": each.high,
+                    "low": effect.low,
+                    "high": effect.high,
                     "replays": self.replays,
                 },
             }
-            for number, each in enumerate(self.effects)
+            for number, effect in enumerate(self.effects)
         ]
 
 
@@ -106,8 +110,10 @@ def measure(replay: Replay, changes: Iterable[Change], *, runs: int = 1) -> Stud
     """The effect of each change alone. If your system is random, give many `runs`."""
     game = _Game(replay, changes, runs)
     baseline = game.outcomes(())
-    changed = [game.outcomes([at]) for at in range(len(game.changes))]
-    gains = [[new - old for new, old in zip(each, baseline, strict=True)] for each in changed]
+    changed = [game.outcomes([index]) for index in range(len(game.changes))]
+    gains = [
+        [new - old for new, old in zip(outcomes, baseline, strict=True)] for outcomes in changed
+    ]
     return game.study("one at a time", gains)
 
 
@@ -127,7 +133,9 @@ def shapley(
     game = _Game(replay, changes, runs)
     count = len(game.changes)
     if samples is None and count <= MAX_EXACT:
-        return game.study("exact shapley", [_exact(game, at) for at in range(count)])
+        return game.study(
+            "exact shapley", [_exact_shapley_values(game, index) for index in range(count)]
+        )
     if samples is not None and samples < 2:
         raise InvalidInput("'samples' must be 2 or more")
     gains: list[list[float]] = [[] for _ in range(count)]
@@ -137,8 +145,8 @@ def shapley(
         if runs > 1:
             game.forget()  # or one unlucky replay would count in every sample
         values = [statistics.fmean(game.outcomes(order[:size])) for size in range(count + 1)]
-        for size, at in enumerate(order):
-            gains[at].append(values[size + 1] - values[size])
+        for size, index in enumerate(order):
+            gains[index].append(values[size + 1] - values[size])
     return game.study("sampled shapley", gains)
 
 
@@ -147,9 +155,9 @@ class _Game:
 
     def __init__(self, replay: Replay, changes: Iterable[Change], runs: int) -> None:
         self.changes = tuple(changes)
-        if not self.changes or not all(isinstance(each, Change) for each in self.changes):
+        if not self.changes or not all(isinstance(change, Change) for change in self.changes):
             raise InvalidInput("'changes' must hold at least one Change, and nothing else")
-        if len({(each.kind, each.subject) for each in self.changes}) < len(self.changes):
+        if len({(change.kind, change.subject) for change in self.changes}) < len(self.changes):
             raise InvalidInput("two changes are of the same part; study them one after the other")
         if runs < 1:
             raise InvalidInput("'runs' must be 1 or more")
@@ -161,8 +169,8 @@ class _Game:
     def outcomes(self, chosen: Iterable[int]) -> list[float]:
         key = frozenset(chosen)
         if key not in self._known:
-            applied = tuple(self.changes[at] for at in sorted(key))
-            self._known[key] = [_number(self._replay(applied)) for _ in range(self.runs)]
+            applied = tuple(self.changes[index] for index in sorted(key))
+            self._known[key] = [_outcome_as_number(self._replay(applied)) for _ in range(self.runs)]
             self._seen += self._known[key]
         return self._known[key]
 
@@ -172,19 +180,19 @@ class _Game:
     def study(self, method: Any, gains: list[list[float]]) -> Study:
         spread = max(self._seen) - min(self._seen)
         effects = tuple(
-            Effect(change, statistics.fmean(each), *_interval(each, spread))
-            for change, each in zip(self.changes, gains, strict=True)
+            Effect(change, statistics.fmean(change_gains), *_interval(change_gains, spread))
+            for change, change_gains in zip(self.changes, gains, strict=True)
         )
         return Study(method, statistics.fmean(self.outcomes(())), effects, len(self._seen))
 
 
-def _exact(game: _Game, player: int) -> list[float]:
+def _exact_shapley_values(game: _Game, player: int) -> list[float]:
     """The player's Shapley value in each run."""
     count = len(game.changes)
-    others = [at for at in range(count) if at != player]
+    others = [index for index in range(count) if index != player]
     terms = []
     for mask in range(1 << len(others)):
-        rest = [at for bit, at in enumerate(others) if mask >> bit & 1]
+        rest = [index for bit, index in enumerate(others) if mask >> bit & 1]
         weight = 1 / (count * math.comb(count - 1, len(rest)))
         pairs = zip(game.outcomes([*rest, player]), game.outcomes(rest), strict=True)
         terms.append([weight * (new - old) for new, old in pairs])
@@ -203,7 +211,7 @@ def _interval(gains: list[float], spread: float) -> tuple[float | None, float | 
     return max(mean - margin, -spread), min(mean + margin, spread)
 
 
-def _number(outcome: Any) -> float:
+def _outcome_as_number(outcome: Any) -> float:
     if not hasattr(outcome, "__float__") or not math.isfinite(outcome):
         raise InvalidInput(
             f"the replay function must return a finite number or a bool, not {outcome!r:.80}"

@@ -2,7 +2,7 @@
 
 
 class DeedlogError(Exception):
-    """The base of them all. The message says what was wrong, and what to do."""
+    """The base of every Deedlog error. The message says what was wrong, and what to do."""
 
 
 class InvalidInput(DeedlogError, ValueError):
@@ -18,7 +18,7 @@ class VerificationFailed(DeedlogError):
 
 
 class NotFound(DeedlogError, LookupError):
-    """No such episode, event or record."""
+    """The episode, event or record that was asked for does not exist."""
 
 
 class Refused(DeedlogError):
@@ -26,7 +26,7 @@ class Refused(DeedlogError):
 
 
 class Unavailable(DeedlogError):
-    """Nothing to talk to, or no answer in time. Trying again may help."""
+    """A service could not be reached, or did not answer in time. Trying again may help."""
 
 
 class Misconfigured(DeedlogError):

@@ -69,7 +69,7 @@ def check_name(value: object) -> str:
     return name
 
 
-def _many(value: Any) -> Any:
+def _require_list(value: Any) -> Any:
     if not isinstance(value, (list, tuple)):
         raise InvalidInput("must be a list")
     return value
@@ -81,7 +81,7 @@ def _by_id(value: Any) -> Any:
 
 _FAIL_FAST = Field(fail_fast=True)  # else each bad member of a long list makes an error
 Name = Annotated[str, BeforeValidator(check_name)]
-Names = Annotated[tuple[Name, ...], _FAIL_FAST, BeforeValidator(_many)]
+Names = Annotated[tuple[Name, ...], _FAIL_FAST, BeforeValidator(_require_list)]
 Time = Annotated[str, BeforeValidator(times.normalise)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0)]
@@ -96,13 +96,18 @@ class Value(BaseModel):
 
 
 class Ref(Value):
-    """An event. Without `episode`, one in the episode of the event that names it."""
+    """A reference to an event.
+
+    Without `episode`, that event is in the referring event's episode.
+    """
 
     episode: Name | None = None
     id: Name
 
 
 class Artifact(Value):
+    """A file, document or memory that a step used, generated or cited."""
+
     id: Name
     sha256: Digest | None = None
     uri: str | None = None
@@ -119,17 +124,19 @@ class Usage(Value):
 
 
 class Head(Value):
-    """Every record of an episode up to and including the index `head`."""
+    """A citation of every record of an episode up to and including the index `head`."""
 
     episode: Name
     head: Count
 
 
 Refs = Annotated[
-    tuple[Annotated[Ref, BeforeValidator(_by_id)], ...], _FAIL_FAST, BeforeValidator(_many)
+    tuple[Annotated[Ref, BeforeValidator(_by_id)], ...], _FAIL_FAST, BeforeValidator(_require_list)
 ]
 Artifacts = Annotated[
-    tuple[Annotated[Artifact, BeforeValidator(_by_id)], ...], _FAIL_FAST, BeforeValidator(_many)
+    tuple[Annotated[Artifact, BeforeValidator(_by_id)], ...],
+    _FAIL_FAST,
+    BeforeValidator(_require_list),
 ]
 # The first and last index of a range of records, or an episode's head.
 Citation = tuple[Count, Count] | Head
@@ -211,7 +218,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_plain, value))
     if hasattr(value, "__pydantic_fields__"):
-        return {name: each for name, each in vars(value).items() if each is not None}
+        return {name: member for name, member in vars(value).items() if member is not None}
     return value
 
 
@@ -237,13 +244,15 @@ def read_event(fields: dict[str, Any], unknown: Literal["ignore", "forbid"] = "i
     try:
         given = _validate_usual(fields, extra=unknown)
     except ValidationError:
-        given = _validate({k: v for k, v in fields.items() if v is not None}, extra=unknown)
+        given = _validate(
+            {name: value for name, value in fields.items() if value is not None}, extra=unknown
+        )
     event = object.__new__(Event)
     object.__setattr__(event, "__dict__", given)  # the class holds the defaults
     return event
 
 
-_HOLDERS = frozenset({dict, list, tuple})
+_CONTAINER_TYPES = frozenset({dict, list, tuple})
 _TYPES = tuple(sorted(PUBLIC_TYPES))
 _KNOWN_FIELDS = (*FIELDS, "data")
 _NESTED_FIELDS = (*Usage.model_fields, *Artifact.model_fields, *Ref.model_fields)
@@ -279,14 +288,14 @@ def _count_members(envelope: dict[str, Any]) -> None:
     """Validation works on each member, so what is surely too large is refused before it."""
     room = MAX_ENVELOPE_BYTES
     found: list[Any] = [envelope]
-    for each in found:
-        if (room := room - len(each)) < 0:
+    for container in found:
+        if (room := room - len(container)) < 0:
             raise TooLarge(
                 f"the envelope has over {MAX_ENVELOPE_BYTES:,} members, so it is past the limit "
                 "of 32 KiB; large values belong in 'data'"
             )
-        members = each.values() if type(each) is dict else each
-        found += [it for it in members if type(it) in _HOLDERS]
+        members = container.values() if type(container) is dict else container
+        found += [member for member in members if type(member) in _CONTAINER_TYPES]
 
 
 def describe(error: ValidationError) -> str:
@@ -309,10 +318,14 @@ def _describe_one(problem: ErrorDetails) -> str:
 
 
 def _nearest(word: str, known: tuple[str, ...]) -> str:
-    """By shared letters and pairs of letters. difflib would cost as much as ten good events."""
-    mine = _pieces(word[:64].lower())
+    """A hint that names the known word most like `word`.
+
+    Words are compared by shared letters and pairs, since difflib costs as much as ten good events.
+    """
+    word_pieces = _pieces(word[:64].lower())
     _, match = max(
-        (len(mine & its) / (len(mine) + len(its)), name) for name, its in _known_pieces(known)
+        (len(word_pieces & name_pieces) / (len(word_pieces) + len(name_pieces)), name)
+        for name, name_pieces in _known_pieces(known)
     )
     return f" (the nearest known is {match!r})"
 

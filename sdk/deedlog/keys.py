@@ -17,8 +17,10 @@ SIGNATURE_BYTES = 64
 
 
 class SigningKey:
+    """An Ed25519 private key, which signs events and checkpoints."""
+
     def __init__(self, seed: bytes | None = None) -> None:
-        """The key with this 32-byte seed, or a new one."""
+        """Make the key with this 32-byte seed or, without a seed, a new random key."""
         seed = os.urandom(KEY_BYTES) if seed is None else seed
         if len(seed) != KEY_BYTES:
             raise InvalidInput(f"a key's seed has {KEY_BYTES} bytes, not {len(seed)}")

@@ -79,7 +79,9 @@ class Tag:
 
     @staticmethod
     def cites(first: int, last: int) -> set[str]:
-        """Under these lie all that quote an index in the range, and steps that rest on one."""
+        """The tags of all records that quote an index in the range, and of steps that
+        rest on one.
+        """
         return {tag for bits in _BLOCK_BITS for tag in _blocks(bits, first, last)}
 
     @staticmethod
@@ -101,7 +103,9 @@ def _citation_tags(event: Event) -> Iterator[str]:
     for cited in (*event.quotes, *(event.evidence if is_run(event.episode) else ())):
         if not isinstance(cited, Head):
             first, last = cited
-            yield from _blocks(next(b for b in _BLOCK_BITS if last - first < 1 << b), first, last)
+            yield from _blocks(
+                next(bits for bits in _BLOCK_BITS if last - first < 1 << bits), first, last
+            )
         else:
             yield Tag.quotes(cited.episode)
 
@@ -111,7 +115,7 @@ def _act_tags(event: Event) -> list[str]:
         return [Tag.RULES]
     episodes = (event.facts or {}).get("episodes")
     names = map(str, episodes) if isinstance(episodes, list) else ()
-    return [Tag.erased(each) for name in names for each in (name, about(name))]
+    return [Tag.erased(episode) for name in names for episode in (name, about(name))]
 
 
 _TAGGED_TYPES = frozenset({"episode.started", "episode.ended", "review", "agent.declared"})
@@ -164,13 +168,18 @@ class Selection:
 
 
 class Log(ABC):
+    """A readable log of records. A subclass supplies `size` and `select`, and gains the rest."""
+
     @abstractmethod
     def size(self) -> int:
         """How many records the latest checkpoint covers."""
 
     @abstractmethod
     def select(self, selection: Selection) -> list[Record]:
-        """One page, in order. Large records may cut it short, but never to nothing."""
+        """One page of the selected records.
+
+        Large records may cut it short, but never to nothing.
+        """
 
     def scan(self, selection: Selection) -> Iterator[Record]:
         """Every record selected, with one page in memory at a time."""
@@ -221,6 +230,8 @@ def page_bytes(records: Iterable[Record]) -> int:
 
 
 class _Prefix(Log):
+    """A view of a log's first records, which stays the same while the log grows."""
+
     def __init__(self, log: Log, size: int) -> None:
         self._log = log
         self._size = size
@@ -259,9 +270,9 @@ class MemoryLog(Log):
         return self._all[-1].index + 1 if self._all else 0
 
     def select(self, selection: Selection) -> list[Record]:
-        pool = self._pool(selection)
+        pool = self._candidates(selection)
         stop = self.size() if selection.stop is None else selection.stop
-        span = range(*(bisect_left(pool, at, key=_index) for at in (selection.start, stop)))
+        span = range(*(bisect_left(pool, bound, key=_index) for bound in (selection.start, stop)))
         found = (
             record if selection.content else Record(record.index, record.leaf)
             for record in map(pool.__getitem__, reversed(span) if selection.reverse else span)
@@ -271,7 +282,7 @@ class MemoryLog(Log):
         )
         return list(islice(found, selection.limit))
 
-    def _pool(self, selection: Selection) -> list[Record]:
+    def _candidates(self, selection: Selection) -> list[Record]:
         if selection.id is not None:
             return self._by_id.get((selection.episode, selection.id), [])
         if selection.episode is not None:

@@ -18,18 +18,24 @@ _FORMS = "'log KEY [URL]', 'witness NAME KEY [URL]', 'group NAME K MEMBER...' or
 
 @dataclass(frozen=True)
 class Witness:
+    """A witness that a policy trusts."""
+
     key: VerifierKey
     url: str | None = None
 
 
 @dataclass(frozen=True)
 class Group:
+    """A group of witnesses or groups, which is met when `threshold` of its members are."""
+
     threshold: int
     members: tuple[str, ...]
 
 
 @dataclass
 class Policy:
+    """The logs and witnesses that a verifier trusts, and the quorum that it requires."""
+
     logs: list[VerifierKey] = field(default_factory=list)
     witnesses: dict[str, Witness] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)  # each after its members
@@ -77,7 +83,9 @@ class Policy:
         self.logs.append(_new_key(text, ED25519, "log", self.logs))
 
     def is_met(self, cosigners: Collection[VerifierKey]) -> bool:
-        met = {_NO_QUORUM} | {name for name, w in self.witnesses.items() if w.key in cosigners}
+        met = {_NO_QUORUM} | {
+            name for name, witness in self.witnesses.items() if witness.key in cosigners
+        }
         for name, group in self.groups.items():
             if len(met.intersection(group.members)) >= group.threshold:
                 met.add(name)
@@ -89,7 +97,7 @@ class Policy:
                 self.add_log(key)
             case ["witness", name, key, *url] if len(url) <= 1:
                 self._check_new(name)
-                known = (each.key for each in self.witnesses.values())
+                known = (witness.key for witness in self.witnesses.values())
                 self.witnesses[name] = Witness(_new_key(key, COSIGNATURE, "witness", known), *url)
             case ["group", name, threshold, *members] if members:
                 self._check_new(name)
@@ -108,7 +116,7 @@ class Policy:
             if member in taken:
                 raise InvalidInput(f"{member!r} is a member twice, and would count twice")
             taken.add(member)
-        numbers = {str(k): k for k in range(1, len(members) + 1)}
+        numbers = {str(count): count for count in range(1, len(members) + 1)}
         needed = (numbers | {"any": 1, "all": len(members)}).get(threshold)
         if needed is None:
             raise InvalidInput(f"this group's threshold is 'any', 'all' or 1 to {len(members)}")
@@ -130,6 +138,6 @@ def _new_key(text: str, algorithm: int, role: str, known: Iterable[VerifierKey])
             f"the key of {key.name} is of type {key.algorithm}, "
             f"and a {role}'s key is of type {algorithm} (Ed25519) or {ML_DSA} (ML-DSA-44)"
         )
-    if any(key.public == each.public for each in known):
+    if any(key.public == known_key.public for known_key in known):
         raise InvalidInput(f"the {role} key of {key.name} is given twice")
     return key

@@ -22,6 +22,8 @@ _PROOF = re.compile(
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The state of a log at one size: its origin, that size, and its tree's root hash."""
+
     origin: str
     size: int
     root: bytes
@@ -55,6 +57,8 @@ def verify_checkpoint(note: str, key: VerifierKey | str) -> Checkpoint:
 
 @dataclass(frozen=True)
 class InclusionProof:
+    """The hashes that show that one record is in the log, with their signed checkpoint."""
+
     index: int
     hashes: tuple[bytes, ...]
     checkpoint: str

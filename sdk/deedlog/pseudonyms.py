@@ -10,7 +10,10 @@ _CONTEXT = b"deedlog/pseudonym/v1\n"
 
 
 def pseudonym(name: object, secret: bytes | str) -> str:
-    """The same text for the same name and secret. Without the secret, no guess can be tested."""
+    """A stand-in for a person's name, which is the same for the same name and secret.
+
+    Without the secret, no guess can be tested.
+    """
     key = secret.encode() if isinstance(secret, str) else secret
     if len(key) < _MIN_SECRET_BYTES:
         raise Misconfigured(

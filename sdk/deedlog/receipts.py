@@ -11,6 +11,8 @@ Code = Literal["invalid", "too_large", "conflict", "signature", "forbidden"]
 # Frozen and slotted, receipts would take a fifteenth of an append's time to make and to write.
 @dataclass
 class Receipt:
+    """What the ledger did with one event: recorded it, had it already, or rejected it."""
+
     episode: str | None
     id: str | None
     status: Literal["recorded", "duplicate", "rejected"]
@@ -49,4 +51,6 @@ class Answer:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls([Receipt.from_json(each) for each in fields["receipts"]], fields["checkpoint"])
+        return cls(
+            [Receipt.from_json(receipt) for receipt in fields["receipts"]], fields["checkpoint"]
+        )

@@ -1,4 +1,4 @@
-"""Who contributed to a result, who answers for it, and whose fault it was."""
+"""The answers that say who contributed to a result, who answers for it, and who was at fault."""
 
 from typing import Any, Literal, NotRequired
 
@@ -18,6 +18,8 @@ Trouble = Literal["target", "outcome", "failure", "died", "assumed", "open"]
 
 
 class StepAt(Acted):
+    """A step, with its place in the log and who took it."""
+
     type: str
     role: str | None
     team: str | None
@@ -25,7 +27,7 @@ class StepAt(Acted):
 
 
 class Quote(TypedDict):
-    """A passage as written. `at` is a JSON pointer into the event's `data`."""
+    """A passage quoted from an event. `at` is a JSON pointer into the event's `data`."""
 
     episode: str
     event: str
@@ -35,6 +37,8 @@ class Quote(TypedDict):
 
 
 class Suspicion(StepAt):
+    """A step that is suspected of causing a failure, with the evidence against it."""
+
     basis: Basis
     confidence: float | None  # of an inferred one, the chance that it is the step at fault
     kind: FailureKind
@@ -50,12 +54,14 @@ class Suspicion(StepAt):
 
 
 class Likelihood(TypedDict):
+    """The chance that one agent, role or team is at fault."""
+
     name: str | None
     confidence: float
 
 
 class Odds(TypedDict):
-    """The chance that the fault is each one's, over all steps and not only the listed ones."""
+    """The chance that each agent, role and team is at fault, over all steps, listed or not."""
 
     agents: list[Likelihood]
     roles: list[Likelihood]
@@ -63,6 +69,8 @@ class Odds(TypedDict):
 
 
 class _Held(StepAt):
+    """The members of `ValueHop` whose names Python allows in a class."""
+
     value: str  # as this step wrote it
     how: How
     note: str | None  # the calculation, or the kind of slip
@@ -77,6 +85,8 @@ class ValueHop(_Held, _From):
 
 
 class ValueLineage(TypedDict):
+    """Where a value came from, and the steps that held or altered it."""
+
     value: str
     source: ValueHop
     hops: list[ValueHop]
@@ -85,6 +95,8 @@ class ValueLineage(TypedDict):
 
 
 class Harmed(StepAt):
+    """A step that failed, and how it was recovered from if it was."""
+
     kind: str
     error_type: str | None
     how: NotRequired[str]
@@ -93,7 +105,7 @@ class Harmed(StepAt):
 
 
 class Measured(StepAt):
-    """A counterfactual. The members before `effect` are as its publisher wrote them."""
+    """A counterfactual's result. The members before `effect` are as its publisher wrote them."""
 
     kind: Any
     action: Any
@@ -107,22 +119,30 @@ class Measured(StepAt):
 
 
 class Portion(TypedDict):
+    """The figures that measure a contribution to a result."""
+
     steps: int
     share: float
     dependence: float
 
 
 class Share(Portion):
+    """The contribution of one agent, role or team to a result."""
+
     name: str | None
 
 
 class PartyShare(Portion):
+    """The contribution of an agent in one role and team."""
+
     agent: str | None
     role: str | None
     team: str | None
 
 
 class ToolShare(TypedDict):
+    """The contribution of one tool to a result."""
+
     name: str | None
     steps: int
     failures: int
@@ -130,6 +150,8 @@ class ToolShare(TypedDict):
 
 
 class Contribution(TypedDict):
+    """The contributions to a result, by agent, role, team and tool."""
+
     agents: list[Share]
     roles: list[Share]
     teams: list[Share]
@@ -138,11 +160,15 @@ class Contribution(TypedDict):
 
 
 class Authored(Located):
+    """An event, with what its signature shows about its author."""
+
     signed: bool  # by the agent's own registered key
     authorship: str
 
 
 class Declared(TypedDict):
+    """What an agent's declaration says about it."""
+
     kind: str | None
     owner: str | None
     version: str | None
@@ -150,12 +176,16 @@ class Declared(TypedDict):
 
 
 class Principal(Declared):
+    """An agent or person for whom another acts."""
+
     name: str | None
     role: str | None
     team: str | None
 
 
 class Mandate(Authored):
+    """One link in the chain of authority from an agent to its principal."""
+
     agent: str
     principal: Principal
     via: str
@@ -163,12 +193,16 @@ class Mandate(Authored):
 
 
 class Approval(Authored):
+    """A recorded approval of a step."""
+
     by: str | None
     name: str | None
     of: str
 
 
 class Choice(StepAt):
+    """A step that chose among alternatives, with those that it rejected."""
+
     chosen: str | None
     rationale: str | None
     rejected: list[str]
@@ -176,6 +210,8 @@ class Choice(StepAt):
 
 
 class Accountability(StepAt, Authored, Declared):
+    """Who answers for a step: its author, their principals, and who approved it."""
+
     source: str
     relayed_for: str | None
     key: str | None
@@ -187,12 +223,16 @@ class Accountability(StepAt, Authored, Declared):
 
 
 class Interplay(TypedDict):
+    """A kind of interaction, and the agents that took part in it."""
+
     kind: str
     agents: list[str | None]
     settled_by: NotRequired[str | None]
 
 
 class Pattern(Interplay):
+    """An interaction between agents that was found in one episode."""
+
     episode: str
     event: str
     evidence: list[int]
@@ -201,6 +241,8 @@ class Pattern(Interplay):
 
 
 class Aim(TypedDict):
+    """The event or artifact that an attribution is about."""
+
     episode: str
     event: str | None
     index: int | None
@@ -208,6 +250,8 @@ class Aim(TypedDict):
 
 
 class Coverage(TypedDict):
+    """How much of the target's history an attribution examined."""
+
     steps: int
     episodes: list[str]
     depth: int
@@ -218,10 +262,14 @@ class Coverage(TypedDict):
 
 
 class PathStep(Located):
+    """One step on the path between a fault and the target."""
+
     inferred: bool
 
 
 class Opinion(TypedDict):
+    """A judge model's opinion on which step was at fault."""
+
     model: str
     used: bool
     note: str
@@ -233,6 +281,8 @@ class Opinion(TypedDict):
 
 
 class EpisodeAttribution(Contribution):
+    """The contributions to one episode's result, who answers for it, and any fault."""
+
     episode: str
     outcome: Outcome
     head: int
@@ -270,6 +320,8 @@ class ReviewerAgreement(TypedDict):
 
 
 class Conduct(TypedDict):
+    """The figures of one agent, role, team or tool over many episodes."""
+
     name: str | None
     episodes: int
     steps: int
@@ -296,11 +348,15 @@ Handoffs = TypedDict(
 
 
 class Recurring(Interplay):
+    """An interaction between agents, counted over many episodes."""
+
     count: int
     examples: list[dict[str, str]]
 
 
 class AttributionAcross(Census):
+    """Attribution over many episodes, by agent, role, team or tool."""
+
     level: str
     elsewhere: int  # failures that began at a step with no row: by tool, at one that is no call
     outcomes: dict[str, int]

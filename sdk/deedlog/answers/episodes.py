@@ -1,4 +1,4 @@
-"""Episodes, and where their events came from and went."""
+"""The answers that describe episodes, and where their events came from and went."""
 
 from typing import Literal, NotRequired
 
@@ -14,21 +14,29 @@ OutcomeBasis = Literal["declared", "raised", "score", "rule", "review"]
 
 
 class Located(TypedDict):
+    """An event's episode, id and index in the log."""
+
     episode: str
     event: str
     index: int
 
 
 class Acted(Located):
+    """An event's place in the log, and its agent."""
+
     agent: str | None
 
 
 class Decided(TypedDict):
+    """What decided an episode's outcome."""
+
     outcome_basis: OutcomeBasis | None
     outcome_by: str | None  # the score, the rule or the reviewer
 
 
 class Summary(Decided):
+    """An episode's outcome, participants, counts and times."""
+
     episode: str
     outcome: Outcome
     state: State
@@ -50,6 +58,8 @@ class Summary(Decided):
 
 
 class Blamed(Acted):
+    """The step at which an episode's failure is held to have begun."""
+
     role: str | None
     team: str | None
     tool: str | None
@@ -58,6 +68,8 @@ class Blamed(Acted):
 
 
 class Listed(Summary):
+    """An episode's summary as a list shows it, with its labels, fault and cost."""
+
     labels: dict[str, list[str]]
     fault: Blamed | None  # of a failure with a clear suspect
     failure: str | None  # its group in `GET /v1/failures`, if it counts as a failure
@@ -66,11 +78,15 @@ class Listed(Summary):
 
 
 class Summaries(Paged, MayBeBehind):
+    """One page of a list of episodes."""
+
     episodes: list[Listed]
     total: NotRequired[int]
 
 
 class Oddity(TypedDict):
+    """An irregularity that was found among an episode's events."""
+
     kind: str
     event: str
     other: dict[str, str]
@@ -84,6 +100,8 @@ class Unread(TypedDict):
 
 
 class Detail(Summary):
+    """An episode's summary, with its events and the conclusions about it."""
+
     events: list[Json]
     conclusions: list[Json]
     inferences: list[Json]  # links to other episodes, and a judge's opinions
@@ -94,6 +112,8 @@ class Detail(Summary):
 
 
 class Match(TypedDict):
+    """An episode that holds a sought text, and the records that hold it."""
+
     episode: str
     matches: int
     first: int
@@ -103,19 +123,27 @@ class Match(TypedDict):
 
 
 class Matches(Paged):
+    """One page of the episodes that hold a sought text."""
+
     episodes: list[Match]
 
 
 class Spans(Paged):
+    """One page of recorded spans."""
+
     spans: list[Json]
 
 
 class Placed(TypedDict):
+    """The episode in which each trace was placed."""
+
     episodes: dict[str, str | None]  # by trace
     unread: dict[str, int]  # by episode, how many of its spans were not understood
 
 
 class Reread(TypedDict):
+    """The result of reading recorded spans again."""
+
     traces: int  # how many were read
     corrected: dict[str, int]  # by episode, the events that were recorded
     erased: list[str]  # the episodes that stay as they are, since some of their spans are erased
@@ -123,7 +151,7 @@ class Reread(TypedDict):
 
 
 class Reached(TypedDict):
-    """An event, a version of an artifact, or a gap."""
+    """A node that a lineage reached: an event, a version of an artifact, or a gap."""
 
     iri: str
     kind: Literal["event", "artifact", "gap"]
@@ -145,6 +173,8 @@ class Reached(TypedDict):
 
 
 class Lineage(TypedDict):
+    """What an artifact came from, or what it went on to reach."""
+
     artifact: str
     direction: Literal["forward", "backward"]
     agents: list[str]
@@ -159,7 +189,7 @@ class Lineage(TypedDict):
 
 
 class Reviewed(TypedDict):
-    """A review's receipt."""
+    """The receipt for a recorded review."""
 
     episode: str
     id: str
@@ -175,12 +205,16 @@ class Reviewed(TypedDict):
 
 
 class SparqlResults(TypedDict):
+    """The results of a SELECT or ASK query, as SPARQL JSON."""
+
     head: dict[str, list[str]]
     results: NotRequired[dict[Literal["bindings"], list[dict[str, dict[str, str]]]]]
     boolean: NotRequired[bool]
 
 
 class NamedQueries(Paged):
+    """One page of the named SPARQL queries that the ledger offers."""
+
     queries: list[
         dict[str, str | list[str]]
     ]  # each with its name, description, parameters and query
@@ -188,4 +222,6 @@ class NamedQueries(Paged):
 
 
 class ReceiptList(TypedDict):
+    """The receipts for a list of events."""
+
     receipts: list[Receipt]

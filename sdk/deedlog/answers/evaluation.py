@@ -1,4 +1,4 @@
-"""How well episodes went."""
+"""The answers that say how well episodes went."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ from deedlog.answers.log import MayBeBehind
 
 
 class Estimate(TypedDict):
-    """With its 95% interval. The bounds are null if there are too few, or all alike."""
+    """A figure with its 95% interval. The bounds are null if samples are too few, or all alike."""
 
     value: float | None
     low: float | None
@@ -18,6 +18,8 @@ class Estimate(TypedDict):
 
 
 class Metrics(TypedDict):
+    """An episode's three metrics: PEI, FRR and TI."""
+
     pei: float | None
     frr: float | None
     ti: float
@@ -45,6 +47,8 @@ class Assessment(Metrics):
 
 
 class PartyMetrics(TypedDict):
+    """The metrics of one agent, role or team within an episode."""
+
     name: str | None
     steps: int
     actions: int
@@ -55,6 +59,8 @@ class PartyMetrics(TypedDict):
 
 
 class Evaluation(Assessment, Decided):
+    """An episode's evaluation, as a whole and by agent, role and team."""
+
     episode: str
     state: State
     index: int | None  # null while the figures are provisional
@@ -64,10 +70,14 @@ class Evaluation(Assessment, Decided):
 
 
 class PassK(Estimate):
+    """An estimate of pass^k: the chance that `k` runs of a task all succeed."""
+
     k: int
 
 
 class ReliabilityRow(TypedDict):
+    """How reliably one task, agent, role or team succeeds over many episodes."""
+
     name: str
     episodes: int
     certified: int
@@ -78,6 +88,8 @@ class ReliabilityRow(TypedDict):
 
 
 class Reliability(MayBeBehind):
+    """One page of reliability figures."""
+
     level: str
     rows: list[ReliabilityRow]
     next: str | None

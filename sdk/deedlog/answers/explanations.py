@@ -1,4 +1,4 @@
-"""Explanations, and the precedents that they rest on."""
+"""The answers that give explanations, and the precedents that they rest on."""
 
 from typing import Literal, NotRequired
 
@@ -13,6 +13,8 @@ Template = Literal["success", "drift", "recovery", "uncertain"]
 
 
 class Similar(Metrics):
+    """A past episode that resembles the one asked about, with its metrics."""
+
     episode: str
     similarity: float | None
     outcome: Outcome
@@ -24,6 +26,8 @@ class Similar(Metrics):
 
 
 class WayOut(TypedDict):
+    """The tools with which a precedent recovered from a failure."""
+
     failure_type: str
     event: str
     tools: list[str]
@@ -31,17 +35,23 @@ class WayOut(TypedDict):
 
 
 class Precedent(Similar):
+    """A similar past episode, with its recovery from a failure if it has one."""
+
     recovery: WayOut | None
     age_seconds: NotRequired[float]  # as of the answer, so no record holds it
 
 
 class Precedents(TypedDict):
+    """The precedents that were found, and whether memory could be searched."""
+
     precedents: list[Precedent]
     memory: Recall
     reason: NotRequired[str]
 
 
 class Strategy(TypedDict):
+    """A sequence of tools that was tried on similar tasks, and how often it succeeded."""
+
     tools: list[str]
     actions: int
     certified: int
@@ -50,6 +60,8 @@ class Strategy(TypedDict):
 
 
 class Strategies(TypedDict):
+    """The sequences of tools that were tried on similar tasks."""
+
     strategies: list[Strategy]
     more: bool
 
@@ -72,6 +84,8 @@ class Occasion(TypedDict):
 
 
 class Explanation(Occasion):
+    """An explanation's text, with its facts and its precedents."""
+
     episode: str | None
     text: str | None  # null once erased
     precedents: list[Precedent]
@@ -79,10 +93,14 @@ class Explanation(Occasion):
 
 
 class Explanations(Paged):
+    """One page of recorded explanations."""
+
     explanations: list[Explanation]
 
 
 class UnnamedWayOut(TypedDict):
+    """A recovery in another publisher's episode, without the id of its event."""
+
     failure_type: str
     event: None
     tools: list[str]
@@ -104,7 +122,7 @@ class UnnamedPrecedent(Metrics):
 
 
 class AdviceAnswer(TypedDict):
-    """What `Advice` is made from."""
+    """The ledger's advice on a running episode, from which the SDK makes an `Advice`."""
 
     episode: str
     head: int

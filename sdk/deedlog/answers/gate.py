@@ -12,12 +12,16 @@ Mode = Literal["block", "warn"]
 
 
 class CheckResult(TypedDict):
+    """Whether one of the gate's checks passed."""
+
     name: str
     mode: Mode
     passed: bool | None  # null where it does not apply, or there are too few to tell
 
 
 class Check(CheckResult):
+    """The result of one of the gate's checks, with its figures and evidence."""
+
     value: float | None
     threshold: float | None
     code: str
@@ -27,6 +31,8 @@ class Check(CheckResult):
 
 
 class Gate(TypedDict):
+    """The gate's decision, with the policy and the checks behind it."""
+
     passed: bool  # no check that blocks has failed
     policy: str  # the SHA-256 of the policy file
     checks: list[Check]
@@ -41,12 +47,16 @@ class Factors(TypedDict):
 
 
 class Amount(TypedDict):
+    """How much of one resource was used, and whether that was reported or estimated."""
+
     value: int | float | None
     basis: Literal["reported", "estimated", "unknown"]
     partial: bool  # some calls to models did not report it
 
 
 class Resources(TypedDict):
+    """The steps, tokens, money, energy and carbon that an episode used."""
+
     steps: int
     actions: int
     input_tokens: Amount
@@ -58,11 +68,15 @@ class Resources(TypedDict):
 
 
 class Scores(Metrics):
+    """The metrics of the evaluation that a packet cites."""
+
     index: int  # of the evaluation's record
     certified: bool
 
 
 class Fault(Acted):
+    """The step that a packet names as being at fault."""
+
     tool: str | None
     basis: Basis
     path: Basis
@@ -73,12 +87,16 @@ class Fault(Acted):
 
 
 class Attribution(TypedDict):
+    """A packet's summary of who contributed and who was at fault."""
+
     agents: list[Share]  # those with the most steps
     other_agents: int
     fault: Fault | None
 
 
 class Facts(TypedDict):
+    """The permanent facts of one `packet` record."""
+
     method: int
     kind: Literal["outcome", "release"]  # of a finished episode, or of a result put to the gate
     head: int
@@ -91,7 +109,7 @@ class Facts(TypedDict):
 
 
 class GateAnswer(TypedDict):
-    """What a `Verdict` is made from."""
+    """The gate's answer on a result, from which the SDK makes a `Verdict`."""
 
     episode: str
     head: int
@@ -101,5 +119,7 @@ class GateAnswer(TypedDict):
 
 
 class PacketFound(TypedDict):
+    """The record that holds a packet's facts or, while there is none, the facts themselves."""
+
     index: int | None
     facts: Facts | None  # only while no record holds them

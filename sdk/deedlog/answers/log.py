@@ -1,4 +1,4 @@
-"""The log and the ledger that keeps it."""
+"""The answers that describe the log and the ledger that keeps it."""
 
 from typing import Any, Literal, NotRequired
 
@@ -19,11 +19,13 @@ class MayBeBehind(TypedDict):
 
 
 class Paged(TypedDict):
+    """An answer that is one page of a longer list."""
+
     next: int | None  # give it as `after` to read on
 
 
 class Problem(TypedDict):
-    """An error, as RFC 9457 has it."""
+    """An error, as a problem document of RFC 9457."""
 
     type: str
     title: str
@@ -32,7 +34,7 @@ class Problem(TypedDict):
 
 
 class RecordBytes(TypedDict):
-    """`leaf`, `salt` and `content` are in base64. The last two are null once erased."""
+    """A record. `leaf`, `salt` and `content` are in base64; the last two are null once erased."""
 
     index: int
     event: NotRequired[Json]
@@ -42,14 +44,20 @@ class RecordBytes(TypedDict):
 
 
 class Records(Paged):
+    """One page of the log's records."""
+
     records: list[RecordBytes]
 
 
 class ProvenRecord(RecordBytes):
+    """A record with the proof that it is in the log."""
+
     proof: list[str]
 
 
 class Bundle(TypedDict):
+    """An episode's records with their proofs, which can be verified offline."""
+
     v: int
     episode: str
     checkpoint: str
@@ -59,12 +67,16 @@ class Bundle(TypedDict):
 
 
 class Consistency(TypedDict):
+    """The proof that the log at one size extends the log at an earlier size."""
+
     old: int
     new: int
     proof: list[str]
 
 
 class Rejection(TypedDict):
+    """An event that the ledger refused, and the reason."""
+
     number: int
     at: str
     source: str
@@ -75,11 +87,13 @@ class Rejection(TypedDict):
 
 
 class Rejections(Paged):
+    """One page of the events that the ledger refused."""
+
     rejections: list[Rejection]
 
 
 class Standing(TypedDict):
-    """How far a witness has come."""
+    """How much of the log a witness has cosigned, and when."""
 
     name: str
     key: str
@@ -91,6 +105,8 @@ class Standing(TypedDict):
 
 
 class Cosigned(TypedDict):
+    """The ledger's witnesses, and the checkpoints that they cosigned."""
+
     witnesses: list[Standing]
     checkpoints: list[str]
 
@@ -105,6 +121,8 @@ class Instance(TypedDict):
 
 
 class Status(TypedDict):
+    """The state of a ledger, its followers, its witnesses and its processes."""
+
     origin: str
     access: Literal["open", "locked"]
     size: int
@@ -117,16 +135,22 @@ class Status(TypedDict):
 
 
 class LogKey(TypedDict):
+    """The log's current verifier key, and the handovers that led to it."""
+
     key: str
     origin: str
     handovers: list[dict[str, str]]
 
 
 class Health(TypedDict):
+    """The answer to a health check."""
+
     status: Literal["ok"]
 
 
 class Whoami(TypedDict):
+    """Who the ledger takes the caller to be, and what the caller may do."""
+
     name: str | None
     source: str
     role: str | None

@@ -1,4 +1,4 @@
-"""The five views of a packet. A list of integers names records."""
+"""The answers that give the five views of a packet. A list of integers names records."""
 
 from typing import Literal, NotRequired, Required
 
@@ -11,7 +11,7 @@ from deedlog.answers.log import Bundle, Json
 
 
 class Derived(TypedDict):
-    """What follows from the episode, and is not in the record."""
+    """What the episode implies about an event, beyond what the event's record holds."""
 
     role: str | None
     team: str | None
@@ -55,6 +55,8 @@ class Claim(TypedDict, total=False):
 
 
 class ArtifactUse(TypedDict):
+    """An artifact, and the records that used, generated or cited it."""
+
     id: str
     sha256: str | None
     used: NotRequired[list[int]]
@@ -63,6 +65,8 @@ class ArtifactUse(TypedDict):
 
 
 class BadRead(TypedDict):
+    """A read of a memory whose writing step or episode a review rejected."""
+
     artifact: str
     read: Acted
     written: Acted
@@ -72,12 +76,16 @@ class BadRead(TypedDict):
 
 
 class MemoryUse(TypedDict):
+    """The records that read or wrote memory, and the reads that were unsound."""
+
     reads: list[int]
     writes: list[int]
     bad_reads: list[BadRead]
 
 
 class Ending(TypedDict):
+    """How an episode ended, with its evaluation and attribution."""
+
     status: Outcome
     verdict: int | None
     end: Claim | None
@@ -88,6 +96,8 @@ class Ending(TypedDict):
 
 
 class Links(TypedDict):
+    """The links from a packet to those of its team, its agents and upstream episodes."""
+
     team: str
     agents: list[dict[str, str | list[str]]]
     upstream: list[dict[str, str | list[int]]]
@@ -120,11 +130,15 @@ class Packet(TypedDict):
 
 
 class Saying(TypedDict):
+    """A statement in plain words, with the records that support it."""
+
     text: str
     records: list[int]
 
 
 class Plain(TypedDict):
+    """A packet in plain words, for the person whom the episode affects."""
+
     episode: str
     agent: str | None
     outcome: Outcome
@@ -146,30 +160,40 @@ class Public(TypedDict):
 
 
 class OpenGate(TypedDict):
+    """The gate's decision without its figures, as users and the public see it."""
+
     passed: bool
     recorded: bool
     checks: list[CheckResult]
 
 
 class UserView(TypedDict):
+    """A packet as the affected person sees it."""
+
     view: Literal["user"]
     packet: Plain
     gate: OpenGate
 
 
 class PublicView(TypedDict):
+    """A packet as the public sees it: counts alone."""
+
     view: Literal["public"]
     packet: Public
     gate: OpenGate
 
 
 class WholeView(TypedDict):
+    """A whole packet, as a developer or a regulator sees it."""
+
     view: Literal["developer", "regulator"]
     packet: Packet
     gate: Gate
 
 
 class AuditorView(Bundle):
+    """A whole packet with the bundle that proves it."""
+
     view: Literal["auditor"]
     packet: Packet
     gate: Gate

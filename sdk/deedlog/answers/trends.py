@@ -1,4 +1,4 @@
-"""What many episodes show: groups of failures, comparisons, and what waits for a person."""
+"""The answers about many episodes: groups of failures, comparisons, and what waits for a person."""
 
 from typing import Literal
 
@@ -14,12 +14,16 @@ WaitKind = Literal["appeal", "incident", "gate", "uncertain", "stale"]
 
 
 class TrendPoint(TypedDict):
+    """How many failures of one group a day or week holds."""
+
     since: str
     count: int
     finished: int  # all episodes of that day or week
 
 
 class FailureGroup(TypedDict):
+    """A group of like failures, with its trend."""
+
     id: str
     agent: str | None
     role: str | None
@@ -39,6 +43,8 @@ class FailureGroup(TypedDict):
 
 
 class Census(MayBeBehind):
+    """How many episodes an answer covers, and how many of them run or have failed."""
+
     episodes: int
     running: int
     failures: int
@@ -46,12 +52,16 @@ class Census(MayBeBehind):
 
 
 class Failures(Census):
+    """The failures of many episodes, in groups."""
+
     groups: list[FailureGroup]
     omitted: int  # failures in groups that did not fit
     trend_by: Literal["day", "week"]
 
 
 class Compared(TypedDict):
+    """One row of a comparison: the figures of one model, version, prompt, environment or week."""
+
     name: str | None
     first: str
     last: str
@@ -88,6 +98,8 @@ Change = TypedDict(
 
 
 class Comparison(MayBeBehind):
+    """The rows of a comparison, and the changes between them that chance does not explain."""
+
     by: Dimension
     rows: list[Compared]
     changes: list[Change]
@@ -95,6 +107,8 @@ class Comparison(MayBeBehind):
 
 
 class Waiting(TypedDict):
+    """Something in an episode that waits for a person."""
+
     episode: str
     kind: WaitKind
     since: str
@@ -103,6 +117,8 @@ class Waiting(TypedDict):
 
 
 class InboxPage(Paged, MayBeBehind):
+    """One page of what waits for a person."""
+
     waiting: list[Waiting]
     counts: dict[str, int]
 
@@ -118,16 +134,22 @@ class Notice(TypedDict):
 
 
 class Notices(MayBeBehind):
+    """The notices that a person should hear of."""
+
     notices: list[Notice]
 
 
 class KnownNames(TypedDict):
+    """The names that the ledger knows, as they compare with a typed name."""
+
     some: list[str]  # the first by their spelling
     equal: list[str]  # to the typed name, but for case and spaces; only itself if it is known
     holding: list[str]  # those that it is a part of
 
 
 class TeamFigures(TypedDict):
+    """The outcomes, failures and waiting items of each team."""
+
     outcomes: list[tuple[str, str, int]]  # a team or "", an outcome or "running", and episodes
     failures: dict[str, int]  # by the team at fault
     unclear: int

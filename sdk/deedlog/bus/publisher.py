@@ -22,25 +22,29 @@ _RETRY_PAUSE = 0.25
 
 
 @dataclass
-class _Wait:
+class _PendingAnswer:
+    """Collects the receipts for one message, which may arrive in several replies."""
+
     done: asyncio.Future[Answer]
     parts: dict[int, Answer] = field(default_factory=dict)
 
     def add(self, reply: dict[str, Any]) -> None:
         self.parts[reply["offset"]] = latest = Answer.from_json(reply)
         if sum(len(part.receipts) for part in self.parts.values()) == reply["total"]:
-            receipts = [each for at in sorted(self.parts) for each in self.parts[at].receipts]
+            receipts = [
+                receipt for offset in sorted(self.parts) for receipt in self.parts[offset].receipts
+            ]
             self.done.set_result(Answer(receipts, latest.checkpoint))
 
 
 class Publisher:
-    """Publishes as one source. Any number of `send` calls may be under way at once."""
+    """Publishes events as one source. Any number of `send` calls may be under way at once."""
 
     def __init__(self, connection: Connection, subjects: Subjects, source: str) -> None:
         self._connection = connection
         self._subjects = subjects
         self._source = check_token(source, "a source's name")
-        self._waits: dict[str, list[_Wait]] = {}
+        self._waits: dict[str, list[_PendingAnswer]] = {}
         self._subscribed = False
 
     @property
@@ -55,7 +59,7 @@ class Publisher:
         if len(body) > self.max_payload:
             raise too_large(len(body), self.max_payload)
         digest = sha256(body).hexdigest()
-        wait = _Wait(asyncio.get_running_loop().create_future())
+        wait = _PendingAnswer(asyncio.get_running_loop().create_future())
         self._waits.setdefault(digest, []).append(wait)
         trouble = "the ledger service did not answer"
         patience = _FIRST_RESEND

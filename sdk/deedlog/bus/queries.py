@@ -1,4 +1,4 @@
-"""A question to one of the ledger's services, by NATS request-reply.
+"""Asks one of the ledger's services a question, by NATS request-reply.
 
 A reply is the HTTP route's JSON. An error is its problem document, with the status in a header too.
 """

@@ -21,6 +21,8 @@ def check_token(text: str, what: str) -> str:
 
 @dataclass(frozen=True)
 class Subjects:
+    """Builds the names of one ledger's NATS subjects and of its stream."""
+
     ledger: str = "main"
 
     def __post_init__(self) -> None:
@@ -36,7 +38,7 @@ class Subjects:
         return f"deedlog.{self.ledger}.query.{name}"
 
     def consult(self, source: str, name: str) -> str:
-        """Where a locked bus delivers a publisher's `query(name)`, so that the asker is known."""
+        """The subject to which a locked bus moves a publisher's query, so the asker is known."""
         return f"deedlog.{self.ledger}.consult.{source}.{name}"
 
     def status(self, service: str) -> str:
@@ -44,12 +46,12 @@ class Subjects:
 
     @property
     def probe(self) -> str:
-        """An empty message here only tries whether the stream takes one. The ledger drops it."""
+        """The subject for an empty message that tests the stream. The ledger drops it."""
         return self.events("ledger")
 
     @property
     def abandoned(self) -> str:
-        """Where a service says that it no longer waits for the answer to a question."""
+        """The subject on which a service says that it no longer waits for an answer."""
         return f"deedlog.{self.ledger}.abandoned"
 
     @property

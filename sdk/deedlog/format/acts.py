@@ -26,6 +26,8 @@ Seconds = Annotated[int, Field(gt=0, le=1000 * 365 * 86400)]
 
 
 class Thresholds(Value):
+    """The figures by which a ledger certifies episodes, finds precedents and gives advice."""
+
     pei: Probability = 0.8  # certification needs at least this PEI
     ti: Annotated[float, Field(ge=1, le=5)] = 4.0  # and at least this TI
     similarity: Probability = 0.87  # a precedent needs at least this cosine
@@ -37,7 +39,7 @@ class Thresholds(Value):
 
 
 class Act(Value):
-    """The facts of one type of record. They also name who asked for it, in `by`."""
+    """An administrative act, as the facts of its record. Those also name who asked, in `by`."""
 
     type: ClassVar[str]
 
@@ -48,11 +50,14 @@ class Act(Value):
             "id": f"{self.type.removeprefix('ledger.')}-{secrets.token_hex(8)}",
             "type": self.type,
             "facts": self.model_dump(mode="json", exclude_none=True) | {"by": by},
-            "data": {name: v for name, v in (data or {}).items() if v is not None} or None,
+            "data": {name: value for name, value in (data or {}).items() if value is not None}
+            or None,
         }
 
 
 class ServiceKey(Act):
+    """The act that registers a service's key, and the types of event that it may write."""
+
     type = "ledger.service_key"
 
     name: Name
@@ -64,6 +69,8 @@ class ServiceKey(Act):
 
 
 class Creation(Act):
+    """The act that creates a ledger. It is the log's first record."""
+
     type = "ledger.created"
 
     name: Name
@@ -74,12 +81,16 @@ class Creation(Act):
 
 
 class ThresholdsChange(Act):
+    """The act that replaces the ledger's thresholds."""
+
     type = "ledger.thresholds"
 
     thresholds: Thresholds
 
 
 class AgentKey(Act):
+    """The act that registers an agent's key, after which the agent's events must be signed."""
+
     type = "ledger.agent_key"
 
     agent: Name
@@ -87,6 +98,8 @@ class AgentKey(Act):
 
 
 class Revocation(Act):
+    """The act that revokes an agent's or a service's key for good."""
+
     type = "ledger.revocation"
 
     key: PublicKey
@@ -94,7 +107,7 @@ class Revocation(Act):
 
 
 class Handover(Act):
-    """The log's next key. It signs every checkpoint that covers this record."""
+    """The act that names the log's next key, which signs every checkpoint that covers it."""
 
     type = "ledger.log_key"
 
@@ -103,7 +116,7 @@ class Handover(Act):
 
 
 class Continuation(Act):
-    """A restored ledger goes on under a new origin, which no earlier key vouches for."""
+    """The act that gives a restored ledger a new origin, which no earlier key vouches for."""
 
     type = "ledger.continued"
 
@@ -134,18 +147,24 @@ class Hold(Act):
 
 
 class Release(Act):
+    """The act that ends a legal hold."""
+
     type = "ledger.release"
 
     hold: Name
 
 
 class Retention(Act):
+    """The act that sets how long content is kept."""
+
     type = "ledger.retention"
 
     seconds: Seconds | None = None  # None: for ever
 
 
 class Retirement(Act):
+    """The act that closes a ledger to new events."""
+
     type = "ledger.retired"
 
     data: Literal["keep", "erase"]
@@ -154,6 +173,8 @@ class Retirement(Act):
 
 
 class Erasure(Act):
+    """The act that erases the content of records."""
+
     type = "ledger.erasure"
 
     indexes: tuple[tuple[Count, Count], ...]  # ranges, each with its first and last index

@@ -22,6 +22,9 @@ def decode(text: object, what: str, length: int | None = None) -> bytes:
 
 
 def _is_the_spelling(raw: bytes, text: str) -> bool:
-    """Only the last group can differ, by its padding or its unused bits."""
+    """Whether `text` is the one standard spelling of `raw`.
+
+    Only the last group can differ, by its padding or its unused bits.
+    """
     whole = max(0, len(raw) - 1) // 3
     return text[4 * whole :] == encode(raw[3 * whole :])

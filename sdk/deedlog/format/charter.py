@@ -37,6 +37,8 @@ class Authorship:
 
 @dataclass
 class Charter:
+    """The ledger's rules at one position in the log, which say who may write what."""
+
     name: str
     origin: str
     log_key: VerifierKey  # signs the checkpoints at this position
@@ -62,7 +64,7 @@ class Charter:
             raise InvalidInput("the log does not begin with a 'ledger.created' record")
         created = facts_of(first, acts.Creation)
         log_key = VerifierKey.parse(created.log_key)
-        services = {_raw(each.key): each for each in created.keys}
+        services = {_decode_key(service.key): service for service in created.keys}
         charter = cls(
             created.name, created.origin, log_key, services, created.thresholds, [log_key]
         )
@@ -72,14 +74,16 @@ class Charter:
 
     @classmethod
     def read(cls, log: Log) -> Self:
-        return cls.fold(each.event for each in log.scan(Selection(tag=Tag.RULES, content=False)))
+        return cls.fold(
+            record.event for record in log.scan(Selection(tag=Tag.RULES, content=False))
+        )
 
     @classmethod
     def author_of(cls, log: Log, record: Record) -> Authorship:
         """Whose key a record bears, at its place in the log. The signature is not checked."""
         if (key := record.header.key) is None:
             return Authorship("unsigned")
-        return cls.read(log.at(max(1, record.index))).authorship(record.event, _raw(key))
+        return cls.read(log.at(max(1, record.index))).authorship(record.event, _decode_key(key))
 
     def authorship(self, event: Event, key: bytes | None) -> Authorship:
         if key is None:
@@ -125,24 +129,24 @@ class Charter:
             case acts.ThresholdsChange():
                 self.thresholds = act.thresholds
             case ServiceKey():
-                self.services[_raw(act.key)] = act
+                self.services[_decode_key(act.key)] = act
             case acts.AgentKey():
-                self.agents[_raw(act.key)] = act.agent
+                self.agents[_decode_key(act.key)] = act.agent
                 self.must_sign.add(act.agent)
             case acts.Revocation():
-                self.revoked.add(key := _raw(act.key))
+                self.revoked.add(key := _decode_key(act.key))
                 self.services.pop(key, None)
                 agent = self.agents.pop(key, None)
                 if agent and act.allow_unsigned and agent not in self.agents.values():
                     self.must_sign.discard(agent)
             case acts.Handover():
-                self._go_on_with(self._successor(act))
+                self._switch_log_key(self._successor(act))
                 self.handovers.append(act)
             case acts.Continuation():
                 self.log_keys.clear()
                 self.former.append(self.origin)
                 self.handovers.clear()
-                self._go_on_with(VerifierKey.parse(act.log_key))
+                self._switch_log_key(VerifierKey.parse(act.log_key))
             case acts.Hold():
                 self.holds[event.id] = act
             case acts.Release():
@@ -171,9 +175,9 @@ class Charter:
             case acts.Creation():
                 raise InvalidInput("'ledger.created' is not an act that can be repeated")
             case ServiceKey() | acts.AgentKey():
-                self._check_unused(_raw(act.key))
+                self._check_unused(_decode_key(act.key))
             case acts.Revocation():
-                self._check_revocation(_raw(act.key))
+                self._check_revocation(_decode_key(act.key))
             case acts.Handover():
                 self._check_unused(self._successor(act).public)
             case acts.Continuation():
@@ -197,7 +201,7 @@ class Charter:
     def _check_revocation(self, key: bytes) -> None:
         if key not in self.agents and key not in self.services:
             raise InvalidInput("that key is not registered for an agent or a service")
-        others = (service for each, service in self.services.items() if each != key)
+        others = (service for service_key, service in self.services.items() if service_key != key)
         if not any(service.may_write(ServiceKey.type) for service in others):
             raise InvalidInput("that is the operator's last key; rotate it instead")
 
@@ -209,11 +213,11 @@ class Charter:
             raise InvalidInput("the log's next key is not vouched for by the key before it")
         return key
 
-    def _go_on_with(self, key: VerifierKey) -> None:
+    def _switch_log_key(self, key: VerifierKey) -> None:
         self.revoked.add(self.log_key.public)
         self.origin, self.log_key = key.name, key
         self.log_keys.append(key)
 
 
-def _raw(key: str) -> bytes:
+def _decode_key(key: str) -> bytes:
     return b64.decode(key, "a key")

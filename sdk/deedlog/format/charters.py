@@ -1,4 +1,4 @@
-"""The ledger's rules as they now stand, for a process that asks again and again."""
+"""Keeps a ledger's current rules at hand, for a process that needs them often."""
 
 from copy import deepcopy
 
@@ -7,7 +7,10 @@ from deedlog.log import Log, Selection, Tag
 
 
 class Charters:
-    """Reads only the acts that are new. Safe from any thread: no charter changes once given out."""
+    """A cache of the ledger's current charter.
+
+    It reads only new acts. Any thread may use it, since no charter changes once given out.
+    """
 
     def __init__(self) -> None:
         self._known: tuple[int, bytes, Charter] | None = None  # with its last act's index and leaf
@@ -18,10 +21,10 @@ class Charters:
         if charter is None or not acts or acts[0].leaf != leaf:
             if index:  # a shorter log, or a restored one with another history
                 acts = list(log.scan(Selection(tag=Tag.RULES, content=False)))
-            charter = Charter.fold(each.event for each in acts)
+            charter = Charter.fold(record.event for record in acts)
         elif acts[1:]:
             charter = deepcopy(charter)
-            for each in acts[1:]:
-                charter.apply(each.event)
+            for record in acts[1:]:
+                charter.apply(record.event)
         self._known = acts[-1].index, acts[-1].leaf, charter
         return charter

@@ -61,7 +61,7 @@ def erased_by(event: Event) -> Ranges:
 
 def erased_in(records: Iterable[Record]) -> Ranges:
     """The indexes that any of these records erased."""
-    return Ranges(each for record in records for each in erased_by(record.event))
+    return Ranges(erased_range for record in records for erased_range in erased_by(record.event))
 
 
 def erasures(log: Log, start: int = 0, *, content: bool = False) -> Iterator[Record]:

@@ -19,6 +19,8 @@ _ALONE_ON_LINE = re.compile(r"\{[ \t\r]*\n")
 
 @dataclass(slots=True)
 class Item:
+    """One event of a message or file: its text, and either its value or why it is unreadable."""
+
     line: int
     text: str
     value: Any = None

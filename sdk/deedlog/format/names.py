@@ -6,7 +6,9 @@ from deedlog.events import MAX_NAME_LENGTH, UNPRINTABLE
 
 
 def mend(text: str, limit: int = MAX_NAME_LENGTH, *, trim: bool = False) -> str:
-    """A valid name stays as it is. Any other ends in a digest, so texts that differ stay apart.
+    """Turn any text into a valid name.
+
+    A valid name stays as it is, and any other ends in a digest, so texts that differ stay apart.
 
     With `trim`, one that is not valid first loses the white space at its ends.
     """

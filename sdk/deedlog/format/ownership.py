@@ -1,4 +1,4 @@
-"""Who heads an episode.
+"""Decides which source heads an episode.
 
 Any source may add steps to an episode. The source of its first `episode.started` heads it, and
 only that source says whose episode it is and writes what its customer reads. A start from another

@@ -20,13 +20,13 @@ from deedlog.keys import KEY_BYTES, SIGNATURE_BYTES
 from deedlog.tlog import merkle
 
 FORMAT = 1
-_remembered = 0  # the bytes of the longest leaf that is parsed only once
+_cached_leaf_bytes = 0  # the bytes of the longest leaf that is parsed only once
 
 _V = TypeVar("_V")
 
 
 class Header(Value):
-    """The ledger's own line of a leaf."""
+    """The first line of a leaf, which the ledger writes: the record's place, time and signer."""
 
     index: Count
     recorded_at: str
@@ -52,6 +52,8 @@ def build_leaf(
 
 @dataclass(frozen=True)
 class Record:
+    """One entry of the log: its permanent leaf, and its erasable content if that is here."""
+
     index: int
     leaf: bytes
     # Both are None where the content is erased, withheld or was not asked for.
@@ -68,18 +70,27 @@ class Record:
 
     @property
     def is_span(self) -> bool:
-        """Told without parsing: half of a traced ledger's records are spans, which few read."""
+        """Whether the record is a span.
+
+        It is not parsed for this: half of a traced ledger's records are spans, which few read.
+        """
         return b'"type":"span"' in self.leaf and b'"facts"' not in self.leaf
 
     @cached_property
     def header(self) -> Header:
         return (
-            _twin(self.index, self.leaf)._header if len(self.leaf) < _remembered else self._header
+            _cached_record(self.index, self.leaf)._header
+            if len(self.leaf) < _cached_leaf_bytes
+            else self._header
         )
 
     @cached_property
     def event(self) -> Event:
-        return _twin(self.index, self.leaf)._event if len(self.leaf) < _remembered else self._event
+        return (
+            _cached_record(self.index, self.leaf)._event
+            if len(self.leaf) < _cached_leaf_bytes
+            else self._event
+        )
 
     @cached_property
     def _header(self) -> Header:
@@ -173,11 +184,11 @@ class Record:
 
 
 @lru_cache(4096)
-def _twin(index: int, leaf: bytes) -> Record:
+def _cached_record(index: int, leaf: bytes) -> Record:
     return Record(index, leaf)
 
 
 def remember_envelopes() -> None:
-    """For a process that reads each record several times in a row, as a follower does."""
-    global _remembered
-    _remembered = 3000
+    """Cache parsed envelopes, for a process that reads each record several times in a row."""
+    global _cached_leaf_bytes
+    _cached_leaf_bytes = 3000

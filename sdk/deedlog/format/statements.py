@@ -27,7 +27,7 @@ _SIGNED_FORM = {
 
 
 class Codec(Protocol):
-    """`strictjson`, or a quicker module that gives the same values and refusals."""
+    """A JSON codec: `strictjson`, or a quicker module that gives the same values and refusals."""
 
     def loads(self, document: bytes, *, strict: bool = False) -> Any: ...
 
@@ -71,7 +71,7 @@ def is_signed_form(value: object) -> bool:
 def parse_submission(value: object, codec: Codec = strictjson) -> Submission:
     """Check the form and the limits of a plain or a signed event."""
     if isinstance(value, dict) and is_signed_form(value):
-        return _open(value, codec)
+        return _parse_signed_form(value, codec)
     return _build(value, {}, codec)
 
 
@@ -94,7 +94,7 @@ def _build(fields: object, extra: dict[str, str], codec: Codec) -> Submission:
     return Submission(event, statement, salt, content)
 
 
-def _open(form: dict[str, Any], codec: Codec) -> Submission:
+def _parse_signed_form(form: dict[str, Any], codec: Codec) -> Submission:
     if form.keys() != _SIGNED_FORM.keys():
         raise InvalidInput(f"a signed event has exactly the fields {', '.join(_SIGNED_FORM)}")
     statement, salt, content, key, signature = [

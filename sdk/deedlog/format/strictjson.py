@@ -84,7 +84,7 @@ def loads(document: bytes | str, *, strict: bool = False) -> Any:
 
 
 def loads_compact(document: bytes) -> Any:
-    """As `loads`, and quicker for a short document with no white space."""
+    """Parse a document as `loads` does, but more quickly if it is short and has no white space."""
     if len(document) < _MAX_INT_DIGITS:
         with suppress(ValueError):
             value = from_json(document, allow_inf_nan=False)
@@ -131,7 +131,7 @@ def fingerprint(value: Any) -> bytes:
 
 
 def check_nesting(text: str, limit: int = MAX_NESTING) -> None:
-    if _opened(text) > limit:
+    if _count_opening_brackets(text) > limit:
         steps = map(_DEEPER.__getitem__, _NO_BRACKET.sub("", text))
         if limit + 1 in accumulate(steps):
             raise too_deep()
@@ -139,7 +139,10 @@ def check_nesting(text: str, limit: int = MAX_NESTING) -> None:
 
 def check_parts(text: str) -> None:
     """Refuse, without parsing it, a request that would take far more memory than its size."""
-    if _opened(text) > MAX_PARTS and _opened(re.sub(_STRING, "", text)) > MAX_PARTS:
+    if (
+        _count_opening_brackets(text) > MAX_PARTS
+        and _count_opening_brackets(re.sub(_STRING, "", text)) > MAX_PARTS
+    ):
         raise too_many_parts()
 
 
@@ -147,7 +150,7 @@ def too_many_parts() -> TooLarge:
     return TooLarge(f"the request is past the limit of {MAX_PARTS:,} objects and lists")
 
 
-def _opened(text: str) -> int:
+def _count_opening_brackets(text: str) -> int:
     return text.count("{") + text.count("[")
 
 
@@ -156,5 +159,7 @@ def too_deep() -> InvalidInput:
 
 
 def given(**values: Any) -> dict[str, Any]:
-    """Those that are not None, so that the receiver's defaults hold for the rest."""
+    """The keyword arguments that are not None, so that the receiver's defaults hold for
+    the rest.
+    """
     return {name: value for name, value in values.items() if value is not None}

@@ -56,6 +56,6 @@ def attributes_of(owner: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _names(values: Iterable[object]) -> set[str]:
-    """A lone name, or an integer, counts as if it were listed."""
+    """The subjects' names in these values. A lone name or integer counts as a list of one."""
     given = (name for value in values for name in (value if isinstance(value, list) else [value]))
     return {normalise_subject(str(name)) for name in given if type(name) in (str, int)} - {""}

@@ -20,7 +20,10 @@ from deedlog.http.transport import Transport
 
 
 class Administration(Transport):
-    """Each change is recorded. On a locked ledger it needs an admin's token."""
+    """The methods of `Client` that read and change a ledger's rules, and erase content.
+
+    Each change is recorded. On a locked ledger it needs an admin's token.
+    """
 
     def erase(
         self,
@@ -36,7 +39,9 @@ class Administration(Transport):
         skip_held: bool = False,
         wait: float | None = None,
     ) -> Erased:
-        """Erase the content of one of the first four for good. Look at `pending` in the answer.
+        """Erase for good the content that `episode`, `record`, `subject` or `matching` selects.
+
+        `pending` in the answer says where it may still be.
 
         A dry run only tells what would go, with `content` the records too. Give its `size` to the
         erasure, to match only among the records that it saw.
@@ -51,7 +56,7 @@ class Administration(Transport):
     def set_retention(
         self, seconds: int | None, *, reason: str | None = None, dry_run: bool = False
     ) -> RetentionPeriod:
-        """Have content erased so long after it was recorded, also what is older already."""
+        """Erase content `seconds` after it was recorded, including what is already older."""
         asked = {"seconds": seconds, "reason": reason, "dry_run": dry_run}
         return self.post("/v1/retention", asked)
 
@@ -102,7 +107,7 @@ class Administration(Transport):
         return self.get("/v1/thresholds")
 
     def set_thresholds(self, /, **changes: float) -> ThresholdsInForce:
-        """Change those that are named, from here on."""
+        """Change the named thresholds, from this point in the log on."""
         return self.post("/v1/thresholds", changes)
 
     def retire(

@@ -1,4 +1,4 @@
-"""Names in the paths of URLs. It loads nothing that uses the network."""
+"""Puts names into the paths of URLs. It loads nothing that uses the network."""
 
 from urllib.parse import quote
 
@@ -7,7 +7,7 @@ from deedlog.events import check_name
 
 
 def segment(name: str, what: str) -> str:
-    """A name as one segment of a path. `what` names it in the error, if no name can be so."""
+    """Quote a name as one segment of a path. If it is invalid, the error calls it `what`."""
     try:
         return quote(check_name(name), safe="")
     except InvalidInput as error:

@@ -10,6 +10,8 @@ from deedlog.proofs import Checkpoint
 
 
 class RemoteLog(Log):
+    """A log whose records, checkpoints and proofs are fetched from a gateway."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
@@ -25,4 +27,4 @@ class RemoteLog(Log):
 
     def select(self, selection: Selection) -> list[Record]:
         page = self._transport.get("/v1/records", **asdict(selection), events=False)
-        return [Record.from_json(each) for each in page["records"]]
+        return [Record.from_json(fields) for fields in page["records"]]

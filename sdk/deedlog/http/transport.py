@@ -36,7 +36,9 @@ def _trust(url: str, ca: str | Path | None) -> ssl.SSLContext | bool:
 
 
 class Transport:
-    """`url`, `token` and `ca` default to `DEEDLOG_URL`, `DEEDLOG_TOKEN` and `DEEDLOG_CA`.
+    """Sends HTTP requests to a gateway, and raises its failures as Deedlog's errors.
+
+    `url`, `token` and `ca` default to `DEEDLOG_URL`, `DEEDLOG_TOKEN` and `DEEDLOG_CA`.
 
     A request that meets the rate limit waits its turn, for up to `timeout` seconds.
     """

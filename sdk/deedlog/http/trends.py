@@ -17,6 +17,8 @@ from deedlog.http.transport import Transport
 
 
 class Selecting(TypedDict, total=False):
+    """The filters that select episodes by team, task and period."""
+
     team: str | None
     task: str | None
     since: str | None
@@ -25,7 +27,7 @@ class Selecting(TypedDict, total=False):
 
 
 class MoreFilters(TypedDict, total=False):
-    """As in `GET /v1/episodes`."""
+    """The further filters that `GET /v1/episodes` takes."""
 
     tool: str | None
     model: str | None
@@ -43,19 +45,21 @@ class MoreFilters(TypedDict, total=False):
 
 
 class _OfSteps(Selecting, MoreFilters, total=False):
-    pass
+    """Every filter that `steps` takes."""
 
 
 def checked(filters: Mapping[str, object], known: type) -> dict[str, Any]:
-    """Python lets any name into `**filters`, and a misspelt one would select everything."""
+    """Refuse unknown names in `**filters`, since a misspelt one would select everything."""
     if unknown := filters.keys() - known.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     return dict(filters)
 
 
 class Trends(Transport):
+    """The methods of `Client` that ask about many episodes at once."""
+
     def failures(self, *, limit: int | None = None, **among: Unpack[Selecting]) -> Failures:
-        """Like failures in groups, the largest first."""
+        """Group similar failures, with the largest group first."""
         return self.get("/v1/failures", limit=limit, **checked(among, Selecting))
 
     def compare(self, by: Dimension = "model", **among: Unpack[Selecting]) -> Comparison:
@@ -67,7 +71,7 @@ class Trends(Transport):
         return self.pages("/v1/inbox", "waiting", kind=kind, team=team)
 
     def notices(self) -> list[Notice]:
-        """All that `notify` would tell of, the latest 500 of each kind."""
+        """The notices that `notify` would send, the latest 500 of each kind."""
         return self.get("/v1/notices")["notices"]
 
     def steps(
@@ -76,7 +80,7 @@ class Trends(Transport):
         """One flat row for each step, as `pandas.DataFrame` takes them."""
         asked = {"format": "jsonl", "content": content, **checked(filters, _OfSteps)}
         with self.stream("GET", "/v1/steps", params=asked) as response:
-            begun = b""
+            partial_line = b""
             for chunk in response.iter_bytes():  # a line may hold what `iter_lines` would split at
-                *lines, begun = (begun + chunk).split(b"\n")
+                *lines, partial_line = (partial_line + chunk).split(b"\n")
                 yield from map(strictjson.loads, lines)

@@ -1,1 +1,1 @@
-"""Files and text, on their way from and to people."""
+"""Reads and writes the files and text that people handle: TOML, CSV and terminal output."""

@@ -33,7 +33,7 @@ def write_once(path: Path, content: bytes) -> None:
 
 
 def sync(descriptor: int) -> None:
-    """On macOS, `fsync` leaves the data in the drive's cache."""
+    """Flush a file to the drive. On macOS, `fsync` alone leaves the data in the drive's cache."""
     os.fsync(descriptor)
     if sys.platform == "darwin":
         import fcntl

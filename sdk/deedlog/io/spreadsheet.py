@@ -11,11 +11,11 @@ _FORMULA_MARKS = ("=", "+", "-", "@")
 
 
 class Numeral(str):
-    """A number that is spelt already."""
+    """A number that is already formatted as text, and goes into a cell unchanged."""
 
 
 def cell(value: object) -> str:
-    """A number as it is; text that could start a formula behind an apostrophe."""
+    """The text of one cell. Text that could start a formula is put behind an apostrophe."""
     match value:
         case None:
             return ""
@@ -26,7 +26,7 @@ def cell(value: object) -> str:
         case Numeral():
             return str(value)
         case list() | tuple():
-            return cell(", ".join("" if each is None else str(each) for each in value))
+            return cell(", ".join("" if item is None else str(item) for item in value))
     text = printable(value)
     # Spreadsheets skip leading blanks, and some read the full-width marks as the plain ones.
     first = unicodedata.normalize("NFKC", text.lstrip()[:1])

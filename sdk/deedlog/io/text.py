@@ -1,4 +1,4 @@
-"""Text that people saved, and text for them to read."""
+"""Decodes text files in whichever Unicode encoding they were saved, and words counts."""
 
 import codecs
 import json
@@ -14,7 +14,7 @@ codecs.register_error("deedlog", lambda error: ("\udcff", cast(UnicodeDecodeErro
 
 
 def codec_of(head: bytes) -> tuple[str, str]:
-    """The `encoding` and `errors` for what begins so: UTF-8, -16 or -32, with or without a mark."""
+    """The `encoding` and `errors` for a file that begins with `head`: UTF-8, -16 or -32."""
     return json.detect_encoding(head), "deedlog"
 
 

@@ -1,4 +1,4 @@
-"""TOML as people save it."""
+"""Reads TOML files, in whichever Unicode encoding an editor saved them."""
 
 import re
 import tomllib
@@ -9,7 +9,7 @@ from deedlog.io.text import decode_text
 
 
 def read_toml(raw: bytes) -> dict[str, Any]:
-    """An error never quotes the file, which may hold a secret."""
+    """Parse a TOML file. An error never quotes the file, which may hold a secret."""
     text = decode_text(raw, strict=True)
     try:
         return tomllib.loads(text)
@@ -20,7 +20,7 @@ def read_toml(raw: bytes) -> dict[str, Any]:
 
 
 def _look_alike(text: str, error: str) -> str:
-    """Such as a curly quote or a no-break space, which is hard to see."""
+    """Name a hard-to-see character at the error, such as a curly quote or no-break space."""
     at = re.search(r"at line (\d+), column (\d+)\)$", error)
     found = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1] if at else ""
     return "" if found.isascii() else f", where it has {found!a}"

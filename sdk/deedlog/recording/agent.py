@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 class Agent(Named, Block):
-    """Within `with agent:`, functions marked `@recorded` are recorded in its name."""
+    """Records the events of one agent in one episode.
+
+    Within `with agent:`, functions marked `@recorded` are recorded in its name.
+    """
 
     def __init__(self, episode: "Episode", name: object, **capacity: object) -> None:
         self.episode = episode
@@ -68,16 +71,16 @@ class Agent(Named, Block):
         rejected: object = None,
         **fields: Unpack[Fields],
     ) -> Step:
-        """The tools that the agent means to call, in order."""
+        """Record the tools that the agent means to call, in order."""
         reasons = {"rationale": rationale, "rejected": rejected}
         return self.event("plan", steps=steps, mode=mode, expected=expected, **reasons, **fields)
 
     def remember(self, key: object, value: object, **fields: Unpack[Fields]) -> Step:
-        """A write to the memory `key`, on which later reads in any episode depend."""
+        """Record a write to the memory `key`, on which later reads in any episode depend."""
         return self.event("memory", value=value, **({"generated": [key]} | dict(fields)))
 
     def recall(self, key: object, value: object, **fields: Unpack[Fields]) -> Step:
-        """A read of the memory `key`, which gave `value`."""
+        """Record a read of the memory `key`, which gave `value`."""
         return self.event("memory", value=value, **({"used": [key]} | dict(fields)))
 
     def belief(
@@ -88,7 +91,7 @@ class Agent(Named, Block):
         rejected: object = None,
         **fields: Unpack[Fields],
     ) -> Step:
-        """What the agent takes to be true."""
+        """Record what the agent takes to be true."""
         return self.event("belief", text=text, confidence=confidence, rejected=rejected, **fields)
 
     def decision(
@@ -100,7 +103,7 @@ class Agent(Named, Block):
         for_customer: str | None = None,
         **fields: Unpack[Fields],
     ) -> Step:
-        """What the agent chose, and in `rejected` what it did not.
+        """Record what the agent chose, and in `rejected` what it did not.
 
         The customer reads only `for_customer`, exactly as it is written.
         """
@@ -108,22 +111,22 @@ class Agent(Named, Block):
         return self.event("decision", confidence=confidence, **texts, **fields)
 
     def message(self, to: object, text: object, **fields: Unpack[Fields]) -> Step:
-        """A message to one agent or several."""
+        """Record a message to one agent or several."""
         return self.event("message", to=to, text=text, **fields)
 
     def delegate(self, to: object, text: object = None, **fields: Unpack[Fields]) -> Step:
-        """A handoff of work to one agent or several."""
+        """Record a handoff of work to one agent or several."""
         return self.event("delegation", to=to, text=text, **fields)
 
     def policy(
         self, name: object, *, passed: bool, reason: object = None, **fields: Unpack[Fields]
     ) -> Step:
-        """A policy that was checked. One that did not pass is violated, or blocked the work."""
+        """Record a policy check. A policy that did not pass was violated, or blocked the work."""
         status = {"status": "ok" if passed else "error"}
         return self.event("policy", name=name, reason=reason, **(status | dict(fields)))
 
     def review(self, name: object = None, *, reason: object = None, **f: Unpack[Fields]) -> Step:
-        """A verdict (`status`) on its `parents`, or with none on the whole episode.
+        """Record a verdict (`status`) on the `parents`, or without them on the whole episode.
 
         `name` may be `approval`, `override`, `appeal` or `incident`.
         """
@@ -140,10 +143,10 @@ class Agent(Named, Block):
         policies: Iterable[object] | None = None,
         card: object = None,
     ) -> Step:
-        """What this agent is. It holds in every episode from here on."""
-        made = {"owner": owner, "version": version, "model": model, "card": card}
-        return self.event("agent.declared", kind=kind, tools=tools, policies=policies, **made)
+        """Record what this agent is. The declaration holds in every episode from here on."""
+        details = {"owner": owner, "version": version, "model": model, "card": card}
+        return self.event("agent.declared", kind=kind, tools=tools, policies=policies, **details)
 
     def event(self, type: str, **fields: Any) -> Step:
-        """Any event at all, from the fields of its envelope and the usual keys of its `data`."""
+        """Record any event, from the fields of its envelope and the usual keys of its `data`."""
         return self.episode._record(type, self._party, fields)

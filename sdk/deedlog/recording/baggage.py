@@ -1,4 +1,4 @@
-"""An episode and a parent event as a header: w3.org/TR/baggage."""
+"""Writes and reads the header that carries an episode and a parent event: w3.org/TR/baggage."""
 
 from collections.abc import Iterable
 from urllib.parse import quote, unquote

@@ -35,13 +35,13 @@ class Block:
 
 
 def is_failure(error: BaseException | None) -> bool:
-    """Whether a block that this ended went wrong. A closed generator or `exit(0)` did not."""
+    """Whether a block that ended with `error` failed. A closed generator or `exit(0)` did not."""
     is_clean_exit = isinstance(error, SystemExit) and not error.code
     return not (error is None or is_clean_exit or isinstance(error, GeneratorExit))
 
 
 class Call(Step, Block):
-    """It is under way from when it is made, until its `with` block ends or `end` is called."""
+    """A step that takes time. It runs from its creation until its block ends or `end` is called."""
 
     __slots__ = ("_agent", "_event", "_flow", "_number", "_outer", "_process", "is_open", "output")
 

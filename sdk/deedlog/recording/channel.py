@@ -21,7 +21,10 @@ logger = logging.getLogger("deedlog")
 
 
 class Channel:
-    """Its thread runs from the first need until `stop`, and starts again at the next need."""
+    """One process's outbox, with the thread that sends it and the tally of its receipts.
+
+    Its thread runs from the first need until `stop`, and starts again at the next need.
+    """
 
     def __init__(self, route: Route) -> None:
         self.route = route
@@ -84,7 +87,7 @@ _inherited: list[Channel] = []
 
 
 def generation() -> int:
-    """Tells this process from those that it was forked from, as a reusable pid would not."""
+    """A number that tells this process from those it was forked from, as a pid might not."""
     return _forks
 
 

@@ -64,8 +64,15 @@ def _input_reader(function: Any) -> Callable[[tuple[Any, ...], dict[str, Any]], 
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         parameters = []
-    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    rest = next((each.name for each in parameters if each.kind == each.VAR_POSITIONAL), "args")
+    names = [
+        parameter.name
+        for parameter in parameters
+        if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+    ]
+    rest = next(
+        (parameter.name for parameter in parameters if parameter.kind == parameter.VAR_POSITIONAL),
+        "args",
+    )
     receiver = names[0] if names[:1] in (["self"], ["cls"]) else ""
 
     def read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -28,7 +28,7 @@ _GUESSED = ["parents"]
 
 @dataclass(frozen=True)
 class Advice:
-    """What the ledger makes of a running episode."""
+    """The ledger's assessment of a running episode, and how a precedent recovered."""
 
     pei: float | None  # the actions that advanced the plan, over the actions so far
     mode: Literal["strategic", "tactical"]
@@ -43,7 +43,10 @@ class Advice:
 
 
 class Episode(Named, Block):
-    """Made by `Recorder.episode`, `resume` or `reopen`. Any thread or task may record in it."""
+    """One run of a task, in which agents record their events.
+
+    `Recorder.episode`, `resume` or `reopen` makes one. Any thread or task may record in it.
+    """
 
     def __init__(self, recorder: "Recorder", name: str, origin: list[Any]) -> None:
         self.name: str = recorder._redacted(name)
@@ -102,7 +105,9 @@ class Episode(Named, Block):
         """
         parent = parent or scope.enclosing(self)
         ids = [parent.id] if parent else self._flow.following() or self._flow.origin
-        return baggage.write(self.name, next((i for i in ids[::-1] if isinstance(i, str)), None))
+        return baggage.write(
+            self.name, next((step_id for step_id in ids[::-1] if isinstance(step_id, str)), None)
+        )
 
     def advice(self, timeout: float = 30) -> Advice:
         """Wait for the receipts so far, then ask how the episode stands and how to recover."""

@@ -73,13 +73,13 @@ as_name = partial(as_id, trim=True)  # of an agent, a tool or the like
 
 
 def split(given: Mapping[str, Any], episode: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The envelope and the data. Only a keyword that no event has is an error."""
+    """Sort keywords into the envelope and the data. Only one that no event has is an error."""
     envelope, data = {}, {}
     for key, value in given.items():
         if key in _CONTENT:
             if value is not None or key in ("input", "value"):
                 # Erasure by subject looks for a list.
-                data[key] = plain(list(_many(value)) if key == "subjects" else value)
+                data[key] = plain(list(_as_iterable(value)) if key == "subjects" else value)
         elif key not in _ENVELOPE:
             raise TypeError(f"no event has the field {key!r}; your own fields belong in data={{}}")
         elif value is None:
@@ -88,19 +88,19 @@ def split(given: Mapping[str, Any], episode: str) -> tuple[dict[str, Any], dict[
             extra = plain(value)
             data |= extra if isinstance(extra, dict) else {"value": extra}
         elif key in ("parents", "recovers"):
-            envelope[key] = [_ref(each, episode) for each in _many(value)]
+            envelope[key] = [_ref(step, episode) for step in _as_iterable(value)]
         elif (converted := _ENVELOPE[key](value)) is not None:
             envelope[key] = converted
     return envelope, data
 
 
-def _many(value: Any) -> Iterable[Any]:
+def _as_iterable(value: Any) -> Iterable[Any]:
     is_one = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
     return [value] if is_one else value
 
 
 def _names(value: object) -> list[str]:
-    return [as_name(each) for each in _many(value)]
+    return [as_name(name) for name in _as_iterable(value)]
 
 
 def _ref(value: object, episode: str) -> Any:
@@ -116,11 +116,11 @@ def _with_id(value: object) -> Any:
 
 
 def _artifacts(value: object) -> list[Any]:
-    return [_with_id(each) for each in _many(value)]
+    return [_with_id(item) for item in _as_iterable(value)]
 
 
 def _figure(value: object) -> Any:
-    """NaN is how numerical code says "unknown", which an envelope says by leaving a field out."""
+    """A figure as JSON, or None for NaN, since an envelope leaves an unknown figure out."""
     figure = plain(value)
     return None if figure == plain(math.nan) else figure
 
@@ -129,7 +129,7 @@ def _figures(value: object) -> Any:
     figures = plain(value)
     if not isinstance(figures, dict):
         return figures
-    return {as_name(key): each for key, each in figures.items() if _figure(each) is not None}
+    return {as_name(key): figure for key, figure in figures.items() if _figure(figure) is not None}
 
 
 def _time(value: object) -> Any:

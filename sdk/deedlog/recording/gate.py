@@ -13,7 +13,7 @@ logger = logging.getLogger("deedlog")
 
 @dataclass(frozen=True)
 class Verdict:
-    """True only if the gate passed the result, and recorded that."""
+    """The gate's decision on a result. It is true only if the gate passed it and recorded that."""
 
     passed: bool
     head: int | None = None  # the last record of the episode that was judged
@@ -26,9 +26,13 @@ class Verdict:
 
     @property
     def reasons(self) -> list[str]:
-        """What failed, warnings included, in words."""
-        failed = (each for each in self.checks if each["passed"] is False)
-        return [str(self.error)] if self.error else [f"{c['name']}: {c['detail']}" for c in failed]
+        """The checks that failed, warnings included, in words."""
+        failed = (check for check in self.checks if check["passed"] is False)
+        return (
+            [str(self.error)]
+            if self.error
+            else [f"{check['name']}: {check['detail']}" for check in failed]
+        )
 
     @classmethod
     def from_json(cls, answer: GateAnswer) -> Self:

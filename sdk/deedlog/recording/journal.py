@@ -30,6 +30,8 @@ _LINE = re.compile(rb"([BE])(\d{0,20}) ")
 
 @dataclass
 class Segment:
+    """One file of an outbox as it was read: its events, and the calls that cross its ends."""
+
     path: Path
     size: int = 0
     events: list[bytes] = field(default_factory=list)
@@ -39,6 +41,8 @@ class Segment:
 
 
 class Journal:
+    """The locked folder in which one process keeps its segments."""
+
     def __init__(self, path: Path) -> None:
         """Take the folder's lock. Raises `OSError` if a living process holds it."""
         try:
@@ -99,7 +103,10 @@ class Journal:
 
 
 def read(path: Path, *, check: bool) -> Segment:
-    """A segment, or a call as a segment of one. With `check`, what is not JSON is counted."""
+    """Read a segment's or a call's file.
+
+    With `check`, a line that is not JSON counts as damaged.
+    """
     content = path.read_bytes()
     segment = Segment(path, len(content))
     # What follows the last line feed is a write that never finished.

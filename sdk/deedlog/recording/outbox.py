@@ -19,6 +19,10 @@ logger = logging.getLogger("deedlog")
 
 
 class Outbox:
+    """Keeps one process's events on disk until they are sent, and adopts those of dead
+    processes.
+    """
+
     def __init__(
         self, folder: Path, limit: int, signers: Collection[str], wake: Callable[[], None]
     ) -> None:
@@ -108,7 +112,10 @@ class Outbox:
                 self._own_bytes -= freed
 
     def abandoned(self) -> Generator[Segment, None, None]:
-        """As `waiting`, for what dead processes left. Their open calls come last."""
+        """The segments that dead processes left, each deleted when the next is asked for.
+
+        Their open calls come last.
+        """
         for path in self._others():
             with self.lock:
                 try:
@@ -174,7 +181,7 @@ class Outbox:
         return not missing
 
     def _write(self, line: bytes, *, bounded: bool) -> str | None:
-        """Returns why the line was not written, if it was not."""
+        """Append a line to the current segment. Returns why it was not written, if it was not."""
         if bounded and self._own_bytes + self._others_bytes + len(line) > self._limit:
             return f"the outbox {self.folder} is full, at its limit of {self._limit:,} bytes"
         try:

@@ -55,7 +55,7 @@ class Recorder:
         redact_patterns: Mapping[str, str] | None = None,
         redact_key: str | None = None,
     ) -> None:
-        """`key` signs every event, or maps agents to their keys. `log_key` pins the ledger's.
+        """`key` signs every event, or maps agents to their keys. `log_key` pins the log's key.
 
         `redact` names the kinds of value that stand-ins replace before the outbox. Secrets are
         always among them, unless it is "none".

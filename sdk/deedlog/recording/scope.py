@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 
 class Scope(NamedTuple):
+    """The episode, agent and call of one `with` block, and the scope around it."""
+
     owner: object  # whose `with` block this is
     episode: "Episode"
     agent: "Agent | None"

@@ -43,6 +43,8 @@ logger = logging.getLogger("deedlog")
 
 @dataclass(frozen=True)
 class Route:
+    """Where a recorder's events wait and where they go, with the keys and credentials needed."""
+
     source: str
     subjects: Subjects
     access: NatsAccess
@@ -52,6 +54,8 @@ class Route:
 
 
 class _Loop(asyncio.SelectorEventLoop):
+    """An event loop that runs blocking work itself, so that it still works at exit."""
+
     def run_in_executor(self, executor: Any, func: Callable[..., _T], *args: Any) -> Any:  # type: ignore[override]
         # Python shuts its thread pools before `atexit`, where a host may still be looked up.
         done: asyncio.Future[_T] = self.create_future()
@@ -60,6 +64,8 @@ class _Loop(asyncio.SelectorEventLoop):
 
 
 class Sender:
+    """Sends an outbox's events and the recorder's questions, from a thread of its own."""
+
     def __init__(self, route: Route, outbox: Outbox, tally: Tally) -> None:
         self._route = route
         self._outbox = outbox
@@ -95,7 +101,7 @@ class Sender:
         try:
             await asyncio.wait_for(waiter, timeout)
         except TimeoutError:
-            self._waiters = [each for each in self._waiters if not each.done()]
+            self._waiters = [pending for pending in self._waiters if not pending.done()]
             raise Unavailable(
                 f"no receipts within {timeout:g} s: {self._trouble}. The events wait in "
                 f"{self._outbox.folder}, and the next recorder of this source will send them"
@@ -152,7 +158,7 @@ class Sender:
                     next_look = time.monotonic() + _LOOK_AROUND
                 await self._send_all(self._outbox.waiting())
             except Exception as error:
-                self._note(error)
+                self._note_trouble(error)
                 self._outbox.measure()
                 if isinstance(error, VerificationFailed):
                     self._answer(waiters, error)
@@ -166,7 +172,7 @@ class Sender:
         for waiter in waiters:
             if not waiter.done():
                 waiter.set_exception(error) if error else waiter.set_result(None)
-        self._waiters = [each for each in self._waiters if not each.done()]
+        self._waiters = [pending for pending in self._waiters if not pending.done()]
 
     async def _send_all(self, segments: Generator[Segment, None, None]) -> None:
         with contextlib.closing(segments):
@@ -236,9 +242,9 @@ class Sender:
                 f"NATS cannot be reached ({str(error) or type(error).__name__}); "
                 "start a ledger with `deedlog up`, or name its bus with nats= or DEEDLOG_NATS"
             )
-        self._note(error)
+        self._note_trouble(error)
 
-    def _note(self, error: Exception) -> None:
+    def _note_trouble(self, error: Exception) -> None:
         self._trouble = str(error) if isinstance(error, DeedlogError) else repr(error)
         if self._trouble not in self._logged and len(self._logged) < 16:
             self._logged.add(self._trouble)

@@ -28,6 +28,8 @@ class NotRecorded(DeedlogError):
 
 
 class Tally:
+    """Collects receipts and rejections until a flush takes them."""
+
     def __init__(self) -> None:
         self.size = 0  # one more than the highest index receipted
         self.checkpoint: str | None = None
@@ -42,7 +44,12 @@ class Tally:
             self._receipts += receipts
             self._rejected += rejected
             self.rejections += len(rejected)
-            self.size = max([self.size, *(r.index + 1 for r in receipts if r.index is not None)])
+            self.size = max(
+                [
+                    self.size,
+                    *(receipt.index + 1 for receipt in receipts if receipt.index is not None),
+                ]
+            )
             self.checkpoint = checkpoint or self.checkpoint
         for receipt in rejected:
             logger.error("%s", _describe(receipt))

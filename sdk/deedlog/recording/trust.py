@@ -24,17 +24,19 @@ logger = logging.getLogger("deedlog")
 
 
 class Trust:
+    """Signs a recorder's events, and checks the checkpoints that come with their receipts."""
+
     def __init__(
         self, key: Key | Mapping[str, Key] | None, pinned: VerifierKey | str | Iterable[Any] | None
     ) -> None:
         keys = key if isinstance(key, Mapping) else {ANY_AGENT: key} if key else {}
         self.signers = {
-            agent: each if isinstance(each, SigningKey) else SigningKey.load(each)
-            for agent, each in keys.items()
+            agent: agent_key if isinstance(agent_key, SigningKey) else SigningKey.load(agent_key)
+            for agent, agent_key in keys.items()
         }
         listed = pinned.split() if isinstance(pinned, str) else pinned or ()
         given = [listed] if isinstance(listed, VerifierKey) else listed
-        self._log_keys = [VerifierKey.parse(str(each)) for each in given]
+        self._log_keys = [VerifierKey.parse(str(log_key)) for log_key in given]
         self._is_pinned = bool(self._log_keys)
 
     async def prepare(self, events: list[bytes], limit: int, ask_key: AskKey) -> list[bytes]:
@@ -46,7 +48,7 @@ class Trust:
             ]
         # A signature is good in one ledger only, and the one on this bus may have been made anew.
         if not self._is_pinned:
-            await self._learn(ask_key)
+            await self._learn_log_keys(ask_key)
         return [self._signed(event, limit) for event in events]
 
     async def check(self, answer: Answer, count: int, ask_key: AskKey) -> None:
@@ -54,7 +56,7 @@ class Trust:
         try:
             size = self._size(answer.checkpoint)
         except VerificationFailed:
-            await self._learn(ask_key)
+            await self._learn_log_keys(ask_key)
             size = self._size(answer.checkpoint)
         if len(answer.receipts) != count:
             raise VerificationFailed(f"{count} events got {len(answer.receipts)} receipts")
@@ -77,11 +79,11 @@ class Trust:
             f"the receipts' checkpoint does not verify with {whose}: {trouble}"
         )
 
-    async def _learn(self, ask_key: AskKey) -> None:
+    async def _learn_log_keys(self, ask_key: AskKey) -> None:
         stated = await ask_key()
         if self._is_pinned:
             for handover in stated.get("handovers", ()):
-                self._log_keys = [_after(key, handover) for key in self._log_keys]
+                self._log_keys = [_key_after_handover(key, handover) for key in self._log_keys]
             return
         key = VerifierKey.parse(stated["key"])
         if self._log_keys and self._log_keys != [key]:
@@ -100,7 +102,7 @@ class Trust:
             return line  # malformed: the ledger will refuse it for that, and keep the rejection
 
 
-def _after(key: VerifierKey, handover: dict[str, str]) -> VerifierKey:
+def _key_after_handover(key: VerifierKey, handover: dict[str, str]) -> VerifierKey:
     """The key that `key` has signed for in this handover; `key` itself if it has not."""
     successor = VerifierKey.parse(handover["log_key"])
     signature = b64.decode(handover["signature"], "the handover's signature")

@@ -28,7 +28,7 @@ _MARK_BYTES = 160
 
 def plain(value: object) -> Any:
     """A copy of `value` made of JSON's types, so later changes to it are not seen."""
-    return value if type(value) is str else _Walk().copy(value)
+    return value if type(value) is str else _JsonCopier().copy(value)
 
 
 def text_of(value: object) -> str:
@@ -38,7 +38,9 @@ def text_of(value: object) -> str:
         return f"<{type(value).__name__}>"
 
 
-class _Walk:
+class _JsonCopier:
+    """Copies one Python value into JSON's types, within limits on its depth and size."""
+
     __slots__ = ("_budget", "_path")
 
     def __init__(self) -> None:
@@ -96,7 +98,10 @@ class _Walk:
 
 
 def _simpler(value: Any) -> Any:
-    """What stands for an object that JSON has no type for. An iterator is never consumed."""
+    """A simpler value to record for an object that JSON has no type for.
+
+    No iterator is consumed.
+    """
     match value:
         case Enum():
             return value.value
@@ -118,7 +123,7 @@ def _simpler(value: Any) -> Any:
             return f"{type(value).__name__}: {text_of(value)}"
     kind = type(value)
     if dataclasses.is_dataclass(kind):
-        shown = (each.name for each in dataclasses.fields(kind) if each.repr)
+        shown = (field.name for field in dataclasses.fields(kind) if field.repr)
         return {name: getattr(value, name) for name in shown}
     if hasattr(kind, "model_dump"):
         return value.model_dump()

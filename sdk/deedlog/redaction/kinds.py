@@ -45,9 +45,9 @@ PHONE_MEMBER = re.compile(r"(?i)(?:phone|mobile|\btel|\bfax|msisdn|wa_id)(?:[_ ]
 
 
 def matching(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int, str]]:
-    """Each match or, where the pattern has one, its group `value`."""
+    """Find each match of a pattern or, where the pattern has one, its group `value`."""
     group = pattern.groupindex.get("value", 0)
-    return ((*it.span(group), it[group]) for it in pattern.finditer(text) if it[group])
+    return ((*found.span(group), found[group]) for found in pattern.finditer(text) if found[group])
 
 
 def _emails(text: str) -> Iterator[tuple[int, int, str]]:
@@ -60,7 +60,7 @@ def _emails(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _cards(text: str) -> Iterator[tuple[int, int, str]]:
-    """A card may stand among other groups of digits, such as its date."""
+    """Find card numbers, even among other groups of digits such as an expiry date."""
     for run in _DIGITS.finditer(text):
         groups, first = list(_GROUP.finditer(text, *run.span())), 0
         while first < len(groups):
@@ -77,7 +77,10 @@ def _cards(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _passes_luhn(digits: bytes) -> bool:
-    """A table of figures has a candidate in each cell, and stdnum takes twenty times as long."""
+    """Whether the digits pass the Luhn check.
+
+    A table of figures has a candidate in each cell, and stdnum takes twenty times as long.
+    """
     total = sum(digits[-1::-2]) + sum(digits[-2::-2].translate(_DOUBLED))
     return (total - len(digits) * ord("0")) % 10 == 0
 
@@ -101,7 +104,7 @@ def _ibans(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _phones(region: str | None, text: str) -> Iterator[tuple[int, int, str]]:
-    """With its country's code, or as North America or the `region` writes it."""
+    """Find phone numbers with a country's code, or as North America or `region` writes them."""
     import phonenumbers
 
     dialled = region and phonenumbers.ndd_prefix_for_region(region, True)
@@ -125,9 +128,14 @@ def _phones(region: str | None, text: str) -> Iterator[tuple[int, int, str]]:
     while found := _PHONE.search(text, at):
         start, at = found.span()
         # What follows a space may be another figure.
-        ends = [at, *(it for it in range(at - 1, start + 7, -1) if text[it] == " ")][:4]
+        ends = [
+            at,
+            *(position for position in range(at - 1, start + 7, -1) if text[position] == " "),
+        ][:4]
         ends = ends if region or found[0][0] in "+(%" or _AMERICAN.match(found[0]) else []
-        tries = ((end, spelling(text[start:end], it)) for it in (True, False) for end in ends)
+        tries = (
+            (end, spelling(text[start:end], is_sure)) for is_sure in (True, False) for end in ends
+        )
         if best := next(((end, number) for end, number in tries if number), None):
             yield start, (at := best[0]), best[1]
         elif later := _AMERICAN.search(text, start + 1, at):
@@ -159,12 +167,19 @@ def finders(names: list[str], patterns: dict[str, str]) -> list[tuple[str, Finde
         "email": [_emails],
         "iban": [_ibans],
         "card": [_cards],
-        "phone": [partial(_phones, it.upper() or None) for kind, it in chosen if kind == "phone"],
+        "phone": [
+            partial(_phones, region.upper() or None) for kind, region in chosen if kind == "phone"
+        ],
     }
     for kind, region in chosen:
         _check(kind, region, list(known), patterns)
-    found = [(kind, it) for kind, ways in known.items() if kind in dict(chosen) for it in ways]
-    return [*(_own(*each) for each in patterns.items()), *found]
+    found = [
+        (kind, finder)
+        for kind, kind_finders in known.items()
+        if kind in dict(chosen)
+        for finder in kind_finders
+    ]
+    return [*(_custom_finder(*named_pattern) for named_pattern in patterns.items()), *found]
 
 
 def _check(kind: str, region: str, known: list[str], patterns: dict[str, str]) -> None:
@@ -181,7 +196,7 @@ def _check(kind: str, region: str, known: list[str], patterns: dict[str, str]) -
             raise Misconfigured(f"'phone:' takes a country's two letters, not {region!r}")
 
 
-def _own(name: str, pattern: str) -> tuple[str, Finder]:
+def _custom_finder(name: str, pattern: str) -> tuple[str, Finder]:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name):
         raise Misconfigured(f"a pattern's name is up to 32 small letters, digits or '_': {name!r}")
     try:

@@ -24,12 +24,12 @@ from deedlog.redaction.secret_values import secret_named
 _STAND_IN = re.compile(r"(\[redacted-[a-z0-9_]{1,32}-[0-9a-f]{16}\])")
 _CONTEXT = b"deedlog/redaction/v1\n"
 _MIN_KEY_BYTES = 16
-_DATUM = 200  # characters; a longer member is a text
+_LONGEST_DATUM = 200  # characters; a longer member is a text
 # Digits here only look like a card's or a phone's by chance, and readers depend on them.
 _FIGURES = ("time", "started", "usage")
 _NAMES = frozenset(name for name, field in FIELDS.items() if field.type in (Name, Name | None))
 _NO_WORDS = re.compile(r"(?:[0-9TZe:.,+ {}-]|None|'[a-z_]+':)*+")
-_OF_A_SPAN = frozenset(
+_SPAN_STRUCTURE = frozenset(
     {"parent", "start", "end", "time", "trace", "span", "flags", "kind", "status"}
 )
 
@@ -41,7 +41,10 @@ def key_in(path: Path) -> str:
 
 
 class Redactor:
-    """It is false if it has nothing to look for, and then leaves everything as it is."""
+    """Replaces the chosen kinds of value in events and texts with stand-ins.
+
+    It is false if it has nothing to look for, and then leaves everything as it is.
+    """
 
     def __init__(
         self,
@@ -57,7 +60,7 @@ class Redactor:
             len(self._finders) == 1 and not patterns and "secret" in self._kinds
         )
         self._shortest = 1 if patterns else len("a@b.cd")
-        self._own = len(patterns)  # they come first among the finders
+        self._custom_kind_count = len(patterns)  # they come first among the finders
         self._kind_of = lru_cache(4096)(self._kind_of_member)
         if isinstance(key, str) and len(key.strip().encode()) < _MIN_KEY_BYTES:
             raise Misconfigured(f"redact_key needs at least {_MIN_KEY_BYTES} characters")
@@ -67,7 +70,7 @@ class Redactor:
         return bool(self._finders)
 
     def may_change(self, text: str) -> bool:
-        """A quick look at a text, or at the JSON of a value. If it is false, nothing is to go."""
+        """Quickly check a text, or a value's JSON. False means that it holds nothing to redact."""
         return may_hold_secret(text) if self._is_for_secrets_alone else bool(self)
 
     def event(self, event: dict[str, Any], agents: Collection[str] = ()) -> dict[str, Any]:
@@ -82,7 +85,7 @@ class Redactor:
             if is_figures or (name == "agent" and str(value) in agents):
                 done[name] = value
             elif is_span:
-                done[name] = value if name in ("episode", "id") else self._of_span(value, found)
+                done[name] = value if name in ("episode", "id") else self._span_value(value, found)
             else:
                 done[self._text(name, found)] = self._value(value, found)
         if not found:
@@ -100,20 +103,20 @@ class Redactor:
 
     def spellings(self, text: str) -> list[str]:
         """How a known text may stand in the log: redacted, as it is, or as found by its context."""
-        kinds = [kind for kind, _ in self._finders[: self._own]] + ["secret"]
+        kinds = [kind for kind, _ in self._finders[: self._custom_kind_count]] + ["secret"]
         alone = [self._stand_in(kind, text) for kind in kinds]
-        alone += [self._stand_in("phone", it) for it in [phone_in_member(text)] if it]
+        alone += [self._stand_in("phone", number) for number in [phone_in_member(text)] if number]
         return list(dict.fromkeys([self.value(text), text, *alone]))
 
-    def _of_span(self, value: Any, found: set[str]) -> Any:
+    def _span_value(self, value: Any, found: set[str]) -> Any:
         if isinstance(value, list):
-            return [self._of_span(each, found) for each in value]
+            return [self._span_value(item, found) for item in value]
         if not isinstance(value, dict):
             return self._value(value, found)
         return value | {
-            key: (self._value if key == "attributes" else self._of_span)(each, found)
-            for key, each in value.items()
-            if key not in _OF_A_SPAN
+            key: (self._value if key == "attributes" else self._span_value)(member, found)
+            for key, member in value.items()
+            if key not in _SPAN_STRUCTURE
         }
 
     def _value(self, value: Any, found: set[str], depth: int = 0, parent: str = "") -> Any:
@@ -151,7 +154,7 @@ class Redactor:
         return done
 
     def _member(self, name: str, value: Any, found: set[str], depth: int) -> Any:
-        """A member's name may say what its value is."""
+        """Redact a value whose name, such as `password` or `phone`, may say what it is."""
         if type(value) not in (str, int) or not value or _STAND_IN.fullmatch(text := str(value)):
             return self._value(value, found, depth, name)
         kind = self._kind_of(name[-40:])
@@ -159,12 +162,12 @@ class Redactor:
         if is_new_secret and (secret := secret_named(name[-40:], text)):
             found.add("secret")
             return text.removesuffix(secret) + self._stand_in("secret", secret)
-        if (done := self._value(value, found, depth)) != value or len(text) > _DATUM:
+        if (done := self._value(value, found, depth)) != value or len(text) > _LONGEST_DATUM:
             return done
         if kind == "phone" and (number := phone_in_member(text)):
             found.add("phone")
             return self._stand_in("phone", number)
-        for own, find in self._finders[: self._own]:
+        for own, find in self._finders[: self._custom_kind_count]:
             for start, end, spelling in find(named := f"{name[-40:]}: {text}"):
                 if named[start:end] == text and end == len(named):
                     found.add(own)
@@ -177,7 +180,7 @@ class Redactor:
         return "phone" if "phone" in self._kinds and PHONE_MEMBER.search(name) else None
 
     def _string(self, text: str, found: set[str], depth: int) -> str:
-        """JSON within a string stays JSON, and its escapes hide nothing."""
+        """Redact a string. JSON within it stays JSON, and its escapes hide nothing."""
         if len(text) < self._shortest or not self.may_change(text):
             return text
         if text.lstrip()[:1] in ("{", "[", '"'):

@@ -42,7 +42,7 @@ def cosigned_at(note: Note, key: VerifierKey) -> datetime | None:
 def times_signed(note: Note, key: VerifierKey) -> list[int]:
     """The time in each of this key's cosignatures. 0 says that the signer gives none."""
     seconds = []
-    for signature in (each for each in note.signatures if each.claims(key)):
+    for signature in (candidate for candidate in note.signatures if candidate.claims(key)):
         time, value = int.from_bytes(signature.value[:_TIME_BYTES]), signature.value[_TIME_BYTES:]
         if time > _LAST_SECOND or not _is_valid(note, key, time, value):
             raise VerificationFailed(f"the cosignature of {key.name} does not match the checkpoint")

@@ -69,7 +69,7 @@ class Frontier:
 
 
 def prove_inclusion(index: int, size: int, read: ReadHashes) -> list[bytes]:
-    """PATH(m, D[n]) of section 2.1.3.1."""
+    """The proof that a leaf is in the tree: PATH(m, D[n]) of section 2.1.3.1."""
     if not 0 <= index < size:
         raise InvalidInput(f"record {index} is not in a tree of size {size}")
     start, stop, nodes = 0, size, []
@@ -87,7 +87,7 @@ def prove_inclusion(index: int, size: int, read: ReadHashes) -> list[bytes]:
 def verify_inclusion(
     leaf_hash: bytes, index: int, size: int, proof: Sequence[bytes], root: bytes
 ) -> None:
-    """Section 2.1.3.2."""
+    """Check that a leaf is in the tree with this root, as in section 2.1.3.2."""
     _check_lengths(leaf_hash, root, *proof)
     if not 0 <= index < size:
         raise VerificationFailed(f"record {index} is not in a tree of size {size}")
@@ -98,7 +98,7 @@ def verify_inclusion(
 
 
 def prove_consistency(old: int, new: int, read: ReadHashes) -> list[bytes]:
-    """PROOF(m, D[n]) of section 2.1.4.1."""
+    """The proof that a tree extends an older one: PROOF(m, D[n]) of section 2.1.4.1."""
     if not 0 < old <= new:
         raise InvalidInput(f"a consistency proof needs 0 < old <= new, not {old} and {new}")
     start, stop, nodes = 0, new, []
@@ -118,7 +118,10 @@ def prove_consistency(old: int, new: int, read: ReadHashes) -> list[bytes]:
 def verify_consistency(
     old: int, new: int, proof: Sequence[bytes], old_root: bytes, new_root: bytes
 ) -> None:
-    """Section 2.1.4.2. A proof from size 0 is refused, since it would prove anything."""
+    """Check that a tree extends an older one, as in section 2.1.4.2.
+
+    A proof from size 0 is refused, since it would prove anything.
+    """
     _check_lengths(old_root, new_root, *proof)
     if not 0 < old <= new:
         raise VerificationFailed(f"consistency needs 0 < old <= new, not {old} and {new}")

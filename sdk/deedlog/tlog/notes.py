@@ -57,6 +57,8 @@ class VerifierKey:
 
 @dataclass(frozen=True)
 class Signature:
+    """One signature line of a note: the signer's name, its key's id, and the signature."""
+
     name: str
     key_id: bytes
     value: bytes
@@ -98,13 +100,13 @@ class Note:
         return cls(text + "\n", tuple(map(_parse_signature, lines)))
 
     def verify(self, keys: Iterable[VerifierKey]) -> list[VerifierKey]:
-        """Those of `keys` that signed. Other signatures are ignored; a bad one fails the note."""
+        """Return the `keys` that signed. Other signatures are ignored; a bad one fails the note."""
         signers = []
         for key in keys:
             claims = [signature for signature in self.signatures if signature.claims(key)]
             if key.algorithm != ED25519 or not claims:
                 continue
-            if not all(is_signed(key.public, self.text.encode(), each.value) for each in claims):
+            if not all(is_signed(key.public, self.text.encode(), claim.value) for claim in claims):
                 raise VerificationFailed(f"the signature of {key.name} does not match the note")
             signers.append(key)
         if not signers:

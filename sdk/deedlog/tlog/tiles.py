@@ -15,6 +15,8 @@ _PATH = re.compile(r"tile/(entries|[0-9]{1,2})/((?:x[0-9]{3}/){0,6}[0-9]{3})(?:\
 
 @dataclass(frozen=True)
 class Tile:
+    """One static file of the log: up to 256 hashes of one level, or up to 256 leaves."""
+
     level: int | None  # None for the leaves themselves
     number: int
     width: int = WIDTH
@@ -28,7 +30,7 @@ class Tile:
 
     @classmethod
     def parse(cls, path: str) -> Self:
-        """The tile at a path. Each tile has exactly one."""
+        """The tile at a path. Each tile has exactly one path."""
         if match := _PATH.fullmatch(path):
             level = None if match[1] == "entries" else int(match[1])
             tile = cls(level, int(re.sub("[x/]", "", match[2])), int(match[3] or WIDTH))

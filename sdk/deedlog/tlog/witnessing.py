@@ -53,6 +53,8 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Witnessed:
+    """What the witnesses of a log had seen, and how much of it the quorum covers."""
+
     sightings: list[Sighting]
     quorum_size: int | None  # how many records the quorum has seen, if the policy has one
 
@@ -72,9 +74,9 @@ def check_witnesses(notes: Iterable[str], policy: Policy, needed: int) -> Witnes
                 sightings.append(Sighting(key.name, checkpoint.size, times.normalise(time)))
                 seen[key] = max(checkpoint.size, seen.get(key, 0))
         sightings += [
-            Sighting(each.name, checkpoint.size, None)
-            for each in note.signatures
-            if each.name != checkpoint.origin and not any(map(each.claims, trusted))
+            Sighting(signature.name, checkpoint.size, None)
+            for signature in note.signatures
+            if signature.name != checkpoint.origin and not any(map(signature.claims, trusted))
         ]
 
     def past(size: int) -> list[VerifierKey]:

@@ -44,7 +44,7 @@ class AuditedLog(Protocol):
     def scan(self, selection: Selection) -> Iterator[Record]: ...
 
     def check_record(self, record: Record, hashes: Sequence[bytes]) -> None:
-        """`hashes` are those of the subtrees that this leaf completes, from level 0 up."""
+        """Check a record. `hashes` are of the subtrees that it completes, from level 0 up."""
 
     def check_rest(self, size: int, chains: Iterator[tuple[str, Chain]]) -> None: ...
 
@@ -59,6 +59,8 @@ class Expectations:
 
 @dataclass(frozen=True)
 class AuditReport:
+    """What a successful audit of a whole log found."""
+
     key: VerifierKey  # the auditor's own, from which all else follows
     note: str  # the signed checkpoint up to which everything was checked
     episodes: int
@@ -87,10 +89,10 @@ class AuditReport:
             "episodes": self.episodes,
             "erased": self.erased,
             "signed": self.signed,
-            "continues": [each.previous for each in self.continues],
+            "continues": [continuation.previous for continuation in self.continues],
             "extends": earlier.size if earlier else None,
             "bundles": [head.contents.heads[0].episode for head in self.expectations.heads],
-            "witnesses": [asdict(each) for each in self.witnessed.sightings],
+            "witnesses": [asdict(sighting) for sighting in self.witnessed.sightings],
             "quorum_size": self.witnessed.quorum_size,
         }
 
@@ -117,6 +119,8 @@ def audit(
 
 
 class _Audit:
+    """One audit in progress, which checks the records in order and rebuilds their tree."""
+
     def __init__(
         self, subject: AuditedLog, policy: Policy, expected: Expectations, db: sqlite3.Connection
     ) -> None:
@@ -132,7 +136,9 @@ class _Audit:
         self._note = subject.checkpoint()
         self._first = self._replay.preview(self._note)
         self._earlier = self._earlier_checkpoints()
-        self._roots = dict.fromkeys((each.size for _, each in self._earlier), merkle.EMPTY_ROOT)
+        self._roots = dict.fromkeys(
+            (checkpoint.size for _, checkpoint in self._earlier), merkle.EMPTY_ROOT
+        )
 
     def run(self, progress: Progress) -> AuditReport:
         key = self._advance(progress)
@@ -155,8 +161,10 @@ class _Audit:
         return AuditReport(
             key,
             self._note,
-            episodes=self._one("SELECT count(*) FROM chains WHERE episode NOT GLOB 'deedlog:*'"),
-            erased=self._one("SELECT count(*) FROM missing"),
+            episodes=self._query_value(
+                "SELECT count(*) FROM chains WHERE episode NOT GLOB 'deedlog:*'"
+            ),
+            erased=self._query_value("SELECT count(*) FROM missing"),
             signed=dict(self._signed),
             witnessed=check_witnesses(self._cosigned, self._policy, 1),
             continues=self._replay.continues,
@@ -165,7 +173,9 @@ class _Audit:
 
     def _earlier_checkpoints(self) -> list[tuple[str, Checkpoint]]:
         with naming("a witnessed checkpoint"):
-            found = [("a witnessed checkpoint", Checkpoint.unverified(n)) for n in self._cosigned]
+            found = [
+                ("a witnessed checkpoint", Checkpoint.unverified(note)) for note in self._cosigned
+            ]
         found += [("the bundle's checkpoint", head.checkpoint) for head in self._expected.heads]
         if self._expected.checkpoint:
             found.append(("the checkpoint that you remembered", self._expected.checkpoint))
@@ -235,9 +245,11 @@ class _Audit:
     def _check_head(self, head: HeadNote) -> None:
         episode = head.contents.heads[0].episode
         lie = f"the ledger's signed word in the bundle of {episode!r} is false"
-        for each in head.contents.heads:
-            if self._chain(each.episode).head_hash != each.leaf_hash:
-                raise VerificationFailed(f"{lie}: {each.episode!r} then had another last record")
+        for episode_head in head.contents.heads:
+            if self._chain(episode_head.episode).head_hash != episode_head.leaf_hash:
+                raise VerificationFailed(
+                    f"{lie}: {episode_head.episode!r} then had another last record"
+                )
         listed = set(head.contents.acts)
         for (index,) in self._db.execute("SELECT idx FROM key_records"):
             if index not in listed:
@@ -248,8 +260,8 @@ class _Audit:
         return Chain(*row[1:]) if row else Chain()
 
     def _unexplained(self) -> int | None:
-        index: int | None = self._one("SELECT min(idx) FROM missing WHERE NOT explained")
+        index: int | None = self._query_value("SELECT min(idx) FROM missing WHERE NOT explained")
         return index
 
-    def _one(self, sql: str) -> Any:
+    def _query_value(self, sql: str) -> Any:
         return self._db.execute(sql).fetchone()[0]

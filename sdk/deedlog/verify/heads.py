@@ -23,11 +23,15 @@ _TEXT = re.compile(rf"{_FIRST_LINE}([^\n]+)\n({DECIMAL})\n([^\n]+)\n([^\n]+)\n")
 
 
 class EpisodeHead(Value):
+    """The last record of one episode, as a head note attests it."""
+
     episode: Name
     leaf_hash: Digest | None  # of its last record; None if it has no record
 
 
 class Contents(Value):
+    """What a head note says that its bundle holds."""
+
     heads: tuple[EpisodeHead, ...] = Field(min_length=1)  # the bundle's own episode comes first
     acts: tuple[Count, ...]  # its records of `deedlog:ledger`: every key record, and erasures
     withheld: tuple[tuple[Count, Count], ...]  # ranges, each with its first and last index
@@ -36,15 +40,19 @@ class Contents(Value):
     @model_validator(mode="after")
     def _attests_conclusions_too(self) -> Self:
         episodes = self.heads[::2]
-        if [about(each.episode) for each in episodes] != [h.episode for h in self.heads[1::2]]:
+        if [about(head.episode) for head in episodes] != [
+            head.episode for head in self.heads[1::2]
+        ]:
             raise InvalidInput("each episode's head must be followed by that of its conclusions")
-        if any(each.leaf_hash is None or not is_run(each.episode) for each in episodes):
+        if any(head.leaf_hash is None or not is_run(head.episode) for head in episodes):
             raise InvalidInput("it names an episode that is reserved or has no record")
         return self
 
 
 @dataclass(frozen=True)
 class HeadNote:
+    """The ledger's statement of a bundle's contents at one checkpoint."""
+
     checkpoint: Checkpoint
     contents: Contents
 

@@ -24,13 +24,15 @@ _ENTRY = re.compile(rf"([0-9a-f]{{64}})  ({FILE_NAME.pattern})")
 
 
 def manifest_text(checkpoint: Checkpoint, digests: Mapping[str, str]) -> str:
-    """After the checkpoint's three lines, each line is as `sha256sum` writes it."""
+    """The text of a manifest: a checkpoint, then a line for each file as `sha256sum` writes it."""
     entries = "".join(f"{digest}  {name}\n" for name, digest in digests.items())
     return f"{_FIRST_LINE}\n{checkpoint.text}{entries}"
 
 
 @dataclass(frozen=True)
 class VerifiedEvidence:
+    """A folder of a report's evidence that passed every check."""
+
     origin: str
     size: int
     episodes: list[str]
@@ -73,7 +75,11 @@ def verify_evidence(folder: Path, policy: Policy, agent_keys: AgentKeys) -> Veri
                 bundle = verify_bundle(raw, policy, agent_keys=agent_keys)
                 if not episodes:  # it leads from the verifier's key to the log's present one
                     events = (entry.record.event for entry in bundle.entries)
-                    keys = [Charter.fold(e for e in events if e.episode == LEDGER_EPISODE).log_key]
+                    keys = [
+                        Charter.fold(
+                            event for event in events if event.episode == LEDGER_EPISODE
+                        ).log_key
+                    ]
                 episodes.append(bundle.episode)
     with naming("the manifest"):
         note.verify(key for key in keys if key.name == lines[1])

@@ -30,6 +30,8 @@ UNVERIFIED = (
 
 @dataclass(frozen=True)
 class VerifiedPacket:
+    """A packet whose claims were found to match the records in its bundle."""
+
     record: int | None  # None for a provisional packet, whose figures no record holds
     head: int
     gate_passed: bool
@@ -57,7 +59,7 @@ class VerifiedPacket:
 
 
 def verify_packet(bundle: VerifiedBundle) -> VerifiedPacket | None:
-    """None if the bundle holds no packet."""
+    """Check a bundle's packet against its records. Returns None if it holds no packet."""
     packet = bundle.members.get("packet")
     if not isinstance(packet, dict) or "signature" not in packet:
         return None
@@ -72,33 +74,37 @@ def verify_packet(bundle: VerifiedBundle) -> VerifiedPacket | None:
 def _verify(bundle: VerifiedBundle, packet: Mapping[str, Any], gate: Any) -> VerifiedPacket:
     name, outcome = bundle.episode, packet["outcome"]
     records = [entry.record for entry in bundle.entries]
-    events = {each.index: each for each in records if each.event.episode == name}
+    events = {record.index: record for record in records if record.event.episode == name}
     # The bundle's replay has shown that a record of this type is signed by a service that may.
     packets = {
-        each.index: each
-        for each in records
-        if (each.event.episode, each.event.type) == (about(name), "packet")
+        record.index: record
+        for record in records
+        if (record.event.episode, record.event.type) == (about(name), "packet")
     }
-    _same("episode", packet["episode"], name)
+    _check_same("episode", packet["episode"], name)
     lone = filter(None, (packet["intent"], outcome["end"], outcome["confidence"]))
     claims = [*lone, *packet["trace"], *packet["reviews"]]
     for claim in claims:
         fields = events[claim["record"]].event.fields()
         implied = () if claim is outcome["confidence"] else CLAIMED
         for key in {*claim, *implied} - {"record", "derived"}:
-            _same(f"{key!r} of record {claim['record']}", claim.get(key), fields.get(key))
-    _check_nothing_left_out(packet, [r for r in events.values() if r.index <= packet["head"]])
+            _check_same(f"{key!r} of record {claim['record']}", claim.get(key), fields.get(key))
+    _check_nothing_left_out(
+        packet, [record for record in events.values() if record.index <= packet["head"]]
+    )
     for release in packet["releases"]:
         facts = packets[release["record"]].statement["facts"]
         recorded = [facts["head"], facts["gate"]["passed"]]
-        _same("release", [release["head"], release["passed"]], recorded)
+        _check_same("release", [release["head"], release["passed"]], recorded)
     if opinion := outcome.get("opinion"):
-        held = {each.index: each for each in records if each.event.episode == about(name)}
-        facts = held[opinion["index"]].statement["facts"]
-        chosen = [[each["episode"], each["event"]] for each in opinion["choices"]]
-        _same("opinion", [opinion["model"], chosen], [facts["model"], facts["choices"]])
+        conclusions = {
+            record.index: record for record in records if record.event.episode == about(name)
+        }
+        facts = conclusions[opinion["index"]].statement["facts"]
+        chosen = [[choice["episode"], choice["event"]] for choice in opinion["choices"]]
+        _check_same("opinion", [opinion["model"], chosen], [facts["model"], facts["choices"]])
     if outcome["verdict"] is not None:
-        _same("verdict", outcome["status"], events[outcome["verdict"]].event.status)
+        _check_same("verdict", outcome["status"], events[outcome["verdict"]].event.status)
     record = packets[packet["signature"]["record"]] if packet["signature"] else None
     if record:
         _check_figures(packet, gate, record)
@@ -110,8 +116,8 @@ def _verify(bundle: VerifiedBundle, packet: Mapping[str, Any], gate: Any) -> Ver
 
 
 def _check_nothing_left_out(packet: Mapping[str, Any], records: Sequence[Record]) -> None:
-    """Only an event that another one supersedes may be passed over."""
-    claimed = {each["record"] for each in (*packet["trace"], *packet["reviews"])}
+    """Check that the packet claims every step and review that is not superseded."""
+    claimed = {claim["record"] for claim in (*packet["trace"], *packet["reviews"])}
     named = {record.event.supersedes for record in records}
     for record in records:
         event = record.event
@@ -124,7 +130,10 @@ def _check_nothing_left_out(packet: Mapping[str, Any], records: Sequence[Record]
 
 def _check_figures(packet: Mapping[str, Any], gate: Any, record: Record) -> None:
     facts, outcome = record.statement["facts"], packet["outcome"]
-    checks = [{k: v for k, v in each.items() if k != "detail"} for each in gate["checks"]]
+    checks = [
+        {name: value for name, value in check.items() if name != "detail"}
+        for check in gate["checks"]
+    ]
     shown = {
         "kind": "outcome",
         "head": packet["head"],
@@ -134,9 +143,13 @@ def _check_figures(packet: Mapping[str, Any], gate: Any, record: Record) -> None
         "gate": {"passed": gate["passed"], "policy": gate["policy"], "checks": checks},
     } | ({} if packet["agent"] else {"resources": packet["resources"]})
     for key, value in shown.items():
-        _same(key, value, facts.get(key))
-    _same("fairness", packet["fairness"], next((c for c in checks if c["name"] == "parity"), None))
-    _same("signature", packet["signature"], signature_of(record))
+        _check_same(key, value, facts.get(key))
+    _check_same(
+        "fairness",
+        packet["fairness"],
+        next((check for check in checks if check["name"] == "parity"), None),
+    )
+    _check_same("signature", packet["signature"], signature_of(record))
 
 
 def signature_of(record: Record) -> dict[str, Any]:
@@ -146,6 +159,6 @@ def signature_of(record: Record) -> dict[str, Any]:
     return {"record": record.index, "id": record.event.id, "leaf_hash": record.hash.hex()} | signed
 
 
-def _same(what: str, shown: Any, recorded: Any) -> None:
+def _check_same(what: str, shown: Any, recorded: Any) -> None:
     if strictjson.fingerprint(shown) != strictjson.fingerprint(recorded):
         raise VerificationFailed(f"the packet's {what} is not what was recorded")

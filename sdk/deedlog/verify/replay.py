@@ -60,6 +60,8 @@ class Chain(NamedTuple):
 
 
 class Replay:
+    """Checks records in log order, each against the ledger's rules at its position."""
+
     def __init__(self, policy: Policy) -> None:
         if not policy.logs:
             raise InvalidInput("nothing can be verified without a log's key of your own")
@@ -84,7 +86,7 @@ class Replay:
                 raise VerificationFailed(
                     f"the checkpoint is of the log {checkpoint.origin!r}, and your key of {names}"
                 )
-            if any(each.claims(key) for each in signed.signatures for key in keys):
+            if any(signature.claims(key) for signature in signed.signatures for key in keys):
                 signed.verify(keys)
         return checkpoint
 

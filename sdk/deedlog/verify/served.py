@@ -14,6 +14,8 @@ from deedlog.verify.replay import Chain, naming
 
 
 class ServedLog(RemoteLog):
+    """A gateway's log under audit, whose tiles are checked against its records."""
+
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
         self._unchecked: dict[int, list[bytes]] = defaultdict(list)  # each level's last tile
@@ -21,7 +23,7 @@ class ServedLog(RemoteLog):
     def cosigned(self) -> list[str]:
         answer: Any = self._transport.get("/v1/witnesses")
         notes = answer.get("checkpoints") if isinstance(answer, dict) else None
-        if not isinstance(notes, list) or not all(isinstance(each, str) for each in notes):
+        if not isinstance(notes, list) or not all(isinstance(note, str) for note in notes):
             raise VerificationFailed("the gateway's witnessed checkpoints are malformed")
         return notes
 

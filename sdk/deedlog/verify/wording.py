@@ -29,7 +29,7 @@ _SIGNED = {
 
 
 def describe_bundle(bundle: VerifiedBundle, packet: Iterable[str] = ()) -> Iterator[str]:
-    entries = [each for each in bundle.entries if each.record.event.episode != LEDGER_EPISODE]
+    entries = [entry for entry in bundle.entries if entry.record.event.episode != LEDGER_EPISODE]
     by_episode: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         by_episode[entry.record.event.episode].append(entry)
@@ -78,15 +78,17 @@ def describe_audit(report: AuditReport) -> Iterator[str]:
         yield "No earlier checkpoint was compared. Later audits with one --state catch a rollback."
     for head in report.expectations.heads:
         yield f"The bundle of {head.contents.heads[0].episode!r} was complete when it was made."
-    for each in report.witnessed.sightings:
-        if each.time:
-            yield f"Witnessed by {each.witness}: the first {each.size:,}, by {each.time}."
+    for sighting in report.witnessed.sightings:
+        if sighting.time:
+            yield (
+                f"Witnessed by {sighting.witness}: the first {sighting.size:,}, by {sighting.time}."
+            )
     if size := report.witnessed.quorum_size:
         yield f"Your policy's quorum has seen {size:,} of the {report.size:,} records."
 
 
 def _episode(entries: list[Entry], conclusions: int) -> str:
-    first, last = (each.record.header.recorded_at for each in (entries[0], entries[-1]))
+    first, last = (entry.record.header.recorded_at for entry in (entries[0], entries[-1]))
     ended = any(entry.record.event.type == "episode.ended" for entry in entries)
     return (
         f"{counted(len(entries), 'record')} and {counted(conclusions, 'conclusion')}, "
@@ -118,7 +120,9 @@ def _groups(described: Iterable[tuple[str, Entry]]) -> Iterator[str]:
     for words, entry in described:
         groups[words].append(entry.record.index)
     for words, indexes in groups.items():
-        spans = [str(a) if a == b else f"{a}-{b}" for a, b in Ranges.of(indexes)]
+        spans = [
+            str(first) if first == last else f"{first}-{last}" for first, last in Ranges.of(indexes)
+        ]
         shown = ", ".join(spans[:_SHOWN_RANGES] + ["..."] * (len(spans) > _SHOWN_RANGES))
         yield f"  {len(indexes):,} {words} (record{'s' * (len(indexes) > 1)} {shown})"
 
@@ -128,11 +132,13 @@ def _witnesses(witnessed: Witnessed, last: int) -> Iterator[str]:
         yield "Witnesses: none, so only the ledger vouches for its times and its one history."
         return
     yield "Witnesses:"
-    for each in witnessed.sightings:
-        if each.time:
-            seen = "all of it" if each.size > last else f"the records up to {each.size - 1}"
-            yield f"  {each.witness} had seen {seen} by {each.time}"
-    for name in dict.fromkeys(each.witness for each in witnessed.sightings if not each.time):
+    for sighting in witnessed.sightings:
+        if sighting.time:
+            seen = "all of it" if sighting.size > last else f"the records up to {sighting.size - 1}"
+            yield f"  {sighting.witness} had seen {seen} by {sighting.time}"
+    for name in dict.fromkeys(
+        sighting.witness for sighting in witnessed.sightings if not sighting.time
+    ):
         yield f"  {name} is named, but NOT checked: give its key in --policy"
     if witnessed.quorum_size:
         yield "  Your policy's quorum is met."
