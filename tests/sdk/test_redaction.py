@@ -221,6 +221,12 @@ def test_a_passphrase_goes_whole(template):
     assert_only_the_secret_goes(template, "correct horse battery staple")
 
 
+@pytest.mark.parametrize("secret", ["qZrLxVbNcKdMfWsTuvPw", "q7Zr+2Lx9Vb/4Nc8Kd3M+f6Ws1T/aa9Zk3=="])
+@pytest.mark.parametrize("template", ["AccountKey=§;", "ENV DB_PASSWORD §", "**Password:** §"])
+def test_a_random_value_needs_no_long_run_with_digits(template, secret):
+    assert_only_the_secret_goes(template, secret)
+
+
 @pytest.mark.parametrize("prefix", ["ghp_", "sk-proj-"])
 @pytest.mark.parametrize(
     "template",
@@ -254,6 +260,8 @@ def test_a_known_key_goes_after_an_escape(template, prefix):
         {"password_hint": "the name of my cat", "token": "the next word in the sentence"},
         {"required": ["password", "email"], "columns": ["password1", "password2"]},
         {"password": {"type": "string", "description": "What the user signs in with"}},
+        {"passwords": 3, "columns": ["password", "user_id2"]},
+        "use mysql with find -print",
         ["psql", "--no-password", "shop", "--password", "--verbose"],
         {"token": "0xdAC17F958D2ee523a2206206994597C13D831ec7"},
     ],

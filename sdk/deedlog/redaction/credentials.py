@@ -38,6 +38,8 @@ _START = f"(?:(?<![0-9A-Za-z])|{'|'.join(f'(?<={escape})' for escape in _ESCAPES
 _END = r"(?![0-9A-Za-z])"
 _NEXT_ARGUMENT = rf"(?: {{1,20}}+|{QUOTE}, ?)"  # on a command line, or in a list in code
 _ARGUMENTS = r"(?:(?!\\n)[^|;&\n]){0,200}?[ \"']"
+# Tells a command from prose about it: an option comes first, or after one word.
+_OPTIONS_FOLLOW = r"(?=[\w.-]{0,20}+[ \"',\\]{1,12}+(?:\w{1,64}+[ \"',\\]{1,12}+)?-)"
 _P_OPTION = rf"-p(?:{_NEXT_ARGUMENT}|=)?"
 # Prose has "identified by" too. In small letters it counts after an account or before a semicolon.
 _SMALL_SQL = r"(?:(?<=['`] )|(?=[^;\n]{1,200}';))identified (?:with \w{1,40} )?by (?=\\{0,15}')"
@@ -151,7 +153,11 @@ _CONTEXTS = (
         re.compile(rf"(?:IDENTIFIED (?:WITH \w{{1,40}} )?BY (?={QUOTE})|{_SMALL_SQL}){VALUE}"),
         _is_given,
     ),
-    _password_option(("mysql", "mariadb"), rf"(?:mysql|mariadb){_ARGUMENTS}", r"-p(?![\"'][,\]])"),
+    _password_option(
+        ("mysql", "mariadb"),
+        rf"(?:mysql|mariadb){_OPTIONS_FOLLOW}{_ARGUMENTS}",
+        r"-p(?![\"'][,\]])",
+    ),
     _password_option(("sshpass",), rf"sshpass{_NEXT_ARGUMENT}(?:{QUOTE})?", _P_OPTION),
     _password_option(("redis-cli",), rf"redis-cli{_ARGUMENTS}", rf"-a{_NEXT_ARGUMENT}"),
     _password_option(

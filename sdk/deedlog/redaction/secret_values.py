@@ -16,7 +16,10 @@ _MESSAGE = re.compile(
     r"(?i)^(?:please|enter) |^the (?:\S+ )?password\b|\b(?:must (?:be|have|contain|not)|should be"
     r"|is (?:required|invalid|incorrect)|cannot be|not match|too (?:short|long|weak|common))\b"
 )
-_WORDS = re.compile(r"[A-Z_]+|[A-Za-z][a-z]*+(?:[_ .-][A-Za-z][a-z]*+|[A-Z][a-z]{2,}+)*+[.:?]?")
+_WORDS = re.compile(
+    r"[A-Z_]+|[a-z]++(?:_[a-z]++)++[0-9]"
+    r"|[A-Za-z][a-z]*+(?:[_ .-][A-Za-z][a-z]*+|[A-Z][a-z]{2,}+)*+[.:?]?"
+)
 _CODE = re.compile(
     r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|(?:\w+\.)*\w*(?:Private|Secret)Key"
     r"|(?:[a-z_]++[0-9]*+\.)+(?i:[a-z_]{0,40}(?:key|pass|pw|token|secret)[a-z_]*+[0-9]?)"
@@ -24,11 +27,22 @@ _CODE = re.compile(
 _VARIABLE = re.compile(r"(?i)(?=.*(?:key|pass|pw|token|secret))[a-z_]++")
 _NUMBERED_ATTRIBUTE = re.compile(r"(?:[a-z_]++[0-9]{0,2}+\.)+[a-z_]++[0-9]?")
 _RUN = re.compile(r"[0-9A-Za-z]{12,}")
+_PADDED_BASE64 = re.compile(r"[0-9A-Za-z+/]{22,}+={1,2}")
+_CHANGE_OF_CASE = re.compile("[a-z][A-Z]")
 _DIGIT, _LETTER = re.compile("[0-9]"), re.compile("[A-Za-z]")
 _LONGEST_KEY_WORDS = 3  # a longer value is a sentence about a key
 
 
+def _is_jumbled(value: str, shortest: int) -> bool:
+    """Whether a value is letters alone, which change case more often than a name's do."""
+    if len(value) < shortest or not value.isalpha() or is_words(value):
+        return False
+    return len(_CHANGE_OF_CASE.findall(value)) >= len(value) // 7
+
+
 def looks_random(value: str) -> bool:
+    if _PADDED_BASE64.fullmatch(value) or _is_jumbled(value, 20):
+        return True
     if value.startswith(("/", "~", "0x", "http")):  # a path, or an address
         return False
     return any(_DIGIT.search(run) and _LETTER.search(run) for run in _RUN.findall(value))
@@ -41,8 +55,7 @@ def looks_like_key(value: str) -> bool:
 
 def looks_like_password(value: str) -> bool:
     """Whether a value stands out from prose, in which any word may follow "password:"."""
-    is_jumbled = len(value) >= 12 and value.isascii() and value.isalpha() and not is_words(value)
-    return is_jumbled or (len(value) >= 6 and bool(_DIGIT.search(value)))
+    return _is_jumbled(value, 12) or (len(value) >= 6 and bool(_DIGIT.search(value)))
 
 
 def is_placeholder(value: str) -> bool:
@@ -56,7 +69,7 @@ def is_words(value: str) -> bool:
 
 def is_code(value: str, *, is_in_code: bool) -> bool:
     """Whether an unquoted value is an expression. `password1` is one only among other code."""
-    if _CODE.fullmatch(value) or _VARIABLE.fullmatch(value):
+    if _CODE.fullmatch(value) or (_VARIABLE.fullmatch(value) and not _is_jumbled(value, 20)):
         return True
     is_numbered_variable = value[-1].isdigit() and _VARIABLE.fullmatch(value[:-1])
     return is_in_code and bool(is_numbered_variable or _NUMBERED_ATTRIBUTE.fullmatch(value))
@@ -64,6 +77,8 @@ def is_code(value: str, *, is_in_code: bool) -> bool:
 
 def secret_named(name: str, value: str) -> str | None:
     """The secret in a value whose name may mean one. It is the end of `value`, after any scheme."""
+    if name.endswith(("passwords", "keys")) and value.isdigit() and len(value) < 4:
+        return None  # a count
     is_phrase = may_name_phrase(name)
     scheme = None if is_phrase else _SCHEME.match(value)
     secret = value[scheme.end() :] if scheme else value
