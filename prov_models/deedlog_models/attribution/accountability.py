@@ -45,17 +45,19 @@ class _Mandate:
 
 
 def accountability(episodes: Episodes, cone: Cone, step: Node) -> Accountability:
+    """Who answers for a step: its agent, the chain of principals for whom that agent acted, the
+    approvals that cover the step, and the alternatives that were rejected on the way to it."""
     chain = list(islice(_Mandates(episodes, cone).chain(step), MAX_CHAIN + 1))
     cut, chain = len(chain) > MAX_CHAIN, chain[:MAX_CHAIN]
     mandates: list[Mandate] = [
         {
-            "agent": each.agent,
-            "principal": _profile(episodes, each.principal, each.at),
-            "via": each.via,
-            "basis": basis(each.inferred),
-            **_cited(episodes, each.record),
+            "agent": mandate.agent,
+            "principal": _profile(episodes, mandate.principal, mandate.at),
+            "via": mandate.via,
+            "basis": basis(mandate.inferred),
+            **_cited(episodes, mandate.record),
         }
-        for each in chain
+        for mandate in chain
     ]
     return {
         **where(step),
@@ -73,14 +75,20 @@ def accountability(episodes: Episodes, cone: Cone, step: Node) -> Accountability
 
 
 class _Mandates:
+    """Traces for whom an agent acted, through delegations and `on_behalf_of`."""
+
     def __init__(self, episodes: Episodes, cone: Cone) -> None:
         self._episodes = episodes
         self._cone = cone
-        self._given: dict[str, dict[str, list[Node]]] = {}
+        self._events_by_episode: dict[str, dict[str, list[Node]]] = {}
         self._delegates = {to for step in filter(_delegates, cone.steps) for to in step.event.to}
 
     def chain(self, step: Node) -> Iterator[_Mandate]:
-        """Delegations lead. Someone for whom a delegate says that it acts comes after them."""
+        """Yield the mandates from a step's agent up to whoever first asked for the work.
+
+        Delegations are followed first. If a delegate also states that it acts for someone who is
+        not in that chain, that mandate comes at the end.
+        """
         agent, at = step.event.agent or "", step
         named, visited = {agent}, set()
         claims: list[_Mandate] = []
@@ -96,7 +104,7 @@ class _Mandates:
                     stated, delegated = replace(stated, at=delegated.at if same else at), None
             if stated and delegated:
                 claims.append(stated)
-            if (mandate := delegated or stated or self._usual(agent, at)) is None:
+            if (mandate := delegated or stated or self._last_known(agent, at)) is None:
                 break
             yield mandate
             agent, at = mandate.principal, mandate.at
@@ -107,13 +115,14 @@ class _Mandates:
                 yield claim
 
     def _stated(self, agent: str, at: Node) -> _Mandate | None:
+        """The mandate that the event `at` itself states in `on_behalf_of`."""
         if at.event.agent != agent or at.event.on_behalf_of in (None, agent):
             return None
         inferred = "on_behalf_of" in at.event.inferred
         return _Mandate(agent, at.event.on_behalf_of or "", "on_behalf_of", at.record, inferred, at)
 
-    def _usual(self, agent: str, at: Node) -> _Mandate | None:
-        """For whom the agent last said that it acted, or else was declared to act."""
+    def _last_known(self, agent: str, at: Node) -> _Mandate | None:
+        """The mandate that the agent last stated, or else the one that it was declared with."""
         for node in reversed(self._earlier(agent, at)):
             if stated := self._stated(agent, node):
                 return replace(stated, inferred=True)
@@ -129,7 +138,7 @@ class _Mandates:
                 if _delegates_to(node := self._cone.nodes[place], agent):
                     return _delegated(agent, node, hop.guessed)
         earlier = reversed(self._earlier(agent, at))
-        latest = next((each for each in earlier if _delegates_to(each, agent)), None)
+        latest = next((event for event in earlier if _delegates_to(event, agent)), None)
         return _delegated(agent, latest, True) if latest else None
 
     def _earlier(self, agent: str, at: Node) -> list[Node]:
@@ -140,16 +149,16 @@ class _Mandates:
         return [node for node in nodes if node.index < at.index]
 
     def _by_agent(self, name: str) -> dict[str, list[Node]]:
-        if name not in self._given:
-            found = self._given[name] = defaultdict(list)
+        if name not in self._events_by_episode:
+            by_agent = self._events_by_episode[name] = defaultdict(list)
             try:
                 nodes = self._episodes.get(name).nodes
             except NotFound:
                 nodes = {}
             for node in nodes.values():
                 for agent in {node.event.agent, *(node.event.to if _delegates(node) else ())}:
-                    found[agent or ""].append(node)
-        return self._given[name]
+                    by_agent[agent or ""].append(node)
+        return self._events_by_episode[name]
 
 
 def _delegates(node: Node) -> bool:
@@ -170,6 +179,7 @@ def _declaration(episodes: Episodes, agent: str, at: Node) -> Record | None:
 
 
 def _profile(episodes: Episodes, agent: str | None, at: Node) -> Principal:
+    """An agent's role, team and other details, as they stood at the event `at`."""
     record = _declaration(episodes, agent, at) if agent else None
     fields = ("role", "team", "kind", "owner", "version")
     declared = {name: record and getattr(record.event, name) for name in fields}
@@ -179,7 +189,8 @@ def _profile(episodes: Episodes, agent: str | None, at: Node) -> Principal:
 
 
 def _cited(episodes: Episodes, record: Record) -> Authored:
-    """A relay's signature, or one by a key that nobody registered, is not the agent's."""
+    """Where a record is, and whether its agent signed it. A relay's signature, or one by a key that
+    nobody registered, is not the agent's."""
     kind = Charter.author_of(episodes.log, record).kind
     return {**pick(Located, acted(record)), "signed": kind == "agent", "authorship": kind}
 
@@ -192,7 +203,7 @@ def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterato
         if node.is_verdict and not node.failed:
             yield _approval(episodes, node.record, step)
     grounds = [node for node in parents if node.event.type in ("plan", "decision")]
-    delegations = [each.at for each in chain if _delegates(each.at)]
+    delegations = [mandate.at for mandate in chain if _delegates(mandate.at)]
     covered = {node.place: node for node in (step, *grounds, *delegations)}
     judged = {name: verdicts(episodes.get(name)) for name in {place.episode for place in covered}}
     seen = {node.index for node in parents}
@@ -219,7 +230,7 @@ def _alternatives(cone: Cone, step: Node) -> Iterator[Choice]:
                 **where(node),
                 "chosen": shorten(chosen) or None,
                 "rationale": shorten(text_of(node.data.get("rationale"))) or None,
-                "rejected": [shorten(_option(each)) for each in options[:_MAX_LISTED]],
+                "rejected": [shorten(_option(option)) for option in options[:_MAX_LISTED]],
                 "path": basis(hop.guessed),
             }
 

@@ -17,29 +17,35 @@ from deedlog_models.episodes.reviews import failed_reviews
 from deedlog_models.evaluation.intervals import wilson
 from deedlog_models.questions import EpisodeOptions
 
-_BAD = EpisodeOptions.model_validate({"assume_bad": True})
-_MISSES = 20
+_ASSUME_BAD = EpisodeOptions.model_validate({"assume_bad": True})
+_MAX_MISSES_LISTED = 20
 
 
 def agreement(log: Log, limit: int) -> ReviewerAgreement:
-    """Over the `limit` episodes in which a step was last rejected."""
+    """Compare attribution with reviewers, over the `limit` episodes with the latest rejections."""
     episodes = Episodes(log, content=False)
     names = list(islice(_reviewed(log), limit + 1))
-    rows, stated, missed = [], [], []
+    rows, confidences, missed = [], [], []
     for name in names[:limit]:
         episode = episodes.get(name) if log.first(Selection(episode=name, content=False)) else None
         if episode is None or episode.end is None:
             continue
         rejected = {id: review for id, review in failed_reviews(episode).items() if id}
-        steps = [it for id in rejected if (it := episode.node(id)) and it.is_step]
+        steps = [node for id in rejected if (node := episode.node(id)) and node.is_step]
         # A review within the run is part of what attribution reads, and no second opinion.
-        if not steps or (first := min(it.index for it in rejected.values())) < episode.end.index:
+        if (
+            not steps
+            or (first_rejection := min(review.index for review in rejected.values()))
+            < episode.end.index
+        ):
             continue
-        suspects = Inquiry(Episodes(log, size=first), name, _BAD).suspects
-        hits = [each.step.place in {it.place for it in steps} for each in suspects[:3]]
-        agents = {each.step.event.agent for each in suspects[:1]}
-        rows.append((any(hits[:1]), any(hits), any(it.event.agent in agents for it in steps)))
-        stated += [1 if each.confidence is None else each.confidence for each in suspects[:1]]
+        suspects = Inquiry(Episodes(log, size=first_rejection), name, _ASSUME_BAD).suspects
+        hits = [suspect.step.place in {node.place for node in steps} for suspect in suspects[:3]]
+        agents = {suspect.step.event.agent for suspect in suspects[:1]}
+        rows.append((any(hits[:1]), any(hits), any(node.event.agent in agents for node in steps)))
+        confidences += [
+            1 if suspect.confidence is None else suspect.confidence for suspect in suspects[:1]
+        ]
         missed += [name] * (not any(hits))
     step, in_three, agent = (wilson(sum(row[at] for row in rows), len(rows)) for at in range(3))
     return {
@@ -47,13 +53,14 @@ def agreement(log: Log, limit: int) -> ReviewerAgreement:
         "step": step,
         "step_in_three": in_three,
         "agent": agent,
-        "confidence": round(mean(stated), 3) if stated else None,
-        "missed": missed[:_MISSES],
+        "confidence": round(mean(confidences), 3) if confidences else None,
+        "missed": missed[:_MAX_MISSES_LISTED],
         "complete": len(names) <= limit,
     }
 
 
 def _reviewed(log: Log) -> Iterator[str]:
+    """The episodes of the events that verdicts have rejected, the latest verdict first."""
     seen = set()
     for record in log.scan(Selection(tag=Tag.type("review"), reverse=True, content=False)):
         event = record.event

@@ -1,4 +1,8 @@
-"""Puts contribution, accountability and fault together, and keeps them apart."""
+"""Builds the answer to an attribution question.
+
+The answer has three separate parts: who contributed to the result, who is accountable for it, and
+which step was at fault.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -32,11 +36,11 @@ from deedlog_models.episodes.model import EpisodeGraph, EventRef, acted, basis
 from deedlog_models.parts import Limits
 from deedlog_models.questions import EpisodeOptions
 
-MAX_LISTED = 500  # of errors, and of anything else that is listed beside the answer
+MAX_LISTED = 500  # the most entries in a list of the answer, such as the list of errors
 MAX_PATH = 4000
-_ALTERED = 20
+_MAX_ALTERED = 20
 _RANKS = ("at fault", "the second most likely", "the third most likely")
-_USUAL = EpisodeOptions.model_validate({})
+_DEFAULT_OPTIONS = EpisodeOptions.model_validate({})
 
 _NOTHING_SHOWS = "No step that the target depends on shows a fault."
 _NO_FAULT = {
@@ -52,7 +56,7 @@ class _Examination(NamedTuple):
     target: Target
     cone: Cone
     harms: dict[EventRef, Harm]
-    open_harms: dict[EventRef, Harm]  # those that nothing repaired
+    open_harms: dict[EventRef, Harm]  # the harms that are left to be explained
     measured: list[Measurement]
 
 
@@ -68,14 +72,17 @@ def _examine(episodes: Episodes, name: str, asked: EpisodeOptions) -> _Examinati
 
 
 class Inquiry:
-    """One question about one episode. `now` tells a dead run from a live one; without it, the
-    time of the log's last record does."""
+    """One attribution question about one episode, with its cone, harms and suspects.
+
+    `now` is used to tell a dead run from a live one. It defaults to the time of the log's last
+    record.
+    """
 
     def __init__(
         self,
         episodes: Episodes,
         name: str,
-        asked: EpisodeOptions = _USUAL,
+        asked: EpisodeOptions = _DEFAULT_OPTIONS,
         *,
         now: datetime | None = None,
     ) -> None:
@@ -97,27 +104,30 @@ class Inquiry:
         # Guess only about what is itself known or said to be bad.
         is_bad = assume_bad or target.is_bad or (self.trouble == "died" and target.is_outcome)
         self.search = None
-        if self.trouble and (is_bad or self.open_harms or any(it.helped for it in self.measured)):
+        if self.trouble and (
+            is_bad or self.open_harms or any(measurement.helped for measurement in self.measured)
+        ):
             self.search = episodes.part(("search", *question, assume_bad), search)
         rulings = ruled(cone, target.is_outcome) if self.trouble else []
         self.suspects = self.search.suspects() if self.search else []
         if rulings:
-            named = {each.step.place for each in rulings}
-            others = (each for each in self.suspects if each.step.place not in named)
+            named = {ruling.step.place for ruling in rulings}
+            others = (suspect for suspect in self.suspects if suspect.step.place not in named)
             self.suspects = merged([*rulings, *others])[:MAX_SUSPECTS]
         self.opinion: Opinion | None = None
 
     @property
     def seen(self) -> Suspect | None:
-        """The harm that the fault explains, or else the last."""
+        """Where harm showed: the harm that the first suspect explains, or else the last open
+        one."""
         explained = self.suspects[0].seen if self.suspects else None
         place = explained or next(reversed(self.open_harms), None)
         return sighting(self.harms[place]) if place and self.search else None
 
     def held_opinion(self, model: str | None = None) -> HeldOpinion | None:
-        """The latest that a judge has given on this question."""
+        """The latest recorded opinion of a judge on this question, by `model` if one is named."""
         held = HeldOpinion.recorded(self.episodes.log, self.episode, self.target.node)
-        return next((each for each in held if model in (None, each.model)), None)
+        return next((opinion for opinion in held if model in (None, opinion.model)), None)
 
     def prefer(self, opinion: HeldOpinion) -> None:
         """Put a judge's choices before all other inferred suspects, but after the recorded origins.
@@ -126,39 +136,42 @@ class Inquiry:
         for rank, (place, why) in zip(_RANKS, opinion.choices, strict=False):
             if place.episode in self.cone.episodes and (step := self.episodes.node(place)):
                 reason = f"In the opinion of the model {opinion.model}, {phrase(step)} is {rank}."
-                found = Suspect(step, "inferred", ("judge",), reason, detail=why)
-                chosen.append(replace(found, confidence=round(chances.get(place, 0), 3)))
-        facts = [each for each in self.suspects if each.is_established]
+                choice = Suspect(step, "inferred", ("judge",), reason, detail=why)
+                chosen.append(replace(choice, confidence=round(chances.get(place, 0), 3)))
+        facts = [suspect for suspect in self.suspects if suspect.is_established]
         self.suspects = merged([*facts, *chosen, *self.suspects])[:MAX_SUSPECTS]
         self.opinion = opinion.to_json(used=True)
 
     def _odds(self) -> Odds:
+        """The chance that each agent, role and team is at fault, summed over its steps."""
         steps, chances = (self.search.steps, self.search.chances()) if self.search else ([], {})
 
         def by(level: str) -> list[Likelihood]:
             sums: dict[str | None, float] = defaultdict(float)
             for step in steps:
                 sums[getattr(step.party, level)] += chances[step.place]
-            ranked = sorted(sums.items(), key=lambda each: -each[1])[:MAX_SUSPECTS]
+            ranked = sorted(sums.items(), key=lambda pair: -pair[1])[:MAX_SUSPECTS]
             return [Likelihood(name=name, confidence=round(chance, 3)) for name, chance in ranked]
 
         return {"agents": by("agent"), "roles": by("role"), "teams": by("team")}
 
     def to_json(self) -> EpisodeAttribution:
         cone, fault = self.cone, self.suspects[0].step if self.suspects else None
-        suspects = [each.to_json(cone) for each in self.suspects]
+        suspects = [suspect.to_json(cone) for suspect in self.suspects]
         asked = self.target.node if self.target.node and self.target.node.event.agent else None
         if asked is None or self.target.is_outcome:
             asked = fault or next(reversed(cone.steps), None)
-        behind = cone
+        asked_cone = cone
         if asked and asked.place not in cone.nodes:  # a value came from it by a way with no link
             home = cone.episodes[asked.place.episode]
-            behind = gather(self.episodes, home, {asked.place: False}, self.depth)
-        harms, most = [_harm(each) for each in self.harms.values()], Limits(MAX_LISTED)
-        missing = [at._asdict() for node in cone.nodes.values() for at in node.missing]
-        way = cone.path(fault.place) if fault else ()
-        path: list[PathStep] = [{**node.located, "inferred": guessed} for node, guessed in way]
-        most("fault_path", path, MAX_PATH)
+            asked_cone = gather(self.episodes, home, {asked.place: False}, self.depth)
+        harms, limits = [_harm_to_json(harm) for harm in self.harms.values()], Limits(MAX_LISTED)
+        missing = [parent._asdict() for node in cone.nodes.values() for parent in node.missing]
+        fault_path = cone.path(fault.place) if fault else ()
+        path: list[PathStep] = [
+            {**node.located, "inferred": guessed} for node, guessed in fault_path
+        ]
+        limits("fault_path", path, MAX_PATH)
         del path[MAX_PATH // 2 : -MAX_PATH // 2]
         held = None if self.opinion or not self.suspects else self.held_opinion()
         opinion = held.to_json(used=False) if held else self.opinion
@@ -178,39 +191,46 @@ class Inquiry:
                 "erased": sum(step.record.content is None for step in cone.steps),
             },
             **contribution(cone),
-            "accountability": accountability(self.episodes, behind, asked) if asked else None,
+            "accountability": accountability(self.episodes, asked_cone, asked) if asked else None,
             "trouble": self.trouble,
             "fault": suspects[0] if suspects else None,
             "seen": seen.to_json(cone) if (seen := self.seen) else None,
             "note": None if suspects else _NO_FAULT.get(self.trouble, _NOTHING_SHOWS),
             "suspects": suspects,
             "odds": self._odds(),
-            "altered": [hop(cone.flow, it) for it in most("altered", cone.flow.altered, _ALTERED)],
+            "altered": [
+                hop(cone.flow, holding)
+                for holding in limits("altered", cone.flow.altered, _MAX_ALTERED)
+            ],
             "fault_path": path,
-            "recovered": most("recovered", [each for each in harms if "by" in each]),
-            "unrecovered": most("unrecovered", [each for each in harms if "by" not in each]),
-            "counterfactuals": most("counterfactuals", [it.to_json() for it in self.measured]),
-            "patterns": most("patterns", patterns(self.episode)),
-            "missing": most("missing", missing),
-            "omitted": most.omitted,
+            "recovered": limits("recovered", [harm for harm in harms if "by" in harm]),
+            "unrecovered": limits("unrecovered", [harm for harm in harms if "by" not in harm]),
+            "counterfactuals": limits(
+                "counterfactuals", [measurement.to_json() for measurement in self.measured]
+            ),
+            "patterns": limits("patterns", patterns(self.episode)),
+            "missing": limits("missing", missing),
+            "omitted": limits.omitted,
         }
 
 
 def _unrepaired(harms: Mapping[EventRef, Harm], target: Target) -> dict[EventRef, Harm]:
-    """Whoever asks about a failed step wants its cause, even if it was recovered later."""
+    """The harms that nothing repaired, and the target's own harm if the target is bad. Whoever asks
+    about a failed step wants its cause, even if it was recovered later."""
     asked = target.node.place if target.node and target.is_bad else None
     return {place: harm for place, harm in harms.items() if not harm.recovery or place == asked}
 
 
-def _harm(harm: Harm) -> Harmed:
+def _harm_to_json(harm: Harm) -> Harmed:
     step, repair = harm.step, harm.recovery
-    found = cast(Harmed, {**where(step), "kind": harm.kind, "error_type": step.event.error_type})
+    entry = cast(Harmed, {**where(step), "kind": harm.kind, "error_type": step.event.error_type})
     if repair:
-        found |= {"how": repair.how, "basis": basis(repair.inferred), "by": acted(repair.by)}
-    return found
+        entry |= {"how": repair.how, "basis": basis(repair.inferred), "by": acted(repair.by)}
+    return entry
 
 
 def attribute(
     episodes: Episodes, name: str, *, now: datetime | None = None, **options: Any
 ) -> EpisodeAttribution:
+    """Answer an attribution question about an episode. `options` are those of `EpisodeOptions`."""
     return Inquiry(episodes, name, EpisodeOptions(**options), now=now).to_json()

@@ -19,8 +19,8 @@ class Hop:
     """The next event on the way from an ancestor to the start of a walk."""
 
     to: EventRef | None
-    inferred: bool  # this link
-    guessed: bool  # any link from here on
+    inferred: bool  # whether this link is inferred
+    guessed: bool  # whether any link from here to the start is inferred
 
 
 class ValuesOfEpisodes:
@@ -50,10 +50,15 @@ class ValuesOfEpisodes:
 
 @dataclass(frozen=True)
 class Cone:
+    """The events that a target depends on, with the links between them.
+
+    `home` is the target's episode, and `episodes` holds every episode that the cone reaches.
+    """
+
     home: EpisodeGraph
     roots: Inputs  # the target, or the loose ends of an episode that has not ended
-    nodes: Mapping[EventRef, Node]  # each after all that it depends on
-    inputs: Mapping[EventRef, Inputs]  # free of cycles
+    nodes: Mapping[EventRef, Node]  # in causal order
+    inputs: Mapping[EventRef, Inputs]  # each event's direct parents, free of cycles
     episodes: Mapping[str, EpisodeGraph]
     beyond: tuple[str, ...]  # episodes that it depends on, but that lie past the depth
     values: "ValuesOfEpisodes"
@@ -72,14 +77,17 @@ class Cone:
 
     @cached_property
     def position(self) -> dict[EventRef, int]:
+        """Each event's position in the causal order."""
         return {place: at for at, place in enumerate(self.nodes)}
 
     @cached_property
     def hops(self) -> dict[EventRef, Hop]:
+        """For each event that leads to the target, the next hop on its way there."""
         return dict(self.walk(self.roots))
 
     def walk(self, starts: Inputs) -> Iterator[tuple[EventRef, Hop]]:
-        """`starts` and their ancestors, nearest first; those that recorded links reach lead."""
+        """Yield `starts` and their ancestors, nearest first. All those that recorded links reach
+        come before any that need an inferred link."""
         sure: deque[tuple[EventRef, Hop]] = deque()
         unsure: deque[tuple[EventRef, Hop]] = deque()
         for place, inferred in starts.items():
@@ -95,6 +103,7 @@ class Cone:
                     (unsure if guessed else sure).append((parent, Hop(place, inferred, guessed)))
 
     def hop(self, place: EventRef) -> Hop:
+        """The next hop from an event towards the target, or an inferred dead end if it has none."""
         # A value's source may have no way to the target, as may an event on a cycle.
         return self.hops.get(place) or Hop(None, True, True)
 
@@ -108,7 +117,9 @@ class Cone:
 
     def steps_before(self, node: Node) -> list[Node]:
         """The steps that an event depends on directly."""
-        return [self.nodes[each] for each in self.inputs[node.place] if self.nodes[each].is_step]
+        return [
+            self.nodes[parent] for parent in self.inputs[node.place] if self.nodes[parent].is_step
+        ]
 
 
 def gather(episodes: Episodes, home: EpisodeGraph, roots: Inputs, depth: int) -> Cone:
@@ -116,8 +127,8 @@ def gather(episodes: Episodes, home: EpisodeGraph, roots: Inputs, depth: int) ->
     reached = {home.name: home}
     nodes: dict[EventRef, Node] = {}
     waiting = list(roots)
-    for away in range(depth + 1):
-        if away:
+    for distance in range(depth + 1):
+        if distance:
             names = dict.fromkeys(place.episode for place in waiting)
             reached |= {name: episodes.get(name) for name in names}
         waiting = _extend(nodes, reached, waiting)
@@ -150,17 +161,19 @@ def _extend(
 
 
 def _inputs(node: Node, reached: Mapping[str, EpisodeGraph]) -> dict[EventRef, bool]:
-    found: dict[EventRef, bool] = {}
+    """An event's parents within the episodes reached, and whether each link is only inferred."""
+    parents: dict[EventRef, bool] = {}
     for link in node.links:
         if link.to.episode in reached and (parent := reached[link.to.episode].node(link.to.id)):
-            found[parent.place] = link.inferred and found.get(parent.place, True)
-    return found
+            parents[parent.place] = link.inferred and parents.get(parent.place, True)
+    return parents
 
 
 def _order(
     nodes: Mapping[EventRef, Node], inputs: dict[EventRef, dict[EventRef, bool]]
 ) -> list[EventRef]:
-    """Parents first. Episodes may name one another in a cycle: its forward links are dropped."""
+    """The events with parents first. Episodes may name one another in a cycle; the links of a cycle
+    that point forward in the log are then removed from `inputs`."""
     rank = {place: node.index for place, node in nodes.items()}
     order = causal_order(rank, inputs.__getitem__)
     if len(order) == len(nodes):

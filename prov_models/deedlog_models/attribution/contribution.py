@@ -1,4 +1,4 @@
-"""How much of a cone each party did, and how much of it rests on each. Neither is blame."""
+"""Measures how much of a cone each party did, and how much depends on it. Neither is blame."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -40,12 +40,14 @@ def dependence(cone: Cone) -> dict[Party, float]:
 
 
 def _bits(mask: int) -> Iterator[int]:
+    """The positions of the bits that are set in `mask`, the highest first."""
     while mask:
         yield (highest := mask.bit_length() - 1)
         mask ^= 1 << highest
 
 
 def contribution(cone: Cone) -> Contribution:
+    """Each agent's, role's, team's and party's share of a cone, and the calls to each tool."""
     steps = Counter(step.party for step in cone.steps)
     values = dependence(cone)
     total = len(cone.steps)
@@ -54,16 +56,18 @@ def contribution(cone: Cone) -> Contribution:
         groups = defaultdict(list)
         for party in steps:
             groups[tuple(getattr(party, field) for field in fields)].append(party)
-        found: list[dict[str, Any]] = [
+        unsorted_rows: list[dict[str, Any]] = [
             dict(zip(fields if len(fields) > 1 else ["name"], key, strict=True))
             | {
                 "steps": (count := sum(steps[party] for party in group)),
                 "share": count / total,
                 "dependence": min(1.0, sum(values[party] for party in group) / total),
             }
-            for key, group in sorted(groups.items(), key=lambda pair: [n or "" for n in pair[0]])
+            for key, group in sorted(
+                groups.items(), key=lambda pair: [name or "" for name in pair[0]]
+            )
         ]
-        return sorted(found, key=lambda row: -row["steps"])
+        return sorted(unsorted_rows, key=lambda row: -row["steps"])
 
     actions = [step for step in cone.steps if step.event.type == "tool"]
     calls = Counter(action.event.name for action in actions)

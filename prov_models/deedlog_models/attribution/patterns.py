@@ -1,4 +1,4 @@
-"""What goes wrong between agents, and belongs to no one of them."""
+"""Finds problems that arise between agents, and are the fault of no single one of them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,19 +15,25 @@ _EVIDENCE_RECORDS = 20
 
 
 def patterns(episode: EpisodeGraph) -> list[Pattern]:
-    return [*_handoff_loops(episode), *_unheeded(episode), *_disputes(episode), *_splits(episode)]
+    """An episode's handoff loops, messages that were never acted on, and disagreements."""
+    return [
+        *_handoff_loops(episode),
+        *_unheeded(episode),
+        *_disputes(episode),
+        *_conflicting_beliefs(episode),
+    ]
 
 
 def _pattern(kind: str, records: Sequence[Record], *others: str, **more: Any) -> Pattern:
     agents = dict.fromkeys([*(record.event.agent for record in records), *others])
-    found: Pattern = {
+    pattern: Pattern = {
         "kind": kind,
         "episode": records[0].event.episode,
         "event": records[0].event.id,
         "agents": list(agents),
         "evidence": [record.index for record in records[:_EVIDENCE_RECORDS]],
     }
-    return cast(Pattern, {**found, **more})
+    return cast(Pattern, {**pattern, **more})
 
 
 def _handoff_loops(episode: EpisodeGraph) -> Iterator[Pattern]:
@@ -38,14 +44,17 @@ def _handoff_loops(episode: EpisodeGraph) -> Iterator[Pattern]:
             handed[step.event.agent or ""][to].append(step.record)
     component = components(list(handed), lambda agent: handed.get(agent, ()))
     circles = defaultdict(list)
-    for agent, ways in handed.items():
-        for to, records in ways.items():
+    for agent, by_recipient in handed.items():
+        for to, records in by_recipient.items():
             if component[agent] == component[to]:
                 circles[component[agent]].append(records)
     for circle in circles.values():
         if any(len(records) > 1 for records in circle):
-            found = sorted((each for way in circle for each in way), key=lambda it: it.index)
-            yield _pattern("handoff loop", found, handoffs=len(found))
+            handoffs = sorted(
+                (record for handoffs_to_one in circle for record in handoffs_to_one),
+                key=lambda record: record.index,
+            )
+            yield _pattern("handoff loop", handoffs, handoffs=len(handoffs))
 
 
 def _unheeded(episode: EpisodeGraph) -> Iterator[Pattern]:
@@ -59,40 +68,40 @@ def _unheeded(episode: EpisodeGraph) -> Iterator[Pattern]:
         for ref in record.event.parents or ():
             if ref.episode == episode.name:
                 heeded[ref.id] |= bit.get(record.event.agent, 0)
-    # Of people, and of later steps that name no parents, the record cannot say.
+    # The record cannot show what a person acted on, or an agent whose later step names no parents.
     unknown = 0
     for node in episode.nodes.values():
         unknown |= bit.get(node.event.agent, 0) if is_person(node) else 0
-    found = []
+    ignored = []
     for node in reversed(list(episode.nodes.values())):
         if node.event.type in ("message", "delegation"):
             for to in dict.fromkeys(node.event.to):
                 if not bit[to] & (heeded[node.id] | unknown):
-                    found.append(_pattern("never acted on", [node.record], to, to=to))
+                    ignored.append(_pattern("never acted on", [node.record], to, to=to))
         own = bit.get(node.event.agent, 0)
         unknown |= own if node.is_step and node.event.parents is None else 0
         for link in node.links:
             if link.to.episode == episode.name:
                 heeded[link.to.id] |= heeded[node.id] | own
-    yield from reversed(found)
+    yield from reversed(ignored)
 
 
 def _disputes(episode: EpisodeGraph) -> Iterator[Pattern]:
     """A review that failed another agent's step, or went against another's review."""
     for id, reviews in verdicts(episode).items():
         node, last = episode.nodes[id], reviews[-1]
-        against = next((each for each in reviews if each.event.status == "error"), None)
+        rejection = next((review for review in reviews if review.event.status == "error"), None)
         if node.failed and last.event.name == "override" and last.event.status == "ok":
             yield _pattern("disagreement", [node.record, last], settled_by=last.event.agent)
-        elif against and not node.failed:
+        elif rejection and not node.failed:
             sides = [node.record] if node.is_step else []
-            if len({each.event.agent for each in (*sides, *reviews)}) > 1:
-                repair = repair_of(episode, id, against)
-                by = last if last is not against else repair and repair.by
+            if len({record.event.agent for record in (*sides, *reviews)}) > 1:
+                repair = repair_of(episode, id, rejection)
+                by = last if last is not rejection else repair and repair.by
                 yield _pattern("disagreement", [*sides, *reviews], settled_by=by and by.event.agent)
 
 
-def _splits(episode: EpisodeGraph) -> Iterator[Pattern]:
+def _conflicting_beliefs(episode: EpisodeGraph) -> Iterator[Pattern]:
     """Beliefs of one name that differ between agents, and the decision that drew on them."""
     views: dict[str, dict[str | None, Node]] = defaultdict(dict)
     for belief in episode.of_type("belief"):
@@ -103,7 +112,9 @@ def _splits(episode: EpisodeGraph) -> Iterator[Pattern]:
         named = (link.to for link in decision.links if not link.inferred)
         deciders |= {place.id: decision for place in named if place.episode == episode.name}
     for beliefs in views.values():
-        if len({text_of(each.data["text"]).strip().lower() for each in beliefs.values()}) > 1:
-            by = next((deciders[each.id] for each in beliefs.values() if each.id in deciders), None)
-            records = [each.record for each in beliefs.values()]
+        if len({text_of(belief.data["text"]).strip().lower() for belief in beliefs.values()}) > 1:
+            by = next(
+                (deciders[belief.id] for belief in beliefs.values() if belief.id in deciders), None
+            )
+            records = [belief.record for belief in beliefs.values()]
             yield _pattern("disagreement", records, settled_by=by and by.event.agent)

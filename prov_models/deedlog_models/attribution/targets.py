@@ -17,6 +17,8 @@ from deedlog_models.evaluation.thresholds import ThresholdHistory
 
 @dataclass(frozen=True)
 class Target:
+    """What an attribution is about: an episode's outcome, one event, or an artifact's producer."""
+
     episode: EpisodeGraph  # the one that holds `node`
     node: Node | None  # None where the episode has not ended
     artifact: str | None = None
@@ -24,12 +26,14 @@ class Target:
 
     @property
     def roots(self) -> Inputs:
+        """The events from which the cone is gathered: the target, or else the run's loose ends."""
         if self.node:
             return {self.node.place: False}
         return {EventRef(self.episode.name, id): True for id in self.episode.loose_ends}
 
     @property
     def is_bad(self) -> bool:
+        """Whether the record says that the target failed or stands rejected."""
         if self.node is None or self.is_outcome:
             return self.episode.outcome == "error" or None in failed_reviews(self.episode)
         reviews = verdicts(self.episode).get(self.node.id, [])
@@ -47,7 +51,11 @@ class Target:
 def resolve(
     episodes: Episodes, episode: EpisodeGraph, id: str | None, artifact: str | None
 ) -> Target:
-    """`id` is an event's, or failing that an artifact's."""
+    """Find the target that a question names; by default it is the episode's outcome.
+
+    `id` is tried as an event's id, and then as an artifact's. An artifact stands for the step that
+    produced it, which may be in another episode.
+    """
     if id is not None and artifact is not None:
         raise InvalidInput("give 'target' or 'artifact', not both")
     node = None if id is None else episode.node(id)
@@ -59,9 +67,9 @@ def resolve(
     wanted = artifact or id
     nodes = list(episode.nodes.values())
     for node in reversed(nodes):
-        if any(each.id == wanted for each in node.event.generated):
+        if any(generated.id == wanted for generated in node.event.generated):
             return Target(episode, node, wanted)
-    uses = [use for each in nodes for use in each.uses if use.artifact.id == wanted]
+    uses = [use for user in nodes for use in user.uses if use.artifact.id == wanted]
     for use in reversed(uses):
         if use.producer and (node := episodes.node(use.producer.to)):
             return Target(episodes.get(node.event.episode), node, wanted)
@@ -79,7 +87,10 @@ def trouble(
     has_harm: bool,
     now: datetime | None,
 ) -> Trouble | None:
-    """Why a fault is looked for. An `open` episode may have died, or may still be running."""
+    """The reason to look for a fault, or None if there is none.
+
+    An episode with no outcome yet has `died` if it has gone stale, and is otherwise `open`.
+    """
     if target.is_bad:
         return "outcome" if target.is_outcome and episode.outcome == "error" else "target"
     if assume_bad:

@@ -4,7 +4,7 @@ from deedlog.log import PAGE_RECORDS, Log, Selection, page_bytes
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.questions import DEFAULT_DEPTH
 
-# Following the values in so many bytes of text, or so many records, takes about a second.
+# Following the values in this many bytes of text, or in a page of records, takes about a second.
 _HEAVY_BYTES = 256 << 10
 
 

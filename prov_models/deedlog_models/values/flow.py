@@ -1,7 +1,27 @@
 """Follows each value through the steps of some episodes, from its first holder to its last.
 
-One pass finds what was given, observed or copied. How a step came by any other value is worked out
-when asked, from a bounded number of those that it had.
+The rules:
+
+1. Steps are read once, in causal order. Each receives the new lines of its prompt, then puts out
+   its own words or arguments, then receives its result (see `sides.py`).
+2. A value that a step receives, and that its episode did not yet know, is `observed` if it comes
+   from a call or from memory, and otherwise `given`.
+3. A value that the episode already knew, in any spelling, is `copied` from its first holder. An
+   episode also knows the values of the episodes that it has links to.
+4. Any other value that a step puts out is `unsourced`. So is a copy that was taken from the wrong
+   row of a table, or that takes cents for whole units.
+5. An unsourced value is confirmed if a successful call later returns it, unless that result only
+   echoes what was sent to a call or said by the agent that the call ran.
+6. On request, `explain` compares an unsourced value with a bounded number of those that its step
+   had. It is `computed` if a simple calculation gives it (`sums.py`), and `altered` if it looks
+   like a miscopy (`slips.py`). An explanation that chance would often give does not count.
+7. A value is never called altered if it was confirmed, or if some of what its step had is erased or
+   was not recorded.
+
+Example: the call `lookup` returns a price of $1,840.50 and a fee of $25.00, so both are `observed`.
+The agent then writes "price 1840.5 USD, total $1,865.50". The price is `copied` from `lookup`, and
+the total is `computed` as the price plus the fee. Had the agent written only "price $1,480.50",
+that value would be `altered`: the price with two digits swapped.
 """
 
 from collections import defaultdict
@@ -18,80 +38,93 @@ from deedlog_models.values.stock import RECENT, EpisodeValues, ValuesAtStep
 from deedlog_models.values.tables import tables_in
 from deedlog_models.values.texts import Mention, TextLeaf
 
-_EXAMINED = 25
-_MAX_VALUES = 20_000  # read of one result or message
-_LIKELY = 0.35  # a calculation that chance would have given more often than this explains nothing
-_SLIPS_ARE_RARER = 10  # than calculations, by so many times
+_NEAR_MISSES_PER_END = 25  # how many near misses are examined at each end of the run
+_MAX_VALUES = 20_000  # the most that are read from one result or message
+# A calculation that chance would have given more often than this explains nothing.
+_MAX_CHANCE = 0.35
+_SLIPS_ARE_RARER = 10  # slips are taken to be this many times rarer than calculations
 
 
 class ValueFlow:
+    """The values that each step held, and where each of them came from.
+
+    `held` lists the values that each event received or put out.
+    """
+
     def __init__(self, nodes: Sequence[Node], phrase: str = "") -> None:
-        """`nodes` come in causal order. `phrase` is one to follow besides those in them."""
+        """`nodes` must be in causal order. `phrase` is an extra passage to follow as a value."""
         self.held: dict[EventRef, list[Holding]] = {}
         self.confirmed: set[Holding] = set()  # first said with no source, and later seen in one
         self._runs: dict[str, EpisodeValues] = defaultdict(EpisodeValues)
-        self._moments: dict[EventRef, ValuesAtStep] = {}
-        self._accounts: dict[Holding, ValueDerivation] = {}
+        self._values_at_step: dict[EventRef, ValuesAtStep] = {}
+        self._derivations: dict[Holding, ValueDerivation] = {}
         self._slips: dict[Holding, ValueDerivation | None] = {}
-        self._sent: set[Holding] = set()  # to a call, which may hand them back
-        self._used: set[Holding] = set()
-        self._misread: dict[
-            Holding, ValueDerivation
-        ] = {}  # copies of a wrong row, or in a wrong unit
+        self._sent: set[Holding] = set()  # values sent to a call, which may hand them back
+        self._used: set[Holding] = set()  # the origins of values that some step has put out
+        # Copies that were taken from the wrong row of a table, or given in the wrong unit.
+        self._misread: dict[Holding, ValueDerivation] = {}
         self._phrases = Phrases()
         self._phrases.add(phrase)
         said = {node.place: sides.said(node) for node in nodes}
-        for text in dict.fromkeys(each.text for found in said.values() for each in found):
+        for text in dict.fromkeys(leaf.text for leaves in said.values() for leaf in leaves):
             self._phrases.collect(text)
         for node in _starts_first(nodes):
-            self._take(node, said[node.place])
+            self._read_event(node, said[node.place])
 
     def said(self, node: Node) -> list[Holding]:
-        return moment.said if (moment := self._moments.get(node.place)) else []
+        """The values that a step put out, such as a call's arguments or a message's figures."""
+        return at_step.said if (at_step := self._values_at_step.get(node.place)) else []
 
     def is_baseless(self, holding: Holding) -> bool:
-        """Whether a step first put it out, while all that it had is on record, and no call bore
-        it out later."""
+        """Whether a value has no earlier holder, though all that its step had is on record, and no
+        later call confirmed it. It may still have been computed from other values."""
         is_new = holding.how == "unsourced" and holding not in self.confirmed
-        return is_new and not self._moments[holding.node.place].is_blind
+        return is_new and not self._values_at_step[holding.node.place].is_blind
 
     def explain(self, holding: Holding) -> ValueDerivation:
-        """How the step came by it."""
+        """How the step came by this value, and from which other values."""
         if holding.how != "unsourced":
             return ValueDerivation(holding.how, (holding.source,) if holding.source else ())
-        if holding not in self._accounts:
-            self._accounts[holding] = self._explain(holding)
-        return self._accounts[holding]
+        if holding not in self._derivations:
+            self._derivations[holding] = self._explain(holding)
+        return self._derivations[holding]
 
     @cached_property
     def near_misses(self) -> list[Holding]:
         """The values that look like a miscopy of another. No other value can be an altered one."""
-        said = (holding for moment in self._moments.values() for holding in moment.said)
+        said = (holding for at_step in self._values_at_step.values() for holding in at_step.said)
         return [holding for holding in said if self._slip(holding)]
 
     @cached_property
     def altered(self) -> list[Holding]:
-        """Of the first and the last near misses, those that no calculation explains."""
+        """The near misses that no calculation explains. In a long run, only the first and the last
+        near misses are examined."""
         slipped = list(self.near_misses)
-        slipped[_EXAMINED:-_EXAMINED] = []
-        return [each for each in slipped if self.explain(each).how == "altered"]
+        slipped[_NEAR_MISSES_PER_END:-_NEAR_MISSES_PER_END] = []
+        return [holding for holding in slipped if self.explain(holding).how == "altered"]
 
     def _explain(self, holding: Holding) -> ValueDerivation:
         from deedlog_models.values.sums import calculations  # NumPy is slow to load
 
-        slip, moment = self._slip(holding), self._moments[holding.node.place]
+        slip, at_step = self._slip(holding), self._values_at_step[holding.node.place]
         if slip and holding in self._misread:
             return slip
-        operands = moment.operands(holding)
-        firm = [each for each in operands if not self._is_remark(each)]
-        for had in [firm] if slip or len(firm) == len(operands) else [firm, operands]:
-            for worked in calculations(holding.value, had, moment.tables):
-                if worked.chance <= _LIKELY and not (slip and _is_likelier(slip, worked, holding)):
-                    return worked
+        operands = at_step.operands(holding)
+        firm_operands = [operand for operand in operands if not self._is_remark(operand)]
+        for candidates in (
+            [firm_operands]
+            if slip or len(firm_operands) == len(operands)
+            else [firm_operands, operands]
+        ):
+            for calculation in calculations(holding.value, candidates, at_step.tables):
+                if calculation.chance <= _MAX_CHANCE and not (
+                    slip and _is_slip_likelier(slip, calculation, holding)
+                ):
+                    return calculation
         return slip or ValueDerivation("unsourced")
 
     def _is_remark(self, holding: Holding) -> bool:
-        """Whether it is a count or an estimate of an agent's own, as in "step 2 of about 8"."""
+        """Whether a value is an agent's own count or estimate, as in "step 2 of about 8"."""
         value, first = holding.value, holding.origin
         is_own = first.how == "unsourced" and (value.is_small or value.is_hedged)
         is_own &= not value.written[0].isalpha()  # "ten chairs" is no step's number
@@ -105,102 +138,126 @@ class ValueFlow:
     def _near_miss(self, holding: Holding) -> ValueDerivation | None:
         if holding in self._misread:
             return self._misread[holding]
-        moment = self._moments[holding.node.place]
+        at_step = self._values_at_step[holding.node.place]
         # A step that gives both values has not mistaken one for the other.
-        had = [it for it in moment.had(holding.value.kind) if it.value.key not in moment.keys]
-        return slips.near_miss(holding, had)
+        earlier = [
+            other
+            for other in at_step.had(holding.value.kind)
+            if other.value.key not in at_step.keys
+        ]
+        return slips.near_miss(holding, earlier)
 
-    def _take(self, node: Node, said: list[TextLeaf]) -> None:
+    def _read_event(self, node: Node, said: list[TextLeaf]) -> None:
+        """Record the values that one event received and put out."""
         run, event = self._runs[node.event.episode], node.event
         self.held[node.place] = []
         for link in node.links:
             if link.to.episode != event.episode and link.to in self.held:
-                written = {it.value.key: it.origin for it in self.held[link.to]}
+                written = {holding.value.key: holding.origin for holding in self.held[link.to]}
                 is_shared = link.via == "content"
                 run.handed.append(written if is_shared else self._runs[link.to.episode].known)
-        for heard in sides.prompt(node, run.prompts[event.agent], run.read):
-            self._hear(run, node, heard, only_news=True)
+        for prompt_part in sides.prompt(node, run.prompts[event.agent], run.read):
+            self._record_received(run, node, prompt_part, only_news=True)
         has_prompt = event.type == "model" and "input" in node.data
-        moment = ValuesAtStep(run, run.is_incomplete or (run.has_gaps and not has_prompt))
-        self._moments[node.place] = moment
-        self._say(run, node, moment, said)
-        got = sides.got(node)
-        # A transcript has a call's result once more, as a message.
-        if node.data.get("role") != "tool" or any(it.whole not in run.read for it in got.texts):
-            held = self._hear(run, node, got)
-            run.tables += tables_in(got.texts, held) if got.how == "observed" else ()
-        run.read.update(each.whole for each in chain(said, got.texts))
+        at_step = ValuesAtStep(run, run.is_incomplete or (run.has_gaps and not has_prompt))
+        self._values_at_step[node.place] = at_step
+        self._record_said(run, node, at_step, said)
+        received = sides.got(node)
+        # A transcript repeats a call's result as a message, which need not be read again.
+        if node.data.get("role") != "tool" or any(
+            leaf.whole not in run.read for leaf in received.texts
+        ):
+            held = self._record_received(run, node, received)
+            run.tables += tables_in(received.texts, held) if received.how == "observed" else ()
+        run.read.update(leaf.whole for leaf in chain(said, received.texts))
         run.is_incomplete |= node.record.content is None
         run.has_gaps |= event.type in CALLS and not node.failed and "output" not in node.data
 
-    def _values(self, run: EpisodeValues, found: Iterable[TextLeaf]) -> Iterator[Mention]:
+    def _values(self, run: EpisodeValues, leaves: Iterable[TextLeaf]) -> Iterator[Mention]:
         mentions = (
             Mention(text, spelt)
-            for text in found
+            for text in leaves
             for spelt in chain(spellings.find(text.text), self._phrases.find(text.text))
         )
         yield from islice(mentions, _MAX_VALUES)
         run.is_incomplete |= next(mentions, None) is not None
 
-    def _hear(
-        self, run: EpisodeValues, node: Node, heard: sides.ReceivedTexts, *, only_news: bool = False
+    def _record_received(
+        self,
+        run: EpisodeValues,
+        node: Node,
+        received: sides.ReceivedTexts,
+        *,
+        only_news: bool = False,
     ) -> list[Holding]:
+        """Record the values that a step received. With `only_news`, skip those already known."""
         held = []
-        vouches = node.event.type in CALLS and not node.failed
-        for value in self._values(run, heard.texts):
+        can_confirm = node.event.type in CALLS and not node.failed
+        for value in self._values(run, received.texts):
             first = run.holder(value)
             if first and only_news:
                 continue
-            if first and vouches and first.is_said and not self._is_echo(first, node, value):
+            if first and can_confirm and first.is_said and not self._is_echo(first, node, value):
                 self.confirmed.add(first)
                 first = None
-            how = "copied" if first else heard.how
-            held.append(Holding(node, value, how, False, first, heard.is_instruction))
+            how = "copied" if first else received.how
+            held.append(Holding(node, value, how, False, first, received.is_instruction))
             self._keep(run, held[-1])
         return held
 
     def _is_echo(self, first: Holding, call: Node, value: Mention) -> bool:
-        """A result bears a value out, unless a call was given it, or this call ran the agent that
-        said it."""
+        """Whether a call's result only repeats a value, and so does not confirm it.
+
+        That is so if the value was sent to a call, if this call ran the agent that said it, or if
+        the result quotes the whole text in which it was said.
+        """
         agent, words = first.node.event.agent, first.value.text.text
         is_asked = agent != call.event.agent and spaced(agent or "") in spaced(
             call.event.name or ""
         )
         return first in self._sent or is_asked or (" " in words and words in value.text.text)
 
-    def _say(
-        self, run: EpisodeValues, node: Node, moment: ValuesAtStep, said: list[TextLeaf]
+    def _record_said(
+        self, run: EpisodeValues, node: Node, at_step: ValuesAtStep, said: list[TextLeaf]
     ) -> None:
-        found: dict[str, Holding] = {}
+        """Record the values that a step put out, each with its first holder if it has one."""
+        by_key: dict[str, Holding] = {}
         for value in self._values(run, said):
-            if value.key not in found:
+            if value.key not in by_key:
                 first = run.holder(value)
-                found[value.key] = Holding(
+                by_key[value.key] = Holding(
                     node, value, "copied" if first else "unsourced", True, first
                 )
-        moment.said = list(found.values())
-        if moment.tables and len(found) <= RECENT:
-            self._check_rows(moment, spaced(" ".join(each.text for each in said)))
-        for each in moment.said:
-            if each.source and each.source.is_data and units.is_lost(each.source.value, each.value):
-                self._mistake(each, each.source, "cents taken for whole units")
-            self._keep(run, each)
-            self._used.add(each.origin)
+        at_step.said = list(by_key.values())
+        if at_step.tables and len(by_key) <= RECENT:
+            self._check_rows(at_step, spaced(" ".join(leaf.text for leaf in said)))
+        for holding in at_step.said:
+            if (
+                holding.source
+                and holding.source.is_data
+                and units.is_lost(holding.source.value, holding.value)
+            ):
+                self._mark_misread(holding, holding.source, "cents taken for whole units")
+            self._keep(run, holding)
+            self._used.add(holding.origin)
             if node.event.type in CALLS:
-                self._sent.add(each.origin)
+                self._sent.add(holding.origin)
 
-    def _check_rows(self, moment: ValuesAtStep, words: str) -> None:
-        """The first to take a value from a table may have taken it from the wrong row."""
-        for each in moment.said:
-            first, value = each.source, each.value
+    def _check_rows(self, at_step: ValuesAtStep, words: str) -> None:
+        """Mark the values that this step was the first to take from a table, but took from the
+        wrong row."""
+        for holding in at_step.said:
+            first, value = holding.source, holding.value
             if not first or first.how != "observed" or first in self._used:
                 continue
             if not value.is_small or value.shares_words(first.value):
-                rights = (table.meant(each, moment.keys, words) for table in moment.tables)
-                if right := next(filter(None, rights), None):
-                    self._mistake(each, right, "a neighbouring row's value")
+                intended_cells = (
+                    table.meant(holding, at_step.keys, words) for table in at_step.tables
+                )
+                if right := next(filter(None, intended_cells), None):
+                    self._mark_misread(holding, right, "a neighbouring row's value")
 
-    def _mistake(self, copy: Holding, right: Holding, note: str) -> None:
+    def _mark_misread(self, copy: Holding, right: Holding, note: str) -> None:
         copy.how, copy.source = "unsourced", None
         self._misread[copy] = ValueDerivation("altered", (right,), note, 0.01)
 
@@ -209,15 +266,21 @@ class ValueFlow:
         run.keep(holding)
 
 
-def _is_likelier(slip: ValueDerivation, worked: ValueDerivation, holding: Holding) -> bool:
-    """Any slip of a figure is also that figure with some small ones added or multiplied in. Such a
-    calculation counts only if it is plain, and has its working shown or a name of its own."""
+def _is_slip_likelier(
+    slip: ValueDerivation, calculation: ValueDerivation, holding: Holding
+) -> bool:
+    """Whether a slip explains a value better than a calculation does.
+
+    Any miscopied figure can also be reached from the right one by adding or multiplying in some
+    small figures. So a calculation from the right figure wins only if it is simple, and the step
+    shows its working or gives the result a name of its own.
+    """
     [right] = slip.sources
-    others = [each for each in worked.sources if each.value.key != right.value.key]
-    if len(others) == len(worked.sources):
-        return worked.chance > slip.chance * _SLIPS_ARE_RARER
+    others = [source for source in calculation.sources if source.value.key != right.value.key]
+    if len(others) == len(calculation.sources):
+        return calculation.chance > slip.chance * _SLIPS_ARE_RARER
     if len(others) != 1:
-        return bool(others) or worked.chance > slip.chance
+        return bool(others) or calculation.chance > slip.chance
     [other] = others
     is_operand = (
         other.origin.is_data or not other.value.is_small or other.value.written[0].isalpha()
@@ -227,7 +290,10 @@ def _is_likelier(slip: ValueDerivation, worked: ValueDerivation, holding: Holdin
 
 
 def _starts_first(nodes: Sequence[Node]) -> Iterator[Node]:
-    """A goal is known from the outset, whenever its event arrived."""
-    starts = {it.event.episode: it for it in nodes if it.event.type == "episode.started"}
-    early = (each for node in nodes for each in (starts.get(node.event.episode, node), node))
-    return iter({each.place: each for each in early}.values())
+    """The nodes, with each episode's start moved before its other events. A goal is known from the
+    outset, whenever its event arrived."""
+    starts = {node.event.episode: node for node in nodes if node.event.type == "episode.started"}
+    with_starts = (
+        candidate for node in nodes for candidate in (starts.get(node.event.episode, node), node)
+    )
+    return iter({node.place: node for node in with_starts}.values())

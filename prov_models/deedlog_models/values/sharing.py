@@ -1,6 +1,7 @@
-"""Whether one call read what another wrote: the same path, URL or key, with the same content.
+"""Decides whether one call read what another wrote: the same place, with the same content.
 
-A call is reduced to digests of its places and of its values, so an index of them holds no content.
+A place is a path, a URL or a key. A mark is the digest of a value or of a long line, with a weight
+for how distinctive it is. A call is reduced to digests, so an index of calls holds no content.
 """
 
 import re
@@ -12,18 +13,18 @@ from deedlog_models.values import sides, spellings
 from deedlog_models.values.phrases import spaced
 from deedlog_models.values.texts import Mention, TextLeaf, words_of
 
-Marks = dict[int, int]  # for the digest of each value, how far it tells content from other content
+Marks = dict[int, int]  # each value's digest, and a weight for how distinctive the value is
 
-_PLACES = 16
-_LONGEST = 1000  # characters of a place
-_MARKS = 256  # those with the lowest digests are kept, so two calls keep the same ones
-_DISTINCTIVE = 2
-_ALIKE = 0.8  # of the values of the shorter side
-_SENTENCE = 8  # words
-_TAILS = 4  # the most parts of a relative path
+_MAX_PLACES = 16
+_LONGEST_PLACE = 1000  # in characters
+_MAX_MARKS = 256  # the lowest digests are kept, so two calls keep the same ones
+_DISTINCTIVE = 2  # the total weight at which marks tell content from other content
+_MIN_OVERLAP = 0.8  # the share of the shorter side's marks that the other side must have
+_SENTENCE_WORDS = 8  # a line of at least this many words is a mark
+_MAX_TAIL_PARTS = 4  # the most parts of a relative path
 _BUCKETS = ("bucket", "bucket_name", "container")
 _STORAGE = re.compile(r"^(?:file://|(?:s3a?|gs|az):(?=//))")
-_NAMING = frozenset(
+_PLACE_LABELS = frozenset(
     "key path file filename name uri url object blob topic queue".split()  # noqa: SIM905
 )
 
@@ -34,7 +35,7 @@ def places_touched(call: Node, digest: Callable[[str], int]) -> tuple[set[int], 
         return set(), set()
     asked = _places(sides.said(call))
     may_write = call.event.type == "tool" and not only_looks(call.event.name)
-    written = asked + _places(sides.got(call).texts[:_PLACES]) if may_write else []
+    written = asked + _places(sides.got(call).texts[:_MAX_PLACES]) if may_write else []
     return (
         {digest(name) for place in written for name in _names(place, wrote=True)},
         {digest(name) for place in asked for name in _names(place, wrote=False)},
@@ -53,64 +54,71 @@ def marks_of(call: Node, digest: Callable[[str], int], *, wrote: bool) -> Marks:
     else:  # a result that repeats the call shows nothing
         content, left_out = _marks(sides.got(call).texts), sent
     digests = ((digest(key), weight) for key, weight in content.items() if key not in left_out)
-    kept = dict(sorted(digests)[:_MARKS])
+    kept = dict(sorted(digests)[:_MAX_MARKS])
     return kept if sum(kept.values()) >= _DISTINCTIVE else {}
 
 
 def is_handed(wrote: Marks, read: Marks, there_before: Iterable[Marks] = ()) -> bool:
-    """Whether nearly all values of one side are in the other, and those that were not at that
-    place before tell it from other content."""
-    limit = min(max(each) if len(each) == _MARKS else 2**63 for each in (wrote, read))
+    """Whether the content that was read is the content that was written.
+
+    Most marks of the shorter side must be in the other. The shared marks must also be distinctive
+    without those in `there_before`, which were at that place before the write.
+    """
+    limit = min(max(marks) if len(marks) == _MAX_MARKS else 2**63 for marks in (wrote, read))
     shared = wrote.keys() & read.keys()
-    fewest = min(sum(key <= limit for key in each) for each in (wrote, read))
+    fewest = min(sum(key <= limit for key in marks) for marks in (wrote, read))
     new = shared.difference(*there_before)
-    return len(shared) >= _ALIKE * fewest and sum(map(wrote.__getitem__, new)) >= _DISTINCTIVE
+    return len(shared) >= _MIN_OVERLAP * fewest and sum(map(wrote.__getitem__, new)) >= _DISTINCTIVE
 
 
 def _is_place(text: TextLeaf) -> bool:
-    """Whether an argument is a path or a URL, or by its name a key."""
-    if len(text.path) > 3 or len(text.text) > _LONGEST or "\n" in text.text:
+    """Whether an argument is a path or a URL, or has a name such as `key` or `topic`."""
+    if len(text.path) > 3 or len(text.text) > _LONGEST_PLACE or "\n" in text.text:
         return False
     first = next(spellings.find(text.text), None)
     is_located = first and first.kind in ("path", "url") and first.start == 0
-    return bool(is_located or _NAMING.intersection(words_of(text.label)[-1:]))
+    return bool(is_located or _PLACE_LABELS.intersection(words_of(text.label)[-1:]))
 
 
-def _places(found: Sequence[TextLeaf]) -> list[str]:
-    """Whole arguments, and also paths within a command or a reply, and ids."""
-    bucket = next((it.text for it in found if it.label.casefold() in _BUCKETS), None)
+def _places(leaves: Sequence[TextLeaf]) -> list[str]:
+    """The places that texts name: whole arguments, paths and URLs in a text's first line, or else
+    ids that stand alone."""
+    bucket = next((leaf.text for leaf in leaves if leaf.label.casefold() in _BUCKETS), None)
     places = []
-    for text in found:
+    for text in leaves:
         if _is_place(text):
             is_within = bucket and "//" not in text.text
             places.append(f"//{bucket}/{text.text}" if is_within else text.text.strip())
             continue
-        spelt = list(spellings.find(text.text[:_LONGEST].partition("\n")[0]))
-        located = [each for each in spelt if each.kind in ("path", "url")]
-        ids = (each for each in spelt if each.kind == "id" and Mention(text, each).stands_alone)
-        places += [each.keys[0] for each in located or ids]
-    return list(dict.fromkeys(places))[:_PLACES]
+        spelt = list(spellings.find(text.text[:_LONGEST_PLACE].partition("\n")[0]))
+        located = [value for value in spelt if value.kind in ("path", "url")]
+        ids = (value for value in spelt if value.kind == "id" and Mention(text, value).stands_alone)
+        places += [value.keys[0] for value in located or ids]
+    return list(dict.fromkeys(places))[:_MAX_PLACES]
 
 
 def _names(place: str, wrote: bool) -> Iterator[str]:
-    """A relative path meets the end of a full one, and two full ones must be equal."""
+    """The names under which a place is indexed. They are chosen so that a relative path matches the
+    end of a full one, while two full paths match only if they are equal."""
     place = _STORAGE.sub("", place.replace("\\", "/")).removeprefix("./")
     yield place
     if place.startswith("/") or ":/" in place:
         parts = place.split("/")
-        yield from (f"{wrote} {'/'.join(parts[-count:])}" for count in range(1, _TAILS + 1))
+        yield from (
+            f"{wrote} {'/'.join(parts[-count:])}" for count in range(1, _MAX_TAIL_PARTS + 1)
+        )
     else:
         yield f"{not wrote} {place}"
 
 
-def _marks(found: Iterable[TextLeaf]) -> dict[str, int]:
+def _marks(leaves: Iterable[TextLeaf]) -> dict[str, int]:
     marks: dict[str, int] = {}
-    for text in found:
-        for each in spellings.find(text.text):
-            marks[each.keys[0]] = _weight(Mention(text, each))
+    for text in leaves:
+        for spelt in spellings.find(text.text):
+            marks[spelt.keys[0]] = _weight(Mention(text, spelt))
         for line in text.text.split("\n"):
-            if (words := spaced(line)).count(" ") > _SENTENCE:
-                marks[words] = 1 + (words.count(" ") > 3 * _SENTENCE)
+            if (words := spaced(line)).count(" ") > _SENTENCE_WORDS:
+                marks[words] = 1 + (words.count(" ") > 3 * _SENTENCE_WORDS)
     return marks
 
 

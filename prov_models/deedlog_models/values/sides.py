@@ -1,4 +1,4 @@
-"""Parts a step's content into what it put out, what came to it, and what its prompt adds."""
+"""Splits a step's content into what it put out, what it received, and what its prompt adds."""
 
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
@@ -7,39 +7,47 @@ from deedlog_models.episodes.content import CALLS, HISTORY, is_given
 from deedlog_models.episodes.model import Node
 from deedlog_models.values.texts import TextLeaf, texts
 
-_INSTRUCTING = ("system", "developer")
-_UNSAID = {
+_INSTRUCTION_ROLES = ("system", "developer")
+_MEMBERS_NOT_SAID = {
     "model": ("input", "instructions", "cached_tokens", "error", HISTORY),
-    "delegation": ("output",),  # it is the framework's, or the other agent's
+    "delegation": ("output",),  # the framework or the other agent wrote the output
     "episode.ended": ("error",),
 }
 
 
 class ReceivedTexts(NamedTuple):
+    """Texts that a step received, and whether they were given to it or observed by it."""
+
     texts: list[TextLeaf]
     how: Literal["given", "observed"]
     is_instruction: bool = False
 
 
 def said(node: Node) -> list[TextLeaf]:
+    """The texts that a step put out: a call's input, or an agent's own words."""
     if node.event.type in CALLS:
         return _members(node, {"input"})
-    unsaid = _UNSAID.get(node.event.type, ())
-    return [] if _only_gets(node) else _members(node, node.data.keys() - {"role", *unsaid})
+    unsaid = _MEMBERS_NOT_SAID.get(node.event.type, ())
+    return [] if _only_receives(node) else _members(node, node.data.keys() - {"role", *unsaid})
 
 
 def got(node: Node) -> ReceivedTexts:
+    """The texts that a step received: a call's result, or the content of an event that only brings
+    something in, such as a goal, a user's message or a read from memory."""
     role = node.data.get("role")
     if node.event.type in CALLS:
         return ReceivedTexts(_members(node, node.data.keys() - {"input"}), "observed")
-    found = _members(node, node.data.keys() - {"role"}) if _only_gets(node) else []
+    leaves = _members(node, node.data.keys() - {"role"}) if _only_receives(node) else []
     is_result = node.event.type == "memory" or role == "tool"
-    return ReceivedTexts(found, "observed" if is_result else "given", role in _INSTRUCTING)
+    return ReceivedTexts(leaves, "observed" if is_result else "given", role in _INSTRUCTION_ROLES)
 
 
 def prompt(node: Node, before: list[object], read: set[str]) -> Iterator[ReceivedTexts]:
-    """The lines of a model's input that are not among `read`. `before` is the input that its agent
-    last sent, since most prompts repeat that and go on."""
+    """Yield the lines of a model's instructions and input that are not yet in `read`.
+
+    `before` is the list of messages that the same agent last sent. Most prompts repeat that list
+    and add to it, so unchanged messages are skipped. Both `before` and `read` are updated.
+    """
     if node.event.type != "model":
         return
     yield ReceivedTexts(_unread(_members(node, {"instructions"}), read), "given", True)
@@ -49,26 +57,26 @@ def prompt(node: Node, before: list[object], read: set[str]) -> Iterator[Receive
     for at, message in enumerate(messages):
         if before[at : at + 1] != [message]:
             role = str(message.get("role")) if isinstance(message, dict) else ""
-            news = _unread(list(texts(message, "input", at, framed=True)), read)
+            new_lines = _unread(list(texts(message, "input", at, framed=True)), read)
             yield ReceivedTexts(
-                news, "observed" if "tool" in role else "given", role in _INSTRUCTING
+                new_lines, "observed" if "tool" in role else "given", role in _INSTRUCTION_ROLES
             )
     before[:] = messages
 
 
-def _unread(found: list[TextLeaf], read: set[str]) -> list[TextLeaf]:
-    news = []
-    for text in (each for each in found if each.whole not in read):
+def _unread(leaves: list[TextLeaf], read: set[str]) -> list[TextLeaf]:
+    new_lines = []
+    for text in (leaf for leaf in leaves if leaf.whole not in read):
         for line in text.text.split("\n"):
             if line not in read:
                 read.add(line)
                 whole = line if text.whole is text.text else text.whole
-                news.append(text._replace(text=line, whole=whole))
-    read.update(each.whole for each in found)
-    return news
+                new_lines.append(text._replace(text=line, whole=whole))
+    read.update(leaf.whole for leaf in leaves)
+    return new_lines
 
 
-def _only_gets(node: Node) -> bool:
+def _only_receives(node: Node) -> bool:
     is_reading = node.event.type == "memory" and not node.event.generated
     return is_reading or is_given(node) or node.event.type in ("episode.started", "agent.declared")
 

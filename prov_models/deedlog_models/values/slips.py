@@ -1,7 +1,7 @@
-"""Near misses: a value that differs from one that its step had by a slip of the pen.
+"""Finds near misses: values that differ by a slip of the pen from one that their step had.
 
-Among enough values any other has a near miss. So one counts only where it is unlikely to be chance,
-given how many values it was held against and how many of its size lie that near.
+Among enough values, any value has a near miss. So a near miss counts only if it is unlikely to be
+chance, given how many values it was compared with and how many of its size lie that near.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,32 +12,43 @@ from deedlog_models.episodes.content import CALLS
 from deedlog_models.values.holdings import Holding, ValueDerivation
 from deedlog_models.values.texts import Mention
 
-_CHANCE = 0.2
-_UNRELATED = 30  # times less likely is a slip between figures whose words have nothing in common
+_MAX_CHANCE = 0.2
+_UNRELATED_PENALTY = 30  # a slip is this many times less likely if the figures share no context
 _SHORTEST_ID = 5
-_SHIFT = 3  # places
+_MAX_SHIFT = 3  # the most places by which a slip moves the decimal point
 _POINT, _SWAP = "a shifted point", "swapped digits"
 
 
 def near_miss(new: Holding, had: Sequence[Holding]) -> ValueDerivation | None:
-    """`had` is of the same kind, newest first, and leaves out what the step put out as well."""
+    """The likeliest slip that would turn one of the values in `had` into `new`, if any.
+
+    `had` holds the step's earlier values of the same kind, newest first, without those that the
+    step also put out.
+    """
     if (value := new.value).kind in ("time", "phrase"):
         return None
-    if value.is_small and not any(it.value.shares_words(value) for it in had):
+    if value.is_small and not any(old.value.shares_words(value) for old in had):
         return None
     if value.kind == "number" and value.digits < 3 and value.is_hedged:
         return None
-    had = [each for each in had if _is_reading(each, new) and not _is_next(value, each.value)]
-    slips = {"number": _of_figures, "date": _of_dates}.get(value.kind, _of_names)
-    found = (
-        ValueDerivation("altered", (it,), note, chance) for it, note, chance in slips(value, had)
+    had = [
+        old for old in had if _should_be_copied(old, new) and not _is_deliberate(value, old.value)
+    ]
+    find_slips = {"number": _figure_slips, "date": _date_slips}.get(value.kind, _name_slips)
+    derivations = (
+        ValueDerivation("altered", (old,), note, chance)
+        for old, note, chance in find_slips(value, had)
     )
-    return min((it for it in found if it.chance <= _CHANCE), key=lambda it: it.chance, default=None)
+    return min(
+        (slip for slip in derivations if slip.chance <= _MAX_CHANCE),
+        key=lambda slip: slip.chance,
+        default=None,
+    )
 
 
-def _is_reading(old: Holding, new: Holding) -> bool:
-    """Whether it is something to be passed on as it is. An estimate is made to be revised, and an
-    agent that numbers its own ids or pages goes on to the next."""
+def _should_be_copied(old: Holding, new: Holding) -> bool:
+    """Whether `old` is a value that should be passed on unchanged. An estimate is made to be
+    revised, and an agent that numbers its own ids or pages goes on to the next."""
     first = old.origin
     if old.value.kind == "number" and old.value.digits < 3:
         # A count that first appears in a call is most often its program's.
@@ -46,8 +57,9 @@ def _is_reading(old: Holding, new: Holding) -> bool:
     return first.how != "unsourced" or not is_own or "$" in old.value.context
 
 
-def _is_next(new: Mention, old: Mention) -> bool:
-    """The next in a series, one fewer in stock, or a file's twin in another format, is meant."""
+def _is_deliberate(new: Mention, old: Mention) -> bool:
+    """Whether the difference looks deliberate: the next in a series, one fewer in stock, or the
+    same file in another format."""
     if new.kind == "path":
         return new.key.rpartition(".")[0] == old.key.rpartition(".")[0] != ""
     ends = new.key[-1] + old.key[-1]
@@ -64,30 +76,30 @@ def _may_be_near(new: Mention, old: Mention) -> bool:
 _Slips = Iterator[tuple[Holding, str, float]]
 
 
-def _of_figures(value: Mention, had: Sequence[Holding]) -> _Slips:
-    close = (each for each in had if _may_be_near(value, each.value))
-    near = [(each, slip) for each in close if (slip := _figure_slip(value, each.value))]
+def _figure_slips(value: Mention, earlier: Sequence[Holding]) -> _Slips:
+    close = (old for old in earlier if _may_be_near(value, old.value))
+    near = [(old, slip) for old in close if (slip := _figure_slip(value, old.value))]
     if not near or value.is_year:
         return
-    alike = [each for each in had if each.value.context & value.context]
-    namesake = next((each for each in alike if each.value.shares_words(value)), None)
+    alike = [old for old in earlier if old.value.context & value.context]
+    namesake = next((old for old in alike if old.value.shares_words(value)), None)
     space = 10.0**value.digits
-    for each, (note, ways) in near:
-        # Beside money as such, a word in common tells this figure from most of the others.
-        shared = (each.value.context & value.context) - {"$"}
-        rivals = sum(shared <= it.value.context for it in alike) if each in alike else 0
-        # Whatever its size, it differs from what was last passed on under that name.
-        is_restated = each is namesake and (each.is_said or rivals == 1) and value.is_small
-        first = each.origin
+    for old, (note, ways) in near:
+        # A shared context word, other than "$", singles this figure out from most of the others.
+        shared = (old.value.context & value.context) - {"$"}
+        rivals = sum(shared <= other.value.context for other in alike) if old in alike else 0
+        # Even a small figure counts if it differs from the data last passed on under its name.
+        is_restated = old is namesake and (old.is_said or rivals == 1) and value.is_small
+        first = old.origin
         is_restated &= (
             first.is_data and first.value.stands_alone and first.value.shares_words(value)
         )
-        chance = (rivals or _UNRELATED * len(had)) * ways / space
-        yield each, note, min(chance, _CHANCE) if is_restated else chance
+        chance = (rivals or _UNRELATED_PENALTY * len(earlier)) * ways / space
+        yield old, note, min(chance, _MAX_CHANCE) if is_restated else chance
 
 
 def _figure_slip(new: Mention, old: Mention) -> tuple[str, float] | None:
-    """The slip, and about how many figures lie so near to one."""
+    """The slip that turns `old` into `new`, and about how many figures such a slip can give."""
     digits = new.digits
     if not digits or old.is_year:
         return None
@@ -95,10 +107,10 @@ def _figure_slip(new: Mention, old: Mention) -> tuple[str, float] | None:
     places = round(log10(number / before)) if before else 0
     # Cents that a shift leaves over may have been rounded off.
     slack = 0.00501 if digits > 3 else number * 1e-12
-    if 0 < abs(places) <= _SHIFT and abs(before * 10.0**places - number) <= slack:
+    if 0 < abs(places) <= _MAX_SHIFT and abs(before * 10.0**places - number) <= slack:
         return _POINT, 1
-    places = max(len(each.key.partition(".")[2]) for each in (new, old))
-    first, second = (_padded(each.key, places) for each in (new, old))
+    places = max(len(mention.key.partition(".")[2]) for mention in (new, old))
+    first, second = (_padded(mention.key, places) for mention in (new, old))
     edit = _edit(first, second)
     if edit == "swapped":
         return _SWAP, digits
@@ -112,38 +124,45 @@ def _padded(key: str, places: int) -> str:
     return whole + fraction.ljust(places, "0")
 
 
-def _of_names(value: Mention, had: Sequence[Holding]) -> _Slips:
+def _name_slips(value: Mention, earlier: Sequence[Holding]) -> _Slips:
     if len(value.key) >= _SHORTEST_ID:
-        for each in had:
-            if _may_be_near(value, each.value) and (edit := _edit(value.key, each.value.key)):
+        for old in earlier:
+            if _may_be_near(value, old.value) and (edit := _edit(value.key, old.value.key)):
                 note = "swapped characters" if edit == "swapped" else f"a character {edit}"
-                yield each, note, 0.001 if edit == "swapped" else 0.01
+                yield old, note, 0.001 if edit == "swapped" else 0.01
 
 
-def _of_dates(value: Mention, had: Sequence[Holding]) -> _Slips:
-    for each in had:
-        size = min(len(value.key), len(each.value.key))
-        new, old = (it.key.replace("-", "")[-8 if size > 7 else -4 :] for it in (value, each.value))
+def _date_slips(value: Mention, earlier: Sequence[Holding]) -> _Slips:
+    for holding in earlier:
+        size = min(len(value.key), len(holding.value.key))
+        new, old = (
+            mention.key.replace("-", "")[-8 if size > 7 else -4 :]
+            for mention in (value, holding.value)
+        )
         if new == old[:-4] + old[-2:] + old[-4:-2]:
-            yield each, "day and month swapped", len(had) / 365
+            yield holding, "day and month swapped", len(earlier) / 365
         elif (edit := _edit(new, old)) == "swapped":
-            yield each, _SWAP, len(had) * 2 / 365
+            yield holding, _SWAP, len(earlier) * 2 / 365
         elif edit:
             # The dates of one job lie close together, so another day is seldom a slip.
             is_day = new[:-2] == old[:-2]
-            is_alike = bool(each.value.context & value.context)
-            yield each, "a digit changed", len(had) * (60 if is_day else 15) / 365 / (1 + is_alike)
+            is_alike = bool(holding.value.context & value.context)
+            yield (
+                holding,
+                "a digit changed",
+                len(earlier) * (60 if is_day else 15) / 365 / (1 + is_alike),
+            )
 
 
 def day_of(value: Mention, year: int) -> date:
-    """`year` stands in where none was written."""
+    """The calendar date of a value of the kind `date`. `year` is used if none was written."""
     month, day = int(value.key[-5:-3]), int(value.key[-2:])
     given = int(value.key[:4]) if value.key[0] != "-" else 2000 if (month, day) == (2, 29) else year
     return date(given, month, day)
 
 
 def _edit(new: str, old: str) -> str | None:
-    """The one edit that makes `new` of `old`, if one does."""
+    """The kind of single edit that turns `old` into `new`, or None if there is none."""
     if abs(len(new) - len(old)) > 1 or new == old:
         return None
     at, end = 0, min(len(new), len(old))

@@ -1,7 +1,7 @@
 """Finds figures, ids, dates, addresses, paths and URLs in a text, whatever their spelling.
 
-Each gets keys that are equal for all spellings of it. Every pattern starts only where a word does
-and is bounded, so a search takes linear time.
+Each value gets keys that are equal for all its spellings: "1,840.50" and "1840.5" have one key.
+Every pattern starts only where a word does and is bounded, so a search takes linear time.
 """
 
 import re
@@ -14,12 +14,14 @@ Kind = Literal["number", "id", "date", "time", "email", "path", "url", "phrase"]
 
 
 class SpeltValue(NamedTuple):
+    """A value found in a text: its kind, its span, and the keys by which it is compared."""
+
     kind: Kind
     start: int
     end: int
-    keys: tuple[str, ...]  # its readings, the likeliest first
-    parts: tuple[str, ...] = ()  # what else it is a source for, such as the digits of an id
-    completes: tuple[str, ...] = ()  # what is a source for it, if that was written alone
+    keys: tuple[str, ...]  # one for each way to read it, the likeliest first
+    parts: tuple[str, ...] = ()  # keys of other values that it is a source for, as an id's digits
+    completes: tuple[str, ...] = ()  # keys that are a source for it, if they were written alone
 
 
 _MONTHS = (
@@ -28,14 +30,14 @@ _MONTHS = (
     "de[cz](?:ember)?",
 )  # fmt: skip
 _MONTH = rf"(?i:{'|'.join(_MONTHS)})\b\.?"
-_MONTH_NUMBER = re.compile("|".join(rf"\b({each})\b" for each in _MONTHS), re.IGNORECASE)
+_MONTH_NUMBER = re.compile("|".join(rf"\b({month})\b" for month in _MONTHS), re.IGNORECASE)
 _DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?\b", r"(?:19|20)\d\d\b"
 _SCALES = {"k": 3, "K": 3, "thousand": 3, "M": 6, "million": 6, "mn": 6, "bn": 9, "billion": 9}
-_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _CURRENCY = "USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY"
-_GAP = "\u00a0\u202f\u2009'’"
+_GROUP_MARKS = "\u00a0\u202f\u2009'’"
 _FIGURE = (
-    rf"\d{{1,3}}(?:[{_GAP}]\d{{3}}){{1,6}}(?:[.,]\d{{1,12}})?"
+    rf"\d{{1,3}}(?:[{_GROUP_MARKS}]\d{{3}}){{1,6}}(?:[.,]\d{{1,12}})?"
     rf"|\d{{1,3}}(?: \d{{3}}){{1,6}}(?:[.,]\d\d(?!\d)|(?= ?(?:€|{_CURRENCY})))"
     r"|[1-9]\d{0,2}(?:,\d\d){0,4}(?:,\d{3}){1,6}(?:\.\d{1,20})?(?!\d|,\d)"
     r"|[1-9]\d{0,2}(?:\.\d{3}){1,6},\d{1,12}|[1-9]\d{0,2}(?:\.\d{3}){2,6}"
@@ -54,7 +56,7 @@ _PATTERNS = {
     r"|[\w-]{1,255}+\.(?:csv|json|jsonl|txt|md|pdf|xlsx?|ya?ml|toml|xml|html|parquet|docx|zip)\b)",
     "iban": r"[A-Z]{2}\d\d(?: [A-Z0-9]{4}){2,7}(?: \d{1,3})?\b",
     "phone": r"\+\d[\d ()-]{7,18}\d|(?:\(\d{3}\) ?|\d{3}-)\d{3}-\d{4}\b(?!-)",
-    "word": rf"(?ai:{'|'.join(_WORDS)})\b(?!-)(?: ?per ?cent\b)?",
+    "word": rf"(?ai:{'|'.join(_NUMBER_WORDS)})\b(?!-)(?: ?per ?cent\b)?",
     "dotted": r"v?\d{1,4}(?:\.\d{1,5}){2,3}(?:-[a-z]{1,8}\.?\d{0,4})?(?![\w,]\d|\.\d)",
     "number": rf"(?:{_CURRENCY})?(?P<figure>{_FIGURE})"
     rf"(?P<scale>[kKM]\b| ?(?:thousand|[mb]illion|[mb]n)\b)?(?P<percent> ?%| ?per ?cent\b)?"
@@ -67,14 +69,14 @@ _TIME = (
     r"(?::[0-6]\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)?|Z)?(?: ?[apAP][mM]\b)?)"
 )
 # No pattern starts at such a word, and most words are such, so this saves trying each in turn.
-_PLAIN_WORD = rf"(?!(?ai:{'|'.join(_WORDS)})\b)[A-Za-z]++[,.:]?\s(?!\d)"
+_PLAIN_WORD = rf"(?!(?ai:{'|'.join(_NUMBER_WORDS)})\b)[A-Za-z]++[,.:]?\s(?!\d)"
 _VALUE = re.compile(
     rf"(?P<time>(?=\d){_TIME})|(?<!\w)(?=[\w/~.+(])(?!{_PLAIN_WORD})"
     rf"(?:(?P<item>(?m:^)\d{{1,2}}[.)] (?!{_MONTH}))|"
     + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items())
     + ")"
 )
-_MAY_HOLD = re.compile(rf"[\d@/\\]|\w\.[a-z]|(?i:{'|'.join(_WORDS)})")
+_MAY_HOLD_VALUE = re.compile(rf"[\d@/\\]|\w\.[a-z]|(?i:{'|'.join(_NUMBER_WORDS)})")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af]")  # scripts with no word breaks
 _DIGITS = re.compile(r"\d+")
 _INNER = re.compile(r"(?:[^\W_]|-(?=\w)|(?<=\d)\.(?=\d))+")
@@ -82,8 +84,9 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2,}")
 
 
 def find(text: str) -> Iterator[SpeltValue]:
+    """Yield the values in a text, in order. The numbers of list items are skipped."""
     text = text if text.isascii() else _UNSPACED.sub(" ", text)
-    for match in _VALUE.finditer(text) if _MAY_HOLD.search(text) else ():
+    for match in _VALUE.finditer(text) if _MAY_HOLD_VALUE.search(text) else ():
         kind, start, written = match.lastgroup, match.start(), match[0]
         if kind == "number":
             yield _number(match)
@@ -91,10 +94,14 @@ def find(text: str) -> Iterator[SpeltValue]:
             yield SpeltValue("number", start, match.end(), (figure(written.replace(".", "")),))
         elif kind in ("id", "iban", "dotted"):
             yield _id(written, start)
-        elif kind == "phone":  # the same with a country's code and without
+        elif kind == "phone":  # the key is the same with or without a country code
             yield SpeltValue("id", start, match.end(), ("".join(_DIGITS.findall(written))[-10:],))
         elif kind == "word":
-            count = next(n for n, it in enumerate(_WORDS, 2) if written.casefold().startswith(it))
+            count = next(
+                number
+                for number, word in enumerate(_NUMBER_WORDS, 2)
+                if written.casefold().startswith(word)
+            )
             yield SpeltValue("number", start, match.end(), (str(count),))
         elif kind == "date":
             yield from _date(written.removesuffix("T").rstrip("."), start)
@@ -109,13 +116,13 @@ def find(text: str) -> Iterator[SpeltValue]:
 
 
 def figure(digits: str, scale: int = 0) -> str:
-    """A number's key: its digits, with no sign and no zero that says nothing."""
+    """A number's key: `digits` times ten to the `scale`, in plain decimals with no spare zeros."""
     plain = format(Decimal(f"{digits}e{scale}" if scale else digits), "f")
     return plain.rstrip("0").rstrip(".") if "." in plain else plain
 
 
 def _number(match: re.Match[str]) -> SpeltValue:
-    written = re.sub(f"[ {_GAP}]", "", match["figure"])
+    written = re.sub(f"[ {_GROUP_MARKS}]", "", match["figure"])
     if len(written) > 3 and written[0] == "0" and written.isdigit():
         return _id(written, match.start("figure"))
     whole, mark, rest = written.rpartition("," if written.rfind(",") > written.rfind(".") else ".")
@@ -126,7 +133,7 @@ def _number(match: re.Match[str]) -> SpeltValue:
     elif len(rest) == 3 and rest.isdigit() and 0 < len(whole) <= 3 and whole[0] != "0":
         readings.insert(0 if mark == "," else 1, joined + rest)  # 1,840 and 1.840 can be either
     scale = 0 if "e" in written.lower() else _SCALES.get((match["scale"] or "").strip(), 0)
-    keys = [figure(each, scale) for each in readings]
+    keys = [figure(reading, scale) for reading in readings]
     if match["percent"] and "e" not in written.lower():
         keys.append(figure(readings[0], -2))
     return SpeltValue("number", match.start("figure"), match.end(), tuple(keys))
@@ -141,7 +148,7 @@ def _id(written: str, start: int) -> SpeltValue:
 
 
 def _date(written: str, start: int) -> Iterator[SpeltValue]:
-    numbers = [int(each) for each in _DIGITS.findall(written)]
+    numbers = [int(digits) for digits in _DIGITS.findall(written)]
     readings: Sequence[tuple[int | None, int, int]]
     if named := _MONTH_NUMBER.search(written):
         readings = [(numbers[1] if numbers[1:] else None, named.lastindex or 0, numbers[0])]
@@ -150,7 +157,7 @@ def _date(written: str, start: int) -> Iterator[SpeltValue]:
     else:
         first, second, year = numbers
         readings = [(year, second, first), (year, first, second)][: 1 if "." in written else 2]
-    days = [each for each in readings if _exists(*each)]
+    days = [reading for reading in readings if _exists(*reading)]
     full = tuple(f"{year}-{month:02}-{day:02}" for year, month, day in days if year)
     yearless, end = tuple(f"--{month:02}-{day:02}" for _, month, day in days), start + len(written)
     if not days:
@@ -176,7 +183,7 @@ def _time(written: str) -> str:
 
 
 def _locator(kind: Kind, written: str, start: int) -> Iterator[SpeltValue]:
-    """It, and the ids within it, since a right path may be built round a wrong id."""
+    """Yield a path or URL and the ids within it, since a right path may hold a wrong id."""
     key = written.replace("\\", "/").removeprefix("./").rstrip("/")
     name = key.rpartition("/")[2]
     yield SpeltValue(kind, start, start + len(written), (key,), (name,) if "." in name else ())

@@ -1,4 +1,4 @@
-"""The values that an episode has held so far, and those that it had when one step spoke."""
+"""The values that an episode has held so far, and those that it had at the time of one step."""
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
@@ -9,11 +9,11 @@ from deedlog_models.values.holdings import Holding, distinct
 from deedlog_models.values.tables import ValueTable
 from deedlog_models.values.texts import Mention
 
-RECENT = 60  # values of a kind that a new one is held against, besides those that were given
-_GIVEN = 30
-_LOOK_BACK = 1000  # holdings, among which those are sought
-_TABLES = 4
-_HANDED = 8  # steps of other episodes whose values a run is taken to have
+RECENT = 60  # a new value is compared with this many recent values of its kind
+_MAX_GIVEN = 30  # and with this many of those that the run was given
+_LOOK_BACK = 1000  # both are sought among this many of the latest holdings
+_MAX_TABLES = 4
+_MAX_HANDED = 8  # steps of other episodes whose values a run is taken to have
 
 
 def _latest() -> deque[Holding]:
@@ -22,6 +22,13 @@ def _latest() -> deque[Holding]:
 
 @dataclass
 class EpisodeValues:
+    """The values that one episode has held so far, which grow as its steps are read.
+
+    `known` gives the first holder of each key. `trail` lists all holdings by kind, `given` those
+    that were given, and `small` the latest holdings of each small count. `read` has the texts
+    already read, and `prompts` the messages that each agent last sent to a model.
+    """
+
     known: dict[str, Holding] = field(default_factory=dict)
     handed: list[dict[str, Holding]] = field(default_factory=list)  # from other episodes
     small: dict[str, deque[Holding]] = field(default_factory=lambda: defaultdict(_latest))
@@ -34,16 +41,18 @@ class EpisodeValues:
     has_gaps: bool = False  # a call's result is not on record, and only a prompt would show it
 
     def holder(self, value: Mention) -> Holding | None:
-        """Its first holder. Equal small figures are many, so one that is called the same leads."""
-        for each in self.small.get(value.key, ()):
-            if each.value.shares_words(value):
-                return each.origin
+        """The first holder of a value, if it has one. Small figures are often equal by chance, so
+        one with a context word in common is preferred."""
+        for holding in self.small.get(value.key, ()):
+            if holding.value.shares_words(value):
+                return holding.origin
         first = self._first(value)
         if first and value.is_small and not first.is_data:  # a remark may have it by chance
             return None if len(value.key) == 1 or first.value.is_hedged else first
         return first
 
     def keep(self, holding: Holding) -> None:
+        """Add a holding, so that later steps can be found to have copied it."""
         self.trail[holding.value.kind].append(holding)
         if holding.how == "given":
             self.given[holding.value.kind].append(holding)
@@ -56,7 +65,7 @@ class EpisodeValues:
             self.known.setdefault(key, holding.origin)
 
     def _first(self, value: Mention) -> Holding | None:
-        for known in (self.known, *self.handed[-_HANDED:]):
+        for known in (self.known, *self.handed[-_MAX_HANDED:]):
             for key in value.spelt.keys:
                 if key in known:
                     return known[key]
@@ -67,38 +76,55 @@ class EpisodeValues:
 
 
 class ValuesAtStep:
+    """The values that one step put out, and those that its episode had just before.
+
+    `is_blind` means that the record does not show all that the step had.
+    """
+
     def __init__(self, run: EpisodeValues, is_blind: bool) -> None:
         self.is_blind = is_blind
-        self.tables = run.tables[-_TABLES:]
+        self.tables = run.tables[-_MAX_TABLES:]
         self.said: list[Holding] = []
-        self._lists = [(run.trail, RECENT), (run.given, _GIVEN)]
-        self._ends = [{kind: len(it) for kind, it in held.items()} for held, _ in self._lists]
-        self._had: dict[str, list[Holding]] = {}
+        self._lists = [(run.trail, RECENT), (run.given, _MAX_GIVEN)]
+        self._ends = [
+            {kind: len(holdings) for kind, holdings in held.items()} for held, _ in self._lists
+        ]
+        self._had_by_kind: dict[str, list[Holding]] = {}
 
     def had(self, kind: str) -> list[Holding]:
-        """The newest first, and then what the run was given."""
-        if kind not in self._had:
-            found: list[Holding] = []
-            for (held, most), ends in zip(self._lists, self._ends, strict=True):
+        """The values of one kind that the step had: recent ones, newest first, then given ones."""
+        if kind not in self._had_by_kind:
+            holdings: list[Holding] = []
+            for (held, limit), ends in zip(self._lists, self._ends, strict=True):
                 end = ends.get(kind, 0)
-                found += islice(distinct(held[kind][max(0, end - _LOOK_BACK) : end][::-1]), most)
-            self._had[kind] = list(distinct(found))
-        return self._had[kind]
+                holdings += islice(
+                    distinct(held[kind][max(0, end - _LOOK_BACK) : end][::-1]), limit
+                )
+            self._had_by_kind[kind] = list(distinct(holdings))
+        return self._had_by_kind[kind]
 
     @cached_property
     def keys(self) -> set[str]:
-        return {key for each in self.said for key in each.value.spelt.keys}
+        """The keys of all the values that the step put out."""
+        return {key for holding in self.said for key in holding.value.spelt.keys}
 
     @cached_property
     def places(self) -> dict[Holding, int]:
-        return {each: at for at, each in enumerate(self.said)}
+        """The position of each value among those that the step put out."""
+        return {holding: at for at, holding in enumerate(self.said)}
 
     def operands(self, holding: Holding) -> list[Holding]:
-        """What the step put out just before a value, what it repeats after it, and what it had."""
+        """The values from which `holding` may have been computed, nearest first: those that the
+        step put out before it, those that it copies after it, and the figures and dates that it
+        had."""
         at = self.places[holding]
         before, after = self.said[max(0, at - RECENT) : at], self.said[at + 1 : at + RECENT]
-        shown = chain(reversed(before), (each for each in after if each.source))
-        found = distinct(chain(shown, self.had("number"), self.had("date")))
+        shown = chain(reversed(before), (later for later in after if later.source))
+        candidates = distinct(chain(shown, self.had("number"), self.had("date")))
         # Instructions are full of figures that are no operands, but they do give rates and fees.
         units = {"$", "%", "rate", "day"}
-        return [it for it in found if not it.is_instruction or units & it.value.context]
+        return [
+            operand
+            for operand in candidates
+            if not operand.is_instruction or units & operand.value.context
+        ]

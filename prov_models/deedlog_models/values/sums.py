@@ -1,7 +1,8 @@
-"""Finds a simple calculation that gives a figure or a date from what a step had.
+"""Finds a simple calculation that gives a figure or a date from the values that a step had.
 
-With enough operands some calculation gives any figure. So the search widens step by step, and each
-find comes with the share of like figures for which that search would have found one too.
+With enough operands, some calculation gives any figure. So the search widens step by step, and each
+result comes with its `chance`: the share of similar figures that the same search would also have
+explained.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -18,9 +19,11 @@ from deedlog_models.values.texts import Mention
 
 
 class _Formula(NamedTuple):
+    """A kind of calculation: a template that describes it, and a function that performs it."""
+
     words: str
     work: Callable[..., Any]
-    last: Callable[[Mention], float | None] | None = None  # reads its last operand, if of a kind
+    last: Callable[[Mention], float | None] | None = None  # converts the last operand, if needed
     is_rate: bool = False  # whether its result is a percentage
 
 
@@ -57,35 +60,43 @@ _FORMULAS = {
         _Formula("({} − {}) plus {}", lambda a, b, c: (a - b) * (1 + c), _RATE),
     ),
 }
-_SEARCHES = ((4, 2), (4, 3), (10, 2), (10, 3), (90, 2), (24, 3))  # so many operands, so many a time
-_DATES = 12
-_COLUMNS = 8
-_GOOD = 0.05  # a chance at which the search ends
-_DAYS = {"day": 1, "night": 1, "week": 7, "net": 1}
+# Each search in turn: how many of the nearest figures it draws on, and how many a formula takes.
+_SEARCHES = ((4, 2), (4, 3), (10, 2), (10, 3), (90, 2), (24, 3))
+_MAX_DATES = 12
+_MAX_COLUMNS = 8
+_CONVINCING_CHANCE = 0.05  # the search ends at a calculation whose chance is this low
+_DAYS_PER_UNIT = {"day": 1, "night": 1, "week": 7, "net": 1}
 
 
 def calculations(
     value: Mention, had: Sequence[Holding], tables: Sequence[ValueTable]
 ) -> list[ValueDerivation]:
-    """The likeliest first. `had` comes nearest first."""
-    figures = [it for it in had if it.value.kind == "number" and float(it.value.key)]
-    dates = [it for it in had if it.value.kind == "date"][:_DATES]
+    """The calculations that give `value`, the most convincing first.
+
+    `had` holds the possible operands, with those nearest to the value first.
+    """
+    figures = [
+        holding for holding in had if holding.value.kind == "number" and float(holding.value.key)
+    ]
+    dates = [holding for holding in had if holding.value.kind == "date"][:_MAX_DATES]
     if value.kind == "date":
         return list(islice(_days_later(value, dates, figures), 1))
-    found: list[ValueDerivation] = []
+    derivations: list[ValueDerivation] = []
     if value.kind == "number" and float(value.key):
-        for each in _Figure(value).accounts(figures, dates, tables):
-            found.append(each)
-            if each.chance <= _GOOD:
+        for derivation in _FigureSearch(value).find_derivations(figures, dates, tables):
+            derivations.append(derivation)
+            if derivation.chance <= _CONVINCING_CHANCE:
                 break
-    return sorted(found, key=lambda each: each.chance)
+    return sorted(derivations, key=lambda derivation: derivation.chance)
 
 
-class _Figure:
+class _FigureSearch:
+    """The search for calculations that give one figure, to the precision it is written with."""
+
     def __init__(self, value: Mention) -> None:
         self._value, self._number = value, float(value.key)
         places, digits = len(value.key.partition(".")[2]), value.key.replace(".", "")
-        self._grain = 10.0 ** (len(digits) - len(digits.rstrip("0")) - places)  # of its last digit
+        self._grain = 10.0 ** (len(digits) - len(digits.rstrip("0")) - places)  # last digit's unit
         self._exact = 0.501 * 10.0 ** -max(places, 2)
         is_about = value.is_hedged or "round" in value.context or value.written[-1].isalpha()
         self._rounded = 0.501 * (self._grain if is_about else 10.0**-places)
@@ -93,15 +104,18 @@ class _Figure:
         # The operands, read as rates and as hours, for the formulas whose last one must be such.
         self._readings: dict[object, list[float | None]] = {}
 
-    def accounts(
+    def find_derivations(
         self, figures: list[Holding], dates: list[Holding], tables: Sequence[ValueTable]
     ) -> Iterator[ValueDerivation]:
-        yield from self._of_one(figures)
-        yield from self._of_tables(tables)
+        """Yield the calculations that give the figure, trying the simplest kinds first."""
+        yield from self._from_one_figure(figures)
+        yield from self._from_tables(tables)
         for first, second in permutations(dates, 2):
-            days = day_of(second.value, _year(dates)) - day_of(first.value, _year(dates))
+            days = day_of(second.value, _default_year(dates)) - day_of(
+                first.value, _default_year(dates)
+            )
             if days.days == self._number:
-                yield _account("the days from {} to {}", [first, second], len(dates) ** 2 / 120)
+                yield _computed("the days from {} to {}", [first, second], len(dates) ** 2 / 120)
         searched = [figure.value for figure in figures[: max(_SEARCHES)[0]]]
         self._readings = {read: list(map(read, searched)) for read in (_RATE, units.as_hours)}
         for tolerance in sorted({self._exact, self._rounded}):
@@ -109,29 +123,35 @@ class _Figure:
             for most, arity in tried if figures else ():
                 yield from self._search(figures[:most], arity, tolerance)
 
-    def _of_one(self, figures: list[Holding]) -> Iterator[ValueDerivation]:
+    def _from_one_figure(self, figures: list[Holding]) -> Iterator[ValueDerivation]:
+        """Derive the figure from a single other one, by a change of unit or by rounding."""
         target, shows_cents = self._number, self._value.written[-3:-2] in (".", ",")
-        for each in figures:
-            number = float(each.value.key)
-            for factor in units.factors(each.value, self._value):
+        for figure in figures:
+            number = float(figure.value.key)
+            for factor in units.factors(figure.value, self._value):
                 loose = target / 1000 if factor % 1 and 1 / factor % 1 else 0
                 if abs(number * factor - target) <= max(self._rounded, loose):
-                    yield _account("{} in another unit", [each], 0)
-            is_coarser = each.value.digits > self._value.digits and not shows_cents
+                    yield _computed("{} in another unit", [figure], 0)
+            is_coarser = figure.value.digits > self._value.digits and not shows_cents
             if is_coarser and abs(number - target) <= min(self._rounded, target / 10):
                 chance = min(0.3, len(figures) * self._grain / target / 10)
-                yield _account("{}, rounded", [each], chance)
+                yield _computed("{}, rounded", [figure], chance)
 
-    def _of_tables(self, tables: Sequence[ValueTable]) -> Iterator[ValueDerivation]:
+    def _from_tables(self, tables: Sequence[ValueTable]) -> Iterator[ValueDerivation]:
+        """Derive the figure as a column's sum or mean, or as the sum of two columns' products."""
         for table in tables:
-            columns = table.figures[:_COLUMNS]
-            numbers = [np.array([float(each.value.key) for each in column]) for column in columns]
-            for at, (column, own) in enumerate(zip(columns, numbers, strict=True)):
-                totals = [("the sum of a column", own.sum(), column)]
-                totals += [("the mean of a column", own.mean(), column)]
+            columns = table.figures[:_MAX_COLUMNS]
+            numbers = [np.array([float(cell.value.key) for cell in column]) for column in columns]
+            for at, (column, column_numbers) in enumerate(zip(columns, numbers, strict=True)):
+                totals = [("the sum of a column", column_numbers.sum(), column)]
+                totals += [("the mean of a column", column_numbers.mean(), column)]
                 totals += [
-                    ("the sum of two columns' products", own @ numbers[n], column + columns[n])
-                    for n in range(at)
+                    (
+                        "the sum of two columns' products",
+                        column_numbers @ numbers[other],
+                        column + columns[other],
+                    )
+                    for other in range(at)
                 ]
                 for note, total, cells in totals:
                     if abs(total - self._number) <= self._exact:
@@ -142,9 +162,10 @@ class _Figure:
     def _search(
         self, operands: list[Holding], arity: int, tolerance: float
     ) -> Iterator[ValueDerivation]:
+        """Try every formula of `arity` operands, and yield the match with the nearest operands."""
         target, grain = self._number, self._grain
         scale = 100 if self._value.is_minor else 1
-        grids = np.ix_(*[np.array([float(each.value.key) for each in operands])] * arity)
+        grids = np.ix_(*[np.array([float(operand.value.key) for operand in operands])] * arity)
         hits, tried = [], []
         with np.errstate(all="ignore"):
             for formula in _FORMULAS[arity]:
@@ -175,29 +196,37 @@ class _Figure:
                 others += len(np.unique(round_ones)) - has_match
         at, words = min(hits, key=lambda hit: sum(hit[0]))
         slots = max(target / 2 / grain, 4)
-        yield _account(words, [operands[index] for index in at], (others + 0.5) / slots)
+        yield _computed(words, [operands[index] for index in at], (others + 0.5) / slots)
 
 
 def _days_later(
     value: Mention, dates: list[Holding], figures: list[Holding]
 ) -> Iterator[ValueDerivation]:
+    """Derive a date as another date plus or minus a number of days or weeks."""
     gaps = [
-        (it, (day_of(value, _year(dates)) - day_of(it.value, _year(dates))).days) for it in dates
+        (
+            start,
+            (day_of(value, _default_year(dates)) - day_of(start.value, _default_year(dates))).days,
+        )
+        for start in dates
     ]
     for start, days in gaps:
-        for each in figures:
-            sizes = (size for name, size in _DAYS.items() if name in each.value.context)
-            if any(float(each.value.key) * size == abs(days) for size in sizes):
-                yield _account("{} plus {}" if days > 0 else "{} less {}", [start, each], 0.01)
+        for figure in figures:
+            sizes = (size for name, size in _DAYS_PER_UNIT.items() if name in figure.value.context)
+            if any(float(figure.value.key) * size == abs(days) for size in sizes):
+                yield _computed("{} plus {}" if days > 0 else "{} less {}", [start, figure], 0.01)
     for start, days in gaps:
         if abs(days) == 1:
-            yield _account(f"the day {'after' if days > 0 else 'before'} {{}}", [start], 0.3)
+            yield _computed(f"the day {'after' if days > 0 else 'before'} {{}}", [start], 0.3)
 
 
-def _year(dates: Sequence[Holding]) -> int:
-    return next((int(it.value.key[:4]) for it in dates if it.value.key[0] != "-"), 2000)
+def _default_year(dates: Sequence[Holding]) -> int:
+    """The year to assume for a date that has none: that of the first date that has one."""
+    return next(
+        (int(holding.value.key[:4]) for holding in dates if holding.value.key[0] != "-"), 2000
+    )
 
 
-def _account(words: str, operands: list[Holding], chance: float) -> ValueDerivation:
-    note = words.format(*(each.value.written for each in operands))
+def _computed(words: str, operands: list[Holding], chance: float) -> ValueDerivation:
+    note = words.format(*(operand.value.written for operand in operands))
     return ValueDerivation("computed", tuple(operands), note, chance)

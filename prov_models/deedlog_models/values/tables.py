@@ -1,4 +1,7 @@
-"""Tables in what a step got, as lists of objects or as lines, and values taken from a wrong row."""
+"""Finds tables in what a step received, and values that were taken from the wrong row.
+
+A table is a list of objects, or lines of text that split into the same number of cells.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -17,71 +20,94 @@ _NAME_LENGTHS = range(3, 60)
 
 @dataclass
 class Row:
+    """One row of a table, with the values in each of its cells by column."""
+
     cells: dict[object, list[Holding]] = field(default_factory=lambda: defaultdict(list))
     names: set[str] = field(default_factory=set)  # its cells that are words, in lower case
 
 
 @dataclass
 class ValueTable:
+    """A table of the values that a step observed."""
+
     rows: list[Row]
 
     @cached_property
     def figures(self) -> list[list[Holding]]:
         """The columns that have a figure in every row."""
         columns = (
-            [it for row in self.rows for it in row.cells.get(name, ())[:1]]
+            [holding for row in self.rows for holding in row.cells.get(name, ())[:1]]
             for name in self.rows[0].cells
         )
-        full = (each for each in columns if len(each) == len(self.rows))
-        return [each for each in full if all(it.value.kind == "number" for it in each)]
+        full = (column for column in columns if len(column) == len(self.rows))
+        return [
+            column for column in full if all(holding.value.kind == "number" for holding in column)
+        ]
 
     def meant(self, taken: Holding, keys: set[str], words: str) -> Holding | None:
-        """The cell that belongs where `taken` stands, if `keys` and `words` speak of its row and
-        not of the row that `taken` is from."""
+        """The value that a step should have taken, if it took `taken` from the wrong row.
+
+        `keys` and `words` are the values and the text that the step put out. If they identify
+        exactly one row, and `taken` comes from another, the result is the identified row's value in
+        the same column, unless the step gave that value too.
+        """
         places = [
             (row, name)
             for row in self.rows
             for name, cell in row.cells.items()
-            if any(each.value.key == taken.value.key for each in cell)
+            if any(holding.value.key == taken.value.key for holding in cell)
         ]
         if len(places) != 1:
             return None
-        [(own, name)] = places
+        [(taken_row, name)] = places
         marks = [self._marks(row, name) for row in self.rows]
-        counts = Counter(mark for each in marks for mark in each)
+        counts = Counter(mark for row_marks in marks for mark in row_marks)
         named = [
             row
-            for row, found in zip(self.rows, marks, strict=True)
-            if any(counts[it] == 1 and (it in keys or _names(words, it)) for it in found)
+            for row, row_marks in zip(self.rows, marks, strict=True)
+            if any(
+                counts[mark] == 1 and (mark in keys or _mentions_name(words, mark))
+                for mark in row_marks
+            )
         ]
-        if len(named) != 1 or named[0] is own:
+        if len(named) != 1 or named[0] is taken_row:
             return None
-        right = [it for it in named[0].cells.get(name, ()) if it.value.kind == taken.value.kind]
+        right = [
+            holding
+            for holding in named[0].cells.get(name, ())
+            if holding.value.kind == taken.value.kind
+        ]
         return right[0] if right and right[0].value.key not in keys else None
 
     @staticmethod
     def _marks(row: Row, but: object) -> set[str]:
-        """What tells a row from the others. A small figure may stand anywhere by chance."""
-        values = (each.value for name, cell in row.cells.items() if name != but for each in cell)
-        return row.names | {it.key for it in values if it.kind != "number" or len(it.key) > 3}
+        """The names and values that may identify a row, leaving out the column `but`. Short figures
+        are left out too, since they may stand anywhere by chance."""
+        values = (
+            holding.value for name, cell in row.cells.items() if name != but for holding in cell
+        )
+        return row.names | {
+            value.key for value in values if value.kind != "number" or len(value.key) > 3
+        }
 
 
-def _names(words: str, mark: str) -> bool:
+def _mentions_name(words: str, mark: str) -> bool:
     return mark[0] == " " and mark in words
 
 
 def tables_in(texts: Sequence[TextLeaf], holdings: Sequence[Holding]) -> Iterator[ValueTable]:
+    """Yield the tables in some texts. `holdings` are the values found in those texts."""
     held = defaultdict(list)
-    for each in holdings:
-        if each.value.kind != "phrase":
-            held[id(each.value.text)].append(each)
-    found: dict[object, dict[int, Row]] = defaultdict(lambda: defaultdict(Row))
+    for holding in holdings:
+        if holding.value.kind != "phrase":
+            held[id(holding.value.text)].append(holding)
+    tables: dict[object, dict[int, Row]] = defaultdict(lambda: defaultdict(Row))
     for text in texts:
         for table, row, column, cell, values in _cells(text, held[id(text)]):
-            found[table][row].cells[column] += values
+            tables[table][row].cells[column] += values
             if not values and len(cell) in _NAME_LENGTHS and (name := spaced(cell)).strip():
-                found[table][row].names.add(name)
-    for rows in found.values():
+                tables[table][row].names.add(name)
+    for rows in tables.values():
         filled = [row for row in rows.values() if any(row.cells.values())]
         if 1 < len(filled) <= _MAX_ROWS:
             yield ValueTable(filled)
@@ -93,7 +119,7 @@ def _cells(
     """Each cell's table, row and column, with its text and its values."""
     path, lines = text.path, text.text.split("\n")
     if 1 < len(lines) <= _MAX_ROWS:
-        waiting, end = sorted(held, key=lambda it: -it.value.spelt.start), -1
+        waiting, end = sorted(held, key=lambda holding: -holding.value.spelt.start), -1
         for number, line in enumerate(lines):
             cells, start = _SEPARATOR.split(line), end + 1
             end, at = start + len(line), 0
@@ -104,5 +130,5 @@ def _cells(
                     values.append(waiting.pop())
                 if len(cells) > 1:
                     yield (path, len(cells)), number, column, cell, values
-    elif rows := [at for at, each in enumerate(path[:-1]) if isinstance(each, int)]:
+    elif rows := [at for at, part in enumerate(path[:-1]) if isinstance(part, int)]:
         yield path[: rows[-1]], int(path[rows[-1]]), path[rows[-1] + 1 :], text.text, held

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from deedlog_models.values.spellings import SpeltValue
 
-# Where a model's messages hold more than words. Within a call's arguments, every member counts.
+# The members of a model's messages that are framing, such as ids and roles, and are skipped.
+# Within a payload, such as a call's arguments, every member counts.
 _FRAME = re.compile(
     r"id|\w*(?:_id|Id)|type|role|name|toolName|finish_reason|index|model\w*|\w*signature"
     r"|usage\w*|\w*metadata|created\w*|timestamp"
@@ -23,66 +24,75 @@ _FILLERS = frozenset(
 )
 _MONEY = frozenset("$ € £ ¥ ₹ usd eur gbp chf jpy euro dolla".split())  # noqa: SIM905
 _PRICES = frozenset({"price", "amoun", "cost", "fee", "fare"})
-_MINOR = frozenset({"cent", "minor", "pence", "ct"})
+_MINOR_UNITS = frozenset({"cent", "minor", "pence", "ct"})
 _ROUGHLY = frozenset({"about", "rough", "aroun", "appro", "nearl", "almos", "maybe", "perha"})
 _TABLE = re.compile(
     r"^\|?[^\d\n,;|\t]{1,40}(?P<mark>[,;|\t])[^\d\n]{1,1000}"
     r"(?:\n(?=[^\n]{0,200}?(?P=mark))[^\n\r\0]{1,5000}\r?$)+",
     re.MULTILINE,
 )
-_NEAR = 32  # characters on each side of a value in which its words are looked for
-_PASSAGE = 70
-_NESTING = 200
+_CONTEXT_CHARACTERS = 32  # characters on each side of a value in which its words are looked for
+_PASSAGE_CHARACTERS = 70
+_MAX_NESTING = 200
 
 
 class TextLeaf(NamedTuple):
+    """One string or number in a step's content, with the place where it stands."""
+
     text: str
     at: str  # a JSON pointer into the content, as far as the string that holds this
-    whole: str  # that string; not `text` where it is JSON in turn
+    whole: str  # that whole string; `text` is only a part of it if it holds JSON or a table
     label: str  # the nearest member's name
-    path: tuple[str | int, ...]  # in full
+    path: tuple[str | int, ...]  # the full path, which goes on into any JSON text or table
 
 
 def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[TextLeaf]:
-    """Every string and number, also within JSON text. With `framed`, the content may be messages,
-    whose ids and roles are no part of what was said."""
+    """Yield every string and number in the content, including those within JSON text.
+
+    `path` says where `content` lies in the event's data. With `framed`, the content may be a
+    model's messages, whose ids and roles are skipped because they are no part of what was said.
+    """
     stack: list[tuple[Any, tuple[str | int, ...], str, bool, tuple[str, str] | None]]
     stack = [(content, path, str(path[0]), framed and _is_framed(content), None)]
     while stack:
-        value, way, label, in_frame, outer = stack.pop()
+        value, value_path, label, in_frame, outer = stack.pop()
         if isinstance(value, dict):
             stack += [
-                (each, (*way, key), key, in_frame and key not in _PAYLOADS, outer)
-                for key, each in reversed(value.items())
+                (member, (*value_path, key), key, in_frame and key not in _PAYLOADS, outer)
+                for key, member in reversed(value.items())
                 if not (in_frame and _FRAME.fullmatch(key))
             ]
         elif isinstance(value, list):
             members = reversed(list(enumerate(value)))
-            stack += [(each, (*way, at), label, in_frame, outer) for at, each in members]
+            stack += [(member, (*value_path, at), label, in_frame, outer) for at, member in members]
         elif not (value is None or value == "" or isinstance(value, bool)):
             text = value if isinstance(value, str) else str(value)
-            outer = outer or (_pointer(way), text)
-            if len(way) < _NESTING and (inner := _parsed(text)) is not None:
-                stack.append((inner, way, label, framed and _is_framed(inner) and in_frame, outer))
+            outer = outer or (_pointer(value_path), text)
+            if len(value_path) < _MAX_NESTING and (inner := _parsed(text)) is not None:
+                stack.append(
+                    (inner, value_path, label, framed and _is_framed(inner) and in_frame, outer)
+                )
             else:
-                yield from _cells(TextLeaf(text, *outer, label, way))
+                yield from _cells(TextLeaf(text, *outer, label, value_path))
 
 
 def _cells(text: TextLeaf) -> Iterator[TextLeaf]:
-    """A table under a row of headings, as CSV or Markdown has it, gives each cell its heading. In
-    CSV that also tells a comma between figures from one within a figure."""
+    """Split any CSV or Markdown table in a text into cells, each labelled with its heading.
+
+    In CSV, this also tells a comma between figures from a comma within a figure.
+    """
     rest = 0
-    for found in _TABLE.finditer(text.text) if "\n" in text.text else ():
-        lines = [each.strip().strip("|") for each in found[0].splitlines()]
-        heads, *rows = csv.reader(lines, delimiter=found["mark"], skipinitialspace=True)
-        if all(len(row) == len(heads) for row in rows):
-            yield text._replace(text=text.text[rest : found.start()])
+    for table in _TABLE.finditer(text.text) if "\n" in text.text else ():
+        lines = [line.strip().strip("|") for line in table[0].splitlines()]
+        headings, *rows = csv.reader(lines, delimiter=table["mark"], skipinitialspace=True)
+        if all(len(row) == len(headings) for row in rows):
+            yield text._replace(text=text.text[rest : table.start()])
             yield text._replace(text=lines[0])
             for at, row in enumerate(rows):
-                for head, cell in zip(heads, row, strict=True):
-                    path = (*text.path, found.start(), at, head)
-                    yield text._replace(text=cell.strip(), label=head.strip(), path=path)
-            rest = found.end()
+                for heading, cell in zip(headings, row, strict=True):
+                    path = (*text.path, table.start(), at, heading)
+                    yield text._replace(text=cell.strip(), label=heading.strip(), path=path)
+            rest = table.end()
     yield text._replace(text=text.text[rest:]) if rest else text
 
 
@@ -92,7 +102,7 @@ def _is_framed(content: Any) -> bool:
 
 
 def _pointer(path: tuple[str | int, ...]) -> str:
-    return "".join("/" + str(each).replace("~", "~0").replace("/", "~1") for each in path)
+    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)
 
 
 def _parsed(text: str) -> Any:
@@ -105,12 +115,14 @@ def _parsed(text: str) -> Any:
 
 
 def words_of(text: str) -> list[str]:
+    """The words and the currency and percent signs of a text, in lower case. Names in camelCase or
+    snake_case are split."""
     return [word.casefold() for word in _WORD.findall(text)]
 
 
 @dataclass(eq=False)
 class Mention:
-    """One value at one place."""
+    """One occurrence of a value in a text. The words around it show what it stands for."""
 
     text: TextLeaf
     spelt: SpeltValue
@@ -120,20 +132,22 @@ class Mention:
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
+        """The characters of the value's key, apart from zeros and the point."""
         return frozenset(self.key).difference("0.")
 
     @property
     def written(self) -> str:
+        """The value exactly as the text spells it."""
         return self.text.text[self.spelt.start : self.spelt.end]
 
     @cached_property
     def digits(self) -> int:
-        """How many of its characters tell it from others."""
+        """The number of significant characters: 3 for both 1,250 and 0.0125."""
         return len(self.key.replace(".", "").strip("0"))
 
     @cached_property
     def is_small(self) -> bool:
-        """Whether it is a count such as any text may hold."""
+        """Whether the value is a whole number below 100 and not money, as any text may hold."""
         return self.kind == "number" and len(self.key) < 3 and "$" not in self.context
 
     @property
@@ -142,30 +156,32 @@ class Mention:
 
     @property
     def is_hedged(self) -> bool:
+        """Whether a word such as "about" or "roughly" marks the value as an estimate."""
         return not _ROUGHLY.isdisjoint(self.context)
 
     @property
     def stands_alone(self) -> bool:
-        """Whether it is all or most of a member, as an argument is, and not a part of prose."""
+        """Whether the value is all or most of its text, as an argument is, and not in prose."""
         return len(self.text.text) <= len(self.written) + 12 or " " not in self.text.text
 
     @cached_property
     def units(self) -> list[str]:
-        """The words in which its unit would stand: the next, and else its member's name."""
+        """The words that may name the value's unit: the next word, or else its member's name."""
         if self.written.endswith(("%", "cent")):
             return ["%"]
         end = self.spelt.end
-        if after := re.match(r"[ -]?([^\W\d_]+)", self.text.text[end : end + _NEAR]):
+        if after := re.match(r"[ -]?([^\W\d_]+)", self.text.text[end : end + _CONTEXT_CHARACTERS]):
             return [after[1].casefold()]
         return words_of(self.text.label)[::-1] if self.stands_alone else []
 
     @cached_property
     def context(self) -> frozenset[str]:
-        """The stems of the words that say what it is. All that speak of money count as "$"."""
+        """The stems of the nearby words that say what the value is. Any sign of money adds "$"."""
         text, (_, start, end, *_) = self.text.text, self.spelt
-        lead = text[max(0, start - _NEAR) : start].removesuffix("\n")  # a heading may stand above
+        # A heading may stand on the line above.
+        lead = text[max(0, start - _CONTEXT_CHARACTERS) : start].removesuffix("\n")
         before = re.split(r"[\n;]|\d|[.,] ", lead)[-1]
-        after = re.split(r"[\n;]|\d|[.,] ", text[end : end + _NEAR])[0]
+        after = re.split(r"[\n;]|\d|[.,] ", text[end : end + _CONTEXT_CHARACTERS])[0]
         words = [*words_of(before)[-4:], *words_of(after)[:2], *self.units[:1]]
         words += words_of(self.text.label) if self.stands_alone else []
         stems = {word.removesuffix("s")[:5] for word in words if word not in _FILLERS}
@@ -174,28 +190,31 @@ class Mention:
 
     @cached_property
     def is_minor(self) -> bool:
-        """Whether it is a sum of money in hundredths."""
+        """Whether the value is a sum of money in minor units, such as cents."""
         singular_units = {unit.removesuffix("s") for unit in self.units}
-        return not _MINOR.isdisjoint(self.context | singular_units)
+        return not _MINOR_UNITS.isdisjoint(self.context | singular_units)
 
     def shares_words(self, other: "Mention") -> bool:
-        """Whether the two are called the same, by more than being money."""
+        """Whether the two values have a context word in common, other than a word for money."""
         return not _MONEY.issuperset(self.context & other.context)
 
     @property
     def passage(self) -> str:
-        """It with what surrounds it, exactly as the string at `text.at` has that."""
+        """The value with the text around it, exactly as the string at `text.at` has them."""
         whole, start, end = self.text.whole, self.spelt.start, self.spelt.end
         if whole is not self.text.text:
             start, end = self._within(whole)
-        before = whole[max(0, start - _PASSAGE) : start].rpartition("\n")[2]
-        return (before + whole[start:end] + whole[end : end + _PASSAGE].partition("\n")[0]).strip()
+        before = whole[max(0, start - _PASSAGE_CHARACTERS) : start].rpartition("\n")[2]
+        return (
+            before + whole[start:end] + whole[end : end + _PASSAGE_CHARACTERS].partition("\n")[0]
+        ).strip()
 
     def _within(self, whole: str) -> tuple[int, int]:
-        """JSON text may escape it, and may hold it twice: the one under its own name is wanted."""
+        """The value's span in the whole string. JSON text may escape the value, or hold it twice;
+        the occurrence under its own member's name is preferred."""
         for spelling in (self.written, json.dumps(self.written)[1:-1]):
             alone = rf"(?<![\d.])({re.escape(spelling)})(?!\.?\d)"
             for pattern in (rf"{re.escape(self.text.label)}\W{{1,12}}?{alone}", alone):
-                if found := re.search(pattern, whole):
-                    return found.span(1)
+                if match := re.search(pattern, whole):
+                    return match.span(1)
         return 0, 0

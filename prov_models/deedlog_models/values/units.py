@@ -1,10 +1,10 @@
-"""Units of measure, as far as the words beside a figure name them."""
+"""Reads a figure's unit of measure from the words beside it, and converts between units."""
 
 from collections.abc import Iterator, Sequence
 
 from deedlog_models.values.texts import Mention
 
-# Each dimension's units, by their names in the singular, in the first of them.
+# For each dimension: the singular names of each unit, and its size in the dimension's first unit.
 _DIMENSIONS: tuple[dict[str, float], ...] = (
     {"s sec second": 1, "ms millisecond": 1e-3, "m min minute": 60, "h hr hour": 3600}
     | {"d day": 86400, "week": 604800},
@@ -27,7 +27,7 @@ _RATES = frozenset({"%", "perce", "pct", "rate", "tax", "vat", "disco"})
 
 
 def factors(old: Mention, new: Mention) -> Iterator[float]:
-    """What a figure in the unit of `old` is multiplied by, to be in the unit of `new`."""
+    """Yield each factor that may convert a figure from the unit of `old` to that of `new`."""
     old_sizes, new_sizes = _sizes(old.units), _sizes(new.units)
     if old.is_minor != new.is_minor:
         yield 0.01 if old.is_minor else 100
@@ -54,19 +54,19 @@ def _sizes(words: Sequence[str]) -> Sequence[Sequence[float]]:
 
 
 def is_lost(old: Mention, new: Mention) -> bool:
-    """Whether a sum in hundredths is given again as whole units of a currency."""
+    """Whether a sum in cents is repeated as whole units of a currency: 1250 cents as $1250."""
     has_sign = not new.context.isdisjoint("€£¥₹") or "$" in new.text.text[: new.spelt.start][-1:]
     is_whole = has_sign or new.written[-3:] in (".00", ",00")
     return new.kind == "number" and is_whole and old.is_minor and not new.is_minor
 
 
 def as_rate(value: Mention) -> float | None:
-    """As a fraction, if it is a percentage."""
+    """The value as a fraction, if its context shows that it is a rate: 0.2 for "20%"."""
     if _RATES.isdisjoint(value.context) or (number := float(value.key)) > 100:
         return None
     return number if number < 1 and "%" not in value.context else number / 100
 
 
 def as_hours(value: Mention) -> float | None:
-    """If it is a number of minutes."""
+    """The value in hours, if its context shows that it is a number of minutes."""
     return None if {"min", "minut"}.isdisjoint(value.context) else float(value.key) / 60

@@ -1,1 +1,1 @@
-"""Where harm was seen, and where it began."""
+"""Fault search: finds where harm was seen in a cone, and the step at which it began."""

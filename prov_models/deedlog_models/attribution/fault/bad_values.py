@@ -19,72 +19,83 @@ from deedlog_models.values.flow import ValueFlow
 from deedlog_models.values.holdings import Holding
 from deedlog_models.values.texts import words_of
 
-_VALUES = 40  # of one step, that are followed back
-_HOLDERS = 200  # that are visited on the way back from one value
+_MAX_VALUES = 40  # the most values of one step that are followed back
+_MAX_HOLDERS = 200  # the most holdings that are visited on the way back from one value
 _ANSWER = re.compile(r"final answer\W{0,6}\w.*", re.IGNORECASE)
 _RANDOM = re.compile("(?=.*[a-f])[0-9a-f]{12,}")
-_CHECKED = 2  # steps before a check, whose values it is taken to have looked at
-_SHOWN = 80
+_STEPS_CHECKED = 2  # a check is taken to have looked at this many steps before it
+_SHOWN_CHARACTERS = 80
 
 
 def behind(flow: ValueFlow, holding: Holding) -> Iterator[Holding]:
-    """Where it, or what it was worked out from, was altered or first appeared with no source."""
+    """Yield the holdings at which a value, or one that it was computed from, was altered or first
+    appeared with no source."""
     waiting, seen = [holding.origin], set[Holding]()
-    while waiting and len(seen) < _HOLDERS:
-        if (each := waiting.pop()) not in seen and each.how == "unsourced":
-            seen.add(each)
-            account = flow.explain(each)
-            if account.how == "computed":
-                waiting += [it.origin for it in account.sources]
-            elif flow.is_baseless(each) and each.node.is_step:
-                yield each
+    while waiting and len(seen) < _MAX_HOLDERS:
+        if (current := waiting.pop()) not in seen and current.how == "unsourced":
+            seen.add(current)
+            derivation = flow.explain(current)
+            if derivation.how == "computed":
+                waiting += [source.origin for source in derivation.sources]
+            elif flow.is_baseless(current) and current.node.is_step:
+                yield current
 
 
 def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
-    """Whoever spoilt a value that a call failed on, or that a check objected to."""
+    """Yield the steps that altered or invented a value which a call failed on, or which a check or
+    a review objected to."""
     if timed_out(harm.step):
         return
     flow, step, witness = cone.flow, harm.step, harm.review or harm.step
     held = [*flow.said(step), *(flow.said(harm.review) if harm.review else ())]
     if harm.is_finding:  # it may name what it looked at only in its result, or not at all
-        held += [it for it in flow.held[step.place] if not it.is_said and it.source]
-        held += [it for each in islice(work_before(cone, step), _CHECKED) for it in flow.said(each)]
+        held += [
+            holding for holding in flow.held[step.place] if not holding.is_said and holding.source
+        ]
+        held += [
+            holding
+            for work in islice(work_before(cone, step), _STEPS_CHECKED)
+            for holding in flow.said(work)
+        ]
     words = complaint(witness)
-    keys = {key for each in spellings.find(words) for key in each.keys}
+    keys = {key for spelt in spellings.find(words) for key in spelt.keys}
     labels = f" {' '.join(words_of(words))} "
-    named = {it for it in held if it.value.key in keys or _is_named(it, labels)}
-    for each in sorted(held, key=lambda it: it not in named)[:_VALUES]:
+    named = {holding for holding in held if holding.value.key in keys or _is_named(holding, labels)}
+    for used in sorted(held, key=lambda holding: holding not in named)[:_MAX_VALUES]:
         # Following a value back means searching for calculations, so it must be able to matter.
-        if not (flow.near_misses or (harm.cause != "tool" and _could_do_harm(harm, each))):
+        if not (flow.near_misses or (harm.cause != "tool" and _could_do_harm(harm, used))):
             continue
-        for origin in behind(flow, each):
+        for origin in behind(flow, used):
             # A check's own limits and counts have no source, and are not what it found wrong.
             if origin.node is witness and (harm.is_finding or harm.review):
                 continue
             is_altered = flow.explain(origin).how == "altered"
             # A tool that seems to have broken may still have choked on a value that it names.
-            if harm.cause == "tool" and not (is_altered and each.value.key in keys):
+            if harm.cause == "tool" and not (is_altered and used.value.key in keys):
                 continue
-            if is_altered or _is_invented(harm, origin, each, each in named):
-                found = _told(flow, origin, "bad argument" if is_altered else "invented argument")
-                if not (is_altered or each in named or harm.cause or _shows_all(origin.node)):
-                    found = replace(found, features=("invented argument, minor",))
+            if is_altered or _is_invented(harm, origin, used, used in named):
+                suspect = _value_hint(
+                    flow, origin, "bad argument" if is_altered else "invented argument"
+                )
+                if not (is_altered or used in named or harm.cause or _shows_all(origin.node)):
+                    suspect = replace(suspect, features=("invented argument, minor",))
                 is_relayed = origin.node.event.agent != step.event.agent
-                marks = {"named in the error": each in named, "relayed": is_relayed}
+                marks = {"named in the error": used in named, "relayed": is_relayed}
                 yield replace(
-                    found,
-                    reason=found.reason + _consequence(harm, origin, each, each in named),
-                    evidence=(*found.evidence, witness.index),
-                    quotes=(*found.quotes, each.quote),
-                    features=found.features + tuple(name for name in marks if marks[name]),
+                    suspect,
+                    reason=suspect.reason + _consequence(harm, origin, used, used in named),
+                    evidence=(*suspect.evidence, witness.index),
+                    quotes=(*suspect.quotes, used.quote),
+                    features=suspect.features + tuple(name for name in marks if marks[name]),
                     seen=step.place,
                 )
 
 
 def _could_do_harm(harm: Harm, used: Holding) -> bool:
-    """The figures in code and in prose are many, and an error repeats them by chance."""
+    """Whether a value could have caused the harm. One within code or prose seldom counts, since
+    such figures are many and an error repeats them by chance."""
     is_call = harm.step.event.type in CALLS
-    return used.value.stands_alone or ((harm.is_finding or not is_call) and _is_telling(used))
+    return used.value.stands_alone or ((harm.is_finding or not is_call) and _needs_source(used))
 
 
 def _is_invented(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> bool:
@@ -93,40 +104,49 @@ def _is_invented(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> 
     is_call = step.event.type in CALLS
     if not _could_do_harm(harm, used):
         return False
-    if first.event.type in CALLS:  # its program gave it that, or else it took it and succeeded
+    if first.event.type in CALLS:  # the program supplied it, or an earlier call accepted it
         return first is step and is_named
-    return is_named or ((is_call or harm.is_finding) and _is_telling(origin))
+    return is_named or ((is_call or harm.is_finding) and _needs_source(origin))
 
 
 def _shows_all(step: Node) -> bool:
-    """Only a prompt or a transcript shows all that a step had, and not what its program gave it."""
+    """Whether the record shows all that a step had. Only a prompt or a transcript does; other steps
+    may have had values from their program."""
     return "role" in step.data or (step.event.type == "model" and "input" in step.data)
 
 
 def not_mended(cone: Cone, harms: Mapping[EventRef, Harm]) -> dict[EventRef, Harm]:
-    """Going on to other work does not mend a call that failed on a spoilt value."""
-    passed = [it for it in harms.values() if it.recovery and it.recovery.how == "moved on"]
-    mended = {(it.event.agent, it.event.name): it.index for it in cone.actions if not it.failed}
+    """The harms whose recovery is withdrawn: going on to other work does not repair a call that
+    failed on an altered value."""
+    moved_on = [
+        harm for harm in harms.values() if harm.recovery and harm.recovery.how == "moved on"
+    ]
+    mended = {
+        (action.event.agent, action.event.name): action.index
+        for action in cone.actions
+        if not action.failed
+    }
     return {
         harm.step.place: replace(harm, recovery=None, went_on=False)
-        for harm in passed[-_VALUES:]
+        for harm in moved_on[-_MAX_VALUES:]
         if mended.get((harm.step.event.agent, harm.step.event.name), 0) < harm.step.index
-        and any(each.kind == "altered" for each in of_harm(cone, harm))
+        and any(suspect.kind == "altered" for suspect in of_harm(cone, harm))
     }
 
 
 def _is_named(holding: Holding, words: str) -> bool:
-    """Whether an error has the name of its argument, or else the two words that stand before it."""
+    """Whether an error's `words` include a value's argument name, or else the two words that stand
+    before the value."""
     value = holding.value
     label = words_of(value.text.label) if value.stands_alone and len(value.text.path) > 1 else []
     before = words_of(value.text.text[: value.spelt.start][-40:])
-    label = label or [each for each in before if each not in ("is", "of")][-2:]
+    label = label or [word for word in before if word not in ("is", "of")][-2:]
     return bool(label) and f" {' '.join(label)} " in words
 
 
-def _is_telling(holding: Holding) -> bool:
-    """Settings, counts, free text and random keys are an agent's to choose.
-    Other ids and sums of money are not."""
+def _needs_source(holding: Holding) -> bool:
+    """Whether a value ought to have a source. Ids and sums of money ought to, while settings,
+    counts, free text and random keys are an agent's to choose."""
     value = holding.value
     if value.kind == "number":
         return "$" in value.context or value.digits > 2
@@ -134,6 +154,7 @@ def _is_telling(holding: Holding) -> bool:
 
 
 def _consequence(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> str:
+    """The sentences of a reason that say how a bad value led to the harm."""
     if origin.node is harm.step and not harm.review:
         return ""
     derived = "" if used.origin is origin else f" That went into {_short(used)}."
@@ -143,63 +164,77 @@ def _consequence(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> 
 
 
 def _short(holding: Holding) -> str:
-    return shorten(holding.value.written, _SHOWN)
+    return shorten(holding.value.written, _SHOWN_CHARACTERS)
 
 
-def _told(flow: ValueFlow, origin: Holding, signal: str) -> Suspect:
-    step, account = origin.node, flow.explain(origin)
-    if account.how != "altered":
+def _value_hint(flow: ValueFlow, origin: Holding, signal: str) -> Suspect:
+    """A hint for the step at which a value was altered, or first appeared with no source."""
+    step, derivation = origin.node, flow.explain(origin)
+    if derivation.how != "altered":
         reason = (
             f"{phrase(step)} passed on {_short(origin)}, for which nothing before it is a source."
         )
         return replace(hint(step, signal, reason), quotes=(origin.quote,), detail=_short(origin))
-    [right] = account.sources
+    [right] = derivation.sources
     slip = f"read {_short(right)}, passed on {_short(origin)}"
-    found = hint(step, signal, f"{phrase(step)} {slip} ({account.note}).", right.node.index)
-    return replace(found, quotes=(right.quote, origin.quote), detail=slip)
+    suspect = hint(step, signal, f"{phrase(step)} {slip} ({derivation.note}).", right.node.index)
+    return replace(suspect, quotes=(right.quote, origin.quote), detail=slip)
 
 
 def in_result(cone: Cone) -> Iterator[Suspect]:
-    """Altered values, and those with no source that the result or a change rests on."""
+    """Yield hints for the steps that altered a value, and for those that brought in an unsourced
+    value on which the result, or a call that changed something, rests."""
     flow = cone.flow
-    calls = [it for it in cone.actions if not (it.failed or only_looks(it.event.name))]
-    arguments = [it for call in calls[-_VALUES:] for it in flow.said(call)[:_VALUES]]
-    sent = [each for each in arguments if each.value.stands_alone and _is_telling(each)]
-    claimed, acted_on = (_sources(flow, each) for each in (_result(flow, cone), sent))
+    calls = [
+        action for action in cone.actions if not (action.failed or only_looks(action.event.name))
+    ]
+    arguments = [
+        argument for call in calls[-_MAX_VALUES:] for argument in flow.said(call)[:_MAX_VALUES]
+    ]
+    sent = [
+        argument
+        for argument in arguments
+        if argument.value.stands_alone and _needs_source(argument)
+    ]
+    claimed, acted_on = (
+        _bad_origins(flow, holdings) for holdings in (_result_values(flow, cone), sent)
+    )
     for origin in dict.fromkeys(flow.altered) | claimed | acted_on:
         matters = origin in claimed or origin in acted_on
         is_in_scope = origin.node.is_step and (matters or origin.node.place in cone.nodes)
         if is_in_scope and flow.explain(origin).how == "altered":
-            found = _told(flow, origin, "altered value")
-            yield found if matters else replace(found, features=("altered value, minor",))
+            suspect = _value_hint(flow, origin, "altered value")
+            yield suspect if matters else replace(suspect, features=("altered value, minor",))
     brought: dict[EventRef, list[Holding]] = defaultdict(list)
     for origin in claimed | acted_on:
         if flow.explain(origin).how == "unsourced":
             brought[origin.node.place].append(origin)
     for origins in brought.values():
-        step, is_claimed = origins[0].node, any(each in claimed for each in origins)
+        step, is_claimed = origins[0].node, any(holding in claimed for holding in origins)
         reason = (
             f"{phrase(step)} is where {counted(len(origins), 'value')} in"
             f" {'the result' if is_claimed else 'a call'} first appeared, with no recorded source."
         )
-        is_minor = not any(map(_is_telling, origins))
-        found = hint(step, "unsourced value", reason, is_minor=is_minor)
-        quotes = tuple(each.quote for each in origins[:3])
-        yield replace(found, quotes=quotes, detail=", ".join(map(_short, origins[:_VALUES])))
+        is_minor = not any(map(_needs_source, origins))
+        suspect = hint(step, "unsourced value", reason, is_minor=is_minor)
+        quotes = tuple(holding.quote for holding in origins[:3])
+        yield replace(suspect, quotes=quotes, detail=", ".join(map(_short, origins[:_MAX_VALUES])))
 
 
-def _sources(flow: ValueFlow, holdings: Iterable[Holding]) -> dict[Holding, None]:
-    return {origin: None for each in holdings for origin in behind(flow, each)}
+def _bad_origins(flow: ValueFlow, holdings: Iterable[Holding]) -> dict[Holding, None]:
+    return {origin: None for holding in holdings for origin in behind(flow, holding)}
 
 
-def _result(flow: ValueFlow, cone: Cone) -> list[Holding]:
+def _result_values(flow: ValueFlow, cone: Cone) -> list[Holding]:
     """The values in the target, or else in the last thing said before it that holds any."""
     target = [cone.nodes[place] for place, inferred in cone.roots.items() if not inferred]
     spoken = (step for step in reversed(cone.steps) if step.event.type not in (*CALLS, "policy"))
-    for node in (each for each in (*target, *spoken) if not is_given(each)):
-        held = [it for it in flow.said(node) if len(it.value.written) > 1]
+    for node in (candidate for candidate in (*target, *spoken) if not is_given(candidate)):
+        held = [holding for holding in flow.said(node) if len(holding.value.written) > 1]
         if stated := _ANSWER.findall(held[-1].value.text.text) if held else ():
-            return [each for each in held if each.value.written in stated[-1]][:_VALUES]
+            return [holding for holding in held if holding.value.written in stated[-1]][
+                :_MAX_VALUES
+            ]
         if held:
-            return held[-_VALUES:]
+            return held[-_MAX_VALUES:]
     return []

@@ -9,11 +9,11 @@ from deedlog_models.episodes.recovery import repeats
 
 Cause = Literal["tool", "caller"]
 
-_LATE = "time ?out|timed out|deadline"
+_TIMEOUT_WORDS = "time ?out|timed out|deadline"
 _STATUS = r"(?:^|\b(?:http|status|code|error) )"
-_WORDS: dict[Cause, re.Pattern[str]] = {
+_CAUSE_PATTERNS: dict[Cause, re.Pattern[str]] = {
     "tool": re.compile(
-        rf"\b(?:{_LATE}|unavailable|unreachable|connect(?:ions?)?|network"
+        rf"\b(?:{_TIMEOUT_WORDS}|unavailable|unreachable|connect(?:ions?)?|network"
         r"|rate ?limit\w*|too many requests|overload\w*|outage|internal|server error|bad gateway"
         rf"|crash\w*|down|maintenance|quota|out of memory)\b|{_STATUS}(?:5\d\d|429|408)\b"
     ),
@@ -25,25 +25,28 @@ _WORDS: dict[Cause, re.Pattern[str]] = {
     ),
 }
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
-_READ = 400  # characters from each end of an error; a traceback names its cause last
+_CHARACTERS_READ = 400  # from each end of an error; a traceback names its cause last
 
 
 def cause_of(step: Node) -> Cause | None:
-    """None where the step is no call, or its error speaks of both or of neither."""
+    """Whether a failed call's error points to the tool or to the caller.
+
+    The result is None if the step is no call, or if its error suggests both or neither.
+    """
     if step.event.type not in ("tool", "model", "retrieval"):
         return None
     text = complaint(step)
-    for source in (step.event.error_type or "", text[-_READ:], text[:_READ]):
+    for source in (step.event.error_type or "", text[-_CHARACTERS_READ:], text[:_CHARACTERS_READ]):
         words = _WORD_BREAK.sub(" ", source).lower()
-        found = [cause for cause, pattern in _WORDS.items() if pattern.search(words)]
-        if found:
-            return found[0] if len(found) == 1 else None
+        causes = [cause for cause, pattern in _CAUSE_PATTERNS.items() if pattern.search(words)]
+        if causes:
+            return causes[0] if len(causes) == 1 else None
     return None
 
 
 def timed_out(step: Node) -> bool:
-    words = f"{step.event.error_type} {complaint(step)[-_READ:]}"
-    return step.failed and bool(re.search(_LATE, words, re.IGNORECASE))
+    words = f"{step.event.error_type} {complaint(step)[-_CHARACTERS_READ:]}"
+    return step.failed and bool(re.search(_TIMEOUT_WORDS, words, re.IGNORECASE))
 
 
 def mended_outage(episode: EpisodeGraph, failure: str) -> int | None:
@@ -53,6 +56,6 @@ def mended_outage(episode: EpisodeGraph, failure: str) -> int | None:
     if not (step and repair and repair.how != "moved on" and cause_of(step) == "tool"):
         return None
     is_sound = episode.outcome != "error" and all(
-        it.id in episode.recoveries for it in episode.failures
+        failed_step.id in episode.recoveries for failed_step in episode.failures
     )
     return repair.by.index if is_sound and repeats(step.event, repair.by.event) else None

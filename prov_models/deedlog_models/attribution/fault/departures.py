@@ -1,6 +1,7 @@
-"""Where a run first left its plan, or the way that successful runs of its task went.
+"""Finds where a run first departed from its plan, or from the successful runs of its task.
 
-An extra look-up seldom spoils a run, and reference plans often leave them out, so it is minor.
+An extra look-up seldom spoils a run, and reference plans often leave look-ups out, so it usually
+counts as a minor departure.
 """
 
 from collections import Counter
@@ -26,17 +27,17 @@ def from_plan(cone: Cone, last: Node | None) -> Iterator[Suspect]:
     `last` is the step that closed the run, if the target is the run's outcome.
     """
     home = cone.home
-    plans = [each for each in home.of_type("plan") if each.event.steps is not None]
+    plans = [plan for plan in home.of_type("plan") if plan.event.steps is not None]
     if home.start and home.start.event.steps is not None:
-        yield from _against(cone, home.start, home.actions, last, "the reference plan")
+        yield from _compare_with_plan(cone, home.start, home.actions, last, "the reference plan")
     if len({plan.event.agent for plan in plans}) > 1:
-        yield from _against_all(cone, plans)
+        yield from _compare_with_all_plans(cone, plans)
         return
     for plan, actions in _periods(home):
         closing = last if plan is plans[-1] else None
-        found = list(_against(cone, plan, actions, closing, f"plan {plan.id}"))
-        yield from found
-        if any(each.features == each.signals for each in found):
+        departures = list(_compare_with_plan(cone, plan, actions, closing, f"plan {plan.id}"))
+        yield from departures
+        if any(suspect.features == suspect.signals for suspect in departures):
             return
 
 
@@ -51,34 +52,40 @@ def _periods(episode: EpisodeGraph) -> list[tuple[Node, list[Node]]]:
     return periods
 
 
-def _against_all(cone: Cone, plans: Sequence[Node]) -> Iterator[Suspect]:
+def _compare_with_all_plans(cone: Cone, plans: Sequence[Node]) -> Iterator[Suspect]:
     """Where several agents plan, no one order holds, but every call should be in some plan."""
     planned = {name for plan in plans for name in plan.event.steps or ()}
-    strays = [it for it in cone.home.actions if it.event.name not in planned and not it.failed]
-    strays = [each for each in strays if each.place in cone.nodes]
-    for stray in sorted(strays, key=lambda each: only_looks(each.event.name))[:1]:
+    strays = [
+        action
+        for action in cone.home.actions
+        if action.event.name not in planned and not action.failed
+    ]
+    strays = [action for action in strays if action.place in cone.nodes]
+    for stray in sorted(strays, key=lambda action: only_looks(action.event.name))[:1]:
         cited, is_minor = (plan.index for plan in plans), only_looks(stray.event.name)
         reason = f"{phrase(stray)} is in nobody's plan."
         yield hint(stray, "left plan", reason, *cited, is_minor=is_minor)
 
 
-def _against(
+def _compare_with_plan(
     cone: Cone, plan: Node, actions: Sequence[Node], last: Node | None, called: str
 ) -> Iterator[Suspect]:
+    """Compare calls with one plan, and yield hints for an extra call, a planned call that was left
+    out, or calls out of order. `called` is how the reasons name the plan."""
     planned = plan.event.steps or ()
-    left = Counter(planned)
+    remaining = Counter(planned)
     done = []
     strays = []
     for action in actions:
         name = action.event.name or ""
-        if left[name] <= 0:
+        if remaining[name] <= 0:
             strays.append(action)
         elif not action.failed:
-            left[name] -= 1
+            remaining[name] -= 1
             done.append(action)
-    strays = [each for each in strays if each.place in cone.nodes and not each.failed]
-    omitted = sorted((name for name in left if left[name] > 0), key=only_looks)
-    changes = [each for each in strays if not only_looks(each.event.name)]
+    strays = [action for action in strays if action.place in cone.nodes and not action.failed]
+    omitted = sorted((name for name in remaining if remaining[name] > 0), key=only_looks)
+    changes = [action for action in strays if not only_looks(action.event.name)]
     for stray in (changes or strays)[:1]:
         place = "one more than" if stray.event.name in planned else "not in"
         reason, is_minor = f"{phrase(stray)} is {place} {called}.", not (changes or plan.is_step)
@@ -96,19 +103,22 @@ def _against(
 
 
 def from_successes(episodes: Episodes, cone: Cone, last: Node | None) -> Iterator[Suspect]:
-    """The first call that no successful run of the task made, or one that all of them made."""
+    """Compare a run with successful runs of its task. Yield hints for a call that none of them
+    made, and for leaving out a call that all of them made."""
     runs = list(islice(_successes(episodes, cone.home), _RUNS_COMPARED))
     if not runs:
         return
     cited = [run.records[0].index for run in runs]
     compared = f"{counted(len(runs), 'successful run')} of this task"
-    made = [[each for each in run.actions if not each.failed] for run in runs]
-    names = {each.event.name for run in made for each in run}
-    inputs = Counter(call for run in made for call in set(map(_call, run)))
-    erased = any(each.record.content is None for run in made for each in run)
+    made = [[action for action in run.actions if not action.failed] for run in runs]
+    names = {action.event.name for run in made for action in run}
+    inputs = Counter(call for run in made for call in set(map(_call_key, run)))
+    erased = any(action.record.content is None for run in made for action in run)
 
-    # Where each success gave a tool other input, yet another is no departure.
-    steady = {name for (name, _), n in inputs.items() if n >= min(2, len(runs)) and not erased}
+    # If every successful run gave a tool different input, a new input is no departure.
+    steady = {
+        name for (name, _), count in inputs.items() if count >= min(2, len(runs)) and not erased
+    }
 
     novel = []
     for action in cone.home.actions:
@@ -116,45 +126,49 @@ def from_successes(episodes: Episodes, cone: Cone, last: Node | None) -> Iterato
             continue
         if action.event.name not in names:
             novel.append((action, f"uses a tool that was not used in {compared}"))
-        elif action.data and action.event.name in steady and _call(action) not in inputs:
+        elif action.data and action.event.name in steady and _call_key(action) not in inputs:
             novel.append((action, f"has other input than in {compared}"))
-    changes = [each for each in novel if not only_looks(each[0].event.name)]
+    changes = [pair for pair in novel if not only_looks(pair[0].event.name)]
     for action, how in (changes or novel)[:1]:
         reason = f"{phrase(action)} {how}."
         yield hint(action, "left successes", reason, *cited, is_minor=not changes)
 
-    called = {each.event.name for each in cone.home.actions if not each.failed}
-    always = names.intersection(*({each.event.name for each in run} for run in made))
+    called = {action.event.name for action in cone.home.actions if not action.failed}
+    always = names.intersection(*({action.event.name for action in run} for run in made))
     omitted = sorted(name for name in always - called if name and not only_looks(name))
     if omitted and last:
         reason = f"{phrase(last)} closed the run without {omitted[0]}, unlike {compared}."
         yield hint(last, "left successes", reason, *cited, is_minor=bool(changes))
 
 
-def _call(action: Node) -> tuple[str | None, bytes]:
+def _call_key(action: Node) -> tuple[str | None, bytes]:
     return action.event.name, strictjson.fingerprint(action.data.get("input"))
 
 
 def _successes(episodes: Episodes, home: EpisodeGraph) -> Iterator[EpisodeGraph]:
+    """Yield the successful runs of the same task that began shortly before or after `home`."""
     if not home.task:
         return
     tag = Tag.task(home.task)
-    # Those around it, and not the task's latest, or an old run's fault would never settle.
-    first, seen, most = home.records[0].index, {home.name}, _RUNS_EXAMINED // 2
+    # Use the runs around this one. With the task's latest, an old run's fault would keep changing.
+    first, seen, limit = home.records[0].index, {home.name}, _RUNS_EXAMINED // 2
     earlier = episodes.log.select(
-        Selection(0, first, tag=tag, reverse=True, content=False, limit=most)
+        Selection(0, first, tag=tag, reverse=True, content=False, limit=limit)
     )
-    later = Selection(first, tag=tag, content=False, limit=most)
-    for starts in (earlier, episodes.log.select(later) if len(earlier) < most else ()):
-        for name in (it.event.episode for it in starts if it.event.episode not in seen):
+    later = Selection(first, tag=tag, content=False, limit=limit)
+    for starts in (earlier, episodes.log.select(later) if len(earlier) < limit else ()):
+        for name in (start.event.episode for start in starts if start.event.episode not in seen):
             seen.add(name)
             if _may_be_ok(episodes.log, name) and (run := episodes.get(name)).outcome == "ok":
                 yield run
 
 
 def _may_be_ok(log: Log, name: str) -> bool:
-    """Only an end or a review gives an outcome, so the other records need not even be parsed."""
+    """A quick test of whether an episode may have succeeded. Only an end or a review gives an
+    outcome, so the other records need not even be parsed."""
     signs = (b"episode.ended", b"review", b"\\u")
     records = log.episode(name, content=False)
-    judging = (it.event for it in records if any(sign in it.leaf for sign in signs))
-    return any(it.status == "ok" and it.type in ("episode.ended", "review") for it in judging)
+    judging = (record.event for record in records if any(sign in record.leaf for sign in signs))
+    return any(
+        event.status == "ok" and event.type in ("episode.ended", "review") for event in judging
+    )

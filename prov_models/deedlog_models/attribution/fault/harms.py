@@ -21,10 +21,12 @@ _CHECKS = re.compile("check|validate|verify|audit|review|guard", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Harm:
+    """A step that failed or was rejected, with the recovery that repaired it, if there was one."""
+
     step: Node
     review: Node | None  # the review that rejected the step, if that is how the harm was seen
     recovery: Recovery | None
-    went_on: bool = False  # its agent made a call that succeeded, and nothing used its output
+    went_on: bool = False  # its agent later made a successful call, and nothing used its output
 
     @property
     def kind(self) -> str:
@@ -44,23 +46,24 @@ class Harm:
 
     @property
     def is_doubtfully_repaired(self) -> bool:
-        """Its agent only moved on, or called again with no input recorded to compare."""
+        """Whether the repair is in doubt: the agent only moved on, or retried a call whose input is
+        not on record to compare."""
         how = self.recovery and self.recovery.how
         blind = self.step.failed and not ("input" in self.step.data or self.step.event.used)
         return how == "moved on" or (how == "retry" and blind)
 
 
 def find_harms(episodes: Episodes, cone: Cone, *, assume_bad: bool = False) -> dict[EventRef, Harm]:
-    """The harms in causal order. With `assume_bad`, the episode counts as one that failed."""
-    found: dict[EventRef, Harm] = {}
+    """The harms in a cone, in causal order. With `assume_bad`, the run counts as a failed one."""
+    all_harms: dict[EventRef, Harm] = {}
     for episode in cone.episodes.values():
-        found |= {harm.step.place: harm for harm in _harms_of(episodes, episode)}
+        all_harms |= {harm.step.place: harm for harm in _harms_of(episodes, episode)}
     for node in cone.nodes.values():  # a review may judge another episode's artifact
         if node.is_verdict and node.failed:
             for use in node.uses:
-                made = use.producer and cone.nodes.get(use.producer.to)
-                if made and made.is_step and made.event.episode != node.event.episode:
-                    found.setdefault(made.place, Harm(made, node, None))
+                producer = use.producer and cone.nodes.get(use.producer.to)
+                if producer and producer.is_step and producer.event.episode != node.event.episode:
+                    all_harms.setdefault(producer.place, Harm(producer, node, None))
 
     consumed = {use.producer.to for step in cone.steps for use in step.uses if use.producer}
     last_success = {
@@ -69,8 +72,8 @@ def find_harms(episodes: Episodes, cone: Cone, *, assume_bad: bool = False) -> d
         if moves_on(step.event)
     }
     harms = {}
-    for place in filter(found.__contains__, cone.nodes):
-        harm = found[place]
+    for place in filter(all_harms.__contains__, cone.nodes):
+        harm = all_harms[place]
         # Moving on repairs nothing if the run was bad after all, or the failed output was used.
         doubted = place in consumed or (assume_bad and place.episode == cone.home.name)
         if doubted and harm.recovery and harm.recovery.how == "moved on":
@@ -92,8 +95,9 @@ def _harms_of(episodes: Episodes, episode: EpisodeGraph) -> Iterator[Harm]:
             yield Harm(step, None, episode.repairs.get(step.id))
         elif rejections := standing(reviews):
             harms = (
-                Harm(step, node(each), repair_of(episode, step.id, each)) for each in rejections
+                Harm(step, node(rejection), repair_of(episode, step.id, rejection))
+                for rejection in rejections
             )
             yield min(harms, key=lambda harm: harm.recovery is not None)
-        elif lifted := next((each for each in reviews if each.event.status == "error"), None):
+        elif lifted := next((review for review in reviews if review.event.status == "error"), None):
             yield Harm(step, node(lifted), Recovery(reviews[-1], "override"))

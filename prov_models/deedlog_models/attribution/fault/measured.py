@@ -12,27 +12,34 @@ from deedlog_models.episodes.model import Node
 
 @dataclass(frozen=True, slots=True)
 class Measurement:
+    """The measured effect of changing a step, or its agent, in replays of a run. `review` is the
+    event that recorded it."""
+
     step: Node
     review: Node
     effect: float  # how far the outcome rose when the step was removed or replaced
 
     @property
     def of_agent(self) -> bool:
+        """Whether the replays changed a whole agent, and not one step."""
         return self.review.data.get("kind") == "agent"
 
     @property
     def helped(self) -> bool:
+        """Whether the change raised the outcome, with any recorded lower bound above zero."""
         low = self.review.data.get("low")
         return self.effect > 0 and not (isinstance(low, int | float) and low <= 0)
 
     def covers(self, step: Node) -> bool:
+        """Whether a step is among those that the replays changed."""
         if self.of_agent:
             return step.event.agent == self.step.event.agent
         return step.place == self.step.place
 
     def suspect(self, others: list[Suspect]) -> Suspect:
-        """Of an agent's steps, the one that is most suspected already stands for it."""
-        step = next((each.step for each in others if self.covers(each.step)), self.step)
+        """This measurement as a suspect. If a whole agent was changed, its first step in `others`
+        stands for it."""
+        step = next((other.step for other in others if self.covers(other.step)), self.step)
         what = f"the agent {step.event.agent}" if self.of_agent else phrase(step)
         reason = (
             f"In replays by {self.review.event.agent}, changing {what} raised the outcome"
@@ -53,7 +60,7 @@ def measurements(cone: Cone) -> list[Measurement]:
         event, data = review.event, review.data
         if event.name == COUNTERFACTUAL and event.score is not None and data:
             steps = (cone.nodes[link.to] for link in review.links if link.to in cone.nodes)
-            if step := next((each for each in steps if each.is_step), None):
+            if step := next((node for node in steps if node.is_step), None):
                 change = (step.place, str(data.get("kind")), str(data.get("change")))
                 latest[change] = Measurement(step, review, event.score)
-    return sorted(latest.values(), key=lambda each: -each.effect)
+    return sorted(latest.values(), key=lambda measurement: -measurement.effect)

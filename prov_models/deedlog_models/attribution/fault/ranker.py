@@ -7,17 +7,19 @@ from importlib.resources import files
 from math import exp
 
 Weights = Mapping[str, float]
-_DOUBT = 0.04  # the chance that all signs mislead, as they do in about so many generated runs
+_DOUBT = 0.04  # the chance that all signs mislead, as they do in about this share of generated runs
 
 
 @cache
 def fitted() -> Weights:
+    """The weight of each feature, as shipped in `weights.toml`."""
     return tomllib.loads(files(__package__).joinpath("weights.toml").read_text())
 
 
 def chances(steps: Sequence[Mapping[str, float]], weights: Weights) -> list[float]:
-    scores = [sum(weights[name] * value for name, value in each.items()) for each in steps]
+    """Each step's chance of being the fault, given its features. The chances add up to 1."""
+    scores = [sum(weights[name] * value for name, value in features.items()) for features in steps]
     best = max(scores, default=0)
     odds = [exp(score - best) for score in scores]
     total = sum(odds)
-    return [(1 - _DOUBT) * each / total + _DOUBT / len(odds) for each in odds]
+    return [(1 - _DOUBT) * step_odds / total + _DOUBT / len(odds) for step_odds in odds]

@@ -1,4 +1,8 @@
-"""The other readings of a harm. A harm is the recorded fault only if it has none."""
+"""Finds other readings of a harm: earlier steps that may have caused it.
+
+Failed code, checked work or an unseen input keeps a harm from being the recorded fault. The inputs
+of a rejected step only become further suspects.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,20 +17,22 @@ from deedlog_models.episodes.content import CALLS, is_given, only_looks, said
 from deedlog_models.episodes.model import Node
 
 _CHECKS = re.compile(r"check|guard|review|verif|valid|audit|critic|complian|\bqa\b", re.IGNORECASE)
-_INPUTS = 3
-_SEARCHED = 200  # steps before a harm
+_MAX_INPUTS = 3
+_MAX_ANCESTORS = 200  # the most ancestors of a harm that are searched
 
 
 def checkers(cone: Cone, harms: list[Harm]) -> set[str | None]:
     """The agents that found a problem and did no work themselves."""
-    found = {(it.review or it.step).event.agent for it in harms if it.review or it.is_finding}
-    for step in cone.steps if found else ():
+    agents = {
+        (harm.review or harm.step).event.agent for harm in harms if harm.review or harm.is_finding
+    }
+    for step in cone.steps if agents else ():
         event = step.event
         is_named = _CHECKS.search(f"{event.agent} {step.party.role}")
         only_checks = only_looks(event.name) if event.type in CALLS else is_named
         if event.type not in ("policy", "delegation") and not only_checks:
-            found.discard(event.agent)
-    return found
+            agents.discard(event.agent)
+    return agents
 
 
 def of_code(cone: Cone, harm: Harm) -> Iterator[Suspect]:
@@ -41,31 +47,41 @@ def of_code(cone: Cone, harm: Harm) -> Iterator[Suspect]:
             blocks = (block.partition("\n")[2].strip() for block in said(step).split("```")[1::2])
             if any(code and code in given for code in blocks):
                 reason = f"{phrase(step)} holds code that failed when it was run in {run.id}."
-                yield _for(harm, hint(step, "failed code", reason))
+                yield _with_harm_evidence(harm, hint(step, "failed code", reason))
                 return
 
 
 def of_finding(cone: Cone, harm: Harm, checking: set[str | None]) -> Iterator[Suspect]:
     """The work that a policy or a check looked at: the nearest before it."""
     if harm.is_finding:
-        work = (each for each in work_before(cone, harm.step) if each.event.agent not in checking)
-        for number, step in enumerate(islice(work, _INPUTS)):
+        work = (
+            earlier
+            for earlier in work_before(cone, harm.step)
+            if earlier.event.agent not in checking
+        )
+        for number, step in enumerate(islice(work, _MAX_INPUTS)):
             reason = f"{phrase(step)} is work that was checked. {shown(harm).reason}"
-            yield _for(harm, hint(step, "checked", reason, is_minor=number > 0))
+            yield _with_harm_evidence(harm, hint(step, "checked", reason, is_minor=number > 0))
 
 
 def of_unseen_input(cone: Cone, harm: Harm) -> Iterator[Suspect]:
-    """Nobody can tell whether a call's arguments were sound, if they were erased or left out of its
-    trace, or a step before it is erased."""
+    """Yield a step that may have given a failed call a bad argument, where the record cannot show
+    it: the call's input is erased or was not traced, or an earlier step is erased."""
     call = harm.step
     if harm.kind != "error" or harm.cause == "tool" or call.event.type != "tool":
         return
     is_hidden = call.record.content is None or call.event.quotes or harm.cause == "caller"
     before = work_before(cone, call)
     if "input" in call.data:
-        steps, lost = (it for it in before if it.record.content is None), "step's content"
+        steps, lost = (
+            (earlier for earlier in before if earlier.record.content is None),
+            "step's content",
+        )
     elif is_hidden and not call.event.used:
-        steps, lost = (it for it in before if it.event.agent != call.event.agent), "call's input"
+        steps, lost = (
+            (earlier for earlier in before if earlier.event.agent != call.event.agent),
+            "call's input",
+        )
     else:
         return
     for step in islice(steps, 1):
@@ -73,26 +89,38 @@ def of_unseen_input(cone: Cone, harm: Harm) -> Iterator[Suspect]:
             f"{phrase(step)} may have given {phrase(call, step)} a bad argument: the {lost} is not"
             " on record."
         )
-        yield _for(harm, hint(step, "input", reason))
+        yield _with_harm_evidence(harm, hint(step, "input", reason))
 
 
 def of_rejected(cone: Cone, harm: Harm) -> Iterator[Suspect]:
-    """A review marks where harm was seen; it may have come in with an input."""
-    for step in cone.steps_before(harm.step)[:_INPUTS] if harm.review else ():
+    """Yield the direct inputs of a rejected step. A review marks where harm was seen, and the harm
+    may have come in with an input."""
+    for step in cone.steps_before(harm.step)[:_MAX_INPUTS] if harm.review else ():
         reason = (
             f"{phrase(step)} was an input of {phrase(harm.step, step)}, where the harm was seen,"
             " and may have brought it in."
         )
-        yield _for(harm, hint(step, "input", reason))
+        yield _with_harm_evidence(harm, hint(step, "input", reason))
 
 
 def work_before(cone: Cone, node: Node) -> Iterator[Node]:
-    ancestors = (cone.nodes[at] for at, _ in islice(cone.walk({node.place: False}), 1, _SEARCHED))
-    work = (it for it in ancestors if it.is_step and it.event.type not in ("policy", "delegation"))
-    return (each for each in work if not is_given(each))
+    """The steps that an event depends on, nearest first, without policy checks, delegations and
+    what the run was given."""
+    ancestors = (
+        cone.nodes[place] for place, _ in islice(cone.walk({node.place: False}), 1, _MAX_ANCESTORS)
+    )
+    work = (
+        ancestor
+        for ancestor in ancestors
+        if ancestor.is_step and ancestor.event.type not in ("policy", "delegation")
+    )
+    return (step for step in work if not is_given(step))
 
 
-def _for(harm: Harm, found: Suspect) -> Suspect:
+def _with_harm_evidence(harm: Harm, suspect: Suspect) -> Suspect:
+    """Give a hint the evidence and quotations of the harm that it would explain."""
     seen = shown(harm)
     evidence = (harm.step.index, *seen.evidence)
-    return replace(found, evidence=evidence, detail=seen.detail, quotes=seen.quotes, seen=seen.seen)
+    return replace(
+        suspect, evidence=evidence, detail=seen.detail, quotes=seen.quotes, seen=seen.seen
+    )

@@ -12,7 +12,7 @@ from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.episodes.reviews import FAULT, unanswered, verdicts
 from deedlog_models.values.holdings import opening
 
-_WORDS = 200  # characters of a review or a policy's finding that a reason repeats
+_QUOTED_CHARACTERS = 200  # characters of a review or a policy's finding that a reason repeats
 _CAUSES = {
     "tool": " The error suggests that what it called broke.",
     "caller": " The error suggests that the call itself was wrong.",
@@ -25,57 +25,61 @@ class Outbreak:
     """A harm that depends on no other, and those that depend on it."""
 
     origin: Harm
-    followers: list[tuple[Harm, bool]] = field(default_factory=list)  # and if by recorded links
+    followers: list[tuple[Harm, bool]] = field(default_factory=list)  # True: by recorded links
 
 
 def outbreaks(cone: Cone, harms: Mapping[EventRef, Harm]) -> list[Outbreak]:
-    """The likeliest first."""
+    """Group the harms by origin. Origins that recorded links tie to the target come first, and then
+    the earlier before the later."""
 
     def rank(place: EventRef) -> tuple[bool, int]:
         return cone.hop(place).guessed, cone.position[place]
 
     origin_of: dict[EventRef, EventRef] = {}
-    found: dict[EventRef, Outbreak] = {}
-    surely: set[EventRef] = set()  # those that recorded links alone tie to their origin
+    by_origin: dict[EventRef, Outbreak] = {}
+    surely: set[EventRef] = set()  # the events that recorded links alone tie to their origin
     for place in cone.nodes if harms else ():
-        if upstream := [origin_of[each] for each in cone.inputs[place] if each in origin_of]:
+        if upstream := [origin_of[parent] for parent in cone.inputs[place] if parent in origin_of]:
             origin = origin_of[place] = min(upstream, key=rank)
-            sure = (each for each, inferred in cone.inputs[place].items() if not inferred)
-            if any(each in surely and origin_of[each] == origin for each in sure):
+            sure = (parent for parent, inferred in cone.inputs[place].items() if not inferred)
+            if any(parent in surely and origin_of[parent] == origin for parent in sure):
                 surely.add(place)
             if place in harms:
-                found[origin].followers.append((harms[place], place in surely))
+                by_origin[origin].followers.append((harms[place], place in surely))
         elif place in harms:
-            origin_of[place], found[place] = place, Outbreak(harms[place])
+            origin_of[place], by_origin[place] = place, Outbreak(harms[place])
             surely.add(place)
-    return [found[place] for place in sorted(found, key=rank)]
+    return [by_origin[place] for place in sorted(by_origin, key=rank)]
 
 
 def shown(harm: Harm) -> Suspect:
-    """The harm as its record has it."""
+    """A suspect that states a harm just as its record does: the error, violation or rejection."""
     step, event = harm.step, harm.step.event
     words, signals = complaint(harm.review or step), (harm.kind,)
     quotes = opening(harm.review or step)
-    found = Suspect(step, "recorded", signals, "", (), words or None, harm.cause, quotes)
-    ending = f": “{shorten(words, _WORDS)}”." if words else "."
+    suspect = Suspect(step, "recorded", signals, "", (), words or None, harm.cause, quotes)
+    ending = f": “{shorten(words, _QUOTED_CHARACTERS)}”." if words else "."
     if harm.review:
         reason = f"{phrase(step)} failed a review by {harm.review.event.agent}{ending}"
-        return replace(found, reason=reason, evidence=(harm.review.index,), seen=step.place)
+        return replace(suspect, reason=reason, evidence=(harm.review.index,), seen=step.place)
     named = f" with {event.error_type}" if event.error_type else ""
     what = f"found a violation{named}{ending}" if harm.kind == "policy" else f"failed{named}."
-    return replace(found, reason=f"{phrase(step)} {what}", seen=step.place)
+    return replace(suspect, reason=f"{phrase(step)} {what}", seen=step.place)
 
 
 def sighting(harm: Harm) -> Suspect:
-    """Where it showed: at its review, if it has one. A failure that was only read from a step's
-    output is no fact."""
-    found = replace(shown(harm), step=harm.review or harm.step)
+    """A suspect for the place where a harm showed: its review if it has one, or else its step.
+
+    A failure that was only read from a step's output is marked as inferred.
+    """
+    suspect = replace(shown(harm), step=harm.review or harm.step)
     is_guess = not harm.review and "status" in harm.step.event.inferred
-    return replace(found, basis="inferred") if is_guess else found
+    return replace(suspect, basis="inferred") if is_guess else suspect
 
 
 def told(cone: Cone, harm: Harm, followers: Sequence[Harm] = ()) -> Suspect:
-    """The harm, with what became of it."""
+    """A suspect whose reason gives a harm in full: its likely cause, whether it was repaired, and
+    which harms followed it."""
     step, seen = harm.step, shown(harm)
     reason = seen.reason + _CAUSES[harm.cause]
     if "status" in step.event.inferred:
@@ -91,14 +95,14 @@ def told(cone: Cone, harm: Harm, followers: Sequence[Harm] = ()) -> Suspect:
     if followers:
         more = f", as did {counted(len(followers) - 1, 'more step')}" if followers[1:] else ""
         reason += f" After it, {phrase(followers[0].step, step)} went wrong too{more}."
-    evidence = (*seen.evidence, *(each.step.index for each in followers))
+    evidence = (*seen.evidence, *(later_harm.step.index for later_harm in followers))
     return replace(seen, reason=reason, evidence=evidence, seen=[harm, *followers][-1].step.place)
 
 
 def ruled(cone: Cone, of_all: bool) -> list[Suspect]:
     """The steps that a reviewer has called the fault, the latest verdict first.
 
-    With `of_all`, also those of the episode that no link leads to.
+    With `of_all`, steps of the target's episode count even if they are outside the cone.
     """
     rulings = [
         (review, episode.nodes[id])
@@ -108,23 +112,27 @@ def ruled(cone: Cone, of_all: bool) -> list[Suspect]:
         if review.event.name == FAULT and episode.nodes[id].is_step
         if (of_all and episode is cone.home) or episode.nodes[id].place in cone.nodes
     ]
-    found = []
-    for review, step in sorted(rulings, key=lambda each: -each[0].index):
+    suspects = []
+    for review, step in sorted(rulings, key=lambda ruling: -ruling[0].index):
         words = complaint_in(review.data)
-        ending = f": “{shorten(words, _WORDS)}”." if words else "."
+        ending = f": “{shorten(words, _QUOTED_CHARACTERS)}”." if words else "."
         reason = f"{phrase(step)} is the fault, by the verdict of {review.event.agent}{ending}"
-        found.append(Suspect(step, "recorded", ("review",), reason, (review.index,)))
-    return found
+        suspects.append(Suspect(step, "recorded", ("review",), reason, (review.index,)))
+    return suspects
 
 
 def _other_success(cone: Cone, call: Node) -> Node | None:
+    """A later successful call, in the same episode, to the tool of a failed call."""
     later = (step for step in cone.steps if step.index > call.index and not step.failed)
     wanted = (call.event.episode, "tool", call.event.name)
-    same = (it for it in later if (it.event.episode, it.event.type, it.event.name) == wanted)
+    same = (
+        step for step in later if (step.event.episode, step.event.type, step.event.name) == wanted
+    )
     return next(same, None) if call.failed and call.event.type == "tool" else None
 
 
 def follower(harm: Harm, origin: Node, surely: bool) -> Suspect:
+    """A suspect for a harm that depends on `origin`. `surely` means by recorded links alone."""
     seen = sighting(harm) if not harm.review else shown(harm)
     reason = f"{seen.reason} It depends on {phrase(origin, harm.step)}, which had gone wrong before"
     reason += ", so it is not the origin." if surely else ", but that link is only inferred."

@@ -1,4 +1,31 @@
-"""Finds the fault: names it where the record leaves one reading, and else ranks every step."""
+"""Finds the fault: names it if the record allows only one reading, and otherwise ranks the steps.
+
+The rules:
+
+1. The open harms are grouped into outbreaks: an origin, which depends on no other open harm, and
+   the harms that depend on it (see `recorded.py`).
+2. An origin is a recorded fault unless something puts it in doubt. It is in doubt if another step
+   may have caused it (`bad_values.py`, `readings.py`), if it is the finding of an agent that only
+   checks, or if its failure was only inferred from its output. It is also in doubt if its agent
+   went on and something else went wrong, or if it is no rejection and a later harm traces to an
+   altered value, or to an invented one in a call of the same name.
+3. The harms of an outbreak in doubt become hints, apart from the findings of checks. So do bad
+   values in the result and general signs of trouble (`signals.py`).
+4. The candidates are the cone's steps and any others with a hint, apart from what the run was
+   given. Unless it is a recorded fault, a policy check is no candidate. Nor is a checker's step or
+   a step that was surely repaired, unless it altered a value.
+5. The ranker gives each candidate a chance, from its hints and from its place and manner in the run
+   (`features.py`, `ranker.py`).
+6. The suspects are, in order: recorded faults, steps whose change helped in a replay, a few harms
+   that followed a recorded fault, and the candidates by chance. After the first three, an inferred
+   suspect needs a chance of 5%. At most ten are named.
+
+Example: `lookup` returns the order ORD-48213, and `refund` is called with that id and fails with
+"service unavailable". Nothing repairs it and no other step explains it, so `refund` is the recorded
+fault. Now suppose that a planner's message passed on ORD-48231, and `refund` failed with "ORD-48231
+not found". The id traces back to the planner, who swapped two digits, so the origin is in doubt.
+Both steps get hints, and the ranker orders them as inferred suspects.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -17,15 +44,19 @@ from deedlog_models.episodes.content import is_given
 from deedlog_models.episodes.model import EventRef, Node
 
 MAX_SUSPECTS = 10
-_SHORTLIST = 3
+_SHORTLIST = 3  # this many suspects are named however low their chance
 _WORTH_NAMING = 0.05
-_MANY_VALUES = 0.4  # of that feature, which is three of them
-_HARMS = 10  # of the first and of the last, whose other readings are looked for
-_FOLLOWERS = 3  # named as suspects; more would crowd out those that raised no error
+_MANY_VALUES = 0.4  # the feature "new values" reaches this at three values
+_HARMS_PER_END = 10  # other readings are sought for this many first and last harms
+_MAX_FOLLOWERS = 3  # later harms named as suspects; more would crowd out steps with no error
 
 
 class FaultSearch:
-    """`open_harms` are those of `harms` to be explained."""
+    """The search for the fault in one cone. `open_harms` are those of `harms` to be explained.
+
+    `facts` holds the recorded faults, `steps` the candidates, and `features` what the ranker knows
+    of each candidate.
+    """
 
     def __init__(
         self,
@@ -40,10 +71,10 @@ class FaultSearch:
         self._followers: list[Suspect] = []
         self._hints: dict[EventRef, list[Suspect]] = defaultdict(list)
         examined = list(open_harms.values())
-        examined[_HARMS:-_HARMS] = []
-        self._checking = checking = readings.checkers(cone, examined)
-        spoilt = list(bad_values.in_result(cone))
-        others = {
+        examined[_HARMS_PER_END:-_HARMS_PER_END] = []
+        self._checkers = checking = readings.checkers(cone, examined)
+        result_hints = list(bad_values.in_result(cone))
+        other_readings = {
             harm.step.place: [
                 *bad_values.of_harm(cone, harm),
                 *readings.of_code(cone, harm),
@@ -52,13 +83,15 @@ class FaultSearch:
             ]
             for harm in examined
         }
-        has_slip = any(each.features == ("altered value",) for each in spoilt)
-        for outbreak in recorded.outbreaks(cone, open_harms)[: 2 * _HARMS]:
-            self._weigh(outbreak, others, has_slip)
-        self._add(chain(*others.values(), spoilt, signals.find(episodes, cone, harms)))
+        has_slip = any(suspect.features == ("altered value",) for suspect in result_hints)
+        for outbreak in recorded.outbreaks(cone, open_harms)[: 2 * _HARMS_PER_END]:
+            self._weigh_outbreak(outbreak, other_readings, has_slip)
+        self._add_hints(
+            chain(*other_readings.values(), result_hints, signals.find(episodes, cone, harms))
+        )
 
         def may_be_at_fault(step: Node) -> bool:
-            kinds = {each.kind for each in self._hints.get(step.place, ())}
+            kinds = {suspect.kind for suspect in self._hints.get(step.place, ())}
             if "altered" in kinds and step.event.type != "policy":  # even a checker can miscopy
                 return True
             harm = harms.get(step.place)
@@ -66,90 +99,121 @@ class FaultSearch:
                 return False
             return step.event.type != "policy" and step.event.agent not in checking
 
-        outside = [found[0].step for at, found in self._hints.items() if at not in cone.nodes]
-        named = {each.step.place for each in self.facts}
-        steps = (each for each in (*outside, *cone.steps) if not is_given(each))
-        self.steps = [each for each in steps if each.place in named or may_be_at_fault(each)]
+        outside = [hints[0].step for place, hints in self._hints.items() if place not in cone.nodes]
+        named = {fact.step.place for fact in self.facts}
+        steps = (step for step in (*outside, *cone.steps) if not is_given(step))
+        self.steps = [step for step in steps if step.place in named or may_be_at_fault(step)]
         self.features: list[Features] = list(describe(self.steps, cone))
-        no_help = {it.step.place for it in measured if not (it.of_agent or it.helped)}
-        for step, found in zip(self.steps, self.features, strict=True):
-            names = [name for each in self._hints.get(step.place, ()) for name in each.features]
+        no_help = {
+            measurement.step.place
+            for measurement in measured
+            if not (measurement.of_agent or measurement.helped)
+        }
+        for step, features in zip(self.steps, self.features, strict=True):
+            names = [
+                name for suspect in self._hints.get(step.place, ()) for name in suspect.features
+            ]
             names += ["recorded"] * (step.place in named) + ["no help"] * (step.place in no_help)
-            found.update(dict.fromkeys(names, 1.0))
+            features.update(dict.fromkeys(names, 1.0))
 
-    def _weigh(
-        self, outbreak: recorded.Outbreak, others: Mapping[EventRef, list[Suspect]], has_slip: bool
+    def _weigh_outbreak(
+        self,
+        outbreak: recorded.Outbreak,
+        other_readings: Mapping[EventRef, list[Suspect]],
+        has_slip: bool,
     ) -> None:
-        """Make its origin a fact, or else make all its harms suspects among the rest."""
-        harm, later = outbreak.origin, [each for each, _ in outbreak.followers]
-        step, found = harm.step, recorded.told(self._cone, harm, later)
-        own = others.get(step.place, [])
-        traced = (it for each in later for it in others.get(each.step.place, ()))
-        is_open = (
-            any(each.step is not step for each in own)
-            or (harm.is_finding and step.event.agent in self._checking)
+        """Take an outbreak's origin as a recorded fault or, if it is in doubt, turn the outbreak's
+        harms into hints."""
+        harm, later = outbreak.origin, [follower for follower, _ in outbreak.followers]
+        step, origin_suspect = harm.step, recorded.told(self._cone, harm, later)
+        origin_readings = other_readings.get(step.place, [])
+        traced = (
+            reading for follower in later for reading in other_readings.get(follower.step.place, ())
+        )
+        is_in_doubt = (
+            any(reading.step is not step for reading in origin_readings)
+            or (harm.is_finding and step.event.agent in self._checkers)
             or (not harm.review and "status" in step.event.inferred)
             or (harm.went_on and (has_slip or bool(later)))
-            or (not harm.review and any(_outweighs(each, step, self._cone) for each in traced))
+            or (
+                not harm.review and any(_outweighs(reading, step, self._cone) for reading in traced)
+            )
         )
-        self._add(readings.of_rejected(self._cone, harm))
-        if not is_open:
-            self.facts.append(reduce(Suspect.joined, own, found))
+        self._add_hints(readings.of_rejected(self._cone, harm))
+        if not is_in_doubt:
+            self.facts.append(reduce(Suspect.joined, origin_readings, origin_suspect))
             self._followers += [
-                recorded.follower(each, step, surely)
-                for each, surely in outbreak.followers[:_FOLLOWERS]
-                if not each.is_finding
+                recorded.follower(follower, step, surely)
+                for follower, surely in outbreak.followers[:_MAX_FOLLOWERS]
+                if not follower.is_finding
             ]
             return
-        for each in (harm, *later[:_HARMS], *later[_HARMS:][-_HARMS:]):
-            if not each.is_finding:
-                told = found if each is harm else recorded.told(self._cone, each)
-                kinds = {it.kind for it in others.get(each.step.place, ())}
+        for outbreak_harm in (
+            harm,
+            *later[:_HARMS_PER_END],
+            *later[_HARMS_PER_END:][-_HARMS_PER_END:],
+        ):
+            if not outbreak_harm.is_finding:
+                suspect = (
+                    origin_suspect
+                    if outbreak_harm is harm
+                    else recorded.told(self._cone, outbreak_harm)
+                )
+                kinds = {
+                    reading.kind for reading in other_readings.get(outbreak_harm.step.place, ())
+                }
                 name = "ran code" if "code" in kinds else "error, explained" if kinds else "error"
-                features = (name,) + ("worked round",) * each.went_on
-                self._add([replace(told, basis="inferred", features=features)])
+                features = (name,) + ("worked round",) * outbreak_harm.went_on
+                self._add_hints([replace(suspect, basis="inferred", features=features)])
 
-    def _add(self, hints: Iterable[Suspect]) -> None:
-        for each in hints:
-            self._hints[each.step.place].append(each)
+    def _add_hints(self, hints: Iterable[Suspect]) -> None:
+        for suspect in hints:
+            self._hints[suspect.step.place].append(suspect)
 
     def chances(self, weights: ranker.Weights | None = None) -> dict[EventRef, float]:
-        found = ranker.chances(self.features, weights or ranker.fitted())
-        return {step.place: chance for step, chance in zip(self.steps, found, strict=True)}
+        """Each candidate's chance of being the fault, by the fitted weights unless given others."""
+        step_chances = ranker.chances(self.features, weights or ranker.fitted())
+        return {step.place: chance for step, chance in zip(self.steps, step_chances, strict=True)}
 
     def suspects(self, weights: ranker.Weights | None = None) -> list[Suspect]:
-        """Recorded origins, measured causes, the errors that followed, and then the guesses."""
+        """The suspects in order: recorded faults, causes measured in replays, the harms that
+        followed, and then the ranker's guesses."""
         weights = weights or ranker.fitted()
         chances = self.chances(weights)
         order = sorted(range(len(self.steps)), key=lambda at: -chances[self.steps[at].place])
         guesses = [self._guess(at, weights) for at in order[: 2 * MAX_SUSPECTS]]
         everyone = [*self.facts, *self._followers, *guesses]
-        confirmed = [each.suspect(everyone) for each in self._measured if each.helped]
-        helped = {each.step.place for each in confirmed}
-        facts = sorted(self.facts, key=lambda each: each.step.place not in helped)
-        found = merged([*facts, *confirmed, *self._followers[:_FOLLOWERS], *guesses])
-        found = [
-            replace(it, confidence=round(chances.get(it.step.place, 0), 3))
-            if it.basis == "inferred"
-            else it
-            for it in found
+        confirmed = [
+            measurement.suspect(everyone) for measurement in self._measured if measurement.helped
         ]
-        worth = (
-            it
-            for it in found[_SHORTLIST:]
-            if it.confidence is None or it.confidence >= _WORTH_NAMING
+        helped = {suspect.step.place for suspect in confirmed}
+        facts = sorted(self.facts, key=lambda fact: fact.step.place not in helped)
+        ranked = merged([*facts, *confirmed, *self._followers[:_MAX_FOLLOWERS], *guesses])
+        ranked = [
+            replace(suspect, confidence=round(chances.get(suspect.step.place, 0), 3))
+            if suspect.basis == "inferred"
+            else suspect
+            for suspect in ranked
+        ]
+        worth_naming = (
+            suspect
+            for suspect in ranked[_SHORTLIST:]
+            if suspect.confidence is None or suspect.confidence >= _WORTH_NAMING
         )
-        return [*found[:_SHORTLIST], *worth][:MAX_SUSPECTS]
+        return [*ranked[:_SHORTLIST], *worth_naming][:MAX_SUSPECTS]
 
     def _guess(self, at: int, weights: ranker.Weights) -> Suspect:
+        """The candidate at index `at` as a suspect, with its weightiest hint first."""
         step, features = self.steps[at], self.features[at]
         hints = sorted(
             self._hints.get(step.place, ()),
-            key=lambda it: -sum(map(weights.__getitem__, it.features)),
+            key=lambda suspect: -sum(map(weights.__getitem__, suspect.features)),
         )
-        if any(each.signals[0] in ("bad argument", "invented argument") for each in hints):
+        if any(suspect.signals[0] in ("bad argument", "invented argument") for suspect in hints):
             hints = [
-                it for it in hints if it.signals[0] not in ("altered value", "unsourced value")
+                suspect
+                for suspect in hints
+                if suspect.signals[0] not in ("altered value", "unsourced value")
             ]
         return reduce(Suspect.joined, hints) if hints else _by_position(step, features, self._cone)
 
@@ -161,6 +225,7 @@ def _outweighs(guess: Suspect, error: Node, cone: Cone) -> bool:
 
 
 def _by_position(step: Node, features: Features, cone: Cone) -> Suspect:
+    """A suspect for a step with no hint, whose reason is its manner or its place in the run."""
     if "hedging" in features:
         return hint(step, "hedging", f"{phrase(step)} speaks of what it assumes or makes up.")
     if features.get("new values", 0) >= _MANY_VALUES:

@@ -1,4 +1,4 @@
-"""General signs of trouble, where no error points the way. Each falls on a few steps."""
+"""Finds general signs of trouble, such as loops, that point to a step even without an error."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -15,11 +15,14 @@ from deedlog_models.episodes.content import is_given, said
 from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.episodes.sources import RetrievedSources, cited_by
 
-_REPEATS = 3  # so many equal steps, or requests to one agent, make a loop
+_REPEATS = 3  # this many equal steps, or requests to one agent, make a loop
 _PER_SIGNAL = 5
 
 
 def find(episodes: Episodes, cone: Cone, harms: Mapping[EventRef, Harm]) -> Iterator[Suspect]:
+    """Yield a few hints for each sign: a departure from a plan or from successful runs, a citation
+    that nothing retrieved, an input from a failed episode, a loop, a repeated request, and an
+    ignored error."""
     last = _stopped_at(cone)
     signals = (
         departures.from_plan(cone, last),
@@ -30,7 +33,7 @@ def find(episodes: Episodes, cone: Cone, harms: Mapping[EventRef, Harm]) -> Iter
         _asked_again(cone),
         _ignored(harms),
     )
-    return (each for signal in signals for each in islice(signal, _PER_SIGNAL))
+    return (suspect for signal in signals for suspect in islice(signal, _PER_SIGNAL))
 
 
 def _closing_step(cone: Cone) -> Node | None:
@@ -39,14 +42,18 @@ def _closing_step(cone: Cone) -> Node | None:
 
 
 def _stopped_at(cone: Cone) -> Node | None:
-    """The step of which it can be said that it left something undone.
+    """The step that can be blamed for leaving something undone, if there is one.
 
-    That takes the whole run, and no call that was tried after it and failed.
+    There is one only if the cone covers the whole run, and no call was tried after it and failed.
     """
     home, last = cone.home, _closing_step(cone)
     if last is None or (home.end and home.end.place not in cone.roots):
         return None
-    return None if any(it.failed and it.index > last.index for it in home.actions) else last
+    return (
+        None
+        if any(action.failed and action.index > last.index for action in home.actions)
+        else last
+    )
 
 
 def _citations(cone: Cone) -> Iterator[Suspect]:
@@ -65,7 +72,7 @@ def _citations(cone: Cone) -> Iterator[Suspect]:
 
 
 def _failed_sources(cone: Cone) -> Iterator[Suspect]:
-    """What this episode took from one whose own outcome was an error."""
+    """Yield the steps that supplied this episode from another whose verdict was an error."""
     own = (at for at in cone.nodes if at.episode == cone.home.name)
     taken = {place for at in own for place in cone.inputs[at] if place.episode != at.episode}
     for step in cone.steps:
@@ -87,7 +94,7 @@ def _loops(cone: Cone) -> Iterator[Suspect]:
     for steps in repeats.values():
         if len(steps) >= _REPEATS and (steps[0].data or steps[0].event.to):
             reason = f"{phrase(steps[1])} repeats {steps[0].id} to no effect: {len(steps)} in all."
-            yield hint(steps[1], "loop", reason, *(each.index for each in steps))
+            yield hint(steps[1], "loop", reason, *(repeat.index for repeat in steps))
 
 
 def _asked_again(cone: Cone) -> Iterator[Suspect]:
@@ -100,7 +107,9 @@ def _asked_again(cone: Cone) -> Iterator[Suspect]:
                 replies[request.event.agent, step.event.agent].append(step)
             else:
                 waiting |= dict.fromkeys(step.event.to, step)
-    (asker, _), steps = max(replies.items(), key=lambda it: len(it[1]), default=((None, None), []))
+    (asker, _), steps = max(
+        replies.items(), key=lambda exchange: len(exchange[1]), default=((None, None), [])
+    )
     if len(steps) >= _REPEATS:
         step = steps[0]
         reason = (

@@ -1,4 +1,4 @@
-"""A suspect, and the words in which reasons name steps."""
+"""Defines a suspect, which is a step that may be the fault, and how reasons refer to steps."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,8 +11,8 @@ from deedlog_models.episodes.model import EventRef, Node, acted, basis
 
 _DETAIL_CHARACTERS = 300
 _EVIDENCE_RECORDS = 20
-_QUOTES = 8
-_KINDS: dict[str, FailureKind] = {
+_MAX_QUOTES = 8
+_KIND_OF_SIGNAL: dict[str, FailureKind] = {
     "review": "rejected",
     "policy": "policy",
     "error": "error",
@@ -35,11 +35,13 @@ _KINDS: dict[str, FailureKind] = {
 
 @dataclass(frozen=True, slots=True)
 class Suspect:
+    """A step that may be the fault, with the signals, the reason and the evidence for that."""
+
     step: Node
     basis: Basis
     signals: tuple[str, ...]
     reason: str
-    evidence: tuple[int, ...] = ()  # besides the step's own record
+    evidence: tuple[int, ...] = ()  # indexes of records, besides the step's own
     detail: str | None = None
     cause: Literal["tool", "caller"] | None = None
     quotes: tuple[Quote, ...] = ()
@@ -49,24 +51,27 @@ class Suspect:
 
     @property
     def is_established(self) -> bool:
+        """Whether the record shows the step to be a fault, and not a harm that followed one."""
         return self.basis == "recorded" and "propagated" not in self.signals
 
     @property
     def is_weak(self) -> bool:
-        """Whether it is named only for its place in the run."""
+        """Whether the step is named only for its place in the run."""
         return POSITIONS.issuperset(self.signals)
 
     @property
     def kind(self) -> FailureKind:
-        kinds = [_KINDS[each] for each in self.signals if each in _KINDS]
+        """The kind of failure, from the first signal that has one. A plain error is narrowed by a
+        bad value or by its cause, if either is known."""
+        kinds = [_KIND_OF_SIGNAL[signal] for signal in self.signals if signal in _KIND_OF_SIGNAL]
         if kinds[:1] != ["error"]:
             return kinds[0] if kinds else "unclear"
         by_cause: dict[str | None, FailureKind] = {"tool": "tool", "caller": "call"}
-        named = (each for each in kinds if each in ("altered", "invented"))
+        named = (kind for kind in kinds if kind in ("altered", "invented"))
         return next(named, by_cause.get(self.cause, "error"))
 
     def joined(self, other: "Suspect") -> "Suspect":
-        """With what another says of the same step."""
+        """This suspect, with the signals, reason and evidence of another for the same step."""
         if other.is_weak or set(other.signals) <= set(self.signals):
             return self
         also = other.reason
@@ -85,7 +90,7 @@ class Suspect:
 
     def to_json(self, cone: Cone) -> Suspicion:
         evidence = dict.fromkeys((self.step.index, *self.evidence))
-        quotes = {tuple(each.values()): each for each in self.quotes}
+        quotes = {tuple(quote.values()): quote for quote in self.quotes}
         return {
             **where(self.step),
             "basis": self.basis,
@@ -94,7 +99,7 @@ class Suspect:
             "signals": list(self.signals),
             "reason": self.reason,
             "detail": self.detail and shorten(self.detail),
-            "quotes": list(quotes.values())[:_QUOTES],
+            "quotes": list(quotes.values())[:_MAX_QUOTES],
             "cause": self.cause,
             "weak": self.is_weak,
             "guessed": list(self.step.event.inferred),
@@ -104,27 +109,33 @@ class Suspect:
 
 
 def hint(step: Node, signal: str, reason: str, *evidence: int, is_minor: bool = False) -> Suspect:
+    """An inferred suspect with one signal. The ranker weighs a minor one as a separate feature."""
     feature = f"{signal}, minor" if is_minor else signal
     return Suspect(step, "inferred", (signal,), reason, evidence, features=(feature,))
 
 
 def merged(suspects: Iterable[Suspect]) -> list[Suspect]:
     """One suspect for each step, at its best rank. A guess is never added to a recorded reason."""
-    found: dict[EventRef, Suspect] = {}
-    for each in suspects:
-        if (first := found.setdefault(each.step.place, each)).basis == each.basis:
-            found[each.step.place] = first.joined(each)
-    return list(found.values())
+    by_step: dict[EventRef, Suspect] = {}
+    for suspect in suspects:
+        if (first := by_step.setdefault(suspect.step.place, suspect)).basis == suspect.basis:
+            by_step[suspect.step.place] = first.joined(suspect)
+    return list(by_step.values())
 
 
 def where(node: Node) -> StepAt:
+    """The fields by which an answer identifies a step and its party."""
     type, (_, role, team) = node.event.type, node.party
     tool = node.event.name if type == "tool" else None
     return {**acted(node.record), "type": type, "role": role, "team": team, "tool": tool}
 
 
 def phrase(node: Node, beside: Node | None = None) -> str:
-    """Such as "biller's call to issue_refund (e3)". `beside` is the step that is being told of."""
+    """Name a step in words, such as "biller's call to issue_refund (e3)".
+
+    `beside` is the step that the sentence is about. If it is in another episode, the phrase names
+    the episode of `node` too.
+    """
     event = node.event
     if event.type in ("tool", "model"):
         what = f"call to {event.name or 'a ' + event.type}"
@@ -137,5 +148,6 @@ def phrase(node: Node, beside: Node | None = None) -> str:
 
 
 def shorten(text: str, limit: int = _DETAIL_CHARACTERS) -> str:
+    """The text on one line, cut with an ellipsis if it is longer than `limit` characters."""
     text = " ".join(text[: 4 * limit].split())
     return text if len(text) <= limit else text[: limit - 1] + "…"
