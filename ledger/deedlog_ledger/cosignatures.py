@@ -13,6 +13,8 @@ from deedlog_ledger.storage import ANY_SIZE, CosignedRow
 
 
 class Cosignatures:
+    """Stores and looks up the cosigned checkpoints of one origin."""
+
     def __init__(self, folder: Folder, origin: str) -> None:
         self._storage = storage_of(folder)
         self._origin = origin
@@ -26,7 +28,9 @@ class Cosignatures:
         """Each witness's first checkpoint, up to `size`, that covers each of these records."""
         find = self._storage.find_cosigned
         found = (find(self._origin, range(index + 1, size + 1), last=False) for index in indexes)
-        return list(dict.fromkeys(note for each in found for note in each.values()))
+        return list(
+            dict.fromkeys(note for notes_by_witness in found for note in notes_by_witness.values())
+        )
 
     def latest(self, witness: VerifierKey | None = None) -> list[str]:
         """The last checkpoint of each witness, or of this one."""

@@ -13,7 +13,7 @@ from deedlog.keys import SigningKey
 
 
 class _KeyInFile(SigningKey):
-    """Looks at its file before each signature, so a running service follows a rotation."""
+    """A key that checks its file before each signature, so a service follows a rotation."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -40,7 +40,7 @@ class _KeyInFile(SigningKey):
 
 @dataclass(frozen=True)
 class Server:
-    """Where a ledger lies that is not in its folder."""
+    """The URL of the database server that holds a ledger, and the ledger's name there."""
 
     url: str = field(repr=False)
     ledger: str
@@ -48,11 +48,14 @@ class Server:
 
 @dataclass(frozen=True)
 class Folder:
+    """A ledger's data folder: the paths of its files, its private keys and its locks."""
+
     root: Path
-    given: Server | None = None  # by a setting, which beats what the folder remembers
+    given: Server | None = None  # from a setting; it overrides what the folder remembers
 
     @property
     def server(self) -> Server | None:
+        """The server that holds the ledger, or None if the ledger is in SQLite."""
         if self.given:
             return self.given
         try:
@@ -70,11 +73,14 @@ class Folder:
 
     @property
     def moving_file(self) -> Path:
-        """Names the servers on which a move may have left a copy, until those are removed."""
+        """The file that lists the servers on which a move may have left a copy."""
         return self.root / "moving.json"
 
     def remember(self, server: Server | None) -> None:
-        """So that a command without the setting, such as one that makes a token, cannot miss it."""
+        """Record the ledger's server in the folder, or with None remove that record.
+
+        A command that runs without the `store` setting then still finds the ledger.
+        """
         if server is None:
             self.server_file.unlink(missing_ok=True)
             sync_folder(self.root)
@@ -100,21 +106,22 @@ class Folder:
         return self.root / "keys" / f"{name}.key"
 
     def key(self, name: str) -> SigningKey:
-        """The key in that file, and after a rotation the one that has replaced it."""
+        """The named signing key. After a rotation it signs with the key that has replaced it."""
         return _KeyInFile(self.key_file(name))
 
     def key_or_new(self, name: str) -> SigningKey:
-        """The key, made if need be. One that is there is kept: a loss could never be undone."""
+        """The named key, created if its file is missing. An existing key is never overwritten."""
         self.part("keys")
         if not self.key_file(name).exists():
             SigningKey().save(self.key_file(name))
         return self.key(name)
 
     def next_key(self, name: str) -> SigningKey:
-        """The key that a rotation will put in its place. An interrupted one has left its own."""
+        """The key that a rotation will install. The key of an interrupted rotation is reused."""
         return self.key_or_new(f"{name}.next")
 
     def promote_key(self, name: str) -> None:
+        """Finish a rotation by replacing the named key's file with that of its next key."""
         self.key_file(f"{name}.next").replace(self.key_file(name))
         sync_folder(self.key_file(name).parent)
 
@@ -146,7 +153,7 @@ class Folder:
         return self.root / name
 
     def projection(self, service: str) -> Path:
-        """A follower's own files. They can be deleted, and are then rebuilt from the log."""
+        """The folder of a follower's own files, which can be deleted and rebuilt from the log."""
         self.part("projections")
         return self.part(f"projections/{service}")
 

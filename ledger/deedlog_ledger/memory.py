@@ -15,6 +15,8 @@ from deedlog_ledger.store import Store, rejection_of
 
 
 class MemoryStore(Store):
+    """A `Store` that holds its records in memory, and cannot undo a transaction."""
+
     def __init__(self) -> None:
         super().__init__()
         self._log = MemoryLog()
@@ -67,7 +69,10 @@ class MemoryStore(Store):
 
     def wipe(self, ranges: Iterable[tuple[int, int]]) -> None:
         wiped, records = Ranges(ranges), self.scan(Selection())
-        self._log = MemoryLog(Record(r.index, r.leaf) if r.index in wiped else r for r in records)
+        self._log = MemoryLog(
+            Record(record.index, record.leaf) if record.index in wiped else record
+            for record in records
+        )
 
     def is_erased(self, cited: Citation) -> bool:
         return any(record.content is None for record in self.scan(Selection.citing(cited)))

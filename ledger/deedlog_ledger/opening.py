@@ -1,4 +1,4 @@
-"""Finds where a folder's ledger lies."""
+"""Chooses the storage of a data folder's ledger: SQLite or PostgreSQL."""
 
 from deedlog.errors import Misconfigured
 from deedlog_ledger.folder import Folder
@@ -7,7 +7,7 @@ from deedlog_ledger.storage import Storage
 
 
 def storage_of(folder: Folder) -> Storage:
-    """It opens nothing yet."""
+    """The storage that holds this folder's ledger. No database is opened yet."""
     if not (server := folder.server):
         return SqliteStorage(folder)
     try:
@@ -18,7 +18,10 @@ def storage_of(folder: Folder) -> Storage:
 
 
 def prepared(folder: Folder) -> Storage:
-    """The same, ready for writes."""
+    """The folder's storage, made ready for writing.
+
+    It raises `Misconfigured` if the folder belongs to a ledger that is stored somewhere else.
+    """
     storage, own = storage_of(folder), SqliteStorage(folder)
     if storage.server and own.exists() and not own.seal():
         raise Misconfigured(

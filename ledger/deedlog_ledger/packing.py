@@ -42,7 +42,7 @@ _FRAME = zstandard.FRAME_HEADER  # not valid UTF-8, so no content or piece begin
 
 
 def cut(content: bytes) -> Iterator[bytes]:
-    """Cut at seams and not at offsets, so that equal text is cut alike wherever it stands."""
+    """Cut content into pieces at seams, not at offsets, so that equal text gives equal pieces."""
     start = 0
     while seam := _SEAM.search(content, start + _PIECE_BYTES):
         yield content[start : seam.end()]
@@ -59,7 +59,7 @@ class Packed(NamedTuple):
 
 
 class Packer:
-    """The writer's side. `last_piece_id` reads the highest id in the store, or 0."""
+    """Packs content for storage. `last_piece_id` reads the store's highest piece id, or 0."""
 
     def __init__(self, last_piece_id: Callable[[], int]) -> None:
         self._read_last_id = last_piece_id
@@ -68,7 +68,7 @@ class Packer:
         self._last_id: int | None = None
 
     def forget(self) -> None:
-        """Call it when pieces are wiped, or a transaction is undone."""
+        """Forget the known pieces. Call this when pieces are wiped or a transaction is undone."""
         self._id_by_digest, self._last_id = {}, None
 
     def pack(self, index: int, content: bytes) -> Packed:
@@ -99,16 +99,18 @@ def unpacked_page(rows: Iterable[StoredRow], read_pieces: PieceReader) -> list[R
     """
     page: list[Record] = []
     room, remaining = PAGE_BYTES, (Record(*row) for row in rows)
-    while room > 0 and (stored := list(_filling(remaining, room))):
+    while room > 0 and (stored := list(_records_filling(remaining, room))):
         in_pieces = [record.index for record in stored if _is_in_pieces(record.content)]
-        joined = _joined(read_pieces(in_pieces)) if in_pieces else {}
-        for at, record in enumerate(stored):
+        joined = _join_pieces(read_pieces(in_pieces)) if in_pieces else {}
+        for position, record in enumerate(stored):
             if _is_in_pieces(record.content):
                 content = joined.get(record.index)  # None if it was erased between the two reads
-                stored[at] = Record(record.index, record.leaf, content and record.salt, content)
+                stored[position] = Record(
+                    record.index, record.leaf, content and record.salt, content
+                )
             elif record.content and record.content[:4] == _FRAME:
                 content = _decompressed(record.content)
-                stored[at] = Record(record.index, record.leaf, record.salt, content)
+                stored[position] = Record(record.index, record.leaf, record.salt, content)
         page += stored
         room -= page_bytes(stored)
     return page
@@ -118,7 +120,7 @@ def _is_in_pieces(stored: bytes | None) -> bool:
     return stored is not None and stored[:1] == _IN_PIECES
 
 
-def _filling(records: Iterator[Record], room: int) -> Iterator[Record]:
+def _records_filling(records: Iterator[Record], room: int) -> Iterator[Record]:
     """The next records, until they would take up so many bytes once they are unpacked."""
     for record in records:
         yield record
@@ -129,7 +131,7 @@ def _filling(records: Iterator[Record], room: int) -> Iterator[Record]:
             return
 
 
-def _joined(rows: Iterable[tuple[int, int, bytes | None]]) -> dict[int, bytes]:
+def _join_pieces(rows: Iterable[tuple[int, int, bytes | None]]) -> dict[int, bytes]:
     texts: dict[int, bytes] = {}  # by the piece's id
     contents: dict[int, bytearray] = defaultdict(bytearray)
     for index, id, piece in rows:
@@ -141,6 +143,8 @@ def _joined(rows: Iterable[tuple[int, int, bytes | None]]) -> dict[int, bytes]:
 
 
 class _PerThread(threading.local):
+    """Gives each thread its own decompressor, since one cannot be shared."""
+
     def __init__(self) -> None:
         self.decompressor = zstandard.ZstdDecompressor()
 

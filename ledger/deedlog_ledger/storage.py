@@ -23,6 +23,8 @@ ANY_SIZE = 2**62
 
 
 class CosignedRow(NamedTuple):
+    """A checkpoint that one witness has cosigned, as it is stored."""
+
     origin: str
     key: str  # the witness's
     size: int
@@ -37,8 +39,10 @@ class Seal(NamedTuple):
 
 
 class Storage(ABC):
+    """The database that holds one ledger: its log, cosignatures, grants and seal."""
+
     name: str  # for messages, so it holds no secret
-    server: Server | None = None  # on one, several ledger processes take turns
+    server: Server | None = None  # None for SQLite; on a server, writers take turns
     unscrubbed: str  # where erased content is while `is_scrubbed` is false
     grants_name: str
 
@@ -47,10 +51,11 @@ class Storage(ABC):
         """Whether it holds a ledger."""
 
     def prepare(self) -> None:
-        """Make it ready for writes, or refuse it as unfit."""
+        """Make the storage ready for writes, or raise `Misconfigured` if it is unfit for them."""
         self.check_unsealed()
 
     def check_unsealed(self) -> None:
+        """Raise `Misconfigured` if the ledger has been moved away, or is being moved."""
         if seal := self.seal():
             how = "has been" if seal.is_done else "is being"
             cure = "go on there" if seal.is_done else "if that was cut short, run it again"
@@ -64,10 +69,13 @@ class Storage(ABC):
 
     @abstractmethod
     def store(self) -> Store:
-        """The writer's side. On a server it is refused while another process has it."""
+        """Open the store for writing. A server refuses this while another process is the writer."""
 
     def contend(self) -> Store | None:
-        """The writer's side, if its holder is gone or has fallen silent. Call it repeatedly."""
+        """Open the store for writing, or return None while another process is the writer.
+
+        A standby calls this repeatedly, and succeeds once that writer is gone or has fallen silent.
+        """
         return self.store()
 
     @abstractmethod
@@ -81,22 +89,22 @@ class Storage(ABC):
 
     @abstractmethod
     def is_scrubbed(self) -> bool:
-        """Whether the database has let go of all that was erased."""
+        """Whether all erased content is gone from the database's files."""
 
     @abstractmethod
     def cosigned(self) -> Iterator[CosignedRow]: ...
 
     @abstractmethod
     def add_cosigned(self, rows: Iterable[CosignedRow]) -> None:
-        """The first for a witness and a size stays."""
+        """Store cosigned checkpoints. For each witness and size, the first one stored is kept."""
 
     @abstractmethod
     def find_cosigned(self, origin: str, sizes: range, *, last: bool) -> dict[str, str]:
-        """By each witness's key, in order, its first or last note with one of these sizes."""
+        """By witness key, in order, the first or last checkpoint with one of these sizes."""
 
     @abstractmethod
     def grants_version(self) -> object:
-        """What changes with the grants, and is cheap to ask. None if there have never been any."""
+        """A cheap value that changes whenever the grants do, or None if there never were any."""
 
     @abstractmethod
     def read_grants(self) -> bytes: ...
@@ -106,14 +114,15 @@ class Storage(ABC):
 
     @abstractmethod
     def changing_grants(self) -> AbstractContextManager[object]:
-        """One process at a time is within the block."""
+        """Lock the grants, so that only one process at a time is within the block."""
 
     @abstractmethod
-    def seal(self) -> Seal | None: ...
+    def seal(self) -> Seal | None:
+        """The seal that a move has put on this storage, or None."""
 
     @abstractmethod
     def set_seal(self, seal: Seal | None) -> None:
-        """Once this returns, not even a writer that is running can add a record."""
+        """Set the seal, or remove it with None. Once it is set, no writer can add a record."""
 
     @abstractmethod
     def staging(self) -> AbstractContextManager[Self]:

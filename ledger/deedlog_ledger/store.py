@@ -24,8 +24,9 @@ _REMEMBERED_HASHES = 16_000
 
 
 def rejection_of(number: int, at: str, source: str, receipt: Receipt) -> Rejection:
-    said = {name: getattr(receipt, name) for name in ("episode", "id", "reason", "code")}
-    return cast(Rejection, {"number": number, "at": at, "source": source} | said)
+    """Build the stored form of a rejection from its receipt."""
+    fields = {name: getattr(receipt, name) for name in ("episode", "id", "reason", "code")}
+    return cast(Rejection, {"number": number, "at": at, "source": source} | fields)
 
 
 class SignedLog(Log):
@@ -44,7 +45,7 @@ class SignedLog(Log):
 
     @abstractmethod
     def rejections(self, after: int, limit: int) -> list[Rejection]:
-        """They are numbered from 1, without gaps."""
+        """Up to `limit` rejections after number `after`. They are numbered from 1, without gaps."""
 
     @abstractmethod
     def count_rejections(self) -> int: ...
@@ -54,12 +55,17 @@ class SignedLog(Log):
         """The records that would have been wiped but for a legal hold, in order."""
 
     def furthest(self) -> str | None:
-        """Of the checkpoints that this process has read, if the database can fall back."""
+        """The largest checkpoint that this process has read, or None if that is not tracked.
+
+        Only a database that can fall back to an earlier state tracks it.
+        """
         return None
 
     def hold_ground(self, published: Checkpoint | None) -> None:
-        """From now on, this process reads no database that is behind either that or `furthest`.
-        It could hold erased content."""
+        """From now on, refuse to read a database that is behind `published` or `furthest`.
+
+        Such a database could still hold erased content.
+        """
 
     def raise_ground(self, published: Checkpoint) -> None:
         """Take note of a checkpoint that has been published since `hold_ground`."""
@@ -75,16 +81,19 @@ class SignedLog(Log):
         return Checkpoint.unverified(self.checkpoint()).size
 
     def hashes(self, subtrees: Sequence[merkle.Subtree]) -> list[bytes]:
-        """They never change, and proofs share most of them, so the latest are remembered."""
+        """The hashes of these subtrees.
+
+        They never change and proofs share them, so they are cached.
+        """
         if len(self._known) > _REMEMBERED_HASHES:
             self._known = {}
         known = self._known  # another thread may replace it, but none takes from it
-        if unknown := [each for each in subtrees if each not in known]:
+        if unknown := [subtree for subtree in subtrees if subtree not in known]:
             known.update(zip(unknown, self._stored_hashes(unknown), strict=True))
-        return [known[each] for each in subtrees]
+        return [known[subtree] for subtree in subtrees]
 
     def extends(self, earlier: Checkpoint) -> bool:
-        """Whether that is the root of this log's first so many records."""
+        """Whether this log begins with exactly the records that an earlier checkpoint covers."""
         if earlier.size > self.size():
             return False
         return merkle.fold(self.hashes(merkle.subtrees(0, earlier.size))) == earlier.root
@@ -125,7 +134,7 @@ class SignedLog(Log):
 
 
 class Store(SignedLog):
-    """The one writer's side. Between `begin` and `commit`, its own reads see what it has added."""
+    """The log as its one writer sees it. Reads within a transaction see what that has added."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -141,15 +150,15 @@ class Store(SignedLog):
         """Begin a transaction. Closing the store before its commit undoes it."""
 
     def expect(self, events: Iterable[Event]) -> None:
-        """`chain` and `holds` are about to be asked of these, which may be read at once."""
+        """Announce the events that `chain` and `holds` will be asked about, to batch the reads."""
 
     @abstractmethod
     def commit(self, chains: Mapping[str, Chain], checkpoint: str | None) -> None:
-        """Make it all durable, with the chains that have grown and, if any has, a checkpoint."""
+        """Commit durably, with the chains that have grown and, if any has, the new checkpoint."""
 
     @abstractmethod
     def chain(self, episode: str) -> Chain:
-        """As of the last commit."""
+        """The state of an episode's chain as of the last commit."""
 
     @abstractmethod
     def holds(self, episode: str, id: str) -> bool:
@@ -176,7 +185,7 @@ class Store(SignedLog):
 
     @abstractmethod
     def take_spared(self) -> list[int]:
-        """Return those noted, and forget them."""
+        """Return the indexes that `spare` has noted, and forget them."""
 
     def scrub(self) -> None:
         """After a commit: get wiped content out of any file in which it lingers."""

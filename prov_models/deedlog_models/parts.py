@@ -1,4 +1,4 @@
-"""Takes part of an answer."""
+"""Helpers that select fields from an answer and limit the length of its lists."""
 
 from collections.abc import Mapping
 from typing import TypeVar, cast
@@ -7,7 +7,7 @@ _T = TypeVar("_T")
 
 
 def pick(kind: type[_T], whole: Mapping[str, object]) -> _T:
-    """The members that the TypedDict `kind` names."""
+    """Copy from `whole` only the keys that the TypedDict `kind` declares."""
     return cast(_T, {name: whole[name] for name in kind.__annotations__ if name in whole})
 
 

@@ -1,7 +1,8 @@
-"""The questions that the services answer, alike over HTTP and NATS.
+"""The questions that the services answer, in the same form over HTTP and NATS.
 
-None of them can set a threshold, or a rule of the gate.
- `size` asks for an answer that reflects at least so many records.
+No question can set a threshold or a rule of the gate. Where a question has `size`, it asks for an
+answer that reflects at least that many records. Classes are described in comments, because pydantic
+would publish a docstring in the API's schema.
 """
 
 from itertools import islice
@@ -45,11 +46,13 @@ class StrictModel(BaseModel):
         return dict(islice(given.items(), 64)) if isinstance(given, dict) else given
 
 
+# A question about one episode.
 class AboutEpisode(BaseModel):
     episode: Name
     size: Size = None
 
 
+# A question about either a recorded episode or a context that the asker describes.
 class AboutSituation(BaseModel):
     episode: Name | None = None
     context: str | dict[str, Any] | list[Any] | None = Field(
@@ -67,12 +70,14 @@ class AboutSituation(BaseModel):
         return self
 
 
+# A search for the precedents of a situation.
 class AboutPrecedents(AboutSituation):
     patience: float | None = Field(
         None, ge=0, le=45, description="Seconds to wait for memory before calling it unavailable."
     )
 
 
+# A request for a page of reliability figures, grouped at `level`.
 class AboutReliability(BaseModel):
     level: Literal["task", "agent", "role", "team", "all"] = "task"
     task: Name | None = Field(None, description="Only runs of this task.")
@@ -82,6 +87,7 @@ class AboutReliability(BaseModel):
     size: Size = None
 
 
+# Which result of an episode to trace back, and how.
 class EpisodeOptions(BaseModel):
     target: Name | None = Field(
         None, description="An event's id, or else an artifact's; by default the episode's end."
@@ -92,6 +98,7 @@ class EpisodeOptions(BaseModel):
     judge: bool = Field(False, description="Let the configured model rank the inferred suspects.")
 
 
+# `EpisodeOptions`, with the episode that they apply to.
 class EpisodeQuestion(EpisodeOptions):
     episode: Name
 
@@ -101,6 +108,7 @@ ValueText = Annotated[
 ]
 
 
+# A value whose source is to be traced.
 class ValueOptions(BaseModel):
     value: ValueText
     event: Name | None = Field(
@@ -108,25 +116,30 @@ class ValueOptions(BaseModel):
     )
 
 
+# `ValueOptions`, with the episode that holds the value.
 class ValueQuestion(ValueOptions):
     episode: Name
 
 
+# A request for agreement figures over the latest reviewed episodes.
 class AgreementQuestion(BaseModel):
     limit: int = Field(200, ge=1, le=1000, description="The latest reviewed episodes to read.")
 
 
+# Selects episodes by when they began.
 class Period(BaseModel):
     since: Bound | None = Field(None, description="Began at or after this time.")
     until: Bound | None = Field(None, description="Began before this time.")
     clock: Clock = "recorded"
 
 
+# Selects episodes by period, task and team.
 class EpisodeScope(Period):
     task: Name | None = None
     team: Name | None = Field(None, description="Only episodes in which this team took part.")
 
 
+# A request for attribution across many episodes, grouped at `level`.
 class AcrossQuestion(EpisodeScope):
     level: Level = "agent"
     max_records: int | None = Field(
@@ -137,6 +150,7 @@ class AcrossQuestion(EpisodeScope):
 _Label = Annotated[str | None, Field(description="As a row of /v1/compare; empty for none.")]
 
 
+# The filters by which episodes can be listed.
 class EpisodeFilter(Period):
     outcome: Literal["ok", "error", "unknown"] | None = None
     certified: bool | None = None
@@ -161,6 +175,7 @@ class EpisodeFilter(Period):
     episode: list[Name] = Field([], max_length=PAGE_RECORDS, description="Only among these.")
 
 
+# A request for one page of the episodes that the filters choose.
 class ListQuestion(EpisodeFilter):
     limit: int = Field(100, ge=1, le=PAGE_RECORDS)
     after: Size = None
@@ -168,20 +183,24 @@ class ListQuestion(EpisodeFilter):
     total: bool = Field(False, description="Also count all that the filters choose.")
 
 
+# Names as someone typed them, to be looked up among the recorded ones.
 class NamesQuestion(BaseModel):
     typed: dict[Named, Annotated[str, Field(max_length=10_000)]] = Field(
         {}, description="For each kind, a name as someone typed it."
     )
 
 
+# A request for the largest groups of similar failures.
 class FailuresQuestion(EpisodeScope):
     limit: int = Field(100, ge=1, le=200, description="The largest so many groups.")
 
 
+# A request to compare runs along the dimension `by`.
 class CompareQuestion(EpisodeScope):
     by: Dimension = "model"
 
 
+# A request for one page of the items that wait for a person.
 class InboxQuestion(BaseModel):
     kind: WaitKind | None = None
     team: Name | None = Field(None, description="Only episodes in which this team took part.")
@@ -189,11 +208,13 @@ class InboxQuestion(BaseModel):
     after: Size = None
 
 
+# A request for what each agent really records.
 class ReadinessQuestion(Period):
     agent: Name | None = None
     episodes: int | None = Field(None, ge=1, lt=2**62, description="Only the latest so many.")
 
 
+# The episodes that a report covers.
 class ReportScope(EpisodeScope, StrictModel):
     # A misspelt filter that was passed over would give the report of another scope.
     min_group: int = Field(20, ge=1, description="Smaller cohorts are too few to tell.")
@@ -205,6 +226,7 @@ class ReportScope(EpisodeScope, StrictModel):
         return self
 
 
+# A result that an agent puts to the gate before releasing it.
 class Proposal(StrictModel):
     # A misspelt `cites` that was passed over would let a result through unchecked.
     status: Literal["ok", "error"] = Field(
@@ -214,22 +236,26 @@ class Proposal(StrictModel):
     cites: Artifacts = Field((), description="What the result cites.")
 
 
+# A `Proposal`, with the episode that it belongs to.
 class GateQuestion(Proposal):
     episode: Name
     size: Size = None
 
 
+# A question about traces, by their ids.
 class AboutTraces(BaseModel):
     traces: list[Annotated[str, Field(pattern=TRACE_ID)]] = Field(max_length=PAGE_RECORDS)
     size: Size = None
 
 
+# A request to read recorded traces again.
 class AboutRereading(BaseModel):
     episode: Name | None = Field(None, description="Without one, every recorded trace.")
     after: Annotated[str, Field(pattern=TRACE_ID)] | None = None
     size: Size = None
 
 
+# A question that takes no parameters.
 class EmptyQuestion(BaseModel):
     pass
 

@@ -1,1 +1,1 @@
-"""Who has been let in, and what each of them may write."""
+"""Access control: the grants of a ledger, and what each source may write."""

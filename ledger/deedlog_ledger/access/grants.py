@@ -1,4 +1,4 @@
-"""Who has been let in: tokens and NATS credentials, in one document that holds no secret.
+"""Access grants: the tokens and NATS credentials of a ledger, in a document with no secrets.
 
 A ledger is locked once that exists. It stays locked when every grant has been revoked.
 
@@ -30,6 +30,8 @@ from deedlog_ledger.storage import Storage
 
 
 class Role(StrEnum):
+    """The role of a grant, which decides what its holder may read and write."""
+
     PUBLISHER = "publisher"
     DEVELOPER = "developer"
     AUDITOR = "auditor"
@@ -40,6 +42,8 @@ class Role(StrEnum):
 
 
 class GrantChange(Value):
+    """When a grant was created or revoked, and by whom."""
+
     at: str
     by: str  # the operating system's user
 
@@ -53,17 +57,19 @@ class TokenScope(Value):
 
     @classmethod
     def of(cls, kind: Literal["episodes", "subject"], names: list[str], token: str) -> Self:
-        return cls(kind=kind, sealed=_seal(token).encrypt(strictjson.dumps(names)).decode())
+        return cls(kind=kind, sealed=_scope_cipher(token).encrypt(strictjson.dumps(names)).decode())
 
     def names(self, token: str) -> list[str]:
-        return list(strictjson.loads(_seal(token).decrypt(self.sealed)))
+        return list(strictjson.loads(_scope_cipher(token).decrypt(self.sealed)))
 
 
-def _seal(token: str) -> Fernet:
+def _scope_cipher(token: str) -> Fernet:
     return Fernet(urlsafe_b64encode(hmac.digest(token.encode(), b"deedlog/scope/v1", "sha256")))
 
 
 class Grant(Value):
+    """One token or NATS credential, with its role. Only the token's digest is stored."""
+
     id: str
     name: str  # also the source of what it publishes
     role: Role
@@ -81,12 +87,14 @@ class Grant(Value):
         return "expired" if self.expires and self.expires <= times.stamp() else "live"
 
 
-class _File(Value):
+class _GrantsDocument(Value):
+    """The stored JSON document that lists all grants."""
+
     grants: tuple[Grant, ...]
 
 
 def _document(grants: tuple[Grant, ...]) -> bytes:
-    return _File(grants=grants).model_dump_json(indent=1, exclude_none=True).encode()
+    return _GrantsDocument(grants=grants).model_dump_json(indent=1, exclude_none=True).encode()
 
 
 @contextmanager
@@ -105,15 +113,18 @@ def _version(place: Storage) -> object:
         return place.grants_version()
 
 
-def _merged(places: list[Storage]) -> tuple[Grant, ...]:
-    """Grants are only ever added and revoked, so none is in doubt."""
+def _merged_grants(places: list[Storage]) -> tuple[Grant, ...]:
+    """Merge the grants of several storages, oldest first.
+
+    Grants are only ever added and revoked, so where two copies differ the revoked one wins.
+    """
     found: dict[str, Grant] = {}
     for place in filter(_version, places):
         with _reading(place):
-            for grant in _File.model_validate_json(place.read_grants()).grants:
+            for grant in _GrantsDocument.model_validate_json(place.read_grants()).grants:
                 if grant.id not in found or (grant.revoked and not found[grant.id].revoked):
                     found[grant.id] = grant
-    return tuple(sorted(found.values(), key=lambda each: each.created.at))
+    return tuple(sorted(found.values(), key=lambda grant: grant.created.at))
 
 
 def new_token() -> str:
@@ -126,13 +137,13 @@ def digest_of(token: str) -> str:
 
 
 class Grants:
-    """The grants as of the last `refresh`, which costs one look-up while they are unchanged."""
+    """A ledger's grants as of the last `refresh`, which is cheap while they are unchanged."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._seen: tuple[object, ...] = ()
         self._refreshing = threading.Lock()
-        self._take(())
+        self._set_grants(())
 
     @property
     def locked(self) -> bool:
@@ -140,10 +151,11 @@ class Grants:
 
     @property
     def revision(self) -> int:
-        """Grows with every change."""
-        return self.locked + sum(1 + bool(each.revoked) for each in self.all)
+        """A number that grows with every change to the grants."""
+        return self.locked + sum(1 + bool(grant.revoked) for grant in self.all)
 
     def refresh(self) -> "Grants":
+        """Reload the grants if they have changed, and bring the folder's copy up to date."""
         storage, folder = storage_of(self._folder), self._folder
         is_own = storage.server and storage.server == Folder(folder.root).server
         places = [storage, SqliteStorage(folder)] if is_own else [storage]
@@ -151,22 +163,24 @@ class Grants:
             return self
         with self._refreshing:  # so that a slow thread cannot put back what a quick one revoked
             seen = tuple(map(_version, places))
-            self._take(grants := _merged(places))
-            if is_own and any(seen) and (not seen[1] or grants != _merged(places[1:])):
+            self._set_grants(grants := _merged_grants(places))
+            if is_own and any(seen) and (not seen[1] or grants != _merged_grants(places[1:])):
                 with places[1].changing_grants():
-                    places[1].write_grants(_document(_merged(places)))
+                    places[1].write_grants(_document(_merged_grants(places)))
             self._seen = seen
         return self
 
     def mend(self) -> None:
-        """Give a server's database what it has lost and the folder's copy has not."""
+        """Write back to a server's database any grants or revocations that only the folder has."""
         storage = storage_of(self._folder)
-        if self.refresh().locked and (not _version(storage) or self.all != _merged([storage])):
+        if self.refresh().locked and (
+            not _version(storage) or self.all != _merged_grants([storage])
+        ):
             with self.changing():
                 self.save()
 
     def copy_to(self, storage: Storage) -> None:
-        """Write there all that the database and the folder's copy hold between them."""
+        """Write the merged grants of the database and the folder's copy to another storage."""
         if self.refresh().locked:
             storage.write_grants(_document(self.all))
 
@@ -174,12 +188,13 @@ class Grants:
         return self._by_digest.get(digest_of(token))
 
     def role_of(self, name: str) -> Role | None:
+        """The role of the live grant with this name, or None if there is none."""
         named = self._by_name.get(name, ())
-        return next((each.role for each in named if each.state == "live"), None)
+        return next((grant.role for grant in named if grant.state == "live"), None)
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Hold it around `add`, `revoke` and `save`, so that two commands lose no change."""
+        """Lock the grants around `add`, `revoke` and `save`, so that no change is lost."""
         with storage_of(self._folder).changing_grants():
             self.refresh()
             yield
@@ -211,30 +226,30 @@ class Grants:
             scope=scope,
             created=GrantChange(at=times.stamp(), by=by),
         )
-        self._take((*self.all, grant))
+        self._set_grants((*self.all, grant))
         return grant
 
     def revoke(self, id_or_name: str, by: str) -> list[Grant]:
         """Revoke the grant with this id, or all that have this name."""
-        if not any(id_or_name in (each.id, each.name) for each in self.all):
+        if not any(id_or_name in (grant.id, grant.name) for grant in self.all):
             raise NotFound("no token or credential has that id or name; see `deedlog token list`")
-        act = GrantChange(at=times.stamp(), by=by)
+        change = GrantChange(at=times.stamp(), by=by)
         revoked = {
-            each.id: each.model_copy(update={"revoked": act})
-            for each in self.all
-            if id_or_name in (each.id, each.name) and not each.revoked
+            grant.id: grant.model_copy(update={"revoked": change})
+            for grant in self.all
+            if id_or_name in (grant.id, grant.name) and not grant.revoked
         }
-        self._take(tuple(revoked.get(each.id, each) for each in self.all))
+        self._set_grants(tuple(revoked.get(grant.id, grant) for grant in self.all))
         return list(revoked.values())
 
     def save(self) -> None:
         prepared(self._folder).write_grants(_document(self.all))
         self.refresh()
 
-    def _take(self, grants: tuple[Grant, ...]) -> None:
+    def _set_grants(self, grants: tuple[Grant, ...]) -> None:
         self.all = grants
-        self._by_digest = {each.digest: each for each in grants if each.digest}
+        self._by_digest = {grant.digest: grant for grant in grants if grant.digest}
         by_name: dict[str, list[Grant]] = {}
-        for each in grants:
-            by_name.setdefault(each.name, []).append(each)
+        for grant in grants:
+            by_name.setdefault(grant.name, []).append(grant)
         self._by_name = by_name

@@ -12,17 +12,19 @@ from deedlog.log import Log, Selection
 from deedlog_ledger.access.grants import Grants, Role
 from deedlog_ledger.folder import Folder
 
-_READERS = (Role.ADMIN, Role.REVIEWER)  # of the roles that write
+_READERS = (Role.ADMIN, Role.REVIEWER)  # the writing roles that may also read everything
 _VERDICTS = ("approval", "override", COUNTERFACTUAL)  # the last decides whose fault it was
 
 
 class Permissions:
+    """Checks each new event against the role that its source has been granted."""
+
     def __init__(self, folder: Folder, log: Log) -> None:
         self._grants = Grants(folder)
         self._log = log
 
     def refresh(self) -> None:
-        """Called at the start of each commit."""
+        """Reload the grants. The writer calls this at the start of each transaction."""
         self._grants.refresh()
 
     def check(self, source: str, submission: Submission, charter: Charter) -> None:
@@ -42,7 +44,7 @@ class Permissions:
         return not self._grants.locked or self._grants.role_of(source) in _READERS
 
     def _may_end(self, source: str, episode: str) -> bool:
-        """The source of the first start may; or, until one comes, that of the first record."""
+        """Whether this source sent the first start or, with no start yet, the first record."""
         first = self._log.first(Selection(episode=episode, content=False))
         if first and first.event.type != "episode.started":
             first = next(iter(read_heading_starts(self._log, episode, content=False)), first)
@@ -61,6 +63,7 @@ class Permissions:
             )
 
     def _decides(self, review: Event) -> bool:
+        """Whether a review gives a verdict or may answer a request, and so needs a reviewer."""
         if review.name in _VERDICTS or (review.status and review.name not in REQUESTS):
             return True
         # Any review that names a request closes it. A parent yet to arrive could be one, but a

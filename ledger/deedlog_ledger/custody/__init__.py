@@ -1,1 +1,1 @@
-"""Evidence that leaves the ledger: bundles, backups and archives, and the way back."""
+"""Evidence that leaves the ledger (bundles, backups, archives), and restoring or moving it."""

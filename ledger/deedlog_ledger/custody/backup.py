@@ -1,4 +1,6 @@
-"""Copies of a ledger: a backup to go on from, an archive to audit, and the way back.
+"""Makes backups and archives of a ledger, and restores a ledger from a backup.
+
+A backup holds the private keys, so the ledger can continue from it. An archive can only be audited.
 
 Each is a folder laid out like a data folder with SQLite, wherever the ledger lies. So
 `deedlog audit --dir` reads it as it is.
@@ -35,6 +37,8 @@ MANIFEST = "backup.json"
 
 @dataclass(frozen=True)
 class BackupCopy:
+    """What a ledger or its copy holds: its log key, checkpoint, retention period and name."""
+
     key: VerifierKey
     checkpoint: Checkpoint
     retention: int | None
@@ -43,15 +47,21 @@ class BackupCopy:
 
 @dataclass(frozen=True)
 class RestoreResult:
+    """The ledger as it was audited and as it is after the restore, and what was lost."""
+
     audited: BackupCopy
     now: BackupCopy
     erased_again: int
-    knew_published: bool  # without it, nothing can be said of what happened since the copy
+    knew_published: bool  # if False, what happened since the copy is unknown
     lost: list[PublishedAct]  # acts since the copy, other than erasures
 
 
 def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> BackupCopy:
-    """Copy one committed state, beside a running writer. It appears whole or not at all."""
+    """Copy one committed state of the ledger, even while its writer runs.
+
+    The destination appears whole or not at all. With `secrets` the copy also holds the keys and
+    grants.
+    """
     look_at(folder)
     check_destination(folder, destination)
     destination.parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +86,7 @@ def copy_ledger(folder: Folder, destination: Path, *, secrets: bool) -> BackupCo
 
 
 def _copy_log(folder: Folder, stage: Folder) -> None:
-    """Cosignatures go first, so that none is of a checkpoint which the copy lacks."""
+    """Copy the cosignatures and then the log, so the copy covers every cosigned checkpoint."""
     source, target = storage_of(folder), SqliteStorage(stage)
     source.check_unsealed()
     if not source.server:
@@ -89,6 +99,7 @@ def _copy_log(folder: Folder, stage: Folder) -> None:
 
 
 def check_destination(folder: Folder, destination: Path) -> None:
+    """Refuse a destination that is inside the data folder, or that is not new or empty."""
     if destination.resolve().is_relative_to(folder.root.resolve()):
         raise Misconfigured(
             f"{destination} is inside the data folder, where no copy may outlive an erasure"
@@ -119,7 +130,7 @@ def restore(
     if server := folder.server:
         folder = Folder(folder.root, Server(server.url, look_at(backup).name))
     storage, own = storage_of(folder), SqliteStorage(folder)
-    with _alone_in(folder), own.staging() as staged:
+    with _holding_locks(folder), own.staging() as staged:
         stage = staged.folder
         if server and own.exists() and not own.seal():
             raise Refused(f"{folder.root} keeps a ledger in SQLite; name another with --dir")
@@ -134,29 +145,32 @@ def restore(
         _write(stage, _files(backup, "keys"))
         known = _find_published(backup, folder, published)
         if known:
-            files = {Path("published", each.name): each for each in known.iterdir()}
-            _write(stage, {to: each.read_bytes() for to, each in files.items() if each.is_file()})
+            files = {Path("published", path.name): path for path in known.iterdir()}
+            _write(
+                stage,
+                {target: path.read_bytes() for target, path in files.items() if path.is_file()},
+            )
         elif new_origin is None:
             raise Refused(
                 "nothing here tells whether the ledger went on after this backup, and if it did, "
                 "signing would give its origin two histories. Name its `published` folder with "
                 "--published, or pass --new-origin; or --same-origin if it surely did not"
             )
-        restored = _go_on(stage, key, bool(new_origin))
+        restored = _audit_and_reopen(stage, key, bool(new_origin))
         _install(staged, backup, folder, storage)
     return restored
 
 
 def take_new_origin(folder: Folder, key: VerifierKey | None = None) -> RestoreResult:
-    """For a folder whose database was put back by other means."""
+    """Audit a ledger whose database was put back by other means, and give it a new origin."""
     look_at(folder)
-    with _alone_in(folder, but="ledger"):
-        restored = _go_on(folder, key, True)
+    with _holding_locks(folder, but="ledger"):
+        restored = _audit_and_reopen(folder, key, True)
         shutil.rmtree(folder.part("projections"))
     return restored
 
 
-def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> RestoreResult:
+def _audit_and_reopen(folder: Folder, key: VerifierKey | None, new_origin: bool) -> RestoreResult:
     audited = look_at(folder)
     storage = storage_of(folder)
     storage.audit(key or audited.key)
@@ -168,7 +182,7 @@ def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restore
                 "two histories; use a newer backup, or pass --new-origin"
             )
         indexes, _ = published.erased_since(audited.checkpoint)
-        erased = sum(each.content is not None for each in records_in(log, indexes))
+        erased = sum(record.content is not None for record in records_in(log, indexes))
     knew = published.checkpoint() is not None
     missing = published.missing_from(audited.checkpoint)
     lost = [entry for entry, _ in missing if entry.type != Erasure.type]
@@ -178,7 +192,10 @@ def _go_on(folder: Folder, key: VerifierKey | None, new_origin: bool) -> Restore
 
 
 def _install(staged: SqliteStorage, backup: Folder, folder: Folder, storage: Storage) -> None:
-    """The database goes last, so a restore that is cut short can simply be run again."""
+    """Put a staged restore in place.
+
+    The database goes last, so a restore that is cut short can simply be run again.
+    """
     with ExitStack() as stack:
         ready = stack.enter_context(storage.staging()) if storage.server else staged
         if ready is not staged:
@@ -187,23 +204,41 @@ def _install(staged: SqliteStorage, backup: Folder, folder: Folder, storage: Sto
             ready.audit(look_at(staged.folder).key)
             copy_cosigned(staged, ready)
         # The ledger's own grants and cosignatures are newer than the backup's.
-        own = next((it for it in (storage, SqliteStorage(folder)) if it.grants_version()), None)
+        own = next(
+            (
+                candidate
+                for candidate in (storage, SqliteStorage(folder))
+                if candidate.grants_version()
+            ),
+            None,
+        )
         copy_grants(own or SqliteStorage(backup), ready)
         copy_cosigned(storage, ready)
         shutil.rmtree(folder.part("projections"))
         _write(folder, _files(staged.folder, "keys") | _files(staged.folder, "published"))
         secrets = _files(backup, "access").items()
         kept = _files(folder, "access") if own else {}
-        _write(folder, {at: it for at, it in secrets if at not in kept and at.name != GRANTS})
+        _write(
+            folder,
+            {
+                path: content
+                for path, content in secrets
+                if path not in kept and path.name != GRANTS
+            },
+        )
         storage.install(ready)
     folder.remember(storage.server)
 
 
 def _find_published(backup: Folder, folder: Folder, named: Path | None) -> Path | None:
-    """Of the places where the ledger may have left its last word, the one that knows most."""
+    """Find the `published` folder to check a restore against.
+
+    It is the one named, or else whichever of the data folder's and the one in the backup's manifest
+    has the larger checkpoint.
+    """
     if named:
         places = [
-            each for each in (named, Folder(named).published) if PublishedFiles(each).checkpoint()
+            path for path in (named, Folder(named).published) if PublishedFiles(path).checkpoint()
         ]
         if not places:
             raise InvalidInput(f"{named} holds no published checkpoint")
@@ -211,13 +246,14 @@ def _find_published(backup: Folder, folder: Folder, named: Path | None) -> Path 
     places = [folder.published]
     with suppress(OSError, InvalidInput, KeyError, TypeError):
         places.append(Path(strictjson.loads((backup.root / MANIFEST).read_bytes())["published"]))
-    known = {each: last for each in places if (last := PublishedFiles(each).checkpoint())}
+    known = {path: last for path in places if (last := PublishedFiles(path).checkpoint())}
     if len({last.origin for last in known.values()}) > 1:
         return folder.published
-    return max(known, key=lambda each: known[each].size, default=None)
+    return max(known, key=lambda path: known[path].size, default=None)
 
 
 def look_at(folder: Folder) -> BackupCopy:
+    """Read the key, checkpoint, retention and name of the ledger in a folder, unverified."""
     log = storage_of(folder).reader()
     try:
         with closing(log), log.snapshot():
@@ -229,9 +265,9 @@ def look_at(folder: Folder) -> BackupCopy:
 
 
 @contextmanager
-def _alone_in(folder: Folder, but: str = "") -> Iterator[None]:
+def _holding_locks(folder: Folder, but: str = "") -> Iterator[None]:
     """Hold every lock that a service has ever taken in the folder."""
-    names = {each.name for each in folder.part("locks").iterdir()} | {"ledger"}
+    names = {path.name for path in folder.part("locks").iterdir()} | {"ledger"}
     with ExitStack() as locks:
         for name in sorted(names - {but}):
             locks.enter_context(folder.lock(name))
@@ -239,8 +275,8 @@ def _alone_in(folder: Folder, but: str = "") -> Iterator[None]:
 
 
 def _files(folder: Folder, part: str) -> dict[Path, bytes]:
-    paths = (each for each in (folder.root / part).rglob("[!.]*") if each.is_file())
-    return {each.relative_to(folder.root): each.read_bytes() for each in paths}
+    paths = (path for path in (folder.root / part).rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder.root): path.read_bytes() for path in paths}
 
 
 def _write(folder: Folder, files: dict[Path, bytes]) -> None:

@@ -44,18 +44,20 @@ def make_bundle(
     with log.snapshot():
         note, charter = log.checkpoint(), Charter.read(log)
         by_episode = _read(log, episodes)
-        records = sorted((each for part in by_episode.values() for each in part), key=_index)
+        records = sorted((record for part in by_episode.values() for record in part), key=_index)
         acts = [*_key_records(log), *_erasures_of(log, records)]
         key = folder.log_key(charter.log_key.public)
     checkpoint = Checkpoint.unverified(note)
     # An act's content, such as whose data was erased and why, is not for whoever gets a bundle.
     private = (act.index for act in acts if act.content != b"")
-    withheld = Ranges.of([*_chosen(records, withhold), *private])
+    withheld = Ranges.of([*_indexes_to_withhold(records, withhold), *private])
     records = sorted([*records, *acts], key=_index)
     # The episode's own age first, then that of everything in the bundle.
     covered = (by_episode[episodes[0]][-1].index, records[-1].index)
     cosigned = Cosignatures(folder, checkpoint.origin).earliest(covered, checkpoint.size)
-    further = {"witnessed": [_witnessed(log, each, checkpoint) for each in cosigned]}
+    further = {
+        "witnessed": [_witnessed(log, cosigned_note, checkpoint) for cosigned_note in cosigned]
+    }
     contents = Contents(
         heads=tuple(
             EpisodeHead(episode=name, leaf_hash=part[-1].hash.hex() if part else None)
@@ -71,7 +73,7 @@ def make_bundle(
         "checkpoint": note,
         "head": str(Note.sign(HeadNote(checkpoint, contents).text, checkpoint.origin, key)),
         **contents.members,
-        "records": [_entry(each, withheld, checkpoint.size, log.hashes) for each in records],
+        "records": [_entry(record, withheld, checkpoint.size, log.hashes) for record in records],
     }
     return cast(Bundle, made)
 
@@ -93,6 +95,7 @@ def _read(log: SignedLog, episodes: Sequence[str]) -> dict[str, list[Record]]:
 
 
 def too_large() -> Refused:
+    """The error for a bundle that would exceed `MAX_RECORDS` or `MAX_BYTES`."""
     return Refused(
         f"the bundle would be past the limit of {MAX_RECORDS:,} records or {MAX_BYTES >> 20} MiB; "
         "make one for each episode, or hand over a backup to be audited"
@@ -112,7 +115,7 @@ def _erasures_of(log: SignedLog, records: Sequence[Record]) -> Iterator[Record]:
     wanted = Ranges.of(missing)
     for erasure in erasures(log, min(missing), content=True):
         erased = erased_by(erasure.event)
-        if not any(wanted.overlaps(*each) for each in erased):
+        if not any(wanted.overlaps(*index_range) for index_range in erased):
             continue
         if explained := {index for index in missing if index in erased}:
             yield erasure
@@ -123,8 +126,8 @@ def _erasures_of(log: SignedLog, records: Sequence[Record]) -> Iterator[Record]:
     )
 
 
-def _chosen(records: Sequence[Record], withhold: Collection[str]) -> Iterator[int]:
-    """The records named, and those that repeat their content."""
+def _indexes_to_withhold(records: Sequence[Record], withhold: Collection[str]) -> Iterator[int]:
+    """The indexes of the records that `withhold` names, and of those that quote them."""
     unused, wanted = set(withhold), set(withhold)
     chosen = Ranges()
     earliest: dict[str, int] = {}
@@ -132,12 +135,12 @@ def _chosen(records: Sequence[Record], withhold: Collection[str]) -> Iterator[in
         event = record.event
         named = wanted & {event.type, event.id}
         unused -= named
-        if named or any(reaches(each, chosen, earliest) for each in event.quotes):
+        if named or any(reaches(citation, chosen, earliest) for citation in event.quotes):
             chosen.add(record.index, record.index)
             earliest.setdefault(event.episode, record.index)
             if record.content is not None:
                 yield record.index
-    if unused:  # a slip of the hand must not hand content over
+    if unused:  # a misspelt name must not let content into the bundle
         raise InvalidInput(
             f"no record in the bundle has the type or id {min(unused)!r} to withhold"
         )
@@ -145,13 +148,13 @@ def _chosen(records: Sequence[Record], withhold: Collection[str]) -> Iterator[in
 
 def _witnessed(log: SignedLog, note: str, latest: Checkpoint) -> dict[str, Any]:
     proof = merkle.prove_consistency(Checkpoint.unverified(note).size, latest.size, log.hashes)
-    return {"checkpoint": note, "proof": [b64.encode(each) for each in proof]}
+    return {"checkpoint": note, "proof": [b64.encode(digest) for digest in proof]}
 
 
 def _entry(record: Record, withheld: Ranges, size: int, read: merkle.ReadHashes) -> ProvenRecord:
     if record.index in withheld:
         record = replace(record, salt=None, content=None)
-    proof = [b64.encode(each) for each in merkle.prove_inclusion(record.index, size, read)]
+    proof = [b64.encode(digest) for digest in merkle.prove_inclusion(record.index, size, read)]
     event, stored = shown_event(record), record.to_json(event=False)
     return {"index": record.index, "event": event, **stored, "proof": proof}
 

@@ -16,7 +16,11 @@ from deedlog_ledger.store import SignedLog, Store
 
 
 class Copier:
-    """It trusts nothing but the leaves and their content: the rest is worked out again."""
+    """Copies a log into a store.
+
+    It takes the leaves and their content from the source, and recomputes the tree, the chains and
+    the tags.
+    """
 
     def __init__(self, log: SignedLog, store: Store) -> None:
         self._log = log
@@ -25,7 +29,7 @@ class Copier:
         self._rejections = 0
 
     def catch_up(self) -> None:
-        """Make the copy one state of the log, which may be growing. It can be called again."""
+        """Bring the copy up to one snapshot of the log. A later call copies what is new."""
         log, store = self._log, self._store
         with log.snapshot(), store.lock:
             note = log.checkpoint()
@@ -52,10 +56,10 @@ class Copier:
         for record, event in zip(page, events, strict=True):
             chain = chains.get(event.episode) or store.chain(event.episode)
             chains[event.episode] = chain.extended(record)
-            given = Submission(event, b"", record.salt or b"", record.content or b"")
-            store.add(self._tree.size, given, record.leaf, self._tree.append(record.hash))
+            submission = Submission(event, b"", record.salt or b"", record.content or b"")
+            store.add(self._tree.size, submission, record.leaf, self._tree.append(record.hash))
         # An erasure may list what was copied while it was still there.
-        missing = Ranges.of(each.index for each in page if each.content is None)
+        missing = Ranges.of(record.index for record in page if record.content is None)
         if wiped := Ranges([*missing, *erased_in(page)]):
             store.wipe(wiped)
         store.commit(chains, None)
@@ -65,10 +69,10 @@ class Copier:
         if not (page := self._log.rejections(self._rejections, PAGE_RECORDS)):
             return False
         self._store.begin()
-        for each in page:
-            said: dict[str, Any] = {"reason": each["reason"], "code": each["code"]}
-            receipt = Receipt(each["episode"], each["id"], "rejected", **said)
-            self._store.reject(each["at"], each["source"], receipt)
+        for rejection in page:
+            cause: dict[str, Any] = {"reason": rejection["reason"], "code": rejection["code"]}
+            receipt = Receipt(rejection["episode"], rejection["id"], "rejected", **cause)
+            self._store.reject(rejection["at"], rejection["source"], receipt)
         self._store.commit({}, None)
         self._rejections = page[-1]["number"]
         return True

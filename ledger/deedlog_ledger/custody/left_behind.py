@@ -16,12 +16,16 @@ from deedlog_ledger.sqlite.storage import SqliteStorage
 
 
 def note_servers(folder: Folder, servers: Iterable[Server | None]) -> None:
+    """Add these servers to the folder's list of those on which a move may leave a copy."""
     known = dict.fromkeys([*_noted(folder), *filter(None, servers)])
     write_atomically(folder.moving_file, strictjson.dumps(list(map(asdict, known))))
 
 
 def remove_copies(folder: Folder) -> list[str]:
-    """Call it with the folder's `move` lock. Returns, in words, each copy that is still there."""
+    """Delete the copies that moves left behind, and return a message for each that remains.
+
+    The caller must hold the folder's `move` lock.
+    """
     current, left, kept = storage_of(Folder(folder.root)), [], list[Server]()
     for server in (None, *_noted(folder)):
         storage = storage_of(Folder(folder.root, server)) if server else SqliteStorage(folder)

@@ -25,6 +25,8 @@ from deedlog_ledger.writing.published import PublishedFiles
 
 @dataclass(frozen=True)
 class MoveResult:
+    """The names of a move's two storages, the audit of the copy, and any copies left behind."""
+
     source: str
     target: str
     audit: AuditReport
@@ -32,13 +34,13 @@ class MoveResult:
 
 
 def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> MoveResult:
-    """To the server at `url`, or with None to SQLite in the folder."""
+    """Move the ledger to the server at `url`, or to SQLite in its folder if `url` is None."""
     source = storage_of(folder)
     if not source.exists():
         raise InvalidInput(f"there is no ledger in {source.name}; name its folder with --dir")
     with folder.lock("move"), closing(source.reader()) as log:
         charter = Charter.read(log)
-        folder.log_key(charter.log_key.public)  # it must be able to go on from this folder
+        folder.log_key(charter.log_key.public)  # fails unless this folder has the log's key
         server = Server(url, charter.name) if url else None
         target = storage_of(Folder(folder.root, server)) if server else SqliteStorage(folder)
         if target.name == source.name:
@@ -62,7 +64,7 @@ def move(folder: Folder, url: str | None, key: VerifierKey | None = None) -> Mov
 
 
 def _check_free(target: Storage, first: bytes) -> None:
-    """Only what an earlier move of this ledger left behind may be replaced."""
+    """Refuse a target that holds a ledger, unless an earlier move of this one left it there."""
     if target.exists():
         with closing(target.reader()) as there:
             if not (target.seal() and there.record(0).leaf == first):

@@ -10,14 +10,17 @@ from deedlog.log import TRACE_PREFIX, Log, Selection, Tag, about, is_run
 
 
 class Citations:
-    """Good for one state of the log: it remembers what it has looked up."""
+    """Looks up which records cite which.
+
+    It caches its answers, so use it for one state of the log only.
+    """
 
     def __init__(self, log: Log) -> None:
         self._log = log
         self.runs_in = lru_cache(4096)(self._runs_in)
 
     def quoting(self, records: Mapping[int, str]) -> Iterator[Record]:
-        """Those that quote any of these records, each given as its index and its episode."""
+        """The records that quote any of `records`, which maps each index to its episode."""
         return self._citing(records, evidence=False)
 
     def spans(self, citations: Iterable[Citation]) -> Iterator[Record]:
@@ -25,7 +28,7 @@ class Citations:
         for cited in dict.fromkeys(citations):
             if not isinstance(cited, Head) or cited.episode.startswith(TRACE_PREFIX):
                 records = self._log.scan(Selection.citing(cited))
-                yield from (each for each in records if each.event.type == "span")
+                yield from (record for record in records if record.event.type == "span")
 
     def runs_of(self, record: Record) -> frozenset[str]:
         """The episodes that a record is part of, is a conclusion about, or shares a trace with."""
@@ -34,11 +37,12 @@ class Citations:
             return frozenset([event.episode])
         if event.type == "span":
             return self.runs_in(event.episode)
-        heads = (each.episode for each in event.evidence if isinstance(each, Head))
+        heads = (citation.episode for citation in event.evidence if isinstance(citation, Head))
         return frozenset(name for name in heads if about(name) == event.episode)
 
     def runs_citing(self, records: Mapping[int, str]) -> frozenset[str]:
-        episodes = (each.event.episode for each in self._citing(records, evidence=True))
+        """The runs with a record that cites any of `records`, in `quotes` or in `evidence`."""
+        episodes = (record.event.episode for record in self._citing(records, evidence=True))
         return frozenset(filter(is_run, episodes))
 
     def _runs_in(self, trace: str) -> frozenset[str]:
@@ -53,12 +57,15 @@ class Citations:
             for record in self._log.scan(Selection(tag=tag)):
                 event = record.event
                 cited = (*event.quotes, *(event.evidence if evidence else ()))
-                if any(reaches(each, indexes, earliest) for each in cited):
+                if any(reaches(citation, indexes, earliest) for citation in cited):
                     yield record
 
 
 def reaches(cited: Citation, indexes: Ranges, earliest: Mapping[str, int]) -> bool:
-    """Whether a citation takes in any of `indexes`. `earliest` has each episode's first of them."""
+    """Whether a citation covers any of `indexes`.
+
+    `earliest` maps each episode to the lowest of those indexes that it holds.
+    """
     if isinstance(cited, Head):
         return cited.episode in earliest and earliest[cited.episode] <= cited.head
     return indexes.overlaps(*cited)

@@ -19,15 +19,18 @@ from deedlog_ledger.store import Store
 
 
 class Eraser:
+    """Collects the erasures due in a transaction, and carries them out before the commit."""
+
     def __init__(self, log: Store) -> None:
         self._log = log
         # A ledger that has never erased anything pays nothing for it on arrival.
         self.has_erased = False
         self.ordered: list[Erasure] = []  # recorded, and not yet carried out
-        self._due: list[int] = []  # arrived for what is erased, or freed from a hold
+        self._due: list[int] = []  # late arrivals to erase, and records freed from a hold
         self._closed: dict[str, bool] = {}
 
     def resume(self) -> None:
+        """Find out from an existing log whether it has ever erased anything."""
         self.has_erased = any(erasures(self._log))
 
     @property
@@ -35,6 +38,7 @@ class Eraser:
         return bool(self.ordered or self._due)
 
     def check(self, act: Erasure, charter: Charter, size: int) -> None:
+        """Refuse an erasure of a record past the log's end, or of anything under a legal hold."""
         if beyond := [last for _, last in act.indexes if last >= size]:
             raise InvalidInput(f"there is no record {beyond[0]} to erase")
         if not charter.holds:
@@ -48,6 +52,7 @@ class Eraser:
                 raise InvalidInput(f"the legal hold {hold} covers the episode {episode!r}")
 
     def arrive(self, submission: Submission, index: int) -> None:
+        """Mark a new record for erasure if its episode is closed or it quotes erased content."""
         event = submission.event
         if not (submission.content or (is_run(event.episode) and event.evidence + event.quotes)):
             return
@@ -57,17 +62,18 @@ class Eraser:
             self._due.append(index)
 
     def release(self) -> None:
-        """A hold has ended, so what holds have spared is looked at again."""
+        """After a hold has ended, mark every record that holds have spared to be examined again."""
         self._due += self._log.take_spared()
 
     def forget(self) -> None:
+        """Clear the cache of which episodes are closed."""
         self._closed.clear()
 
     def settle(self, charter: Charter) -> list[Erasure]:
         """Erase all that is due, and return the records that must be appended to account for it."""
         ordered, due = self.ordered, self._due
         self.ordered, self._due = [], []
-        listed = Ranges(each for act in ordered for each in act.indexes)
+        listed = Ranges(index_range for act in ordered for index_range in act.indexes)
         named = {episode for act in ordered for episode in act.episodes}
         extent = ErasureExtent(self._log, Holds(self._log, charter.holds))
         extent.add(records_in(self._log, Ranges([*listed, *Ranges.of(due)])), named)

@@ -1,4 +1,4 @@
-"""How far an erasure reaches. The preview and the writer both ask this, so they agree.
+"""Works out which records an erasure reaches. The preview and the writer share these rules:
 
 - A record takes with it the spans that it was made from, and all that quotes it, transitively.
 - An episode takes its records, the conclusions about it, and each trace that only it is in.
@@ -26,46 +26,49 @@ _LIST_BYTES = 14 << 10  # of each of an erasure's two lists, so that its envelop
 
 
 class ErasureExtent:
+    """The records and episodes that an erasure reaches, and the records that holds keep."""
+
     def __init__(self, log: Log, holds: Holds) -> None:
         self.going: dict[int, str] = {}  # each record's index and episode
         self.closing: set[str] = set()  # the episodes that go as a whole
         self.held: dict[int, str] = {}  # each record's index, and the hold that keeps it
-        self.shared_traces: set[str] = set()  # which keep the spans that no erased event names
+        self.shared_traces: set[str] = set()  # traces that a surviving run also uses
         self._log = log
         self._holds = holds
         self._citations = Citations(log)
-        self._fresh: dict[int, str] = {}  # whose quoters are still to be found
-        self._waiting: list[str] = []
+        self._quoters_pending: dict[int, str] = {}  # records whose quoters are not found yet
+        self._episodes_pending: list[str] = []
         self._visited: set[str] = set()
         self._visited_parts: set[tuple[str, str]] = set()  # an episode, and a source in it
         self._traces: set[str] = set()
 
     def add(self, records: Iterable[Record] = (), episodes: Iterable[str] = ()) -> None:
-        self._waiting += episodes
+        """Extend the erasure to these records and episodes, and to all that they take with them."""
+        self._episodes_pending += episodes
         for record in records:
             event = record.event
             if self._take(record) and is_run(event.episode):
                 whole = bool(event.evidence or event.quotes) and self._is_whole(event.episode)
                 self._take_spans(record, whole=whole)
-        while self._waiting or self._fresh or self._traces:
-            if self._waiting:
-                self._take_episode(self._waiting.pop())
-            elif self._fresh:
-                fresh, self._fresh = self._fresh, {}
+        while self._episodes_pending or self._quoters_pending or self._traces:
+            if self._episodes_pending:
+                self._take_episode(self._episodes_pending.pop())
+            elif self._quoters_pending:
+                fresh, self._quoters_pending = self._quoters_pending, {}
                 for record in self._citations.quoting(fresh):
                     self._take(record)
             else:  # last, once it is known which runs go
                 self._take_traces()
 
     def _take(self, record: Record) -> bool:
-        """Whether the record's content is gone once this erasure is done."""
+        """Add a record unless it is under a hold, and return whether its content will be gone."""
         if record.content is None or record.index in self.going:
             return True
         event = record.event
         if hold := self._holds.over(record):
             self.held[record.index] = hold
             return False
-        self.going[record.index] = self._fresh[record.index] = event.episode
+        self.going[record.index] = self._quoters_pending[record.index] = event.episode
         if is_start_with_subjects(record):
             self._take_covered(record)
         return True
@@ -73,7 +76,7 @@ class ErasureExtent:
     def _take_covered(self, start: Record) -> None:
         episode, source = start.event.episode, start.header.source
         if is_heading_start(self._log, start):
-            self._waiting.append(episode)
+            self._episodes_pending.append(episode)
         elif (episode, source) not in self._visited_parts:
             self._visited_parts.add((episode, source))
             for record in self._log.scan(Selection(episode=episode)):
@@ -81,7 +84,7 @@ class ErasureExtent:
                     self._take(record)
 
     def _take_spans(self, record: Record, *, whole: bool) -> set[str]:
-        """Returns their traces."""
+        """Add the spans that a record cites, and return the names of their traces."""
         event = record.event
         cited = (*event.quotes, *event.evidence) if whole else event.quotes or event.evidence
         traces = set()
@@ -103,7 +106,7 @@ class ErasureExtent:
                 if (is_spent or self._take(record)) and is_run(episode):
                     self._traces |= self._take_spans(record, whole=True)
         parts = self._log.scan(Selection(tag=Tag.part_of(name), content=False))
-        traces = {each.event.episode for each in parts if each.event.type == "span"}
+        traces = {record.event.episode for record in parts if record.event.type == "span"}
         self._traces |= {trace for trace in traces if not self._citations.runs_in(trace)}
 
     def _take_traces(self) -> None:
@@ -111,7 +114,7 @@ class ErasureExtent:
         for trace in traces - self._visited:
             if all(map(self._is_whole, self._citations.runs_in(trace))):
                 self.shared_traces.discard(trace)
-                self._waiting.append(trace)
+                self._episodes_pending.append(trace)
             else:
                 self.shared_traces.add(trace)
 
@@ -120,18 +123,19 @@ class ErasureExtent:
 
 
 def records_in(log: Log, indexes: Iterable[tuple[int, int]]) -> Iterator[Record]:
+    """The records in these ranges of indexes, both ends included."""
     for first, last in indexes:
         yield from log.scan(Selection(first, last + 1))
 
 
 def as_acts(indexes: Iterable[int], episodes: Iterable[str], cause: str) -> Iterator[Erasure]:
-    """An erasure, in as many records as its lists need."""
-    ranges, names = _cut(list(Ranges.of(indexes))), _cut(sorted(episodes))
+    """Build the erasure acts that list these records and episodes, each small enough to record."""
+    ranges, names = _split_to_fit(list(Ranges.of(indexes))), _split_to_fit(sorted(episodes))
     for listed, named in zip_longest(ranges, names, fillvalue=()):
         yield Erasure(indexes=listed, episodes=named, cause=cause)
 
 
-def _cut(members: list[Any]) -> list[tuple[Any, ...]]:
+def _split_to_fit(members: list[Any]) -> list[tuple[Any, ...]]:
     parts: list[list[Any]] = []
     room = 0
     for member in members:

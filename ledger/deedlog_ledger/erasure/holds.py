@@ -13,7 +13,11 @@ from deedlog_ledger.erasure.search import is_start_with_subjects
 
 
 class Holds:
-    """Good for one state of the log. A hold on an episode covers its conclusions and traces."""
+    """Finds the legal hold that covers a record or an episode.
+
+    A hold on an episode covers its conclusions and traces. Answers are cached, so use it for one
+    state of the log only.
+    """
 
     def __init__(self, log: Log, in_force: Mapping[str, Hold]) -> None:
         self._log = log
@@ -27,22 +31,25 @@ class Holds:
                 self._episodes |= {hold.episode: id, about(hold.episode): id}
             elif hold.kind == "subject" and (record := log.find(LEDGER_EPISODE, id)):
                 self._subjects |= dict.fromkeys(subjects_of(record), id)
-        self._over_run = lru_cache(4096)(self._look_at_run)
+        self._over_run = lru_cache(4096)(self._find_hold_on_run)
 
     def over(self, record: Record) -> str | None:
+        """The id of a hold that keeps this record from being erased, or None."""
         if not self._in_force:
             return None
         if is_start_with_subjects(record) and is_heading_start(self._log, record):
             return self.within(record.event.episode)
-        return self._on(record)
+        return self._hold_on_record(record)
 
-    def _on(self, record: Record) -> str | None:
+    def _hold_on_record(self, record: Record) -> str | None:
         event = record.event
         if event.episode == LEDGER_EPISODE and event.id in self._in_force:
             return event.id  # it would be void without its subject
         for id, hold in self._periods.items():
-            at = record.header.recorded_at
-            if (hold.since or "") <= at and (hold.until is None or at < hold.until):
+            recorded_at = record.header.recorded_at
+            if (hold.since or "") <= recorded_at and (
+                hold.until is None or recorded_at < hold.until
+            ):
                 return id
         by_run = map(self._over_run, sorted(self._citations.runs_of(record)))
         return (
@@ -52,14 +59,14 @@ class Holds:
         )
 
     def within(self, episode: str) -> str | None:
-        """A hold over any content of this episode."""
+        """The id of a hold that covers this episode or any of its content, or None."""
         if not self._in_force:
             return None
         records = self._log.scan(Selection(episode=episode))
-        found = (self._on(each) for each in records if each.content is not None)
+        found = (self._hold_on_record(record) for record in records if record.content is not None)
         return self._episodes.get(episode) or next(filter(None, found), None)
 
-    def _look_at_run(self, episode: str) -> str | None:
+    def _find_hold_on_run(self, episode: str) -> str | None:
         if episode in self._episodes or not self._subjects:
             return self._episodes.get(episode)
         starts = read_heading_starts(self._log, episode)

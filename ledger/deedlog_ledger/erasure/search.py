@@ -20,10 +20,10 @@ _LISTED = 20
 
 
 class SearchText:
-    """Any of some texts, in any case, any Unicode normal form and any JSON spelling."""
+    """Matches any of the given texts, whatever their case, Unicode form or JSON escapes."""
 
     def __init__(self, *texts: str) -> None:
-        if not all(each.strip() for each in texts):
+        if not all(text.strip() for text in texts):
             raise InvalidInput("the text to look for is empty")
         self._given = "|".join(map(re.escape, texts))
         self._texts = list(map(_fold, texts))
@@ -41,6 +41,7 @@ class SearchText:
         )
 
     def removed_from(self, words: str) -> str:
+        """Replace each match in `words` with an ellipsis, or all of `words` if a match remains."""
         words = re.sub(self._given, "…", words, flags=re.IGNORECASE)
         return "…" if self._in_json(json.dumps(words).encode()) else words
 
@@ -93,15 +94,15 @@ def find(log: Log, text: SearchText, period: Selection, after: int = -1) -> Iter
     for record in log.scan(replace(period, start=max(period.start, after + 1))):
         for name in sorted(holders(record) - seen):
             seen.add(name)
-            found = sorted(matches(name), key=lambda each: each.index)
+            found = sorted(matches(name), key=lambda match: match.index)
             if found and found[0].index > after:
                 yield {
                     "episode": name,
                     "matches": len(found),
                     "first": found[0].index,
                     "recorded_at": found[0].header.recorded_at,
-                    "records": [each.index for each in found[:_LISTED]],
-                    "events": [each.event.id for each in found[:_LISTED]],
+                    "records": [match.index for match in found[:_LISTED]],
+                    "events": [match.event.id for match in found[:_LISTED]],
                 }
 
 

@@ -29,6 +29,8 @@ _DEFAULTS = {
 
 
 class Address:
+    """A parsed PostgreSQL URL: the options for libpq, and a form to show with no password."""
+
     def __init__(self, url: str) -> None:
         self.is_storage_vouched_for = bool(_VOUCHED.search(url))
         given = _parse(_VOUCHED.sub("", url).rstrip("?&") if self.is_storage_vouched_for else url)
@@ -49,9 +51,20 @@ class Address:
         lists = {key: str(self._options.get(key, "")).split(",") for key in _PER_HOST}
         hosts = lists["host"]
         places = list(zip(hosts, lists["port"] * len(hosts), strict=False))
-        first = next((n for n, at in enumerate(places) if at in ((host, str(port)), (host, ""))), 0)
-        turned = {key: ",".join(of[first:] + of[:first]) for key, of in lists.items() if of[1:]}
-        self._options = self._options | turned
+        first = next(
+            (
+                position
+                for position, place in enumerate(places)
+                if place in ((host, str(port)), (host, ""))
+            ),
+            0,
+        )
+        rotated = {
+            key: ",".join(values[first:] + values[:first])
+            for key, values in lists.items()
+            if values[1:]
+        }
+        self._options = self._options | rotated
 
 
 def _parse(url: str) -> dict[str, Any]:
@@ -73,7 +86,10 @@ def _parse(url: str) -> dict[str, Any]:
 
 
 def _tls(given: dict[str, Any]) -> dict[str, str]:
-    """libpq's own default, `prefer`, verifies nothing and falls back to plain text."""
+    """The options that make libpq verify a remote server, unless the user chose an `sslmode`.
+
+    libpq's own default, `prefer`, verifies nothing and falls back to plain text.
+    """
 
     def chosen(key: str) -> str:
         return str(given.get(key) or os.environ.get(f"PG{key.upper()}", ""))

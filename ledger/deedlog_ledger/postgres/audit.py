@@ -35,19 +35,20 @@ _DERIVED = {
 
 
 class AuditedTables(PostgresReader):
-    """Use it within a snapshot."""
+    """A reader that checks the derived tables against the records. Use it within a snapshot."""
 
     def __init__(self, connections: Connections, cosigned: list[str]) -> None:
         super().__init__(connections)
         self._cosigned = cosigned
         self._has_pieces = True
-        self._due: dict[str, list[tuple[object, ...]]] = {table: [] for table in _DERIVED}
+        self._expected_rows: dict[str, list[tuple[object, ...]]] = {table: [] for table in _DERIVED}
         self._counts = dict.fromkeys(_DERIVED, 0)
 
     def cosigned(self) -> list[str]:
         return self._cosigned
 
     def check_structure(self) -> None:
+        """Fail if a table is missing or unlogged, or has a trigger, rule, child or row policy."""
         self.checkpoint()
         [[version]] = self._rows("SELECT version FROM head")
         self._has_pieces = version > 1 or bool(
@@ -58,20 +59,24 @@ class AuditedTables(PostgresReader):
             raise VerificationFailed(f"the table {table!r} is not as Deedlog defines it")
 
     def check_record(self, record: Record, hashes: Sequence[bytes]) -> None:
+        """Note the rows that this record should have, and compare them a page at a time."""
         with naming(f"record {record.index}"):
             event = record.event
         index, episode = record.index, raw(event.episode)
-        self._due["leaves"].append((index, episode, raw(event.id), b"".join(hashes)))
-        self._due["tags"] += [(index, tag_key(tag)) for tag in tags(event)]
+        self._expected_rows["leaves"].append((index, episode, raw(event.id), b"".join(hashes)))
+        self._expected_rows["tags"] += [(index, tag_key(tag)) for tag in tags(event)]
         if record.content is None:
-            self._due["erased"].append((index, episode))
-        if len(self._due["leaves"]) >= PAGE_RECORDS:
+            self._expected_rows["erased"].append((index, episode))
+        if len(self._expected_rows["leaves"]) >= PAGE_RECORDS:
             self._compare()
 
     def check_rest(self, size: int, chains: Iterator[tuple[str, Chain]]) -> None:
+        """Check the episodes' chains, and that no table has rows beyond those expected."""
         self._compare()
         while page := list(islice(chains, PAGE_RECORDS)):
-            self._due["episodes"] = [(it.first, raw(name), *it[1:]) for name, it in page]
+            self._expected_rows["episodes"] = [
+                (chain.first, raw(name), *chain[1:]) for name, chain in page
+            ]
             self._compare()
         self._local.db.patience = MAINTENANCE_SECONDS
         for table, due in (self._counts | {"contents": size - self._counts["erased"]}).items():
@@ -87,7 +92,7 @@ class AuditedTables(PostgresReader):
 
     def _compare(self) -> None:
         for table, columns in _DERIVED.items():
-            if not (rows := self._due[table]):
+            if not (rows := self._expected_rows[table]):
                 continue
             arrays = ", ".join(f"%b::{kind}[]" for kind in columns.values())
             same = " AND ".join(f"{name} = due.{name}" for name in columns)

@@ -25,7 +25,10 @@ _SESSION = {
     "tcp_keepalives_interval": "5",
     # Each query is written for one index. A plan made while a table was small must stay good.
     "plan_cache_mode": "force_generic_plan",
-    **{f"enable_{it}": "off" for it in ("seqscan", "bitmapscan", "sort", "hashjoin", "mergejoin")},
+    **{
+        f"enable_{plan_type}": "off"
+        for plan_type in ("seqscan", "bitmapscan", "sort", "hashjoin", "mergejoin")
+    },
     "jit": "off",
 }
 _ABOUT_TLS = (
@@ -39,13 +42,16 @@ class NoTables(Unavailable):
 
 
 def schema_of(ledger: str) -> str:
-    """A server cuts a name at 63 bytes."""
+    """The name of a ledger's schema. A long name is shortened, since the limit is 63 bytes."""
     digest = sha256(ledger.encode()).hexdigest()[:16]
     return f"deedlog_{ledger}" if len(ledger) <= 48 else f"deedlog_{ledger[:31]}~{digest}"
 
 
 class Connections:
-    """Any thread may ask. Unlike a pool's, a failure to connect is told at once, with its cause."""
+    """Opens and reuses connections to one ledger's schema, for any thread.
+
+    Unlike a connection pool, it reports a failure to connect at once, with its cause.
+    """
 
     def __init__(self, url: str, name: str) -> None:
         self.address = Address(url)
@@ -100,8 +106,11 @@ class Connections:
 
     @contextmanager
     def borrowed(self, first: str = "", values: Values = None) -> Iterator[psycopg.Cursor[Any]]:
-        """A cursor that has run `first`. That must be safe to run again, since it is what finds
-        out that an idle connection has died."""
+        """Lend a cursor that has already run the statement `first`.
+
+        That statement must be safe to run twice: if an idle connection turns out to have died, it
+        is run again on another.
+        """
         with self.told():
             while True:
                 with self._lock:
@@ -113,7 +122,7 @@ class Connections:
                     return
                 except psycopg.OperationalError:
                     if db.broken:
-                        self.close()  # the others are of the same server
+                        self.close()  # the idle ones lead to the same server
                     if has_run or not (idle and db.broken):
                         raise
                 finally:
@@ -124,7 +133,7 @@ class Connections:
             return cursor.fetchall()
 
     def close(self) -> None:
-        """Of those that are idle."""
+        """Close the idle connections. Those in use stay open."""
         with self._lock:
             idle, self._idle = self._idle, []
         for db in idle:
@@ -132,7 +141,7 @@ class Connections:
 
     @contextmanager
     def told(self) -> Iterator[None]:
-        """Give the server's errors as Deedlog's, without their details, which may be content."""
+        """Turn psycopg's errors into Deedlog's, leaving out details that may hold content."""
         try:
             yield
         except psycopg.errors.InsufficientPrivilege as error:
@@ -145,7 +154,7 @@ class Connections:
         except psycopg.Error as error:
             # A failure to connect has a line for each host, among lines of advice.
             lines = str(error).splitlines() or [""]
-            causes = [it.rpartition("failed: ")[2] for it in lines if it.startswith("- host")]
+            causes = [line.rpartition("failed: ")[2] for line in lines if line.startswith("- host")]
             cause = error.diag.message_primary or "; ".join(dict.fromkeys(causes or lines[:1]))
             if self.address.insists_on_tls and ("SSL" in cause or "certificate" in cause):
                 cause += _ABOUT_TLS

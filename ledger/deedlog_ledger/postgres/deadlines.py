@@ -22,10 +22,12 @@ class NoAnswer(psycopg.OperationalError):
 
 
 class Connection(psycopg.Connection[Any]):
+    """A connection that closes itself when the server is silent for `patience` seconds."""
+
     patience = READ_SECONDS  # another thread may lower it, to end the call under way
 
     def wait(self, gen: Generator[Any, Any, _T], *args: Any, **options: Any) -> _T:
-        """psycopg runs every exchange with the server through this method."""
+        """Apply the deadline. psycopg runs every exchange with the server through this method."""
         return super().wait(self._with_deadline(gen), *args, **options)
 
     def _with_deadline(self, exchange: Generator[Any, Any, _T]) -> Generator[Any, Any, _T]:

@@ -31,6 +31,8 @@ _LAST_BEAT = f"""
 
 
 class Lease:
+    """The held right to write: the session `db` that has the lock, and a heartbeat thread."""
+
     def __init__(self, connections: Connections, db: Connection, key: int, pid: int) -> None:
         self.db = db
         self._connections = connections
@@ -42,6 +44,7 @@ class Lease:
         threading.Thread(target=self._beat, name="lease", daemon=True).start()
 
     def check(self) -> None:
+        """Raise `Unavailable` if the lease is lost, or its last heartbeat is too old to rely on."""
         if self._lost:
             raise Unavailable(self._lost)
         if (silent := time.monotonic() - self._beaten) > SILENCE - _BEAT:
@@ -69,6 +72,8 @@ class Lease:
 
 
 class LeaseContender:
+    """Tries to take a ledger's lease, and ends the session of a holder that stops beating."""
+
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
         self._key = int.from_bytes(sha256(connections.schema.encode()).digest()[:7])
@@ -77,7 +82,7 @@ class LeaseContender:
         self._since = 0.0
 
     def attempt(self) -> Lease | None:
-        """The lease, if it is free. A holder that has fallen silent is ended, for the next try."""
+        """Take the lease if it is free. End a silent holder's session, for the next attempt."""
         db, self._db = self._db or self._connections.open(WRITE_SECONDS), None
         db.patience = READ_SECONDS
         try:
@@ -97,7 +102,10 @@ class LeaseContender:
         return None
 
     def insist(self) -> Lease:
-        """It waits only as long as a session that has just been closed may take to end."""
+        """Take the lease or raise `Misconfigured`.
+
+        It waits about a second, which gives a session that has just been closed time to end.
+        """
         for _ in range(20):
             if lease := self.attempt():
                 return lease

@@ -23,15 +23,18 @@ from deedlog_ledger.store import SignedLog
 
 
 def raw(text: str) -> bytes:
+    """Encode a text for a `bytea` column, lone surrogates included."""
     return text.encode(errors="surrogatepass")
 
 
 def tag_key(tag: str) -> bytes:
-    """Of one length, since an index takes no long entry."""
+    """The digest under which a tag is stored, since an index cannot hold a long entry."""
     return sha256(raw(tag)).digest()
 
 
 class PostgresReader(SignedLog):
+    """A `SignedLog` on PostgreSQL. Outside a snapshot, each query borrows a connection."""
+
     def __init__(self, connections: Connections) -> None:
         super().__init__()
         self._connections = connections
@@ -76,7 +79,7 @@ class PostgresReader(SignedLog):
 
     def rejections(self, after: int, limit: int) -> list[Rejection]:
         sql = "SELECT rejection FROM rejections WHERE number > %s ORDER BY number LIMIT %s"
-        return [strictjson.loads(each) for [each] in self._rows(sql, [after, limit])]
+        return [strictjson.loads(document) for [document] in self._rows(sql, [after, limit])]
 
     def count_rejections(self) -> int:
         return int(self._rows("SELECT max(number) FROM rejections")[0][0] or 0)

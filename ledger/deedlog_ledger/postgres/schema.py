@@ -85,6 +85,7 @@ _UNLOGGED = """
 
 
 def version(db: psycopg.Connection[Any], name: str) -> int:
+    """The number of migrations applied. Raises `Misconfigured` if the schema is too new."""
     [[has_tables]] = db.execute(
         "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'head'"
     )
@@ -125,7 +126,10 @@ def _migrate(db: psycopg.Connection[Any], schema: str, name: str) -> None:
 def check_durability(
     name: str, is_vouched_for: bool, fsync: str, full_pages: str, commit: str, standbys: str
 ) -> None:
-    """`is_vouched_for` is the operator's word that the storage never tears a page."""
+    """Refuse server settings under which a commit could be lost.
+
+    `is_vouched_for` is the operator's word that the storage never tears a page.
+    """
     tears = full_pages != "on" and not is_vouched_for
     faults = {
         "fsync = off": fsync != "on",

@@ -44,6 +44,8 @@ _GRANT = """
 
 
 class PostgresStorage(Storage):
+    """The `Storage` of a ledger in one schema of a PostgreSQL database."""
+
     server: Server
     unscrubbed = (
         "PostgreSQL keeps it in dead tuples until every older transaction, such as a backup's or a "
@@ -107,7 +109,7 @@ class PostgresStorage(Storage):
             after = page[-1][:3]
 
     def add_cosigned(self, rows: Iterable[CosignedRow]) -> None:
-        encoded = ((raw(it.origin), raw(it.key), it.size, raw(it.note)) for it in rows)
+        encoded = ((raw(row.origin), raw(row.key), row.size, raw(row.note)) for row in rows)
         while page := list(islice(encoded, PAGE_RECORDS)):
             self._write(_COSIGN, list(map(list, zip(*page, strict=True))))
 
@@ -124,7 +126,7 @@ class PostgresStorage(Storage):
         return None
 
     def read_grants(self) -> bytes:
-        return b"".join(each for [each] in self._rows("SELECT document FROM grants"))
+        return b"".join(document for [document] in self._rows("SELECT document FROM grants"))
 
     def write_grants(self, document: bytes) -> None:
         self._write(_GRANT, [document])
@@ -146,7 +148,7 @@ class PostgresStorage(Storage):
 
     @contextmanager
     def staging(self) -> Iterator[Self]:
-        """It holds the lease, so that no ledger process writes here meanwhile."""
+        """Stage in a second schema, holding the lease so that no ledger process can write."""
         stage = self._stage()
         with closing(self._contender.insist()) as self._staging:
             self.drop_stage()
@@ -160,7 +162,7 @@ class PostgresStorage(Storage):
     def install(self, stage: Self) -> None:
         if not self._staging:
             raise ValueError("nothing is staged")
-        names = (sql.Identifier(each._connections.schema) for each in (stage, self))
+        names = (sql.Identifier(storage._connections.schema) for storage in (stage, self))
         with self._connections.told(), (db := self._staging.db).transaction():
             db.execute(self._dropping())
             db.execute(sql.SQL("ALTER SCHEMA {} RENAME TO {}").format(*names))
@@ -170,7 +172,7 @@ class PostgresStorage(Storage):
             db.execute(self._stage()._dropping())
 
     def drop_content(self, seal: Seal) -> None:
-        """`head` stays, so that a process on another host learns where the ledger has gone."""
+        """Drop every table but `head`, which tells other hosts where the ledger has gone."""
         self.set_seal(seal)
         tables = sql.SQL(", ").join(map(sql.Identifier, sorted(schema.TABLES - {"head"})))
         with closing(self._connections.open(WRITE_SECONDS)) as db, self._connections.told():
@@ -190,6 +192,6 @@ class PostgresStorage(Storage):
             return []
 
     def _write(self, statement: str, values: Values = None) -> None:
-        """Each may run twice."""
+        """Run a statement that is safe to run twice, as it may be if a connection has died."""
         with self._connections.borrowed(statement, values):
             pass

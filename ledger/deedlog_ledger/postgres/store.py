@@ -65,6 +65,8 @@ _WIPE_PIECES = """
 
 
 class PostgresStore(PostgresReader, Store):
+    """The `Store` on PostgreSQL. It buffers new rows and sends them together by COPY."""
+
     def __init__(self, connections: Connections, lease: Lease) -> None:
         super().__init__(connections)
         self._lease = lease
@@ -100,7 +102,7 @@ class PostgresStore(PostgresReader, Store):
         self._rows("BEGIN")
 
     def expect(self, events: Iterable[Event]) -> None:
-        self._look_up([(each.episode, each.id) for each in events])
+        self._look_up([(event.episode, event.id) for event in events])
 
     def commit(self, chains: Mapping[str, Chain], checkpoint: str | None) -> None:
         self._flush()
@@ -170,7 +172,7 @@ class PostgresStore(PostgresReader, Store):
             )
             [[index]] = self._rows(first, [raw(cited.episode)])
             return index is not None and index <= cited.head
-        bounds = [min(each, ANY_SIZE) for each in cited]
+        bounds = [min(bound, ANY_SIZE) for bound in cited]
         return bool(self._rows("SELECT FROM erased WHERE idx BETWEEN %s AND %s LIMIT 1", bounds))
 
     def spare(self, indexes: Iterable[int]) -> None:
@@ -197,7 +199,7 @@ class PostgresStore(PostgresReader, Store):
             sql = "SELECT episode, first, length, head_hash FROM episodes WHERE episode = ANY(%b)"
             for episode, *chain in self._rows(sql, [list(map(raw, names))]):
                 self._chains[episode.decode()] = Chain(*chain)
-        if asked := [each for each in places if each[1] and self._chains[each[0]].length]:
+        if asked := [place for place in places if place[1] and self._chains[place[0]].length]:
             self._ids |= dict.fromkeys(asked, False)
             columns = [list(map(raw, column)) for column in zip(*asked, strict=True)]
             for episode, id in self._rows(_HELD, columns):
@@ -208,7 +210,9 @@ class PostgresStore(PostgresReader, Store):
         with self._connections.told():
             while self._deferred:
                 table, rows = self._deferred.popitem()
-                with self._lease.db.cursor().copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as to:
-                    to.set_types(_COLUMNS[table])
+                with self._lease.db.cursor().copy(
+                    f"COPY {table} FROM STDIN (FORMAT BINARY)"
+                ) as copy:
+                    copy.set_types(_COLUMNS[table])
                     for row in rows:
-                        to.write_row(row)
+                        copy.write_row(row)

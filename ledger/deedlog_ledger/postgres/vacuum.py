@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 class Vacuum:
-    """It works on a thread and a connection of its own, so no append waits for it."""
+    """Vacuums erased rows on its own thread and connection, so that no append waits for it."""
 
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
@@ -33,6 +33,7 @@ class Vacuum:
         self._thread: threading.Thread | None = None
 
     def ask(self) -> None:
+        """Start vacuuming in the background, and retry until no erased row is left."""
         self._asked.set()
         if not self._thread:
             self._thread = threading.Thread(target=self._work, name="vacuum", daemon=True)

@@ -40,7 +40,7 @@ def audit_folder(
     progress: Progress | None = None,
 ) -> AuditReport:
     """Check the ledger in `folder`, or raise `VerificationFailed`. Nothing in it is changed."""
-    files, policy = _Files(folder), Policy.of(trusted)
+    files, policy = _AuditedTables(folder), Policy.of(trusted)
     try:
         with closing(files):
             if policy.witnesses:  # before the snapshot, so that none of a running ledger is newer
@@ -58,7 +58,9 @@ def audit_folder(
         ) from None
 
 
-class _Files(Reader):
+class _AuditedTables(Reader):
+    """A reader that checks the SQLite schema and the derived tables against the records."""
+
     def __init__(self, folder: Folder) -> None:
         super().__init__(folder.database)
         self._folder = folder
@@ -79,15 +81,24 @@ class _Files(Reader):
         return self._cosigned
 
     def check_structure(self) -> None:
-        """A view, trigger or index of another's making could hide a record from readers."""
-        found = {each for each in self.db.execute(_DEFINITIONS) if each[2] != schema.SEAL}
+        """Fail if the database is damaged, or its schema is not the one that Deedlog defines.
+
+        A foreign view, trigger or index could hide a record from readers.
+        """
+        found = {
+            definition
+            for definition in self.db.execute(_DEFINITIONS)
+            if definition[2] != schema.SEAL
+        }
         version = self._one("PRAGMA user_version")
         if not version and not found:
             raise self._absent()
         with closing(sqlite3.connect(":memory:")) as blank:
             blank.executescript("".join(schema.MIGRATIONS[: version or None]))
             expected = set(blank.execute(_DEFINITIONS))
-        for name, kind, _ in (expected - found) | {e for e in found - expected if e[1] != "table"}:
+        for name, kind, _ in (expected - found) | {
+            definition for definition in found - expected if definition[1] != "table"
+        }:
             raise VerificationFailed(f"the {kind} {name!r} is not as Deedlog defines it")
         if (fault := self._one("PRAGMA integrity_check(1)")) != "ok":
             raise VerificationFailed(f"{self._path} is damaged: {fault}")

@@ -10,6 +10,7 @@ from deedlog_ledger.sqlite import schema
 
 
 def copy_database(source: Path, target: Path) -> None:
+    """Copy one snapshot of a database to a single fsynced file. A missing source is skipped."""
     if not source.exists():
         return
     target.touch(mode=0o600)
@@ -28,6 +29,6 @@ def copy_database(source: Path, target: Path) -> None:
 
 
 def make_single(database: Path) -> None:
-    """Make the one file all of it."""
+    """Merge the write-ahead log into the database, so that one file holds everything."""
     with closing(schema.open_for_writing(database)) as db:
         db.execute("PRAGMA journal_mode = DELETE")

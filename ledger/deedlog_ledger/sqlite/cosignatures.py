@@ -1,4 +1,4 @@
-"""Cosignatures have a file of their own, so that keeping one never waits for an append."""
+"""Stores cosignatures in their own SQLite file, so that adding one never waits for an append."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,6 +40,7 @@ def add(folder: Folder, rows: Iterable[CosignedRow]) -> None:
 
 
 def find(folder: Folder, origin: str, sizes: range, *, last: bool) -> dict[str, str]:
+    """For each witness's key, its first or last cosigned checkpoint with one of these sizes."""
     sql = _EACH_WITNESS.format("DESC" if last else "ASC")
     rows = _rows(database(folder), sql, (origin, sizes.start, sizes.stop))
     return {key: str(note) for key, note in rows if note}

@@ -19,6 +19,8 @@ from deedlog_ledger.store import SignedLog
 
 
 class Reader(SignedLog):
+    """A `SignedLog` on a SQLite file, with one read-only connection for each thread."""
+
     def __init__(self, database: Path) -> None:
         super().__init__()
         self._path = database
@@ -68,7 +70,9 @@ class Reader(SignedLog):
             f" LEFT JOIN {codes} USING (number) WHERE number > ? ORDER BY number LIMIT ?",
             (after, limit),
         )
-        return [cast(Rejection, dict(zip(Rejection.__annotations__, r, strict=True))) for r in rows]
+        return [
+            cast(Rejection, dict(zip(Rejection.__annotations__, row, strict=True))) for row in rows
+        ]
 
     def count_rejections(self) -> int:
         return int(self._rows("SELECT max(number) FROM rejections")[0][0] or 0)

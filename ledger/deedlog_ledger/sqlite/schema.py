@@ -124,7 +124,7 @@ class Database(sqlite3.Connection):
             table, rows = self.deferred.popitem()
             row, done = f"({','.join('?' * len(rows[0]))})", 0
             while left := len(rows) - done:
-                count = next(each for each in _ROWS_A_STATEMENT if each <= left)
+                count = next(batch_size for batch_size in _ROWS_A_STATEMENT if batch_size <= left)
                 # The default, OR ABORT, would copy pages of content to a journal in /tmp.
                 sql = f"INSERT OR FAIL INTO {table} VALUES {','.join([row] * count)}"
                 super().execute(sql, list(chain.from_iterable(rows[done : done + count])))
@@ -163,5 +163,6 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 
 
 def cause_of(error: sqlite3.Error) -> str:
+    """The text of a SQLite error, without any stored value that it quotes."""
     # The text of an error in decoding is the stored value, which may be content.
     return "a value is not UTF-8" if str(error).startswith("Could not decode") else str(error)

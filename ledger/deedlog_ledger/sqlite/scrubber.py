@@ -16,7 +16,10 @@ _RETRY_SECONDS = 0.5
 
 
 class Scrubber:
-    """`lock` is held by whoever uses the connection, and by the caller of every method here."""
+    """Truncates the WAL after an erasure, and retries on a timer while a reader prevents that.
+
+    Whoever uses the connection or calls a method here must hold `lock`.
+    """
 
     def __init__(
         self, folder: Folder, db: Callable[[], sqlite3.Connection], lock: threading.RLock
@@ -27,10 +30,11 @@ class Scrubber:
         self._retry: threading.Timer | None = None
 
     def expect(self) -> None:
-        """Call it before the commit that erases."""
+        """Create the `unscrubbed` marker. Call this before the commit that erases."""
         self._marker.touch(mode=0o600)
 
     def scrub(self) -> None:
+        """Truncate the WAL and remove the marker, or schedule a retry if that fails."""
         if self._retry:
             return
         [[usual]] = self._db().execute("PRAGMA busy_timeout")
@@ -41,7 +45,7 @@ class Scrubber:
             busy = True
         self._db().execute(f"PRAGMA busy_timeout = {usual}")
         if busy:
-            self._retry = threading.Timer(_RETRY_SECONDS, self._again)
+            self._retry = threading.Timer(_RETRY_SECONDS, self._retry_scrub)
             self._retry.daemon = True
             self._retry.start()
         else:
@@ -52,7 +56,7 @@ class Scrubber:
             self._retry.cancel()
             self._retry = None
 
-    def _again(self) -> None:
+    def _retry_scrub(self) -> None:
         with self._lock, contextlib.suppress(OSError):
             if self._retry:
                 self._retry = None

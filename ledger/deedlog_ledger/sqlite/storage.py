@@ -29,6 +29,8 @@ _STAGE = ".staging"
 
 
 class SqliteStorage(Storage):
+    """The `Storage` of a ledger in SQLite files and a grants file in its data folder."""
+
     unscrubbed = "a reader, such as a backup, keeps it in the database's WAL until it ends"
 
     def __init__(self, folder: Folder) -> None:
@@ -141,7 +143,7 @@ class SqliteStorage(Storage):
             Path(f"{database}{suffix}").unlink(missing_ok=True)
 
     def install(self, stage: Self) -> None:
-        """The database goes last, so whatever is cut short can simply be run again."""
+        """Move the staged files into place, the database last, so that a retry is safe."""
         folder, staged = self.folder, stage.folder
         self._delete(folder.database)
         if stage.grants_version():

@@ -26,6 +26,8 @@ _WIPE_PIECES = """
 
 
 class SqliteStore(Reader, Store):
+    """The `Store` on SQLite. It reads and writes through one connection."""
+
     def __init__(self, folder: Folder) -> None:
         super().__init__(folder.database)
         self._db: schema.Database | None = None
@@ -88,14 +90,14 @@ class SqliteStore(Reader, Store):
 
     def wipe(self, ranges: Iterable[tuple[int, int]]) -> None:
         self._has_wiped = True
-        for each in ranges:
+        for index_range in ranges:
             for statement in (
                 "INSERT OR IGNORE INTO erased SELECT idx, episode FROM leaves WHERE",
                 "UPDATE contents SET salt = NULL, content = NULL WHERE salt NOT NULL AND",
             ):
-                self._rows(f"{statement} idx BETWEEN ? AND ?", each)
-            self._rows(_WIPE_PIECES, each)
-            self._rows("DELETE FROM pieced WHERE idx BETWEEN ? AND ?", each)
+                self._rows(f"{statement} idx BETWEEN ? AND ?", index_range)
+            self._rows(_WIPE_PIECES, index_range)
+            self._rows("DELETE FROM pieced WHERE idx BETWEEN ? AND ?", index_range)
         self._packer.forget()
 
     def is_erased(self, cited: Citation) -> bool:

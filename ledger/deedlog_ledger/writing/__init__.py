@@ -1,1 +1,1 @@
-"""From a message to its receipts: the rules of the only writer."""
+"""The ledger's only writer: how a message becomes records, a checkpoint and receipts."""

@@ -11,7 +11,7 @@ from deedlog.format.statements import Submission, is_signed_form, parse_submissi
 from deedlog.receipts import Receipt
 from deedlog_ledger.writing import quickjson
 
-# What is not even like an event costs two bytes to send and a stored row to refuse.
+# An unreadable item can take two bytes to send, but its rejection takes a stored row.
 MAX_UNREADABLE = 1000
 _SHORTEST_EVENT = len('{"episode":1,"id":1,"type":"span"}')
 _OVERSIZE, _WITHHELD = "deedlog:oversize", "deedlog:withheld"
@@ -38,6 +38,7 @@ def read_message(body: bytes) -> Iterator[Submission | Receipt]:
 
 
 def is_unreadable(item: framing.Item) -> bool:
+    """Whether an item is not even shaped like an event: no JSON object, empty or too short."""
     return not (isinstance(item.value, dict) and item.value and len(item.text) >= _SHORTEST_EVENT)
 
 
@@ -48,8 +49,9 @@ def too_many_unreadable(line: int) -> InvalidInput:
 
 
 def read_item(item: framing.Item) -> Submission | Receipt:
+    """Parse one item of a message into a submission, or into the receipt that rejects it."""
     if item.error:
-        return rejection(_loosely(item.text), item.error)
+        return rejection(_parse_loosely(item.text), item.error)
     try:
         if isinstance(item.value, dict) and _OVERSIZE in item.value:
             match item.value[_OVERSIZE]:
@@ -89,7 +91,7 @@ def rejection(value: object, reason: str | InvalidInput) -> Receipt:
     return Receipt.rejected(episode, id, reason)
 
 
-def _loosely(text: str) -> object:
+def _parse_loosely(text: str) -> object:
     """What a forgiving parser makes of a refused event: good only for finding its ids."""
     try:
         return json.loads(text)

@@ -24,7 +24,10 @@ SOURCE = "ledger"  # of the records that the ledger makes itself
 
 
 class Appender(ABC):
-    """A subclass has the log's key, and says who may write what."""
+    """Judges events, adds them to a store and signs checkpoints.
+
+    A subclass supplies the log's key, checks signatures and says who may write what.
+    """
 
     charter: Charter
     checkpoint: str
@@ -53,6 +56,7 @@ class Appender(ABC):
         return True
 
     def _found(self, created: Submission, key: SigningKey) -> None:
+        """Start a new log with its `ledger.created` record."""
         self.charter, self._key = Charter.fold([created.event]), key
         self._begin()
         self._tail.add(SOURCE, created, self._now)
@@ -64,7 +68,7 @@ class Appender(ABC):
         self._eraser.forget()
 
     def _commit(self) -> bool:
-        """Whether the log has grown."""
+        """Erase what is due, sign a checkpoint and commit. Return whether the log has grown."""
         self._settle()
         if grown := self._tail.take_grown():
             text = Checkpoint(self.charter.origin, self.size, self._tail.tree.root).text
@@ -78,6 +82,7 @@ class Appender(ABC):
             self._account_for(self._eraser.settle(self.charter))
 
     def _account_for(self, erasures: Iterable[acts.Erasure]) -> None:
+        """Append the ledger's own signed erasure records for content that it has just wiped."""
         self._has_wiped = self._has_acted = True
         for act in erasures:
             signed = sign_event(act.event(SOURCE), self._key, self.charter.origin)
@@ -88,7 +93,7 @@ class Appender(ABC):
 
     def _judge(self, source: str, submission: Submission) -> Receipt:
         event = submission.event
-        code: Code = "invalid"  # of a refusal by the next check
+        code: Code = "invalid"  # the rejection's code, if the next check fails
         try:
             check_token(source, "a source's name")
             # Repeats come first: an event stays a duplicate after its key has been revoked.
@@ -107,9 +112,10 @@ class Appender(ABC):
         return self._tail.add(source, submission, self._now)
 
     def _enact(self, source: str, submission: Submission) -> Receipt:
+        """Record an operator's act and apply it to the charter."""
         event = submission.event
         if not is_erasure(event):
-            self._settle()  # under the rules that held until now
+            self._settle()  # erase what is due before this act changes the rules
         receipt = self._tail.add(source, submission, self._now)
         self.charter.apply(event)
         self._has_acted = True

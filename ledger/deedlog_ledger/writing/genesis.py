@@ -24,6 +24,7 @@ def new_origin(name: str) -> str:
 
 
 def create(name: str, thresholds: Thresholds, public_key: Callable[[str], bytes]) -> Submission:
+    """Build the `ledger.created` event. `public_key` gives the log's key or a service's by name."""
     origin = new_origin(name)
     created = Creation(
         name=name,

@@ -28,6 +28,8 @@ _DIGITS = 20  # of a checkpoint's size, at most
 
 
 class PublishedAct(Value):
+    """One line of `published/acts`: an operator's act, and its place in the log."""
+
     origin: str  # of the ledger that took the act
     index: Count
     type: str
@@ -35,12 +37,15 @@ class PublishedAct(Value):
 
     @property
     def next_origin(self) -> str:
+        """The ledger's origin after this act. Only a continuation changes it."""
         if self.type != acts.Continuation.type:
             return self.origin
         return VerifierKey.parse(self.facts["log_key"]).name
 
 
 class PublishedFiles:
+    """Reads and writes the `published` folder, and checks a log against what it holds."""
+
     def __init__(self, path: Path, *, is_shared: bool = False) -> None:
         self._is_shared = is_shared
         self.checkpoint_file = path / "checkpoint"
@@ -76,7 +81,7 @@ class PublishedFiles:
         return None
 
     def keep_up(self, log: SignedLog) -> None:
-        """For a standby: learn what the writer has published, unless this log lacks some."""
+        """On a standby, copy the log's checkpoint and acts here, unless it has a `shortfall`."""
         note = log.checkpoint()
         own = Checkpoint.unverified(note)
         if own != self.checkpoint() and not self.shortfall(log):
@@ -84,6 +89,7 @@ class PublishedFiles:
             self.list_acts(log, own.origin)
 
     def note(self, checkpoint: str) -> None:
+        """Write a checkpoint to `published/checkpoint`."""
         # In place: one small write cannot be torn, and a rename would slow every commit.
         encoded = checkpoint.encode()
         if self._is_shared:  # of one length, so that a writer that wakes cuts no newer one short
@@ -98,7 +104,7 @@ class PublishedFiles:
     def list_acts(self, log: SignedLog, origin: str) -> None:
         """Add the log's acts that the file lacks."""
         if self._listed is None:
-            own = (each.index for each in self.entries() if each.next_origin == origin)
+            own = (act.index for act in self.entries() if act.next_origin == origin)
             self._listed = max(own, default=0)
             if not (whole := _read(self.acts_file)).endswith(b"\n") and whole:
                 os.truncate(self.acts_file, whole.rfind(b"\n") + 1)
@@ -114,7 +120,7 @@ class PublishedFiles:
                     facts=event.facts or {},
                 )
                 if entry.origin != origin and known is None:
-                    known = {(each.origin, each.index) for each in self.entries()}
+                    known = {(act.origin, act.index) for act in self.entries()}
                 if (entry.origin, entry.index) not in (known or ()):
                     _write(descriptor, strictjson.dumps(entry.model_dump()) + b"\n")
                 self._listed = record.index
@@ -137,7 +143,7 @@ class PublishedFiles:
     def missing_from(self, own: Checkpoint) -> Iterator[tuple[PublishedAct, int]]:
         """The acts that a log lacks, each with how many records its history shares with it."""
         entries = list(self.entries())
-        forks = [each for each in entries if each.next_origin != each.origin]
+        forks = [entry for entry in entries if entry.next_origin != entry.origin]
         shared = {own.origin: own.size}
         for _ in forks:
             for fork in forks:
@@ -155,19 +161,27 @@ class PublishedFiles:
         for entry, shared in self.missing_from(own):
             if entry.type == acts.Erasure.type:
                 act = acts.Erasure.model_validate(entry.facts)
-                ranges += [(a, min(b, shared - 1)) for a, b in act.indexes if a < shared]
+                ranges += [
+                    (first, min(last, shared - 1)) for first, last in act.indexes if first < shared
+                ]
                 episodes.update(act.episodes)
         return Ranges(ranges), episodes
 
     def safeguards(self, own: Checkpoint, charter: Charter) -> list[acts.Act]:
-        """What a restored log must do before it runs, since waiting for its operator could harm."""
+        """The acts that a restored log must record before it runs.
+
+        They revoke again the agent keys whose revocation was lost, and turn retention off if a hold
+        or a change of retention may have been lost.
+        """
         lost = [entry for entry, _ in self.missing_from(own)]
-        revoked = (each.facts for each in lost if each.type == acts.Revocation.type)
+        revoked = (entry.facts for entry in lost if entry.type == acts.Revocation.type)
         agents = {b64.encode(key) for key in charter.agents}
-        by_key = {each["key"]: acts.Revocation(**each) for each in revoked if each["key"] in agents}
+        by_key = {
+            facts["key"]: acts.Revocation(**facts) for facts in revoked if facts["key"] in agents
+        }
         # Retention would at once erase what a lost hold, or a longer period, was keeping.
         in_doubt = self.checkpoint() is None or any(
-            each.type in (acts.Hold.type, acts.Retention.type) for each in lost
+            entry.type in (acts.Hold.type, acts.Retention.type) for entry in lost
         )
         return [*by_key.values(), *([acts.Retention()] if charter.retention and in_doubt else [])]
 

@@ -1,4 +1,4 @@
-"""orjson, in the cases where it provably gives the values that `strictjson` gives.
+"""Faster JSON through orjson, used only where it gives the same values as `strictjson`.
 
 Everything else goes to `strictjson` and `framing`, so every refusal is theirs.
 """
@@ -14,7 +14,7 @@ _WHOLE_BYTES = 1 << 20  # a larger message is read an event at a time, to bound 
 
 
 def dumps(value: Any) -> bytes:
-    """Only for values that JSON can hold: orjson would write a float NaN as null."""
+    """Serialise a value. Pass only what JSON can hold: orjson would write a float NaN as null."""
     try:
         return orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_DATACLASS)
     except orjson.JSONEncodeError:  # a huge number, a lone surrogate, or deep nesting

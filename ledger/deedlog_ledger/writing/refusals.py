@@ -11,14 +11,17 @@ _REMEMBERED = 4096
 
 
 class RecentRefusals:
+    """Remembers recently rejected messages, so that a resend adds no rows to the store."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._kept: dict[tuple[str, bytes, int], float] = {}
 
     def keep(self, at: str, source: str, body: bytes, receipts: list[Receipt]) -> None:
-        if not (rejected := [each for each in receipts if each.status == "rejected"]):
+        """Store the rejections among a message's receipts, unless they were stored recently."""
+        if not (rejected := [receipt for receipt in receipts if receipt.status == "rejected"]):
             return
-        key = source, sha256(body).digest(), hash(tuple(each.reason for each in rejected))
+        key = source, sha256(body).digest(), hash(tuple(receipt.reason for receipt in rejected))
         now = time.monotonic()
         if key in self._kept and now - self._kept[key] < _RESENT_WITHIN:
             return

@@ -1,4 +1,4 @@
-"""Answers an event whose id is taken, at a cost that goes by its own size and not the record's.
+"""Answers an event whose id is taken. The cost depends on its own size, not the earlier record's.
 
 "Duplicate" or "conflict" would let a stranger test guesses at a record. So whoever did not send the
 record, and may not read it, gets one answer whatever it sends.
@@ -12,35 +12,41 @@ from deedlog.format.records import Record
 from deedlog.format.statements import Submission
 from deedlog.receipts import Receipt
 
-_RESPELT = 8  # times as long as the same JSON can be in another spelling
+_MAX_SPELLING_RATIO = 8  # times as long as the same JSON can be in another spelling
 
 
-class _Earlier(NamedTuple):
+class _EarlierRecord(NamedTuple):
+    """What is kept of a record in order to compare later events with it."""
+
     record: Record  # without its content
     fields: dict[str, bytes]
     size: int | None  # of its content, unless that is erased
 
 
 class RepeatChecker:
+    """Decides whether an event whose id is taken is a duplicate or a conflict."""
+
     def __init__(self, find: Callable[[str, str], Record | None]) -> None:
         self._find = find
-        self._met: dict[tuple[str, str], _Earlier] = {}
+        self._earlier_by_place: dict[tuple[str, str], _EarlierRecord] = {}
 
     def forget(self) -> None:
-        """Call it after each commit or erasure."""
-        self._met.clear()
+        """Clear the cached records. Call this after each commit or erasure."""
+        self._earlier_by_place.clear()
 
     def receipt(
         self, again: Submission, source: str, reads_everything: Callable[[str], bool]
     ) -> Receipt | None:
-        """None if the id is free."""
+        """The receipt for a duplicate or a conflict, or None if the event's id is free."""
         place, whole = (again.event.episode, again.event.id), None
-        if not (first := self._met.get(place)):
+        if not (first := self._earlier_by_place.get(place)):
             if not (whole := self._find(*place)):
                 return None
             size = None if whole.content is None else len(whole.content)
             bare = Record(whole.index, whole.leaf)
-            first = self._met[place] = _Earlier(bare, _prints(whole.event.fields()), size)
+            first = self._earlier_by_place[place] = _EarlierRecord(
+                bare, _fingerprints(whole.event.fields()), size
+            )
         # A statement holds a salted commitment, so whoever has its very bytes has guessed nothing.
         if not (
             first.record.header.source == source
@@ -49,10 +55,10 @@ class RepeatChecker:
         ):
             reason = "conflict: another source has used this id in this episode; choose another"
             return Receipt.rejected(*place, reason, "conflict")
-        old, new = first.fields, _prints(again.event.fields())
+        old, new = first.fields, _fingerprints(again.event.fields())
         changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
         if first.size is not None and (
-            first.size > _RESPELT * (len(again.content) + 32)
+            first.size > _MAX_SPELLING_RATIO * (len(again.content) + 32)
             or _has_other_content(whole or self._find(*place), again)
         ):
             changed.add("data")
@@ -66,7 +72,7 @@ class RepeatChecker:
         return Receipt.rejected(*place, reason, "conflict")
 
 
-def _prints(fields: dict[str, Any]) -> dict[str, bytes]:
+def _fingerprints(fields: dict[str, Any]) -> dict[str, bytes]:
     return {name: strictjson.fingerprint(value) for name, value in fields.items()}
 
 

@@ -18,6 +18,8 @@ _THREADS = min(4, os.cpu_count() or 1)
 
 
 class SignatureChecker:
+    """Verifies the signatures of submissions in groups, on a small pool of threads."""
+
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_THREADS, "signatures")
 
@@ -25,13 +27,13 @@ class SignatureChecker:
         self._pool.shutdown()
 
     def check(self, given: Iterable[Submission | Receipt]) -> Iterator[Submission | Receipt]:
-        """The same events in the same order, with `verified` set on those that are well signed."""
+        """Yield the events in order, with `verified` set on those whose signature is valid."""
         given = iter(given)
         while group := list(islice(given, _AT_ONCE)):
-            if signed := [each for each in group if isinstance(each, Submission) and each.key]:
-                ways = min(_THREADS, len(signed) // _WORTH_A_THREAD)
+            if signed := [item for item in group if isinstance(item, Submission) and item.key]:
+                thread_count = min(_THREADS, len(signed) // _WORTH_A_THREAD)
                 shared = iter(signed)  # so a thread that gets no core holds up no other
-                others = [self._pool.submit(_verify, shared) for _ in range(1, ways)]
+                others = [self._pool.submit(_verify, shared) for _ in range(1, thread_count)]
                 _verify(shared)
                 for other in others:
                     other.result()
@@ -39,6 +41,8 @@ class SignatureChecker:
 
 
 def _verify(submissions: Iterator[Submission]) -> None:
-    for each in submissions:
-        if each.key and each.signature:
-            each.verified = is_signed_statement(each.statement, each.key, each.signature)
+    for submission in submissions:
+        if submission.key and submission.signature:
+            submission.verified = is_signed_statement(
+                submission.statement, submission.key, submission.signature
+            )

@@ -21,6 +21,8 @@ class _Chain:
 
 
 class LogTail:
+    """Builds the leaf of each new record, and extends the tree and its episode's chain with it."""
+
     def __init__(self, store: Store, tree: merkle.Frontier) -> None:
         self.tree = tree
         self._store = store
@@ -60,7 +62,9 @@ class LogTail:
         """The chains that this transaction has added to. Call it once, for the commit."""
         chains, self._chains = self._chains, {}
         return {
-            name: Chain(c.first, c.length, c.head_hash) for name, c in chains.items() if c.added
+            name: Chain(chain.first, chain.length, chain.head_hash)
+            for name, chain in chains.items()
+            if chain.added
         }
 
     def _chain(self, episode: str) -> _Chain:

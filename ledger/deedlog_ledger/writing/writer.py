@@ -87,7 +87,7 @@ class Writer(Appender):
             self._permissions.refresh()
             for number, given in groupby(self._read(messages), itemgetter(0)):
                 source, body = messages[number]
-                receipts.append([self._admit(source, each) for _, each in given])
+                receipts.append([self._admit(source, item) for _, item in given])
                 self._refusals.keep(self._now, source, body, receipts[-1])
                 if self._eraser.ordered:  # the next message must find that content gone
                     self._settle()
@@ -95,6 +95,7 @@ class Writer(Appender):
         return receipts
 
     def check_turn(self) -> None:
+        """Raise `Unavailable` if another writer may have taken over."""
         self._store.check_turn()
 
     def close(self) -> None:
@@ -121,14 +122,14 @@ class Writer(Appender):
     def _read(
         self, messages: list[tuple[str, bytes]]
     ) -> Iterator[tuple[int, Submission | Receipt]]:
-        """Each event with the number of its message. The store hears of many at once."""
+        """Yield each event with its message's number, announcing them to the store in batches."""
         given = (
-            (number, each)
+            (number, item)
             for number, (_, body) in enumerate(messages)
-            for each in self._signatures.check(admission.read_message(body))
+            for item in self._signatures.check(admission.read_message(body))
         )
         while ahead := list(islice(given, _READ_AHEAD)):
-            self._store.expect(it.event for _, it in ahead if isinstance(it, Submission))
+            self._store.expect(item.event for _, item in ahead if isinstance(item, Submission))
             yield from ahead
 
     def _open(
@@ -137,7 +138,9 @@ class Writer(Appender):
         folder = self._folder
         if self._store.is_empty():
             self._check_nothing_published()
-            created = genesis.create(name, thresholds, lambda it: folder.key_or_new(it).public)
+            created = genesis.create(
+                name, thresholds, lambda key_name: folder.key_or_new(key_name).public
+            )
             return self._found(created, SigningKey.load(folder.key_file("log")))
         self._resume(name)
         if new_origin:
@@ -193,11 +196,15 @@ class Writer(Appender):
         act = acts.Continuation(log_key=str(key), previous=own.origin, published=reached)
         operator = self._folder.key("operator")
         self._begin()
-        for each in (act, *self._published.safeguards(own, self.charter)):
-            signed = sign_event(each.event("restore"), operator, self.charter.origin)
+        for restore_act in (act, *self._published.safeguards(own, self.charter)):
+            signed = sign_event(restore_act.event("restore"), operator, self.charter.origin)
             self.charter.authorise((submission := parse_submission(signed)).event, submission.key)
             self._enact(SOURCE, submission)
-        present = [e.index for e in records_in(self._store, indexes) if e.content is not None]
+        present = [
+            record.index
+            for record in records_in(self._store, indexes)
+            if record.content is not None
+        ]
         still_open = [name for name in episodes if not is_closed(self._store, name)]
         self._eraser.wipe(indexes)
         self._account_for(as_acts(present, still_open, "restore"))
@@ -240,7 +247,7 @@ class Writer(Appender):
         return self._permissions.reads_everything(source)
 
     def _check_act(self, submission: Submission) -> None:
-        """What the charter cannot judge, since it takes content or files."""
+        """Check the rules for an act that need content or files, which the charter cannot see."""
         match act := acts.act_of(submission.event):
             case None:
                 raise InvalidInput(

@@ -148,7 +148,7 @@ class _Assembler:
         draft = EpisodeDraft(name, records)
         naming = list(self._whole.scan(Selection(tag=Tag.names(name), content=False)))
         mentions = tuple(self._mentions(naming))
-        shared = [ends_of(each) for each in naming if kind_of(each.event) == LINK]
+        shared = [ends_of(record) for record in naming if kind_of(record.event) == LINK]
         is_named = bool(mentions) or any(writer.episode == name for _, writer in shared)
         nodes = self._nodes(draft, records, is_named, shared)
         end = None if draft.end is None else nodes[draft.end]
@@ -182,7 +182,7 @@ class _Assembler:
         shared: Sequence[tuple[EventRef, EventRef]],
     ) -> dict[str, Node]:
         writers = defaultdict(list)
-        for reader, writer in (each for each in shared if each[0].episode == draft.name):
+        for reader, writer in (ends for ends in shared if ends[0].episode == draft.name):
             # A corrected call gets a link of its own, if it still bears one out.
             if self._is_recorded(writer) and writer.id not in self._replaced(writer.episode):
                 writers[reader.id].append(writer)
@@ -190,7 +190,7 @@ class _Assembler:
         declarations = cache(lambda agent: self._declarations(agent, records))
         said: dict[str | None, Party] = {}
         nodes = {}
-        met = MetVersions() if any(it.event.cites for it in records) else None
+        met = MetVersions() if any(record.event.cites for record in records) else None
         for id in draft.order:
             record = draft.live[id]
             event = record.event
@@ -233,9 +233,11 @@ class _Assembler:
         """The `agent.declared` records in force from the first of `records` to the last."""
         stop, tag = records[-1].index + 1, Tag.declared(agent)
         found = []
-        for it in self.log.scan(Selection(0, stop, tag=tag, reverse=True, content=False, limit=4)):
-            found.append(it)
-            if it.index <= records[0].index:
+        for declaration in self.log.scan(
+            Selection(0, stop, tag=tag, reverse=True, content=False, limit=4)
+        ):
+            found.append(declaration)
+            if declaration.index <= records[0].index:
                 break
         return found[::-1]
 

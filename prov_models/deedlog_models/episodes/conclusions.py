@@ -21,7 +21,7 @@ _METHOD = 1
 
 
 def kind_of(event: Event) -> str:
-    """Its type, or the name of an explanation that has one."""
+    """The kind of an event: its type or, for an `explanation` with a name, that name."""
     return event.name if event.name and event.type == "explanation" else event.type
 
 
@@ -35,7 +35,11 @@ def subject_of(record: Record) -> str | None:
 
 
 def link_event(reader: tuple[int, EventRef], writer: tuple[int, EventRef]) -> dict[str, Any]:
-    """Each end is a record's index and place. As `parents`, they are found from either episode."""
+    """Build the event that records that one call read what another wrote.
+
+    Each end is a record's index and place. Both are listed as `parents`, so the link is found from
+    either episode.
+    """
     (read, here), (wrote, _) = reader, writer
     return {
         "episode": about(here.episode),
@@ -56,6 +60,8 @@ def ends_of(link: Record) -> tuple[EventRef, EventRef]:
 
 
 class AccusedStep(NamedTuple):
+    """A step that a model holds to be at fault, with the model's reason."""
+
     step: EventRef
     reason: str | None  # None once it is erased
 
@@ -72,7 +78,7 @@ class HeldOpinion:
     def of(cls, record: Record) -> Self:
         facts = record.event.facts or {}
         reasons = record.data.get("reasons") or [None] * len(facts["choices"])
-        choices = map(AccusedStep, (EventRef(*each) for each in facts["choices"]), reasons)
+        choices = map(AccusedStep, (EventRef(*choice) for choice in facts["choices"]), reasons)
         return cls(facts["model"], list(choices), record.index)
 
     @classmethod
@@ -81,7 +87,7 @@ class HeldOpinion:
 
     @classmethod
     def recorded(cls, log: Log, episode: EpisodeGraph, target: Node | None) -> Iterator[Self]:
-        """Those about the episode as it stands, the latest first."""
+        """The recorded opinions on this target at the episode's current head, the latest first."""
         later = Selection(episode.head, episode=about(episode.name), reverse=True, content=False)
         for record in log.scan(later):
             facts = record.event.facts or {}
@@ -92,8 +98,11 @@ class HeldOpinion:
     def event(
         self, read: Iterable[EpisodeGraph], episode: EpisodeGraph, target: Node | None
     ) -> dict[str, Any]:
-        """It quotes every episode that the model read, and so is erased with any part of those."""
-        heads = {each.name: each.head for each in (episode, *read)}
+        """Build the event that records this opinion.
+
+        It quotes every episode that the model read, so it is erased with any part of those.
+        """
+        heads = {graph.name: graph.head for graph in (episode, *read)}
         cited = [{"episode": name, "head": head} for name, head in heads.items()]
         model = sha256(self.model.encode()).hexdigest()[:12]
         facts = {"method": _METHOD, "model": self.model, "head": episode.head}
@@ -103,10 +112,10 @@ class HeldOpinion:
             "type": "explanation",
             "name": OPINION,
             "facts": facts
-            | {"target": _index(target), "choices": [it.step for it in self.choices]},
+            | {"target": _index(target), "choices": [choice.step for choice in self.choices]},
             "evidence": cited[:1],
             "quotes": cited,
-            "data": {"reasons": [each.reason for each in self.choices]},
+            "data": {"reasons": [choice.reason for choice in self.choices]},
         }
 
     def to_json(self, *, used: bool, content: bool = True) -> Opinion:

@@ -1,4 +1,4 @@
-"""A step's content as plain text, whatever its shape, and whose words they are."""
+"""Reads a step's content as plain text, whatever its shape, and tells whose words it holds."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ CALLS = ("tool", "retrieval")
 HISTORY = "history"  # of a model's call: which earlier prompt its own begins with
 _UNSAID = ("input", "role", HISTORY)
 COMPLAINTS = ("error", "reason", "output", "text")
-_LOOKS = re.compile(
+_READ_ONLY_NAME = re.compile(
     r"^(?:get|list|search|find|read|fetch|look_?up|query|view|show|describe|check|think|calculate"
     r"|download|browse|retrieve|validate|verify)(?![a-z])|[_.-](?:get|search|read|fetch|lookup)$"
 )
@@ -18,7 +18,7 @@ _LOOKS = re.compile(
 
 def only_looks(name: str | None) -> bool:
     """Whether a tool's name says that it changes nothing."""
-    return bool(name and _LOOKS.search(name[:1].lower() + name[1:]))
+    return bool(name and _READ_ONLY_NAME.search(name[:1].lower() + name[1:]))
 
 
 def text_of(value: Any) -> str:
@@ -56,7 +56,10 @@ def repeated(data: Mapping[str, Any]) -> tuple[str, int]:
 
 
 def with_history(episode: EpisodeGraph, data: dict[str, Any]) -> dict[str, Any]:
-    """With all of its prompt as `input`, as far back as the earlier ones are on record."""
+    """A model call's content with its whole prompt as `input`.
+
+    Earlier prompts that `history` refers to are put in front, as far back as they are on record.
+    """
     parts, seen, oldest = [data.get("input")], set[str](), data
     while (id := repeated(oldest)[0]) and id not in seen and (node := episode.node(id)):
         if not isinstance(node.data.get("input"), list):
@@ -71,7 +74,10 @@ def with_history(episode: EpisodeGraph, data: dict[str, Any]) -> dict[str, Any]:
 
 
 def final_answer(episode: EpisodeGraph) -> tuple[Node | None, str]:
-    """What the end gives as its output, or else the last that an agent said or decided."""
+    """The episode's answer, with the event that holds it.
+
+    That is the end's output, or else the text of the last message or decision of an agent.
+    """
     if episode.end and (text := text_of(episode.end.data.get("output"))):
         return episode.end, text
     for step in reversed(episode.steps):
@@ -87,4 +93,5 @@ def complaint(node: Node) -> str:
 
 
 def complaint_in(data: dict[str, Any]) -> str:
+    """The text of the first field of `COMPLAINTS` that this content fills, or an empty string."""
     return next((text for key in COMPLAINTS if (text := text_of(data.get(key)))), "")

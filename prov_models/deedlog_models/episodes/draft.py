@@ -34,10 +34,14 @@ def corrections(records: Sequence[Record]) -> dict[str, str]:
 
 
 class EpisodeDraft:
+    """The links among one episode's own events, and the causal order that follows from them."""
+
     def __init__(self, name: str, records: Sequence[Record]) -> None:
         self.name = name
         self.replaced = corrections(records)
-        self.live = {r.event.id: r for r in records if r.event.id not in self.replaced}
+        self.live = {
+            record.event.id: record for record in records if record.event.id not in self.replaced
+        }
         # A correction takes the place of the first event that it stands for.
         self._rank: dict[str, int] = {}
         for record in records:

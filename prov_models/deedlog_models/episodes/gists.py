@@ -23,7 +23,10 @@ INFERRED = "inferred-"  # begins the id of an inferred task
 
 
 def gist(text: str) -> str:
-    """Empty if nothing else is left."""
+    """Reduce a text to its wording: lower case, no filler, and `#` for numbers, ids and names.
+
+    The result is empty if no words are left.
+    """
     text = unicodedata.normalize("NFKC", text)
     return _masked(_QUOTED.sub(" 0 ", text)) or _masked(text)
 
@@ -58,4 +61,5 @@ def task_of(start: Record | None) -> str | None:
 
 
 def inferred_task(goal: str) -> str | None:
+    """The task id that all goals with this gist share, or None if the gist is empty."""
     return INFERRED + digest(said) if (said := gist(goal)) else None

@@ -1,4 +1,4 @@
-"""How an episode came to be recorded, when it ran, and what gave it its outcome."""
+"""Works out how an episode was recorded, when it ran, and what gave it its outcome."""
 
 from typing import cast
 
@@ -10,12 +10,12 @@ from deedlog_models.episodes.model import EpisodeGraph
 
 
 def is_traced(episode: EpisodeGraph) -> bool:
-    """Whether it was told from spans. Only a service's key can sign `facts`."""
+    """Whether the episode was built from spans. Only a service's key can sign `facts`."""
     return bool(episode.start and "source" in (episode.start.event.facts or {}))
 
 
 def is_told(episode: EpisodeGraph) -> bool:
-    """Whether it was read from a trace or a transcript, and not sent as events by its agents."""
+    """Whether the episode was read from a trace or a transcript, and not sent as events."""
     numbered = (step.id[:1] == "m" and step.id[1:2].isdecimal() for step in episode.steps)
     is_transcript = episode.start and episode.start.id.partition("~")[0] == "start"
     talks = any(step.event.type == "message" for step in episode.steps)
@@ -23,6 +23,7 @@ def is_told(episode: EpisodeGraph) -> bool:
 
 
 def decided(episode: EpisodeGraph) -> Decided:
+    """What gave the episode its outcome (a review, score or rule, for example), and who."""
     if episode.verdict is None:
         return {"outcome_basis": None, "outcome_by": None}
     event = episode.verdict.event
@@ -36,12 +37,16 @@ def decided(episode: EpisodeGraph) -> Decided:
 
 
 def timing(episode: EpisodeGraph) -> tuple[str, float | None]:
-    """When it began and how long it took, by its senders' clocks. A review is no part of that.
+    """When the episode began and how many seconds it took, by its senders' clocks.
+
+    Reviews do not count.
 
     Where they gave no time, it began when it was first recorded.
     """
     events = [node.event for node in (episode.start, *episode.steps, episode.end) if node]
-    moments = [times.parse(it) for event in events for it in (event.started, event.time) if it]
+    moments = [
+        times.parse(time) for event in events for time in (event.started, event.time) if time
+    ]
     if not moments:
         return episode.records[0].header.recorded_at, None
     is_timed = episode.has_ended and len(moments) > 1

@@ -1,4 +1,4 @@
-"""Tells content that was erased from content that is just gone."""
+"""Distinguishes content that an erasure removed from content that is missing with no erasure."""
 
 from collections.abc import Iterable
 

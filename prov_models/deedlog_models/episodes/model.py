@@ -19,7 +19,7 @@ HIDDEN = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<
 
 
 def total(figures: Iterable[float | None]) -> float | None:
-    """The sum of those that are known. Finite figures may overflow, and JSON has no infinity."""
+    """The sum of the known figures, or None. It is capped, since JSON has no infinity."""
     known = [figure for figure in figures if figure is not None]
     return min(sum(known), 1e308) if known else None
 
@@ -34,18 +34,21 @@ def basis(inferred: object) -> Basis:
 
 
 def acted(record: Record) -> Acted:
+    """Where a record is and which agent it names, in the form that answers use."""
     event = record.event
     return Acted(episode=event.episode, event=event.id, index=record.index, agent=event.agent)
 
 
 class EventRef(NamedTuple):
-    """Where an event is."""
+    """The address of an event: its episode and its id."""
 
     episode: str
     id: str
 
 
 class Party(NamedTuple):
+    """The agent behind an event, with its role and team."""
+
     agent: str | None
     role: str | None
     team: str | None
@@ -110,7 +113,7 @@ class Node:
 
     @property
     def is_failure(self) -> bool:
-        """A step that the failure of one inside it broke off has failed, but is no second one."""
+        """Whether the step counts as a failure. One broken off by an inner failure does not."""
         return self.failed and not (self.event.facts or {}).get("broken_off")
 
     @property
@@ -124,6 +127,8 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Recovery:
+    """The record that repaired a failed or rejected step, and how that is known."""
+
     by: Record
     how: Literal["recovers", "override", "retry", "moved on"]
 
@@ -143,12 +148,14 @@ class Finding:
 
 @dataclass(frozen=True)
 class EpisodeGraph:
+    """One assembled episode: its records, the graph of its events, its outcome and repairs."""
+
     name: str
     records: tuple[Record, ...]  # in log order, the superseded ones too
     nodes: Mapping[str, Node]  # by id, each after all that it depends on
     replaced: Mapping[str, str]  # a superseded event's id, and the id that stands for it
     mentions: tuple[Record, ...]  # records of other episodes that name an event of this one
-    is_named: bool  # by those, or by a link from what one call wrote to what another read
+    is_named: bool  # whether a mention, or an inferred link, names an event of this episode
     findings: tuple[Finding, ...]
     start: Node | None
     end: Node | None  # the last `episode.ended`
@@ -170,7 +177,10 @@ class EpisodeGraph:
 
     @property
     def has_ended(self) -> bool:
-        """An end that is itself a guess, and gives no outcome, only marks how far a trace came."""
+        """Whether the episode has an end.
+
+        An inferred end with no status does not count, since it only marks how far a trace came.
+        """
         return bool(self.end and (self.end.event.status or "type" not in self.end.event.inferred))
 
     @property
@@ -209,13 +219,13 @@ class EpisodeGraph:
     @cached_property
     def open_requests(self) -> list[Node]:
         """Appeals and incidents that no review has answered yet."""
-        requests = (each for each in self.nodes.values() if is_request(each.event))
-        return [each for each in requests if each.place not in self.answers]
+        requests = (node for node in self.nodes.values() if is_request(node.event))
+        return [request for request in requests if request.place not in self.answers]
 
     @cached_property
     def answers(self) -> dict[EventRef, Node]:
-        """For what reviews name, the last of them. A request answers nothing."""
-        reviews = sorted(self.of_type("review"), key=lambda each: each.index)
+        """For each parent that reviews name, the last of those reviews. Requests do not count."""
+        reviews = sorted(self.of_type("review"), key=lambda review: review.index)
         return {
             link.to: review
             for review in reviews
@@ -230,7 +240,7 @@ class EpisodeGraph:
 
     @cached_property
     def answered(self) -> dict[EventRef, Recovery]:
-        """What an override names, and what a successful step here `recovers` in another episode."""
+        """The events that an override names, or that a step here `recovers` in another episode."""
         found: dict[EventRef, Recovery] = {}
         for record in (*(node.record for node in self.nodes.values()), *self.mentions):
             event = record.event
@@ -263,14 +273,17 @@ def ids_in(episode: str, event: Event, refs: Iterable[Ref] | None) -> list[str]:
 
 
 def reported(name: str, steps: Sequence[Node], end: Node | None) -> tuple[float | None, bool]:
-    """A figure's sum over the steps, or else the end's own; and whether a model's call lacks it."""
+    """Total one usage figure, and say whether a model call is missing from that total.
+
+    If no step reports the figure, the end's own is used.
+    """
     figures = [getattr(step.event.usage, name, None) for step in steps]
     if (figure := total(figures)) is None:
         return getattr(end and end.event.usage, name, None), False
-    silent = (step for step, each in zip(steps, figures, strict=True) if each is None)
+    silent = (step for step, step_figure in zip(steps, figures, strict=True) if step_figure is None)
     return figure, any(step.event.type == "model" for step in silent)
 
 
 def is_person(node: Node) -> bool:
-    """By the event's own word, or by its agent's declaration."""
+    """Whether the event, or its agent's declaration, says that the agent is a person."""
     return "person" in (node.event.kind, node.declaration and node.declaration.event.kind)

@@ -10,15 +10,15 @@ Edges = Callable[[K], Iterable[K]]
 
 
 def causal_order(rank: Mapping[K, int], parents: Edges[K]) -> list[K]:
-    """Parents first, and otherwise by rank. Nodes on or after a cycle are left out."""
+    """Sort nodes with parents first, then by rank. Nodes on or after a cycle are left out."""
     keys = sorted(rank, key=rank.__getitem__)
     children = defaultdict(list)
     waiting = [0] * len(keys)
-    for at, key in enumerate(keys):
+    for position, key in enumerate(keys):
         for parent in parents(key):
-            children[parent].append(at)
-            waiting[at] += 1
-    ready = [at for at, count in enumerate(waiting) if not count]
+            children[parent].append(position)
+            waiting[position] += 1
+    ready = [position for position, count in enumerate(waiting) if not count]
     order = []
     while ready:
         order.append(key := keys[heapq.heappop(ready)])

@@ -11,6 +11,8 @@ from deedlog.events import Event
 
 @dataclass
 class _Plan:
+    """A plan's remaining steps, and the probability that it gives each action."""
+
     left: Counter[str] | None = None  # how often each step is still to be taken
     expected: Mapping[str, float] = field(default_factory=dict)
 
@@ -41,7 +43,7 @@ class PlanProgress:
 
     @property
     def pei(self) -> float | None:
-        """Running PEI; None while there is nothing to hold the actions against."""
+        """The running PEI, or None while there is neither a plan nor an optimum."""
         if not self.has_steps and self._optimal is None:
             return None
         return self.advanced / self.actions if self.actions else 1.0
@@ -57,18 +59,24 @@ class PlanProgress:
             self._own.get(event.agent, self._latest).expected = event.expected
 
     def follow(self, courses: Iterable[Sequence[str]]) -> None:
-        """Until a plan comes, hold actions against these runs: each as often as any took it."""
+        """Use the tool sequences of earlier runs as the plan, until the episode states one.
+
+        Each tool is planned as many times as the run that called it most.
+        """
         self.has_steps = True
         self._latest = _Plan(reduce(or_, map(Counter, courses)))
 
     def act(self, event: Event) -> Move:
+        """Count an action, and return what it meant for the plan."""
         name = event.name or ""
         plans = (self._own.get(event.agent, self._latest), self._latest)
         holding = [plan.left for plan in plans if plan.left is not None and name in plan.left]
         advanced = event.status != "error"
         if not self.has_steps:
             advanced &= self.advanced < (self._optimal or 0)
-        elif advanced and (left := next((each for each in holding if each[name]), None)):
+        elif advanced and (
+            left := next((remaining for remaining in holding if remaining[name]), None)
+        ):
             left[name] -= 1
         else:
             advanced = False

@@ -10,7 +10,10 @@ from deedlog_models.episodes.reviews import unanswered, verdicts
 
 
 def named_by(event: Event, episode: str) -> list[str]:
-    """The ids in an episode that an event says it repairs. An override does, but only policies."""
+    """The ids in `episode` that an event claims to repair, by `recovers` or as an override.
+
+    An override repairs only policy violations; callers check that.
+    """
     if event.type == "review" and event.name == "override" and event.status != "error":
         return ids_in(episode, event, event.parents)
     return ids_in(episode, event, event.recovers) if is_step(event.type) else []
@@ -22,12 +25,15 @@ def repeats(failure: Event, later: Event) -> bool:
 
 
 def moves_on(event: Event) -> bool:
-    """Whether its agent has got past its own failures, other than violated policies."""
+    """Whether the event shows that its agent got past its failures, except violated policies."""
     return event.type == "tool" and event.status != "error"
 
 
 def find_repairs(episode: EpisodeGraph) -> dict[str, Recovery]:
-    """A recorded repair beats an inferred one, and the first of them beats the later."""
+    """Find what repaired each failed or rejected step, by the step's id.
+
+    A recorded repair beats an inferred one, and an earlier repair beats a later one.
+    """
     judged = verdicts(episode)
     failed = {step.id: step for step in episode.steps if step.failed}
     if not (failed or judged or any(node.failed for node in episode.nodes.values())):
@@ -37,7 +43,7 @@ def find_repairs(episode: EpisodeGraph) -> dict[str, Recovery]:
     def named(record: Record) -> Iterator[Node]:
         return filter(None, map(episode.node, named_by(record.event, episode.name)))
 
-    for record in reversed([*(it.record for it in episode.nodes.values()), *episode.mentions]):
+    for record in reversed([*(node.record for node in episode.nodes.values()), *episode.mentions]):
         for node in named(record) if record.event.status != "error" else ():
             if record.event.type == "review":
                 if node.id in failed and node.event.type == "policy":
@@ -99,7 +105,7 @@ def _drafts(episode: EpisodeGraph, step: Node) -> Iterator[Node]:
     """The rejected steps that this one did again, in answer to their review."""
 
     def parents(node: Node) -> Iterator[Node]:
-        return (episode.nodes[each.to.id] for each in node.links if each.to.episode == episode.name)
+        return (episode.nodes[link.to.id] for link in node.links if link.to.episode == episode.name)
 
     for review in parents(step):
         if review.is_verdict and review.failed:

@@ -31,20 +31,27 @@ def verdicts(episode: EpisodeGraph) -> dict[str, list[Record]]:
             named = map(episode.node, ids_in(episode.name, record.event, record.event.parents))
             judged.append((record, [node.id for node in named if node]))
     found = defaultdict(list)
-    for record, ids in sorted(judged, key=lambda each: each[0].index):
+    for record, ids in sorted(judged, key=lambda review_and_ids: review_and_ids[0].index):
         for id in dict.fromkeys(_judged(episode, ids)):
             found[id].append(record)
     return dict(found)
 
 
 def _judged(episode: EpisodeGraph, named: list[str]) -> list[str]:
-    """To name a request is to answer it. A verdict that names nothing else is on the episode."""
+    """The ids that a verdict judges.
+
+    Requests are answered, not judged, so a verdict that names only requests judges the episode's
+    end.
+    """
     work = [id for id in named if not is_request(episode.nodes[id].event)]
     return [episode.end.id] if named and not work and episode.end else work
 
 
 def standing(reviews: Iterable[Record]) -> list[Record]:
-    """Of one thing's reviews, the failed ones that no override or repeat of that check lifted."""
+    """Among the reviews of one event, the failed ones that still stand.
+
+    A later override lifts them all, and a later pass of the same check lifts that check's.
+    """
     failed: dict[object, list[Record]] = defaultdict(list)
     for review in reviews:
         name = review.event.name
@@ -61,8 +68,10 @@ def standing(reviews: Iterable[Record]) -> list[Record]:
 def lifted_in(episode: EpisodeGraph) -> set[int]:
     """The indexes of the failed reviews of steps that no longer stand."""
     judged = [reviews for id, reviews in verdicts(episode).items() if episode.nodes[id].is_step]
-    failed = {it.index for reviews in judged for it in reviews if it.event.status == "error"}
-    return failed - {it.index for reviews in judged for it in standing(reviews)}
+    failed = {
+        review.index for reviews in judged for review in reviews if review.event.status == "error"
+    }
+    return failed - {review.index for reviews in judged for review in standing(reviews)}
 
 
 def overturns(name: str | None, status: str | None, outcome: str) -> bool:
@@ -81,34 +90,41 @@ def repair_of(episode: EpisodeGraph, id: str | None, review: Record) -> Recovery
     place = EventRef(review.event.episode, review.event.id)
     own = episode.repairs.get(place.id) if place.episode == episode.name else None
     repairs = filter(None, (episode.repairs.get(id or ""), own, episode.answered.get(place)))
-    return min(repairs, key=lambda each: each.inferred, default=None)
+    return min(repairs, key=lambda repair: repair.inferred, default=None)
 
 
 def unanswered(episode: EpisodeGraph, reviews: Iterable[Record]) -> list[Record]:
-    """Those of `standing` that nothing has named in an override."""
+    """The failed reviews that still stand, and that no override or recovery has named."""
     left = standing(reviews)
-    return [it for it in left if EventRef(it.event.episode, it.event.id) not in episode.answered]
+    return [
+        review
+        for review in left
+        if EventRef(review.event.episode, review.event.id) not in episode.answered
+    ]
 
 
 def _only_answers(episode: EpisodeGraph, review: Node) -> bool:
     named = [link.to for link in review.links if link.via == "parent"]
-    own = [at.id for at in named if at.episode == episode.name]
-    return not review.missing and own == [at.id for at in named] and not _judged(episode, own)
+    own = [place.id for place in named if place.episode == episode.name]
+    return not review.missing and own == [place.id for place in named] and not _judged(episode, own)
 
 
 def failed_reviews(episode: EpisodeGraph) -> dict[str | None, Record]:
-    """The failed reviews that nothing recorded has lifted, by what they judge. None is all."""
+    """The failed reviews that no record has lifted, by the id of the event that each judges.
+
+    The key None stands for the whole episode.
+    """
     end = episode.end.id if episode.end else None
     judged = defaultdict[str | None, list[Record]](list, verdicts(episode).items())
     for node in episode.nodes.values():
         if node.is_verdict:
-            absent = [at.id for at in node.missing if at.episode == episode.name]
+            absent = [place.id for place in node.missing if place.episode == episode.name]
             is_of_all = not node.event.parents or (not end and _only_answers(episode, node))
             for id in [end] if is_of_all else absent:
                 judged[id].append(node.record)
     found: dict[str | None, Record] = {}
     for id, reviews in judged.items():
-        for review in standing(sorted(reviews, key=lambda each: each.index)):
+        for review in standing(sorted(reviews, key=lambda review: review.index)):
             repair = repair_of(episode, id, review)
             if not repair or repair.inferred:
                 found.setdefault(None if id == end else id, review)

@@ -1,4 +1,4 @@
-"""Whether what was cited had been retrieved."""
+"""Checks whether the artifacts that an episode cites were retrieved by one of its steps."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,13 +15,14 @@ class RetrievedSources:
 
     def __init__(self, episodes: Iterable[EpisodeGraph]) -> None:
         self._digests: dict[str, set[str | None]] = defaultdict(set)
-        for step in (step for each in episodes for step in each.steps if not step.failed):
+        for step in (step for episode in episodes for step in episode.steps if not step.failed):
             for field in FETCHES.get(step.event.type, ()):
                 for artifact in getattr(step.event, field):
                     self._digests[artifact.id].add(artifact.sha256)
 
     def lacking(self, cited: Iterable[Artifact]) -> list[str]:
-        return [each.id for each in cited if not self._has(each)]
+        """The ids of the cited artifacts that no step fetched."""
+        return [artifact.id for artifact in cited if not self._has(artifact)]
 
     def _has(self, cited: Artifact) -> bool:
         known = self._digests.get(cited.id, set())
@@ -29,5 +30,5 @@ class RetrievedSources:
 
 
 def cited_by(node: Node) -> tuple[Artifact, ...]:
-    """A review's citations are the reviewer's, and no part of the result."""
+    """The artifacts that an event cites for the result. A review's citations do not count."""
     return () if node.event.type == "review" else node.event.cites

@@ -16,7 +16,7 @@ _EPISODES_SEARCHED = 32  # for such descendants
 
 
 class ArtifactVersions:
-    """Answers for the steps of one episode, `home`."""
+    """Finds the producers, in other episodes, of artifacts that the episode `home` uses."""
 
     def __init__(
         self,
@@ -35,7 +35,10 @@ class ArtifactVersions:
         self._first = min(record.index for record in home.live.values())
 
     def producer(self, user: Record, artifact: Artifact, is_named: bool) -> Link | None:
-        """`is_named` says whether any other episode names an event of this one."""
+        """The link to the event in another episode that produced the version which `user` used.
+
+        `is_named` says whether any other episode names an event of this one.
+        """
         found = [
             candidate
             for candidate in self._find(user, artifact)
@@ -72,7 +75,9 @@ class ArtifactVersions:
         forward = candidate.index > user.index
         if forward not in self._components:
             places = [EventRef(self._home.name, id) for id in self._home.order]
-            self._components[forward] = components(places, lambda at: self._causes(at, forward))
+            self._components[forward] = components(
+                places, lambda place: self._causes(place, forward)
+            )
         component = self._components[forward]
         return component.get(_place(candidate)) == component[_place(user)]
 
@@ -89,11 +94,19 @@ class ArtifactVersions:
         for artifact in record.event.used:
             if (place.id, artifact) not in draft.producers:
                 found = self._find(record, artifact)
-                yield from (_place(each) for each in found if forward or each.index < record.index)
+                yield from (
+                    _place(producer)
+                    for producer in found
+                    if forward or producer.index < record.index
+                )
 
 
 class MetVersions:
-    """A citation is of the version that its episode last read or made, or else as a use is."""
+    """Tracks the version of each artifact that an episode last read or made.
+
+    A citation refers to that version. If there is none, the citation is resolved in the same way as
+    a use.
+    """
 
     def __init__(self) -> None:
         self._last: dict[tuple[str, str | None], Link | None] = {}
@@ -101,16 +114,18 @@ class MetVersions:
     def follow(
         self, record: Record, uses: Sequence[Use], versions: ArtifactVersions, is_named: bool
     ) -> tuple[Use, ...]:
-        """The citations of the episode's next event."""
+        """Take in the episode's next event, and return its citations with their producers."""
         for use in uses:
             self._meet(use.artifact, use.producer)
         cited = tuple(
             Use(
-                it,
-                self._last[key] if key in self._last else versions.producer(record, it, is_named),
+                artifact,
+                self._last[key]
+                if key in self._last
+                else versions.producer(record, artifact, is_named),
             )
-            for it in dict.fromkeys(record.event.cites)
-            for key in [(it.id, it.sha256)]
+            for artifact in dict.fromkeys(record.event.cites)
+            for key in [(artifact.id, artifact.sha256)]
         )
         for artifact in record.event.generated:
             self._meet(artifact, Link(_place(record), "artifact", False))

@@ -12,6 +12,8 @@ _Judged = tuple[str | None, str]
 
 
 class Cohort(NamedTuple):
+    """A cohort's name, its `n` episodes with a known outcome, and how many were `ok`."""
+
     cohort: str
     n: int
     ok: int
@@ -29,13 +31,22 @@ def cohort_of(start: Record | None) -> str | None:
 
 
 def groups(outcomes: Iterable[_Judged] | Mapping[_Judged, int]) -> list[Cohort]:
-    """From pairs of cohort and outcome, the lowest rate first. Unknown outcomes do not count."""
+    """Count pairs of cohort and outcome into cohorts, lowest rate first.
+
+    Unknown outcomes do not count.
+    """
     counts = Counter(outcomes)
     names = {cohort for cohort, outcome in counts if cohort and outcome != "unknown"}
-    found = (Cohort(c, counts[c, "ok"] + counts[c, "error"], counts[c, "ok"]) for c in names)
+    found = (
+        Cohort(name, counts[name, "ok"] + counts[name, "error"], counts[name, "ok"])
+        for name in names
+    )
     return sorted(found, key=lambda group: (group.rate, group.cohort))
 
 
 def gap(ordered: Sequence[Cohort]) -> float | None:
-    """Worked out exactly, so that a gap on the threshold is not lost to rounding."""
+    """The highest success rate minus the lowest, or None with fewer than two cohorts.
+
+    It is computed exactly, so that a gap on the threshold is not lost to rounding.
+    """
     return float(ordered[-1].rate - ordered[0].rate) if len(ordered) > 1 else None

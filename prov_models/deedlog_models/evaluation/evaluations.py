@@ -41,12 +41,14 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class RecordedEvaluation:
+    """An `evaluation` record from the log, with its parsed facts."""
+
     record: Record
     facts: Assessment
 
     @classmethod
     def latest(cls, log: Log, episode: str) -> Self | None:
-        """The evaluation that holds."""
+        """The episode's most recent evaluation, which is the one in force, or None."""
         newest_first = Selection(episode=about(episode), reverse=True, content=False, limit=32)
         for record in log.scan(newest_first):
             if record.event.type == "evaluation":
@@ -61,10 +63,17 @@ def last_bearing(log: Log, episode: EpisodeGraph) -> int:
         event = record.event
         if event.type == "review" or event.recovers:
             later = log.scan(Selection(tag=Tag.corrects(event.episode), content=False))
-            found += [record.index, *(r.index for r in later if r.event.supersedes == event.id)]
+            found += [
+                record.index,
+                *(
+                    correction.index
+                    for correction in later
+                    if correction.event.supersedes == event.id
+                ),
+            ]
     links = (link for node in episode.nodes.values() for link in node.links)
-    for at in {link.to for link in links if link.via == "parent" and link.to[0] != episode.name}:
-        late = Selection(episode.head, episode=at.episode, id=at.id, content=False)
+    for place in {link.to for link in links if link.via == "parent" and link.to[0] != episode.name}:
+        late = Selection(episode.head, episode=place.episode, id=place.id, content=False)
         found += [record.index for record in log.select(late)]
     return max(found)
 
@@ -99,7 +108,7 @@ def assess(
     `alike` proposes the shortest successes of its inferred task.
     """
     others = like_successes(log, episode, alike) if alike else []
-    as_of = max([last_bearing(log, episode), *(each.at.head for each in others)])
+    as_of = max([last_bearing(log, episode), *(success.at.head for success in others)])
     if isinstance(thresholds, ThresholdHistory):
         thresholds = thresholds.at(as_of)
     shortest = others[0] if others else shortest_success(log.at(as_of + 1), episode)
@@ -120,7 +129,9 @@ def assess(
         "task_inferred": bool(others),
         "content_erased": is_erased(episode),
     }
-    recoveries = [found for it in episode.failures if (found := episode.recoveries.get(it.id))]
+    recoveries = [
+        found for failure in episode.failures if (found := episode.recoveries.get(failure.id))
+    ]
     evaluation = Assessment(
         method=METHOD,
         head=episode.head,
@@ -138,13 +149,13 @@ def assess(
         fewest=shortest.actions if shortest else None,
         failures=len(episode.failures),
         recovered=len(recoveries),
-        recovered_by_inference=sum(each.inferred for each in recoveries),
+        recovered_by_inference=sum(recovery.inferred for recovery in recoveries),
         transparency={name: float(share) for name, share in shares._asdict().items()},
         thresholds=thresholds.model_dump(),
     )
     own = Head(episode=episode.name, head=episode.head)
     cited = others or filter(None, [shortest])
-    return evaluation, list(dict.fromkeys([own, *(each.at for each in cited)]))
+    return evaluation, list(dict.fromkeys([own, *(success.at for success in cited)]))
 
 
 def is_erased(episode: EpisodeGraph) -> bool:
@@ -154,7 +165,7 @@ def is_erased(episode: EpisodeGraph) -> bool:
 def to_json(
     episode: EpisodeGraph, facts: Assessment, index: int | None, now: datetime
 ) -> Evaluation:
-    """The route's answer. Without `index` the figures are provisional: no record holds them."""
+    """Build the evaluation route's answer. Without `index`, no record holds the figures yet."""
 
     def words(codes: list[str]) -> list[str]:
         return [_WORDS[code].format_map(facts) if code in _WORDS else code for code in codes]
@@ -181,7 +192,10 @@ def awaited(log: Log, name: str) -> bool:
 
 
 def latest(log: Log, name: str, now: datetime) -> Evaluation:
-    """The route's answer, even if events have come since the evaluation that it gives."""
+    """The episode's latest recorded evaluation as an answer, even if events have come since.
+
+    If none is recorded, the answer is provisional and is never certified.
+    """
     if recorded := RecordedEvaluation.latest(log, name):
         episode = Episodes(log.at(recorded.facts["as_of"] + 1)).get(name)
         return to_json(episode, recorded.facts, recorded.record.index, now)
@@ -200,17 +214,21 @@ def check(log: Log, name: str) -> dict[str, Any]:
     episode = Episodes(log).get(name)
     for record in episode.records:
         record.verify_content()
-    cited = [each.episode for each in recorded.record.event.evidence if isinstance(each, Head)]
+    cited = [
+        citation.episode
+        for citation in recorded.record.event.evidence
+        if isinstance(citation, Head)
+    ]
     alike = cited if "task_inferred" in recorded.facts["flags"] else []
-    again, stated = (
+    recomputed, stated = (
         dict(assess(log, episode, ThresholdHistory(log), alike)[0]),
         dict(recorded.facts),
     )
     erased = [record.index for record in episode.records if record.content is None]
     differences = {
-        field: {"recorded": stated[field], "recomputed": again[field]}
+        field: {"recorded": stated[field], "recomputed": recomputed[field]}
         for field in stated
-        if stated[field] != again[field] and not (erased and field in _NEED_CONTENT)
+        if stated[field] != recomputed[field] and not (erased and field in _NEED_CONTENT)
     }
     if differences.keys() == {"method"} and recorded.facts["method"] < METHOD:
         differences = {}

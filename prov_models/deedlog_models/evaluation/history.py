@@ -19,6 +19,8 @@ _REMEMBERED = 20_000
 
 @dataclass(frozen=True, slots=True)
 class Success:
+    """A successful run: its head, its task, the index of its end and its number of actions."""
+
     at: Head
     task: str | None
     ended: int
@@ -31,7 +33,10 @@ _lock = Lock()
 
 
 def shortest_success(log: Log, episode: EpisodeGraph) -> Success | None:
-    """Among the task's latest runs that ended before this one, if enough of them succeeded."""
+    """The success with the fewest actions among the task's latest runs that ended earlier.
+
+    It is None if fewer than `MIN_SUCCESSES` of those runs succeeded.
+    """
     if (task := episode.task) is None:
         return None
     _remember(episode.records[-1].hash, success_of(episode))  # for the task's next runs
@@ -44,7 +49,10 @@ def shortest_success(log: Log, episode: EpisodeGraph) -> Success | None:
 
 
 def lacks_an_optimum(episode: EpisodeGraph) -> bool:
-    """Whether only runs with a like goal could give it one."""
+    """Whether the episode has a start, but states no task, optimum or planned steps.
+
+    Only runs with a similar goal can then give it an optimum.
+    """
     start = episode.start.event if episode.start else None
     if start is None or start.task or (start.optimal_steps, start.steps) != (None, None):
         return False
@@ -52,7 +60,9 @@ def lacks_an_optimum(episode: EpisodeGraph) -> bool:
 
 
 def like_successes(log: Log, episode: EpisodeGraph, proposed: Iterable[str]) -> list[Success]:
-    """The shortest successes of its inferred task, itself among them, if there are enough.
+    """The shortest successes of the episode's inferred task, if there are enough of them.
+
+    The episode itself may be one.
 
     The log has no index of inferred tasks, so the others are proposed, and here confirmed. They may
     have come later: people pass runs in any order.
@@ -63,7 +73,7 @@ def like_successes(log: Log, episode: EpisodeGraph, proposed: Iterable[str]) -> 
 
     def is_like(name: str) -> bool:
         other = start_of(log, name)
-        is_erased = any(each and each.content is None for each in (own, other))
+        is_erased = any(start and start.content is None for start in (own, other))
         return is_erased or task_of(other) == task_of(own)
 
     runs = (_success(log, name) for name in {episode.name, *proposed} if is_like(name))

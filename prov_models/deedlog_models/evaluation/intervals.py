@@ -28,7 +28,7 @@ def wilson(hits: int, trials: int) -> Estimate:
 
 
 class Moments(NamedTuple):
-    """Values, by how many they are, their sum and the sum of their squares."""
+    """A sample, summarised by its count, its sum and its sum of squares."""
 
     n: int
     sum: float
@@ -40,7 +40,7 @@ class Moments(NamedTuple):
 
     @property
     def variance(self) -> float:
-        """0 where it is lost to rounding or overflow."""
+        """The sample variance, or 0 where it is lost to rounding or overflow."""
         spread = self.squares - self.sum * self.mean if self.n > 1 else 0
         return spread / (self.n - 1) if 1e-10 * self.squares < spread < math.inf else 0
 
@@ -56,7 +56,7 @@ Values = Iterable[float] | Mapping[float, int]  # a mapping gives how often each
 
 
 def _moments(counts: Counter[float]) -> Moments:
-    sums = (math.fsum(n * value**power for value, n in counts.items()) for power in (1, 2))
+    sums = (math.fsum(count * value**power for value, count in counts.items()) for power in (1, 2))
     return Moments(counts.total(), *sums)
 
 
@@ -74,7 +74,7 @@ def deviation(values: Values, highest: float = 1e308) -> Estimate:
     if count < 5 or not spread:
         return estimate(spread, None, None, count)
     centre = _trimmed(counts, int(count / (2 * math.sqrt(count - 4))) if count > 5 else 2)
-    fourths = sum(n * ((value - centre) / spread) ** 4 for value, n in counts.items())
+    fourths = sum(times * ((value - centre) / spread) ** 4 for value, times in counts.items())
     kurtosis = count * fourths / (count - 1) ** 2
     scale = count / (count - _Z)
     half = _Z * scale * math.sqrt(max(0, kurtosis - (count - 3) / count) / (count - 1))
@@ -85,9 +85,9 @@ def deviation(values: Values, highest: float = 1e308) -> Estimate:
 def _trimmed(counts: Counter[float], cut: int) -> float:
     """The mean without the `cut` lowest and the `cut` highest."""
     kept, below, stop = 0.0, 0, counts.total() - cut
-    for value, n in sorted(counts.items()):
-        kept += value * max(0, min(below + n, stop) - max(below, cut))
-        below += n
+    for value, count in sorted(counts.items()):
+        kept += value * max(0, min(below + count, stop) - max(below, cut))
+        below += count
     return kept / (stop - cut)
 
 

@@ -1,4 +1,4 @@
-"""Evaluations as answers, and as the events that record them."""
+"""Builds evaluations, either as answers or as the events that record them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -28,7 +28,7 @@ def evaluate(
 def evaluate_all(
     episodes: Episodes, names: Collection[str], thresholds: Thresholds
 ) -> dict[str, Evaluation]:
-    """With the history that those of one inferred task give each other."""
+    """Evaluate several episodes, with those of one inferred task as each other's history."""
     tasks, successes = {}, defaultdict(list)
     for episode in map(episodes.get, names):
         tasks[episode.name] = task = task_of(episode.start.record if episode.start else None)
@@ -38,7 +38,9 @@ def evaluate_all(
         task: [name for *_, name in sorted(runs)[:MIN_SUCCESSES]]
         for task, runs in successes.items()
     }
-    return {it: evaluate(episodes, it, thresholds, alike.get(tasks[it], ())) for it in names}
+    return {
+        name: evaluate(episodes, name, thresholds, alike.get(tasks[name], ())) for name in names
+    }
 
 
 def evaluation_event(
@@ -48,6 +50,7 @@ def evaluation_event(
     earlier: RecordedEvaluation | None,
     alike: Sequence[str] = (),
 ) -> dict[str, Any]:
+    """Evaluate an episode, and build the event that records that and supersedes `earlier`."""
     evaluation, evidence = assess(log, episode, thresholds, alike)
     # The same records may have been evaluated before, when those runs were not yet proposed.
     how = "-alike" * ("task_inferred" in evaluation["flags"])

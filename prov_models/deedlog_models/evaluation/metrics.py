@@ -15,14 +15,14 @@ _CALLS = ("tool", "model", "retrieval")
 
 
 def pei(optimal: int | None, executed: int) -> float | None:
-    """Planning efficiency. Without an optimum there is nothing to measure."""
+    """Planning efficiency: optimal actions over executed ones, at most 1. None with no optimum."""
     if optimal is None:
         return None
     return min(optimal, executed) / executed if executed else 1.0
 
 
 def frr(recovered: int, failures: int) -> float | None:
-    """Failure resilience."""
+    """Failure resilience: the share of failures that were recovered, or None if there were none."""
     return recovered / failures if failures else None
 
 

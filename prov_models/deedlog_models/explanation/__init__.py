@@ -1,1 +1,1 @@
-"""When a run calls for an explanation, what that may say, and its words."""
+"""Explanations: when a run calls for one, which facts it may state, and how it is worded."""

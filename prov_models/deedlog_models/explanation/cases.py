@@ -1,4 +1,4 @@
-"""All that an explanation may say: a situation, and precedents as the ledger has them."""
+"""The facts that an explanation may state: a situation, and precedents checked in the ledger."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,6 +22,8 @@ _COURSES = 8192  # a run's start asks for ten, and many tasks may take turns
 
 @dataclass(frozen=True)
 class Situation:
+    """The state of the run, or the described context, that an explanation is about."""
+
     trigger: Trigger
     at: Head | None = None  # None for a context in words
     has_goal: bool = True
@@ -39,6 +41,8 @@ class Situation:
 
 @dataclass(frozen=True)
 class Case:
+    """A situation with its checked precedents. It decides the template and the figures to state."""
+
     situation: Situation
     memory: Recall
     precedents: Sequence[Precedent] = ()
@@ -78,7 +82,7 @@ class Case:
             found.append(("probability", trigger.probability))
         if trigger.kind == "confidence" and trigger.event:
             found.append(("confidence", trigger.event.confidence or 0.0))
-        found += [("PEI", each) for each in trigger.drift or ()]
+        found += [("PEI", pei) for pei in trigger.drift or ()]
         for best in self.precedents[:1]:
             given = best["similarity"], best["pei"], best["frr"], best["ti"]
             labelled = zip(("similarity", "PEI", "FRR", "TI"), given, strict=True)
@@ -87,14 +91,15 @@ class Case:
 
 
 class PrecedentChecker:
-    """Holds what memory offers against the ledger, since anyone may answer on an open bus."""
+    """Checks precedents from memory against the ledger, since anyone may answer on an open bus."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
         self.tools = lru_cache(_COURSES)(self._read_tools)
 
     def case(self, situation: Situation, found: Precedents) -> Case:
-        sound = [each for each in found["precedents"] if self._stands(each)]
+        """Build the case for a situation from those precedents that the ledger confirms."""
+        sound = [precedent for precedent in found["precedents"] if self._stands(precedent)]
         tools = self.tools(sound[0]["episode"], sound[0]["head"]) if sound else ()
         return Case(situation, found["memory"], sound, tools)
 

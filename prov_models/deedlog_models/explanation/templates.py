@@ -15,11 +15,14 @@ _BUDGETS = ((128, 128, 12), (32, 4, 6), (16, 2, 4), (6, 1, 2))
 
 @dataclass(frozen=True)
 class DraftText:
+    """An explanation as a template worded it, with the names that it quotes."""
+
     text: str
     names: tuple[str, ...]  # each episode id, tool and failure type in it, in order
 
 
 def write(case: Case) -> DraftText:
+    """Word a case by its template, shortening names and tool lists to fit `MAX_WORDS`."""
     for budget in _BUDGETS:
         draft = _Writer(case, *budget).write()
         if len(draft.text.split()) <= MAX_WORDS:
@@ -28,18 +31,20 @@ def write(case: Case) -> DraftText:
 
 
 def figure(value: float, label: str = "") -> str:
-    """A computed figure has two decimals. One that an agent stated keeps all of its own."""
+    """Format a figure with two decimals. One that an agent stated keeps all of its decimals."""
     if label in ("probability", "confidence") and value != round(value, 2):
         return f"{Decimal(repr(value)):f}"
     return f"{value:.2f}"
 
 
 def escaped(name: str) -> str:
-    """So that no name can close its own quotes and go on as Deedlog's words."""
+    """Escape a name, so that it cannot close its own quotes and pass for Deedlog's words."""
     return name.replace("\\", "\\\\").replace('"', '\\"')
 
 
 class _Writer:
+    """Writes the text of one case, within one budget of words for names and tools."""
+
     def __init__(self, case: Case, id_words: int, name_words: int, tools: int) -> None:
         self._case = case
         self._id_words = id_words
@@ -60,50 +65,50 @@ class _Writer:
     def _lead(self) -> list[str]:
         situation = self._case.situation
         trigger, event = situation.trigger, situation.trigger.event
-        said = ["This run ended in error."] if situation.outcome == "error" else []
+        sentences = ["This run ended in error."] if situation.outcome == "error" else []
         if situation.rejected:
-            said.append("A review of this run failed.")
+            sentences.append("A review of this run failed.")
         if trigger.kind == "tactical":
-            said.append("The plan turned tactical.")
+            sentences.append("The plan turned tactical.")
         elif trigger.kind == "policy" and event:
-            said.append(f"The policy {self._name(event.name or event.id)} was violated.")
+            sentences.append(f"The policy {self._name(event.name or event.id)} was violated.")
         elif trigger.kind == "confidence" and event:
             stated = figure(event.confidence or 0, "confidence")
-            said.append(f"A decision was taken with confidence {stated}.")
+            sentences.append(f"A decision was taken with confidence {stated}.")
         elif trigger.kind == "surprise" and event:
             how = _UNPRECEDENTED if trigger.against else "is outside the plan"
             if trigger.probability is not None:
                 stated = figure(trigger.probability, "probability")
                 how = f"was expected with probability at most {stated}"
-            said.append(f"The action {self._name(event.name or event.id)} {how}.")
+            sentences.append(f"The action {self._name(event.name or event.id)} {how}.")
         if trigger.drift:
-            said.append("Running PEI fell from {} to {}.".format(*map(figure, trigger.drift)))
+            sentences.append("Running PEI fell from {} to {}.".format(*map(figure, trigger.drift)))
         if (kind := situation.failure_type) and trigger.kind != "policy":
             has_begun = trigger.kind in ("recovery", "tactical")
             opening = "Recovery has begun from" if has_begun else "There was"
             opening = "The question is about" if situation.wanted_failure else opening
-            said.append(f"{opening} a failure of type {self._name(kind)}.")
-        return said + ["A retry has mended the failure."] * (situation.mended_by is not None)
+            sentences.append(f"{opening} a failure of type {self._name(kind)}.")
+        return sentences + ["A retry has mended the failure."] * (situation.mended_by is not None)
 
     def _success(self) -> list[str]:
-        said = [f"A similar task succeeded in {self._precedent()}."]
+        sentences = [f"A similar task succeeded in {self._precedent()}."]
         tools = self._sequence(self._case.best_tools)
         match self._case.agreement:
             case "same":
-                said.append(f"This run reuses its tool sequence: {tools}.")
+                sentences.append(f"This run reuses its tool sequence: {tools}.")
             case "so far":
-                said.append(f"So far this run follows its tool sequence: {tools}.")
+                sentences.append(f"So far this run follows its tool sequence: {tools}.")
             case "different":
-                said.append(f"That run took a different course, using {tools}.")
-                said.append("It does not vouch for this run's steps.")
+                sentences.append(f"That run took a different course, using {tools}.")
+                sentences.append("It does not vouch for this run's steps.")
             case None:
-                said.append(f"It used {tools}.")
-        return said
+                sentences.append(f"It used {tools}.")
+        return sentences
 
     def _drift(self) -> list[str]:
-        said = f"A similar task succeeded in {self._precedent()}."
+        sentence = f"A similar task succeeded in {self._precedent()}."
         tools = self._sequence(self._case.best_tools)
-        return [said, f"As a guide for getting back on course, it used {tools}."]
+        return [sentence, f"As a guide for getting back on course, it used {tools}."]
 
     def _recovery(self) -> list[str]:
         recovery = self._case.precedents[0]["recovery"]
@@ -116,14 +121,16 @@ class _Writer:
 
     def _uncertain(self) -> list[str]:
         if self._case.memory == "unavailable":
-            said = "Memory is unavailable, so earlier runs could not be searched."
+            sentence = "Memory is unavailable, so earlier runs could not be searched."
         elif self._case.memory == "no_goal":
-            said = "This run's goal is missing or erased, so no precedent can be matched to it."
+            sentence = "This run's goal is missing or erased, so no precedent can be matched to it."
         elif self._case.situation.failure_type:
-            said = "No certified precedent recovered from this type of failure on a similar task."
+            sentence = (
+                "No certified precedent recovered from this type of failure on a similar task."
+            )
         else:
-            said = "No certified precedent is similar enough to this task."
-        return [said]
+            sentence = "No certified precedent is similar enough to this task."
+        return [sentence]
 
     def _precedent(self) -> str:
         best = self._case.precedents[0]

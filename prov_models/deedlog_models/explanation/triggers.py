@@ -35,16 +35,18 @@ def _no_courses(_: Record) -> dict[int, Sequence[str]]:
 
 @dataclass(frozen=True, slots=True)
 class Trigger:
+    """A reason to explain a run at this moment, such as drift or a violated policy."""
+
     kind: Kind
-    event: Event | None = None  # that raised it; None when a person asks
-    failure: Event | None = None  # that is being recovered from, or still stands
+    event: Event | None = None  # the event that raised it; None when a person asks
+    failure: Event | None = None  # the failure being recovered from, or still standing
     drift: tuple[float, float] | None = None  # running PEI: its peak, and now
     probability: float | None = None  # of a surprise that was unlikely; None if outside the plan
     against: tuple[int, ...] = ()  # the evaluations of the runs that stood in for a plan
 
 
-class _Ration:
-    """A correction has its episode replayed, but a flood of them only now and then."""
+class _ReplayBudget:
+    """Limits replays: a correction causes one, but a flood of them only now and then."""
 
     def __init__(self) -> None:
         self._left, self._count, self._is_owed = _FREE_REPLAY, 0, False
@@ -64,10 +66,12 @@ def _rewrites(event: Event, is_first: bool) -> bool:
 
 
 class EpisodeWatch:
+    """The running state of one episode (plan progress, failures), from which triggers arise."""
+
     def __init__(self, courses: Courses = _no_courses) -> None:
         self._courses = courses
         self.against: tuple[int, ...] = ()
-        self.ration = _Ration()
+        self.ration = _ReplayBudget()
         self.head = -1
         self.started = False
         self.ended = False
@@ -90,13 +94,16 @@ class EpisodeWatch:
     def replay(
         cls, records: Sequence[Record], thresholds: ThresholdHistory, courses: Courses = _no_courses
     ) -> "EpisodeWatch":
-        """The start counts first, and a correction counts in the place of what it corrects."""
+        """Build a watch from an episode's records.
+
+        The start counts first, and a correction counts in the place of the event that it corrects.
+        """
         watch = cls(courses)
         replaced = corrections(records)
-        live = {each.event.id: each for each in records}
-        ids = dict.fromkeys(replaced.get(each.event.id, each.event.id) for each in records)
+        live = {record.event.id: record for record in records}
+        ids = dict.fromkeys(replaced.get(record.event.id, record.event.id) for record in records)
         current = (live[id] for id in ids)
-        for record in sorted(current, key=lambda it: it.event.type != "episode.started"):
+        for record in sorted(current, key=lambda record: record.event.type != "episode.started"):
             watch.see(record, thresholds.at(record.index))
         watch.head = records[-1].index if records else -1
         return watch
@@ -107,26 +114,27 @@ class EpisodeWatch:
         return [] if record.event.supersedes else self.see(record, thresholds.at(record.index))
 
     def see(self, record: Record, thresholds: Thresholds) -> list[Trigger]:
+        """Take in the episode's next record, and return the triggers that it raises."""
         self.head, event = record.index, record.event
         raised = []
         if event.type == "episode.started" and not self.started:
             self.started = True
             self.progress.plan(event)
             if (event.steps, event.optimal_steps) == (None, None) and (
-                ran := self._courses(record)
+                courses := self._courses(record)
             ):
-                self.progress.follow(ran.values())
-                self.against = tuple(ran)
+                self.progress.follow(courses.values())
+                self.against = tuple(courses)
         elif event.type == "episode.ended":
             self.ended = True
         elif event.type == "review":
-            self._close(each.id for each in self._named(event) if each.type == "policy")
+            self._close(failure.id for failure in self._named(event) if failure.type == "policy")
             judged = ids_in(event.episode, event, event.parents) if event.parents else [None]
             for id in judged if is_verdict(event) else ():
                 self._reviews.setdefault(id, []).append(record)
         elif is_step(event.type):
             found = [*self._on_failures(event), *self._on_step(event, thresholds)]
-            raised = [self._with_trouble(each) for each in found]
+            raised = [self._with_trouble(trigger) for trigger in found]
         if raised and not self.ended:
             self.raised[event.id] = raised
         return self.raised.get(event.id, [])
@@ -134,12 +142,14 @@ class EpisodeWatch:
     @property
     def rejected(self) -> bool:
         """Whether a failed review of the episode's own stands."""
-        left = ((id, review) for id, all in self._reviews.items() for review in standing(all))
+        left = (
+            (id, review) for id, reviews in self._reviews.items() for review in standing(reviews)
+        )
         return any(self._recovered.isdisjoint((id, review.event.id)) for id, review in left)
 
     @property
     def pei(self) -> float | None:
-        """For advice, which holds an agent only to a plan of its own."""
+        """The running PEI for advice. It is None while earlier runs stand in for a plan."""
         return None if self.against else self.progress.pei
 
     def mode(self, thresholds: Thresholds) -> Literal["strategic", "tactical"]:
@@ -147,7 +157,7 @@ class EpisodeWatch:
         return "tactical" if behind or self.open_failures else "strategic"
 
     def _with_trouble(self, trigger: Trigger) -> Trigger:
-        """A trigger that names no trouble takes the run's own, lest it read as all being well."""
+        """Add the run's open failure or drift to a trigger that names neither."""
         if trigger.failure or trigger.drift:
             return trigger
         while self._undone and next(reversed(self._undone.values())).id in self._recovered:
@@ -165,7 +175,7 @@ class EpisodeWatch:
             answered = [*named, own]
         else:
             answered = named
-        fresh = [each for each in answered if self._announce(each)]
+        fresh = [failure for failure in answered if self._announce(failure)]
         if event.type == "plan" and event.mode == "tactical" and not self._tactical:
             yield Trigger("tactical", event, answered[-1] if answered else None)
         elif fresh:
@@ -183,10 +193,12 @@ class EpisodeWatch:
                 self._undone[event.type, event.name] = event
             return
         self._recovered.update(named_by(event, event.episode))
-        self._close(each.id for each in named)
+        self._close(failure.id for failure in named)
         failed = self._failed.get(event.agent)
         if failed and (moves_on(event) or repeats(failed[-1], event)):
-            self._close(each.id for each in self._failed.pop(event.agent) if each.type != "policy")
+            self._close(
+                failure.id for failure in self._failed.pop(event.agent) if failure.type != "policy"
+            )
             self._announced.pop(event.agent, None)
 
     def _on_step(self, event: Event, thresholds: Thresholds) -> Iterator[Trigger]:
@@ -216,7 +228,10 @@ class EpisodeWatch:
                 yield Trigger("drift", event, drift=self.drift, against=self.against)
 
     def _announce(self, failure: Event) -> bool:
-        """Whether this is news: a run of like failures by one agent is one recovery."""
+        """Note a failure as answered, and return whether its type is new for its agent.
+
+        A run of similar failures by one agent counts as one recovery.
+        """
         if self._unanswered.get(failure.agent) is failure:
             del self._unanswered[failure.agent]
         announced = self._announced.setdefault(failure.agent, set())
@@ -236,7 +251,10 @@ class EpisodeWatch:
 
 
 class EpisodeWatches:
-    """The episodes last seen. Any other is replayed from the log. For one thread at a time."""
+    """A cache of the watches of recent episodes, for one thread at a time.
+
+    An episode that is not cached is replayed from the log.
+    """
 
     def __init__(self, log: Log, courses: Courses = _no_courses) -> None:
         self._log = log
@@ -253,11 +271,13 @@ class EpisodeWatches:
             earlier = self._records(event.episode, 0, record.index) if record.header.seq else []
             watch = self._resume(earlier, thresholds)
         if (ration := watch.ration).replays_at(event):
-            known = {each.kind for each in watch.raised.get(event.supersedes or "", ())}
+            known = {trigger.kind for trigger in watch.raised.get(event.supersedes or "", ())}
             so_far = self._records(event.episode, 0, record.index + 1)
             watch = EpisodeWatch.replay(so_far, thresholds, self._courses)
             watch.ration = ration
-            news = [each for each in watch.raised.get(event.id, ()) if each.kind not in known]
+            news = [
+                trigger for trigger in watch.raised.get(event.id, ()) if trigger.kind not in known
+            ]
             raised = [] if watch.ended else news
         else:
             raised = watch.go_on(record, thresholds)
@@ -265,7 +285,7 @@ class EpisodeWatches:
         return watch, raised
 
     def latest(self, name: str, thresholds: ThresholdHistory) -> EpisodeWatch:
-        """An episode as the log now has it."""
+        """The watch of an episode, brought up to date with the log."""
         watch = self._watches.pop(name, None) or EpisodeWatch(self._courses)
         for record in self._records(name, watch.head + 1) if is_run(name) else ():
             if _rewrites(record.event, is_first=watch.head < 0):
@@ -279,8 +299,10 @@ class EpisodeWatches:
 
     def _resume(self, records: list[Record], thresholds: ThresholdHistory) -> EpisodeWatch:
         """The watch as following these records would have left it."""
-        ration = _Ration()
-        replays = [at for at, each in enumerate(records, 1) if ration.replays_at(each.event)]
+        ration = _ReplayBudget()
+        replays = [
+            count for count, record in enumerate(records, 1) if ration.replays_at(record.event)
+        ]
         watch = EpisodeWatch.replay(
             records[: (last := max(replays, default=0))], thresholds, self._courses
         )

@@ -1,4 +1,4 @@
-"""Holds a text against the records that it cites. When in doubt it refuses.
+"""Checks a reworded explanation against its case and its draft, and refuses it when in doubt.
 
 A refusal costs only a plainer wording, while an altered claim would be a false record.
 """
@@ -42,7 +42,7 @@ def validate(
             raise VerificationFailed("it does not name the cited episode")
     tokens, plain = _tokens(text, draft), _tokens(draft.text, draft)
     _check_figures(tokens, case)
-    _check_words([each.lower() for each in tokens], [each.lower() for each in plain])
+    _check_words([token.lower() for token in tokens], [token.lower() for token in plain])
     for token in set(tokens) - set(plain):
         if not token[0].isdigit() and is_episode(token):
             raise VerificationFailed("it names an episode that is not cited")
@@ -77,7 +77,7 @@ def _check_figures(tokens: list[str], case: Case) -> None:
     for token in tokens:
         if token.lower() in _LABELS:
             label = token.lower()
-        elif any(unicodedata.category(each).startswith("N") for each in token):
+        elif any(unicodedata.category(character).startswith("N") for character in token):
             found.append((label, _trimmed(token)))
     if found != [(name.lower(), _trimmed(figure(value, name))) for name, value in case.figures]:
         raise VerificationFailed("a number is missing, changed, added or under another label")

@@ -9,6 +9,8 @@ from deedlog_models.episodes.model import EpisodeGraph, Node
 
 
 class Agreement(NamedTuple):
+    """How many tools were planned, executed and in common, and the indexes of the plans."""
+
     common: int
     planned: int
     executed: int
@@ -26,8 +28,8 @@ def common(planned: Sequence[str], executed: Sequence[str | None]) -> tuple[int,
     A row of the usual table is one integer, with a zero bit wherever it rises (Hyyrö, 2004).
     """
     places: dict[str | None, int] = defaultdict(int)
-    for at, name in enumerate(planned):
-        places[name] |= 1 << at
+    for position, name in enumerate(planned):
+        places[name] |= 1 << position
     row = ones = (1 << len(planned)) - 1
     for tool in executed:
         matched = row & places.get(tool, 0)
@@ -62,7 +64,9 @@ class _Stretch:
 
 
 def agreement(episode: EpisodeGraph) -> Agreement | None:
-    """An action is held against its agent's latest plan, or else the latest plan of anyone.
+    """Compare an episode's actions with its plans, or return None if no plan names steps.
+
+    An action is compared with its agent's latest plan, or else the latest plan of anyone.
 
     A plan is replaced by its agent's next one, and a plan made for others by anyone's next one.
     """
@@ -92,4 +96,6 @@ def agreement(episode: EpisodeGraph) -> Agreement | None:
     for stretch in own.values():  # agents that planned side by side replaced nothing of each other
         stretch.is_replaced &= not stretch.is_own
     shared, planned = map(sum, zip(*(stretch.compare() for stretch in stretches), strict=True))
-    return Agreement(shared, planned, len(episode.actions), [s.plan.index for s in stretches])
+    return Agreement(
+        shared, planned, len(episode.actions), [stretch.plan.index for stretch in stretches]
+    )

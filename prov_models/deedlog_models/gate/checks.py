@@ -17,8 +17,8 @@ from deedlog_models.gate.agreement import agreement
 from deedlog_models.gate.population import CohortMember
 from deedlog_models.packets import readiness
 
-_EVIDENCE = 20
-_UNTOLD = ("plan", "beliefs")  # no trace or transcript has a place for these
+_MAX_EVIDENCE = 20
+_NOT_IN_TRACES = ("plan", "beliefs")  # no trace or transcript has a place for these
 
 
 def _check(
@@ -38,7 +38,7 @@ def _check(
         threshold=getattr(rule, "threshold", None),
         code=code,
         figures=figures,
-        evidence=list(islice(dict.fromkeys(evidence), _EVIDENCE)),
+        evidence=list(islice(dict.fromkeys(evidence), _MAX_EVIDENCE)),
     )
 
 
@@ -50,13 +50,15 @@ def completeness(episode: EpisodeGraph, rule: policy.Completeness, is_proposed: 
     types = {step.event.type for step in episode.steps}
     planned = "plan" in types or bool(episode.start and episode.start.event.steps is not None)
     shown = {call.index: has_input_and_output(call) for call in episode.actions}
-    bare = [index for index, is_shown in shown.items() if not is_shown]
-    torn = [n.index for n in episode.nodes.values() if n.missing or n.event.dropped]
+    calls_without_io = [index for index, is_shown in shown.items() if not is_shown]
+    nodes_with_gaps = [
+        node.index for node in episode.nodes.values() if node.missing or node.event.dropped
+    ]
     filled: dict[str, Sequence[bool]] = {
         "intent": [readiness.has_intent(episode)],
         "plan": [planned] if episode.actions or planned else [],
         "tool_io": list(shown.values()),
-        "trace": [bool(episode.steps) and not torn],
+        "trace": [bool(episode.steps) and not nodes_with_gaps],
         "outcome": [is_proposed or readiness.has_outcome(episode)],
         "beliefs": [bool(types & {"belief", "decision"})],
         "memory": ["memory" in types],
@@ -66,15 +68,19 @@ def completeness(episode: EpisodeGraph, rule: policy.Completeness, is_proposed: 
             for step in episode.steps
         ],
     }
-    unmeetable = _UNTOLD if is_told(episode) else ()
-    excused = [f for f in rule.fields if f in unmeetable and filled[f] and not any(filled[f])]
-    required = (f for f in rule.fields if filled[f] and f not in excused)
-    shares = {f: Fraction(sum(filled[f]), len(filled[f])) for f in required}
+    unmeetable = _NOT_IN_TRACES if is_told(episode) else ()
+    excused = [
+        field
+        for field in rule.fields
+        if field in unmeetable and filled[field] and not any(filled[field])
+    ]
+    required = (field for field in rule.fields if filled[field] and field not in excused)
+    shares = {field: Fraction(sum(filled[field]), len(filled[field])) for field in required}
     if not shares:
         return _check("completeness", rule, None, "nothing_required")
     score = float(sum(shares.values()) / len(shares))
     lacking = [name for name, share in shares.items() if share < 1]
-    evidence = [*bare * ("tool_io" in shares), *torn * ("trace" in shares)]
+    evidence = [*calls_without_io * ("tool_io" in shares), *nodes_with_gaps * ("trace" in shares)]
     code, passed = "incomplete" if lacking else "complete", score >= rule.threshold
     figures = {"required": list(shares), "lacking": lacking}
     figures |= {"not_applicable": excused} if excused else {}
@@ -84,6 +90,7 @@ def completeness(episode: EpisodeGraph, rule: policy.Completeness, is_proposed: 
 def integrity(
     episode: EpisodeGraph, rule: policy.CheckRule, faults: Sequence[tuple[str, int]]
 ) -> Check:
+    """Pass if `faults`, the kinds and indexes that `integrity.faults` found, is empty."""
     if faults:
         kinds, records = zip(*faults, strict=True)
         return _check("integrity", rule, False, "altered", None, records, faults=sorted({*kinds}))
@@ -93,6 +100,7 @@ def integrity(
 
 
 def plan_agreement(episode: EpisodeGraph, rule: policy.AgreementRule) -> Check:
+    """Check that the executed tools follow the planned ones closely enough."""
     if (found := agreement(episode)) is None:
         return _check("plan_agreement", rule, None, "no_plan")
     passed = found.value >= rule.threshold
@@ -103,13 +111,14 @@ def plan_agreement(episode: EpisodeGraph, rule: policy.AgreementRule) -> Check:
 def citation_faithfulness(
     episode: EpisodeGraph, rule: policy.Faithfulness, proposed: Sequence[Artifact]
 ) -> Check:
+    """Check the share of cited artifacts, `proposed` included, that the episode retrieved."""
     name, sources, nodes = (
         "citation_faithfulness",
         RetrievedSources([episode]),
         episode.nodes.values(),
     )
-    cited = {*proposed, *(each for node in nodes for each in cited_by(node))}
-    if not (ids := {each.id for each in cited}):
+    cited = {*proposed, *(artifact for node in nodes for artifact in cited_by(node))}
+    if not (ids := {artifact.id for artifact in cited}):
         return _check(name, rule, None, "nothing_cited")
     found = len(ids.difference(sources.lacking(cited)))
     at_fault = [node.index for node in nodes if sources.lacking(cited_by(node))]
@@ -119,6 +128,7 @@ def citation_faithfulness(
 
 
 def policy_violations(episode: EpisodeGraph, rule: policy.CheckRule) -> Check:
+    """Pass if every policy violation in the episode has been recovered from."""
     violations = [step for step in episode.failures if step.event.type == "policy"]
     left = [step.index for step in violations if step.id not in episode.recoveries]
     code = "violated" if violations else "no_violation"
@@ -129,17 +139,21 @@ def policy_violations(episode: EpisodeGraph, rule: policy.CheckRule) -> Check:
 def parity(
     episode: EpisodeGraph, rule: policy.Parity, size: int, members: Sequence[CohortMember]
 ) -> Check:
-    """Among runs of the same task; with `auto`, if those are too few, among all of the ledger's."""
+    """Check the gap in success rate between cohorts.
+
+    It compares runs of the same task or all of the ledger's, as `rule.within` says. With `auto` it
+    tries the task first.
+    """
     start = episode.start
     if start is None or (own := cohorts.cohort_of(start.record)) is None:
         return _check("parity", rule, None, "no_cohort")
     task = start.event.task
     scopes = ["task"] * (task is not None) + ["ledger"] if rule.within == "auto" else [rule.within]
     for within in scopes:
-        peers = (each for each in members if within == "ledger" or each.task == task)
-        found = cohorts.groups((each.cohort, each.outcome) for each in peers)
+        peers = (member for member in members if within == "ledger" or member.task == task)
+        found = cohorts.groups((member.cohort, member.outcome) for member in peers)
         large = [group for group in found if group.n >= rule.min_group]
-        if (gap := cohorts.gap(large)) is not None and any(g.cohort == own for g in large):
+        if (gap := cohorts.gap(large)) is not None and any(group.cohort == own for group in large):
             low, high = large[0], large[-1]
             figures: dict[str, Any] = {"within": within, "size": size, "groups": len(large)}
             figures |= {"small_groups": len(found) - len(large), "min_group": rule.min_group}

@@ -30,7 +30,7 @@ def faults(
     # The episode may have been assembled earlier, and what is stored may have been altered since.
     stored = log.at(episode.head + 1).episode(episode.name)
     for record in stored:
-        if not _holds(record.verify_content):
+        if not _passes(record.verify_content):
             yield "content", record.index
         if (record.header.seq, record.header.prev) != (chain.length, chain.head_hash):
             yield "chain", record.index
@@ -38,15 +38,20 @@ def faults(
         if not _is_well_signed(record, (charter.origin, *charter.former)):
             yield "signature", record.index
     yield from (("content", index) for index in lost(log, stored))
-    if not _holds(lambda: verify_proof(proof, stored[-1].leaf if stored else b"", charter.log_key)):
+    if not _passes(
+        lambda: verify_proof(proof, stored[-1].leaf if stored else b"", charter.log_key)
+    ):
         yield "checkpoint", episode.head
     yield from (("artifact", index) for index in _swapped(episode))
 
 
 def _is_well_signed(record: Record, origins: tuple[str, ...]) -> bool:
-    """Each turn of a chat gives it a new packet, and the same bytes need no second check."""
+    """Verify a record's signature.
+
+    Successes are cached, since each turn of a chat gives its episode a new packet.
+    """
     if (record.hash, origins) not in _checked:
-        if not _holds(partial(record.verify_signature, origins)):
+        if not _passes(partial(record.verify_signature, origins)):
             return False
         if len(_checked) > _REMEMBERED:
             _checked.clear()
@@ -61,10 +66,12 @@ def _swapped(episode: EpisodeGraph) -> Iterator[int]:
         for use in node.uses:
             if use.artifact.sha256 and use.producer is None and has_digest.get(use.artifact.id):
                 yield node.index
-        has_digest |= {each.id: each.sha256 is not None for each in node.event.generated}
+        has_digest |= {
+            artifact.id: artifact.sha256 is not None for artifact in node.event.generated
+        }
 
 
-def _holds(check: Callable[[], object]) -> bool:
+def _passes(check: Callable[[], object]) -> bool:
     try:
         check()
     except (InvalidInput, VerificationFailed):

@@ -25,25 +25,35 @@ _KINDS = {
 
 
 class CheckRule(Value):
+    """The settings of one check. `mode` says whether a failure blocks or only warns."""
+
     model_config = ConfigDict(extra="forbid")
 
     mode: Mode = "block"
 
 
 class Completeness(CheckRule):
+    """The fields that an episode must record, and the least mean share of them to fill."""
+
     threshold: Share = 0.9
     fields: tuple[Required, ...] = ("intent", "plan", "tool_io", "trace", "outcome")
 
 
 class AgreementRule(CheckRule):
+    """The least agreement between planned and executed tools that passes."""
+
     threshold: Share = 0.8
 
 
 class Faithfulness(CheckRule):
+    """The least share of cited artifacts that must have been retrieved."""
+
     threshold: Share = 1.0
 
 
 class Parity(CheckRule):
+    """The largest gap allowed between cohorts' success rates, and which runs to compare."""
+
     mode: Mode = "warn"
     threshold: Share = 0.1
     min_group: int = Field(20, ge=1, strict=True)
@@ -51,6 +61,8 @@ class Parity(CheckRule):
 
 
 class Rules(Value):
+    """The rule of each of the six checks, as the policy file gives them."""
+
     model_config = ConfigDict(extra="forbid")
 
     completeness: Completeness = Completeness()
@@ -63,6 +75,8 @@ class Rules(Value):
 
 @dataclass(frozen=True)
 class GatePolicy:
+    """The gate's rules, with the digest by which a packet names the policy that it used."""
+
     rules: Rules
     digest: str  # of the file's bytes; without a file, of an empty one, which means the same
 
@@ -78,12 +92,12 @@ class GatePolicy:
 
 
 def _fault(error: ValidationError) -> str:
-    for each in error.errors():
-        if each["type"] == "extra_forbidden":
-            *check, name = map(str, each["loc"])
+    for problem in error.errors():
+        if problem["type"] == "extra_forbidden":
+            *check, name = map(str, problem["loc"])
             known = type(getattr(Rules(), check[0])) if check else Rules
             what = f"setting {name!r} of {check[0]}" if check else f"check {name!r}"
             return f"there is no {what}; there are {', '.join(known.model_fields)}"
-        if each["type"] in _KINDS:
-            return f"{'.'.join(map(str, each['loc']))!r} {_KINDS[each['type']]}"
+        if problem["type"] in _KINDS:
+            return f"{'.'.join(map(str, problem['loc']))!r} {_KINDS[problem['type']]}"
     return describe(error)

@@ -15,6 +15,8 @@ _STARTS = Tag.type("episode.started")
 
 @dataclass(slots=True)
 class CohortMember:
+    """An episode in the parity check: the index of its start, its task, cohort and outcome."""
+
     start: int
     task: str | None
     cohort: str | None
@@ -22,7 +24,10 @@ class CohortMember:
 
 
 class CohortPopulation:
-    """Held in memory only. Each call reads just what is new, erasures included."""
+    """Keeps the cohort and outcome of the latest `WINDOW` episodes in memory.
+
+    Each call reads only the records that are new, erasures included.
+    """
 
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -37,13 +42,13 @@ class CohortPopulation:
             if log.size() > self._size:
                 self._catch_up(log)
                 self._size = log.size()
-            return self._size, [each for each in self._members.values() if each.cohort]
+            return self._size, [member for member in self._members.values() if member.cohort]
 
     def _catch_up(self, log: Log) -> None:
         newest = log.scan(Selection(self._size, tag=_STARTS, reverse=True))
         started = [
-            (each.event.episode, CohortMember(each.index, each.event.task, cohort_of(each)))
-            for each in islice(newest, WINDOW)
+            (start.event.episode, CohortMember(start.index, start.event.task, cohort_of(start)))
+            for start in islice(newest, WINDOW)
         ]
         members = self._members | dict(reversed(started))
         members = dict(islice(members.items(), max(0, len(members) - WINDOW), None))

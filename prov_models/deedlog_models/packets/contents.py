@@ -60,16 +60,19 @@ class PacketSubject:
 
 
 def link(episode: str, agent: str | None = None) -> str:
+    """The API path of an episode's packet, or of one agent's part of it."""
     query = f"?{urlencode({'agent': agent})}" if agent else ""
     return episode_path(episode, "packet") + query
 
 
 def whole(subject: PacketSubject, *, content: bool) -> Packet:
-    """Without `content`, no claim has `data`."""
+    """Render the full packet. Without `content`, no claim has `data`."""
     episode, facts, agent = subject.episode, subject.packet.facts, subject.agent
 
     def claims(nodes: Sequence[Node]) -> list[Claim]:
-        found = (_claim(n.record, content) | {"derived": _derived(episode, n)} for n in nodes)
+        found = (
+            _claim(node.record, content) | {"derived": _derived(episode, node)} for node in nodes
+        )
         return cast(list[Claim], list(found))
 
     def claim(node: Node | None) -> Claim | None:
@@ -81,7 +84,9 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
     used = facts["resources"]
     memory, sure = subject.of_type("memory"), subject.confidence
     confidence = {"record": sure.index, "confidence": sure.event.confidence or 0} if sure else None
-    declarations = {s.declaration.index: s.declaration for s in subject.steps if s.declaration}
+    declarations = {
+        step.declaration.index: step.declaration for step in subject.steps if step.declaration
+    }
     opinion = next(HeldOpinion.recorded(subject.log, episode, episode.end), None)
     now = Episodes(subject.log, content=False)
     return {
@@ -103,7 +108,9 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
             "errors": [step.index for step in subject.of_type("tool") if step.failed],
         },
         "policies": indexes("policy"),
-        "fairness": next((c for c in facts["gate"]["checks"] if c["name"] == "parity"), None),
+        "fairness": next(
+            (check for check in facts["gate"]["checks"] if check["name"] == "parity"), None
+        ),
         "outcome": {
             "status": facts["outcome"],
             "verdict": episode.verdict.index if episode.verdict else None,
@@ -119,13 +126,17 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
         "reviews": claims(episode.of_type("review")),
         "open_requests": [node.index for node in episode.open_requests],
         "releases": [
-            {"record": p.record.index, "head": p.facts["head"], "passed": p.facts["gate"]["passed"]}
-            for p in HeldPacket.recorded(subject.log, episode.name)
-            if p.record and p.facts["kind"] == "release"
+            {
+                "record": packet.record.index,
+                "head": packet.facts["head"],
+                "passed": packet.facts["gate"]["passed"],
+            }
+            for packet in HeldPacket.recorded(subject.log, episode.name)
+            if packet.record and packet.facts["kind"] == "release"
         ],
         "declarations": [
-            _claim(each, False, "index") | {"episode": each.event.episode}
-            for each in declarations.values()
+            _claim(declaration, False, "index") | {"episode": declaration.event.episode}
+            for declaration in declarations.values()
         ],
         "trace": claims(subject.steps),
         "links": _links(subject),
@@ -133,7 +144,11 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
 
 
 def _claim(record: Record, content: bool, key: str = "record") -> Json:
-    """A record that a bundle may lack is named by `index`, since no verifier can compare it."""
+    """The claim that repeats a record's fields, with its index under `key`.
+
+    A record that a bundle may lack goes under `index` instead of `record`, since no verifier can
+    compare it.
+    """
     fields = record.event.fields()
     found = {key: record.index} | {name: fields[name] for name in CLAIMED if name in fields}
     if content:
@@ -142,16 +157,22 @@ def _claim(record: Record, content: bool, key: str = "record") -> Json:
 
 
 def _derived(episode: EpisodeGraph, node: Node) -> Derived:
-    r = episode.recoveries.get(node.id)
+    recovery = episode.recoveries.get(node.id)
     return {
         "role": node.party.role,
         "team": node.party.team,
         "person": is_person(node),
         "after": [
-            {"episode": each.to.episode, "event": each.to.id, "inferred": each.inferred}
-            for each in node.links
+            {
+                "episode": dependency.to.episode,
+                "event": dependency.to.id,
+                "inferred": dependency.inferred,
+            }
+            for dependency in node.links
         ],
-        "recovery": {"index": r.by.index, "how": r.how, "inferred": r.inferred} if r else None,
+        "recovery": {"index": recovery.by.index, "how": recovery.how, "inferred": recovery.inferred}
+        if recovery
+        else None,
         "undeclared": node.declaration is not None and undeclared(node),
     }
 
@@ -175,11 +196,11 @@ def _links(subject: PacketSubject) -> Links:
     if episode.start and (parent := episode.start.event.parent_episode):
         upstream[parent] = [episode.start.index]
     for node in episode.nodes.values():
-        for each in node.links:
-            if each.to.episode != episode.name:
+        for dependency in node.links:
+            if dependency.to.episode != episode.name:
                 if subject.agent in (None, node.event.agent):
-                    upstream.setdefault(each.to.episode, []).append(node.index)
-            elif (by := episode.nodes[each.to.id].event.agent) and by != node.event.agent:
+                    upstream.setdefault(dependency.to.episode, []).append(node.index)
+            elif (by := episode.nodes[dependency.to.id].event.agent) and by != node.event.agent:
                 inputs.setdefault(node.event.agent, {})[by] = None
     return {
         "team": link(episode.name),

@@ -34,18 +34,23 @@ _EXCUSED = " Does not apply, since a trace or transcript cannot record it: {not_
 
 
 def in_words(gate: Gate) -> Gate:
-    """With each check's `detail`."""
+    """Copy a gate's result, adding to each check a `detail` that says its result in words."""
 
     def detail(check: Check) -> str:
-        given = {k: ", ".join(v) if isinstance(v, list) else v for k, v in check["figures"].items()}
+        given = {
+            name: ", ".join(figure) if isinstance(figure, list) else figure
+            for name, figure in check["figures"].items()
+        }
         words = _WORDS.get(check["code"], check["code"]) + _EXCUSED * ("not_applicable" in given)
         return words.format_map({**check, **given})
 
-    return gate | {"checks": [each | {"detail": detail(each)} for each in gate["checks"]]}
+    return gate | {"checks": [check | {"detail": detail(check)} for check in gate["checks"]]}
 
 
 @dataclass(frozen=True)
 class HeldPacket:
+    """A packet's facts, with the record that holds them if there is one."""
+
     facts: Facts
     record: Record | None  # None for the provisional packet of an episode that has not ended
 
@@ -61,9 +66,13 @@ class HeldPacket:
 
     @classmethod
     def holding(cls, log: Log, episode: str) -> Self | None:
-        """The packet of the evaluation that holds, once it is recorded."""
+        """The packet of the episode's latest evaluation, or None if it is not recorded yet."""
         if not (evaluation := evaluations.RecordedEvaluation.latest(log, episode)):
             return None
         index = evaluation.record.index
-        scored = ((each, each.facts["evaluation"]) for each in cls.recorded(log, episode, index))
-        return next((each for each, scores in scored if scores and scores["index"] == index), None)
+        scored = (
+            (packet, packet.facts["evaluation"]) for packet in cls.recorded(log, episode, index)
+        )
+        return next(
+            (packet for packet, scores in scored if scores and scores["index"] == index), None
+        )

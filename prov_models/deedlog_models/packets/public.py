@@ -18,18 +18,19 @@ _EXAMINED = 5 * WINDOW
 
 
 def public(log: Log) -> Public:
+    """Count outcomes, gate results and cohorts over the latest `WINDOW` episodes with a packet."""
     latest: dict[str, Facts] = {}
     newest = log.scan(Selection(tag=Tag.type("packet"), reverse=True, content=False))
     for record in islice(newest, _EXAMINED):
-        facts, of = HeldPacket.of(record).facts, record.event.evidence[0]
-        if facts["kind"] == "outcome" and isinstance(of, Head) and len(latest) < WINDOW:
-            latest.setdefault(of.episode, facts)
+        facts, subject = HeldPacket.of(record).facts, record.event.evidence[0]
+        if facts["kind"] == "outcome" and isinstance(subject, Head) and len(latest) < WINDOW:
+            latest.setdefault(subject.episode, facts)
     found = latest.values()
     groups = cohorts.groups(
-        (cohorts.cohort_of(start_of(log, name)), f["outcome"]) for name, f in latest.items()
+        (cohorts.cohort_of(start_of(log, name)), facts["outcome"]) for name, facts in latest.items()
     )
-    outcomes: Counter[str] = Counter(f["outcome"] for f in found)
-    gates = Counter("passed" if f["gate"]["passed"] else "failed" for f in found)
+    outcomes: Counter[str] = Counter(facts["outcome"] for facts in found)
+    gates = Counter("passed" if facts["gate"]["passed"] else "failed" for facts in found)
     # That no outcome is unknown says nothing about anyone.
     named = ["ok", "error", *["unknown"] * (outcomes["unknown"] > 0 or len(found) < SMALLEST)]
     return {
@@ -38,8 +39,12 @@ def public(log: Log) -> Public:
         "outcomes": dict.fromkeys(("ok", "error", "unknown"), 0) | suppressed(outcomes, *named),
         "gates": suppressed(gates, "passed", "failed"),
         "cohorts": [
-            {"name": name, "episodes": n, **suppressed({"ok": ok, "error": n - ok}, "ok", "error")}
-            for name, n, ok in _large(groups)
+            {
+                "name": name,
+                "episodes": count,
+                **suppressed({"ok": ok, "error": count - ok}, "ok", "error"),
+            }
+            for name, count, ok in _large(groups)
         ],
     }
 
@@ -53,7 +58,14 @@ def suppressed(counts: Mapping[str, int], *names: str) -> dict[str, int | None]:
 
 
 def _large(groups: list[cohorts.Cohort]) -> list[cohorts.Cohort]:
-    """Where small cohorts are left out, so is the next, lest the total give them away."""
-    large = sorted((g for g in groups if g.n >= SMALLEST), key=lambda g: (g.n, g.cohort))
+    """The cohorts large enough to show.
+
+    If the hidden ones are together too small, the next smallest is hidden too, so that the total
+    does not give them away.
+    """
+    large = sorted(
+        (group for group in groups if group.n >= SMALLEST),
+        key=lambda group: (group.n, group.cohort),
+    )
     left_out = sum(group.n for group in groups if group.n < SMALLEST)
     return sorted(large[1:] if 0 < left_out < SMALLEST else large)

@@ -17,6 +17,7 @@ NO_FACTORS = Factors(wh_per_1k_tokens=None, carbon_g_per_kwh=None)
 
 
 def resources(steps: Sequence[Node], end: Node | None, factors: Factors) -> Resources:
+    """Total the steps' usage. Unreported energy and carbon are estimated from `factors`."""
     found = {}
     for name in UNITS:
         value, partial = reported(name, steps, end)
@@ -33,7 +34,9 @@ def resources(steps: Sequence[Node], end: Node | None, factors: Factors) -> Reso
 def _estimate(parts: Sequence[Amount], per_thousand: float | None) -> Amount:
     known = total(part["value"] for part in parts)
     value = None if per_thousand is None or known is None else total([known / 1000 * per_thousand])
-    return _amount(value, "estimated", any(it["partial"] or it["value"] is None for it in parts))
+    return _amount(
+        value, "estimated", any(part["partial"] or part["value"] is None for part in parts)
+    )
 
 
 def _amount(value: float | None, how: Literal["reported", "estimated"], partial: bool) -> Amount:

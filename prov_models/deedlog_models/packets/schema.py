@@ -10,7 +10,7 @@ from deedlog.verify.packets import FORMAT
 
 
 def schema() -> dict[str, Any]:
-    """`#/$defs/Facts` describes the `facts` of a `packet` record."""
+    """Build the JSON Schema of the views. `#/$defs/Facts` describes a `packet` record's `facts`."""
     views, facts = TypeAdapter(PacketView).json_schema(), TypeAdapter(Facts).json_schema()
     views["$defs"] |= facts.pop("$defs") | {"Facts": facts}
     return {

@@ -21,14 +21,16 @@ OPEN_VIEWS = ("user", "public")  # these hold only what was meant for their read
 def view(
     subject: PacketSubject, name: View, reader: Collection[str] = ()
 ) -> UserView | PublicView | WholeView:
-    """The `auditor` view is these members in a bundle, whose records hold the content.
+    """Render one view of a packet.
+
+    The `auditor` view is meant to go into a bundle, whose records hold the content.
 
     `reader` holds the names of the customer who reads the `user` view, if that is known.
     """
     gate, recorded = subject.packet.facts["gate"], subject.packet.record is not None
     # Whatever the checks say of an episode so far, only a recorded packet opens the gate.
     passed = gate["passed"] and recorded
-    checks = [pick(CheckResult, each) for each in gate["checks"]]
+    checks = [pick(CheckResult, check) for check in gate["checks"]]
     brief = OpenGate(passed=passed, recorded=recorded, checks=checks)
     if name == "user":
         return UserView(view=name, packet=plain(subject, reader), gate=brief)

@@ -1,5 +1,8 @@
-"""What the mapping must know of an event beyond its own node: its plan and handoff, the teams that
-it hands work to, and the events of other episodes that it depends on."""
+"""Finds what the mapping needs to know about an event beyond its own node.
+
+That is its plan and handoff, the teams that it hands work to, and the events of other episodes that
+it depends on.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -16,11 +19,13 @@ _EPISODES_SEARCHED = 32  # for a cycle of parents that runs through several
 
 
 class EventContext:
+    """Looks up the plans, handoffs and linked records of one episode's events, for the mapping."""
+
     def __init__(self, episodes: Episodes, episode: EpisodeGraph) -> None:
         self._episodes = episodes
         self._episode = episode
         self._nodes = list(episode.nodes.values())
-        self._position = {id: at for at, id in enumerate(episode.nodes)}
+        self._position = {id: position for position, id in enumerate(episode.nodes)}
         self._foreign: dict[EventRef, Record] = {}
 
     def record(self, place: EventRef) -> Record:
@@ -50,9 +55,9 @@ class EventContext:
             return found
         passed_on: dict[str, int] = {}
         own: dict[str | None, int] = {}
-        for at, node in enumerate(self._nodes):
+        for position, node in enumerate(self._nodes):
             if node.event.type == "plan":
-                passed_on[node.id] = own[node.event.agent] = at
+                passed_on[node.id] = own[node.event.agent] = position
             elif node.is_step:
                 choices = [(False, own[node.event.agent])] if node.event.agent in own else []
                 for link in node.links:
@@ -101,9 +106,9 @@ class EventContext:
     @cached_property
     def _acts(self) -> dict[str | None, list[int]]:
         acts = defaultdict(list)
-        for at, node in enumerate(self._nodes):
+        for position, node in enumerate(self._nodes):
             if node.party.team:
-                acts[node.party.agent].append(at)
+                acts[node.party.agent].append(position)
         return acts
 
     @cached_property
@@ -114,7 +119,9 @@ class EventContext:
         episode that holds that link.
         """
         name = self._episode.name
-        links = [(n, link.to) for n in self._nodes for link in n.links if self._episode.is_named]
+        links = [
+            (node, link.to) for node in self._nodes for link in node.links if self._episode.is_named
+        ]
         leaving = [(node, to) for node, to in links if to.episode != name]
         if not leaving or all(self.record(to).index < node.index for node, to in links):
             return {}
@@ -124,7 +131,9 @@ class EventContext:
             if place.episode not in searched and len(searched) < _EPISODES_SEARCHED:
                 searched[place.episode] = self._episodes.get(place.episode)
             if place.episode in searched and (node := searched[place.episode].node(place.id)):
-                yield from [node.place] if node.id != place.id else (k.to for k in node.links)
+                yield from [node.place] if node.id != place.id else (link.to for link in node.links)
 
         component = components([node.place for node, _ in leaving], causes)
-        return {(n.id, to): None for n, to in leaving if component[n.place] == component[to]}
+        return {
+            (node.id, to): None for node, to in leaving if component[node.place] == component[to]
+        }

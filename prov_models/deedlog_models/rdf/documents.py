@@ -44,8 +44,8 @@ def write(
 ) -> Iterator[str]:
     """One document. If `bundled`, each episode is a bundle in it that stands by itself."""
     document = _document()
-    said = [(_name("prov:type"), _name("dl:Export")), (_name("dl:checkpoint"), checkpoint)]
-    document.entity(_name("id:export"), said)
+    attributes = [(_name("prov:type"), _name("dl:Export")), (_name("dl:checkpoint"), checkpoint)]
+    document.entity(_name("id:export"), attributes)
     if not bundled:
         for described in descriptions:
             _fill(document, described)
@@ -115,16 +115,20 @@ def _fill(bundle: ProvBundle, described: Description) -> None:
 
 
 def _element(bundle: ProvBundle, name: QualifiedName, node: Node) -> None:
-    said = [(_name("prov:type"), _name(each)) for each in node[TYPE] if each not in _ELEMENTS]
-    said += [(_name("prov:label"), _value(each)) for each in node.get("rdfs:label", ())]
-    said += _attributes(node)
+    attributes = [
+        (_name("prov:type"), _name(rdf_class))
+        for rdf_class in node[TYPE]
+        if rdf_class not in _ELEMENTS
+    ]
+    attributes += [(_name("prov:label"), _value(label)) for label in node.get("rdfs:label", ())]
+    attributes += _attributes(node)
     if "prov:Activity" in node[TYPE]:
         times = _one(node, "prov:startedAtTime"), _one(node, "prov:endedAtTime")
-        bundle.activity(name, *times, said)
+        bundle.activity(name, *times, attributes)
     elif "prov:Agent" in node[TYPE]:
-        bundle.agent(name, said)
+        bundle.agent(name, attributes)
     else:  # a role too, since PROV-DM has no other element that could carry its label
-        bundle.entity(name, said)
+        bundle.entity(name, attributes)
 
 
 def _relations(bundle: ProvBundle, name: QualifiedName, node: Node, nodes: dict[str, Node]) -> None:
@@ -135,9 +139,9 @@ def _relations(bundle: ProvBundle, name: QualifiedName, node: Node, nodes: dict[
             getattr(bundle, method)(name, _name(other), **basis)
     for id in node.get("prov:qualifiedAssociation", ()):
         link = nodes[id]
-        said = [(_name("prov:role"), _name(role)) for role in link.get("prov:hadRole", ())]
+        roles = [(_name("prov:role"), _name(role)) for role in link.get("prov:hadRole", ())]
         agent, plan = _one(link, "prov:agent"), _one(link, "prov:hadPlan")
-        bundle.association(name, agent, plan, _name(id), said + _attributes(link))
+        bundle.association(name, agent, plan, _name(id), roles + _attributes(link))
     for id in node.get("prov:qualifiedDelegation", ()):
         link = nodes[id]
         responsible, activity = _one(link, "prov:agent"), _one(link, "prov:hadActivity")

@@ -27,7 +27,11 @@ _REMEMBERED = 100_000
 
 @dataclass(frozen=True)
 class ExportScope:
-    """One episode, or in full every episode that has a record with `start <= index < stop`."""
+    """Which episodes to export.
+
+    That is one episode, or in full every episode with a record at `start <= index < stop`, or every
+    episode that began within `ran`.
+    """
 
     episode: str | None = None
     start: int = 0
@@ -51,6 +55,7 @@ class ExportScope:
                 yield name
 
     def holds(self, log: Log, name: str) -> bool:
+        """Whether the named episode is in this scope."""
         if self.episode is not None:
             return name == self.episode
         if self.ran:
@@ -118,7 +123,7 @@ def _nquads(graphs: Graphs, checkpoint: str) -> Iterator[str]:
 
 
 def _jsonld(graphs: Graphs, checkpoint: str) -> Iterator[str]:
-    """Not by rdflib, which writes the double 1.0 as a number that JSON-LD reads as an integer."""
+    """Write JSON-LD by hand, since rdflib writes the double 1.0 so that it reads as an integer."""
 
     def value(token: str) -> object:
         if is_iri(token):
@@ -135,9 +140,13 @@ def _jsonld(graphs: Graphs, checkpoint: str) -> Iterator[str]:
         for subject, group in terms.by_subject(triples).items():
             said: dict[str, list[object]] = {}
             for _, predicate, token in group:
-                key, each = ("@type", token) if predicate == TYPE else (predicate, value(token))
-                said.setdefault(key, []).append(each)
-            fields = {key: each[0] if len(each) == 1 else each for key, each in said.items()}
+                key, json_value = (
+                    ("@type", token) if predicate == TYPE else (predicate, value(token))
+                )
+                said.setdefault(key, []).append(json_value)
+            fields = {
+                key: values[0] if len(values) == 1 else values for key, values in said.items()
+            }
             nodes.append(json.dumps({"@id": subject} | fields, ensure_ascii=False))
         yield f"{comma}\n" + ",\n".join(nodes)
         comma = ","
@@ -161,7 +170,9 @@ def _rdfxml(graphs: Graphs, checkpoint: str) -> Iterator[str]:
         graph = rdflib.Graph("SimpleMemory", bind_namespaces="none")  # it keeps their order
         for prefix, space in PREFIXES.items():
             graph.bind(prefix, space)
-        graph += ((term(s), term(p), term(o)) for s, p, o in triples)
+        graph += (
+            (term(subject), term(predicate), term(value)) for subject, predicate, value in triples
+        )
         yield graph.serialize(format="xml").partition("\n>\n")[2].removesuffix("</rdf:RDF>\n")
     yield "</rdf:RDF>\n"
 

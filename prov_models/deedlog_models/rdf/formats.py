@@ -6,6 +6,8 @@ from deedlog.errors import InvalidInput
 
 
 class ExportFormat(NamedTuple):
+    """The media type and the file extension of an export format."""
+
     media_type: str
     extension: str
 

@@ -43,6 +43,8 @@ _MAX_DERIVATIONS = 1024
 
 @dataclass(frozen=True)
 class Description:
+    """An episode's triples: its own, the shared ones, and those borrowed from other episodes."""
+
     graph: str
     own: dict[Triple, None]
     shared: dict[Triple, None]
@@ -51,7 +53,7 @@ class Description:
 
 
 def describe(episodes: Episodes, name: str, kinds: AgentKinds | None = None) -> Description:
-    """An episode without the conclusions about it."""
+    """Map an episode to triples, leaving out the conclusions about it."""
     return _Mapping(episodes, episodes.get(name), kinds or AgentKinds(episodes.log)).describe()
 
 
@@ -84,6 +86,8 @@ def _has_output(event: Event) -> bool:
 
 
 class _Mapping:
+    """Collects the triples of one episode, event by event."""
+
     def __init__(self, episodes: Episodes, episode: EpisodeGraph, kinds: AgentKinds) -> None:
         self._episode = episode
         self._context = EventContext(episodes, episode)
@@ -110,7 +114,10 @@ class _Mapping:
             receivers = event.to if event.type == "delegation" else ()
             return (
                 (node.party, node.links, node.uses, node.missing, node.citations),
-                [(context.record(at).index, (node.id, at) in context.cycles) for at in places],
+                [
+                    (context.record(place).index, (node.id, place) in context.cycles)
+                    for place in places
+                ],
                 plan and (plan[0].index, plan[1]),
                 handoff and (handoff[0].index, handoff[1]),
                 [context.team_of(receiver, node) for receiver in receivers],
@@ -125,7 +132,7 @@ class _Mapping:
         bundle = iri("bundle", episode.name)
         self._types(bundle, "prov:Bundle", "prov:Entity")
         self._add(bundle, "dl:about", self._iri)
-        self._whole()
+        self._episode_triples()
         heading, self._own = self._own, {}
         for node in episode.nodes.values():
             if node.id not in left_out:
@@ -153,15 +160,15 @@ class _Mapping:
         self._own[subject, predicate, value] = None
 
     def _types(self, subject: str, *classes: str) -> None:
-        for each in classes:
-            self._own[subject, TYPE, each] = None
+        for rdf_class in classes:
+            self._own[subject, TYPE, rdf_class] = None
 
     def _names(self, subject: str, predicate: str, kind: str, names: Iterable[str | None]) -> None:
         for name in names:
             if name is not None:
                 self._add(subject, predicate, self._shared.named(kind, name))
 
-    def _whole(self) -> None:
+    def _episode_triples(self) -> None:
         episode, subject = self._episode, self._iri
         self._types(subject, "dl:Episode", "prov:Activity")
         self._add(subject, "rdfs:label", literal(episode.name))
@@ -350,8 +357,8 @@ class _Mapping:
         event = record.event
         subject = iri("event", event.episode, event.id)
         if event.episode != self._episode.name:
-            said = [(TYPE, "prov:Activity"), *record_pairs(record)]
-            self._borrowed[event.episode] |= {(subject, *pair): None for pair in said}
+            pairs = [(TYPE, "prov:Activity"), *record_pairs(record)]
+            self._borrowed[event.episode] |= {(subject, *pair): None for pair in pairs}
         return subject
 
     def _product(self, record: Record, artifact: str | None = None) -> str:
@@ -359,11 +366,11 @@ class _Mapping:
         activity = self._ref(record)
         entity = under("version", activity, artifact) if artifact else under("output", activity)
         if record.event.episode != self._episode.name:
-            said = [(TYPE, "prov:Entity"), ("prov:wasGeneratedBy", activity)]
+            pairs = [(TYPE, "prov:Entity"), ("prov:wasGeneratedBy", activity)]
             if artifact:
-                said += [("rdfs:label", literal(artifact))]
-                said += [("prov:specializationOf", iri("artifact", artifact))]
-            self._borrowed[record.event.episode] |= {(entity, *pair): None for pair in said}
+                pairs += [("rdfs:label", literal(artifact))]
+                pairs += [("prov:specializationOf", iri("artifact", artifact))]
+            self._borrowed[record.event.episode] |= {(entity, *pair): None for pair in pairs}
         return entity
 
     def _gap(self, place: EventRef) -> str:

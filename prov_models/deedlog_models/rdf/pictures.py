@@ -9,6 +9,8 @@ from deedlog_models.episodes.model import EpisodeGraph, EventRef
 
 
 class _Shape(NamedTuple):
+    """A node of a diagram: its id, the lines of its label and its style."""
+
     id: str
     lines: tuple[str, ...]
     style: str  # a key of `_DOT` and of `_MERMAID`
@@ -31,6 +33,7 @@ _MERMAID = {
 
 
 def comment(mark: str, checkpoint: str) -> str:
+    """The comment that names an export's checkpoint, with `mark` at the start of each line."""
     lines = ["Deedlog export, at this checkpoint:", *checkpoint.splitlines()]
     # Mermaid takes a mark with nothing after it for a node.
     return "".join(f"{mark} | {line}".rstrip() + "\n" for line in lines)
@@ -56,7 +59,7 @@ def _draw(episode: EpisodeGraph) -> tuple[list[_Shape], list[_Arrow]]:
         party = ", ".join(filter(None, node.party))
         what = " ".join(filter(None, (node.event.type, node.event.name)))
         style, status = ("failed", "error") if node.failed else ("event", None)
-        guessed = ", ".join(each for each in node.event.inferred if each in _SHOWN)
+        guessed = ", ".join(field for field in node.event.inferred if field in _SHOWN)
         lines = (f"{node.id}: {what}", party, status, guessed and f"inferred: {guessed}")
         here = shape(node.place, style, *lines)
         for link in node.links:
@@ -86,8 +89,11 @@ def _dot(episodes: Iterable[EpisodeGraph], checkpoint: str) -> Iterator[str]:
         shapes, arrows = _draw(episode)
         title = label(f"{episode.name}: {episode.outcome}")
         lines = [f"  subgraph cluster_{_id(episode.name)} {{", f"    {title};"]
-        lines += [f"    {each.id} [{label(*each.lines)}{_DOT[each.style]}];" for each in shapes]
-        lines += [f"    {a} -> {b}{' [style=dashed]' * inferred};" for a, b, inferred in arrows]
+        lines += [f"    {shape.id} [{label(*shape.lines)}{_DOT[shape.style]}];" for shape in shapes]
+        lines += [
+            f"    {cause} -> {effect}{' [style=dashed]' * inferred};"
+            for cause, effect, inferred in arrows
+        ]
         yield "\n".join(lines) + "\n  }\n"
     yield "}\n"
 
@@ -95,7 +101,7 @@ def _dot(episodes: Iterable[EpisodeGraph], checkpoint: str) -> Iterator[str]:
 def _mermaid(episodes: Iterable[EpisodeGraph], checkpoint: str) -> Iterator[str]:
     def label(*lines: str) -> str:
         unsafe = re.compile(r"[^\w ,.-]|(?<![^\W_])_|_(?![^\W_])")
-        return "<br>".join(unsafe.sub(lambda m: f"#{ord(m[0])};", line) for line in lines)
+        return "<br>".join(unsafe.sub(lambda match: f"#{ord(match[0])};", line) for line in lines)
 
     yield "flowchart TD\n" + comment("%%", checkpoint)
     yield "  classDef failed stroke:#b3261e,color:#b3261e\n  classDef outside stroke-dasharray:4\n"
@@ -103,8 +109,13 @@ def _mermaid(episodes: Iterable[EpisodeGraph], checkpoint: str) -> Iterator[str]
         shapes, arrows = _draw(episode)
         title = label(f"{episode.name}, {episode.outcome}")
         lines = [f'  subgraph {_id(episode.name)} ["{title}"]']
-        lines += [f"    {s.id}{_MERMAID[s.style].format(label(*s.lines))}" for s in shapes]
-        lines += [f"    {a} {'-.->' if inferred else '-->'} {b}" for a, b, inferred in arrows]
+        lines += [
+            f"    {shape.id}{_MERMAID[shape.style].format(label(*shape.lines))}" for shape in shapes
+        ]
+        lines += [
+            f"    {cause} {'-.->' if inferred else '-->'} {effect}"
+            for cause, effect, inferred in arrows
+        ]
         yield "\n".join(lines) + "\n  end\n"
 
 

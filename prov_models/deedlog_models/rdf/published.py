@@ -10,15 +10,17 @@ from deedlog_models.rdf.terms import PREFIXES
 
 
 def document(name: Literal["ontology", "shapes"]) -> str:
-    """In Turtle."""
+    """The text of the ontology or of the SHACL shapes, in Turtle."""
     return files(__package__).joinpath(f"{name}.ttl").read_text("utf-8")
 
 
 def service_description(endpoint: str) -> str:
     """SPARQL 1.1 Service Description, in Turtle. Raises ValueError if `endpoint` is no IRI."""
-    formats = [ox.QueryResultsFormat.from_media_type(each) for each in TABLE_FORMATS.values()]
-    graphs = [ox.RdfFormat.from_media_type(each) for each in GRAPH_FORMATS.values()]
-    iris = ", ".join(f"<{each.iri}>" for each in (*formats, *graphs) if each)
+    formats = [
+        ox.QueryResultsFormat.from_media_type(media_type) for media_type in TABLE_FORMATS.values()
+    ]
+    graphs = [ox.RdfFormat.from_media_type(media_type) for media_type in GRAPH_FORMATS.values()]
+    iris = ", ".join(f"<{format.iri}>" for format in (*formats, *graphs) if format)
     return f"""@prefix sd: <http://www.w3.org/ns/sparql-service-description#> .
 {ox.NamedNode(endpoint)} a sd:Service ;
     sd:endpoint {ox.NamedNode(endpoint)} ;
@@ -29,6 +31,7 @@ def service_description(endpoint: str) -> str:
 
 
 def convert(turtle: str, media_type: str) -> bytes:
+    """Convert a Turtle document to the RDF format with this media type."""
     if media_type == "text/turtle":
         return turtle.encode()
     triples = ox.parse(turtle, ox.RdfFormat.TURTLE)

@@ -13,6 +13,8 @@ from deedlog_models.rdf.terms import EVENT_CLASSES, literal
 
 @dataclass(frozen=True)
 class NamedQuery:
+    """A ready-made SPARQL query, with the parameters by which it can be narrowed."""
+
     name: str
     description: str
     parameters: tuple[str, ...]  # variables that every row binds, outside any OPTIONAL
@@ -35,8 +37,8 @@ class NamedQuery:
                 raise InvalidInput(f"the query has no variable ?{name} to narrow")
         # On the brace's own line, so that a mistake is reported at the line that its author sees.
         where = re.search(r"(?i:\bwhere\s*)\{", self.query) or re.search(r"\{|$", self.query)
-        at = where.end() if where else 0
-        return self.query[:at] + clauses + self.query[at:]
+        position = where.end() if where else 0
+        return self.query[:position] + clauses + self.query[position:]
 
 
 def _query(name: str, description: str, parameters: str, text: str) -> NamedQuery:

@@ -40,16 +40,25 @@ def conclusion(record: Record) -> list[Triple]:
     if (name := subject_of(record)) is None:
         return []
     event = record.event
-    said = [(TYPE, each) for each in (_CONCLUSIONS[kind_of(event)], "dl:Conclusion", "prov:Entity")]
-    said += [(each, iri("episode", name)) for each in ("dl:about", "prov:wasInfluencedBy")]
-    said += record_pairs(record)
-    heads = [each for each in event.evidence if isinstance(each, Head) and each.episode == name]
-    said.append(("dl:head", literal(max(each.head for each in heads))))
+    pairs = [
+        (TYPE, rdf_class)
+        for rdf_class in (_CONCLUSIONS[kind_of(event)], "dl:Conclusion", "prov:Entity")
+    ]
+    pairs += [
+        (predicate, iri("episode", name)) for predicate in ("dl:about", "prov:wasInfluencedBy")
+    ]
+    pairs += record_pairs(record)
+    heads = [
+        citation
+        for citation in event.evidence
+        if isinstance(citation, Head) and citation.episode == name
+    ]
+    pairs.append(("dl:head", literal(max(citation.head for citation in heads))))
     for fact, (predicate, kind) in _FACTS.items() if event.type == "evaluation" else ():
         value: Any = (event.facts or {}).get(fact)
         if type(value) is kind or (kind is float and type(value) is int):
-            said.append((predicate, literal(kind(value))))
-    return [(iri("conclusion", name, event.id), *pair) for pair in said]
+            pairs.append((predicate, literal(kind(value))))
+    return [(iri("conclusion", name, event.id), *pair) for pair in pairs]
 
 
 def conclusions(log: Log, name: str) -> dict[Triple, None]:

@@ -43,7 +43,7 @@ class AgentKinds:
 
 
 class SharedTriples:
-    """Gives out those IRIs, and collects the triples that describe them."""
+    """Gives out the IRIs that episodes share, and collects the triples that describe them."""
 
     def __init__(self, kinds: AgentKinds) -> None:
         self.triples: dict[Triple, None] = {}
@@ -56,8 +56,8 @@ class SharedTriples:
     def named(self, kind: str, name: str) -> str:
         if (subject := self._iris.get((kind, name))) is None:
             subject = self._iris[kind, name] = iri(kind, name)
-            for each in _CLASSES[kind]:
-                self.add(subject, TYPE, each)
+            for rdf_class in _CLASSES[kind]:
+                self.add(subject, TYPE, rdf_class)
             self.add(subject, "rdfs:label", literal(name))
             if kind == "agent" and (declared := self._kinds.of(name)):
                 self.add(subject, TYPE, AGENT_CLASSES[declared])
@@ -79,8 +79,8 @@ class SharedTriples:
     def external(self, artifact: Artifact) -> str:
         """A version that something used, and that no recorded event produced."""
         subject = iri("external", *filter(None, (artifact.id, artifact.sha256)))
-        for each in ("dl:ExternalVersion", "dl:Version", "prov:Entity"):
-            self.add(subject, TYPE, each)
+        for rdf_class in ("dl:ExternalVersion", "dl:Version", "prov:Entity"):
+            self.add(subject, TYPE, rdf_class)
         self.add(subject, "rdfs:label", literal(artifact.id))
         self.add(subject, "prov:specializationOf", self.artifact(artifact))
         if artifact.sha256:

@@ -114,7 +114,9 @@ def by_subject(triples: Iterable[Triple]) -> dict[str, list[Triple]]:
 
 def turtle(triples: Iterable[Triple]) -> str:
     return "".join(
-        f"{subject} " + " ;\n    ".join([f"{p} {o}" for _, p, o in group]) + " .\n"
+        f"{subject} "
+        + " ;\n    ".join([f"{predicate} {value}" for _, predicate, value in group])
+        + " .\n"
         for subject, group in by_subject(triples).items()
     )
 
@@ -125,5 +127,5 @@ def trig(graph: str, triples: Iterable[Triple]) -> str:
 
 
 def quads(document: str) -> Iterator[ox.Quad]:
-    """What `trig` or `turtle` wrote, as Oxigraph's values. Use them up on this thread."""
+    """Parse what `trig` or `turtle` wrote into Oxigraph's quads. Consume them on this thread."""
     yield from ox.parse(PROLOGUE + document, ox.RdfFormat.TRIG, lenient=True)

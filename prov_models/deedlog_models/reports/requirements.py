@@ -16,12 +16,17 @@ _SIX_MONTHS = 184 * 86400  # the longest that six calendar months can be
 
 
 def requirements(figures: PeriodFigures) -> list[Requirement]:
+    """For each topic, give its clauses, the evidence in these figures, and what is missing."""
     volume, gates, oversight = figures["volume"], figures["gates"], figures["oversight"]
     incidents, appeals = figures["incidents"], figures["appeals"]
     retention, erased = figures["keeping"]["retention_seconds"], figures["erasures"]["records"]
     packets, reviews = gates["passed"] + gates["failed"], sum(oversight["reviews"].values())
-    faulted = Counter({c["name"]: c["failed"] + c["warned"] for c in gates["checks"]})
-    incomplete, altered, unequal = (faulted[c] for c in ("completeness", "integrity", "parity"))
+    faulted = Counter(
+        {check["name"]: check["failed"] + check["warned"] for check in gates["checks"]}
+    )
+    incomplete, altered, unequal = (
+        faulted[name] for name in ("completeness", "integrity", "parity")
+    )
     episodes, dropped = _of(volume["episodes"]), volume["dropped"]
     unended, unexplained = volume["episodes"] - volume["ended"], volume["finished"] - packets
     asked, gap = gates["released"] + gates["refused"], figures["parity"]["gap"]
@@ -90,6 +95,7 @@ def _topic(
 
 
 def _of(episodes: int) -> str:
+    """A number of episodes in words, such as "3 episodes"."""
     return counted(episodes, "episode")
 
 

@@ -32,42 +32,46 @@ class Sample:
 
 
 def between_labels(samples: Sequence[Sample]) -> list[Change]:
-    """Each against the one that came into use before it."""
+    """Find significant changes between each sample and the one that came into use before it."""
     found = []
     for measure in get_args(Measure):
-        enough = [it for it in samples if it.moments[measure].n >= _fewest(measure)]
+        enough = [sample for sample in samples if sample.moments[measure].n >= _fewest(measure)]
         for old, new in pairwise(enough):
             before, after = old.moments[measure], new.moments[measure]
-            p = _p(measure, before, after) * (len(enough) - 1)
+            p = _p_value(measure, before, after) * (len(enough) - 1)
             found += _change(measure, old, new, before, after, p)
     return found
 
 
 def over_time(samples: Sequence[Sample]) -> list[Change]:
-    """All weeks before some week against all from it on, and then the same on either side."""
+    """Find the weeks at which a measure changed significantly, by binary segmentation.
+
+    All weeks before a split are compared with all from it on, and then each side is searched again.
+    """
     tests = max(len(samples) - 1, _FEWEST_WEEKS)
-    return [it for measure in get_args(Measure) for it in _splits(measure, samples, tests)]
+    return [change for measure in get_args(Measure) for change in _splits(measure, samples, tests)]
 
 
 def _splits(measure: Measure, samples: Sequence[Sample], tests: int) -> Iterator[Change]:
-    each = [sample.moments[measure] for sample in samples]
-    rests = list(accumulate(reversed(each), _pooled))[::-1]
-    sides = list(zip(accumulate(each, _pooled), rests[1:], strict=False))
+    moments = [sample.moments[measure] for sample in samples]
+    rests = list(accumulate(reversed(moments), _pooled))[::-1]
+    sides = list(zip(accumulate(moments, _pooled), rests[1:], strict=False))
     if sides:
-        at = max(range(len(sides)), key=lambda at: _score(*sides[at], measure))
-        p = _p(measure, *sides[at]) * tests
-        if found := _change(measure, samples[at], samples[at + 1], *sides[at], p):
-            yield from _splits(measure, samples[: at + 1], tests)
+        split = max(range(len(sides)), key=lambda split: _z_score(*sides[split], measure))
+        p = _p_value(measure, *sides[split]) * tests
+        if found := _change(measure, samples[split], samples[split + 1], *sides[split], p):
+            yield from _splits(measure, samples[: split + 1], tests)
             yield from found
-            yield from _splits(measure, samples[at + 1 :], tests)
+            yield from _splits(measure, samples[split + 1 :], tests)
 
 
 def failing(failures: int, runs: int) -> Moments:
+    """The moments of a sample in which each failure is a 1 and every other run a 0."""
     return Moments(runs, failures, failures)
 
 
 def fisher(one: Moments, other: Moments) -> float:
-    """Twice the chance of so lopsided a share of the failures, were both rates the same."""
+    """The p-value of Fisher's exact test on two failure rates: twice the one-sided value."""
     if one.sum * other.n > other.sum * one.n:
         one, other = other, one
     hits, failures, runs = int(one.sum), int(one.sum + other.sum), one.n + other.n
@@ -91,7 +95,7 @@ def _fewest(measure: Measure) -> int:
     return _FEWEST if measure == "failure_rate" else _FEWEST_FOR_MEANS
 
 
-def _score(before: Moments, after: Moments, measure: Measure) -> float:
+def _z_score(before: Moments, after: Moments, measure: Measure) -> float:
     """The difference of the means, in standard errors of both as one sample."""
     if min(before.n, after.n) < _fewest(measure):
         return 0
@@ -99,8 +103,8 @@ def _score(before: Moments, after: Moments, measure: Measure) -> float:
     return abs(after.mean - before.mean) / error if error else 0
 
 
-def _p(measure: Measure, before: Moments, after: Moments) -> float:
-    if not (pooled := _score(before, after, measure)):
+def _p_value(measure: Measure, before: Moments, after: Moments) -> float:
+    if not (pooled := _z_score(before, after, measure)):
         return 1
     if measure == "failure_rate":
         return fisher(before, after)

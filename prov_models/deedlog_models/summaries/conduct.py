@@ -22,7 +22,7 @@ from deedlog_models.summaries.counts import Counts
 from deedlog_models.summaries.handoffs import handoffs
 
 UNCLEAR = "unclear"  # the group of the failures that have no clear suspect
-_READ = 2000  # characters of a message
+_MESSAGE_CHARACTERS = 2000  # characters of a message
 
 
 class Blame(NamedTuple):
@@ -55,7 +55,7 @@ def count_conduct(
         for key in _keys(step):
             counts.add(*key, steps=1, errors=step.is_failure or None, **spent)
             counts.rows[key] |= {"episodes": 1, "involved": episode.is_finished}
-    cone = gather(episodes, episode, {it.place: False for it in episode.steps}, DEFAULT_DEPTH)
+    cone = gather(episodes, episode, {step.place: False for step in episode.steps}, DEFAULT_DEPTH)
     harms = find_harms(episodes, cone)
     for step, figures in _flow(cone, harms) if harms else ():
         for key in _keys(step):
@@ -92,11 +92,12 @@ def _keys(step: Node) -> list[tuple[str, str]]:
 
 
 def _group(fault: Suspect, blamed: Blamed) -> str:
+    """The id of a fault's group: a digest of its party, tool, kind and the gist of its error."""
     step = fault.step
     # A traceback's frames differ with each release, and it names its cause last.
     text = complaint(step).strip() if step.failed else ""
     text = text.rpartition("\n")[2] if text.startswith("Traceback") else text
-    said = gist(f"{step.event.error_type or ''} {text[:_READ]}")
+    said = gist(f"{step.event.error_type or ''} {text[:_MESSAGE_CHARACTERS]}")
     return digest(json.dumps([*step.party, blamed["tool"], blamed["kind"], said]))
 
 

@@ -30,6 +30,8 @@ MEASURES = {kind: tuple(measures.split()) for kind, (_, measures) in _KINDS.item
 
 
 class Counts:
+    """The measures that one episode contributes, by key, such as the steps of `("agent", name)`."""
+
     def __init__(self) -> None:
         self.rows: dict[Key, dict[str, float]] = defaultdict(dict)
 
@@ -39,22 +41,24 @@ class Counts:
         return twin
 
     def add(self, *key: str | None, **measures: float | None) -> None:
-        """A measure that is None is unknown, which is not 0."""
-        row = self.rows[tuple(each or "" for each in key)]
+        """Add measures to the row of a key. A measure that is None is unknown, and is skipped."""
+        row = self.rows[tuple(part or "" for part in key)]
         for name, figure in measures.items():
             if figure is not None:
                 row[name] = min(row.get(name, 0) + figure, 1e308)
 
     def example(self, *key: str | None, index: int) -> None:
-        self.rows[tuple(each or "" for each in key)].setdefault("example", index)
+        """Keep a record's index as the example for a key, unless it has one already."""
+        self.rows[tuple(part or "" for part in key)].setdefault("example", index)
 
 
 def path_of(*parts: str | None) -> str:
     """A key and a measure, as the filter `counted` takes them."""
-    return "/".join(quote(each or "", safe="") for each in parts)
+    return "/".join(quote(part or "", safe="") for part in parts)
 
 
 def read_path(path: str) -> tuple[Key, str]:
+    """Parse a `counted` filter, as `path_of` writes it, into a key and a measure."""
     kind, *rest = map(unquote, path.split("/"))
     if kind not in _KINDS:
         raise InvalidInput(f"'counted' begins with one of {', '.join(_KINDS)}")

@@ -1,4 +1,4 @@
-"""What an episode adds to the report and to its agents' readiness."""
+"""Counts what an episode adds to the period report and to its agents' readiness figures."""
 
 import json
 from collections import defaultdict
@@ -18,7 +18,7 @@ from deedlog_models.summaries.counts import Counts
 
 def count_volume(counts: Counts, episode: EpisodeGraph, concluded: Sequence[Record]) -> None:
     records = episode.records
-    packets = (HeldPacket.of(it).facts for it in concluded if it.event.type == "packet")
+    packets = (HeldPacket.of(record).facts for record in concluded if record.event.type == "packet")
     asked = [facts["gate"]["passed"] for facts in packets if facts["kind"] == "release"]
     counts.add(
         "volume",
@@ -77,7 +77,7 @@ def count_readiness(counts: Counts, episodes: Episodes, episode: EpisodeGraph) -
             counts.add(*key, uses=1)
             counts.example(*key, index=step.index)
     for agent, steps in by_agent.items():
-        declared = max((it.declaration.index for it in steps if it.declaration), default=None)
+        declared = max((step.declaration.index for step in steps if step.declaration), default=None)
         counts.add(
             "readiness", agent, episodes=1, declaration=declared, **recorded_by(episode, steps)
         )

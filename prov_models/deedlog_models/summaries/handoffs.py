@@ -12,7 +12,7 @@ _ELSEWHERE = 20  # episodes that are looked into
 
 def handoffs(episodes: Episodes, episode: EpisodeGraph) -> Iterator[tuple[Party, Party, str]]:
     """The giver, the taker and the step's type. A party is as it stood at that step or its next."""
-    steps = [it for it in episode.steps if it.event.type in ("delegation", "message")]
+    steps = [step for step in episode.steps if step.event.type in ("delegation", "message")]
     if not any(step.event.to for step in steps):
         return
     takers = {node.event.agent: node.party for node in episode.nodes.values()}
@@ -28,13 +28,23 @@ def handoffs(episodes: Episodes, episode: EpisodeGraph) -> Iterator[tuple[Party,
 def _elsewhere(
     episodes: Episodes, episode: EpisodeGraph, agents: set[str]
 ) -> dict[str | None, Party]:
-    """From a step that names this episode, from an ended part of it, or from a declaration."""
+    """Find the role and team of agents that took no step in this episode.
+
+    They come from a step that names this episode, from an ended child episode, or else from a
+    declaration.
+    """
     log, found = episodes.log, dict[str | None, Party]()
-    for it in islice((it for it in episode.mentions if it.event.agent in agents), _ELSEWHERE):
-        if (node := episodes.node(EventRef(it.event.episode, it.event.id))) and node.party.team:
-            found.setdefault(it.event.agent, node.party)
+    for mention in islice(
+        (mention for mention in episode.mentions if mention.event.agent in agents), _ELSEWHERE
+    ):
+        if (
+            node := episodes.node(EventRef(mention.event.episode, mention.event.id))
+        ) and node.party.team:
+            found.setdefault(mention.event.agent, node.party)
     starts = log.select(Selection(tag=Tag.part_of(episode.name), content=False, limit=_ELSEWHERE))
-    for part in (episodes.get(it.event.episode) for it in starts if is_run(it.event.episode)):
+    for part in (
+        episodes.get(start.event.episode) for start in starts if is_run(start.event.episode)
+    ):
         for step in part.steps:
             if part.end and step.index < part.end.index and step.event.agent in agents:
                 found.setdefault(step.event.agent, step.party)

@@ -1,4 +1,4 @@
-"""What a list, or the head of an episode's page, says of it."""
+"""The summary and the labels of an episode, as shown in lists and at the top of its page."""
 
 import re
 from collections.abc import Iterable
@@ -47,7 +47,7 @@ def summary(
 
 
 def labels(episode: EpisodeGraph) -> dict[str, list[str]]:
-    """What runs are compared by."""
+    """The labels by which runs are compared: models, versions and any that a trace gave."""
     start = episode.start.event if episode.start else None
     declared = (step.declaration.event.version for step in episode.steps if step.declaration)
     versions = distinct([start.version] if start and start.version else declared)
@@ -60,10 +60,10 @@ def labels(episode: EpisodeGraph) -> dict[str, list[str]]:
 def one_label(names: list[str], is_model: bool) -> str | None:
     """One name for all that a run used, so that each run is in one row of a comparison."""
     if is_model:
-        names = [it for it in names if "embed" not in it.lower()] or names
+        names = [name for name in names if "embed" not in name.lower()] or names
         # A call that failed has the name that was asked for, and the others that of a snapshot.
-        dated = {_SNAPSHOT.sub("", it) for it in names if _SNAPSHOT.search(it)}
-        names = [it for it in names if it not in dated]
+        dated = {_SNAPSHOT.sub("", name) for name in names if _SNAPSHOT.search(name)}
+        names = [name for name in names if name not in dated]
     return " + ".join(sorted(names)[:8]) or None
 
 

@@ -1,4 +1,4 @@
-"""Which notices are news."""
+"""Filters out the notices that have already been sent."""
 
 from collections.abc import Container, Iterable
 
@@ -6,7 +6,7 @@ from deedlog.answers.trends import Notice
 
 
 def untold(notices: Iterable[Notice], told: Container[str]) -> list[Notice]:
-    """Those that have not been told, and that none before them covers."""
+    """The notices whose ids are not in `told`, and that no earlier one of the result covers."""
     found, covered = [], set[str]()
     for notice in notices:
         if notice["id"] not in told and notice["id"] not in covered:

@@ -12,7 +12,10 @@ _BEDROCK = re.compile(r"(?:[a-z]+\.)?(?:anthropic|amazon|meta|mistral|cohere)\."
 
 
 def estimates(episode: EpisodeGraph) -> dict[str, float | None]:
-    """For each step with tokens and no cost. None if its model has no price."""
+    """Estimate, by step id, the cost of each step that reports tokens but no cost.
+
+    The estimate is None if the step's model has no list price.
+    """
     used = [(step, step.event.usage) for step in episode.steps if step.event.usage]
     if "cost_usd" in episode.usage and all(usage.cost_usd is None for _, usage in used):
         return {}  # its end gives the whole cost
@@ -26,7 +29,7 @@ def estimates(episode: EpisodeGraph) -> dict[str, float | None]:
 def cost_basis(
     cost: float | None, estimated: object
 ) -> Literal["reported", "estimated", "unknown"]:
-    """A sum is estimated if any part of it is."""
+    """Say how a cost is known. A sum counts as estimated if any part of it is."""
     return "unknown" if cost is None else "estimated" if estimated else "reported"
 
 
@@ -51,7 +54,7 @@ def _estimate(step: Node) -> float | None:
 def _price(
     model: str, provider: str | None, given: int, made: int | None, cached: int | None, at: str
 ) -> float:
-    """It is remembered since an episode's row is made again as that grows."""
+    """The list price of one call. It is cached, since a growing episode's row is made often."""
     from genai_prices import Usage, calc_price  # its table is slow to load
 
     used = Usage(input_tokens=given, output_tokens=made, cache_read_tokens=cached)

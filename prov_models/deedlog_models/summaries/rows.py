@@ -1,4 +1,4 @@
-"""An episode's row. It follows from the log alone, so it can be replaced at any time."""
+"""Builds an episode's summary row, which follows from the log alone and so can be rebuilt."""
 
 import math
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ LABELS = ("model", "version", "prompt", "environment")
 
 
 class Columns(NamedTuple):
-    """What episodes are chosen, grouped and summed by."""
+    """The columns by which episodes are filtered, grouped and summed."""
 
     first: int
     recorded: str  # when it began, by each clock
@@ -48,6 +48,8 @@ class Columns(NamedTuple):
 
 
 class ReviewMade(NamedTuple):
+    """A review in an episode: its index and name, if a person made it, and if it is open."""
+
     record: int
     name: str
     by_person: bool
@@ -56,6 +58,8 @@ class ReviewMade(NamedTuple):
 
 @dataclass(frozen=True)
 class EpisodeRow:
+    """All that the summaries keep about one episode."""
+
     listed: Listed  # its `state` is `open` or `ended`, since a row does not age
     columns: Columns
     counts: Counts
@@ -112,8 +116,8 @@ def row_of(episodes: Episodes, name: str, blamed: Blame | None) -> EpisodeRow:
         evidence.count_gate(counts, packet)
     parties = {"agent": summary["agents"], "role": summary["roles"], "team": summary["teams"]}
     for level, names in parties.items():
-        for each in names:
-            counts.add("with", level, each, episodes=1)
+        for party_name in names:
+            counts.add("with", level, party_name, episodes=1)
 
     usage, guessed = episode.usage, total(costs.values())
     cost = total([usage.get("cost_usd"), guessed])
@@ -135,7 +139,7 @@ def row_of(episodes: Episodes, name: str, blamed: Blame | None) -> EpisodeRow:
         estimated=guessed is not None,
         unpriced=None in costs.values(),
         seconds=summary["seconds"],
-        **{it: heading.one_label(labels.get(it, []), it == "model") for it in LABELS},
+        **{label: heading.one_label(labels.get(label, []), label == "model") for label in LABELS},
     )
     listed: Listed = {
         **summary,
@@ -147,8 +151,10 @@ def row_of(episodes: Episodes, name: str, blamed: Blame | None) -> EpisodeRow:
     }
     unanswered = {node.id for node in episode.open_requests}
     reviews = [
-        ReviewMade(it.index, it.event.name or "review", is_person(it), it.id in unanswered)
-        for it in episode.of_type("review")
+        ReviewMade(
+            review.index, review.event.name or "review", is_person(review), review.id in unanswered
+        )
+        for review in episode.of_type("review")
     ]
     waits = list(waiting(episode, concluded, packet, bool(summary["certified"])))
     return EpisodeRow(listed, columns, counts, reviews, waits)

@@ -19,12 +19,16 @@ CONTENT = ["input", "output", "error"]
 
 
 def steps_of(episode: EpisodeGraph, listed: Listed, content: bool) -> Iterator[dict[str, Any]]:
+    """Yield a row with `COLUMNS` for each step, and with `content` the `CONTENT` columns too."""
     whole: dict[str, Any] = dict(listed)
-    whole |= {it: heading.one_label(listed["labels"].get(it, []), it == "model") for it in LABELS}
+    whole |= {
+        label: heading.one_label(listed["labels"].get(label, []), label == "model")
+        for label in LABELS
+    }
     costs, fault = prices.estimates(episode), listed["fault"]
     for step in episode.steps:
         event, usage = step.event, step.event.usage or Usage()
-        started, time = (it and times.parse(it) for it in (event.started, event.time))
+        started, time = (stamp and times.parse(stamp) for stamp in (event.started, event.time))
         cost = total([usage.cost_usd, costs.get(step.id)])
         row = whole | step.party._asdict() | step.located | usage.model_dump()
         row |= {

@@ -1,5 +1,8 @@
-"""What in an episode waits for a person. A reviewer's verdict on the episode deals with all but
-appeals and incidents, which a review must name."""
+"""Finds what in an episode waits for a person.
+
+A reviewer's verdict on the episode settles every item except appeals and incidents, which a review
+must name.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
@@ -16,60 +19,76 @@ from deedlog_models.packets.facts import HeldPacket
 def waiting(
     episode: EpisodeGraph, concluded: Sequence[Record], packet: HeldPacket | None, certified: bool
 ) -> Iterator[Waiting]:
-    """A `stale` one is given for every open episode. It waits only once it is old enough."""
+    """Yield the episode's items for the inbox.
+
+    Every unfinished episode with a start or a step gets a `stale` item, which counts as waiting
+    only once it is old enough.
+    """
 
     def item(kind: WaitKind, record: Record) -> Waiting:
         since, id = record.header.recorded_at, record.event.id
         return Waiting(episode=episode.name, kind=kind, since=since, index=record.index, event=id)
 
-    yield from (item(cast(WaitKind, it.event.name), it.record) for it in episode.open_requests)
-    reviews = episode.of_type("review")
-    seen = max(
-        (it.index for it in reviews if it is episode.verdict or is_override(it.event)), default=-1
+    yield from (
+        item(cast(WaitKind, request.event.name), request.record)
+        for request in episode.open_requests
     )
-    if blocked := _blocked(concluded, packet, seen):
+    reviews = episode.of_type("review")
+    last_verdict = max(
+        (
+            review.index
+            for review in reviews
+            if review is episode.verdict or is_override(review.event)
+        ),
+        default=-1,
+    )
+    if blocked := _blocked(concluded, packet, last_verdict):
         yield item("gate", blocked)
-    if not certified and (doubt := _doubt(episode, concluded, seen)):
+    if not certified and (doubt := _doubt(episode, concluded, last_verdict)):
         yield item("uncertain", doubt)
     if not episode.is_finished and (episode.start or episode.steps):
         yield item("stale", episode.records[-1])
 
 
-def _blocked(concluded: Sequence[Record], packet: HeldPacket | None, seen: int) -> Record | None:
+def _blocked(
+    concluded: Sequence[Record], packet: HeldPacket | None, last_verdict: int
+) -> Record | None:
     """A refused release; or an ended run that fails for more than a gap in what it recorded."""
-    packets = (HeldPacket.of(each) for each in concluded if each.event.type == "packet")
-    for last in [each for each in packets if each.facts["kind"] == "release"][-1:]:
-        if last.record and last.record.index > seen and not last.facts["gate"]["passed"]:
+    packets = (HeldPacket.of(record) for record in concluded if record.event.type == "packet")
+    for last in [held for held in packets if held.facts["kind"] == "release"][-1:]:
+        if last.record and last.record.index > last_verdict and not last.facts["gate"]["passed"]:
             return last.record
-    checks = packet.facts["gate"]["checks"] if packet and seen < 0 else ()
-    failed = {it["name"] for it in checks if it["passed"] is False and it["mode"] == "block"}
+    checks = packet.facts["gate"]["checks"] if packet and last_verdict < 0 else ()
+    failed = {
+        check["name"] for check in checks if check["passed"] is False and check["mode"] == "block"
+    }
     return packet.record if packet and failed - {"completeness"} else None
 
 
-def _doubt(episode: EpisodeGraph, concluded: Sequence[Record], seen: int) -> Record | None:
+def _doubt(episode: EpisodeGraph, concluded: Sequence[Record], last_verdict: int) -> Record | None:
     """The first explanation that found no precedent and asked for oversight, and still would.
 
     One that a person asked for has had a person's eye.
     """
-    replaced = {each.event.supersedes for each in concluded}
+    replaced = {record.event.supersedes for record in concluded}
     for record in concluded:
-        said = record.event.facts or {}
+        facts = record.event.facts or {}
         if kind_of(record.event) == "explanation" and record.event.id not in replaced:
-            asks = said["template"] == "uncertain" and said.get("oversight", True)
+            asks = facts["template"] == "uncertain" and facts.get("oversight", True)
             if (
                 asks
-                and said["trigger"] != "asked"
-                and said["head"] > seen
-                and not _has_passed(episode, said)
+                and facts["trigger"] != "asked"
+                and facts["head"] > last_verdict
+                and not _has_passed(episode, facts)
             ):
                 return record
     return None
 
 
-def _has_passed(episode: EpisodeGraph, said: Mapping[str, Any]) -> bool:
+def _has_passed(episode: EpisodeGraph, facts: Mapping[str, Any]) -> bool:
     """Whether it was about an outage that a retry has mended since."""
-    if said["trigger"] not in ("recovery", "drift"):
+    if facts["trigger"] not in ("recovery", "drift"):
         return False
-    kind = said["failure_type"]
-    alike = [it.id for it in episode.failures if failure_type(it.event) == kind]
-    return any(mended_outage(episode, id) for id in alike[-1:] or [said["event"]])
+    kind = facts["failure_type"]
+    alike = [failure.id for failure in episode.failures if failure_type(failure.event) == kind]
+    return any(mended_outage(episode, id) for id in alike[-1:] or [facts["event"]])
