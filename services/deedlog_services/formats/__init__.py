@@ -1,1 +1,5 @@
-"""Other programs' formats as events: an adapter for each format, and a builder for each form."""
+"""Converts other programs' file formats into Deedlog events.
+
+`files` detects a file's format, `messages` converts chat transcripts, `spans` converts
+OpenTelemetry spans, and `exports` turns tracing tools' exports into such spans.
+"""

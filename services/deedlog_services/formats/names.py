@@ -13,5 +13,5 @@ def as_name(value: object, limit: int = MAX_NAME_LENGTH) -> str | None:
 
 
 def as_typed_name(value: object, limit: int = MAX_NAME_LENGTH) -> str | None:
-    """For a file that people may have edited, in which spaces around a name mean nothing."""
+    """Like `as_name`, but strips spaces first, for files that people may have edited by hand."""
     return as_name(value.strip() if isinstance(value, str) else value, limit)

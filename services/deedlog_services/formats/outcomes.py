@@ -1,6 +1,6 @@
-"""An outcome for a run that states none: from its scores, or by a user's rules.
+"""Decides the outcome of a run that states none, from its scores or by the user's rules.
 
-The end's `name` says which gave it, as `score:NAME` or `rule:NAME`.
+The `name` of the episode's end says what decided it, as `score:NAME` or `rule:NAME`.
 """
 
 import re
@@ -29,35 +29,41 @@ _ANSWERS: dict[object, Status] = {
     **dict.fromkeys(("true", "yes", 1), "ok"),
     **dict.fromkeys(("false", "no", 0), "error"),
 }
-_OF_SUCCESS = re.compile(
+_SUCCESS_NAME = re.compile(
     r"(?:(?:task|goal|answer|is|was) )*(?:correct(?:ness)?|success(?:ful)?|pass(?:ed)?|resolved"
     r"|solved|complet(?:ed|ion)|accuracy|reward|exact match|outcome)"
 )
-# To pass one of these is not to have done the job.
-_OF_MANNERS = re.compile(
+# Passing a check of style, safety or cost does not show that the task was done.
+_SIDE_CHECK_NAME = re.compile(
     r"toxic|pii|safe|bias|hallucinat|inject|jailbreak|harm|moderat|profan|spell|grammar|format"
     r"|json|tone|latency|cost|concise|length|fluen|coheren"
 )
 
 
 class Score(NamedTuple):
+    """A named evaluation of a run, with a label, a number or both."""
+
     name: str
     label: str | None  # in lower case
     value: float | None
 
     @property
     def status(self) -> Status | None:
-        """A 1 or a "yes" is good for correctness and bad for toxicity, so the name must tell."""
+        """The outcome that this score implies, if any.
+
+        A 1 or a "yes" is good for correctness and bad for toxicity, so it counts only if the
+        score's name is about success.
+        """
         words = " ".join(
             re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", self.name).lower())
         )
         if stated := _VERDICTS.get(self.label or ""):
-            return None if stated == "ok" and _OF_MANNERS.search(words) else stated
-        return _ANSWERS.get(self.label or self.value) if _OF_SUCCESS.fullmatch(words) else None
+            return None if stated == "ok" and _SIDE_CHECK_NAME.search(words) else stated
+        return _ANSWERS.get(self.label or self.value) if _SUCCESS_NAME.fullmatch(words) else None
 
 
 class OutcomeRule(Value):
-    """It gives its `status` to a run that meets all of its conditions."""
+    """A user's rule, which gives its `status` to a run that meets all of its conditions."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -74,7 +80,7 @@ class OutcomeRule(Value):
     below: float | None = None
 
     @model_validator(mode="after")
-    def _can_tell(self) -> Self:
+    def _check_conditions(self) -> Self:
         if (self.score is None) != ((self.label, self.at_least, self.below) == (None,) * 3):
             raise InvalidInput("needs 'score' together with 'label', 'at_least' or 'below'")
         shown = self.succeeded or self.answer or self.score
@@ -86,48 +92,60 @@ class OutcomeRule(Value):
         return self
 
     def fits(self, events: Sequence[Fields], scores: Sequence[Score]) -> bool:
+        """Whether a run with these events and scores meets every condition of the rule."""
+
         def calls(pattern: str) -> list[bool]:
-            made = (it for it in events if it["type"] in ("tool", "retrieval"))
-            return [it.get("status") != "error" for it in made if _like(it.get("name"), pattern)]
+            made = (event for event in events if event["type"] in ("tool", "retrieval"))
+            return [
+                call.get("status") != "error"
+                for call in made
+                if _matches(call.get("name"), pattern)
+            ]
 
         return (
-            _like(events[0].get("data", {}).get("goal"), self.goal)
-            and _like(events[-1].get("data", {}).get("output"), self.answer)
-            and all(any(calls(each)) for each in self.succeeded)
-            and all(calls(each)[-1:] == [False] for each in self.failed)
-            and not any(any(calls(each)) for each in self.without)
+            _matches(events[0].get("data", {}).get("goal"), self.goal)
+            and _matches(events[-1].get("data", {}).get("output"), self.answer)
+            and all(any(calls(pattern)) for pattern in self.succeeded)
+            and all(calls(pattern)[-1:] == [False] for pattern in self.failed)
+            and not any(any(calls(pattern)) for pattern in self.without)
             and (self.score is None or any(map(self._is_met_by, scores)))
         )
 
     def _is_met_by(self, score: Score) -> bool:
         value = score.value
         return (
-            _like(score.name, self.score)
-            and _like(score.label, self.label)
+            _matches(score.name, self.score)
+            and _matches(score.label, self.label)
             and (self.at_least is None or (value is not None and value >= self.at_least))
             and (self.below is None or (value is not None and value < self.below))
         )
 
 
 class OutcomeRules(BaseModel):
+    """The content of an outcome rules file: its `[[outcome]]` tables, in order."""
+
     model_config = ConfigDict(extra="forbid")
 
     outcome: list[OutcomeRule] = Field(min_length=1, max_length=100)
 
 
 def read_outcomes(path: Path | None) -> list[OutcomeRule]:
+    """Read the outcome rules in a TOML file. Without a path there are none."""
     return read_rules(path, OutcomeRules, "the outcome rules", "evaluation").outcome if path else []
 
 
 def judged(
     events: Sequence[Fields], scores: Sequence[Score], rules: Sequence[OutcomeRule]
 ) -> Fields:
-    """The last of a run's events, its end, with the outcome if it had none. An error prevails."""
+    """Return the run's end event, with an outcome from the scores and rules if it had none.
+
+    If they disagree, `error` wins over `ok`.
+    """
     end = events[-1]
-    found = [] if end.get("status") else list(_verdicts(events, scores, rules))
-    if not found:
+    verdicts = [] if end.get("status") else list(_verdicts(events, scores, rules))
+    if not verdicts:
         return end
-    status, name = min(found, key=lambda each: each[0] == "ok")
+    status, name = min(verdicts, key=lambda verdict: verdict[0] == "ok")
     inferred = {*end.get("inferred", ()), *["status"] * name.startswith("rule:")}
     return (
         end
@@ -140,7 +158,9 @@ def _verdicts(
     events: Sequence[Fields], scores: Sequence[Score], rules: Sequence[OutcomeRule]
 ) -> Iterator[tuple[Status, str]]:
     for score in scores:
-        if score.status and not any(it.score and _like(score.name, it.score) for it in rules):
+        if score.status and not any(
+            rule.score and _matches(score.name, rule.score) for rule in rules
+        ):
             yield score.status, f"score:{score.name[:200]}"
     is_cut_short = "type" in events[-1].get("inferred", ())
     for number, rule in enumerate(rules, 1):
@@ -149,7 +169,8 @@ def _verdicts(
             return
 
 
-def _like(value: Any, pattern: str | None) -> bool:
+def _matches(value: Any, pattern: str | None) -> bool:
+    """Whether the value matches a pattern with `*` and `?`, in any case. None matches anything."""
     if pattern is None or value is None:
         return pattern is None
     return fnmatchcase(as_text(value).strip().casefold(), pattern.casefold().replace("[", "[[]"))

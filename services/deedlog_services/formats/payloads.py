@@ -16,7 +16,7 @@ _ERROR_TEXT = re.compile(
 
 
 def parsed(value: Any) -> Any:
-    """The object or array that a text spells as JSON; any other value as it is."""
+    """Parse text that holds a JSON object or array. Any other value is returned unchanged."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             strictjson.check_nesting(value, _MAX_NESTING)
@@ -27,11 +27,15 @@ def parsed(value: Any) -> Any:
 
 
 def as_list(value: Any) -> list[Any]:
+    """A list unchanged, an empty list for None, and any other value as a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def failure_in(output: Any) -> Literal["stated", "guessed"] | None:
-    """Whether a result says that its call failed, as MCP's does, or only reads so."""
+    """How a tool's output shows failure: "stated" by a flag such as MCP's, or "guessed".
+
+    A guess is output that only reads like an error. None means that nothing suggests a failure.
+    """
     match parsed(output):
         case {"isError": True} | {"is_error": True}:
             return "stated"
@@ -51,6 +55,7 @@ def error_kind(text: str) -> str | None:
 
 
 def as_text(output: Any) -> str:
+    """A tool's output as text: a string or a single text part as it is, and the rest as JSON."""
     match output:
         case None:
             return ""
@@ -62,7 +67,7 @@ def as_text(output: Any) -> str:
 
 
 def decoded(value: Any) -> Any:
-    """As `parsed`, for a program that also spells a plain text as JSON."""
+    """Like `parsed`, but also decodes a JSON string or `null`, as some programs write them."""
     if isinstance(value, str) and (value.startswith('"') or value == "null"):
         with contextlib.suppress(InvalidInput):
             return parsed(strictjson.loads(value))

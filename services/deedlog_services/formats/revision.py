@@ -1,6 +1,6 @@
-"""Brings a recorded episode in line with a new reading of its source.
+"""Brings a recorded episode in line with a new reading of its transcript or spans.
 
-Nothing that stands is published twice, and whatever changes is superseded. An event's key is the id
+An unchanged event is not published again, and a changed one is superseded. An event's key is the id
 that the reading gives it, and its corrections are `KEY~2`, `KEY~3` and so on.
 """
 
@@ -16,7 +16,11 @@ Fields = dict[str, Any]
 
 
 class Revision:
-    """`ours` are those of the episode's `records` that earlier readings made."""
+    """Collects in `events` what must be published for an episode to match a new reading.
+
+    `records` are all the episode's records, `ours` are those that earlier readings made, and `keys`
+    are the ids in the new reading. `standing` maps each key to its record that is not superseded.
+    """
 
     def __init__(
         self, episode: str, records: Sequence[Record], ours: Sequence[Record], keys: set[str]
@@ -25,7 +29,11 @@ class Revision:
         self._episode = episode
         self._taken = {record.event.id for record in records}
         self._replaced = corrections(ours)
-        self.standing = {key_of(r.event.id): r for r in ours if r.event.id not in self._replaced}
+        self.standing = {
+            key_of(record.event.id): record
+            for record in ours
+            if record.event.id not in self._replaced
+        }
         self._ids = {key: record.event.id for key, record in self.standing.items()}
         self._stale = [  # the steps that the reading no longer has
             record
@@ -34,9 +42,12 @@ class Revision:
         ]
 
     def update(self, told: Fields, *, only_add: bool = False) -> None:
+        """Add the event if it is new, or a correction if it has changed and `only_add` is false."""
         event: Fields = dict(told)
         if "parents" in event:
-            event["parents"] = [self._ids[p] if type(p) is str else p for p in event["parents"]]
+            event["parents"] = [
+                self._ids[parent] if type(parent) is str else parent for parent in event["parents"]
+            ]
         old = self.standing.get(event["id"])
         if old is None:
             self._add(event, self._stand_in_for(event))
@@ -44,18 +55,18 @@ class Revision:
             self._add(event, old)
 
     def withdraw_the_rest(self, reader: str) -> None:
-        """A correction replaces one event with one, so a step that is no more leaves a note."""
+        """Supersede each step that the new reading lacks with a note that withdraws it."""
         for record in self._stale:
             note: Fields = {"id": f"{key_of(record.event.id)}-withdrawn", "type": "review"}
             note |= {"agent": f"deedlog:{reader}", "name": "withdrawn", "parents": []}
             self._add(note | self._grounds(record), record)
 
     def _grounds(self, withdrawn: Record) -> Fields:
-        """What else the note that withdraws a record says."""
+        """Extra fields for the note that withdraws a record. A subclass may supply them."""
         return {}
 
     def _stand_in_for(self, event: Fields) -> Record | None:
-        """The stale step that a new one replaces."""
+        """The stale step that a new event replaces. A subclass may choose one."""
         return None
 
     def _differs(self, old: Record, event: Fields, *ignored: str) -> bool:
@@ -63,7 +74,9 @@ class Revision:
         before = old.event.fields()
         if "parents" in before:
             before["parents"] = [self._latest(parent) for parent in before["parents"]]
-        values = [without(it, "id", "supersedes", *ignored) for it in (before, new.fields())]
+        values = [
+            without(fields, "id", "supersedes", *ignored) for fields in (before, new.fields())
+        ]
         if old.content is not None and old.content != strictjson.dumps(data):
             values[0]["data"], values[1]["data"] = old.data, data or {}
         elif strictjson.dumps(values[0]) == strictjson.dumps(values[1]):
@@ -92,8 +105,10 @@ class Revision:
 
 
 def key_of(id: str) -> str:
+    """An event's id without its correction suffix: `m3` for `m3~2`."""
     return id.partition("~")[0]
 
 
 def without(fields: Fields, *names: str) -> Fields:
+    """A copy of `fields` that lacks the given names."""
     return {name: value for name, value in fields.items() if name not in names}

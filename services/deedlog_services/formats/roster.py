@@ -16,6 +16,8 @@ from deedlog.io.toml import read_toml
 
 
 class RosterEntry(Value):
+    """The role and the team that a roster gives to one agent."""
+
     role: Name | None = None
     team: Name | None = None
 
@@ -54,7 +56,9 @@ def _table(text: str) -> dict[str, dict[str, Any]]:
         )
         cells = ([cell.strip().lower() for cell in row] for row in rows)
         # A title may stand above the headings.
-        if columns := next((it for it in cells if "agent" in it and {"role", "team"} & {*it}), []):
+        if columns := next(
+            (row for row in cells if "agent" in row and {"role", "team"} & {*row}), []
+        ):
             break
     else:
         raise InvalidInput(f"must be like {_EXAMPLE}, or a table headed agent,role,team")

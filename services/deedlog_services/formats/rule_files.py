@@ -1,4 +1,4 @@
-"""A user's rules in TOML: read from their file, or from the span that carried them to a ledger."""
+"""Loads a user's rules from a TOML file, or from the span that carried them to a ledger."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,6 +17,10 @@ _Rules = TypeVar("_Rules", bound=BaseModel)
 
 
 def read_rules(path: Path, kind: type[_Rules], called: str, page: str) -> _Rules:
+    """Read a TOML file as the model `kind`.
+
+    An error refers to the file as `called`, and points to the reference page `page`.
+    """
     try:
         return kind.model_validate(read_toml(path.read_bytes()))
     except (ValidationError, InvalidInput) as error:
@@ -26,7 +30,7 @@ def read_rules(path: Path, kind: type[_Rules], called: str, page: str) -> _Rules
 
 
 def carried(spans: Iterable[Span], attribute: str, kind: type[_Rules]) -> _Rules | None:
-    """Those of the latest span that holds some."""
+    """The rules in `attribute` of the last recorded span that holds valid ones, or None."""
     for span in sorted(spans, key=lambda span: -span.index):
         if given := span.get(attribute):
             with suppress(ValidationError):

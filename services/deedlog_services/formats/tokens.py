@@ -1,4 +1,4 @@
-"""What a call to a model consumed, under any provider's names."""
+"""Reads the token counts and the cost of a model call, under any provider's names."""
 
 import math
 from typing import Any
@@ -22,9 +22,13 @@ CACHED = "cached_tokens"  # no envelope has this figure, so it goes in an event'
 
 
 def usage(given: Any, made: Any, cost_usd: Any = None, cached: Any = None) -> dict[str, Any]:
+    """Build a usage dictionary from input tokens (`given`), output tokens (`made`) and the rest.
+
+    A figure that is missing or invalid is left out.
+    """
     figures = {"input_tokens": count(given), "output_tokens": count(made)}
     figures[CACHED] = count(cached) or None
-    known: dict[str, Any] = {name: n for name, n in figures.items() if n is not None}
+    known: dict[str, Any] = {name: tokens for name, tokens in figures.items() if tokens is not None}
     if type(cost_usd) in (int, float) and 0 <= cost_usd < math.inf:
         known["cost_usd"] = cost_usd
     return known
@@ -38,23 +42,29 @@ def usage_in(stated: Any) -> dict[str, Any]:
         stated = details | stated if isinstance(details, dict) else stated
 
     def figure(names: str) -> int | None:
-        return next((n for n in map(count, map(stated.get, names.split())) if n is not None), None)
+        return next(
+            (tokens for tokens in map(count, map(stated.get, names.split())) if tokens is not None),
+            None,
+        )
 
-    given, read = figure(_INPUT), figure(_READ_APART)
-    if apart := (read or 0) + (figure(_WRITTEN_APART) or 0):
-        given = (given or 0) + apart
-    made = figure(_OUTPUT)
+    input_tokens, cache_read = figure(_INPUT), figure(_READ_APART)
+    if apart := (cache_read or 0) + (figure(_WRITTEN_APART) or 0):
+        input_tokens = (input_tokens or 0) + apart
+    output_tokens = figure(_OUTPUT)
     if thought := figure(_THOUGHT_APART):
-        made = (made or 0) + thought
-    return usage(given, made, stated.get("cost_usd"), read or figure(_READ_WITHIN))
+        output_tokens = (output_tokens or 0) + thought
+    return usage(
+        input_tokens, output_tokens, stated.get("cost_usd"), cache_read or figure(_READ_WITHIN)
+    )
 
 
 def count(value: Any) -> int | None:
+    """The value as a non-negative integer, or None if it is not a usable count."""
     if isinstance(value, str) and value.isdecimal() and len(value) < 19:
         return int(value)
     return int(value) if type(value) in (int, float) and 0 <= value < 2**62 else None
 
 
 def billed(figures: dict[str, Any]) -> dict[str, Any]:
-    """Those that an envelope takes."""
+    """The figures that fit an event's `usage` field, which are all but the cached tokens."""
     return {name: figure for name, figure in figures.items() if name != CACHED}

@@ -1,4 +1,4 @@
-"""Tools that do no work of their own: they end an agent's turn, or pass it to another agent."""
+"""Recognises the tools that only end an agent's turn or pass work to another agent."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ FINISHING = {
     "exit_loop",
 }
 # Frameworks' own tools: whether each is a transfer, and the argument that names the receiver.
-_PASSING = {
+_HANDOFF_TOOLS = {
     "transfer_to_agent": (True, "agent_name"),
     "handoff_to_agent": (True, "agent_name"),
     "handoff": (True, "to_agent"),
@@ -29,16 +29,23 @@ TRANSFER = re.compile(r"(?:transfer|hand_?off|hand_?over|delegate)(?:_back)?_to_
 
 
 class Receiver(NamedTuple):
+    """The agent to which a tool call passes work, and whether it takes over for good."""
+
     agent: str
-    is_transfer: bool  # else the work comes back
+    is_transfer: bool  # false for a delegation, after which the work comes back
 
 
 def receiver_of(tool: str | None, given: Any, agents: Iterable[str]) -> Receiver | None:
-    """`transfer_to_savings` is an ordinary tool, unless something shows that an agent is meant."""
+    """The agent to which this tool call passes work, or None for an ordinary tool.
+
+    `given` is the call's arguments. A name such as `transfer_to_savings` is not enough: the
+    arguments must name an agent, or the name must end in one of `agents`, or in `user` if there are
+    no arguments.
+    """
     key = re.sub(r"\W", "_", tool or "").lower()
-    is_transfer, argument = _PASSING.get(key, (True, "agent_name"))
+    is_transfer, argument = _HANDOFF_TOOLS.get(key, (True, "agent_name"))
     named = TRANSFER.fullmatch(tool or "")
-    if not (named or key in _PASSING):
+    if not (named or key in _HANDOFF_TOOLS):
         return None
     known = {plain(agent): agent for agent in agents}
     if target := as_name(given.get(argument) if isinstance(given, dict) else None):
@@ -50,12 +57,13 @@ def receiver_of(tool: str | None, given: Any, agents: Iterable[str]) -> Receiver
 
 
 def passes_on(tool: str | None) -> bool | None:
-    """For a framework's own such tool, whether it is a transfer; else None."""
-    found = _PASSING.get(re.sub(r"\W", "_", tool or "").lower())
+    """True for a framework's transfer tool, False for its delegation tool, and None for others."""
+    found = _HANDOFF_TOOLS.get(re.sub(r"\W", "_", tool or "").lower())
     return found[0] if found and tool != "handoff" else None
 
 
 def final_answer(given: Any) -> str | None:
+    """The answer in the arguments of a tool that ends an agent's turn."""
     match given:
         case {"args": [only]} | {"answer": only} | {"result": only} | {"response": only}:
             return as_text(only)
@@ -63,4 +71,5 @@ def final_answer(given: Any) -> str | None:
 
 
 def plain(name: str) -> str:
+    """A name without case, spaces or punctuation, for comparing different spellings."""
     return re.sub(r"[\W_]", "", name).casefold()

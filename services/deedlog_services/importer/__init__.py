@@ -1,4 +1,4 @@
-"""Reads event files, chat transcripts and OpenTelemetry traces, telling the format by content."""
+"""Imports event files, chat transcripts and OpenTelemetry traces into a ledger or into memory."""
 
 from deedlog_services.importer.memory import read_log
 

@@ -31,27 +31,34 @@ from deedlog_services.grouping.published import SOURCE
 from deedlog_services.grouping.runs import RunGrouper
 from deedlog_services.importer.tally import ImportTally
 
-_ROOM = MAX_EVENT_BYTES - 1024  # for a span, beside its commitment
+_MAX_SPAN_BYTES = MAX_EVENT_BYTES - 1024  # leaves room for the commitment
 
 
 class ScratchLedger(Appender):
-    """It has no registered key, so a signature for any ledger will do, and gives no rights."""
+    """An in-memory ledger for analysing files without a server.
+
+    It has no registered agent key, so it accepts a signature made for any ledger, and a signature
+    grants no rights.
+    """
 
     def __init__(self) -> None:
         self.log = MemoryStore()
         super().__init__(self.log)
         self._is_own = False
         keys = defaultdict[str, SigningKey](SigningKey)
-        self._found(genesis.create("main", Thresholds(), lambda it: keys[it].public), keys["log"])
+        self._found(
+            genesis.create("main", Thresholds(), lambda name: keys[name].public), keys["log"]
+        )
 
     def load(self, found: Iterable[Found], tally: ImportTally) -> None:
-        for each in found:
-            tally.notice(each)
-            if isinstance(each, SpanEntry):
-                tally.count(each.where, self._receive(each.span))
-            elif not isinstance(each, Unreadable):
-                for event in [each.event] if isinstance(each, EventEntry) else each.events:
-                    tally.count(each.where, self.publish(event))
+        """Record the entries, turn their traces into episodes, and add the inferred links."""
+        for piece in found:
+            tally.notice(piece)
+            if isinstance(piece, SpanEntry):
+                tally.count(piece.where, self._receive(piece.span))
+            elif not isinstance(piece, Unreadable):
+                for event in [piece.event] if isinstance(piece, EventEntry) else piece.events:
+                    tally.count(piece.where, self.publish(event))
         if tally.traces:
             tally.place(self._bridge(tally.traces))
         with closing(LinkIndex(self.log)) as index:
@@ -60,7 +67,10 @@ class ScratchLedger(Appender):
 
     def _receive(self, span: dict[str, Any]) -> Receipt:
         try:
-            event = fitted(otlp.span_event(span), lambda it: len(strictjson.dumps(it)) < _ROOM)
+            event = fitted(
+                otlp.span_event(span),
+                lambda candidate: len(strictjson.dumps(candidate)) < _MAX_SPAN_BYTES,
+            )
             return self.append(parse_submission(event), ANYONE)
         except InvalidInput as error:
             return admission.rejection(None, error)
@@ -80,6 +90,7 @@ class ScratchLedger(Appender):
             return placement(self.log, {trace: runs.episode_of(trace) for trace in traces})
 
     def publish(self, event: dict[str, Any]) -> Receipt:
+        """Admit an event as if an anonymous publisher had sent it."""
         self._is_own = False
         item = Item(0, strictjson.dumps(event).decode(), event)
         return self._admit(ANYONE, admission.read_item(item))

@@ -1,4 +1,4 @@
-"""Publishes what was read, in order, in batches of bounded size."""
+"""Publishes the entries read from files to a ledger, in order and in batches of bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -28,10 +28,14 @@ _Route = Callable[[Client, list[bytes]], list[Receipt]]
 def send(
     found: Iterable[Found], client: Client, tally: ImportTally, progress: Callable[[], None]
 ) -> None:
+    """Send each entry to the endpoint for its kind, and count the receipts in `tally`.
+
+    `progress` is called after each batch.
+    """
     lines: list[bytes] = []
-    places: list[str] = []  # of each receipt that is due
+    places: list[str] = []  # the place in a file of each event that awaits a receipt
     size = 0
-    route: _Route = _events
+    route: _Route = _send_events
 
     def flush() -> None:
         nonlocal size
@@ -45,43 +49,47 @@ def send(
             size = 0
             progress()
 
-    for each in found:
-        tally.notice(each)
-        for way, line, count, limit in _pieces(each):
+    for piece in found:
+        tally.notice(piece)
+        for next_route, line, count, limit in _payloads(piece):
             # Nearer to the limit the ledger decides, and keeps the rejection.
             if len(line) > limit:
-                tally.refuse(Unreadable(each.where, str(too_large(len(line)))))
+                tally.refuse(Unreadable(piece.where, str(too_large(len(line)))))
                 continue
-            if size + len(line) > BATCH_BYTES or len(places) >= BATCH_EVENTS or way is not route:
+            if (
+                size + len(line) > BATCH_BYTES
+                or len(places) >= BATCH_EVENTS
+                or next_route is not route
+            ):
                 flush()
             lines.append(line)
-            places += [each.where] * count
-            size, route = size + len(line) + 1, way
+            places += [piece.where] * count
+            size, route = size + len(line) + 1, next_route
     flush()
 
 
-def _pieces(found: Found) -> Iterator[tuple[_Route, bytes, int, int]]:
-    """What to send and how, with the number of its receipts and the most bytes that it may have."""
+def _payloads(found: Found) -> Iterator[tuple[_Route, bytes, int, int]]:
+    """Yield an entry's payloads, each as (route, bytes, receipts expected, size limit)."""
     events = [found.event] if isinstance(found, EventEntry) else []
     if isinstance(found, SpanEntry):
-        yield _spans, strictjson.dumps(found.span), 1, _MAX_REQUEST_BYTES
+        yield _send_spans, strictjson.dumps(found.span), 1, _MAX_REQUEST_BYTES
     elif isinstance(found, TranscriptEntry):
         if len(whole := strictjson.dumps(found.events)) <= _MAX_REQUEST_BYTES:
-            yield _transcripts, whole, len(found.events), _MAX_REQUEST_BYTES
+            yield _send_transcripts, whole, len(found.events), _MAX_REQUEST_BYTES
         else:
             events = found.events
-    yield from ((_events, strictjson.dumps(each), 1, 4 * MAX_EVENT_BYTES) for each in events)
+    yield from ((_send_events, strictjson.dumps(event), 1, 4 * MAX_EVENT_BYTES) for event in events)
 
 
-def _events(client: Client, lines: list[bytes]) -> list[Receipt]:
+def _send_events(client: Client, lines: list[bytes]) -> list[Receipt]:
     return client.publish(b"\n".join(lines)).receipts
 
 
-def _transcripts(client: Client, lines: list[bytes]) -> list[Receipt]:
+def _send_transcripts(client: Client, lines: list[bytes]) -> list[Receipt]:
     return _post(client, "/v1/transcripts", b"[" + b",".join(lines) + b"]")
 
 
-def _spans(client: Client, lines: list[bytes]) -> list[Receipt]:
+def _send_spans(client: Client, lines: list[bytes]) -> list[Receipt]:
     return _post(client, "/v1/spans", b'{"resourceSpans":[' + b",".join(lines) + b"]}")
 
 
@@ -89,14 +97,16 @@ def _post(client: Client, path: str, body: bytes) -> list[Receipt]:
     response = client.request(
         "POST", path, content=body, headers={"Content-Type": "application/json"}
     )
-    return [Receipt.from_json(each) for each in client.json(response)["receipts"]]
+    return [Receipt.from_json(receipt) for receipt in client.json(response)["receipts"]]
 
 
 def episodes_of(client: Client, traces: list[str]) -> Placed:
     """Have the bridge publish these traces' runs now, and return each one's episode."""
     placed = Placed(episodes={}, unread={})
-    for at in range(0, len(traces), _TRACES_AT_ONCE):
-        page = client.post("/v1/traces/episodes", {"traces": traces[at : at + _TRACES_AT_ONCE]})
+    for offset in range(0, len(traces), _TRACES_AT_ONCE):
+        page = client.post(
+            "/v1/traces/episodes", {"traces": traces[offset : offset + _TRACES_AT_ONCE]}
+        )
         placed["episodes"] |= page["episodes"]
         placed["unread"] |= page["unread"]
     return placed

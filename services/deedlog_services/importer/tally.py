@@ -1,4 +1,4 @@
-"""What came of an import."""
+"""Keeps the totals of an import, for the summary that the user sees."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,15 +20,20 @@ _MOST_SAMPLES = 100
 
 @dataclass
 class ImportTally:
+    """Counts an import's receipts, and collects its episodes and what was not understood.
+
+    `complain` is called for each entry that is unreadable or rejected.
+    """
+
     complain: Callable[[Unreadable], None]
     counts: Counter[str] = field(default_factory=Counter)
     episodes: dict[str, None] = field(default_factory=dict)  # in input order
     unread: dict[str, int] = field(default_factory=dict)  # by episode
     unplaced: list[str] = field(default_factory=list)  # the traces that made no episode
-    _samples: dict[str, str] = field(default_factory=dict)  # of each trace's spans
+    _samples: dict[str, str] = field(default_factory=dict)  # a description of one span, by trace
 
     def notice(self, found: Found) -> None:
-        """Hear of a piece before it is recorded."""
+        """Inspect an entry before it is recorded, for errors, unread parts and a sample span."""
         if isinstance(found, Unreadable):
             self.refuse(found)
         elif isinstance(found, TranscriptEntry):
@@ -37,17 +42,19 @@ class ImportTally:
         elif isinstance(found, SpanEntry) and len(self._samples) < _MOST_SAMPLES:
             span = member(found.span["scopeSpans"][0]["spans"][0])
             keys = ", ".join(
-                str(each.get("key"))[:60] for each in objects(span.get("attributes"))[:6]
+                str(attribute.get("key"))[:60] for attribute in objects(span.get("attributes"))[:6]
             )
             sample = f"{str(span.get('name'))[:80]!r}" + f" with {keys}" * bool(keys)
             trace = trace_of(found.span) or ""
             self._samples[trace] = max(self._samples.get(trace, ""), sample, key=len)
 
     def refuse(self, problem: Unreadable) -> None:
+        """Count a rejection and report it."""
         self.counts["rejected"] += 1
         self.complain(problem)
 
     def count(self, where: str, receipt: Receipt) -> None:
+        """Count the receipt of the event that came from `where`."""
         if receipt.status == "rejected":
             event = f"event {receipt.id!r}: " if receipt.id else ""
             return self.refuse(Unreadable(where, f"{event}{receipt.reason}"))
@@ -57,11 +64,12 @@ class ImportTally:
 
     @property
     def traces(self) -> list[str]:
+        """The ids of the traces among `episodes` that `place` has not yet replaced."""
         traces = (name for name in self.episodes if name.startswith(TRACE_PREFIX))
         return [name.removeprefix(TRACE_PREFIX) for name in traces]
 
     def place(self, found: Placed) -> None:
-        """Put each trace's episode in its place. A trace with no agent's work has none."""
+        """Replace each trace in `episodes` with its episode, or drop it if it made none."""
         episodes = found["episodes"]
         self.unread |= found["unread"]
         self.unplaced = [trace for trace, episode in episodes.items() if episode is None]
@@ -70,7 +78,7 @@ class ImportTally:
         self.episodes = dict.fromkeys(filter(None, names))
 
     def remarks(self) -> Iterator[str]:
-        """What was recorded, and yet did not become what one would expect."""
+        """Yield warnings about unread parts, and about traces that made no episode."""
         for episode, count in islice(self.unread.items(), 10):
             parts = counted(count, "part")
             yield f"{episode}: {parts} not understood, so steps may be missing. See its `unread`."

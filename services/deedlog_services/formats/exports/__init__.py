@@ -1,4 +1,7 @@
-"""Traces as tracing tools export them. Each module's `read` turns its own into OTLP's spans."""
+"""Converts the exports of tracing tools into OTLP spans, with one module for each tool.
+
+Each module's `read` returns entries of `resourceSpans`, or None for another tool's format.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,5 +21,5 @@ _TOOLS = (tempo, jaeger, zipkin, console, mlflow, langfuse, langsmith)
 
 
 def spans_in(value: Any) -> Iterator[Fields] | None:
-    """Entries of `resourceSpans` with one span each, or None if this is no such export."""
-    return next((found for each in _TOOLS if (found := each.read(value)) is not None), None)
+    """Split an export into one-span entries of `resourceSpans`; None if no tool recognises it."""
+    return next((spans for tool in _TOOLS if (spans := tool.read(value)) is not None), None)

@@ -1,4 +1,4 @@
-"""A span as OpenTelemetry's Python SDK prints it, and as Phoenix exports it."""
+"""Reads spans as OpenTelemetry's Python SDK prints them, and as Phoenix exports them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +9,7 @@ from deedlog_services.formats.payloads import parsed
 
 
 def read(value: Any) -> Iterator[Fields] | None:
+    """Convert one span or a page of spans to OTLP; None if `value` is in another format."""
     match value:
         case {"data": [{"context": {"span_id": _}}, *_] as spans}:
             return map(_span, objects(spans))
@@ -22,10 +23,10 @@ def read(value: Any) -> Iterator[Fields] | None:
 
 def _span(span: Fields) -> Fields:
     # A row of Phoenix's data frame has a column for each attribute.
-    flat = flattened({key: it for key, it in span.items() if key.startswith("context")})
+    flat = flattened({key: value for key, value in span.items() if key.startswith("context")})
     columns = {
-        key.removeprefix("attributes."): it
-        for key, it in span.items()
+        key.removeprefix("attributes."): value
+        for key, value in span.items()
         if key.startswith("attributes.")
     }
     attributes = flattened(member(parsed(span.get("attributes"))) | columns)
@@ -33,7 +34,7 @@ def _span(span: Fields) -> Fields:
         attributes.setdefault("openinference.span.kind", span["span_kind"])
     status = member(span, "status") or span
     has_failed = str(status.get("status_code")).endswith("ERROR")
-    links = (member(each, "context") for each in objects(span.get("links")))
+    links = (member(link, "context") for link in objects(span.get("links")))
     return entry(
         (flat.get("context.trace_id"), flat.get("context.span_id"), span.get("parent_id")),
         span.get("name"),
@@ -41,9 +42,9 @@ def _span(span: Fields) -> Fields:
         attributes,
         error=(first_of(status, "description", "status_message") or "") if has_failed else None,
         events=[
-            (it.get("name"), flattened(member(it, "attributes")))
-            for it in objects(span.get("events"))
+            (event.get("name"), flattened(member(event, "attributes")))
+            for event in objects(span.get("events"))
         ],
-        links=[(each.get("trace_id"), each.get("span_id")) for each in links],
+        links=[(link.get("trace_id"), link.get("span_id")) for link in links],
         resource=member(span, "resource", "attributes"),
     )

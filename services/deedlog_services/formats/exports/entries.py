@@ -1,4 +1,4 @@
-"""Writes a span in OTLP's shape."""
+"""Builds spans in the shape of OTLP's JSON, for the modules that read tracing tools' exports."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -24,7 +24,11 @@ def entry(
     resource: Mapping[str, Any] | None = None,
     scope: Any = None,
 ) -> Fields:
-    """`ids` are its trace's, its own and its parent's. An `error` of "" is one with no message."""
+    """Build an entry of `resourceSpans` that holds one span.
+
+    `ids` are the ids of the trace, the span and its parent. `period` is the start and end in
+    nanoseconds. An `error` of "" marks a failure that has no message.
+    """
     trace, id, parent = ids
     span = {
         "traceId": hex_id(trace, 32),
@@ -35,8 +39,13 @@ def entry(
         "endTimeUnixNano": str(period[1]),
         "attributes": pairs(attributes),
         "status": {} if error is None else {"code": 2, "message": str(error)},
-        "events": [{"name": str(name or ""), "attributes": pairs(said)} for name, said in events],
-        "links": [{"traceId": hex_id(to, 32), "spanId": hex_id(at, 16)} for to, at in links],
+        "events": [
+            {"name": str(name or ""), "attributes": pairs(values)} for name, values in events
+        ],
+        "links": [
+            {"traceId": hex_id(trace_id, 32), "spanId": hex_id(span_id, 16)}
+            for trace_id, span_id in links
+        ],
     }
     scoped = {"scope": {"name": str(scope or "")}, "spans": [span]}
     return {"resource": {"attributes": pairs(resource or {})}, "scopeSpans": [scoped]}
@@ -45,16 +54,24 @@ def entry(
 def score(
     ids: tuple[Any, Any], name: Any, value: Any, label: Any = None, time: Any = None
 ) -> Fields:
-    """A tool's score of a trace, or of a span in it. It is a span of its own, so that an export
-    which has gained one adds it to the trace as that was imported."""
-    trace, on = ids
-    said = {scores.NAME: name, scores.VALUE: value, scores.LABEL: label}
-    at = nanoseconds(time)
-    return entry((trace, repr((on, said, at)), on), scores.EVENT, (at, at), said)
+    """Build a span for the score that a tool gave to a trace, or to one span of it.
+
+    The score is a span of its own, so that importing a later export adds new scores without
+    changing the spans that are already recorded.
+    """
+    trace, span_id = ids
+    attributes = {scores.NAME: name, scores.VALUE: value, scores.LABEL: label}
+    timestamp = nanoseconds(time)
+    return entry(
+        (trace, repr((span_id, attributes, timestamp)), span_id),
+        scores.EVENT,
+        (timestamp, timestamp),
+        attributes,
+    )
 
 
 def hex_id(given: Any, digits: int) -> str:
-    """An id that OTLP has room for stays what it is, and any other becomes its digest."""
+    """Convert an id to `digits` hex digits: padded if it is hex and fits, else hashed."""
     text = str(given or "").lower().removeprefix("0x")
     if re.fullmatch(
         f"[0-9a-f]{{0,{digits}}}", plain := text.replace("-", "") if len(text) == 36 else text
@@ -64,7 +81,7 @@ def hex_id(given: Any, digits: int) -> str:
 
 
 def nanoseconds(given: Any) -> int:
-    """Of a time in any form that an event takes; 0 if there is none."""
+    """Convert a time in any form that an event accepts to Unix nanoseconds; 0 if it is missing."""
     if given is None or given == "":
         return 0
     try:
@@ -75,22 +92,32 @@ def nanoseconds(given: Any) -> int:
 
 
 def microseconds(start: Any, duration: Any) -> tuple[int, int]:
-    if not all(type(each) in (int, float, type(None)) for each in (start, duration)):
+    """Convert a start and a duration in microseconds to a start and an end in nanoseconds."""
+    if not all(type(number) in (int, float, type(None)) for number in (start, duration)):
         raise InvalidInput("a span's start and duration must be numbers of microseconds")
     return int(start or 0) * 1000, (int(start or 0) + int(duration or 0)) * 1000
 
 
 def flattened(nested: Any, prefix: str = "") -> Fields:
-    """Attributes that a tool has nested by the dots in their keys."""
-    is_list = isinstance(nested, list) and nested and all(isinstance(it, dict) for it in nested)
+    """Flatten nested attributes to dotted keys, so that `{"a": {"b": 1}}` is `{"a.b": 1}`."""
+    is_list = isinstance(nested, list) and nested and all(isinstance(item, dict) for item in nested)
     if not (isinstance(nested, dict) or is_list) or prefix == "metadata.":
         return {prefix[:-1]: nested} if prefix else {}
     members = enumerate(nested) if is_list else nested.items()
-    return {k: v for key, it in members for k, v in flattened(it, f"{prefix}{key}.").items()}
+    return {
+        path: leaf
+        for key, child in members
+        for path, leaf in flattened(child, f"{prefix}{key}.").items()
+    }
 
 
 def pairs(attributes: Mapping[str, Any]) -> list[Fields]:
-    return [{"key": key, "value": _value(it)} for key, it in attributes.items() if it is not None]
+    """Convert attributes to OTLP's list of keys and typed values, leaving out None values."""
+    return [
+        {"key": key, "value": _value(value)}
+        for key, value in attributes.items()
+        if value is not None
+    ]
 
 
 def _value(value: Any) -> Fields:

@@ -1,4 +1,4 @@
-"""Jaeger's JSON, from its page or its query API."""
+"""Reads Jaeger's JSON, as downloaded from its web page or returned by its query API."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,9 +9,10 @@ from deedlog_services.formats.spans import otlp
 
 
 def read(value: Any) -> Iterator[Fields] | None:
+    """Convert Jaeger traces to OTLP spans; None if `value` is in another format."""
     match value:
         case {"data": [{"traceID": _, "spans": _}, *_] as traces}:
-            return (each for trace in objects(traces) for each in _spans(trace))
+            return (span for trace in objects(traces) for span in _spans(trace))
         case {"traceID": _, "spans": list()}:
             return _spans(value)
         case {"result": {"resourceSpans": _} as request}:
@@ -21,17 +22,19 @@ def read(value: Any) -> Iterator[Fields] | None:
 
 def _spans(trace: Fields) -> Iterator[Fields]:
     for span in objects(trace.get("spans")):
-        tags, own = _tags(span.get("tags")), span.get("traceID", trace.get("traceID"))
+        tags, trace_id = _tags(span.get("tags")), span.get("traceID", trace.get("traceID"))
         process = member(span, "process") or member(trace, "processes", str(span.get("processID")))
         references = objects(span.get("references"))
         parents = [
-            it for it in references if it.get("refType") == "CHILD_OF" and it.get("traceID") == own
+            ref
+            for ref in references
+            if ref.get("refType") == "CHILD_OF" and ref.get("traceID") == trace_id
         ]
         has_failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
-        logs = (_tags(each.get("fields")) for each in objects(span.get("logs")))
+        logs = (_tags(log.get("fields")) for log in objects(span.get("logs")))
         yield entry(
             (
-                own,
+                trace_id,
                 span.get("spanID"),
                 parents[0].get("spanID") if parents else span.get("parentSpanID"),
             ),
@@ -39,12 +42,14 @@ def _spans(trace: Fields) -> Iterator[Fields]:
             microseconds(span.get("startTime"), span.get("duration")),
             tags,
             error=tags.get("otel.status_description", "") if has_failed else None,
-            events=[(each.pop("event", None), each) for each in logs],
-            links=[(it.get("traceID"), it.get("spanID")) for it in references if it not in parents],
+            events=[(fields.pop("event", None), fields) for fields in logs],
+            links=[
+                (ref.get("traceID"), ref.get("spanID")) for ref in references if ref not in parents
+            ],
             resource=_tags(process.get("tags")) | {"service.name": process.get("serviceName")},
             scope=first_of(tags, "otel.scope.name", "otel.library.name"),
         )
 
 
 def _tags(given: Any) -> Fields:
-    return {str(each.get("key")): each.get("value") for each in objects(given)}
+    return {str(tag.get("key")): tag.get("value") for tag in objects(given)}

@@ -1,4 +1,4 @@
-"""Langfuse's traces and observations, from its page, its API or an export."""
+"""Reads Langfuse's traces, observations and scores, from its web page, its API or an export."""
 
 import re
 from collections.abc import Iterator
@@ -9,12 +9,13 @@ from deedlog_services.formats.exports.entries import Fields, entry, nanoseconds,
 from deedlog_services.formats.messages.message import first_of, member, objects
 from deedlog_services.formats.payloads import decoded, parsed
 
-_OWN = "langfuse.observation."
-_OF_A_TRACE = {"userId": "user.id", "sessionId": "session.id", "environment": "environment"}
-_OF_A_TRACE |= {"version": "version", "release": "release"}
+_PREFIX = "langfuse.observation."
+_TRACE_ATTRIBUTES = {"userId": "user.id", "sessionId": "session.id", "environment": "environment"}
+_TRACE_ATTRIBUTES |= {"version": "version", "release": "release"}
 
 
 def read(value: Any) -> Iterator[Fields] | None:
+    """Convert Langfuse data to OTLP spans; None if `value` is in another format."""
     match value:
         case {"observations": list(observations)} if "trace" in value or "timestamp" in value:
             trace = member(value, "trace") or value
@@ -22,7 +23,7 @@ def read(value: Any) -> Iterator[Fields] | None:
         case {"trace": {"observations": list(observations)} as trace}:
             return _trace(trace, observations)
         case {"data": [first, *_] as page} if read(first) is not None:
-            return (each for it in page for each in read(it) or _refuse())
+            return (span for item in page for span in read(item) or _refuse())
         case {"traceId": _, "type": _, "startTime": _} | {
             "trace_id": _,
             "type": _,
@@ -48,44 +49,50 @@ def _refuse() -> Iterator[Fields]:
 def _trace(trace: Fields, observations: list[Any]) -> Iterator[Fields]:
     if not (found := objects(observations)):
         yield from _refuse()
-    for each in found:
-        yield _observation({"traceId": trace.get("id")} | each, trace)
-    yield from (_score({"traceId": trace.get("id")} | it) for it in objects(trace.get("scores")))
+    for observation in found:
+        yield _observation({"traceId": trace.get("id")} | observation, trace)
+    yield from (
+        _score({"traceId": trace.get("id")} | item) for item in objects(trace.get("scores"))
+    )
 
 
-def _camel(given: Fields) -> Fields:
-    """Exports to storage spell in snake case what the API spells in camel case."""
-    return {re.sub("_(.)", lambda it: it[1].upper(), key): value for key, value in given.items()}
+def _camel_case_keys(given: Fields) -> Fields:
+    """Convert keys to camel case, which the API uses where exports to storage use snake case."""
+    return {
+        re.sub("_(.)", lambda match: match[1].upper(), key): value for key, value in given.items()
+    }
 
 
 def _score(given: Fields) -> Fields:
-    said = _camel(given)
+    fields = _camel_case_keys(given)
     # A category's number is only its place in a list.
-    value = None if said.get("dataType") == "CATEGORICAL" else said.get("value")
-    ids, label = (said["traceId"], said.get("observationId")), said.get("stringValue")
-    return score(ids, said.get("name"), value, label, said.get("timestamp"))
+    value = None if fields.get("dataType") == "CATEGORICAL" else fields.get("value")
+    ids, label = (fields["traceId"], fields.get("observationId")), fields.get("stringValue")
+    return score(ids, fields.get("name"), value, label, fields.get("timestamp"))
 
 
 def _observation(given: Fields, trace: Fields) -> Fields:
-    span = _camel(given)
+    span = _camel_case_keys(given)
     parent = span.get("parentObservationId")
     attributes = {
-        f"{_OWN}type": str(span.get("type")).lower(),
-        f"{_OWN}input": decoded(span.get("input")),
-        f"{_OWN}output": decoded(span.get("output")),
-        f"{_OWN}model.name": first_of(span, "model", "providedModelName") or None,
-        f"{_OWN}usage_details": parsed(span.get("usageDetails")) or _used(span),
-        f"{_OWN}cost_details": parsed(span.get("costDetails")) or None,
-        f"{_OWN}prompt.name": span.get("promptName"),
-        f"{_OWN}prompt.version": span.get("promptVersion"),
+        f"{_PREFIX}type": str(span.get("type")).lower(),
+        f"{_PREFIX}input": decoded(span.get("input")),
+        f"{_PREFIX}output": decoded(span.get("output")),
+        f"{_PREFIX}model.name": first_of(span, "model", "providedModelName") or None,
+        f"{_PREFIX}usage_details": parsed(span.get("usageDetails")) or _legacy_usage(span),
+        f"{_PREFIX}cost_details": parsed(span.get("costDetails")) or None,
+        f"{_PREFIX}prompt.name": span.get("promptName"),
+        f"{_PREFIX}prompt.version": span.get("promptVersion"),
         "metadata": parsed(span.get("metadata")) or None,
     }
     attributes |= {
-        f"langfuse.{to}": (trace | span).get(key) or trace.get(key)
-        for key, to in _OF_A_TRACE.items()
+        f"langfuse.{attribute}": (trace | span).get(key) or trace.get(key)
+        for key, attribute in _TRACE_ATTRIBUTES.items()
     }
     if not parent:
-        attributes |= {f"langfuse.trace.{it}": decoded(trace.get(it)) for it in ("input", "output")}
+        attributes |= {
+            f"langfuse.trace.{side}": decoded(trace.get(side)) for side in ("input", "output")
+        }
     return entry(
         (span.get("traceId"), span.get("id"), parent),
         span.get("name"),
@@ -96,8 +103,8 @@ def _observation(given: Fields, trace: Fields) -> Fields:
     )
 
 
-def _used(span: Fields) -> Fields | None:
-    """What older exports have, where 0 means unknown."""
+def _legacy_usage(span: Fields) -> Fields | None:
+    """The token counts in the fields of older exports, where 0 means unknown."""
     figures = {"input": span.get("promptTokens"), "output": span.get("completionTokens")}
-    figures |= {key: member(span, "usage").get(key) or it for key, it in figures.items()}
+    figures |= {key: member(span, "usage").get(key) or tokens for key, tokens in figures.items()}
     return figures if any(figures.values()) else None

@@ -1,4 +1,4 @@
-"""Grafana Tempo's traces: OTLP, under the names that it once had."""
+"""Reads Grafana Tempo's traces, which are OTLP with older field names such as `batches`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,13 +9,16 @@ from deedlog_services.formats.spans import otlp
 
 
 def read(value: Any) -> Iterator[Fields] | None:
+    """Convert a Tempo trace to OTLP spans; None if `value` is in another format."""
     batches = first_of(member(value, "trace") or member(value), "batches", "resourceSpans")
-    if not any("resource" in each or "scopeSpans" in each for each in objects(batches)):
+    if not any("resource" in batch or "scopeSpans" in batch for batch in objects(batches)):
         return None
     return otlp.split({"resourceSpans": list(map(_renamed, objects(batches)))})
 
 
 def _renamed(batch: Fields) -> Fields:
     old = objects(batch.get("instrumentationLibrarySpans"))
-    scopes = [{"scope": it.get("instrumentationLibrary"), "spans": it.get("spans")} for it in old]
+    scopes = [
+        {"scope": group.get("instrumentationLibrary"), "spans": group.get("spans")} for group in old
+    ]
     return {"resource": batch.get("resource"), "scopeSpans": batch.get("scopeSpans") or scopes}

@@ -1,4 +1,4 @@
-"""A span in version 2 of Zipkin's JSON."""
+"""Reads a span in version 2 of Zipkin's JSON."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +9,7 @@ from deedlog_services.formats.payloads import parsed
 
 
 def read(value: Any) -> Iterator[Fields] | None:
+    """Convert one Zipkin span to OTLP; None if `value` is in another format."""
     span = member(value)
     if not ({"traceId", "id"} <= span.keys() and {"localEndpoint", "timestamp"} & span.keys()):
         return None
@@ -17,16 +18,18 @@ def read(value: Any) -> Iterator[Fields] | None:
     tags = member(span, "tags")
     has_failed = "error" in tags or tags.get("otel.status_code") == "ERROR"
     # OpenTelemetry writes an event as its name and its attributes, in JSON with or without braces.
-    notes = (str(each.get("value")) for each in objects(span.get("annotations")))
-    events = (member(parsed(it if it.startswith("{") else f"{{{it}}}")) for it in notes)
-    found = entry(
+    notes = (str(annotation.get("value")) for annotation in objects(span.get("annotations")))
+    events = (member(parsed(note if note.startswith("{") else f"{{{note}}}")) for note in notes)
+    converted = entry(
         (span["traceId"], span["id"], span.get("parentId")),
         span.get("name"),
         microseconds(span.get("timestamp"), span.get("duration")),
         tags,
         error=tags.get("error", "") if has_failed else None,
-        events=[(name, member(said)) for each in events for name, said in each.items()],
+        events=[
+            (name, member(attributes)) for event in events for name, attributes in event.items()
+        ],
         resource={"service.name": member(span, "localEndpoint").get("serviceName")},
         scope=first_of(tags, "otel.scope.name", "otel.library.name"),
     )
-    return iter([found])
+    return iter([converted])

@@ -1,1 +1,1 @@
-"""Files as people save them, with the format told by their content."""
+"""Reads the files that people import, and detects each file's format from its content."""

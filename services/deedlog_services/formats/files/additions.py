@@ -1,4 +1,4 @@
-"""Adds to what was read the user's roster, mapping and outcome rules."""
+"""Applies the user's roster, span mapping and outcome rules to the entries read from files."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,45 +12,47 @@ from deedlog_services.formats.spans.mapping import SpanRule
 
 
 def with_rules(found: Iterable[Found], rules: Sequence[SpanRule]) -> Iterator[Found]:
-    return _carrying(found, mapping.ATTRIBUTE, mapping.spelt(rules))
+    """Pass the entries on, adding to each trace a span that carries the user's span mapping."""
+    return _with_rule_spans(found, mapping.ATTRIBUTE, mapping.spelt(rules))
 
 
 def with_outcomes(found: Iterable[Found], rules: list[outcomes.OutcomeRule]) -> Iterator[Found]:
+    """Apply outcome rules to each transcript, and add to each trace a span that carries them."""
     text = outcomes.OutcomeRules(outcome=rules).model_dump_json(exclude_defaults=True)
-    for each in _carrying(found, outcomes.ATTRIBUTE, text):
-        if isinstance(each, TranscriptEntry):
-            each.events[-1] = outcomes.judged(each.events, (), rules)
-        yield each
+    for piece in _with_rule_spans(found, outcomes.ATTRIBUTE, text):
+        if isinstance(piece, TranscriptEntry):
+            piece.events[-1] = outcomes.judged(piece.events, (), rules)
+        yield piece
 
 
-def _carrying(found: Iterable[Found], attribute: str, text: str) -> Iterator[Found]:
-    """Give each trace one more span, which holds the rules, so that its own stay as they are."""
+def _with_rule_spans(found: Iterable[Found], attribute: str, text: str) -> Iterator[Found]:
+    """Add to each trace one span that holds the rules, so that its own spans stay unchanged."""
     seen = set[str]()
-    for each in found:
-        yield each
+    for piece in found:
+        yield piece
         if (
-            isinstance(each, SpanEntry)
-            and (trace := traces.trace_of(each.span))
+            isinstance(piece, SpanEntry)
+            and (trace := traces.trace_of(piece.span))
             and trace not in seen
         ):
             seen.add(trace)
             yield SpanEntry(
-                each.where, entry((trace, text, None), attribute, (0, 0), {attribute: text})
+                piece.where, entry((trace, text, None), attribute, (0, 0), {attribute: text})
             )
 
 
 def with_posts(found: Iterable[Found], roster: Roster) -> Iterator[Found]:
-    """Fill in roles and teams, unless the agent has stated its own in that episode."""
+    """Fill in roles and teams from the roster, unless the agent stated others in that episode."""
     stated: set[tuple[str, str, str]] = set()
-    for each in found:
-        if isinstance(each, SpanEntry):
-            traces.add_roster(each.span, roster)
-        events = each.events if isinstance(each, TranscriptEntry) else []
-        for event in [each.event] if isinstance(each, EventEntry) else events:
+    for piece in found:
+        if isinstance(piece, SpanEntry):
+            traces.add_roster(piece.span, roster)
+        events = piece.events if isinstance(piece, TranscriptEntry) else []
+        for event in [piece.event] if isinstance(piece, EventEntry) else events:
             for field, value in roster.get(agent := str(event.get("agent")), ()):
                 key = (str(event.get("episode")), agent, field)
                 if event.get(field) not in (None, value):
                     stated.add(key)
                 elif value and key not in stated:
                     event[field] = value
-        yield each
+        yield piece

@@ -1,4 +1,7 @@
-"""The JSON values in a file, however it was saved. JSON Lines are read one line at a time."""
+"""Reads the JSON values in a file: JSON Lines or a whole document, gzipped or not.
+
+JSON Lines are read one line at a time, so such a file may be of any size.
+"""
 
 import gzip
 import io
@@ -23,7 +26,7 @@ BROKEN = (EOFError, gzip.BadGzipFile, zlib.error)
 
 
 def unpacked(stream: BinaryIO) -> io.BufferedReader:
-    """The stream's bytes, gunzipped if need be, with the first of them ready to `peek` at."""
+    """Return a reader of the stream, gunzipped if need be, whose first bytes can be peeked at."""
     buffered = _buffered(stream)
     if buffered.peek(2).startswith(b"\x1f\x8b"):
         return _buffered(cast(BinaryIO, gzip.GzipFile(fileobj=buffered)))
@@ -31,10 +34,10 @@ def unpacked(stream: BinaryIO) -> io.BufferedReader:
 
 
 def _buffered(stream: BinaryIO) -> io.BufferedReader:
-    return io.BufferedReader(_Rewound(stream.read(4096), stream))
+    return io.BufferedReader(_RewoundStream(stream.read(4096), stream))
 
 
-class _Rewound(io.RawIOBase):
+class _RewoundStream(io.RawIOBase):
     """A stream with its first bytes put back; a pipe cannot seek."""
 
     def __init__(self, head: bytes, rest: BinaryIO) -> None:
@@ -50,12 +53,15 @@ class _Rewound(io.RawIOBase):
 
 
 def values(stream: io.BufferedReader) -> Iterator[Item]:
-    """Each line's value, or each member of a document that spans lines, or why it is unreadable."""
+    """Yield each line's value, or each member of a document that spans lines.
+
+    A value that cannot be read is yielded as an item with an `error`.
+    """
     line = 0
     try:
         for item in _items(io.TextIOWrapper(stream, *codec_of(stream.peek(4)[:4]))):
             line = item.line
-            yield _checked(item)
+            yield _with_nesting_checked(item)
     except BROKEN as error:
         yield Item(line + 1, "", error=broken(error))
     except InvalidInput as error:
@@ -63,10 +69,12 @@ def values(stream: io.BufferedReader) -> Iterator[Item]:
 
 
 def broken(error: Exception) -> str:
+    """The message for gzip data that cannot be unpacked."""
     return f"the gzip data is damaged or cut off: {error}"
 
 
 def too_long() -> InvalidInput:
+    """The error for a line or document that is larger than `MAX_DOCUMENT`."""
     return InvalidInput(
         f"one line or document is past the limit of {MAX_DOCUMENT >> 20} MiB; save it as JSON Lines"
     )
@@ -93,10 +101,10 @@ def _items(text: TextIO) -> Iterator[Item]:
             line += "\n" * (following[0] - number) + following[1]
         document = f"{line}\n{_bounded(text.read(MAX_DOCUMENT + 1))}".rstrip(_BLANK)
         for member in framing.split(document):
-            yield _at_fault(replace(member, line=member.line + number - 1))
+            yield _at_error_line(replace(member, line=member.line + number - 1))
 
 
-def _at_fault(item: Item) -> Item:
+def _at_error_line(item: Item) -> Item:
     """An unreadable value of many lines is reported at the line where it goes wrong."""
     if not (found := _POSITION.fullmatch(item.error or "")):
         return item
@@ -126,7 +134,7 @@ def _parse(number: int, line: str) -> Item:
         return Item(number, line, error=str(error))
 
 
-def _checked(item: Item) -> Item:
+def _with_nesting_checked(item: Item) -> Item:
     try:
         strictjson.check_nesting(item.text, _MAX_NESTING)
     except InvalidInput as error:

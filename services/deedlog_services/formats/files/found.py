@@ -1,4 +1,4 @@
-"""What a file holds, each piece with the place that it came from."""
+"""The kinds of entry that reading a file yields. `where` names the file and any line number."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ class EventEntry:
 
 @dataclass(frozen=True, slots=True)
 class TranscriptEntry:
-    """All the events of one episode, which an earlier reading of it may have recorded otherwise."""
+    """All the events of one transcript's episode, which may correct an earlier import of it."""
 
     where: str
     events: list[dict[str, Any]]
@@ -30,6 +30,8 @@ class SpanEntry:
 
 @dataclass(frozen=True, slots=True)
 class Unreadable:
+    """A part of a file that could not be imported, with the reason."""
+
     where: str
     reason: str
 
@@ -38,7 +40,7 @@ class Unreadable:
 
 
 class Remark(Unreadable):
-    """About something that is rightly left out."""
+    """A note about something that is left out on purpose, and is no error."""
 
 
 Found = EventEntry | TranscriptEntry | SpanEntry | Unreadable

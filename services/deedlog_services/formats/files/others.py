@@ -1,18 +1,18 @@
-"""Formats that people have and that Deedlog does not read, each with a way forward."""
+"""Recognises common formats that Deedlog does not read, and tells the user what to do instead."""
 
 import re
 from typing import Any
 
 from deedlog_services.formats.messages.message import member
 
-_STARTS = {
+_ADVICE_BY_MAGIC_BYTES = {
     b"PAR1": "Parquet; save its rows as JSON Lines, as pandas does with to_json(orient='records')",
     b"PK\x03\x04": "a ZIP file; unpack it, or for Inspect run `inspect log convert --to json`",
     b"SQLite format 3": "a SQLite database; export its traces as JSON with the tool that wrote it",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; unpack it with `zstd -d`",
 }
 _TABLE = re.compile(rb"[^\n{\[]*\b(?:traceId|trace_id|span_id|run_type)\"?[,;\t]")
-_MEMBERS = {
+_ADVICE_BY_KEYS = {
     frozenset({"resourceMetrics"}): "OTLP's metrics, which are not kept; export the traces",
     frozenset({"eval", "plan"}): "a log of Inspect without its samples; write it with log_samples",
     frozenset(
@@ -31,13 +31,27 @@ _MEMBERS = {
 
 
 def refusal_by_start(head: bytes) -> str | None:
+    """Advice for a file whose first bytes show an unsupported format, or else None."""
     if _TABLE.match(head):
         return "this is a table of spans; export them as JSON or JSON Lines instead"
     return next(
-        (f"this is {words}" for start, words in _STARTS.items() if head.startswith(start)), None
+        (
+            f"this is {advice}"
+            for start, advice in _ADVICE_BY_MAGIC_BYTES.items()
+            if head.startswith(start)
+        ),
+        None,
     )
 
 
 def refusal_of(value: Any) -> str | None:
+    """Advice for a JSON value whose keys show an unsupported format, or else None."""
     keys = member(value).keys()
-    return next((f"this is {words}" for signs, words in _MEMBERS.items() if signs <= keys), None)
+    return next(
+        (
+            f"this is {advice}"
+            for telltale_keys, advice in _ADVICE_BY_KEYS.items()
+            if telltale_keys <= keys
+        ),
+        None,
+    )

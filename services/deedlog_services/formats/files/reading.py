@@ -1,4 +1,4 @@
-"""Reads files and folders into events, each with the place that it came from."""
+"""Reads files and folders into events, transcripts and spans, each with its place in the file."""
 
 import errno
 import os
@@ -36,7 +36,7 @@ STDIN = Path("-")
 _DATA_SUFFIXES = {".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".traj", ".eval", ".parquet"}
 _UNKNOWN = "not an event, a chat transcript or an OpenTelemetry trace"
 # A file in which this many values in a row are unreadable from the start is of another kind.
-_PATIENCE = 1000
+_MAX_LEADING_PROBLEMS = 1000
 
 
 def read(
@@ -45,8 +45,11 @@ def read(
     note: Callable[[str], None] = lambda _: None,
     rules: Sequence[SpanRule] = (),
 ) -> Iterator[Found]:
-    """All that is in the files, in order. `note` hears of what is rightly passed over."""
-    files = [each for path in paths for each in _files(path)]  # a wrong path stops it at once
+    """Yield every entry in the files, in order, with the roster and the span mapping applied.
+
+    `note` is called with a message for each file or record that is skipped on purpose.
+    """
+    files = [file for path in paths for file in _files(path)]  # a wrong path stops it at once
     found = chain.from_iterable(_read_file(path, is_named, note) for path, is_named in files)
     kept = _without_remarks(found, note)
     posted = with_posts(kept, roster) if roster else kept
@@ -54,7 +57,7 @@ def read(
 
 
 def _files(path: Path) -> list[tuple[Path, bool]]:
-    """Each file, and whether the user named it."""
+    """List the files at a path, each with whether the user named it or only its folder."""
     if path != STDIN and not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path == STDIN or not path.is_dir():
@@ -80,13 +83,15 @@ def _read_file(path: Path, is_named: bool, note: Callable[[str], None]) -> Itera
     with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as stream:
         found = _read_stream(stream, name, unicodedata.normalize("NFC", plain.stem))
         problems: list[Unreadable] = []
-        for first in islice(found, _PATIENCE):
+        for first in islice(found, _MAX_LEADING_PROBLEMS):
             if not isinstance(first, Unreadable):
                 yield from chain(problems, [first], found)
                 return
             problems.append(first)
         is_data = plain.suffix.lower() in _DATA_SUFFIXES
-        if not is_named and (not is_data or all(it.reason == _UNKNOWN for it in problems)):
+        if not is_named and (
+            not is_data or all(problem.reason == _UNKNOWN for problem in problems)
+        ):
             note(f"{name}: passed over, since it holds no events, transcript or trace")
         elif not problems:
             yield Unreadable(name, "is empty, or holds only an empty list")
@@ -115,7 +120,7 @@ def _read_stream(stream: BinaryIO, name: str, stem: str) -> Iterator[Found]:
 def _read_values(items: Iterable[Item], name: str, stem: str) -> Iterator[Found]:
     # Messages that stand alone, as lines or as a document's members, make one transcript.
     loose: list[Any] = []
-    began = name
+    first_place = name
     for item in _members(items):
         where = f"{name}:{item.line}"
         value: Any = None if item.error else item.value
@@ -125,7 +130,7 @@ def _read_values(items: Iterable[Item], name: str, stem: str) -> Iterator[Found]
             elif found := transcripts_in(value):
                 yield from _transcripts(where, stem, found)
             elif is_line(value):
-                began = began if loose else where
+                first_place = first_place if loose else where
                 loose.append(value)
             elif _is_event(value) and not (loose and "episode" not in value):
                 yield EventEntry(where, value)
@@ -135,10 +140,12 @@ def _read_values(items: Iterable[Item], name: str, stem: str) -> Iterator[Found]
         except InvalidInput as error:
             yield Unreadable(where, str(error))
     found = transcripts_in(loose) if loose else None
-    for each in found or ():  # its gaps have been reported, each with its line
-        yield TranscriptEntry(began, transcript_events(episode_id(stem, named_by(loose)), each))
+    for transcript in found or ():  # its gaps have been reported, each with its line
+        yield TranscriptEntry(
+            first_place, transcript_events(episode_id(stem, named_by(loose)), transcript)
+        )
     if loose and not found:
-        yield Unreadable(began, "this session holds no message")
+        yield Unreadable(first_place, "this session holds no message")
 
 
 def _members(items: Iterable[Item]) -> Iterator[Item]:
@@ -150,35 +157,37 @@ def _members(items: Iterable[Item]) -> Iterator[Item]:
 
 
 def _is_event(value: Any) -> bool:
-    """Whether it is meant as one. The ledger says what is wrong with it."""
+    """Whether the value is meant as an event. Validating it is left to the ledger."""
     if not isinstance(value, dict):
         return False
     return is_signed_form(value) or "episode" in value or {"id", "type"} <= value.keys()
 
 
 def _spans(where: str, entries: Iterable[dict[str, Any] | None]) -> Iterator[Found]:
-    """None stands for a log record that is not kept."""
-    left = 0
+    """Wrap each span as an entry. A None stands for a log record that is not kept."""
+    skipped = 0
     for entry in entries:
-        left += entry is None
+        skipped += entry is None
         yield from [SpanEntry(where, entry)] if entry else []
-    if left:
-        yield Remark(where, f"{counted(left, 'record')} passed over, since {logs.NOT_KEPT}")
+    if skipped:
+        yield Remark(where, f"{counted(skipped, 'record')} passed over, since {logs.NOT_KEPT}")
 
 
 def _transcripts(where: str, stem: str, found: list[Transcript]) -> Iterator[Found]:
-    for each in found:
-        for number in each.unreadable:
+    for transcript in found:
+        for number in transcript.unreadable:
             yield Unreadable(where, f"message {number} needs a 'role' or 'name', and a 'content'")
-        if any(each.messages):
-            yield TranscriptEntry(where, transcript_events(episode_id(stem, each.source), each))
+        if any(transcript.messages):
+            yield TranscriptEntry(
+                where, transcript_events(episode_id(stem, transcript.source), transcript)
+            )
         else:
             yield Unreadable(where, "this run holds no message")
 
 
 def _without_remarks(found: Iterable[Found], note: Callable[[str], None]) -> Iterator[Found]:
-    for each in found:
-        if isinstance(each, Remark):
-            note(str(each))
+    for piece in found:
+        if isinstance(piece, Remark):
+            note(str(piece))
         else:
-            yield each
+            yield piece

@@ -1,4 +1,4 @@
-"""OTLP as it lies in files: a request's body, or what the collector's file exporter writes."""
+"""Reads OTLP from files: a request's body, or what the collector's file exporter writes."""
 
 import io
 from collections.abc import Iterator
@@ -18,7 +18,10 @@ _FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
 
 
 def spans_in(value: Any) -> Iterator[dict[str, Any] | None] | None:
-    """The spans of a request or an export, if it is one. See `logs.split` for None among them."""
+    """The spans of an OTLP request or a tool's export; None if `value` is neither.
+
+    A None among the spans stands for a log record that is not kept, as in `logs.split`.
+    """
     if not isinstance(value, dict) or "episode" in value:
         return None
     if "resourceSpans" in value or "resource_spans" in value:
@@ -27,15 +30,16 @@ def spans_in(value: Any) -> Iterator[dict[str, Any] | None] | None:
 
 
 def is_protobuf(head: bytes) -> bool:
-    return _is_bare(head) or (head[:1] < b"\x09" and _is_bare(head[4:]))
+    """Whether a file's first bytes look like OTLP protobuf, with or without a length prefix."""
+    return _starts_request(head) or (head[:1] < b"\x09" and _starts_request(head[4:]))
 
 
-def _is_bare(head: bytes) -> bool:
+def _starts_request(head: bytes) -> bool:
     return head.startswith(_FIRST_FIELD) and head[1:2] != b"\0" and _SECOND_FIELD in head
 
 
 def protobuf_requests(stream: io.BufferedReader) -> Iterator[dict[str, Any]]:
-    """One request, or several that each follow their length in four bytes."""
+    """Decode a single request, or several that each follow a four-byte length."""
     if stream.peek(1).startswith(_FIRST_FIELD):
         body = stream.read(documents.MAX_DOCUMENT + 1)
         if len(body) > documents.MAX_DOCUMENT:
@@ -50,9 +54,14 @@ def protobuf_requests(stream: io.BufferedReader) -> Iterator[dict[str, Any]]:
 
 
 def add_roster(entry: dict[str, Any], roster: Roster) -> None:
-    """Give a span's resource the posts of the agents that it mentions, for the bridge to read."""
+    """Add to a span's resource the roles and teams of the agents that it mentions.
+
+    The bridge reads them from the attribute `deedlog.roster`.
+    """
     text = strictjson.dumps(entry).decode()
-    posts = {name: it.model_dump(exclude_none=True) for name, it in roster.items() if name in text}
+    posts = {
+        name: post.model_dump(exclude_none=True) for name, post in roster.items() if name in text
+    }
     resource = entry.get("resource") or {}
     attributes = resource.get("attributes") or [] if isinstance(resource, dict) else None
     if posts and isinstance(attributes, list):
@@ -62,6 +71,7 @@ def add_roster(entry: dict[str, Any], roster: Roster) -> None:
 
 
 def trace_of(entry: dict[str, Any]) -> str | None:
+    """The trace id of a one-span entry, or None if the id is missing or malformed."""
     try:
         return otlp.id_in(member(entry["scopeSpans"][0]["spans"][0]), "traceId", 16)
     except InvalidInput:

@@ -1,1 +1,1 @@
-"""Chat transcripts: `message` reads each program's form, and `transcripts` builds the events."""
+"""Converts chat transcripts: `programs` reads each format, and `transcripts` builds the events."""

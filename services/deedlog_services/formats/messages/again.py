@@ -1,4 +1,7 @@
-"""A transcript that is imported again, perhaps by a release that reads it better."""
+"""Works out what to send when a transcript is imported again.
+
+The new reading may differ from the recorded one, for example if another release made it.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,49 +13,66 @@ from deedlog.format.records import Record
 from deedlog.receipts import Receipt
 from deedlog_services.formats.revision import Fields, Revision, key_of
 
-_OURS = re.compile(r"start|end|m\d+(?:\.r?\d+)?(?:-withdrawn)?")  # the ids that a reading gives
+_TRANSCRIPT_ID = re.compile(
+    r"start|end|m\d+(?:\.r?\d+)?(?:-withdrawn)?"
+)  # the ids of a transcript's events
 
 
 def revised(
     told: list[Fields], records: Sequence[Record], source: str
 ) -> tuple[list[Fields | Receipt], list[Fields]]:
-    """For each event, what to send or else its receipt; and the notes that withdraw old steps.
+    """Compare a transcript's events, `told`, with the `records` that its episode already has.
 
-    `records` are those of the episode. Only its starter's own can be corrected.
+    Returns two lists. The first has, for each event, either what to send or a receipt that answers
+    it. The second has the notes that withdraw recorded steps which the transcript no longer gives.
+    Only the source that began the episode can correct it, and only its own records.
     """
-    ours = [each for each in records if each.header.source == source and _is_read(each.event.id)]
+    ours = [
+        record
+        for record in records
+        if record.header.source == source and _is_transcript_id(record.event.id)
+    ]
     if not ours or ours[0] is not records[0]:
         return list(told), []
     episode = ours[0].event.episode
     revision = Revision(episode, records, ours, {event["id"] for event in told})
     if any(record.content is None for record in records):  # nothing erased may come back
-        return [_duplicate(revision.standing.get(it["id"], ours[0])) for it in told], []
-    found: list[Fields | Receipt] = []
+        return [_duplicate(revision.standing.get(event["id"], ours[0])) for event in told], []
+    results: list[Fields | Receipt] = []
     for event in _in_order(told, ours):
         old, count = revision.standing.get(event["id"]), len(revision.events)
         if (
             old
             and old.event.agent == event.get("agent")
-            and _post(old.event.fields()) != _post(event)
+            and _role_and_team(old.event.fields()) != _role_and_team(event)
         ):
             reason = f"conflict: record {old.index} has another role or team; give the same roster"
-            return [Receipt.rejected(episode, it["id"], reason, "conflict") for it in told], []
+            return [
+                Receipt.rejected(episode, refused["id"], reason, "conflict") for refused in told
+            ], []
         try:
             revision.update(event)
         except (InvalidInput, KeyError):  # the ledger says what is wrong with it
-            found.append(event)
+            results.append(event)
             continue
-        found.append(
+        results.append(
             _duplicate(old) if old and len(revision.events) == count else revision.events[-1]
         )
     count = len(revision.events)
     revision.withdraw_the_rest("import")
-    return found, revision.events[count:]
+    return results, revision.events[count:]
 
 
 def _in_order(told: list[Fields], ours: Sequence[Record]) -> list[Fields]:
-    """A step without parents follows the last in the log, so a late one makes all need them."""
-    places = {key: at for at, key in enumerate(dict.fromkeys(key_of(it.event.id) for it in ours))}
+    """Give the steps explicit parents if their order differs from the recorded order.
+
+    A step without parents follows the previous one in the log, which would be wrong once a step is
+    recorded late.
+    """
+    places = {
+        key: position
+        for position, key in enumerate(dict.fromkeys(key_of(record.event.id) for record in ours))
+    }
     steps = [event for event in told if is_step(event["type"])]
     ranks = [places.get(step["id"], len(places)) for step in steps]
     if ranks == sorted(ranks):
@@ -66,11 +86,11 @@ def _in_order(told: list[Fields], ours: Sequence[Record]) -> list[Fields]:
     return [linked.get(event["id"], event) for event in told]
 
 
-def _is_read(id: str) -> bool:
-    return _OURS.fullmatch(key_of(id)) is not None
+def _is_transcript_id(id: str) -> bool:
+    return _TRANSCRIPT_ID.fullmatch(key_of(id)) is not None
 
 
-def _post(event: Fields) -> tuple[object, object]:
+def _role_and_team(event: Fields) -> tuple[object, object]:
     return event.get("role"), event.get("team")
 
 

@@ -1,4 +1,4 @@
-"""One message of a chat, in the envelope that an API or a framework puts around its parts."""
+"""Reads one chat message, in any of the shapes that model APIs and frameworks give it."""
 
 import re
 
@@ -28,17 +28,18 @@ _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": 
 _ROLES |= {"request": "user", "response": "assistant", "toolresult": "tool", "ipython": "tool"}
 _LANGCHAIN = {"human": "human", "ai": "ai", "AIMessageChunk": "ai", "system": "system"}
 _LANGCHAIN |= {"tool": "tool", "function": "tool"}
-_READ = {*TEXT_KEYS, *_CALL_KEYS, *_USAGE_KEYS, "parts", "tool_responses", "toolInvocations"}
-_HOSTED = ("mcp", "web_search", "file_search", "code_interpreter", "image_generation")
+_KNOWN_KEYS = {*TEXT_KEYS, *_CALL_KEYS, *_USAGE_KEYS, "parts", "tool_responses", "toolInvocations"}
+_HOSTED_TOOLS = ("mcp", "web_search", "file_search", "code_interpreter", "image_generation")
 _OTHER_ITEMS = ("reasoning", "mcp_list_tools", "mcp_approval_request", "mcp_approval_response")
 # "Orchestrator (-> WebSurfer)", "Orchestrator (thought)"
 _ASIDE = re.compile(r"([^(]+)\(\s*((?:->|→|to )?)([^()]*)\)")
 
 
 def is_message(value: object) -> bool:
+    """Whether the value looks like a chat message or an item of OpenAI's Responses API."""
     if not isinstance(value, dict) or "episode" in value:
         return False
-    if _is_item(fields := _opened(value)):
+    if _is_responses_item(fields := _unwrapped(value)):
         return True
     has_body = any(key in fields for key in (*TEXT_KEYS, *_CALL_KEYS, "parts"))
     return has_body and any(
@@ -47,11 +48,12 @@ def is_message(value: object) -> bool:
 
 
 def read_message(given: Fields) -> Message:
-    fields = _opened(given)
+    """Convert a value that `is_message` accepts into a `Message`."""
+    fields = _unwrapped(given)
     stated, to, aside = _split_aside(fields.get("role") or fields.get("from"))
     role = _ROLES.get(lower := (stated or "").lower(), lower)
-    if _is_item(fields):
-        message = _item(fields)
+    if _is_responses_item(fields):
+        message = _read_responses_item(fields)
         message.unread += strays_of_part(fields, _USAGE_KEYS)
     elif role == "tool" and not fields.get("tool_responses") and not _holds_results(fields):
         message = Message("tool", "tool", results=[result_in(fields)])
@@ -64,9 +66,10 @@ def read_message(given: Fields) -> Message:
         message.is_chunk = lower == "model"
         _add_body(message, fields)
         if role == "tool" and not (name or message.results or message.text):
-            message.speaker = message.role = "user"  # who answers a request for approval
+            # it is the user who answers a request for approval
+            message.speaker = message.role = "user"
     if not given.keys() <= fields.keys():  # it was wrapped
-        message.unread += strays(given, {*_READ, "data", "kwargs"})
+        message.unread += strays(given, {*_KNOWN_KEYS, "data", "kwargs"})
     message.time = time_in(fields)
     figures = (*map(fields.get, _USAGE_KEYS), *member(fields, "response_metadata").values())
     message.usage = next(filter(None, map(usage_in, figures)), {})
@@ -74,14 +77,15 @@ def read_message(given: Fields) -> Message:
 
 
 def time_in(fields: Fields) -> str | None:
+    """The normalised time of a message, or None if it has no valid time."""
     try:
         return times.normalise(first_of(fields, "created_at", "timestamp", "createdAt"))
     except InvalidInput:
         return None
 
 
-def _opened(fields: Fields) -> Fields:
-    """Without the wrapping of LangChain, Pydantic AI, or a log that adds members of its own."""
+def _unwrapped(fields: Fields) -> Fields:
+    """Strip the wrapper that LangChain, Pydantic AI or a log puts around a message."""
     match fields:
         case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(inner)}:
             fields = {"type": kind.removesuffix("Chunk").removesuffix("Message").lower()} | inner
@@ -89,12 +93,12 @@ def _opened(fields: Fields) -> Fields:
             fields = {"type": kind} | inner
         case {"kind": "request" | "response" as kind, "parts": list(parts)}:
             is_system = all(kind_of(part) == "system-prompt" for part in parts)
-            said = [
+            kept_parts = [
                 part
                 for part in parts
                 if is_system or kind_of(part) != "system-prompt" or strays_of_part(member(part))
             ]
-            return fields | {"role": "system" if is_system else _ROLES[kind], "parts": said}
+            return fields | {"role": "system" if is_system else _ROLES[kind], "parts": kept_parts}
         case {"message": {"content": _} | {"parts": _} | {"tool_calls": _} as inner}:
             outer = ("role", "timestamp", *NAME_KEYS, *_USAGE_KEYS)
             return {**{key: fields[key] for key in outer if key in fields}, **inner}
@@ -107,11 +111,12 @@ def _opened(fields: Fields) -> Fields:
 def _add_body(message: Message, fields: Fields) -> None:
     add_parts(message, fields.get("parts") or first_of(fields, *TEXT_KEYS))
     add_parts(
-        message, [{"toolInvocation": each} for each in objects(fields.get("toolInvocations"))]
+        message,
+        [{"toolInvocation": invocation} for invocation in objects(fields.get("toolInvocations"))],
     )
     extras = member(fields, "additional_kwargs")
-    listed = [each for key in _CALL_KEYS for each in as_list(parsed(fields.get(key)))]
-    listed = listed or [each for key in _CALL_KEYS for each in as_list(extras.get(key))]
+    listed = [call for key in _CALL_KEYS for call in as_list(parsed(fields.get(key)))]
+    listed = listed or [call for key in _CALL_KEYS for call in as_list(extras.get(key))]
     # Some programs give a call twice: as a part, and again in a list.
     in_parts = {call.id: call for call in message.calls if call.id}
     message.calls = [call for call in message.calls if in_parts.get(call.id or "", call) is call]
@@ -120,9 +125,9 @@ def _add_body(message: Message, fields: Fields) -> None:
     thought = first_of(extras | fields, "reasoning_content", "reasoning")
     message.reasoning = message.reasoning or (thought if isinstance(thought, str) else "")
     message.unread += ["a tool call that is no object"] * (len(listed) - len(objects(listed)))
-    message.unread += strays(fields, _READ)
-    for each in (*objects(listed), *objects(fields.get("tool_responses"))):
-        message.unread += strays_of_part(each)
+    message.unread += strays(fields, _KNOWN_KEYS)
+    for part in (*objects(listed), *objects(fields.get("tool_responses"))):
+        message.unread += strays_of_part(part)
 
 
 def _holds_results(fields: Fields) -> bool:
@@ -134,15 +139,15 @@ def _holds_results(fields: Fields) -> bool:
     return bool(probe.results) or not first_of(fields, "name", "id", "call_id", "function")
 
 
-def _is_item(fields: Fields) -> bool:
-    """Whether it is one of those items of OpenAI's Responses that have no role."""
+def _is_responses_item(fields: Fields) -> bool:
+    """Whether the value is one of the items of OpenAI's Responses API that have no role."""
     kind = str(fields.get("type"))
     return "role" not in fields and (
         kind.endswith(("_call", "_call_output")) or kind in _OTHER_ITEMS
     )
 
 
-def _item(fields: Fields) -> Message:
+def _read_responses_item(fields: Fields) -> Message:
     kind, message = fields["type"], Message("assistant", "assistant")
     if kind.endswith("_output"):
         return Message("tool", "tool", results=[result_in(fields)])
@@ -153,7 +158,7 @@ def _item(fields: Fields) -> Message:
         given = first_of(fields, "action", "queries", "code", "operation", "revised_prompt")
         name = call.name or (None if tool in ("function", "custom_tool") else as_typed_name(tool))
         message.calls = [ToolCall(call.id, name, given if call.input is None else call.input)]
-        if tool in _HOSTED:  # OpenAI ran it, and the item holds its result
+        if tool in _HOSTED_TOOLS:  # OpenAI ran it, and the item holds its result
             output = first_of(fields, "output", "outputs", "results", "result")
             message.results = [result_in(fields | {"content": output, "name": name})]
     return message
@@ -164,7 +169,7 @@ def _first_name(fields: Fields, *keys: str) -> str | None:
 
 
 def _split_aside(role: object) -> tuple[str | None, str | None, str | None]:
-    """The speaker, whom it addresses, and any other remark in its bracket."""
+    """Split a role such as "Orchestrator (-> WebSurfer)" into speaker, addressee and remark."""
     if isinstance(role, str) and (found := _ASIDE.fullmatch(role.strip())):
         speaker, arrow, rest = map(as_typed_name, found.groups())
         return (speaker, rest, None) if arrow else (speaker, None, rest)

@@ -1,4 +1,4 @@
-"""A transcript and its messages, in one form whichever program wrote them."""
+"""The common form of a transcript and its messages, and helpers for reading untyped JSON."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +10,8 @@ INSTRUCTIONS = ("system", "developer")
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A request to run a tool. The transcript may omit its id or its name."""
+
     id: str | None
     name: str | None
     input: Any
@@ -17,6 +19,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What a tool returned. `id` and `name` are those of its call, if the transcript gives them."""
+
     id: str | None
     name: str | None
     output: Any
@@ -26,6 +30,8 @@ class ToolResult:
 
 @dataclass
 class Message:
+    """One chat message: who spoke, the text, and any tool calls and results."""
+
     speaker: str
     role: str | None = None  # in the chat: user, assistant, system or tool
     is_named: bool = False  # whether the speaker is more than that role
@@ -49,26 +55,31 @@ class Message:
 
 @dataclass
 class Transcript:
-    """One run. A message that is None is bookkeeping, which keeps its number and makes no step."""
+    """The messages of one run, with what the file says about the run as a whole.
 
-    source: Any  # as the file has it
+    A message that is None is bookkeeping or unreadable. It keeps its number and makes no step.
+    """
+
+    source: Any  # the run's JSON, as the file has it
     messages: list[Message | None]
-    goal: str | None = None  # where that is not the first thing that a person says
+    goal: str | None = None  # set if the goal is not the first thing that a person says
     instructions: Any = None
     task: str | None = None
     reference: list[str | None] | None = None  # the tools of a benchmark's own solution
     succeeded: bool | None = None
     score: float | None = None
     usage: Fields = field(default_factory=dict)  # of the whole run
-    unreadable: list[int] = field(default_factory=list)  # the numbers of what is no message
+    unreadable: list[int] = field(default_factory=list)  # the positions of non-messages
     unread: list[tuple[int, str]] = field(default_factory=list)
 
 
 def objects(value: object) -> list[Fields]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    """The dictionaries in a list; empty if `value` is not a list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def first_of(fields: Fields, *keys: str) -> Any:
+    """The value of the first of these keys that is present and not None."""
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 

@@ -1,4 +1,4 @@
-"""Which call a result answers. No guess is made that could mark the wrong call as failed."""
+"""Matches tool results to their calls, with no guess that could mark the wrong call as failed."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
@@ -12,30 +12,38 @@ _MOST_RIVALS = 64
 
 
 def pair(messages: Sequence[Message | None]) -> dict[Spot, Spot | list[Spot]]:
-    """For each result, its call; or else the calls that it may be for, if there are any."""
-    found: dict[Spot, Spot | list[Spot]] = {}
+    """Map each result's position to the position of its call.
+
+    If the call is uncertain or missing, the result maps to the list of candidates, which may be
+    empty.
+    """
+    matches: dict[Spot, Spot | list[Spot]] = {}
     waiting = _OpenCalls()
     results: list[tuple[Spot, ToolResult]] = []
-    caller = None  # whose calls came last, if nothing has come since
+    caller = None  # the speaker of the latest calls, if nothing has come since
     for number, message in enumerate(messages):
         if not message:
             continue
         if message.calls or not message.results:
-            found |= waiting.answer(results)
+            matches |= waiting.answer(results)
             results = []
             waiting.add(number, message.calls, goes_on=caller == message.speaker)
         caller = message.speaker if message.calls and not message.results else None
-        results += (((number, at), it) for at, it in enumerate(message.results))
-    return found | waiting.answer(results)
+        results += (((number, position), result) for position, result in enumerate(message.results))
+    return matches | waiting.answer(results)
 
 
 def has_failed(result: ToolResult) -> bool:
+    """Whether a result is a failure, by its flag or by what its output says."""
     stated = failure_in(result.output)
     return stated == "stated" or bool(stated if result.failed is None else result.failed)
 
 
 class _OpenCalls:
-    """Ids get reused, so a result answers the latest message that has such a call."""
+    """The calls that await a result.
+
+    Ids get reused, so a result answers the latest message that has a matching call.
+    """
 
     def __init__(self) -> None:
         self._calls: dict[Spot, ToolCall] = {}
@@ -43,39 +51,43 @@ class _OpenCalls:
         self._latest: dict[object, deque[Spot]] = {}
 
     def add(self, number: int, calls: list[ToolCall], goes_on: bool) -> None:
-        """Calls that one reply made may be saved as a message each."""
+        """Register a message's calls.
+
+        `goes_on` says that they continue the previous message's reply, since some programs save
+        each call of one reply as a message.
+        """
         is_reused = any(call.id and (call.id, ...) in self._latest for call in calls)
         groups = self._latest = self._latest if goes_on and not is_reused else {}
-        for at, call in enumerate(calls):
-            self._calls[number, at] = call
+        for position, call in enumerate(calls):
+            self._calls[number, position] = call
             for key in {(call.id, call.name), (call.id, ...), (..., call.name), (..., ...)}:
                 if key not in groups:
                     self._groups[key].append(groups.setdefault(key, deque()))
-                groups[key].append((number, at))
+                groups[key].append((number, position))
 
     def answer(self, results: list[tuple[Spot, ToolResult]]) -> dict[Spot, Spot | list[Spot]]:
-        """Results that come together. Those that say most about their call go first."""
+        """Match results that arrived together, starting with those that give an id or a name."""
         alike: dict[object, list[tuple[Spot, ToolResult]]] = defaultdict(list)
-        for each in sorted(results, key=lambda it: (not it[1].id, not it[1].name)):
-            alike[each[1].id, each[1].name].append(each)
-        found: dict[Spot, Spot | list[Spot]] = {}
+        for placed in sorted(results, key=lambda item: (not item[1].id, not item[1].name)):
+            alike[placed[1].id, placed[1].name].append(placed)
+        matches: dict[Spot, Spot | list[Spot]] = {}
         for rivals in alike.values():
             calls = list(islice(self._open_for(rivals[0][1]), len(rivals) + _MOST_RIVALS))
             if self._is_safe(calls, [result for _, result in rivals]):
                 for spot, result in rivals:
                     call = next(self._open_for(result), None)
-                    found[spot] = call or []
+                    matches[spot] = call or []
                     if call:
                         del self._calls[call]
             else:
-                found |= dict.fromkeys((spot for spot, _ in rivals), calls[:_MOST_RIVALS])
+                matches |= dict.fromkeys((spot for spot, _ in rivals), calls[:_MOST_RIVALS])
                 for call in calls:
                     del self._calls[call]
-        return found
+        return matches
 
     def _is_safe(self, calls: list[Spot], results: list[ToolResult]) -> bool:
-        """Whether taking them in order gives each call its true status, whatever the true order."""
-        kinds = [(self._calls[each].name, self._calls[each].input) for each in calls]
+        """Whether pairing in order gives each call its true status, whatever the true pairing."""
+        kinds = [(self._calls[spot].name, self._calls[spot].input) for spot in calls]
         failures, is_whole = sum(map(has_failed, results)), len(results) == len(calls)
         if not failures or all(kind == kinds[0] for kind in kinds):
             return True
@@ -91,6 +103,6 @@ class _OpenCalls:
                 while groups[-1] and groups[-1][0] not in self._calls:
                     groups[-1].popleft()
                 if groups[-1]:
-                    return (each for each in groups[-1] if each in self._calls)
+                    return (spot for spot in groups[-1] if spot in self._calls)
                 groups.pop()
         return iter(())

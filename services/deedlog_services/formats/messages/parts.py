@@ -1,4 +1,4 @@
-"""The parts of a message, as the providers' APIs and the SDKs over them spell each.
+"""Reads the parts of a message, in the forms of the providers' APIs and the SDKs over them.
 
 A part that is not understood is kept as an attachment, and named in the message's `unread`.
 """
@@ -22,7 +22,7 @@ _CALLS |= {"builtin-tool-call", "server_tool_call", "function_call"}
 _RESULTS = {"tool-result", "tool-error", "tool_call_response", "tool-return", "builtin-tool-return"}
 _THOUGHTS = {"thinking", "redacted_thinking", "reasoning", "reasoning_text", "summary_text"}
 _TEXTS = {"text", "user-prompt", "system-prompt", "retry-prompt", "refusal"}
-# Types or keys of what is rightly no step.
+# The types or keys of parts that are understood, but make no step.
 _MEDIA = {"image", "image_url", "input_image", "audio", "input_audio", "video", "blob", "uri"}
 _MEDIA |= {"file", "input_file", "document", "inlineData", "inline_data", "fileData", "file_data"}
 _MEDIA |= {"source-url", "source-document", "source", "search_result", "guardContent", "binary"}
@@ -34,6 +34,7 @@ _FAILED = {"error": True, "failed": True, "denied": True, "retried": True, "succ
 
 
 def add_parts(message: Message, content: Any) -> None:
+    """Add the text, reasoning, tool calls, results and attachments in `content` to `message`."""
     texts: list[str] = []
     for part in as_list(content):
         if isinstance(part, dict):
@@ -47,21 +48,23 @@ def add_parts(message: Message, content: Any) -> None:
 
 
 def call_in(fields: Fields) -> ToolCall:
+    """Read a tool call, whichever provider's keys it uses."""
     inner = member(fields, "function") or member(fields, "custom") or fields
     given = first_of(inner, "arguments", "input", "args", "parameters")
     return ToolCall(_name(fields, _IDS), _name(inner, _NAMES), parsed(given))
 
 
 def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
+    """Read a tool result and whether it failed, whichever provider's keys it uses."""
     output = first_of(fields, "content", "output", "response", "result")
     failed = first_of(fields, "is_error", "isError")
     failed = _FAILED.get(str(first_of(fields, "status", "outcome")), failed)
     match output:
         case {
             "type": "text" | "json" | "content" | "error-text" | "error-json" as kind,
-            "value": it,
+            "value": inner,
         } if not strays(output, ["value"]):
-            output, failed = it, kind.startswith("error") or failed  # Vercel
+            output, failed = inner, kind.startswith("error") or failed  # Vercel
         case {"type": "execution-denied"}:
             failed = True
         case {"type": str(kind)} if kind.endswith("_error") or output.get("return_code"):
@@ -78,7 +81,7 @@ def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
 
 
 def kind_of(part: Any) -> str:
-    """What a part calls itself, or else its keys."""
+    """The type that a part declares, or else its first keys, joined with commas."""
     if not isinstance(part, dict):
         return type(part).__name__
     kind = first_of(part, "part_kind", "type")
@@ -86,22 +89,26 @@ def kind_of(part: Any) -> str:
 
 
 def _add_call(message: Message, part: Any) -> bool:
-    """Whether the part is a call, a result or both."""
+    """Add the part to the message if it is a call, a result or both, and return whether it was."""
     kind, calls, results = kind_of(part), message.calls, message.results
     match part:
-        case {"toolUse": dict(it)} | {"functionCall": dict(it)} | {"function_call": dict(it)}:
-            calls.append(call_in(it))
-        case {"toolResult": dict(it)}:
-            results.append(result_in(it))
-        case {"functionResponse": dict(it)} | {"function_response": dict(it)}:
-            results.append(result_in(it, in_order=True))
-        case {"executableCode": dict(it)} | {"executable_code": dict(it)}:
-            calls.append(ToolCall(None, "code_execution", it.get("code")))
-        case {"codeExecutionResult": dict(it)} | {"code_execution_result": dict(it)}:
-            failed = it.get("outcome") not in (None, "OUTCOME_OK")
-            results.append(ToolResult(None, "code_execution", it.get("output"), failed, True))
-        case {"toolInvocation": dict(it)}:
-            return _add_call(message, it)
+        case (
+            {"toolUse": dict(inner)}
+            | {"functionCall": dict(inner)}
+            | {"function_call": dict(inner)}
+        ):
+            calls.append(call_in(inner))
+        case {"toolResult": dict(inner)}:
+            results.append(result_in(inner))
+        case {"functionResponse": dict(inner)} | {"function_response": dict(inner)}:
+            results.append(result_in(inner, in_order=True))
+        case {"executableCode": dict(inner)} | {"executable_code": dict(inner)}:
+            calls.append(ToolCall(None, "code_execution", inner.get("code")))
+        case {"codeExecutionResult": dict(inner)} | {"code_execution_result": dict(inner)}:
+            failed = inner.get("outcome") not in (None, "OUTCOME_OK")
+            results.append(ToolResult(None, "code_execution", inner.get("output"), failed, True))
+        case {"toolInvocation": dict(inner)}:
+            return _add_call(message, inner)
         case {"toolCallId": _, "state": state}:  # Vercel's parts for a user interface
             named = {"toolName": kind.removeprefix("tool-")} | part
             calls.append(call_in(named))
@@ -121,25 +128,27 @@ def _add_call(message: Message, part: Any) -> bool:
 
 
 def _text_or_other(message: Message, part: Any) -> str | None:
-    """A part's text, if it is what the speaker says."""
+    """Return a part's text if the speaker says it; add reasoning or attachments to the message."""
     kind = kind_of(part)
     match part:
         case {"reasoningContent": inner}:
-            _think(message, member(inner, "reasoningText").get("text"))
+            _add_reasoning(message, member(inner, "reasoningText").get("text"))
         case dict() if kind in _THOUGHTS or part.get("thought") is True:
-            _think(message, first_of(part, "thinking", "text", "reasoning", "content", "summary"))
+            _add_reasoning(
+                message, first_of(part, "thinking", "text", "reasoning", "content", "summary")
+            )
         case str(text) | {"text": str(text)} | {"refusal": str(text)}:
             return text
         case {"guardContent": {"text": {"text": str(text)}}}:
             return text
         case {"citationsContent": {"content": list(cited)}}:
-            return "".join(str(member(each).get("text", "")) for each in cited)
+            return "".join(str(member(passage).get("text", "")) for passage in cited)
         case {"content": inner} if kind in _TEXTS:
-            said = Message("")
-            add_parts(said, inner if kind != "retry-prompt" else str(inner))
-            message.attachments += said.attachments
-            message.unread += said.unread
-            return said.text
+            nested = Message("")
+            add_parts(nested, inner if kind != "retry-prompt" else str(inner))
+            message.attachments += nested.attachments
+            message.unread += nested.unread
+            return nested.text
         case dict() if _MARKS.issuperset(kind.split(", ")) or not part:
             pass
         case _:
@@ -149,8 +158,8 @@ def _text_or_other(message: Message, part: Any) -> str | None:
     return None
 
 
-def _think(message: Message, thought: Any) -> None:
-    texts = (member(each).get("text", each) for each in as_list(thought))
+def _add_reasoning(message: Message, thought: Any) -> None:
+    texts = (member(piece).get("text", piece) for piece in as_list(thought))
     said = [message.reasoning, *(text for text in texts if isinstance(text, str))]
     message.reasoning = "\n".join(filter(None, said))
 

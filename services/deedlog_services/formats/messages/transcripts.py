@@ -32,26 +32,33 @@ _EXCEPTION = re.compile(r"^(?:\w+\.)*([A-Z]\w{0,60}(?:Error|Exception))\b", re.M
 
 
 def transcript_events(episode: str, transcript: Transcript) -> list[Fields]:
-    chat = _Chat(transcript)
+    """Build the episode's events: a start, the steps of each message, and an end."""
+    chat = _StepBuilder(transcript)
     for number, message in enumerate(transcript.messages):
         if message:
             chat.add(number, message)
     events = (_start(transcript), *chat.events, _end(transcript, chat))
-    return [{"episode": episode} | _present(event) for event in events]
+    return [{"episode": episode} | _without_empty(event) for event in events]
 
 
-class _Chat:
+class _StepBuilder:
+    """Builds the steps of a transcript, one message at a time, and tracks its final answer."""
+
     def __init__(self, transcript: Transcript) -> None:
         self.events: list[Fields] = []
         self.answer: str | None = None
         self.unread = list(transcript.unread)
         self._pairs = pair(transcript.messages)
-        self._speakers = {each.speaker for each in transcript.messages if each and each.is_named}
+        self._speakers = {
+            message.speaker for message in transcript.messages if message and message.is_named
+        }
         self._calls: dict[Spot, Fields] = {}
         self._results: list[str] = []  # the results since anyone last spoke
-        self._reasoning: list[str] = []  # that came by itself, ahead of what it led to
+        self._reasoning: list[str] = []  # reasoning that came alone, kept for the next speech
         self._last: Message | None = None  # the last thing that anyone said
-        self._coder: Message | None = None  # the last message with code that has not been run
+        self._pending_code: Message | None = (
+            None  # the last message with code that has not been run
+        )
 
     def add(self, number: int, message: Message) -> None:
         self.unread += ((number, what) for what in message.unread)
@@ -66,10 +73,10 @@ class _Chat:
             self._add_results(number, event, message)
             self._results.append(event["id"])
             if message.text and message.role == "user":  # said beside the results
-                said: Fields = {"id": f"m{number}.said", "type": "message", "time": message.time}
-                said["agent"] = message.speaker
-                self.events.append(said)
-                self._add_speech(number, said, replace(message, results=[]))
+                speech: Fields = {"id": f"m{number}.said", "type": "message", "time": message.time}
+                speech["agent"] = message.speaker
+                self.events.append(speech)
+                self._add_speech(number, speech, replace(message, results=[]))
             return
         if len(self._results) > 1:  # order alone would link only the last of parallel calls
             event["parents"] = self._results
@@ -88,7 +95,7 @@ class _Chat:
             "reasoning": "\n".join(self._reasoning) or None,
             CACHED: message.usage.get(CACHED),
         }
-        event["data"], self._reasoning = {"text": message.text} | _present(extras), []
+        event["data"], self._reasoning = {"text": message.text} | _without_empty(extras), []
         if message.speaker.lower() in PEOPLE:
             event["kind"] = "person"
         elif message.failed:
@@ -99,11 +106,15 @@ class _Chat:
             goes_on = message.is_chunk and last and last.is_chunk and last.text and not last.calls
             self.answer = f"{self.answer}{message.text}" if goes_on else message.text
         self._last = message
-        self._coder = message if "```" in message.text else self._coder
-        for at, call in enumerate(message.calls):
-            step = {"id": f"{event['id']}.{at}", "agent": message.speaker, "parents": [event["id"]]}
-            self._calls[number, at] = step | self._call(number, call)
-            self.events.append(self._calls[number, at])
+        self._pending_code = message if "```" in message.text else self._pending_code
+        for position, call in enumerate(message.calls):
+            step = {
+                "id": f"{event['id']}.{position}",
+                "agent": message.speaker,
+                "parents": [event["id"]],
+            }
+            self._calls[number, position] = step | self._call(number, call)
+            self.events.append(self._calls[number, position])
         self._answer_calls(number, message)
 
     def _call(self, number: int, call: ToolCall) -> Fields:
@@ -127,7 +138,7 @@ class _Chat:
         if len(message.results) == 1 and not self._pairs[number, 0]:
             # A result whose call is not in the transcript is the only trace of that call.
             self._as_tool(event, message.results[0].name, self._last)
-            return _finish(event, message.results[0])
+            return _record_result(event, message.results[0])
         answered = self._answer_calls(number, message)
         self.events += [self.events.pop(self.events.index(event, -len(message.results) - 1))]
         texts = [as_text(result.output) for result in message.results]
@@ -140,16 +151,20 @@ class _Chat:
     def _answer_calls(self, number: int, message: Message) -> list[Fields]:
         """Give each result to its call, and return the steps that they belong to."""
         answered: list[Fields] = []
-        for at, result in enumerate(message.results):
-            step: Fields = {"id": f"m{number}.r{at}", "agent": message.speaker, "inferred": []}
-            match self._pairs[number, at]:
+        for position, result in enumerate(message.results):
+            step: Fields = {
+                "id": f"m{number}.r{position}",
+                "agent": message.speaker,
+                "inferred": [],
+            }
+            match self._pairs[number, position]:
                 case tuple(call):
                     step = self._calls[call]
                     step |= {"dropped": None, "time": message.time}
                 case []:
                     self.events.append(self._as_tool(step, result.name, self._last))
                 case calls if has_failed(result):
-                    ids = [self._calls[each]["id"] for each in calls]
+                    ids = [self._calls[spot]["id"] for spot in calls]
                     self.unread.append((number, f"which of the calls {', '.join(ids[:9])} failed"))
                     step |= {
                         "type": "x.failure",
@@ -158,21 +173,24 @@ class _Chat:
                     }
                     self.events.append(step := step | {"parents": ids, "inferred": ["parents"]})
                 case calls:
-                    answered += (self._calls[each] for each in calls)
+                    answered += (self._calls[spot] for spot in calls)
                     continue
             if step["type"] != "message":
-                _finish(step, result)
+                _record_result(step, result)
             answered.append(step)
-        return list({each["id"]: each for each in answered}.values())
+        return list({owner["id"]: owner for owner in answered}.values())
 
     def _add_execution(self, event: Fields, message: Message) -> None:
         """A code executor's turn is a tool call by the agent whose code it ran."""
         exited = _EXIT_CODE.match(message.text)
-        author = (self._coder if exited else None) or self._last
+        author = (self._pending_code if exited else None) or self._last
         self._as_tool(event, message.speaker, author)
         code = author.text.split("```")[1::2] if author else []
-        event["data"] = {"input": "\n".join(f"```{it}```" for it in code), "output": message.text}
-        self._coder = None
+        event["data"] = {
+            "input": "\n".join(f"```{block}```" for block in code),
+            "output": message.text,
+        }
+        self._pending_code = None
         if exited and int(exited[1]):
             raised = _EXCEPTION.findall(message.text)
             event |= {"status": "error", "error_type": raised[-1] if raised else "exit code"}
@@ -185,8 +203,9 @@ class _Chat:
         return event
 
 
-def _finish(call: Fields, result: ToolResult) -> None:
-    if call["type"] != "delegation":  # what comes back is the other agent's word, and comes later
+def _record_result(call: Fields, result: ToolResult) -> None:
+    """Record a result's output, and any failure, on the event of its call."""
+    if call["type"] != "delegation":  # a delegate's answer is its own message, and comes later
         call["data"]["output"] = "" if result.output is None else result.output
     if has_failed(result):
         call["data"]["error"] = text = as_text(result.output)
@@ -196,22 +215,28 @@ def _finish(call: Fields, result: ToolResult) -> None:
 
 
 def _start(transcript: Transcript) -> Fields:
-    spoken = [it for it in transcript.messages if it and it.text.strip() and not it.is_instruction]
-    asked = (each for each in spoken if each.role in PEOPLE or each.speaker.lower() in PEOPLE)
+    spoken = [
+        message
+        for message in transcript.messages
+        if message and message.text.strip() and not message.is_instruction
+    ]
+    asked = (
+        message for message in spoken if message.role in PEOPLE or message.speaker.lower() in PEOPLE
+    )
     # Where all speakers have names, the chat's roles say only whose view it is.
     first = spoken[0] if spoken and spoken[0].is_named else next(asked, None)
     goals = (transcript.goal, first and first.text, member(transcript.source).get("task"))
-    goal = next((each for each in goals if isinstance(each, str) and each.strip()), None)
+    goal = next((text for text in goals if isinstance(text, str) and text.strip()), None)
     start: Fields = {"id": "start", "type": "episode.started", "task": transcript.task}
     if (reference := transcript.reference) is not None:
         start |= {"optimal_steps": len(reference), "steps": reference if all(reference) else None}
     is_stated = bool(goal) and goal == member(transcript.source).get("goal")
     data = {"goal": goal, GOAL_IS_STATED: is_stated or None}
-    data = _present(data | {"instructions": transcript.instructions})
+    data = _without_empty(data | {"instructions": transcript.instructions})
     return start | {"dropped": len(transcript.unreadable) or None, "data": data}
 
 
-def _end(transcript: Transcript, chat: _Chat) -> Fields:
+def _end(transcript: Transcript, chat: _StepBuilder) -> Fields:
     verdict, score = transcript.succeeded, transcript.score
     if verdict is None and score is not None:
         verdict = score > 1 - 1e-6
@@ -224,9 +249,9 @@ def _end(transcript: Transcript, chat: _Chat) -> Fields:
         "score": score,
         "usage": billed(transcript.usage),
         "dropped": len(chat.unread) or None,
-        "data": _present({"output": chat.answer, "unread": listed(unread)}),
+        "data": _without_empty({"output": chat.answer, "unread": listed(unread)}),
     }
 
 
-def _present(fields: Fields) -> Fields:
+def _without_empty(fields: Fields) -> Fields:
     return {name: value for name, value in fields.items() if value not in (None, [], {})}

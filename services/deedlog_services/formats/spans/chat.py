@@ -7,8 +7,17 @@ from typing import Any
 from deedlog_services.formats.messages.chats import is_message, read_message
 from deedlog_services.formats.messages.message import Message, ToolCall, ToolResult
 
-_HOLDERS = ("messages", "inputs", "outputs", "input", "output", "choices", "message", "contents")
-_HOLDERS_OF_REPLIES = ("content", "candidates", "generations")
+_CONTAINER_KEYS = (
+    "messages",
+    "inputs",
+    "outputs",
+    "input",
+    "output",
+    "choices",
+    "message",
+    "contents",
+)
+_REPLY_CONTAINER_KEYS = ("content", "candidates", "generations")
 _QUESTIONS = ("task", "question", "query", "prompt", "goal", "input", "inputs", "user_input")
 _ROLES = ("user", "human", "assistant", "ai", "model", "system")
 # What CrewAI, smolagents and Strands put before a request, and after it.
@@ -20,9 +29,11 @@ _TEMPLATES = (
 
 
 def question(value: Any) -> str | None:
-    """The first thing that a user said; never a system prompt."""
-    asked = (each.text for each in _turns(value) if each.role == "user" and each.text)
-    text = next(asked, None) or _plain(value, _QUESTIONS)
+    """The first thing that a user said, without any framework's template; never a system prompt."""
+    asked = (
+        message.text for message in _messages_in(value) if message.role == "user" and message.text
+    )
+    text = next(asked, None) or _plain_text(value, _QUESTIONS)
     for before, after in _TEMPLATES:
         if text and (found := before.match(text)):
             return text[found.end() :].partition(after)[0] if after else text[found.end() :]
@@ -31,41 +42,48 @@ def question(value: Any) -> str | None:
 
 def answer(value: Any) -> str | None:
     """The last thing that a model said, without its reasoning."""
-    said = (
-        it.text for it in _turns(value, newest_first=True) if it.role == "assistant" and it.text
+    replies = (
+        message.text
+        for message in _messages_in(value, newest_first=True)
+        if message.role == "assistant" and message.text
     )
-    return next(said, None) or _plain(value, ("output", "outputs", "answer", "result"))
+    return next(replies, None) or _plain_text(value, ("output", "outputs", "answer", "result"))
 
 
 def reasoning(value: Any) -> str | None:
-    return "\n".join(each.reasoning for each in _turns(value) if each.reasoning) or None
+    """All the reasoning in the messages, joined by line feeds, or None if there is none."""
+    return (
+        "\n".join(message.reasoning for message in _messages_in(value) if message.reasoning) or None
+    )
 
 
 def calls(value: Any) -> list[ToolCall]:
-    return [call for each in _turns(value) for call in each.calls]
+    """All the tool calls in the messages, in order."""
+    return [call for message in _messages_in(value) for call in message.calls]
 
 
 def latest_results(value: Any) -> tuple[list[ToolCall], list[ToolResult]]:
-    """The results that a prompt ends with, and the calls just before them."""
+    """The calls just before the tool results that end a prompt, and those results."""
     results: list[ToolResult] = []
-    made: list[ToolCall] = []
-    for each in _turns(value, newest_first=True):
-        if each.calls:
-            made[:0] = each.calls
-        elif made or not each.results:
+    preceding_calls: list[ToolCall] = []
+    for message in _messages_in(value, newest_first=True):
+        if message.calls:
+            preceding_calls[:0] = message.calls
+        elif preceding_calls or not message.results:
             break
-        results[:0] = each.results
-    return made, results
+        results[:0] = message.results
+    return preceding_calls, results
 
 
-def _plain(value: Any, keys: tuple[str, ...]) -> str | None:
+def _plain_text(value: Any, keys: tuple[str, ...]) -> str | None:
+    """The value if it is text, or else the first text found under one of `keys`."""
     if isinstance(value, dict):
-        return next(filter(None, (_plain(value.get(key), keys) for key in keys)), None)
+        return next(filter(None, (_plain_text(value.get(key), keys) for key in keys)), None)
     return value if isinstance(value, str) and value.strip() else None
 
 
 def as_message(value: Any) -> Message | None:
-    """None for what is no message, though it may hold some."""
+    """Read `value` as one message; None if it is not one, though it may hold some."""
     match value:
         case [str(role), str(text)] if role in _ROLES:
             return read_message({"role": role, "content": text})
@@ -78,21 +96,22 @@ def as_message(value: Any) -> Message | None:
             return read_message(value)
         case dict() if is_message(value) and (message := read_message(value)).role:
             return message
-        case {"finish_reason": _, "message": dict(reply)}:  # which may leave its role unsaid
+        case {"finish_reason": _, "message": dict(reply)}:  # a choice's message may omit its role
             return read_message({"role": "assistant"} | reply)
     return None
 
 
 def holds_messages(value: Any) -> bool:
-    return any(_turns(value))
+    """Whether `value` is a chat message or contains one."""
+    return any(_messages_in(value))
 
 
-def _turns(value: Any, newest_first: bool = False) -> Iterator[Message]:
+def _messages_in(value: Any, newest_first: bool = False) -> Iterator[Message]:
     if message := as_message(value):
         yield message
     elif isinstance(value, list):
-        for each in reversed(value) if newest_first else value:
-            yield from _turns(each, newest_first)
+        for item in reversed(value) if newest_first else value:
+            yield from _messages_in(item, newest_first)
     elif isinstance(value, dict):
-        for key in (*_HOLDERS, *_HOLDERS_OF_REPLIES):
-            yield from _turns(value.get(key), newest_first)
+        for key in (*_CONTAINER_KEYS, *_REPLY_CONTAINER_KEYS):
+            yield from _messages_in(value.get(key), newest_first)

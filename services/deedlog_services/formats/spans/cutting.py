@@ -1,4 +1,4 @@
-"""Makes a span that is too large to record fit, by cutting its longest values."""
+"""Shrinks a span that is too large to record, by cutting its longest values."""
 
 from collections.abc import Callable
 from hashlib import sha256
@@ -12,7 +12,11 @@ _LENGTHS = (256_000, 32_000, 4000, 500)
 
 
 def fitted(event: Fields, fits: Callable[[Fields], bool]) -> Fields:
-    """The event of a span, as it is if it fits. Each cut counts as a dropped attribute."""
+    """Cut a span event's texts to ever shorter lengths until `fits` accepts it.
+
+    An event that fits is returned unchanged, and one may still be too large after the shortest cut.
+    Each cut counts as a dropped attribute.
+    """
     cut = event
     for length in _LENGTHS:
         if fits(cut):
@@ -26,12 +30,12 @@ def fitted(event: Fields, fits: Callable[[Fields], bool]) -> Fields:
 
 def _cut(value: Any, length: int, cuts: list[int]) -> Any:
     if isinstance(value, dict):
-        return {key: _cut(each, length, cuts) for key, each in value.items()}
+        return {key: _cut(child, length, cuts) for key, child in value.items()}
     if isinstance(value, list):
-        return [_cut(each, length, cuts) for each in value]
+        return [_cut(child, length, cuts) for child in value]
     if not isinstance(value, str) or len(value) <= length:
         return value
-    if (inner := parsed(value)) is not value:  # so that messages can still be read
+    if (inner := parsed(value)) is not value:  # cut inside JSON, to keep it readable
         before = len(cuts)
         text = strictjson.dumps(_cut(inner, length, cuts)).decode()
         if len(text) <= 8 * length:

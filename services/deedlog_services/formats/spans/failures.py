@@ -1,7 +1,8 @@
 """Counts each failure once, at the lowest span that reports it.
 
 The agents, graphs and handoffs that an error passes through have not failed by themselves. A call
-that it breaks off is in error too, lest it pass for a success, but is marked as no second failure.
+that the error interrupts also gets the status `error`, so that it does not look like a success, but
+is marked as broken off, so that it does not count as a second failure.
 """
 
 from collections import defaultdict
@@ -24,7 +25,8 @@ def mark_failures(forest: list[SpanNode], steps: list[SpanStep]) -> None:
     for check in steps:
         if check.type == "policy":
             guardrails[check.node.span.trace, check.said.name].append(check)
-    # Under each span: when its last call or failure ended and whether it failed; every cause.
+    # For each span: the end time and failure of the last call or failure under it (`last`), and all
+    # the error messages under it (`causes`).
     last: dict[SpanNode | None, tuple[int, bool]] = {}
     causes: dict[SpanNode | None, set[str]] = defaultdict(set)
     raised: dict[tuple[str | None, str], list[SpanNode]] = defaultdict(list)
@@ -34,9 +36,11 @@ def mark_failures(forest: list[SpanNode], steps: list[SpanStep]) -> None:
         cause = message(node)
         if node.said.tripped:
             checks = guardrails[node.span.trace, node.said.tripped]
-            tripped = next((it for it in reversed(checks) if it.start <= node.span.end), None)
+            tripped = next(
+                (guard for guard in reversed(checks) if guard.start <= node.span.end), None
+            )
             if tripped is None:  # not every instrumentation gives a guardrail a span
-                checks.append(tripped := _last_act(node, "policy", node.said.tripped))
+                checks.append(tripped := _failure_step(node, "policy", node.said.tripped))
                 steps.append(tripped)
             tripped.failure, failed = tripped.failure or node, True
         elif failed and step and step.type != "delegation":
@@ -55,7 +59,10 @@ def mark_failures(forest: list[SpanNode], steps: list[SpanStep]) -> None:
 
 
 def mark_broken_off(forest: list[SpanNode], steps: list[SpanStep]) -> None:
-    """Mark each failed step inside which the last step failed, or one did with the same message."""
+    """Mark the failed steps whose failure only repeats that of a step inside them.
+
+    That is so if the last step inside failed, or if any step inside failed with the same message.
+    """
     own = {node: step for step in steps if not step.key.startswith("reply-") for node in step.nodes}
     last: dict[SpanNode | None, tuple[int, bool]] = {}
     causes: dict[SpanNode | None, set[str]] = defaultdict(set)
@@ -66,7 +73,7 @@ def mark_broken_off(forest: list[SpanNode], steps: list[SpanStep]) -> None:
             if step.failure and step.type != "policy":
                 cause = message(step.failure)
                 step.is_broken_off = bool(ended and ended[1]) or bool(cause and cause in below)
-            counted.add(step)  # its outer spans hold its own failure
+            counted.add(step)  # the step's outer spans only repeat its own failure
         if step:
             ended = (node.span.end, bool(step.failure))
             below |= {message(step.failure)} if step.failure else set()
@@ -75,7 +82,8 @@ def mark_broken_off(forest: list[SpanNode], steps: list[SpanStep]) -> None:
             last[node.parent] = max(last.get(node.parent, ended), ended)
 
 
-def _last_act(node: SpanNode, type: str, name: str | None = None) -> SpanStep:
+def _failure_step(node: SpanNode, type: str, name: str | None = None) -> SpanStep:
+    """Make a failed step at the end of a span, for a failure that belongs to no call."""
     step = step_of(node, type, "-failure")
     step.said, step.start, step.inside, step.failure = Reading(name=name), step.end, node, node
     return step
@@ -84,27 +92,36 @@ def _last_act(node: SpanNode, type: str, name: str | None = None) -> SpanStep:
 def _outside_calls(
     raised: Mapping[tuple[str | None, str], list[SpanNode]], counted: list[SpanNode]
 ) -> list[SpanStep]:
-    """Some instrumentations put a second, empty span beside the one that holds the work."""
+    """Make a step for each failure outside any call, unless it is already counted.
+
+    Some instrumentations repeat an error on an empty span beside the one that holds the work.
+    """
     ends: dict[str, list[int]] = defaultdict(list)
     for node in counted:
         ends[message(node)].append(node.span.end)
     steps = []
-    nodes = sorted((n for group in raised.values() for n in group), key=lambda n: n.span.end)
+    nodes = sorted(
+        (failing for group in raised.values() for failing in group),
+        key=lambda failing: failing.span.end,
+    )
     for node in nodes:
         if not any(node.span.start <= end <= node.span.end for end in ends[message(node)]):
             ends[message(node)].append(node.span.end)
-            steps.append(_last_act(node, "x.failure"))
+            steps.append(_failure_step(node, "x.failure"))
     return steps
 
 
 def _exception(node: SpanNode) -> Mapping[str, Any]:
-    return next((it for name, it in reversed(node.span.events) if name == "exception"), {})
+    return next(
+        (attributes for name, attributes in reversed(node.span.events) if name == "exception"), {}
+    )
 
 
 def message(node: SpanNode) -> str:
-    told = _exception(node).get("exception.message")
-    if isinstance(told, str) and told:
-        return told
+    """The error message of a span: from its exception, its status, or a failed tool's output."""
+    text = _exception(node).get("exception.message")
+    if isinstance(text, str) and text:
+        return text
     is_result = node.kind is Kind.TOOL and node.said.failed
     return node.span.message or (as_text(node.said.output)[:2000] if is_result else "")
 

@@ -1,4 +1,4 @@
-"""What each step depends on, and where work passed from one agent to another.
+"""Works out what each step depends on, and where work passed from one agent to another.
 
 Spans state few dependencies: a tool call on the model call that asked for it, a model call on the
 results in its input, an agent's work on the handoff to it. The rest is inferred from order, within
@@ -21,7 +21,7 @@ _MAX_PARENTS = 200  # keeps an envelope within its limit, however wide the fan
 
 @dataclass(eq=False)
 class _Part:
-    """A step, or a span that frames steps."""
+    """A node in the tree of a run's work: a step, or a span that encloses steps."""
 
     node: SpanNode | None
     step: SpanStep | None = None
@@ -42,19 +42,24 @@ def connect(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanStep]:
     for part in reversed(parts):
         _order_inner(part)
     for part in parts[1:]:
-        _enter(part)
-    passes = _Passes(forest)
+        _set_entries(part)
+    linker = _StepLinker(forest)
     ordered = []
     for part in _in_order(parts[0]):
-        ordered += passes.lead_to(part)
+        ordered += linker.lead_to(part)
     return ordered
 
 
 def _parts(forest: list[SpanNode], steps: list[SpanStep]) -> list[_Part]:
-    """The whole run and then its parts, each after the one around it."""
+    """List the part for the whole run and then all other parts, each after the one around it."""
     run = _Part(None)
     own = {step: _Part(step.node, step, start=step.start, end=step.end) for step in steps}
-    calls = {n: own[s] for s in steps for n in s.nodes if n.kind not in FRAME_KINDS}
+    calls = {
+        call_node: own[step]
+        for step in steps
+        for call_node in step.nodes
+        if call_node.kind not in FRAME_KINDS
+    }
     around: dict[SpanNode | None, _Part] = {None: run}
     for node in forest:
         outer = around[node.parent]
@@ -77,8 +82,9 @@ def _parts(forest: list[SpanNode], steps: list[SpanStep]) -> list[_Part]:
 
 
 def _order_inner(part: _Part) -> None:
-    part.inner = [each for each in part.inner if each.exits]
-    part.inner.sort(key=lambda each: (each.start, each.end, each.exits[0].key))
+    """Work out which siblings each child of a part follows, and the part's own last steps."""
+    part.inner = [child for child in part.inner if child.exits]
+    part.inner.sort(key=lambda child: (child.start, child.end, child.exits[0].key))
     running: list[tuple[int, int, _Part]] = []
     latest: dict[_Part, None] = {}  # ended, and followed by nothing that has ended
 
@@ -90,12 +96,12 @@ def _order_inner(part: _Part) -> None:
             latest[ended] = None
         return list(islice(reversed(latest), _MAX_PARENTS))[::-1]
 
-    for number, each in enumerate(part.inner):
-        each.after = finish(each.start)
-        heapq.heappush(running, (each.end, number, each))
+    for number, child in enumerate(part.inner):
+        child.after = finish(child.start)
+        heapq.heappush(running, (child.end, number, child))
     part.exits = _exits(finish(float("inf")))
     # A frame's own span lingers after its work, often past the start of what follows.
-    part.end = max([part.end, *(each.end for each in part.inner)])
+    part.end = max([part.end, *(child.end for child in part.inner)])
     if part.step and not (part.step.type == "delegation" and part.exits):
         part.step.parents, part.exits = part.exits, [part.step]
 
@@ -104,7 +110,8 @@ def _exits(parts: list[_Part]) -> list[SpanStep]:
     return [step for part in parts for step in part.exits][-_MAX_PARENTS:]
 
 
-def _enter(part: _Part) -> None:
+def _set_entries(part: _Part) -> None:
+    """Work out the steps that lead into a part, and the agents whose turns enclose it."""
     outer = part.outer
     assert outer is not None
     is_delegated = outer.step is not None and outer.step.type == "delegation"
@@ -117,54 +124,68 @@ def _enter(part: _Part) -> None:
 
 
 def _in_order(run: _Part) -> Iterator[_Part]:
-    """The steps' parts: a delegation before the work inside it, any other call after."""
+    """Yield the steps' parts: a delegation before the work inside it, any other call after."""
     waiting = [(run, False)]
     while waiting:
         part, is_leaving = waiting.pop()
         if part.step and is_leaving != (part.step.type == "delegation"):
             yield part
         if not is_leaving:
-            waiting += [(part, True), *((each, False) for each in reversed(part.inner))]
+            waiting += [(part, True), *((child, False) for child in reversed(part.inner))]
 
 
-class _Passes:
-    """Walks the steps in order, remembering what later ones may depend on."""
+class _StepLinker:
+    """Sets parents and adds handoffs, step by step, remembering what later steps may depend on."""
 
     def __init__(self, forest: list[SpanNode]) -> None:
         self._parts: dict[SpanStep, _Part] = {}
-        self._asked: dict[str, SpanStep] = {}  # by call id, the model call that made it
-        self._offers: dict[str, SpanStep] = {}  # by agent, a transfer that it has not yet taken up
+        self._requested_by: dict[str, SpanStep] = {}  # by call id, the model call that made it
+        self._pending_transfers: dict[
+            str, SpanStep
+        ] = {}  # by agent, a transfer to it that is still pending
         self._unnamed: set[SpanStep] = set()
-        self._latest: dict[str, SpanStep] = {}  # by source
-        self._stated: dict[str | None, set[str | None]] = defaultdict(set)  # to whom, from whom
+        self._latest: dict[str, SpanStep] = {}  # the latest step of each source
+        # by receiver, the senders that spans state
+        self._stated: dict[str | None, set[str | None]] = defaultdict(set)
         for node in forest:
             self._stated[node.said.goes_to].add(node.agent)
             self._stated[node.agent].add(node.said.comes_from or node.agent)
 
     def lead_to(self, part: _Part) -> list[SpanStep]:
-        """A part's step, after any handoffs that lead to it."""
+        """Set the agent and parents of a part's step.
+
+        Return it, after any handoffs that it implies.
+        """
         step = part.step
         assert step is not None
         self._parts[step] = part
-        asker = self._asked.get(step.said.call or "")
+        asker = self._requested_by.get(step.said.call or "")
         self._name_agent(step, asker or next(reversed(part.entries), None))
         self._latest[step.source] = step
-        offer = self._offers.pop(step.agent or "", None)
+        offer = self._pending_transfers.pop(step.agent or "", None)
         stated = {*step.parents, *filter(None, [asker, offer])}
         before = list(dict.fromkeys([*part.entries, *filter(None, [asker, offer])]))
-        handed = [each for each in before if step.agent in each.to]
+        handed = [earlier for earlier in before if step.agent in earlier.to]
         handoffs = [] if handed or asker else self._handoffs(part, step, before)
         replaced = {parent for handoff in handoffs for parent in handoff.parents}
-        step.parents = [*(it for it in before if it not in replaced), *handoffs, *step.parents]
-        stated.update(handed, (each for each in handoffs if "to" not in each.inferred))
+        step.parents = [
+            *(earlier for earlier in before if earlier not in replaced),
+            *handoffs,
+            *step.parents,
+        ]
+        stated.update(handed, (handoff for handoff in handoffs if "to" not in handoff.inferred))
         if step.type == "model":
-            read = {each.id for each in step.said.of_input(chat.latest_results)[1] if each.id}
-            stated.update(each for each in before if each.said.call in read)
-            self._asked |= {each.id: step for each in step.said.of_output(chat.calls) if each.id}
+            result_ids = {
+                result.id for result in step.said.of_input(chat.latest_results)[1] if result.id
+            }
+            stated.update(earlier for earlier in before if earlier.said.call in result_ids)
+            self._requested_by |= {
+                call.id: step for call in step.said.of_output(chat.calls) if call.id
+            }
         if not stated.issuperset(step.parents):
             step.inferred.add("parents")
         if step.type == "delegation" and step.said.name == "transfer" and not step.failure:
-            self._offers |= dict.fromkeys(step.to, step)
+            self._pending_transfers |= dict.fromkeys(step.to, step)
         return [*handoffs, step]
 
     def _name_agent(self, step: SpanStep, previous: SpanStep | None) -> None:
@@ -185,17 +206,23 @@ class _Passes:
         if step in self._unnamed or step.type == "x.failure":
             return []
         callers = [agent for agent in part.callers if agent != step.agent]
-        if callers and all(each.agent == callers[-1] for each in before):
+        if callers and all(earlier.agent == callers[-1] for earlier in before):
             return [self._handoff(step, "delegate", callers[-1], before, 0)]
         senders: dict[str | None, list[SpanStep]] = defaultdict(list)
-        for each in before:
-            if each.agent != step.agent and self._passes_on(each, part):
-                senders[each.agent].append(each)
+        for earlier in before:
+            if earlier.agent != step.agent and self._passes_on(earlier, part):
+                senders[earlier.agent].append(earlier)
         if callers and senders and self._stated[step.agent].isdisjoint(senders):
             # Helpers that a lead calls in turn hand nothing to each other.
-            lead = next((it for it in step.node.ancestors() if it.agent == callers[-1]), None)
+            lead = next(
+                (ancestor for ancestor in step.node.ancestors() if ancestor.agent == callers[-1]),
+                None,
+            )
             turns = (lead, *lead.ancestors()) if lead else ()
-            if any(it.kind is Kind.AGENT and it.said.agent == callers[-1] for it in turns):
+            if any(
+                ancestor.kind is Kind.AGENT and ancestor.said.agent == callers[-1]
+                for ancestor in turns
+            ):
                 return [self._handoff(step, "delegate", callers[-1], before, 0)]
         return [
             self._handoff(step, "transfer", agent, parents, number)
@@ -203,7 +230,10 @@ class _Passes:
         ]
 
     def _passes_on(self, earlier: SpanStep, part: _Part) -> bool:
-        """False if work only came back from a delegate, or a workflow was started anew."""
+        """Whether going from `earlier` to this part is a handoff.
+
+        It is not if the work only came back from a delegate, or if a workflow was started anew.
+        """
         source = self._parts.get(earlier)
         if source is None or earlier in self._unnamed or part.step is None:
             return False

@@ -1,4 +1,4 @@
-"""OTLP's log records. Those of agents' work are recorded as spans, and no others are kept."""
+"""Converts the OTLP log records that report agents' work into spans. No other log is kept."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _DETAILS = "gen_ai.client.inference.operation.details"
 
 
 def split(request: Any, most: int | None = None) -> Iterator[otlp.Fields | None]:
-    """Each record as an entry of `resourceSpans`, or None if it is not kept."""
+    """Yield each log record as an entry of `resourceSpans`, or None if it is not kept."""
     if not isinstance(request, dict) or "resource_logs" in request:
         raise InvalidInput("an OTLP request of logs is a JSON object with 'resourceLogs'")
     keys = "resourceLogs", "scopeLogs", "logRecords"
@@ -31,7 +31,7 @@ def split(request: Any, most: int | None = None) -> Iterator[otlp.Fields | None]
 
 
 def with_logs(spans: list[Span]) -> list[Span]:
-    """Make a model's logged messages events of its span, where other instrumentations have them."""
+    """Fold logged `gen_ai.*` messages into their span as events, where dialects expect them."""
     known = {(span.trace, span.id) for span in spans}
     logged: dict[tuple[str, str | None], list[Span]] = defaultdict(list)
     rest = []
@@ -47,26 +47,27 @@ def with_logs(spans: list[Span]) -> list[Span]:
 def _joined(span: Span, logs: list[Span]) -> Span:
     if not logs:
         return span
-    events = (*span.events, *((each.name, each.attributes) for each in logs))
-    dropped = span.dropped + sum(each.dropped for each in logs)
-    return replace(span, events=events, logs=tuple(each.index for each in logs), dropped=dropped)
+    events = (*span.events, *((log.name, log.attributes) for log in logs))
+    dropped = span.dropped + sum(log.dropped for log in logs)
+    return replace(span, events=events, logs=tuple(log.index for log in logs), dropped=dropped)
 
 
 def _as_span(record: otlp.Fields) -> otlp.Fields | None:
-    said = otlp.attributes_in(record)
+    attributes = otlp.attributes_in(record)
     body = record.get("body") if isinstance(record.get("body"), dict) else {}
-    names = (record.get("eventName"), said.get("event.name"), otlp.value_of(body or {}))
-    is_ours = (
-        it
-        for it in names
-        if isinstance(it, str) and (it.startswith("gen_ai.") or kind_of(it, said))
+    names = (record.get("eventName"), attributes.get("event.name"), otlp.value_of(body or {}))
+    known_names = (
+        candidate
+        for candidate in names
+        if isinstance(candidate, str)
+        and (candidate.startswith("gen_ai.") or kind_of(candidate, attributes))
     )
-    if not (name := next(is_ours, None)):
+    if not (name := next(known_names, None)):
         return None
-    id = digest({key: it for key, it in record.items() if it}, 16)
+    id = digest({key: value for key, value in record.items() if value}, 16)
     trace, parent = otlp.id_in(record, "traceId", 16), otlp.id_in(record, "spanId", 8)
     if session := not name.startswith("gen_ai.") and (
-        said.get("session.id") or said.get("conversation.id")
+        attributes.get("session.id") or attributes.get("conversation.id")
     ):
         trace, parent = digest(session, 32), None
     elif not (trace and (parent or name == scores.EVENT)):
@@ -84,7 +85,7 @@ def _as_span(record: otlp.Fields) -> otlp.Fields | None:
         "endTimeUnixNano": time,
         "attributes": [
             *otlp.objects(record, "attributes"),
-            *({"key": k, "value": v} for k, v in own.items() if v),
+            *({"key": key, "value": value} for key, value in own.items() if value),
         ],
         "droppedAttributesCount": record.get("droppedAttributesCount"),
     }

@@ -1,4 +1,4 @@
-"""A user's word on which spans and attributes of an unknown framework are which."""
+"""The user's mapping: rules that say how to read the spans of a framework that has no dialect."""
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -20,7 +20,11 @@ _KINDS = {"handoff": Kind.HANDOFF, "guardrail": Kind.GUARDRAIL, "ignore": Kind.P
 
 
 class SpanRule(BaseModel):
-    """`when` holds attributes and patterns for their values. The rest name an attribute each."""
+    """A rule that gives the spans that it matches a `kind`, and says where their values are.
+
+    `when` maps attributes to the patterns that their values must match. Each later field names the
+    attribute that holds that value; `span.name` stands for the span's name.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -47,25 +51,30 @@ class SpanRule(BaseModel):
 
 
 class _Rules(BaseModel):
+    """The content of a mapping file: its `[[span]]` tables, in order."""
+
     model_config = ConfigDict(extra="forbid")
 
     span: list[SpanRule] = Field(min_length=1, max_length=100)
 
 
 def read_mapping(path: Path | None) -> list[SpanRule]:
+    """Read the rules in a TOML mapping file. Without a path there are none."""
     return read_rules(path, _Rules, "the mapping", "sources").span if path else []
 
 
 def spelt(rules: Sequence[SpanRule]) -> str:
+    """The rules as JSON, for the attribute that carries them to a ledger."""
     return _Rules(span=list(rules)).model_dump_json(exclude_defaults=True)
 
 
 def carried_by(spans: Iterable[Span]) -> list[SpanRule]:
+    """The mapping that was sent along with these spans, or no rules if there is none."""
     return found.span if (found := carried(spans, ATTRIBUTE, _Rules)) else []
 
 
 def read(span: Span, rules: Sequence[SpanRule]) -> Reading | None:
-    """By the first rule that fits."""
+    """Read a span by the first rule that matches it; None if no rule does."""
 
     def value(key: str) -> Any:
         return span.name if key == _SPAN_NAME else span.get(key)
@@ -75,7 +84,16 @@ def read(span: Span, rules: Sequence[SpanRule]) -> Reading | None:
         text = str(found).lower() if isinstance(found, bool) else str(found)
         return found is not None and fnmatchcase(text, pattern)
 
-    if not (rule := next((r for r in rules if all(fits(*it) for it in r.when.items())), None)):
+    if not (
+        rule := next(
+            (
+                candidate
+                for candidate in rules
+                if all(fits(*condition) for condition in candidate.when.items())
+            ),
+            None,
+        )
+    ):
         return None
     kind, name = _KINDS.get(rule.kind) or Kind(rule.kind), as_name(value(rule.name))
     error = value(rule.error)

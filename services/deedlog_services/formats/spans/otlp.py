@@ -29,6 +29,7 @@ _HEX = re.compile("[0-9a-fA-F]*")
 
 
 def from_json(body: bytes) -> Any:
+    """Parse the JSON body of a request, after checking that it has not too many parts."""
     strictjson.check_parts(text := decode_text(body, strict=True))
     return strictjson.loads(text)
 
@@ -47,7 +48,11 @@ def split(request: object, most: int | None = None) -> Iterator[Fields]:
 def scopes(
     request: Fields, keys: tuple[str, str, str], most: int | None
 ) -> list[tuple[Fields, Fields, list[Any]]]:
-    """Each resource and scope with its spans or log records, once all are within the limits."""
+    """List each resource and scope with its spans or log records.
+
+    `keys` names the request's three nested lists. Raises `TooLarge` if there are more than `most`
+    items, or if recording each with its resource and scope would repeat too many bytes.
+    """
     found, count, repeated = [], 0, 0
     for resource in objects(request, keys[0]):
         shared = {key: value for key, value in resource.items() if key != keys[1]}
@@ -76,10 +81,12 @@ def _size(fields: Fields) -> int:
 
 
 def too_many_spans(most: int) -> TooLarge:
+    """The error for a request with more than `most` spans."""
     return TooLarge(f"the request is past the limit of {most:,} spans")
 
 
 def too_deep() -> InvalidInput:
+    """The error for an attribute that is nested too deeply."""
     return InvalidInput(f"an attribute nests deeper than the limit of {_MAX_VALUE_DEPTH}")
 
 
@@ -103,18 +110,22 @@ def span_event(entry: Fields) -> Fields:
         "status_message": _text(status, "message"),
         **_attributes(span),
         "events": [
-            _present(name=_text(it, "name"), time=_integer(it, "timeUnixNano"), **_attributes(it))
-            for it in objects(span, "events")
+            _present(
+                name=_text(item, "name"),
+                time=_integer(item, "timeUnixNano"),
+                **_attributes(item),
+            )
+            for item in objects(span, "events")
         ],
         "dropped_events": _integer(span, "droppedEventsCount"),
         "links": [
             _present(
-                trace=id_in(it, "traceId", 16),
-                span=id_in(it, "spanId", 8),
-                **_context(it),
-                **_attributes(it),
+                trace=id_in(link, "traceId", 16),
+                span=id_in(link, "spanId", 8),
+                **_context(link),
+                **_attributes(link),
             )
-            for it in objects(span, "links")
+            for link in objects(span, "links")
         ],
         "dropped_links": _integer(span, "droppedLinksCount"),
         **_context(span),
@@ -129,7 +140,8 @@ def span_event(entry: Fields) -> Fields:
         ),
     }
     data = _present(**data)
-    # An erasure finds by these the spans that no event cites, such as a trace with no agent's work.
+    # The subjects and the parent episode let an erasure find spans that no event cites, such as
+    # those of a trace with no agent's work.
     own, shared = attributes_of(data), attributes_of(data.get("resource", {}))
     named = (hints.hints_in(shared) | hints.hints_in(own)).get("episode")
     data |= _present(subjects=hints.subjects(own, shared))
@@ -138,16 +150,17 @@ def span_event(entry: Fields) -> Fields:
 
 
 def attributes_in(fields: Fields) -> Mapping[str, Any]:
-    """Those of something in OTLP's own shape."""
+    """The attributes of a span or log record in OTLP's JSON, as a plain mapping."""
     return attributes_of(_attributes(fields))
 
 
 def value_of(value: Fields) -> Any:
+    """Convert one of OTLP's tagged values, such as `{"intValue": "3"}`, to plain JSON."""
     return _value(value, 1)
 
 
 def _present(**fields: Any) -> Fields:
-    """Protobuf cannot tell a default from an absent field, so neither is kept."""
+    """Leave out empty fields, since protobuf cannot tell a default value from an absent one."""
     return {name: value for name, value in fields.items() if value}
 
 
@@ -163,7 +176,7 @@ def _attributes(fields: Fields) -> Fields:
 
 
 def _map(entries: list[Fields], depth: int) -> Fields:
-    pairs = [[_text(it, "key"), _value(_object(it, "value"), depth + 1)] for it in entries]
+    pairs = [[_text(entry, "key"), _value(_object(entry, "value"), depth + 1)] for entry in entries]
     plain = dict(pairs)
     if len(plain) < len(pairs) or (len(pairs) == 1 and pairs[0][0] in _TAGS):
         return {"kvlistValue": pairs}
@@ -186,7 +199,7 @@ def _value(value: Fields, depth: int) -> Any:
             return {"bytesValue": base64.b64encode(_bytes(value, "bytesValue")).decode()}
         case "arrayValue":
             members = objects(_object(value, "arrayValue"), "values")
-            return [_value(it, depth + 1) for it in members]
+            return [_value(member, depth + 1) for member in members]
         case "kvlistValue":
             return _map(objects(_object(value, "kvlistValue"), "values"), depth)
     return None
@@ -203,7 +216,10 @@ def _double(given: object) -> Any:
 
 
 def id_in(fields: Fields, key: str, size: int) -> str | None:
-    """OTLP spells ids in hex, and protobuf's own JSON in base64; their lengths differ."""
+    """Read an id of `size` bytes as lower-case hex; None if it is missing or all zeros.
+
+    OTLP's JSON spells ids in hex and protobuf's own JSON in base64. The length tells which.
+    """
     text = _text(fields, key)
     if text and not (len(text) == 2 * size and _HEX.fullmatch(text)):
         if len(text) != 4 * math.ceil(size / 3) or len(raw := _bytes(fields, key)) != size:
@@ -256,6 +272,7 @@ def _object(fields: Fields, key: str) -> Fields:
 
 
 def objects(fields: Fields, key: str) -> list[Fields]:
+    """The list of objects under `key`, empty if it is absent. Anything else is an error."""
     members: list[Any] = _typed(fields, key, list, "a list")
     if not all(isinstance(member, dict) for member in members):
         raise InvalidInput(f"{key!r} must be a list of objects")

@@ -1,4 +1,4 @@
-"""OTLP's protobuf, in the shape of its JSON. A request is counted before it is parsed."""
+"""Decodes OTLP's protobuf into the shape of its JSON, checking a request's size before parsing."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -21,13 +21,16 @@ _FIXED_BYTES = {1: 8, 5: 4}
 def decode(
     body: bytes, kind: type[Message] = ExportTraceServiceRequest, most: int | None = None
 ) -> dict[str, Any]:
-    """With `most`, a request of more spans or log records than that is refused."""
+    """Decode a request of type `kind`.
+
+    Refuse it if it has more than `most` spans or log records.
+    """
     if most is not None:
-        items = (name for name in _parts(body, kind, _ITEM_DEPTH) if name in _ITEMS)
+        items = (name for name in _message_fields(body, kind, _ITEM_DEPTH) if name in _ITEMS)
         if any(islice(items, most, None)):
             raise otlp.too_many_spans(most)
     if len(body) > 2 * strictjson.MAX_PARTS:
-        for _ in _parts(body, kind, _ANY_DEPTH):
+        for _ in _message_fields(body, kind, _ANY_DEPTH):
             pass
     try:
         request = kind.FromString(body)
@@ -39,37 +42,40 @@ def decode(
     return MessageToDict(request, use_integers_for_enums=True)
 
 
-def _parts(body: bytes, kind: type[Message], deepest: int) -> Iterator[str]:
-    """The field of each message within `body`. What is malformed is left for the parser to name."""
-    at = count = 0
-    around: list[tuple[int, Any]] = [(len(body), kind.DESCRIPTOR)]
-    while at < len(body):
-        while at >= around[-1][0]:
-            around.pop()
-        tag, at = _varint(body, at)
+def _message_fields(body: bytes, kind: type[Message], deepest: int) -> Iterator[str]:
+    """Yield the field name of each message nested in `body`, without parsing the messages.
+
+    Malformed input is left for the parser to report.
+    """
+    offset = count = 0
+    enclosing: list[tuple[int, Any]] = [(len(body), kind.DESCRIPTOR)]
+    while offset < len(body):
+        while offset >= enclosing[-1][0]:
+            enclosing.pop()
+        tag, offset = _varint(body, offset)
         if tag < 8:
             return
         if tag & 7 == _VARINT:
-            _, at = _varint(body, at)
+            _, offset = _varint(body, offset)
         elif tag & 7 == _SIZED:
-            size, at = _varint(body, at)
-            field = around[-1][1].fields_by_number.get(min(tag >> 3, 1 << 29))
+            size, offset = _varint(body, offset)
+            field = enclosing[-1][1].fields_by_number.get(min(tag >> 3, 1 << 29))
             if field and field.message_type:
                 if (count := count + 1) > strictjson.MAX_PARTS:
                     raise strictjson.too_many_parts()
                 yield field.name
-                if len(around) < deepest:
-                    around.append((at + size, field.message_type))
+                if len(enclosing) < deepest:
+                    enclosing.append((offset + size, field.message_type))
                     continue
-            at += size
+            offset += size
         else:
-            at += _FIXED_BYTES.get(tag & 7, 0)
+            offset += _FIXED_BYTES.get(tag & 7, 0)
 
 
-def _varint(body: bytes, at: int) -> tuple[int, int]:
+def _varint(body: bytes, offset: int) -> tuple[int, int]:
     value = 0
-    for place, byte in enumerate(body[at : at + 10]):
+    for place, byte in enumerate(body[offset : offset + 10]):
         value |= (byte & 0x7F) << 7 * place
         if byte < 0x80:
-            return value, at + place + 1
+            return value, offset + place + 1
     return 0, len(body)

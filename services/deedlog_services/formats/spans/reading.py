@@ -1,4 +1,4 @@
-"""What one span says, in the same words whichever convention it follows."""
+"""Defines `Reading`: what one span says, in the same terms whichever convention it follows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,10 +6,15 @@ from enum import Enum
 from typing import Any, NamedTuple, TypeVar, cast
 
 _T = TypeVar("_T")
-_UNSAID: tuple[object, ...] = (None, {}, [])
+_UNSET: tuple[object, ...] = (None, {}, [])
 
 
 class Kind(Enum):
+    """What a span stands for: a step, a frame around steps, or plumbing that makes no event.
+
+    The value of a step's kind is the type of its event.
+    """
+
     MODEL = "model"
     TOOL = "tool"
     RETRIEVAL = "retrieval"
@@ -40,13 +45,17 @@ class ListedReply(NamedTuple):
 
 @dataclass
 class Reading:
-    """A field is None, or empty, where the span does not say. An empty name says there is none."""
+    """What the dialects have read from one span.
+
+    A field is None, or an empty list or dictionary, where the span does not say. An empty string as
+    a name says that there is none, and so stops a later dialect from supplying one.
+    """
 
     kind: Kind | None = None
     name: str | None = None  # of the tool, model or guardrail
     agent: str | None = None
     likely_agent: str | None = None  # a guess, for when no span above names one
-    agent_below: str | None = None  # who does the work inside it, which has no span of its own
+    agent_below: str | None = None  # the agent that works inside it without a span
     agent_lasts: bool | None = None  # its later siblings are this agent's too
     may_be_workflow: bool | None = None  # its framework calls a mere group of agents an agent
     members: list[str] = field(default_factory=list)  # the agents of its workflow
@@ -57,7 +66,7 @@ class Reading:
     workflow: str | None = None
     conversation: str | None = None
     run: str | None = None  # an id that is unique to one run, across its traces
-    goal: str | None = None  # where that is not the question in `input`
+    goal: str | None = None  # set if the goal is not the question in `input`
     instructions: Any = None
     input: Any = None
     output: Any = None
@@ -65,29 +74,35 @@ class Reading:
     call: str | None = None  # the id that the model gave this tool call
     comes_from: str | None = None  # the agent that handed over to this one
     goes_to: str | None = None  # the agent or node that is to run next
-    failed: bool | None = None  # where that is not what the span's status says
+    failed: bool | None = None  # if set, it overrides the span's status
     is_failure_guessed: bool | None = None  # its result only reads like an error
     paused: bool | None = None  # it stopped for a person or another process, and did not fail
     tripped: str | None = None  # the guardrail that stopped this span
-    is_known: bool | None = None  # a convention says what it is, if only that it is no step
+    is_known: bool | None = None  # a convention recognises the span, even if it is no step
     replies: list[ListedReply] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._derived: dict[object, tuple[Any, Any]] = {}  # its copies share this
 
     def of_input(self, read: Callable[[Any], _T]) -> _T:
-        return self._remembered(read, self.input)
+        """Apply `read` to the input, and cache the result."""
+        return self._cached(read, self.input)
 
     def of_output(self, read: Callable[[Any], _T]) -> _T:
-        return self._remembered(read, self.output)
+        """Apply `read` to the output, and cache the result."""
+        return self._cached(read, self.output)
 
-    def _remembered(self, read: Callable[[Any], _T], value: Any) -> _T:
-        """A run that goes on is told again and again."""
+    def _cached(self, read: Callable[[Any], _T], value: Any) -> _T:
+        """Cache `read(value)`, since a run's events are rebuilt whenever more spans arrive."""
         if (known := self._derived.get(read)) is None or known[0] is not value:
             known = self._derived[read] = value, read(value)
         return cast(_T, known[1])
 
     def fill(self, other: "Reading") -> None:
-        """Take from `other` what this one lacks."""
+        """Copy from `other` each field that this reading lacks."""
         own = vars(self)
-        own |= {k: it for k, it in vars(other).items() if it is not None and own[k] in _UNSAID}
+        own |= {
+            name: value
+            for name, value in vars(other).items()
+            if value is not None and own[name] in _UNSET
+        }

@@ -8,19 +8,22 @@ from deedlog.format.charter import Charter
 from deedlog.log import Log, Selection, Tag
 from deedlog_services.formats.names import as_name
 
-Naming = Callable[[str, str, int], str]  # from an agent, a source, and the index of its span
+Naming = Callable[[str, str, int], str]  # (agent, source, index of the span) -> name
 ANYONE = "http"  # the source on an open ledger, where anyone could as well revoke the key
 
 
 def relayed_names(log: Log) -> Naming:
-    """Such an agent is relayed only from the source of its own name; else it is "A (via S)".
+    """Return a function that gives the name under which a relayed agent is recorded. An agent that
+    must sign keeps its name only if the source has that same name, or is the anonymous source of an
+    open ledger. Otherwise it becomes "AGENT (via SOURCE)".
 
-    The place of a step's spans in the log decides, so a new key renames no earlier step.
+    The key rules are taken as they were when the step's spans were recorded, so a new key renames
+    no earlier step.
     """
 
     @cache
     def rules() -> list[int]:
-        return [each.index for each in log.scan(Selection(tag=Tag.RULES, content=False))]
+        return [record.index for record in log.scan(Selection(tag=Tag.RULES, content=False))]
 
     def name(agent: str, source: str, index: int) -> str:
         if source in (ANYONE, agent):

@@ -1,4 +1,4 @@
-"""A run's `gen_ai.evaluation.result`s, as events of a span, log records or spans of their own."""
+"""Reads a run's scores from `gen_ai.evaluation.result` span events, log records and spans."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -9,21 +9,29 @@ from deedlog_services.formats.outcomes import Score
 from deedlog_services.formats.spans.span import Span
 
 EVENT = "gen_ai.evaluation.result"
-NAME, LABEL, VALUE = (f"gen_ai.evaluation.{it}" for it in ("name", "score.label", "score.value"))
+NAME, LABEL, VALUE = (
+    f"gen_ai.evaluation.{suffix}" for suffix in ("name", "score.label", "score.value")
+)
 
 
 def without_scores(spans: Sequence[Span]) -> list[Span]:
-    """A score may come days after its run, and must not make that run so long."""
+    """Leave out the spans that are only scores, unless they have children.
+
+    A score may come days after its run, and must not extend the run's duration.
+    """
     parents = {(span.trace, span.parent) for span in spans}
-    return [it for it in spans if not _is_score(it) or (it.trace, it.id) in parents]
+    return [span for span in spans if not _is_score(span) or (span.trace, span.id) in parents]
 
 
 def scores_in(spans: Iterable[Span], of_parts: Collection[tuple[str, str | None]]) -> list[Score]:
-    """The latest of each name. `of_parts` are the spans whose scores judge only a step."""
+    """The latest score of each name, leaving out scores of the spans in `of_parts`.
+
+    Those spans, given as (trace id, span id), are single steps whose scores do not judge the run.
+    """
     latest = {}
     for span in sorted(spans, key=lambda span: (span.end, span.index)):
-        for on, said in _results(span):
-            if (span.trace, on) not in of_parts and (score := _score(said)):
+        for span_id, attributes in _results(span):
+            if (span.trace, span_id) not in of_parts and (score := _score(attributes)):
                 latest[score.name] = score
     return list(latest.values())
 
@@ -33,14 +41,16 @@ def _is_score(span: Span) -> bool:
 
 
 def _results(span: Span) -> Iterator[tuple[str | None, Mapping[str, Any]]]:
-    yield from ((span.id, said) for name, said in span.events if name == EVENT)
+    yield from ((span.id, attributes) for name, attributes in span.events if name == EVENT)
     yield span.parent if _is_score(span) else span.id, span.attributes
 
 
-def _score(said: Mapping[str, Any]) -> Score | None:
-    if not (name := as_name(said.get(NAME))) or (said.get("error.type") and LABEL not in said):
+def _score(attributes: Mapping[str, Any]) -> Score | None:
+    if not (name := as_name(attributes.get(NAME))) or (
+        attributes.get("error.type") and LABEL not in attributes
+    ):
         return None  # the evaluation itself failed
-    label, value = said.get(LABEL), said.get(VALUE)
+    label, value = attributes.get(LABEL), attributes.get(VALUE)
     try:
         number = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""A recorded span, as the dialects read it."""
+"""Defines `Span`, the parsed form of a span's record, which the dialects read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ _REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, a
 
 @dataclass(frozen=True)
 class Span:
+    """One recorded span. `index` is its record's place in the log, and `source` its publisher."""
+
     index: int
     source: str
     trace: str
@@ -25,7 +27,7 @@ class Span:
     name: str
     start: int  # nanoseconds; 0 where unknown
     end: int
-    guessed_times: tuple[str, ...]  # the event's fields for which it gives no time that can be true
+    guessed_times: tuple[str, ...]  # the event's time fields for which the span has no usable value
     is_error: bool
     message: str
     attributes: Mapping[str, Any]
@@ -35,11 +37,12 @@ class Span:
     scope: str
     dropped: int
     logs: tuple[int, ...] = ()  # the records of the log events that are among its `events`
-    # What the dialects have made of it, with the rules that they were given.
+    # A cache of the dialects' readings of this span, each with the mapping rules that it used.
     readings: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
 
     @classmethod
     def of(cls, record: Record) -> Self:
+        """Parse the record of a `span` event."""
         data = record.data
         events = data.get("events", ())
         end = data.get("end", 0)
@@ -57,34 +60,46 @@ class Span:
             guessed_times=("time",) if end < start else () if "start" in data else ("started",),
             is_error=data.get("status") == "error",
             message=data.get("status_message", ""),
-            attributes=_shown(attributes_of(data)),
-            events=tuple((each.get("name", ""), _shown(attributes_of(each))) for each in events),
-            linked_traces=frozenset(it["trace"] for it in data.get("links", ()) if "trace" in it),
+            attributes=_without_hidden(attributes_of(data)),
+            events=tuple(
+                (event.get("name", ""), _without_hidden(attributes_of(event))) for event in events
+            ),
+            linked_traces=frozenset(
+                link["trace"] for link in data.get("links", ()) if "trace" in link
+            ),
             resource=attributes_of(data.get("resource", {})),
             scope=data.get("scope", {}).get("name", ""),
-            dropped=sum(data.get(f"dropped_{it}", 0) for it in ("attributes", "events", "links"))
-            + sum(each.get("dropped_attributes", 0) for each in events),
+            dropped=sum(
+                data.get(f"dropped_{part}", 0) for part in ("attributes", "events", "links")
+            )
+            + sum(event.get("dropped_attributes", 0) for event in events),
         )
 
     def get(self, *keys: str) -> Any:
-        """The first of these attributes that the span has."""
-        return next((it for it in map(self.attributes.get, keys) if it is not None), None)
+        """The value of the first of these attributes that the span has, or None."""
+        return next((value for value in map(self.attributes.get, keys) if value is not None), None)
 
     def named(self, *keys: str) -> str | None:
-        """The first of these attributes that is a name."""
+        """The value of the first of these attributes that can serve as a name, or None."""
         return next(filter(None, map(as_name, map(self.attributes.get, keys))), None)
 
     @property
     def service(self) -> str:
+        """The `service.name` of the span's resource, or "unknown_service"."""
         return as_name(self.resource.get("service.name")) or "unknown_service"
 
 
-def _shown(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
-    return {key: it for key, it in attributes.items() if not (type(it) is str and it in HIDDEN)}
+def _without_hidden(attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Leave out the attributes whose value is only a placeholder for hidden content."""
+    return {
+        key: value
+        for key, value in attributes.items()
+        if not (type(value) is str and value in HIDDEN)
+    }
 
 
 def unflatten(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]:
-    """A list of objects that was flattened into `prefix.0.key`, `prefix.1.key` and so on."""
+    """Rebuild a list of objects from flat keys such as `prefix.0.key` and `prefix.1.key`."""
     members: dict[int, dict[str, Any]] = {}
     for key, value in attributes.items():
         if key.startswith(f"{prefix}."):

@@ -1,4 +1,4 @@
-"""Which spans are steps. A call that several spans report is one step."""
+"""Decides which spans are steps. A call that several spans report becomes one step."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -16,6 +16,8 @@ from deedlog_services.formats.tools import TRANSFER, passes_on, receiver_of
 
 @dataclass(eq=False)
 class SpanStep:
+    """A step that was found in the spans, and that will become one event."""
+
     key: str  # the same whenever it is made from the same span
     type: str
     nodes: list[SpanNode]  # the spans that report it, the innermost first
@@ -34,15 +36,17 @@ class SpanStep:
 
     @property
     def node(self) -> SpanNode:
+        """The innermost span that reports the step."""
         return self.nodes[0]
 
     @property
     def source(self) -> str:
-        """Who names its agent."""
+        """The source whose spans name the step's agent."""
         return (self.giver or self.node).source
 
 
 def step_of(node: SpanNode, type: str, suffix: str = "") -> SpanStep:
+    """Make a step from one span. `suffix` keeps apart the keys of several steps from one span."""
     span = node.span
     # A span's id is unique only within its trace.
     key = f"{span.id}-{_digest(span.trace)}{suffix}"
@@ -54,7 +58,8 @@ def step_of(node: SpanNode, type: str, suffix: str = "") -> SpanStep:
 
 
 def find_steps(forest: list[SpanNode]) -> list[SpanStep]:
-    steps = _without_doubles(_lowest_calls(forest))
+    """Find the steps in one source's spans: calls, handoffs, and turns that show no other work."""
+    steps = _without_duplicates(_innermost_calls(forest))
     steps += _listed_replies(forest, steps)
     steps += _silent_turns(forest, steps)
     _mark_handoffs(forest, steps)
@@ -62,9 +67,10 @@ def find_steps(forest: list[SpanNode]) -> list[SpanStep]:
 
 
 def across_sources(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanStep]:
-    """The steps that each source told by itself, once their spans are in one forest.
+    """Merge the steps that were found for each source, once all their spans are in one forest.
 
-    A model's proxy that reports its client's call again adds no step, or tokens would count twice.
+    A model proxy or an MCP server that only reports its client's call again adds no step. Otherwise
+    the call and its tokens would count twice.
     """
     own = {node: step for step in steps for node in step.nodes if step.node.kind in STEP_KINDS}
     around: dict[SpanNode | None, SpanStep | None] = {None: None}
@@ -95,7 +101,8 @@ def _is_mcp(step: SpanStep) -> bool:
     return "mcp.method.name" in step.node.span.attributes
 
 
-def _lowest_calls(forest: list[SpanNode]) -> list[SpanStep]:
+def _innermost_calls(forest: list[SpanNode]) -> list[SpanStep]:
+    """Make a step of each innermost call, and merge into it the wrappers that report it too."""
     steps = []
     below: dict[SpanNode | None, list[SpanStep]] = defaultdict(list)  # the nearest steps under it
     for node in reversed(forest):
@@ -123,22 +130,23 @@ def _is_same_call(step: SpanStep, outer: SpanNode) -> bool:
         # A framework may put its server's name before that of an MCP tool.
         is_served = _is_mcp(step) and (outer.said.name or "").endswith(step.said.name or "\n")
         is_named_so = is_served or step.said.name == outer.said.name
-        return is_named_so and not _are_two(step.said, outer.said)
+        return is_named_so and not _are_different_calls(step.said, outer.said)
     # A wrapper with tokens that its failed attempt lacks got its answer elsewhere: a fallback.
     if step.said.failed and outer.said.usage and not (outer.said.failed or step.said.usage):
         return False
     return outer.kind is not Kind.GUARDRAIL
 
 
-def _are_two(one: Reading, other: Reading) -> bool:
-    """Whether ids or a tool's arguments tell two calls apart. Their spelling alone does not."""
+def _are_different_calls(one: Reading, other: Reading) -> bool:
+    """Whether ids or a tool's arguments show two different calls. Mere formatting does not."""
     if one.call and other.call:
         return one.call != other.call
-    a, b = one.input, other.input
-    if one.kind is not Kind.TOOL or not (isinstance(a, dict) and isinstance(b, dict)):
+    first, second = one.input, other.input
+    if one.kind is not Kind.TOOL or not (isinstance(first, dict) and isinstance(second, dict)):
         return False
     return any(
-        type(a[key]) is type(b[key]) in (str, int) and a[key] != b[key] for key in a.keys() & b
+        type(first[key]) is type(second[key]) in (str, int) and first[key] != second[key]
+        for key in first.keys() & second
     )
 
 
@@ -147,40 +155,40 @@ def _absorb(step: SpanStep, node: SpanNode) -> None:
     step.said.fill(node.said)
 
 
-def _without_doubles(steps: list[SpanStep]) -> list[SpanStep]:
-    """Two instrumentations that do not know of each other report one call side by side."""
+def _without_duplicates(steps: list[SpanStep]) -> list[SpanStep]:
+    """Merge the sibling reports of one call that two independent instrumentations make."""
     kept = []
     running: dict[Hashable, list[SpanStep]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: (step.start, -step.end)):
         tokens = tuple(map(step.said.usage.get, ("input_tokens", "output_tokens")))
-        marks = {"model": tokens if any(tokens) else "no tokens", "tool": step.said.name}
-        mark = (step.type, marks.get(step.type) or step.key)
-        running[mark] = [each for each in running[mark][-64:] if each.end >= step.end]
+        signatures = {"model": tokens if any(tokens) else "no tokens", "tool": step.said.name}
+        signature = (step.type, signatures.get(step.type) or step.key)
+        running[signature] = [other for other in running[signature][-64:] if other.end >= step.end]
         twins = (
-            each
-            for each in running[mark]
-            if all(node.span.scope != step.node.span.scope for node in each.nodes)
-            and not _are_two(each.said, step.said)
-            and (mark != ("model", "no tokens") or _is_as_long(each, step))
-            and (each.agent == step.agent or not (each.agent and step.agent))
+            other
+            for other in running[signature]
+            if all(node.span.scope != step.node.span.scope for node in other.nodes)
+            and not _are_different_calls(other.said, step.said)
+            and (signature != ("model", "no tokens") or _is_as_long(other, step))
+            and (other.agent == step.agent or not (other.agent and step.agent))
         )
         if twin := next(twins, None):
             for node in step.nodes:
                 _absorb(twin, node)
             twin.agent = twin.agent or step.agent
         else:
-            running[mark].append(step)
+            running[signature].append(step)
             kept.append(step)
     return kept
 
 
 def _is_as_long(outer: SpanStep, inner: SpanStep) -> bool:
-    """Without tokens to go by, only their times show two reports to be of one call."""
+    """Whether two reports last about as long. Without tokens, nothing else shows them to be one."""
     return inner.end - inner.start >= 0.8 * (outer.end - outer.start) > 0
 
 
 def _listed_replies(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanStep]:
-    """Model calls from a run's result, for agents whose models are not instrumented."""
+    """Make model steps from a run's result, for agents whose models are not instrumented."""
     instrumented = {step.agent for step in steps if step.type == "model"}
     turns: dict[str | None, list[SpanNode]] = defaultdict(list)
     for node in sorted(forest, key=lambda node: node.span.start):
@@ -205,7 +213,7 @@ def _turn_at(turns: list[SpanNode], time: int) -> SpanNode | None:
 
 
 def _silent_turns(forest: list[SpanNode], steps: list[SpanStep]) -> Iterator[SpanStep]:
-    """An agent's turn is itself a step if no span shows its work, or none shows its tokens."""
+    """Make a step of each agent's turn whose work, or whose tokens, no other span shows."""
     starts: dict[tuple[str | None, bool], list[int]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: step.start):
         starts[step.agent, False].append(step.start)
@@ -230,6 +238,7 @@ def _silent_turns(forest: list[SpanNode], steps: list[SpanStep]) -> Iterator[Spa
 
 
 def _mark_handoffs(forest: list[SpanNode], steps: list[SpanStep]) -> None:
+    """Turn the tool calls that pass work on into delegations, and find their receivers."""
     agents = {node.agent for node in forest if node.agent}
     tools = {node: step for step in steps if step.type == "tool" for node in step.nodes}
     around: dict[SpanNode | None, SpanStep | None] = {None: None}
@@ -269,7 +278,7 @@ def _passed_on(said: Reading, agents: set[str]) -> tuple[str, list[str]] | None:
 
 
 def _find_receivers(steps: list[SpanStep]) -> None:
-    """A transfer whose argument is not on the wire went to the next agent that acted."""
+    """Give a delegation that names no receiver the next other agent that acted."""
     waiting: list[SpanStep] = []
     for step in steps:
         if waiting and step.agent and step.agent != waiting[-1].agent:
@@ -280,7 +289,7 @@ def _find_receivers(steps: list[SpanStep]) -> None:
 
 
 def _agents_at_work(steps: list[SpanStep]) -> dict[SpanNode, str | None]:
-    """The spans that are, or are above, a step of their own agent."""
+    """Map each step's span, and the spans above it that have the same agent, to that agent."""
     found: dict[SpanNode, str | None] = {}
     for step in steps:
         node: SpanNode | None = step.node
@@ -291,7 +300,7 @@ def _agents_at_work(steps: list[SpanStep]) -> dict[SpanNode, str | None]:
 
 
 def _merge_repeated_handoffs(steps: list[SpanStep]) -> None:
-    """A transfer may be reported as a tool call and again as a handoff."""
+    """Merge a transfer that is reported both as a tool call and as a handoff."""
 
     def mark(step: SpanStep) -> Hashable:
         return (step.agent, *step.to) if step.said.name == "transfer" and step.to else step

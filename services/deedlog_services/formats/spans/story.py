@@ -1,8 +1,33 @@
-"""Tells a run's spans as native events. Pure: the same spans always give the same events.
+"""Turns the spans of one run into an episode's events. The same spans always give the same events.
 
-Each source's steps are read from its own spans alone, and only then connected. So spans give a
-source what its own events would: it adds steps, but changes no other's, and speaks for the whole
-run only if it heads it.
+The rules:
+
+1. Each source's steps are found from its own spans alone, and only then connected. So a source adds
+   steps but changes no other source's, just as if it had sent events.
+2. A span for a model call, tool call, retrieval, guardrail or handoff becomes a step, as does one
+   for a message, plan or memory operation. Several spans that report one call become one step
+   (`steps.py`). Agent and workflow spans only group steps and name their agent (`tree.py`), unless
+   nothing else shows the work or the tokens of an agent's turn.
+3. Work that shows only in another span's content also becomes a step (`unspanned.py`).
+4. A step's parents come from call ids and handoffs where the spans give them, and otherwise from
+   order. Where the work moves to another agent, a delegation is added (`flow.py`).
+5. A failure counts once, at the lowest span that reports it (`failures.py`).
+6. Only the sources that head the run speak for all of it. The start's goal is their `deedlog.goal`
+   hint, or else the first question in their spans.
+7. The end's status is the `deedlog.outcome` hint of the last turn. Without one it is `error` if the
+   run ended in an error. Failing that, scores and outcome rules decide (`outcomes.py`), or it stays
+   unset: a run is not `ok` merely because nothing raised.
+8. An event names its spans' records in `quotes` or `evidence`, and its guessed fields in
+   `inferred`. The end lists the spans that looked like work but were not understood.
+9. With no step there is no episode.
+
+Example: the span `invoke_agent biller` holds three spans in turn. A `chat` is asked "Refund order
+17" and requests the call `c1`; `execute_tool refund` has the call id `c1` and fails; a second
+`chat` reads that result and answers "I could not refund it." This gives five events: a start with
+the goal "Refund order 17"; a `model` step; a `tool` step with the status `error`, whose parent is
+that model step; a second `model` step, whose parent is the tool step; and an end with the answer as
+its output. All three steps are by `biller`. The end has no status, since the agent handled the
+error and nothing states an outcome.
 """
 
 from collections import defaultdict
@@ -44,7 +69,9 @@ _ARTIFACT_FIELDS = ("used", "generated", "cites")
 
 @dataclass(frozen=True)
 class Story:
-    trace: str  # the one in which the work began
+    """The events that a run's spans give, from the start to the end."""
+
+    trace: str  # the trace in which the work began
     events: list[Fields]  # without `episode`; parents come first, and `id` is a key
 
 
@@ -57,21 +84,22 @@ def tell(
     rules: Sequence[SpanRule] = (),
     outcome_rules: Sequence[outcomes.OutcomeRule] = (),
 ) -> Story | None:
-    """None if no agent did any work.
+    """Build the events of a run from its spans; None if no agent did any work.
 
-    `heads` gives the run's heads from the trace in which the work began, and `has_team` says
-    whether an agent has declared its team.
+    `heads` takes the trace in which the work began, and returns the sources that head the run.
+    `has_team` says whether an agent has declared its team. `naming` gives the name under which an
+    agent is recorded. `rules` and `outcome_rules` come after any that the spans carry.
     """
     by_source: dict[str, list[Span]] = defaultdict(list)
     for span in spans:
         by_source[span.source].append(span)
     forest, steps = [], []
     sent = (scores.without_scores(by_source[source]) for source in sorted(by_source))
-    read = [read_nodes(with_logs(each), rules) for each in sent]
-    reported = unspanned.reported_by([node for nodes in read for node in nodes])
-    for nodes in map(grow, read):
-        if more := [*unspanned.tool_calls(nodes, reported), *unspanned.answers(nodes)]:
-            nodes = grow([*nodes, *more])
+    nodes_by_source = [read_nodes(with_logs(source_spans), rules) for source_spans in sent]
+    reported = unspanned.reported_by([node for nodes in nodes_by_source for node in nodes])
+    for nodes in map(grow, nodes_by_source):
+        if implied := [*unspanned.tool_calls(nodes, reported), *unspanned.answers(nodes)]:
+            nodes = grow([*nodes, *implied])
         own = find_steps(nodes)
         failures.mark_failures(nodes, own)
         forest += nodes
@@ -83,24 +111,31 @@ def tell(
         return None
     trace = steps[0].node.span.trace
     leaders = heads(trace)
-    teller = _Teller(forest, steps, leaders, roster, has_team, naming)
-    events = list(map(_finished, (teller.start(), *map(teller.step, steps), teller.end())))
-    led = [span for source in leaders for span in by_source[source]]
-    given = carried(led, outcomes.ATTRIBUTE, outcomes.OutcomeRules)
-    said = scores.scores_in(led, _of_parts(steps))
-    events[-1] = outcomes.judged(events, said, [*(given.outcome if given else ()), *outcome_rules])
+    builder = _EventBuilder(forest, steps, leaders, roster, has_team, naming)
+    events = list(map(_finished, (builder.start(), *map(builder.step, steps), builder.end())))
+    head_spans = [span for source in leaders for span in by_source[source]]
+    carried_rules = carried(head_spans, outcomes.ATTRIBUTE, outcomes.OutcomeRules)
+    run_scores = scores.scores_in(head_spans, _step_level_spans(steps))
+    events[-1] = outcomes.judged(
+        events, run_scores, [*(carried_rules.outcome if carried_rules else ()), *outcome_rules]
+    )
     return Story(trace, events)
 
 
-def _of_parts(steps: list[SpanStep]) -> set[tuple[str, str | None]]:
-    """The spans of all steps but the last, and but the one that gave the answer."""
+def _step_level_spans(steps: list[SpanStep]) -> set[tuple[str, str | None]]:
+    """The spans whose scores judge only one step, and not the run.
+
+    These are the spans of every step except the last one and the one that gave the answer.
+    """
     answering = [step for step in steps if step.type in ("model", "message")][-1:]
     parts = (step for step in steps[:-1] if step not in answering)
     nodes = (node for step in parts for node in step.nodes if node.kind in STEP_KINDS)
     return {(node.span.trace, node.span.id) for node in nodes}
 
 
-class _Teller:
+class _EventBuilder:
+    """Builds the start, step and end events of one run. Steps must be given in order."""
+
     def __init__(
         self,
         forest: list[SpanNode],
@@ -115,37 +150,49 @@ class _Teller:
         self._heads = heads
         self._has_team = has_team
         self._naming = naming
-        self._leading = [node for node in forest if node.source in heads]
+        self._head_nodes = [node for node in forest if node.source in heads]
         self._rosters: dict[str, dict[str, RosterEntry]] = defaultdict(lambda: dict(roster))
         for node in forest:
             self._rosters[node.source] |= hints.roster_in(node.span.attributes, node.span.resource)
-        self._agents = {(each.source, each.agent) for each in forest}
+        self._agents = {(node.source, node.agent) for node in forest}
         self._speakers = {(step.source, step.agent) for step in steps}
-        self._posts: dict[tuple[str, str], Fields] = defaultdict(dict)  # what each last stated
+        # each agent's last role and team
+        self._posts: dict[tuple[str, str], Fields] = defaultdict(dict)
         self._histories = Histories()
         self._entered: set[tuple[str, str]] = set()
         self._artifacts: dict[SpanStep, Fields] = defaultdict(dict)
         for source in {step.source for step in steps if not step.giver}:
             own = [step for step in steps if step.source == source and not step.giver]
-            self._artifacts.update(_artifacts([n for n in forest if n.source == source], own))
+            self._artifacts.update(
+                _artifacts([node for node in forest if node.source == source], own)
+            )
 
     def start(self) -> Fields:
+        """Build the `episode.started` event, with the run's goal, task, labels and subjects."""
         goal, source = self._hint("goal")
         is_stated = isinstance(goal, str)
         if not is_stated:
             asking = (
-                n for n in self._leading if n.kind in (*FRAME_KINDS, Kind.MODEL) or n.said.goal
+                node
+                for node in self._head_nodes
+                if node.kind in (*FRAME_KINDS, Kind.MODEL) or node.said.goal
             )
-            questions = ((n.said.goal or n.said.of_input(chat.question), n) for n in asking)
-            goal, source = next((each for each in questions if each[0]), (None, None))
-        people, naming = _people(self._leading)
+            questions = (
+                (node.said.goal or node.said.of_input(chat.question), node) for node in asking
+            )
+            goal, source = next(
+                (candidate for candidate in questions if candidate[0]), (None, None)
+            )
+        people, naming = _people(self._head_nodes)
         quoted = [*filter(None, [source]), *naming]
-        began = (node.span.start for node in self._leading if node.span.start)
+        began = (node.span.start for node in self._head_nodes if node.span.start)
         return {
             "id": START,
             "type": "episode.started",
             "facts": {"source": self._heads[0]}
-            | hints.labels({**n.span.resource, **n.span.attributes} for n in self._leading),
+            | hints.labels(
+                {**node.span.resource, **node.span.attributes} for node in self._head_nodes
+            ),
             "time": _time(min(began, default=0)),
             "task": as_name(self._hint("task")[0]),
             "optimal_steps": count(self._hint("optimal_steps")[0]),
@@ -156,6 +203,7 @@ class _Teller:
         }
 
     def step(self, step: SpanStep) -> Fields:
+        """Build the event of one step."""
         said, is_own = step.said, not step.is_implied and not step.key.startswith("reply-")
         nodes = [*step.nodes, *filter(None, [step.failure])]
         index, sender = max(node.span.index for node in nodes), step.node.source
@@ -167,13 +215,13 @@ class _Teller:
         ]
         event |= {"started": _time(step.start), "time": _time(step.end), "name": said.name}
         event |= {"usage": billed(said.usage), **self._artifacts[step]}
-        event["parents"] = [*(parent.key for parent in step.parents), *self._way_in(step)]
+        event["parents"] = [*(parent.key for parent in step.parents), *self._external_parents(step)]
         event["inferred"] = set(step.inferred)
-        self._add_post(event, step)
+        self._add_role_and_team(event, step)
         if step.type == "message":
             event |= {"name": None, "data": {"text": said.of_output(chat.answer)}}
         else:
-            # What a delegate gives back is its own word, and comes after its steps.
+            # A delegate's answer is its own message, which comes after its steps.
             is_answer = step.type == "delegation" and said.name == "delegate"
             event["data"] = {"input": said.input, "output": None if is_answer else said.output}
         if step.type == "model":
@@ -191,17 +239,22 @@ class _Teller:
         return event | {"evidence" if step.is_implied else "quotes": _ranges(nodes)}
 
     def end(self) -> Fields:
-        tops = _tops(self._forest, self._steps)
+        """Build the `episode.ended` event, with the run's status, answer and unread spans."""
+        tops = _outermost_work(self._forest, self._steps)
         last = max(tops, key=lambda node: (node.source in self._heads, node.span.end))
-        is_led = last.source in self._heads  # false only where their spans are erased
+        is_led = last.source in self._heads  # false only if the heads' spans are erased
         closing = [step for step in self._steps if step.node.source in self._heads][-1:]
-        given, teller = self._hint("outcome", latest=True)
+        given, outcome_node = self._hint("outcome", latest=True)
         # What an earlier turn said of its outcome does not hold for a later one.
-        stated = hints.outcome(given) if teller and teller.span.end >= last.span.start else None
+        stated = (
+            hints.outcome(given)
+            if outcome_node and outcome_node.span.end >= last.span.start
+            else None
+        )
         raised = is_led and last.said.failed and (last.kind in FRAME_KINDS or not last.span.parent)
         speakers = [step.node for step in closing if step.type in ("model", "message")]
         answers = ((node.said.of_output(chat.answer), node) for node in (last, *speakers))
-        answer, source = next((each for each in answers if each[0]), (None, None))
+        answer, source = next((candidate for candidate in answers if candidate[0]), (None, None))
         in_steps = {node for step in self._steps for node in step.nodes}
         lost = {(node.span.trace, node.span.parent) for node in self._forest if node.is_orphan}
         # Some frameworks leave the workflow's span unmarked when its last agent fails.
@@ -223,7 +276,7 @@ class _Teller:
         return {
             "id": END,
             "type": "episode.ended",
-            "facts": {"source": teller.source if teller and stated else self._heads[0]},
+            "facts": {"source": outcome_node.source if outcome_node and stated else self._heads[0]},
             "time": _time(max(node.span.end for node in self._forest)),
             "status": status,
             "error_type": failures.error_type(last) if raised and status == "error" else None,
@@ -232,7 +285,7 @@ class _Teller:
             "data": {
                 "output": answer,
                 FOR_CUSTOMER: notice,
-                "unread": listed([each for _, each in unread]) or None,
+                "unread": listed([entry for _, entry in unread]) or None,
             },
             "quotes": _ranges([*filter(None, [source, writer]), *(node for node, _ in unread)]),
         }
@@ -245,8 +298,12 @@ class _Teller:
         return None, None
 
     def _hint(self, name: str, latest: bool = False) -> tuple[Any, SpanNode | None]:
-        """A fact about the whole run, from any span of its heads or else from their resources."""
-        nodes = sorted(self._leading, key=lambda n: -n.span.end) if latest else self._leading
+        """A hint about the run, and its span: from the heads' spans, or else their resources."""
+        nodes = (
+            sorted(self._head_nodes, key=lambda node: -node.span.end)
+            if latest
+            else self._head_nodes
+        )
         for of_resource in (False, True):
             for node in nodes:
                 given = hints.hints_in(node.span.resource) if of_resource else node.hints
@@ -254,27 +311,38 @@ class _Teller:
                     return given[name], node
         return None, None
 
-    def _add_post(self, event: Fields, step: SpanStep) -> None:
+    def _add_role_and_team(self, event: Fields, step: SpanStep) -> None:
+        """Set the role, team and `on_behalf_of`, from hints, earlier steps or the roster."""
         agent, source = step.agent or "", step.source
         places = (step.inside,) if step.is_implied else (step.node, step.inside)
-        fitting = (it for it in places if it and it.source == source and it.agent in (None, agent))
+        fitting = (
+            place
+            for place in places
+            if place and place.source == source and place.agent in (None, agent)
+        )
         node = next(fitting, step.giver or step.node)
         own = node.hints if node.agent in (None, agent) else {}
         listed = dict(self._rosters[source].get(agent, ()))
         resource = hints.hints_in(node.span.resource)
         for field in ("role", "team", "on_behalf_of"):
             sources = (own, self._posts[source, agent], listed, resource)
-            event[field] = next(filter(None, (as_name(it.get(field)) for it in sources)), None)
+            event[field] = next(
+                filter(None, (as_name(origin.get(field)) for origin in sources)), None
+            )
         self._posts[source, agent] = {"role": event["role"], "team": event["team"]}
-        named = (it for it in node.workflows if it != agent and (source, it) not in self._agents)
+        named = (
+            workflow
+            for workflow in node.workflows
+            if workflow != agent and (source, workflow) not in self._agents
+        )
         namespace = as_name(node.span.resource.get("service.namespace"))
         team = node.team or namespace or next(named, None)
         if team and not event["team"] and not self._has_team(agent):
             event["team"] = team
             event["inferred"].add("team")
 
-    def _way_in(self, step: SpanStep) -> list[Fields]:
-        """The event in another episode that set this work off, for the first steps after it."""
+    def _external_parents(self, step: SpanStep) -> list[Fields]:
+        """The event in another episode that caused this work, for the first steps after it."""
         given = hints.hints_in(step.node.span.resource) | step.node.hints
         episode, id = hints.other_episode(given.get("episode")), as_name(given.get("parent"))
         if not (episode and id) or (step.parents and (episode, id) in self._entered):
@@ -283,7 +351,7 @@ class _Teller:
         return [{"episode": episode, "id": id}]
 
 
-def _tops(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanNode]:
+def _outermost_work(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanNode]:
     """The outermost spans of agents' work."""
     working = {node for step in steps for node in step.nodes}
     inside: set[SpanNode | None] = set()
@@ -296,7 +364,7 @@ def _tops(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanNode]:
 
 
 def _artifacts(forest: list[SpanNode], steps: list[SpanStep]) -> dict[SpanStep, Fields]:
-    """Artifacts go to the step around their span, or else to the first or last step inside it."""
+    """Give each artifact hint to its span's step, or else to a step inside or around the span."""
     own = {node: step for step in steps if not step.is_implied for node in step.nodes}
     place = {step: number for number, step in enumerate(steps)}
     inside: dict[SpanNode | None, list[SpanStep]] = defaultdict(list)
@@ -314,7 +382,7 @@ def _artifacts(forest: list[SpanNode], steps: list[SpanStep]) -> dict[SpanStep, 
 
     for node in forest:
         if not node.hints.keys().isdisjoint(_ARTIFACT_FIELDS):
-            around = (own[each] for each in node.ancestors() if each in own)
+            around = (own[ancestor] for ancestor in node.ancestors() if ancestor in own)
             nearest = [own[node]] if node in own else inside[node] or [*islice(around, 1)]
             begun = (step for step in reversed(steps) if step.start <= node.span.end)
             add(node.hints, nearest or [next(begun, steps[0])])
@@ -330,7 +398,7 @@ def _people(nodes: Sequence[SpanNode]) -> tuple[Fields, list[SpanNode]]:
         stated = hints.subjects(node.span.attributes, node.span.resource)
         ids |= dict.fromkeys([*stated, *_users(node.span, USER_IDS)], node)
         aliases |= dict.fromkeys(_users(node.span, USER_ALIASES), node)
-    if not ids:  # then the address stands for the person
+    if not ids:  # without a user id, an email address identifies the person
         ids = {name: aliases.pop(name) for name in list(aliases) if "@" in name}
     if not ids:
         ids, aliases = aliases, {}
@@ -345,7 +413,7 @@ def _users(span: Span, keys: Iterable[str]) -> list[str]:
 
 def _ranges(nodes: Iterable[SpanNode]) -> list[list[int]]:
     indexes = (index for node in nodes for index in (node.span.index, *node.span.logs))
-    return [list(each) for each in Ranges.of(indexes)][:_MAX_LISTED]
+    return [list(index_range) for index_range in Ranges.of(indexes)][:_MAX_LISTED]
 
 
 @lru_cache(4096)
@@ -355,14 +423,14 @@ def _time(nanoseconds: int) -> str | None:
 
 
 def _finished(event: Fields) -> Fields:
-    """Without what is unknown, and cut to size. The spans keep what is cut."""
+    """Drop an event's empty fields and cut its oversized values. The spans keep what is cut."""
     data = {key: value for key, value in event["data"].items() if value is not None}
     dropped = event.get("dropped", 0)
     for key, value in data.items():
-        if len(spelt := strictjson.dumps(value)) > _MAX_VALUE_BYTES:
-            text = value if isinstance(value, str) else spelt.decode()
-            digest = sha256(spelt).hexdigest()
-            data[key] = f"{text[:16_000]}… [cut: {len(spelt):,} bytes, SHA-256 {digest}]"
+        if len(encoded := strictjson.dumps(value)) > _MAX_VALUE_BYTES:
+            text = value if isinstance(value, str) else encoded.decode()
+            digest = sha256(encoded).hexdigest()
+            data[key] = f"{text[:16_000]}… [cut: {len(encoded):,} bytes, SHA-256 {digest}]"
             dropped += 1
     for field in _ARTIFACT_FIELDS:
         while event.get(field) and len(strictjson.dumps(event[field])) > 5000:

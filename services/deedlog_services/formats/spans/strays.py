@@ -1,4 +1,4 @@
-"""The spans that look like agents' work, and that nothing read."""
+"""Finds the spans that look like agents' work but that no dialect or mapping understood."""
 
 import re
 
@@ -19,22 +19,31 @@ _OTHER_WORK = ("http.", "db.", "messaging.", "rpc.", "url.")
 
 
 def looks_like_work(span: Span) -> bool:
+    """Whether a span's name or attributes suggest an agent, a model call or a tool call."""
     if span.get(LOGGED) or any(map(_ATTRIBUTE.search, span.attributes)):
         return True
     if any(key.startswith(_OTHER_WORK) for key in span.attributes):
         return False
     texts = (
-        each.lower() for each in span.attributes.values() if type(each) is str and len(each) < 12
+        value.lower()
+        for value in span.attributes.values()
+        if type(value) is str and len(value) < 12
     )
-    return bool(_NAME.search(span.name)) or any(each in _VALUES for each in texts)
+    return bool(_NAME.search(span.name)) or any(text in _VALUES for text in texts)
 
 
 def unread_spans(forest: list[SpanNode]) -> list[tuple[SpanNode, Unread]]:
-    """A span inside a call is a part of that, and one around steps only frames them."""
-    near: set[SpanNode | None] = set()
+    """List the unrecognised spans that look like work, each with its entry for `data.unread`.
+
+    A span inside a call is part of that call, and a span around steps only groups them, so neither
+    is listed.
+    """
+    in_calls: set[SpanNode | None] = set()
     for node in forest:
-        is_call = node.kind in STEP_KINDS or (node.parent in near and node.kind is Kind.PLUMBING)
-        near.update([node] if is_call else [])
+        is_call = node.kind in STEP_KINDS or (
+            node.parent in in_calls and node.kind is Kind.PLUMBING
+        )
+        in_calls.update([node] if is_call else [])
     frames: set[SpanNode | None] = set()
     for node in reversed(forest):
         frames.update([node.parent] if node in frames or node.kind is not Kind.PLUMBING else [])
@@ -42,13 +51,17 @@ def unread_spans(forest: list[SpanNode]) -> list[tuple[SpanNode, Unread]]:
         (node, Unread(where=f"span {node.span.id}", what=describe(node.span)))
         for node in forest
         if not (
-            node.said.is_known or node.kind is not Kind.PLUMBING or node in near or node in frames
+            node.said.is_known
+            or node.kind is not Kind.PLUMBING
+            or node in in_calls
+            or node in frames
         )
         and looks_like_work(node.span)
     ]
 
 
 def describe(span: Span) -> str:
+    """Describe a span for the user, by its name and its first few attribute keys."""
     what = "log event" if span.get(LOGGED) else "span"
     keys = [key[:60] for key in span.attributes if not key.startswith("deedlog.")][:4]
     return f"the {what} {span.name[:80]!r}" + f" with {', '.join(keys)}" * bool(keys)

@@ -1,4 +1,4 @@
-"""A run's spans as a forest, each with the agent that it belongs to.
+"""Arranges a run's spans as a forest, and works out the agent that each span belongs to.
 
 The result depends only on which spans there are, never on the order in which they came. Nothing
 recurses, so a trace may be of any depth.
@@ -15,19 +15,21 @@ from deedlog_services.formats.spans.reading import STEP_KINDS, Kind, Reading
 from deedlog_services.formats.spans.span import Span
 from deedlog_services.formats.tools import plain
 
-_FOR_ALL_BELOW = ("team", "episode", "parent")
-_FOR_ONE_AGENT = ("role", "on_behalf_of")
+_INHERITED_BY_ALL = ("team", "episode", "parent")
+_INHERITED_BY_SAME_AGENT = ("role", "on_behalf_of")
 
 
 @dataclass(eq=False)
 class SpanNode:
+    """A span in the forest, with its reading (`said`) and what it inherits from its ancestors."""
+
     span: Span
     said: Reading
-    hints: Hints  # its own, and those that hold for all that is under the spans above
+    hints: Hints  # its own, and those inherited from the spans above
     parent: "SpanNode | None" = None
     agent: str | None = None
     is_guess: bool = False  # no span states the agent
-    team: str | None = None  # as its framework has it
+    team: str | None = None  # the team that its framework states
     workflows: tuple[str, ...] = ()  # the innermost first
 
     @property
@@ -44,6 +46,7 @@ class SpanNode:
         return bool(self.span.parent and not self.parent and not self.span.has_remote_parent)
 
     def ancestors(self) -> Iterator["SpanNode"]:
+        """Yield the span's parent, then that span's parent, and so on up to the root."""
         node = self.parent
         while node:
             yield node
@@ -51,24 +54,26 @@ class SpanNode:
 
 
 def read_nodes(spans: Sequence[Span], rules: Sequence[mapping.SpanRule]) -> list[SpanNode]:
-    """One source's spans, each with what it says."""
+    """Make an unlinked node of each of one source's spans, with its reading and its hints."""
     rules = [*mapping.carried_by(spans), *rules]
-    return [SpanNode(it, dialects.read(it, rules), hints_in(it.attributes)) for it in spans]
+    return [SpanNode(span, dialects.read(span, rules), hints_in(span.attributes)) for span in spans]
 
 
 def grow(nodes: Iterable[SpanNode]) -> list[SpanNode]:
-    """The nodes of one source, arranged, and each with its agent."""
+    """Arrange one source's nodes as a forest, parents first, and give each node its agent."""
     forest = arrange(nodes)
     if _adopt(forest):
         forest = arrange(forest)
-    _unmask_workflows(forest)
+    _reclassify_workflows(forest)
     _name_agents(forest)
     return forest
 
 
 def arrange(given: Iterable[SpanNode]) -> list[SpanNode]:
     """Link the nodes, and put each after its parent, and siblings in the order that they began."""
-    ordered = sorted(given, key=lambda it: (it.span.start, -it.span.end, it.span.trace, it.span.id))
+    ordered = sorted(
+        given, key=lambda node: (node.span.start, -node.span.end, node.span.trace, node.span.id)
+    )
     nodes = {(node.span.trace, node.span.id): node for node in ordered}
     below: dict[SpanNode | None, list[SpanNode]] = defaultdict(list)
     for node in nodes.values():
@@ -88,7 +93,10 @@ def arrange(given: Iterable[SpanNode]) -> list[SpanNode]:
 
 
 def _adopt(forest: list[SpanNode]) -> bool:
-    """Put an agent under the call that delegated to it, where its span lies beside that."""
+    """Move an agent's span under the sibling call that delegated to it.
+
+    Return whether any moved.
+    """
     calls: dict[SpanNode | None, list[SpanNode]] = defaultdict(list)
     has_moved = False
     for node in forest:
@@ -99,9 +107,9 @@ def _adopt(forest: list[SpanNode]) -> bool:
             waiting.clear()
         elif node.kind is Kind.AGENT and waiting:
             asked = (
-                it
-                for it in waiting[:64]
-                if member(it.said.input).get("member_id") == node.said.alias
+                candidate
+                for candidate in waiting[:64]
+                if member(candidate.said.input).get("member_id") == node.said.alias
             )
             call = next(asked, waiting[-1])
             call.span = replace(call.span, end=max(call.span.end, node.span.end))
@@ -109,8 +117,11 @@ def _adopt(forest: list[SpanNode]) -> bool:
     return has_moved
 
 
-def _unmask_workflows(forest: list[SpanNode]) -> None:
-    """An outermost agent that only holds others is the workflow, unless it is named as an agent."""
+def _reclassify_workflows(forest: list[SpanNode]) -> None:
+    """Treat an outermost agent span that only holds other agents as a workflow.
+
+    A span that is explicitly named as an agent stays one, unless its framework calls groups agents.
+    """
     holds_agents: set[SpanNode | None] = set()
     works: set[SpanNode | None] = set()
     for node in reversed(forest):
@@ -137,7 +148,7 @@ def _unmask_workflows(forest: list[SpanNode]) -> None:
 
 
 def _agents_named_below(forest: list[SpanNode]) -> set[str | None]:
-    """Agents with a second span inside their first, as two instrumentations make them."""
+    """The agents with a second span inside their first, as two instrumentations produce."""
     above: dict[SpanNode | None, str | None] = {None: None}
     doubled: set[str | None] = set()
     for node in forest:
@@ -149,6 +160,7 @@ def _agents_named_below(forest: list[SpanNode]) -> set[str | None]:
 
 
 def _name_agents(forest: list[SpanNode]) -> None:
+    """Set each node's agent, team, workflows and hints, inheriting from its parent as needed."""
     members = {plain(name): name for node in forest for name in node.said.members}
     lasting: dict[SpanNode | None, str] = {}
     for node in forest:
@@ -159,7 +171,7 @@ def _name_agents(forest: list[SpanNode]) -> None:
             if stated := lasting.get(parent) or parent.said.agent_below:
                 node.agent, node.is_guess = stated, False
         node.team = said.team or node.team
-        if said.agent_below:  # as a model spelt it
+        if said.agent_below:  # a model wrote this name, so match it to a member's spelling
             said.agent_below = members.get(plain(said.agent_below), said.agent_below)
         if said.agent and said.agent_lasts:
             lasting[parent] = said.agent
@@ -169,7 +181,9 @@ def _name_agents(forest: list[SpanNode]) -> None:
             node.agent, node.is_guess = said.likely_agent, True
         if parent:
             is_same_agent = parent.agent in (None, node.agent)
-            handed_down = (*_FOR_ALL_BELOW, *(_FOR_ONE_AGENT if is_same_agent else ()))
-            node.hints = {k: parent.hints[k] for k in handed_down if k in parent.hints} | node.hints
+            handed_down = (*_INHERITED_BY_ALL, *(_INHERITED_BY_SAME_AGENT if is_same_agent else ()))
+            node.hints = {
+                key: parent.hints[key] for key in handed_down if key in parent.hints
+            } | node.hints
         if said.workflow and said.workflow not in node.workflows:
             node.workflows = (said.workflow, *node.workflows[:7])

@@ -1,6 +1,6 @@
-"""Work that has no span of its own, though another span's content shows it.
+"""Finds work that has no span of its own, but shows in another span's content.
 
-Each such piece gets a node, which rests on the record of the span that shows it.
+Each such piece of work gets a node, which cites the record of the span that shows it.
 """
 
 from collections.abc import Collection, Iterator
@@ -15,15 +15,18 @@ from deedlog_services.formats.tools import FINISHING, TRANSFER, passes_on, plain
 
 
 def reported_by(nodes: list[SpanNode]) -> set[str]:
-    """The calls' ids, and the names of the tools and agents, that spans report."""
+    """The call ids, and the normalised names of tools and agents, that these spans report."""
     ids = {node.said.call or "" for node in nodes}
     calls = (node for node in nodes if node.kind not in (Kind.MODEL, Kind.PLUMBING))
-    names = (it for node in calls for it in (node.said.name, node.said.agent, node.span.name))
+    names = (name for node in calls for name in (node.said.name, node.said.agent, node.span.name))
     return ids | {plain(name) for name in names if name}
 
 
 def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[SpanNode]:
-    """Where only models are traced, a call shows when its result is in the next prompt."""
+    """Yield a node for each tool call that no span reports, but whose result is in a prompt.
+
+    This recovers the tool calls of a run in which only the models are traced.
+    """
     seen: set[str] = set()
     around: dict[SpanNode | None, SpanNode] = {}  # the outermost span of one model call
     for node in forest:
@@ -31,9 +34,9 @@ def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[Sp
             continue
         outer = around[node] = around.get(node.parent) or node
         calls, results = node.said.of_input(chat.latest_results)
-        made = {call.id: call for call in calls}
+        calls_by_id = {call.id: call for call in calls}
         for number, result in enumerate(results):
-            if not (result.id and (call := made.get(result.id)) and (name := call.name)):
+            if not (result.id and (call := calls_by_id.get(result.id)) and (name := call.name)):
                 continue
             is_special = (
                 name in FINISHING or passes_on(name) is not None or TRANSFER.fullmatch(name)
@@ -50,13 +53,13 @@ def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[Sp
 
 
 def answers(forest: list[SpanNode]) -> Iterator[SpanNode]:
-    """What a delegate gave back is its own word, also where only the delegating call holds it."""
+    """Yield a message node for a delegate's answer that only the delegating call's output holds."""
     speaking: set[SpanNode | None] = set()
     working: set[SpanNode | None] = set()
     helpers: dict[SpanNode | None, str] = {}
     for node in reversed(forest):
         said = node.said
-        is_turn = node.kind is Kind.AGENT and node not in working  # which is then a step itself
+        is_turn = node.kind is Kind.AGENT and node not in working  # such a turn is itself a step
         if (is_turn or node.kind in (Kind.MODEL, Kind.MESSAGE)) and said.of_output(chat.answer):
             speaking.add(node)
         helper = helpers.get(node) or said.agent_below

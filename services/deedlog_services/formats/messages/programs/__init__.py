@@ -1,6 +1,7 @@
 """One module for each program whose saved runs are more than a list of chat messages.
 
-Each has `read`, which gives the runs in a document or in a list of lines, or None if it is not its.
+Each module's `read` returns the runs in a document or in a list of lines, or None if another
+program wrote the value.
 """
 
 from typing import Any
@@ -20,9 +21,10 @@ _PROGRAMS = (claude_code, codex, atif, inspect_ai, openhands, swe_agent, plain)
 
 
 def transcripts_in(value: Any) -> list[Transcript] | None:
-    return next((found for each in _PROGRAMS if (found := each.read(value))), None)
+    """The runs in `value`, read by the first module that recognises it; None if none does."""
+    return next((found for program in _PROGRAMS if (found := program.read(value))), None)
 
 
 def is_line(value: Any) -> bool:
-    """Whether it is one of the values that together make a transcript."""
-    return any(each.is_line(value) for each in (plain, claude_code, codex, openhands))
+    """Whether `value` is a single message or session line, and so only a part of a transcript."""
+    return any(program.is_line(value) for program in (plain, claude_code, codex, openhands))

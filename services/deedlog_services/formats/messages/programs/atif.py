@@ -1,4 +1,4 @@
-"""Harbor's Agent Trajectory Interchange Format, whose steps hold calls with their results."""
+"""Reads Harbor's Agent Trajectory Interchange Format, whose steps hold calls and their results."""
 
 from typing import Any
 
@@ -12,17 +12,18 @@ from deedlog_services.formats.tokens import usage_in
 
 
 def read(value: Any) -> list[Transcript] | None:
+    """Read a trajectory and those of its sub-agents; None if `value` is in another format."""
     match value:
         case {"schema_version": str(version), "steps": list(steps)} if version.startswith("ATIF"):
             agent = as_typed_name(member(value, "agent").get("name")) or "agent"
-            found = plain.transcript(value, steps, lambda it: _step(it, agent), _is_step)
-            found.usage = usage_in(value.get("final_metrics"))
+            transcript = plain.transcript(value, steps, lambda step: _step(step, agent), _is_step)
+            transcript.usage = usage_in(value.get("final_metrics"))
             inner = (
-                it
-                for each in objects(value.get("subagent_trajectories"))
-                for it in read(each) or ()
+                run
+                for trajectory in objects(value.get("subagent_trajectories"))
+                for run in read(trajectory) or ()
             )
-            return [found, *inner]
+            return [transcript, *inner]
     return None
 
 
@@ -32,17 +33,17 @@ def _is_step(value: Any) -> bool:
 
 def _step(step: Fields, agent: str) -> Message:
     fields = {
-        key: it for key, it in step.items() if key not in ("source", "observation", "metrics")
+        key: value for key, value in step.items() if key not in ("source", "observation", "metrics")
     }
     role = "assistant" if step["source"] == "agent" else step["source"]
     message = read_message(fields | {"role": role, "usage": step.get("metrics")})
     message.speaker = agent if role == "assistant" else role
     results = objects(member(step, "observation").get("results"))
     if role == "assistant":
-        message.results += (result_in(each) for each in results)
+        message.results += (result_in(result) for result in results)
     message.unread += strays(member(step, "observation"), ["results"])
-    for each in results:
-        message.unread += strays_of_part(each, ["subagent_trajectory_ref"])
-    if any(each.get("subagent_trajectory_ref") for each in results):
+    for result in results:
+        message.unread += strays_of_part(result, ["subagent_trajectory_ref"])
+    if any(result.get("subagent_trajectory_ref") for result in results):
         message.unread.append("a sub-agent's steps, which lie in a trajectory of their own")
     return message

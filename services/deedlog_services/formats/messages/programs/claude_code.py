@@ -1,4 +1,4 @@
-"""A session of Claude Code: JSON Lines, in which one reply may take several lines."""
+"""Reads a session of Claude Code: JSON Lines, in which one reply may take several lines."""
 
 import re
 from typing import Any
@@ -8,20 +8,24 @@ from deedlog_services.formats.messages.message import Fields, Message, Transcrip
 from deedlog_services.formats.messages.programs import plain
 from deedlog_services.formats.names import as_typed_name
 
-_MARKS = {"sessionId", "session_id", "leafUuid", "snapshot", "parentUuid"}
+_SESSION_KEYS = {"sessionId", "session_id", "leafUuid", "snapshot", "parentUuid"}
 # What the program itself writes in the user's name.
-_ITS_OWN = ("<command-", "<local-command-", "<system-reminder>", "<task-notification>")
-_ADDED = re.compile(r"\s*<(ide_\w+|system-reminder)>.*?</\1>\s*", re.DOTALL)  # before a request
+_GENERATED_PREFIXES = ("<command-", "<local-command-", "<system-reminder>", "<task-notification>")
+_ADDED_CONTEXT = re.compile(
+    r"\s*<(ide_\w+|system-reminder)>.*?</\1>\s*", re.DOTALL
+)  # before a request
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)<")
 
 
 def is_line(value: Any) -> bool:
+    """Whether `value` is a line of a Claude Code session."""
     fields = member(value)
     is_typed = isinstance(fields.get("type"), str) and "episode" not in fields
-    return is_typed and not _MARKS.isdisjoint(fields)
+    return is_typed and not _SESSION_KEYS.isdisjoint(fields)
 
 
 def read(value: Any) -> list[Transcript] | None:
+    """Read a list of session lines as one run; None if it holds no Claude Code message."""
     lines = objects(value)
     if not any(is_line(line) and "role" in member(line, "message") for line in lines):
         return None
@@ -41,9 +45,11 @@ def read(value: Any) -> list[Transcript] | None:
             if reply in counted and message.usage:
                 counted[reply].usage = {}
             counted[reply] = message
-        is_its_own = line.get("isMeta") or line.get("isCompactSummary")
+        is_generated = line.get("isMeta") or line.get("isCompactSummary")
         message.failed = line.get("isApiErrorMessage") is True
-        if not message.results and (is_its_own or _request(message.text).startswith(_ITS_OWN)):
+        if not message.results and (
+            is_generated or _request(message.text).startswith(_GENERATED_PREFIXES)
+        ):
             message.speaker = message.role = "system"
         elif line.get("isSidechain") or line.get("parent_tool_use_id"):
             helper = as_typed_name(line.get("agentId") or line.get("parent_tool_use_id"), 64)
@@ -52,27 +58,30 @@ def read(value: Any) -> list[Transcript] | None:
             message.is_named = True
         return message
 
-    found = plain.transcript(value, value, message_in, lambda it: is_line(it) or plain.is_line(it))
-    found.unread = [
+    transcript = plain.transcript(
+        value, value, message_in, lambda line: is_line(line) or plain.is_line(line)
+    )
+    transcript.unread = [
         (number, f"the line {str(line.get('type'))[:80]!r}")
         for number, line in enumerate(map(member, value))
         if line.get("type") in ("user", "assistant") and not member(line, "message")
     ]
-    found.goal = _goal(found)
-    return [found]
+    transcript.goal = _goal(transcript)
+    return [transcript]
 
 
 def _request(text: str) -> str:
-    at = 0
-    while added := _ADDED.match(text, at):
-        at = added.end()
-    return text[at:] or text
+    """The text without the context that the program put before the user's request."""
+    offset = 0
+    while added := _ADDED_CONTEXT.match(text, offset):
+        offset = added.end()
+    return text[offset:] or text
 
 
-def _goal(found: Transcript) -> str | None:
-    """What the person typed first; or the command, such as `/review 12`, that set off the work."""
+def _goal(transcript: Transcript) -> str | None:
+    """The first thing that the person typed, or the command (`/review 12`) that began the work."""
     command = None
-    for message in filter(None, found.messages):
+    for message in filter(None, transcript.messages):
         if message.role == "user" and message.text.strip():
             return _request(message.text)
         if message.role == "assistant" and command:

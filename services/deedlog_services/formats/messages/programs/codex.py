@@ -1,4 +1,4 @@
-"""A session of Codex: JSON Lines, each around one item of OpenAI's Responses or around a notice."""
+"""Reads a session of Codex: JSON Lines that each wrap a notice or an item of OpenAI's Responses."""
 
 import re
 from dataclasses import replace
@@ -19,29 +19,36 @@ from deedlog_services.formats.tokens import usage_in
 
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
 # What the program itself writes in the user's name.
-_ITS_OWN = ("<environment_context>", "<user_instructions>", "# AGENTS.md", "<turn_aborted>")
+_GENERATED_PREFIXES = (
+    "<environment_context>",
+    "<user_instructions>",
+    "# AGENTS.md",
+    "<turn_aborted>",
+)
 
 
 def is_line(value: Any) -> bool:
+    """Whether `value` is a line of a Codex session."""
     return {"timestamp", "type", "payload"} <= member(value).keys() and "episode" not in value
 
 
 def read(value: Any) -> list[Transcript] | None:
+    """Read a list of session lines as one run; None if it holds no Codex response item."""
     lines = list(filter(is_line, objects(value)))
     if not any(line["type"] == "response_item" for line in lines):
         return None
-    found = plain.transcript(value, value, _message, is_line)
+    transcript = plain.transcript(value, value, _message, is_line)
     totals = (
         usage_in(member(line, "payload", "info", "total_token_usage")) for line in lines[::-1]
     )
-    found.usage = next(filter(None, totals), {})
-    found.unread = [
+    transcript.usage = next(filter(None, totals), {})
+    transcript.unread = [
         (number, f"the item {str(member(line, 'payload').get('type'))[:80]!r}")
         for number, line in enumerate(value)
         if is_line(line) and line["type"] == "response_item" and not is_message(line["payload"])
         if member(line, "payload").get("type") not in ("ghost_snapshot", "compaction")
     ]
-    return [found]
+    return [transcript]
 
 
 def _message(line: Fields) -> Message | None:
@@ -49,7 +56,7 @@ def _message(line: Fields) -> Message | None:
         return None  # the notices repeat the items
     message = read_message({"timestamp": line["timestamp"]} | line["payload"])
     message.results = list(map(_with_exit_code, message.results))
-    if message.role == "user" and message.text.lstrip().startswith(_ITS_OWN):
+    if message.role == "user" and message.text.lstrip().startswith(_GENERATED_PREFIXES):
         message.speaker = message.role = "system"
     return message
 

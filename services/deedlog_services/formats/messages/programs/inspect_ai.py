@@ -1,4 +1,4 @@
-"""A log of Inspect AI in its JSON form, or one sample of it. Each sample is a run."""
+"""Reads a log of Inspect AI in its JSON form, or one sample of it. Each sample is a run."""
 
 from collections import Counter
 from typing import Any
@@ -13,10 +13,11 @@ _SCORES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 
 
 def read(value: Any) -> list[Transcript] | None:
+    """Read one run for each sample; None if `value` is in another format."""
     match value:
         case {"eval": dict(about), "samples": list(samples)}:
             return [
-                _sample(member(each), as_typed_name(about.get("task"), 100)) for each in samples
+                _sample(member(sample), as_typed_name(about.get("task"), 100)) for sample in samples
             ]
         case {"epoch": _, "messages": list(), "input": _}:
             return [_sample(value, None)]
@@ -26,15 +27,18 @@ def read(value: Any) -> list[Transcript] | None:
 def _sample(sample: Fields, task: str | None) -> Transcript:
     given = plain.messages_in(sample) or [None]
     # A message's `source` says how it came about, and names no agent.
-    found = plain.transcript(sample, given, lambda it: read_message(it | {"source": None}))
+    transcript = plain.transcript(
+        sample, given, lambda message: read_message(message | {"source": None})
+    )
     if id := task and as_typed_name(sample.get("id"), 100):
-        found.task = f"{task}-{id}"
-    values = [member(each).get("value") for each in member(sample, "scores").values()]
-    scores = {plain.number(_SCORES.get(str(each), each)) for each in values}
-    found.score = scores.pop() if len(scores) == 1 else None  # scorers that differ settle nothing
-    found.succeeded = False if sample.get("error") else None
+        transcript.task = f"{task}-{id}"
+    values = [member(score).get("value") for score in member(sample, "scores").values()]
+    scores = {plain.number(_SCORES.get(str(value), value)) for value in values}
+    # conflicting scorers give no score
+    transcript.score = scores.pop() if len(scores) == 1 else None
+    transcript.succeeded = False if sample.get("error") else None
     totals: Counter[str] = Counter()
-    for each in member(sample, "model_usage").values():
-        totals.update(usage_in(each))
-    found.usage = dict(totals)
-    return found
+    for model_usage in member(sample, "model_usage").values():
+        totals.update(usage_in(model_usage))
+    transcript.usage = dict(totals)
+    return transcript

@@ -1,4 +1,4 @@
-"""A trajectory of OpenHands: actions, and the observations that name one as their `cause`."""
+"""Reads an OpenHands trajectory: actions, and observations that name an action as their `cause`."""
 
 from typing import Any
 
@@ -18,23 +18,30 @@ from deedlog_services.formats.payloads import as_text
 from deedlog_services.formats.tokens import usage_in
 
 _BOOKKEEPING = ("change_agent_state", "agent_state_changed", "recall", "null", "condensation")
-_SAID = {"message": "content", "finish": "final_thought", "think": "thought", "system": "content"}
+_TEXT_KEY_BY_ACTION = {
+    "message": "content",
+    "finish": "final_thought",
+    "think": "thought",
+    "system": "content",
+}
 
 
 def is_line(value: Any) -> bool:
+    """Whether `value` is an OpenHands action or observation."""
     fields = member(value)
     is_typed = isinstance(fields.get("action", fields.get("observation")), str)
     return is_typed and "id" in fields and fields.get("source") in ("user", "agent", "environment")
 
 
 def read(value: Any) -> list[Transcript] | None:
+    """Read a trajectory as one run; None if `value` is in another format."""
     events = member(value).get("history", value)
     if not any(map(is_line, objects(events))):
         return None
-    found = plain.transcript(value, events, _message, is_line)
-    totals = (member(each, "llm_metrics", "accumulated_token_usage") for each in events[::-1])
-    found.usage = next(filter(None, map(usage_in, totals)), {})
-    return [found]
+    transcript = plain.transcript(value, events, _message, is_line)
+    totals = (member(event, "llm_metrics", "accumulated_token_usage") for event in events[::-1])
+    transcript.usage = next(filter(None, map(usage_in, totals)), {})
+    return [transcript]
 
 
 def _message(event: Fields) -> Message | None:
@@ -49,10 +56,10 @@ def _message(event: Fields) -> Message | None:
         failed = True if kind == "error" else None if code in (None, -1) else code != 0
         cause = as_typed_name(event.get("cause"))
         message.results = [ToolResult(cause, as_typed_name(kind), event.get("content"), failed)]
-    elif kind in _SAID:
-        message.text = as_text(given.get(_SAID[kind]) or event.get("message"))
+    elif kind in _TEXT_KEY_BY_ACTION:
+        message.text = as_text(given.get(_TEXT_KEY_BY_ACTION[kind]) or event.get("message"))
     else:
         message.text = as_text(given.get("thought"))
-        arguments = {key: it for key, it in given.items() if key != "thought"}
+        arguments = {key: value for key, value in given.items() if key != "thought"}
         message.calls = [ToolCall(as_typed_name(event["id"]), as_typed_name(kind), arguments)]
     return message

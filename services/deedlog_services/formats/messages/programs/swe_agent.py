@@ -1,4 +1,4 @@
-"""SWE-agent and mini-swe-agent, which give a command's output to the model as the user's words."""
+"""Reads runs of SWE-agent and mini-swe-agent, which give a command's output as a user message."""
 
 import re
 from typing import Any
@@ -23,15 +23,16 @@ _BLOCK = re.compile(r"```\w*\n(.*?)\n```", re.DOTALL)
 
 
 def read(value: Any) -> list[Transcript] | None:
+    """Read a trajectory of either program as one run; None if `value` is in another format."""
     given = plain.messages_in(value) or []
     if {"trajectory", "history"} <= member(value).keys() and given:
-        return [_full(value, given)]
-    if any(_RETURN_CODE.match(as_text(each.get("content"))) for each in objects(given)):
-        return [_mini(value, given)]
+        return [_read_swe_agent(value, given)]
+    if any(_RETURN_CODE.match(as_text(message.get("content"))) for message in objects(given)):
+        return [_read_mini_swe_agent(value, given)]
     return None
 
 
-def _full(value: Fields, given: list[Any]) -> Transcript:
+def _read_swe_agent(value: Fields, given: list[Any]) -> Transcript:
     asked: list[str] = []
     is_waiting = False
 
@@ -52,21 +53,21 @@ def _full(value: Fields, given: list[Any]) -> Transcript:
         is_waiting = bool(message.calls)
         return message
 
-    found = plain.transcript(value, given, message_in)
-    found.goal = next(iter(asked), None)
-    found.usage = usage_in(member(value, "info", "model_stats"))
-    return found
+    transcript = plain.transcript(value, given, message_in)
+    transcript.goal = next(iter(asked), None)
+    transcript.usage = usage_in(member(value, "info", "model_stats"))
+    return transcript
 
 
-def _mini(value: Any, given: list[Any]) -> Transcript:
-    found = plain.transcript(value, given)
+def _read_mini_swe_agent(value: Any, given: list[Any]) -> Transcript:
+    transcript = plain.transcript(value, given)
     last: Message | None = None
-    for number, message in enumerate(found.messages):
+    for number, message in enumerate(transcript.messages):
         if message is None:
             continue
-        outputs = [as_text(each.output) for each in message.results] or [message.text]
+        outputs = [as_text(tool_result.output) for tool_result in message.results] or [message.text]
         if message.role == "system":
-            found.instructions, found.messages[number] = message.text, None
+            transcript.instructions, transcript.messages[number] = message.text, None
         elif message.role == "assistant":
             last = message
             usage = member(given[number], "extra", "response", "usage")
@@ -76,5 +77,7 @@ def _mini(value: Any, given: list[Any]) -> Transcript:
                 last.calls = [ToolCall(None, "bash", "\n".join(_BLOCK.findall(last.text)))]
             id = message.results[0].id if message.results else None
             result = ToolResult(id, "bash", outputs[0], int(code[1]) != 0)
-            found.messages[number] = Message("tool", "tool", results=[result], time=message.time)
-    return found
+            transcript.messages[number] = Message(
+                "tool", "tool", results=[result], time=message.time
+            )
+    return transcript

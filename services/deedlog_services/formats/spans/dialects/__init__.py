@@ -1,4 +1,8 @@
-"""One module for each convention or framework, holding all that is known about its spans."""
+"""Works out what a span means, with one module for each convention or framework.
+
+Each module's `read` returns a `Reading` of what it can tell about a span, or None. The readings are
+merged field by field, and the first to give a value wins. The user's mapping comes first.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -42,9 +46,13 @@ _DIALECTS = (
 
 
 def read(span: Span, rules: Sequence[mapping.SpanRule] = ()) -> Reading:
-    """The caller's own to change."""
+    """Return what the span says under the user's `rules`, as a copy that the caller may change."""
     rules = list(rules)
-    if not (reading := next((it for under, it in span.readings if under == rules), None)):
+    if not (
+        reading := next(
+            (cached for used_rules, cached in span.readings if used_rules == rules), None
+        )
+    ):
         span.readings[1:] = [(rules, reading := _read(span, rules))]
     return copy(reading)
 
@@ -52,8 +60,8 @@ def read(span: Span, rules: Sequence[mapping.SpanRule] = ()) -> Reading:
 def _read(span: Span, rules: Sequence[mapping.SpanRule]) -> Reading:
     reading = mapping.read(span, rules) or Reading()
     for dialect in _DIALECTS:
-        if said := dialect.read(span):
-            reading.fill(said)
+        if partial := dialect.read(span):
+            reading.fill(partial)
     if reading.kind is Kind.WORKFLOW:
         reading.agent = None  # some conventions call a whole graph an agent
     if agent := span.named("deedlog.agent"):
@@ -74,14 +82,14 @@ def _read(span: Span, rules: Sequence[mapping.SpanRule]) -> Reading:
 
 
 def settle_failure(reading: Reading) -> None:
-    """A tool may fail in its result alone."""
+    """Mark a tool call as failed if its result shows an error that its span does not report."""
     if reading.kind is Kind.TOOL and not (reading.failed or reading.paused):
         shown = failure_in(reading.output)
         reading.failed, reading.is_failure_guessed = bool(shown), shown == "guessed"
 
 
 def _arguments(given: Any) -> Any:
-    """Without the wrapping of a decorator that saw a Python call."""
+    """A call's arguments, without the `args` and `kwargs` wrapper that a decorator adds."""
     wrapping = {"args", "kwargs", "sanitize_inputs_outputs"}
     match given:
         case {"kwargs": dict(named)} if given.keys() <= wrapping:

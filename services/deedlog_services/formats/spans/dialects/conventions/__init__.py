@@ -1,1 +1,1 @@
-"""Conventions and SDKs that any framework may use."""
+"""Readers for the tracing conventions and SDKs that any framework may use."""

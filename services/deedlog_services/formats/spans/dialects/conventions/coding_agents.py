@@ -1,4 +1,4 @@
-"""The log events of Claude Code, Codex and Gemini CLI."""
+"""Reads the log events of Claude Code, Codex and Gemini CLI."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +15,7 @@ _REPLIES = ("claude_code.api_request", "gemini_cli.api_response", "codex.sse_eve
 
 
 def kind_of(event: str, attributes: Mapping[str, Any]) -> Kind | None:
+    """The kind of step that a log event of this name stands for, or None if it is no step."""
     program, _, name = event.partition(".")
     if event in _REPLIES and attributes.get("event.kind") in (None, "response.completed"):
         return Kind.MODEL
@@ -22,12 +23,13 @@ def kind_of(event: str, attributes: Mapping[str, Any]) -> Kind | None:
 
 
 def read(span: Span) -> Reading | None:
+    """Read a prompt, model call or tool call; None if the span is not such a log event."""
     if not (kind := span.get(LOGGED) and kind_of(span.name, span.attributes)):
         return None
     if kind is Kind.MESSAGE:
-        said = span.get("prompt") if isinstance(span.get("prompt"), str) else None
-        return Reading(kind=kind, agent="user", goal=said, output=said)
-    given, read, written = map(
+        prompt = span.get("prompt") if isinstance(span.get("prompt"), str) else None
+        return Reading(kind=kind, agent="user", goal=prompt, output=prompt)
+    input_tokens, cache_read, cache_written = map(
         count, map(span.get, ("input_tokens", "cache_read_tokens", "cache_creation_tokens"))
     )
     return Reading(
@@ -37,11 +39,11 @@ def read(span: Span) -> Reading | None:
         output=span.get("output", "error", "response_text"),
         usage=usage(
             span.get("input_token_count")
-            if given is None
-            else given + (read or 0) + (written or 0),
+            if input_tokens is None
+            else input_tokens + (cache_read or 0) + (cache_written or 0),
             span.get("output_tokens", "output_token_count"),
             span.get("cost_usd"),
-            read or span.get("cached_token_count", "cached_content_token_count"),
+            cache_read or span.get("cached_token_count", "cached_content_token_count"),
         ),
         failed=str(span.get("success")).lower() == "false" or span.name.endswith("api_error"),
     )

@@ -1,4 +1,4 @@
-"""OpenTelemetry's GenAI conventions: today's attributes, and the older events and flat lists."""
+"""Reads OpenTelemetry's GenAI conventions: current attributes, and older events and flat lists."""
 
 from typing import Any
 
@@ -29,10 +29,13 @@ _KINDS = {
     },
     **dict.fromkeys(("create_memory_store", "delete_memory_store"), Kind.PLUMBING),
 }
-_MESSAGE_EVENTS = {f"gen_ai.{it}.message": it for it in ("system", "user", "assistant", "tool")}
+_MESSAGE_EVENTS = {
+    f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")
+}
 
 
 def read(span: Span) -> Reading:
+    """Read a span's `gen_ai.*` attributes and events. The reading is empty if it has none."""
     operation = span.named("gen_ai.operation.name")
     kind = _KINDS.get(operation or "")
     model = span.named("gen_ai.response.model", "gen_ai.request.model")
@@ -50,8 +53,8 @@ def read(span: Span) -> Reading:
     }
     queries = ("gen_ai.retrieval.query.text", "gen_ai.memory.query.text")
     given = parsed(span.get("gen_ai.tool.call.arguments", *queries))
-    found = ("gen_ai.retrieval.documents", "gen_ai.memory.records")
-    result = parsed(span.get("gen_ai.tool.call.result", *found))
+    result_keys = ("gen_ai.retrieval.documents", "gen_ai.memory.records")
+    result = parsed(span.get("gen_ai.tool.call.result", *result_keys))
     given, result = (
         _input(span) if given is None else given,
         _output(span) if result is None else result,
@@ -59,7 +62,7 @@ def read(span: Span) -> Reading:
     if kind is Kind.TOOL and given and isinstance(given, list):
         # Some give a call as a message, with an id that would make equal calls differ.
         given = next((call.input for call in chat.calls(given)), given)
-        result = next((each.output for each in chat.latest_results(result)[1]), result)
+        result = next((answer.output for answer in chat.latest_results(result)[1]), result)
     return Reading(
         kind=kind,
         name=(names.get(kind) or subject) if kind else None,
@@ -82,22 +85,25 @@ def _usage(span: Span) -> dict[str, Any]:
     def figure(*names: str) -> int | None:
         return count(span.get(*(f"gen_ai.usage.{name}" for name in names)))
 
-    given = figure("input_tokens", "prompt_tokens")
-    read = figure("cache_read.input_tokens", "cache_read_input_tokens")
-    written = figure("cache_creation.input_tokens", "cache_creation_input_tokens")
-    if given is not None and (cached := (read or 0) + (written or 0)) > given:
-        given += cached  # it should hold them, and evidently does not
+    input_tokens = figure("input_tokens", "prompt_tokens")
+    cache_read = figure("cache_read.input_tokens", "cache_read_input_tokens")
+    cache_written = figure("cache_creation.input_tokens", "cache_creation_input_tokens")
+    if (
+        input_tokens is not None
+        and (cached := (cache_read or 0) + (cache_written or 0)) > input_tokens
+    ):
+        input_tokens += cached  # the input count evidently leaves out the cached tokens
     cost = span.get("gen_ai.usage.cost", "operation.cost")
-    return usage(given, figure("output_tokens", "completion_tokens"), cost, read)
+    return usage(input_tokens, figure("output_tokens", "completion_tokens"), cost, cache_read)
 
 
 def _input(span: Span) -> Any:
-    told = [
+    from_events = [
         {"role": _MESSAGE_EVENTS[name]} | _body(attributes)
         for name, attributes in span.events
         if name in _MESSAGE_EVENTS
     ]
-    return _messages(span, "gen_ai.input.messages", "gen_ai.prompt") or told or None
+    return _messages(span, "gen_ai.input.messages", "gen_ai.prompt") or from_events or None
 
 
 def _output(span: Span) -> Any:
@@ -112,7 +118,7 @@ def _messages(span: Span, key: str, old_key: str) -> Any:
     messages = unflatten(span.attributes, old_key)
     for message in messages:
         if calls := unflatten(message, "tool_calls"):
-            for flat in [each for each in message if each.startswith("tool_calls.")]:
+            for flat in [key for key in message if key.startswith("tool_calls.")]:
                 del message[flat]
             message["tool_calls"] = calls
     return messages

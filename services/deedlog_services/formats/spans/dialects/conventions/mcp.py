@@ -1,4 +1,4 @@
-"""The Model Context Protocol, as a client or a server reports it."""
+"""Reads spans of the Model Context Protocol, as a client or a server reports them."""
 
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.spans.reading import Kind, Reading
@@ -6,6 +6,7 @@ from deedlog_services.formats.spans.span import Span
 
 
 def read(span: Span) -> Reading | None:
+    """Read a tool call or a retrieval; None if the span names no MCP method."""
     match method := span.named("mcp.method.name"):
         case None:
             return None

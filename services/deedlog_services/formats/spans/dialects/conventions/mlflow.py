@@ -1,4 +1,4 @@
-"""MLflow's tracing, whose attributes are each in JSON."""
+"""Reads the spans of MLflow's tracing, in which every attribute's value is encoded as JSON."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ _KINDS |= {"GUARDRAIL": Kind.GUARDRAIL, "WORKFLOW": Kind.WORKFLOW}
 
 
 def read(span: Span) -> Reading | None:
+    """Read a span's `mlflow.*` attributes; None if MLflow did not write the span."""
+
     def value(name: str) -> Any:
         return decoded(span.get(f"mlflow.{name}"))
 

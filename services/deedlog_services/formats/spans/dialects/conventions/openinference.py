@@ -1,4 +1,4 @@
-"""OpenInference, the conventions of Arize Phoenix."""
+"""Reads OpenInference, the conventions of Arize Phoenix."""
 
 from typing import Any
 
@@ -17,13 +17,23 @@ _KINDS = {
     "GUARDRAIL": Kind.GUARDRAIL,
     "AGENT": Kind.AGENT,
 }
-_SIGNS = (("llm.", Kind.MODEL), ("tool.name", Kind.TOOL), ("retrieval.", Kind.RETRIEVAL))
+_KIND_BY_KEY_PREFIX = (
+    ("llm.", Kind.MODEL),
+    ("tool.name", Kind.TOOL),
+    ("retrieval.", Kind.RETRIEVAL),
+)
 
 
 def read(span: Span) -> Reading:
+    """Read a span's OpenInference attributes. The reading is empty if it has none."""
     kind = _KINDS.get(stated := str(span.get("openinference.span.kind")).upper())
     if stated == "NONE" and span.dropped:  # a span with too many attributes loses its first ones
-        signs = (kind for key in span.attributes for start, kind in _SIGNS if key.startswith(start))
+        signs = (
+            kind
+            for key in span.attributes
+            for start, kind in _KIND_BY_KEY_PREFIX
+            if key.startswith(start)
+        )
         kind = next(signs, None)
     is_model = kind is Kind.MODEL
     given = _messages(span, "llm.input_messages") if is_model else None

@@ -1,4 +1,4 @@
-"""OpenLLMetry, Traceloop's additions to the GenAI conventions."""
+"""Reads OpenLLMetry, Traceloop's additions to the GenAI conventions."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ _REQUESTS = ("chat", "completion", "embedding")
 
 
 def read(span: Span) -> Reading:
+    """Read a span's OpenLLMetry attributes. The reading is empty if it has none."""
     kind = _KINDS.get(span.named("traceloop.span.kind") or "")
     entity = span.named("traceloop.entity.name")
     operation = span.get("gen_ai.operation.name")

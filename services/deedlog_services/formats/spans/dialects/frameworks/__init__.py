@@ -1,1 +1,1 @@
-"""Where each framework departs from the conventions."""
+"""Readers for the ways in which each agent framework departs from the conventions."""

@@ -1,4 +1,4 @@
-"""Google's Agent Development Kit, with the attributes of its earlier versions."""
+"""Reads the spans of Google's Agent Development Kit, including those of its earlier versions."""
 
 import re
 from typing import Any
@@ -8,12 +8,13 @@ from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
 
-_OWN = "gcp.vertex.agent"
+_PREFIX = "gcp.vertex.agent"
 _OLD_TURN = re.compile(r"agent_run \[(.+)\]")
 
 
 def read(span: Span) -> Reading | None:
-    if not (span.scope.startswith(_OWN) or "google_adk" in span.scope):
+    """Read ADK's own span names and attributes; None for a span of another library."""
+    if not (span.scope.startswith(_PREFIX) or "google_adk" in span.scope):
         return None
     if span.get("gen_ai.tool.name") == "(merged tools)":  # it only gathers parallel calls' results
         return Reading(kind=Kind.PLUMBING)
@@ -28,6 +29,6 @@ def read(span: Span) -> Reading | None:
 
 
 def _content(span: Span, *names: str) -> Any:
-    """Where content is turned off, it is an empty object."""
-    found = (parsed(span.get(f"{_OWN}.{name}")) for name in names)
-    return next((each for each in found if each and each != "N/A"), None)
+    """The first of these attributes with content. With capture off, ADK writes an empty object."""
+    found = (parsed(span.get(f"{_PREFIX}.{name}")) for name in names)
+    return next((value for value in found if value and value != "N/A"), None)

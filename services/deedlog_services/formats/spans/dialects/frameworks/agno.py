@@ -1,4 +1,7 @@
-"""Agno, under OpenInference. A member's span lies beside the call that delegates to it."""
+"""Reads Agno's spans under OpenInference.
+
+A team member's span is a sibling of the call that delegates to it, and not its child.
+"""
 
 import re
 
@@ -9,6 +12,7 @@ _DELEGATES = re.compile(r"(?:delegate|transfer|forward)_task_to_members?|run_mem
 
 
 def read(span: Span) -> Reading | None:
+    """Read Agno's agents, teams, workflows and delegations; None for another library's span."""
     if "agno" not in span.scope:
         return None
     kind, name = span.get("openinference.span.kind"), span.named("graph.node.name")
@@ -19,5 +23,5 @@ def read(span: Span) -> Reading | None:
         )
     if kind == "CHAIN" and span.get("agno.workflow.steps_count", "agno.workflow.steps"):
         return Reading(kind=Kind.WORKFLOW, workflow=name)
-    # Its nodes' ids are digests, and name no agent.
+    # Agno's node ids are digests, so they must not be taken for agents' names.
     return Reading(agent="", adopts=bool(_DELEGATES.fullmatch(span.named("tool.name") or "")))

@@ -1,4 +1,4 @@
-"""AutoGen, whose one run is spread over many traces."""
+"""Reads AutoGen's spans. One run is spread over many traces, which share the team's id."""
 
 import re
 from typing import Any
@@ -16,6 +16,7 @@ _TEAM_ID = re.compile(r"[/(]([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\)-[
 
 
 def read(span: Span) -> Reading | None:
+    """Read the run's id and the replies that its result lists; None for another library's span."""
     if "autogen" not in span.scope and span.get("gen_ai.system") != "autogen":
         return None
     found = _TEAM_ID.search(str(span.get("gen_ai.agent.id", "messaging.destination")))
@@ -23,16 +24,16 @@ def read(span: Span) -> Reading | None:
     reading = Reading(kind=Kind.WORKFLOW if team else None, run=found[1] if found else team)
     match parsed(span.get("output.value")):
         case {"messages": list(messages)} if span.get("openinference.span.kind") != "TOOL":
-            reading.replies = [reply for each in messages if (reply := _reply(each))]
+            reading.replies = [reply for message in messages if (reply := _reply(message))]
     return reading
 
 
 def _reply(message: Any) -> ListedReply | None:
-    """A run's result lists each model's reply with its tokens, even where no span does."""
+    """Read a model's reply and its tokens from a run's result, which lists even untraced ones."""
     match message:
-        case {"id": id, "source": source, "created_at": at, "models_usage": dict(used)}:
+        case {"id": id, "source": source, "created_at": created_at, "models_usage": dict(used)}:
             try:
-                time = round(times.parse(times.normalise(at)).timestamp() * 1e6) * 1000
+                time = round(times.parse(times.normalise(created_at)).timestamp() * 1e6) * 1000
             except InvalidInput:
                 return None
             tokens = usage(used.get("prompt_tokens"), used.get("completion_tokens"))

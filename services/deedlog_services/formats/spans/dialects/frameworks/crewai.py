@@ -1,4 +1,7 @@
-"""CrewAI, under OpenInference. A coworker has no span, only the argument that names it."""
+"""Reads CrewAI's spans under OpenInference.
+
+A coworker has no span of its own, and is named only in an argument of the delegating call.
+"""
 
 import re
 
@@ -13,6 +16,7 @@ _UNNAMED = re.compile(r"(?:crew|flow)(?:_[0-9a-f-]{36})?", re.IGNORECASE)
 
 
 def read(span: Span) -> Reading | None:
+    """Read a crew, a task's goal or a delegation; None for a span of another library."""
     if "crewai" not in span.scope:
         return None
     result = member(parsed(span.get("output.value")))
@@ -27,7 +31,7 @@ def read(span: Span) -> Reading | None:
             reading.goal = goal if isinstance(goal, str) else None
         case "CHAIN" if "kickoff" in method:
             crew = objects(parsed(span.get("crew_agents")))
-            reading.members = list(filter(None, (as_name(each.get("role")) for each in crew)))
+            reading.members = list(filter(None, (as_name(agent.get("role")) for agent in crew)))
             reading.kind = Kind.WORKFLOW
             reading.workflow = "" if _UNNAMED.fullmatch(name) else as_name(name)
     return reading

@@ -1,4 +1,4 @@
-"""LangGraph and LangChain, under any instrumentation."""
+"""Reads the spans of LangGraph and LangChain, under any instrumentation."""
 
 import re
 from typing import Any
@@ -15,16 +15,17 @@ _HANDS_OVER = re.compile(
 )
 _PAUSES = re.compile(r"(?:[\w.]+\.)?(?:Graph|Node)Interrupt\b|[(\[]?Interrupt\(value=")
 # Raised in a graph whose caller has stopped reading its stream.
-_LEFT = re.compile(r"GeneratorExit\b")
+_ABANDONED = re.compile(r"GeneratorExit\b")
 # The nodes inside an agent's own loop, and the name of a graph that was given none.
 _NOT_AGENTS = {"agent", "model", "tools", "tool", "tool_node", "action", "LangGraph"}
-_PARTS = re.compile(r"^Runnable|(?:Parser|PromptTemplate)$")  # of a chain
+_CHAIN_PARTS = re.compile(r"^Runnable|(?:Parser|PromptTemplate)$")  # the parts of a chain
 
 
 def read(span: Span) -> Reading:
+    """Read a span's graph, node and agent, and tell control-flow exceptions from failures."""
     metadata = _metadata(span)
     failed = False if _raised(span, _HANDS_OVER) else None
-    paused = _raised(span, _PAUSES) or _raised(span, _LEFT) or None
+    paused = _raised(span, _PAUSES) or _raised(span, _ABANDONED) or None
     if "langchain" not in span.scope.lower() and not metadata:
         return Reading(failed=failed, paused=paused)
     node = as_name(metadata.get("langgraph_node"))
@@ -50,7 +51,7 @@ def read(span: Span) -> Reading:
             reading.kind, reading.workflow = Kind.WORKFLOW, as_name(span.name)
         elif is_graph or is_node:
             reading.kind = Kind.NODE
-        elif node or _PARTS.search(span.name):
+        elif node or _CHAIN_PARTS.search(span.name):
             reading.kind = Kind.PLUMBING
     elif span.get("gen_ai.workflow.nodes"):  # OpenLLMetry's span for a graph, of agents or not
         reading.kind, reading.workflow = Kind.WORKFLOW, span.named("gen_ai.agent.name")
@@ -64,8 +65,8 @@ def _metadata(span: Span) -> dict[str, Any]:
     for key, value in span.attributes.items():
         if key.startswith(openllmetry.PROPERTIES):
             metadata[key.removeprefix(openllmetry.PROPERTIES)] = value
-    is_ours = any(key.startswith(("langgraph_", "lc_", "ls_")) for key in metadata)
-    return metadata if is_ours or "thread_id" in metadata else {}
+    is_langchain = any(key.startswith(("langgraph_", "lc_", "ls_")) for key in metadata)
+    return metadata if is_langchain or "thread_id" in metadata else {}
 
 
 def _agent(value: object) -> str | None:
@@ -74,7 +75,9 @@ def _agent(value: object) -> str | None:
 
 
 def _raised(span: Span, kind: re.Pattern[str]) -> bool:
-    raised = [it.get("exception.type") for name, it in span.events if name == "exception"]
+    raised = [
+        attributes.get("exception.type") for name, attributes in span.events if name == "exception"
+    ]
     signs = (span.get("error.type"), span.message, *raised[-1:])
     return any(isinstance(sign, str) and kind.match(sign) for sign in signs)
 

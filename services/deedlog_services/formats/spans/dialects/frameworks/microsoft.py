@@ -1,4 +1,4 @@
-"""Microsoft Agent Framework."""
+"""Reads the spans of Microsoft Agent Framework."""
 
 import re
 
@@ -10,6 +10,7 @@ _UNNAMED = re.compile(r"Sequential|Concurrent|Handoff|GroupChat|Magentic|Workflo
 
 
 def read(span: Span) -> Reading | None:
+    """Recognise default workflow names and internal spans; None for another library's span."""
     if span.scope != "agent_framework":
         return None
     is_unnamed = _UNNAMED.fullmatch(span.named("gen_ai.workflow.name") or "")

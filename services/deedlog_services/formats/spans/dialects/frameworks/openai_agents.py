@@ -1,4 +1,4 @@
-"""The OpenAI Agents SDK."""
+"""Reads the handoffs and tripped guardrails of the OpenAI Agents SDK."""
 
 import re
 
@@ -12,6 +12,7 @@ _TRIPWIRE = re.compile(r"Guardrail tripwire triggered.{0,40}?guardrail['\"]: ['\
 
 
 def read(span: Span) -> Reading | None:
+    """Read a handoff's target or a tripped guardrail's name; None if the span has neither."""
     if span.name.startswith(_HANDOFF):
         target = as_name(span.name.removeprefix(_HANDOFF))
         return Reading(kind=Kind.HANDOFF, goes_to=target)

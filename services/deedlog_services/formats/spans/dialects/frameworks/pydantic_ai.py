@@ -1,4 +1,4 @@
-"""Pydantic AI's built-in instrumentation, with the names that its earlier data formats used."""
+"""Reads Pydantic AI's built-in instrumentation, including the names in its earlier data formats."""
 
 from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans.reading import Kind, Reading
@@ -9,10 +9,15 @@ _CONTROL_FLOW = ("CallDeferred", "ApprovalRequired")
 
 
 def read(span: Span) -> Reading | None:
+    """Read an agent's run, a tool's content or a deferral; None for another library's span."""
     if not span.scope.startswith("pydantic"):
         return None
     is_agent = span.get("agent_name") is not None
-    raised = [str(it.get("exception.type")) for name, it in span.events if name == "exception"]
+    raised = [
+        str(attributes.get("exception.type"))
+        for name, attributes in span.events
+        if name == "exception"
+    ]
     deferred = span.named("pydantic_ai.tool.deferral.name") or "".join(raised[-1:])
     return Reading(
         kind=Kind.AGENT if is_agent else None,

@@ -1,4 +1,4 @@
-"""smolagents, under OpenInference."""
+"""Reads the spans of smolagents under OpenInference."""
 
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.spans.reading import Kind, Reading
@@ -6,6 +6,7 @@ from deedlog_services.formats.spans.span import Span
 
 
 def read(span: Span) -> Reading | None:
+    """Read an agent's run or one step of its loop; None for any other span."""
     if "smolagents" not in span.scope:
         return None
     match span.get("openinference.span.kind"):

@@ -1,4 +1,4 @@
-"""Strands Agents, which gives content as events that hold Bedrock's parts."""
+"""Reads the spans of Strands Agents, whose content is in span events that hold Bedrock's parts."""
 
 from deedlog_services.formats.payloads import as_text, parsed
 from deedlog_services.formats.spans.reading import Kind, Reading
@@ -9,16 +9,17 @@ _KINDS["execute_event_loop_cycle"] = Kind.PLUMBING
 
 
 def read(span: Span) -> Reading | None:
+    """Read a span's operation and the content in its events; None for another library's span."""
     if "strands" not in span.scope:
         return None
     operation, events = span.named("gen_ai.operation.name"), dict(span.events)
     reading = Reading(kind=_KINDS.get(operation or ""))
-    said = parsed(events.get("gen_ai.choice", {}).get("message"))
+    reply = parsed(events.get("gen_ai.choice", {}).get("message"))
     if operation == "execute_tool":
         reading.input = parsed(events.get("gen_ai.tool.message", {}).get("content"))
-        reading.output = parsed(as_text(said)) if said else None
+        reading.output = parsed(as_text(reply)) if reply else None
         reading.failed = span.get("gen_ai.tool.status") == "error" or None
-    elif said:
-        said = said.strip() if isinstance(said, str) else said
-        reading.output = [{"role": "assistant", "content": said}]
+    elif reply:
+        reply = reply.strip() if isinstance(reply, str) else reply
+        reading.output = [{"role": "assistant", "content": reply}]
     return reading

@@ -1,4 +1,4 @@
-"""Vercel's AI SDK, in which an agent is a call's `functionId`."""
+"""Reads the spans of Vercel's AI SDK, in which a call's `functionId` names the agent."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ _TURNS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObj
 
 
 def read(span: Span) -> Reading | None:
+    """Read an agent's turn, a model call or a tool call; None if there is no `ai.operationId`."""
     if not (operation := span.named("ai.operationId")):
         return None
     reading = Reading(
@@ -41,5 +42,5 @@ def _reply(span: Span) -> Any:
         "reasoning": span.get("ai.response.reasoning"),
         "tool_calls": parsed(span.get("ai.response.toolCalls")),
     }
-    said = {key: value for key, value in reply.items() if value}
-    return [{"role": "assistant"} | said] if said else None
+    present = {key: value for key, value in reply.items() if value}
+    return [{"role": "assistant"} | present] if present else None
