@@ -1,1 +1,4 @@
-"""The HTTP API and the console: the one way in for all but publishers on the bus."""
+"""The gateway: the HTTP API and the web console.
+
+Every client comes in through the gateway, except publishers that are connected to the bus.
+"""

@@ -28,16 +28,18 @@ from deedlog_services.gateway.wire import (
 )
 from deedlog_services.runtime.web import WatchForDisconnect
 
-_STRANGERS_BYTES = 1 << 20
-_QUESTION_BYTES = 16 << 20  # FastAPI parses it on the event loop
+_MAX_STRANGER_BODY_BYTES = 1 << 20
+_MAX_QUESTION_BYTES = 16 << 20  # FastAPI parses it on the event loop
 
 
 def route_modules() -> list[ModuleType]:
+    """Import and return every module of the `routes` package."""
     found = pkgutil.iter_modules(routes.__path__)
     return [import_module(f"{routes.__name__}.{module.name}") for module in found]
 
 
 def create_app(context: Context) -> FastAPI:
+    """Build the gateway's FastAPI app. It refuses any route that has no access rule."""
     app = FastAPI(
         title="Deedlog",
         version=__version__,
@@ -58,14 +60,14 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(_GuardBody)
     app.add_middleware(_NoStore)
     app.add_middleware(WatchForDisconnect)
-    app.add_middleware(_Stopping)
+    app.add_middleware(_UnavailableOnShutdown)
     for kind in (DeedlogError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _as_problem)
     return app
 
 
 class _RouteOnRawPath:
-    """Keeps `%2F` in an id from being taken for a slash."""
+    """Middleware that routes on the undecoded path, so `%2F` in an id is not taken for a slash."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -77,7 +79,10 @@ class _RouteOnRawPath:
 
 
 class _NoStore:
-    """No browser or proxy keeps an answer past a logout or an erasure, unless its route says so."""
+    """Middleware that sets `Cache-Control: no-store`, unless the route has set that header.
+
+    No browser or proxy should keep an answer past a logout or an erasure.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -91,9 +96,11 @@ class _NoStore:
         await self._app(scope, receive, marked)
 
 
-class _Stopping:
-    """A request that the end of the process cuts short may be sent again. uvicorn would answer 500,
-    after which an exporter drops its spans."""
+class _UnavailableOnShutdown:
+    """Middleware that answers 503 to a request that shutdown cancels, so that it is sent again.
+
+    uvicorn would answer 500, after which an exporter drops its spans.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -116,7 +123,10 @@ class _Stopping:
 
 
 class _GuardBody:
-    """FastAPI reads a body before it runs a route's rule. This admits the caller first."""
+    """Middleware that admits the caller before a body is read, and limits the body's size.
+
+    By itself, FastAPI reads the body before it runs the route's access rule.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -136,10 +146,10 @@ class _GuardBody:
                     )
                 except DeedlogError as error:  # which FastAPI would take for a bad body
                     raise HTTPException(status_of(error), str(error)) from None
-                known = caller and Right.ENTER in caller.rights
+                is_known_caller = caller and Right.ENTER in caller.rights
                 is_question = getattr(scope.get("route"), "body_field", None)
-                most = _QUESTION_BYTES if is_question else MAX_BODY_BYTES
-                limit = most if known else _STRANGERS_BYTES
+                route_limit = _MAX_QUESTION_BYTES if is_question else MAX_BODY_BYTES
+                limit = route_limit if is_known_caller else _MAX_STRANGER_BODY_BYTES
             message = await receive()
             if (size := size + len(message.get("body", b""))) > limit:
                 raise body_too_large(limit)
@@ -149,6 +159,7 @@ class _GuardBody:
 
 
 async def _as_problem(request: Request, error: Exception) -> Response:
+    """Turn an error into an OTLP failure, a console page or a problem document, as fits."""
     status, detail, headers = 500, "the gateway failed; its log has the cause", {}
     match error:
         case DeedlogError():
@@ -158,7 +169,7 @@ async def _as_problem(request: Request, error: Exception) -> Response:
         case ClientDisconnect():
             status, detail = 400, "the body is cut off"
         case RequestValidationError():
-            status, detail = 400, "; ".join(map(_fault, error.errors()[:3]))
+            status, detail = 400, "; ".join(map(_describe_invalid, error.errors()[:3]))
     if request.scope["path"] in replies.SIGNALS:
         return replies.failure(request, status, detail, headers)
     tags = getattr(request.scope.get("route"), "tags", ())
@@ -167,8 +178,8 @@ async def _as_problem(request: Request, error: Exception) -> Response:
     return problem_response(status, detail, headers)
 
 
-def _fault(error: Any) -> str:
-    """It names the field, unless the fault lies in several together."""
+def _describe_invalid(error: Any) -> str:
+    """Describe a validation error. The field is named, unless the error concerns several."""
     message: str = error["msg"].removeprefix("Value error, ")
     is_whole = len(error["loc"]) == 1 and error["type"] == "value_error"
     return message if is_whole else f"{str(error['loc'][-1])!r}: {message}"

@@ -18,11 +18,13 @@ _SCHEMAS = "#/components/schemas/{model}"
 
 @dataclass(frozen=True)
 class PlainEvent(Event):
+    """An unsigned event, with its content in `data`."""
+
     data: Annotated[dict[str, Any] | None, Field(description="The erasable content.")] = None
 
 
 class SignedEvent(BaseModel):
-    """Each field is in base64."""
+    """An event that its sender has signed. Each field is in base64."""
 
     statement: str
     salt: str
@@ -32,6 +34,8 @@ class SignedEvent(BaseModel):
 
 
 class Receipts(BaseModel):
+    """The ledger's answer to a message of events: receipts for some or all of them."""
+
     message: str = Field(description="The hex SHA-256 of the message's body.")
     offset: int = Field(description="Where these receipts begin among the message's events.")
     total: int
@@ -40,8 +44,11 @@ class Receipts(BaseModel):
 
 
 def document(subjects: Subjects) -> dict[str, Any]:
-    """The queries and announcements are declared by the calls that the services make. Events and
-    receipts pass through the ledger's own inbox, so they are described here."""
+    """Build the AsyncAPI document for a ledger's subjects.
+
+    Queries and announcements are declared by the same calls that the services make. Events and
+    receipts pass through the ledger's own inbox, so they are described here.
+    """
     broker = Broker()
 
     async def unbound(_: object) -> None:
@@ -49,8 +56,8 @@ def document(subjects: Subjects) -> dict[str, Any]:
 
     def events(body: PlainEvent | SignedEvent | list[PlainEvent | SignedEvent]) -> None: ...
 
-    about = "One event, a JSON array of events, or JSON Lines."
-    broker.subscriber(subjects.events("{source}"), title="events", description=about)(events)
+    description = "One event, a JSON array of events, or JSON Lines."
+    broker.subscriber(subjects.events("{source}"), title="events", description=description)(events)
     broker.publisher(
         subjects.receipts("{source}"),
         title="receipts",
@@ -60,13 +67,18 @@ def document(subjects: Subjects) -> dict[str, Any]:
     Announcements(broker, subjects)
     for query in queries.ALL:
         subscribe_to_query(broker, subjects, query, unbound)
-    made: dict[str, Any] = (
+    specification: dict[str, Any] = (
         AsyncAPI(broker, title="Deedlog", version=__version__).to_specification().to_jsonable()
     )
     for query in queries.ALL:  # FastStream draws no replies
         payload = TypeAdapter(query.types[1]).json_schema(ref_template=_SCHEMAS)
-        made["components"]["schemas"] |= payload.pop("$defs", {})
+        specification["components"]["schemas"] |= payload.pop("$defs", {})
         reply = f"{query.name}.answer"
-        made["channels"][reply] = {"address": None, "messages": {"answer": {"payload": payload}}}
-        made["operations"][query.name]["reply"] = {"channel": {"$ref": f"#/channels/{reply}"}}
-    return made
+        specification["channels"][reply] = {
+            "address": None,
+            "messages": {"answer": {"payload": payload}},
+        }
+        specification["operations"][query.name]["reply"] = {
+            "channel": {"$ref": f"#/channels/{reply}"}
+        }
+    return specification

@@ -31,6 +31,8 @@ from deedlog_services.runtime.workers import Arguments, Result, Workers
 
 @dataclass
 class Context:
+    """The state that all of one gateway's routes and background jobs share."""
+
     settings: GatewaySettings
     log: SignedLog
     bus: Bus
@@ -69,10 +71,11 @@ class Context:
         return await asyncio.to_thread(self.log.size)
 
     async def ask(self, query: BusQuery[Asked, Answered], asked: Asked) -> Answered:
-        """An answer that reflects all that is recorded by now."""
+        """Put a query to a follower, which first catches up with all that is recorded by now."""
         return await self.bus.ask(query, asked.model_copy(update={"size": await self.size()}))
 
     async def followers_with_work(self) -> tuple[str, ...]:
+        """The names of the followers whose backlog could change an answer across episodes."""
         last_seen = {name: self.positions.get(name, 0) for name in self.settings.expected_followers}
         return await lagging.followers_with_work(self.bus, self.log, last_seen)
 
@@ -82,11 +85,14 @@ class Context:
             await self.ask(queries.EVALUATION, AboutEpisode(episode=episode))
 
     async def rules(self) -> Charter:
-        """As they now stand."""
+        """The ledger's charter as it now stands: its keys and rules."""
         return await asyncio.to_thread(self._charters.read, self.log)
 
     async def check_key(self) -> None:
-        """With a key that the ledger refuses, this gateway must leave its callers to another."""
+        """Raise `Unavailable` if the ledger no longer accepts this gateway's key.
+
+        Callers can then try another gateway.
+        """
         charter = await self.rules()
         if self.settings.folder.key("gateway").public not in charter.services:
             raise Unavailable(
@@ -95,7 +101,7 @@ class Context:
             )
 
     def signer(self, key: str = "gateway", source: str | None = None) -> Signer:
-        """Signs as the gateway, or as the "operator" for an administrator's act."""
+        """A signer with the gateway's key, or the "operator" key for an administrator's act."""
         publisher = self.bus.publisher(source or key)
         return Signer(publisher, self.settings.folder.key(key), self.created.origin)
 

@@ -1,4 +1,4 @@
-"""An episode in a route's path: by its own id, or by that of any trace in its run."""
+"""Resolves the episode in a route's path, given by its own id or that of a trace in its run."""
 
 import asyncio
 import re
@@ -20,26 +20,35 @@ _TRACE = re.compile(r"(?:trace-)?([0-9a-fA-F]{32})")
 
 
 def as_recorded(gateway: Context, episode: str) -> str:
-    """A name that held a value of a redacted kind has a stand-in for it, unless it is older."""
+    """The name under which the log holds an episode.
+
+    Redaction replaces sensitive values in a name with stand-ins. An episode that was recorded
+    before redaction was turned on keeps its original name.
+    """
     redacted = gateway.redaction.value(episode)
-    is_older = redacted != episode and gateway.log.first(Selection(episode=episode, content=False))
-    return episode if is_older else redacted
+    predates_redaction = redacted != episode and gateway.log.first(
+        Selection(episode=episode, content=False)
+    )
+    return episode if predates_redaction else redacted
 
 
 def resolved(gateway: Context, episode: str) -> str:
-    """The episode's name, by what the bridge has published so far."""
-    if not (found := _TRACE.fullmatch(episode)):
+    """Turn an episode's name or a trace's id into the episode's name in the log.
+
+    This uses only what the bridge has published so far, and does not wait.
+    """
+    if not (trace_match := _TRACE.fullmatch(episode)):
         return as_recorded(gateway, episode)
     if gateway.log.first(Selection(episode=episode, content=False)):
         return episode
-    runs = Citations(gateway.log).runs_in(TRACE_PREFIX + found[1].lower())
+    runs = Citations(gateway.log).runs_in(TRACE_PREFIX + trace_match[1].lower())
     return min((name for name in runs if name.startswith("trace-")), default=episode)
 
 
 async def current_name(gateway: Context, episode: str, only_for: str | None = None) -> str:
-    """The episode's name, once it holds every span of the named trace that has a receipt.
+    """Resolve an episode's name, first waiting for the bridge to read the named trace's spans.
 
-    With `only_for`, it waits only if that source sent the last of them.
+    With `only_for`, it waits only if that source sent the trace's last recorded span.
     """
     name, span = await asyncio.to_thread(_with_unread_span, gateway, episode)
     if span is None or only_for not in (None, span.header.source):

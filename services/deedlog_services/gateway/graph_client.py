@@ -37,30 +37,36 @@ async def query(
 async def ask(
     gateway: Context, path: str, asked: dict[str, Any], headers: Mapping[str, str]
 ) -> StreamingResponse:
+    """POST a question to the graph service, and stream its answer with `headers` added."""
     endpoint = await gateway.bus.status("graph", timeout=10)
     if not endpoint:
         raise Unavailable("the graph service is not running")
     async with AsyncExitStack() as stack:
         # The service keeps the time limits, and the connection ends if it dies.
         limits = httpx.Timeout(None, connect=10)
-        client = httpx.AsyncClient(timeout=limits, trust_env=False, verify=_authorities())
+        client = httpx.AsyncClient(timeout=limits, trust_env=False, verify=_tls_context())
         await stack.enter_async_context(client)
         bearer = {"Authorization": f"Bearer {endpoint['secret']}"}
         url = endpoint["url"].rstrip("/") + path
         try:
-            sent = client.stream("POST", url, content=strictjson.dumps(asked), headers=bearer)
-            answer = await stack.enter_async_context(sent)
+            request = client.stream("POST", url, content=strictjson.dumps(asked), headers=bearer)
+            answer = await stack.enter_async_context(request)
             if not answer.is_success:
                 raise _refusal(answer.status_code, await answer.aread())
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unavailable(f"the graph service does not answer at {url}: {error!r}") from None
-        kept = ("Content-Type", "Deedlog-Position")
-        passed = {name: answer.headers[name] for name in kept if name in answer.headers}
-        return _Relayed(answer, stack.pop_all(), _HEADERS | passed | dict(headers))
+        forwarded_names = ("Content-Type", "Deedlog-Position")
+        forwarded = {
+            name: answer.headers[name] for name in forwarded_names if name in answer.headers
+        }
+        return _RelayedResponse(answer, stack.pop_all(), _HEADERS | forwarded | dict(headers))
 
 
-class _Relayed(StreamingResponse):
-    """An error here breaks the caller's connection too, so a part is never taken for the whole."""
+class _RelayedResponse(StreamingResponse):
+    """A response that streams the graph service's answer on to the caller.
+
+    An error midway breaks the caller's connection too, so a part is never taken for the whole.
+    """
 
     def __init__(
         self, answer: httpx.Response, stack: AsyncExitStack, headers: Mapping[str, str]
@@ -80,5 +86,5 @@ def _refusal(status: int, body: bytes) -> Exception:
 
 
 @cache
-def _authorities() -> ssl.SSLContext:
+def _tls_context() -> ssl.SSLContext:
     return ssl.create_default_context()

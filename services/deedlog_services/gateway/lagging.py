@@ -17,7 +17,10 @@ _STATUS_SECONDS = 1
 
 
 def _has_spans(log: Log, start: int) -> bool:
-    """Spans have no index of their own. A backlog of a whole page is taken to hold some."""
+    """Whether the log may hold a span from `start` on.
+
+    Spans have no index of their own, so a backlog of a whole page is assumed to hold some.
+    """
     page = log.select(Selection(start, content=False))
     return len(page) == PAGE_RECORDS or any(record.is_span for record in page)
 
@@ -34,16 +37,21 @@ _HAS_WORK: dict[str, Callable[[Log, int], bool]] = {
 
 
 async def followers_with_work(bus: Bus, log: Log, last_seen: dict[str, int]) -> tuple[str, ...]:
-    """`last_seen` gives each follower that should be running its last known position."""
+    """The names of the followers whose backlog could change an answer across episodes.
+
+    `last_seen` maps each follower that should be running to its last known position, which is used
+    if the follower does not answer.
+    """
     recorded = await asyncio.to_thread(log.at)
 
     async def has_work(name: str) -> bool:
         status = await bus.status(name, _STATUS_SECONDS)
         position = status["position"] if status else last_seen[name]
-        is_short = position < recorded.size()
-        if name == "summaries":  # it catches up for each answer, but for the faults of heavy runs
+        is_behind = position < recorded.size()
+        # This follower catches up before each answer. Only its search for heavy runs' faults lags.
+        if name == "summaries":
             return bool(status and status["searching"])
-        return is_short and await asyncio.to_thread(_HAS_WORK[name], recorded, position)
+        return is_behind and await asyncio.to_thread(_HAS_WORK[name], recorded, position)
 
     names = [name for name in (*_HAS_WORK, "summaries") if name in last_seen]
     return tuple(compress(names, await asyncio.gather(*map(has_work, names))))

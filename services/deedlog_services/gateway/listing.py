@@ -1,4 +1,4 @@
-"""Episodes as JSON: all that a filter chooses, or one in full."""
+"""Episodes as JSON: the pages of those that match a filter, or one episode in detail."""
 
 from collections.abc import AsyncIterator
 from typing import Any
@@ -19,39 +19,44 @@ from deedlog_services.runtime.bus import Bus
 
 
 async def pages(bus: Bus, wanted: Period, size: int = PAGE_RECORDS) -> AsyncIterator[list[Listed]]:
-    """There is at least one, though it may be empty."""
-    asked = ListQuestion.model_validate(dict(wanted) | {"limit": size})
+    """Yield the matching episodes page by page. There is always a page, though it may be empty."""
+    question = ListQuestion.model_validate(dict(wanted) | {"limit": size})
     while True:
-        page = await bus.ask(queries.EPISODES, asked)
+        page = await bus.ask(queries.EPISODES, question)
         yield page["episodes"]
         if page["next"] is None:
             return
-        asked.after = page["next"]
+        question.after = page["next"]
 
 
 def summary(log: Log, episode: EpisodeGraph) -> Summary:
+    """Summarise one episode from the log, with its latest recorded evaluation."""
     stale_after = ThresholdHistory(log).latest.stale_after
     return heading.summary(log, episode, RecordedEvaluation.latest(log, episode.name), stale_after)
 
 
 def detail(episodes: Episodes, name: str) -> Detail:
+    """One episode's summary, with its events and Deedlog's conclusions and inferences about it."""
     episode, log = episodes.get(name), episodes.log
-    steps = [it.event for it in episode.steps]
-    named = {each.agent for each in steps if "agent" not in each.inferred}
+    steps = [step.event for step in episode.steps]
+    recorded_agents = {event.agent for event in steps if "agent" not in event.inferred}
     concluded = [
-        (kind_of(it.event) in (LINK, OPINION), _event(it)) for it in log.episode(about(name))
+        (kind_of(record.event) in (LINK, OPINION), _event(record))
+        for record in log.episode(about(name))
     ]
     return {
         **summary(log, episode),
         "events": [_event(record) for record in episode.records],
-        "conclusions": [each for is_inference, each in concluded if not is_inference],
-        "inferences": [each for is_inference, each in concluded if is_inference],
+        "conclusions": [event for is_inference, event in concluded if not is_inference],
+        "inferences": [event for is_inference, event in concluded if is_inference],
         "findings": [
-            {"kind": each.kind, "event": each.event, "other": each.other._asdict()}
-            for each in episode.findings
+            {"kind": finding.kind, "event": finding.event, "other": finding.other._asdict()}
+            for finding in episode.findings
         ],
         "unread": unread_of(episode),
-        "inferred_agents": heading.distinct([it.agent for it in steps if it.agent not in named]),
+        "inferred_agents": heading.distinct(
+            [event.agent for event in steps if event.agent not in recorded_agents]
+        ),
         "labels": heading.labels(episode),
     }
 

@@ -18,7 +18,11 @@ _WEIGHT = re.compile(r";\s*q\s*=\s*([01]?\.?\d+|[01])")
 
 
 def accepted(accept: str | None, format: str | None = None) -> list[str]:
-    """A `format` that is the name of one comes first; clients send others, which mean nothing."""
+    """The media types that the `Accept` header allows, the most preferred first.
+
+    If `format` names a known format, that one comes first. Any other value is ignored, since
+    clients send values of their own.
+    """
     weights: dict[str, tuple[float, int]] = {}
     for position, part in enumerate((accept or "*/*").lower().split(",")):
         weight = _WEIGHT.search(part)
@@ -28,7 +32,7 @@ def accepted(accept: str | None, format: str | None = None) -> list[str]:
         exact = _FORMATS[name]
         aliases = [alias for alias, names in _ALIASES.items() if name in names]
         ranges = (exact, *aliases, f"{exact.partition('/')[0]}/*", "*/*")
-        match = next((each for each in ranges if each in weights), None)
+        match = next((media_range for media_range in ranges if media_range in weights), None)
         if name == format or match is None:
             return 2.0 * (name == format), 0, 0
         return weights[match][0], -match.count("*"), weights[match][1]

@@ -1,4 +1,7 @@
-"""Tries whether the stream takes a message. A full one still looks sound to its consumer."""
+"""Checks that the stream accepts messages, by publishing one.
+
+Asking the stream's consumer is not enough, since a full stream still looks healthy to it.
+"""
 
 import asyncio
 import time
@@ -8,18 +11,21 @@ import nats.errors
 from deedlog.errors import Unavailable
 from deedlog_services.runtime.bus import Bus
 
-_HOLDS_SECONDS = 1  # anyone may ask, and each try is a write
+_CACHE_SECONDS = 1  # a result is reused, since anyone may ask and each probe is a write
 
 
 class StreamProbe:
+    """Publishes a test message to the stream, at most once a second, and keeps the result."""
+
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
-        self._turn = asyncio.Lock()
-        self._until, self._trouble = 0.0, ""
+        self._lock = asyncio.Lock()
+        self._cached_until, self._trouble = 0.0, ""
 
     async def check(self) -> None:
-        async with self._turn:
-            if time.monotonic() > self._until:
+        """Raise `Unavailable` if the stream did not accept the latest test message."""
+        async with self._lock:
+            if time.monotonic() > self._cached_until:
                 try:
                     await self._bus.connection.jetstream(timeout=3).publish(
                         self._bus.subjects.probe
@@ -27,6 +33,6 @@ class StreamProbe:
                     self._trouble = ""
                 except nats.errors.Error as error:
                     self._trouble = getattr(error, "description", None) or str(error)
-                self._until = time.monotonic() + _HOLDS_SECONDS
+                self._cached_until = time.monotonic() + _CACHE_SECONDS
         if self._trouble:
             raise Unavailable(f"the stream takes no message: {self._trouble}")

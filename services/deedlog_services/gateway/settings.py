@@ -1,3 +1,5 @@
+"""The gateway's settings, and the addresses and redactor that follow from them."""
+
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +14,8 @@ DEFAULT_HTTP, DEFAULT_GRPC = "127.0.0.1:4318", "127.0.0.1:4317"
 
 
 class GatewaySettings(Settings):
+    """Where the gateway listens, its limits, its witnesses, and what it redacts."""
+
     http: str = Field(DEFAULT_HTTP, description="Where the gateway listens, as HOST:PORT.")
     grpc: str | None = Field(
         None,
@@ -59,6 +63,7 @@ class GatewaySettings(Settings):
         return ",".join(map(str, kinds)) if isinstance(kinds, list) else kinds
 
     def redactor(self) -> Redactor:
+        """Build the redactor, with the key from `redact_key` or else from the data folder."""
         if self.redact_key:
             return Redactor(self.redact, self.redact_patterns, self.redact_key.get_secret_value())
         key = key_in(self.folder.part("keys") / "redaction.secret")
@@ -67,7 +72,11 @@ class GatewaySettings(Settings):
     @property
     def exposed(self) -> bool:
         """Whether other hosts can reach the gateway, which locks the ledger."""
-        return not all(sockets.is_loopback(it[0]) for it in (self.address, self.grpc_address) if it)
+        return not all(
+            sockets.is_loopback(address[0])
+            for address in (self.address, self.grpc_address)
+            if address
+        )
 
     @property
     def url(self) -> str:
@@ -79,17 +88,22 @@ class GatewaySettings(Settings):
 
     @property
     def grpc_address(self) -> tuple[str, int] | None:
+        """The host and port for OTLP over gRPC, or None if that is off."""
         text = self.grpc or (DEFAULT_GRPC if self.http == DEFAULT_HTTP else "off")
         return None if text == "off" else sockets.address(text, flag="--grpc")
 
     @property
     def expected_followers(self) -> dict[str, int]:
-        """How many instances of each."""
+        """How many instances of each follower should be running, by the follower's name."""
         named = [name.strip() for name in self.followers.split(",")]
         return {name: named.count(name) for name in FOLLOWERS if name in named}
 
     def free_grpc(self, warn: Callable[[str], None]) -> str | None:
-        """Where gRPC is to listen, if anywhere. Only a port that was asked for has to be free."""
+        """The address at which gRPC is to listen, or None if gRPC is off.
+
+        If a configured address cannot be used, that is an error. If the default one cannot, `warn`
+        is called and gRPC is off.
+        """
         if not (address := self.grpc_address):
             return None
         try:

@@ -22,51 +22,63 @@ from deedlog_services.gateway.lagging import BEHIND
 from deedlog_services.runtime.bus import problem
 
 MAX_BODY_BYTES = 64 << 20
-_PIECE = 50
+_ITEMS_PER_PIECE = 50
 
 
 class StrictJson(JSONResponse):
-    """Large integers and lone surrogates stay exact."""
+    """A JSON response in which large integers and lone surrogates stay exact."""
 
     def render(self, content: Any) -> bytes:
-        return _in_pieces(content)
+        return _encode_in_pieces(content)
 
 
-def _in_pieces(value: Any, depth: int = 2) -> bytes:
-    """As `strictjson.dumps`, which would hold up every other thread for all of a large answer."""
+def _encode_in_pieces(value: Any, depth: int = 2) -> bytes:
+    """Encode like `strictjson.dumps`, but a long list a few items at a time.
+
+    A single call would hold up every other thread until all of a large answer was encoded.
+    """
     if not _has_long_list(value, depth):
         return strictjson.dumps(value)
     if isinstance(value, list):
-        starts = range(0, len(value), _PIECE)
-        return b"[%b]" % b",".join(strictjson.dumps(value[at : at + _PIECE])[1:-1] for at in starts)
-    members = (strictjson.dumps({k: 0})[1:-2] + _in_pieces(v, depth - 1) for k, v in value.items())
+        starts = range(0, len(value), _ITEMS_PER_PIECE)
+        return b"[%b]" % b",".join(
+            strictjson.dumps(value[start : start + _ITEMS_PER_PIECE])[1:-1] for start in starts
+        )
+    members = (
+        strictjson.dumps({key: 0})[1:-2] + _encode_in_pieces(member, depth - 1)
+        for key, member in value.items()
+    )
     return b"{%b}" % b",".join(members)
 
 
 def _has_long_list(value: Any, depth: int) -> bool:
-    if isinstance(value, dict) and depth and len(value) < _PIECE:
-        return any(_has_long_list(each, depth - 1) for each in value.values())
-    return isinstance(value, list) and len(value) > _PIECE
+    if isinstance(value, dict) and depth and len(value) < _ITEMS_PER_PIECE:
+        return any(_has_long_list(member, depth - 1) for member in value.values())
+    return isinstance(value, list) and len(value) > _ITEMS_PER_PIECE
 
 
 class _TypedRoute(APIRoute):
-    """Its return type goes into OpenAPI. The value is sent as it is: pydantic would alter text."""
+    """A route whose return type is used for OpenAPI only.
+
+    The returned value is sent without passing through pydantic, which would alter text. The
+    response also names any followers that are behind.
+    """
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         def sent(answer: object) -> Response:
-            kind = PlainTextResponse if isinstance(answer, str) else StrictJson
+            response_class = PlainTextResponse if isinstance(answer, str) else StrictJson
             if (behind := BEHIND.get()) and isinstance(answer, dict):
                 answer = answer | {"behind": list(behind)}
-            response = answer if isinstance(answer, Response) else kind(answer)
+            response = answer if isinstance(answer, Response) else response_class(answer)
             if behind:
                 response.headers[BEHIND_HEADER] = ", ".join(behind)
             return response
 
-        async def awaited(**given: Any) -> Response:
+        async def awaited(**arguments: Any) -> Response:
             if iscoroutinefunction(endpoint):
-                return sent(await endpoint(**given))
+                return sent(await endpoint(**arguments))
             # The answer is encoded on the same thread, and not on the event loop.
-            return await asyncio.to_thread(lambda: sent(endpoint(**given)))
+            return await asyncio.to_thread(lambda: sent(endpoint(**arguments)))
 
         super().__init__(path, wraps(endpoint)(awaited), **options)
 
@@ -81,6 +93,7 @@ def api(tag: str) -> APIRouter:
 
 
 def problem_response(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+    """An `application/problem+json` response. A 503 also tells the caller when to retry."""
     retry = {"Retry-After": "1"} if status == 503 else {}
     headers = retry | (headers or {})
     return StrictJson(problem(status, detail), status, headers, "application/problem+json")
@@ -122,17 +135,17 @@ async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
 
 
 def _inflate(packed: memoryview, limit: int) -> bytearray:
-    """Decompress every member, stopping just past the limit."""
+    """Decompress a gzip or zlib body of one or more members, stopping just past the limit."""
     body = bytearray()
     inflater = None
-    at = 0
+    offset = 0
     try:
-        while at < len(packed) and len(body) <= limit:
+        while offset < len(packed) and len(body) <= limit:
             if inflater is None or inflater.eof:
                 inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-            chunk = packed[at : at + 4096]
+            chunk = packed[offset : offset + 4096]
             body += inflater.decompress(chunk, limit + 1 - len(body))
-            at += len(chunk) - len(inflater.unused_data)
+            offset += len(chunk) - len(inflater.unused_data)
     except zlib.error as error:
         raise InvalidInput(f"the body cannot be decompressed: {error}") from None
     if inflater and not inflater.eof and len(body) <= limit:

@@ -1,4 +1,7 @@
-"""Each view as a page. A page shows nothing but what the view's JSON holds."""
+"""Lays out each view of an explanation packet as a page.
+
+A page shows nothing but what the view's JSON holds.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,13 +25,14 @@ from deedlog_services.pages.blocks import (
 )
 from deedlog_services.pages.passages import Conversation
 
-_CHARACTERS = 500
+_MAX_PASSAGE_CHARACTERS = 500
 _TONES: dict[str, Tone] = {"ok": "good", "error": "bad", "unknown": "plain"}
 OUTCOMES = [Mark(name, tone) for name, tone in _TONES.items()]
 STATES = {True: Mark("open", "warn"), False: Mark("answered", "plain")}  # by whether it is open
 
 
 def page(view: Json) -> Page:
+    """Lay out a packet's user, public, developer, auditor or regulator view."""
     packet, name = view["packet"], view["view"]
     if name == "public":
         about = "Counts over the latest finished tasks. They describe no single task or person."
@@ -47,7 +51,7 @@ def _user(packet: Json) -> Iterator[Block]:
     yield Text(packet["summary"]["text"], "bad" if packet["outcome"] == "error" else "plain")
     titles = ("Why", "How it was done", "What it means for you", "How to appeal")
     for key, title in zip(("why", "how", "meaning", "appeal"), titles, strict=True):
-        yield from (Heading(title), Items([each["text"] for each in packet[key]]))
+        yield from (Heading(title), Items([statement["text"] for statement in packet[key]]))
 
 
 def _public(packet: Json) -> Iterator[Block]:
@@ -62,12 +66,13 @@ def _public(packet: Json) -> Iterator[Block]:
     yield Text(f"{packet['episodes']:,} finished tasks are counted.", "plain")
     yield Heading("Outcomes")
     labels = {"ok": "Succeeded", "error": "Did not succeed", "unknown": "Outcome not recorded"}
-    yield Table([], [[labels[name], count(n)] for name, n in packet["outcomes"].items()])
+    yield Table([], [[labels[name], count(total)] for name, total in packet["outcomes"].items()])
     yield Heading("Automatic checks of the record")
-    yield Table([], [[name.capitalize(), count(n)] for name, n in packet["gates"].items()])
+    yield Table([], [[name.capitalize(), count(total)] for name, total in packet["gates"].items()])
     yield Heading("By group")
     rows = [
-        [g["name"], g["episodes"], count(g["ok"]), count(g["error"])] for g in packet["cohorts"]
+        [cohort["name"], cohort["episodes"], count(cohort["ok"]), count(cohort["error"])]
+        for cohort in packet["cohorts"]
     ]
     yield Table(["Group", "Tasks", *list(labels.values())[:2]], rows, "No group can be shown.")
     yield Text(
@@ -77,20 +82,23 @@ def _public(packet: Json) -> Iterator[Block]:
 
 
 def _verdict(view: Json) -> Iterator[Block]:
+    """The box at the top of a page, which gives the outcome and whether the gate passed."""
     packet, gate = view["packet"], view["gate"]
     status = _outcome_in_words(packet["outcome"])
     failed = [check for check in gate["checks"] if check["passed"] is False]
-    found = ""
+    failed_checks = ""
     for mode, label in (("block", "Blocking"), ("warn", "Warning")):
-        if names := [each["name"].replace("_", " ") for each in failed if each["mode"] == mode]:
-            found += f" {label}: {', '.join(names)}."
+        if names := [check["name"].replace("_", " ") for check in failed if check["mode"] == mode]:
+            failed_checks += f" {label}: {', '.join(names)}."
     if not gate["recorded"]:
-        yield Text(f"Provisional: no packet is recorded until the episode ends.{found}", "warn")
+        yield Text(
+            f"Provisional: no packet is recorded until the episode ends.{failed_checks}", "warn"
+        )
     elif not gate["passed"]:
-        yield Text(f"The outcome is {status}, and the gate failed.{found}", "bad")
+        yield Text(f"The outcome is {status}, and the gate failed.{failed_checks}", "bad")
     else:
         tone: Tone = "warn" if failed or status != "ok" else "good"
-        yield Text(f"The outcome is {status}, and the gate passed.{found}", tone)
+        yield Text(f"The outcome is {status}, and the gate passed.{failed_checks}", tone)
 
 
 def _outcome_in_words(outcome: Json) -> str:
@@ -108,8 +116,16 @@ def _gate(gate: Json) -> Iterator[Block]:
         return Mark("warning", "warn") if check["mode"] == "warn" else Mark("failed", "bad")
 
     rows = [
-        [c["name"], result(c), c["mode"], c["value"], c["threshold"], c["detail"], c["evidence"]]
-        for c in gate["checks"]
+        [
+            check["name"],
+            result(check),
+            check["mode"],
+            check["value"],
+            check["threshold"],
+            check["detail"],
+            check["evidence"],
+        ]
+        for check in gate["checks"]
     ]
     yield Table(["Check", "Result", "Mode", "Value", "Threshold", "Detail", "Records"], rows)
     yield Table([], [["Gate policy (SHA-256)", gate["policy"]]])
@@ -117,31 +133,45 @@ def _gate(gate: Json) -> Iterator[Block]:
 
 def _outcome(packet: Json) -> Iterator[Block]:
     outcome = packet["outcome"]
-    status, scores, sure = _outcome_in_words(outcome), outcome["evaluation"], outcome["confidence"]
-    rows: list[list[object]] = [["Outcome", f"{status}{_from(outcome['verdict'])}"]]
+    status, scores, confidence = (
+        _outcome_in_words(outcome),
+        outcome["evaluation"],
+        outcome["confidence"],
+    )
+    rows: list[list[object]] = [["Outcome", f"{status}{_record_note(outcome['verdict'])}"]]
     if outcome["end"] and (said := _content(outcome["end"])):
         rows.append(["End", said])
-    rows.append(["Confidence", sure and f"{sure['confidence']:g}{_from(sure['record'])}"])
+    rows.append(
+        [
+            "Confidence",
+            confidence and f"{confidence['confidence']:g}{_record_note(confidence['record'])}",
+        ]
+    )
     if scores:
-        figures = ", ".join(f"{k.upper()} {shown(scores[k])}" for k in ("pei", "frr", "ti"))
+        figures = ", ".join(
+            f"{metric.upper()} {shown(scores[metric])}" for metric in ("pei", "frr", "ti")
+        )
         verdict = "certified" if scores["certified"] else "not certified"
-        rows.append(["Evaluation", f"{figures}; {verdict}{_from(scores['index'])}"])
+        rows.append(["Evaluation", f"{figures}; {verdict}{_record_note(scores['index'])}"])
     attribution = outcome["attribution"] or {"fault": None, "agents": []}
-    if f := attribution["fault"]:
-        step = f"{f['tool'] or 'step'} “{f['event']}”{_from(f['index'])}"
-        step += f" of the episode “{f['episode']}”" * (f["episode"] != packet["episode"])
-        why = f"Signs: {', '.join(f['signals'])}. The path from it to the outcome is {f['path']}."
-        if f["guessed"]:
-            why += f" The step's {' and '.join(f['guessed'])}: its publisher's guess."
-        basis = "inferred" if f["guessed"] else f["basis"]
-        rows.append([f"Fault ({basis})", f"{f['agent']}, in {step}. {why}"])
+    if fault := attribution["fault"]:
+        step = f"{fault['tool'] or 'step'} “{fault['event']}”{_record_note(fault['index'])}"
+        step += f" of the episode “{fault['episode']}”" * (fault["episode"] != packet["episode"])
+        why = (
+            f"Signs: {', '.join(fault['signals'])}. "
+            f"The path from it to the outcome is {fault['path']}."
+        )
+        if fault["guessed"]:
+            why += f" The step's {' and '.join(fault['guessed'])}: its publisher's guess."
+        basis = "inferred" if fault["guessed"] else fault["basis"]
+        rows.append([f"Fault ({basis})", f"{fault['agent']}, in {step}. {why}"])
     if opinion := outcome.get("opinion"):
         words = f"{opinion['note']} {opinion.get('opinion', '')}".strip()
-        rows.append(["A model's opinion", words + _from(opinion["index"])])
+        rows.append(["A model's opinion", words + _record_note(opinion["index"])])
     yield from (Heading("Outcome"), Table([], rows))
     if shares := [
-        [each["name"], each["steps"], f"{each['share']:.0%}", f"{each['dependence']:.0%}"]
-        for each in attribution["agents"]
+        [agent["name"], agent["steps"], f"{agent['share']:.0%}", f"{agent['dependence']:.0%}"]
+        for agent in attribution["agents"]
     ]:
         others = f" Left out: {attribution['other_agents']} with fewer steps."
         note = "The steps that the outcome rests on, upstream ones too. A share is not blame."
@@ -150,13 +180,17 @@ def _outcome(packet: Json) -> Iterator[Block]:
 
 
 def _resources(resources: Json) -> Iterator[Block]:
-    def amount(each: Json) -> str:
-        basis = each["basis"] + "; some calls gave no figure" * each["partial"]
-        return basis if each["value"] is None else f"{shown(each['value'])} ({basis})"
+    def amount(resource: Json) -> str:
+        basis = resource["basis"] + "; some calls gave no figure" * resource["partial"]
+        return basis if resource["value"] is None else f"{shown(resource['value'])} ({basis})"
 
     rows = [["Steps", f"{resources['steps']}, of which {counted(resources['actions'], 'action')}"]]
     rows += [[label, amount(resources[name])] for name, label in UNITS.items()]
-    if factors := [f"{name} = {v:g}" for name, v in resources["factors"].items() if v is not None]:
+    if factors := [
+        f"{name} = {factor:g}"
+        for name, factor in resources["factors"].items()
+        if factor is not None
+    ]:
         rows.append(["Factors for estimates", ", ".join(factors)])
     yield from (Heading("Resources"), Table([], rows))
 
@@ -170,42 +204,62 @@ def _reviews(packet: Json, reviews: Sequence[Json]) -> Table:
         return _status(review) if "status" in review else Mark("no verdict", "plain")
 
     rows = []
-    for r in reviews:
-        by, about = r["agent"] + " (a person)" * r["derived"]["person"], _after(packet, r)
-        rows.append([r["record"], r.get("name", "review"), by, state(r), about or "the episode"])
+    for review in reviews:
+        by, about = (
+            review["agent"] + " (a person)" * review["derived"]["person"],
+            _causes(packet, review),
+        )
+        rows.append(
+            [
+                review["record"],
+                review.get("name", "review"),
+                by,
+                state(review),
+                about or "the episode",
+            ]
+        )
     return Table(["Record", "Kind", "By", "State", "About"], rows)
 
 
 def _links(packet: Json) -> Iterator[Block]:
     links = packet["links"]
     rows = [["the team", None, links["team"]]] if packet["agent"] else []
-    rows += [[f"agent {a['name']}", a["after"], a["packet"]] for a in links["agents"]]
     rows += [
-        [f"upstream {u['episode']}", f"used by record {shown(u['through'][:8])}", u["packet"]]
-        for u in links["upstream"]
+        [f"agent {agent['name']}", agent["after"], agent["packet"]] for agent in links["agents"]
+    ]
+    rows += [
+        [
+            f"upstream {upstream['episode']}",
+            f"used by record {shown(upstream['through'][:8])}",
+            upstream["packet"],
+        ]
+        for upstream in links["upstream"]
     ]
     yield from (Heading("Linked packets"), Table(["Packet of", "Depends on", "Route"], rows))
 
 
 def _evidence(packet: Json) -> Iterator[Block]:
     keys = ("id", "sha256", "generated", "used", "cites")
-    rows = [[each.get(key) for key in keys] for each in packet["evidence"]]
+    rows = [[artifact.get(key) for key in keys] for artifact in packet["evidence"]]
     yield Heading("Evidence")
     yield Table(["Artifact", "SHA-256", "Made by", "Used by", "Cited by"], rows)
 
 
-def _flags(packet: Json) -> Iterator[Block]:
-    for each in packet["memory"]["bad_reads"]:
-        by = each["written"]
+def _warnings(packet: Json) -> Iterator[Block]:
+    """Warnings of reads of bad memory, and of what agents used but never declared."""
+    for bad_read in packet["memory"]["bad_reads"]:
+        written = bad_read["written"]
         yield Text(
-            f"Record {each['read']['index']} read “{each['artifact']}” from memory. It was "
-            f"written in record {by['index']}, in the episode “{by['episode']}” "
-            f"({each['basis']} link). That {each['judged']} "
-            f"was judged bad{_from(each['review'])}.",
+            f"Record {bad_read['read']['index']} read “{bad_read['artifact']}” from memory. It was "
+            f"written in record {written['index']}, in the episode “{written['episode']}” "
+            f"({bad_read['basis']} link). That {bad_read['judged']} "
+            f"was judged bad{_record_note(bad_read['review'])}.",
             "warn",
         )
-    strays = [step for step in packet["trace"] if step["derived"]["undeclared"]]
-    if used := dict.fromkeys(f"{s['agent']} used the {s['type']} {s['name']}" for s in strays):
+    undeclared = [step for step in packet["trace"] if step["derived"]["undeclared"]]
+    if used := dict.fromkeys(
+        f"{step['agent']} used the {step['type']} {step['name']}" for step in undeclared
+    ):
         yield Text(f"Never declared: {'; '.join(used)}.", "warn")
 
 
@@ -216,7 +270,15 @@ def _failures(steps: Sequence[Json], empty: str) -> Table:
         return f"record {fix['index']} ({fix['how']}{', inferred' * fix['inferred']})"
 
     rows = [
-        [s["record"], _who(s), _what(s), _status(s), s.get("error_type"), repair(s)] for s in steps
+        [
+            step["record"],
+            _agent_label(step),
+            _step_title(step),
+            _status(step),
+            step.get("error_type"),
+            repair(step),
+        ]
+        for step in steps
     ]
     return Table(["Record", "Agent", "Step", "Status", "Error", "Recovered by"], rows, empty)
 
@@ -224,28 +286,30 @@ def _failures(steps: Sequence[Json], empty: str) -> Table:
 def _trace(packet: Json, steps: Sequence[Json]) -> Iterator[Block]:
     conversation = Conversation()
     for step in steps:
-        head = filter(None, (_who(step), _what(step), _status(step)))
-        after = f"; after {shown(causes)}" if (causes := _after(packet, step)) else ""
+        head = filter(None, (_agent_label(step), _step_title(step), _status(step)))
+        after = f"; after {shown(causes)}" if (causes := _causes(packet, step)) else ""
         note = f"record {step['record']}, id {step['id']}{after}"
-        yield Paragraph(list(head), note, _said(step, conversation))
+        yield Paragraph(list(head), note, _content_rows(step, conversation))
     yield Text("What is marked ? is inferred. Long content is cut here, and whole in the JSON.")
 
 
 def _developer(view: Json) -> Iterator[Block]:
     packet = view["packet"]
-    yield from _flags(packet)
+    yield from _warnings(packet)
     intent = packet["intent"]
     yield Heading("Intent")
     yield Table([], [["Task", intent.get("task")], ["Start", _content(intent)]] if intent else [])
     yield from (*_outcome(packet), Heading("Gate"), *_gate(view["gate"]), Heading("Failures"))
-    yield _failures([s for s in packet["trace"] if s.get("status") == "error"], "No step failed.")
+    yield _failures(
+        [step for step in packet["trace"] if step.get("status") == "error"], "No step failed."
+    )
     yield from (Heading("Trace"), *_trace(packet, packet["trace"]), *_evidence(packet))
     yield from (Heading("Reviews"), _reviews(packet, packet["reviews"]))
     yield from (*_resources(packet["resources"]), *_links(packet))
 
 
 def _auditor(view: Json) -> Iterator[Block]:
-    packet, records = view["packet"], {each["index"]: each for each in view["records"]}
+    packet, records = view["packet"], {record["index"]: record for record in view["records"]}
     yield Text(
         "This page proves nothing by itself. Take this view as JSON, and check it offline with "
         "a key that you got another way: deedlog verify FILE --key VKEY. That does not recompute "
@@ -267,7 +331,7 @@ def _auditor(view: Json) -> Iterator[Block]:
         return claim | {"data": record["event"].get("data"), "erased": record["content"] is None}
 
     steps = [packet["intent"], *packet["trace"], packet["outcome"]["end"], *packet["reviews"]]
-    yield from (Heading("Replay"), *_flags(packet))
+    yield from (Heading("Replay"), *_warnings(packet))
     yield from _trace(packet, [with_content(step) for step in steps if step])
     yield from (*_evidence(packet), *_resources(packet["resources"]), *_links(packet))
 
@@ -275,19 +339,22 @@ def _auditor(view: Json) -> Iterator[Block]:
 def _regulator(view: Json) -> Iterator[Block]:
     packet = view["packet"]
     yield Text("This is evidence about one episode. It is no statement of compliance.", "plain")
-    yield from (Heading("Controls"), *_gate(view["gate"]), *_flags(packet))
+    yield from (Heading("Controls"), *_gate(view["gate"]), *_warnings(packet))
     asked = [
-        f"{'passed' if each['passed'] else 'refused'} at head {each['head']}{_from(each['record'])}"
-        for each in packet["releases"]
+        f"{'passed' if release['passed'] else 'refused'} at head {release['head']}"
+        f"{_record_note(release['record'])}"
+        for release in packet["releases"]
     ]
     yield Table([], [["Gate asked by agents", "; ".join(asked) or "never"]])
     yield Heading("Policies applied")
-    yield _failures([s for s in packet["trace"] if s["type"] == "policy"], "None recorded.")
-    incidents = [each for each in packet["reviews"] if each.get("name") == "incident"]
-    others = [each for each in packet["reviews"] if each.get("name") != "incident"]
+    yield _failures(
+        [step for step in packet["trace"] if step["type"] == "policy"], "None recorded."
+    )
+    incidents = [review for review in packet["reviews"] if review.get("name") == "incident"]
+    others = [review for review in packet["reviews"] if review.get("name") != "incident"]
     yield from (Heading("Oversight and appeals"), _reviews(packet, others))
     yield from (Heading("Incidents"), _reviews(packet, incidents), *_outcome(packet))
-    declared = {each["agent"]: each for each in packet["declarations"]}
+    declared = {declaration["agent"]: declaration for declaration in packet["declarations"]}
     keys = ("index", "kind", "owner", "version", "model")
     rows = [
         [name, *(declared.get(name, {"index": "not declared"}).get(key) for key in keys)]
@@ -295,22 +362,24 @@ def _regulator(view: Json) -> Iterator[Block]:
     ]
     yield Heading("Agents")
     yield Table(["Agent", "Declaration", "Kind", "Owner", "Version", "Model"], rows)
-    kept = packet["custody"]
+    custody = packet["custody"]
     yield Heading("Record keeping")
-    counts = f"{kept['records']}: {kept['signed']} signed by some key, {kept['erased']} erased"
+    counts = (
+        f"{custody['records']}: {custody['signed']} signed by some key, {custody['erased']} erased"
+    )
     rows = [
         ["Records", counts],
-        ["Recorded", f"{kept['first_recorded_at']} to {kept['last_recorded_at']}"],
-        ["Content is kept", kept_for(kept["retention_seconds"])],
+        ["Recorded", f"{custody['first_recorded_at']} to {custody['last_recorded_at']}"],
+        ["Content is kept", kept_for(custody["retention_seconds"])],
     ]
     yield from (Table([], rows), *_resources(packet["resources"]))
 
 
-def _from(record: int | None) -> str:
+def _record_note(record: int | None) -> str:
     return "" if record is None else f" (record {record})"
 
 
-def _what(step: Json) -> str:
+def _step_title(step: Json) -> str:
     return f"{step['type']} {step.get('name', '')}".strip()
 
 
@@ -319,7 +388,7 @@ def _status(step: Json) -> Mark:
     return Mark(status + "?" * _is_guess(step, "status"), _TONES[status])
 
 
-def _who(step: Json) -> str:
+def _agent_label(step: Json) -> str:
     return str(step.get("agent", "")) + "?" * _is_guess(step, "agent")
 
 
@@ -327,25 +396,27 @@ def _is_guess(step: Json, field: str) -> bool:
     return field in step.get("inferred", ())
 
 
-def _after(packet: Json, step: Json) -> list[str]:
+def _causes(packet: Json, step: Json) -> list[str]:
+    """The events that a step depends on. An inferred link is marked with a question mark."""
     return [
-        each["event"]
-        + f" in {each['episode']}" * (each["episode"] != packet["episode"])
-        + "?" * each["inferred"]
-        for each in step["derived"]["after"]
+        cause["event"]
+        + f" in {cause['episode']}" * (cause["episode"] != packet["episode"])
+        + "?" * cause["inferred"]
+        for cause in step["derived"]["after"]
     ]
 
 
 def _content(step: Json) -> str:
-    return "\n".join(f"{label}: {text}" for label, text in _said(step, Conversation()))
+    return "\n".join(f"{label}: {text}" for label, text in _content_rows(step, Conversation()))
 
 
-def _said(step: Json, conversation: Conversation) -> list[tuple[str, str]]:
-    told: tuple[str, ...] = ("steps", "to", "confidence")
-    rows = [(key, shown(step[key])) for key in told if key in step]
+def _content_rows(step: Json, conversation: Conversation) -> list[tuple[str, str]]:
+    """A step's content as rows of a label and a text, with long texts cut short."""
+    field_names: tuple[str, ...] = ("steps", "to", "confidence")
+    rows = [(key, shown(step[key])) for key in field_names if key in step]
     passages = conversation.passages(step["type"], step.get("agent"), step.get("data") or {})
     for label, text, style in passages:
         text = " ".join(text.split()) if style == "data" else text.strip()
-        cut = text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
+        cut = text[:_MAX_PASSAGE_CHARACTERS] + "…" * (len(text) > _MAX_PASSAGE_CHARACTERS)
         rows.append((label or ("prompt" if style == "repeats" else "text"), cut))
     return rows + [("content", "(content erased)")] * bool(step.get("erased"))

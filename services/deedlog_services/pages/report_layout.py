@@ -11,8 +11,8 @@ from deedlog_services.pages.blocks import Bars, Block, Code, Heading, Mark, Page
 from deedlog_services.pages.packet_layout import OUTCOMES, STATES
 
 Shown = Mapping[str, Any]  # a `Report`, to which the reader may have added its `audit`
-_MOST_BARS = 45
-_MOST_FAILED = 10
+_MAX_BARS = 45
+_MAX_FAILED_LISTED = 10
 _FRAMEWORKS = {
     "eu_ai_act": "EU AI Act (2024/1689)",
     "nist_ai_rmf": "NIST AI RMF",
@@ -27,12 +27,22 @@ _RESULTS = {
 
 
 def page(report: Shown) -> Page:
+    """Lay out the evidence report, with the reader's own audit if it has one."""
     scope = report["scope"]
     since = _time(scope["since"]) if scope["since"] else "the ledger's first record"
     until = f"before {_time(scope['until'])}" if scope["until"] else _time(report["as_of"])
     only = "".join(f", {key} {scope[key]}" for key in ("team", "task") if scope[key])
     only += ", by when runs happened" * (scope.get("clock") == "event")
-    sections = (_summary, _requirements, _volume, _gates, _oversight, _parity, _resources, _keeping)
+    sections = (
+        _summary,
+        _requirements,
+        _volume,
+        _gates,
+        _oversight,
+        _parity,
+        _resources,
+        _record_keeping,
+    )
     return Page(
         "Evidence report",
         f"{report['origin']}{only}: from {since} to {until}. As of {_time(report['as_of'])}, "
@@ -80,10 +90,12 @@ def _requirements(report: Shown) -> Iterator[Block]:
 
 def _volume(report: Shown) -> Iterator[Block]:
     volume = report["volume"]
-    width, unit = (10, "day") if len(volume["days"]) <= _MOST_BARS else (7, "month")
+    date_length, unit = (10, "day") if len(volume["days"]) <= _MAX_BARS else (7, "month")
     bars: dict[str, Counter[str]] = defaultdict(Counter)
     for day in volume["days"]:
-        bars[day["day"][:width]].update({str(each): day[str(each)] for each in OUTCOMES})
+        bars[day["day"][:date_length]].update(
+            {str(outcome): day[str(outcome)] for outcome in OUTCOMES}
+        )
     yield Heading("Volume")
     yield Text(
         f"{counted(volume['episodes'], 'episode')} began in this period, with "
@@ -91,7 +103,13 @@ def _volume(report: Shown) -> Iterator[Block]:
         f"{volume['signed']:,} carry a signature, which may be a relay's and not an agent's. "
         f"Their outcomes, by {unit}:"
     )
-    yield Bars(OUTCOMES, [(at, [n[str(each)] for each in OUTCOMES]) for at, n in bars.items()])
+    yield Bars(
+        OUTCOMES,
+        [
+            (period, [counts[str(outcome)] for outcome in OUTCOMES])
+            for period, counts in bars.items()
+        ],
+    )
 
 
 def _gates(report: Shown) -> Iterator[Block]:
@@ -104,9 +122,9 @@ def _gates(report: Shown) -> Iterator[Block]:
     )
     rows = [(check["name"], [check[key] for key in _RESULTS]) for check in gates["checks"]]
     yield Bars(list(_RESULTS.values()), rows)
-    if failed := [list(each.values()) for each in gates["listed"][:_MOST_FAILED]]:
+    if failed := [list(episode.values()) for episode in gates["listed"][:_MAX_FAILED_LISTED]]:
         yield Table(["Failed episode", "Packet's record", "Checks"], failed)
-        yield from _more(gates["failed"] - len(failed))
+        yield from _omitted_note(gates["failed"] - len(failed))
     yield Table(["Gate policy (SHA-256)", "Episodes"], list(gates["policies"].items()))
 
 
@@ -118,47 +136,62 @@ def _oversight(report: Shown) -> Iterator[Block]:
         yield Heading(key.capitalize())
         yield Text(f"Filed in this period: {found['filed']:,}. Still open: {found['open']:,}.")
         rows = [
-            [each["episode"], each["index"], _time(each["recorded_at"]), STATES[each["open"]]]
-            for each in found["listed"]
+            [
+                request["episode"],
+                request["index"],
+                _time(request["recorded_at"]),
+                STATES[request["open"]],
+            ]
+            for request in found["listed"]
         ]
         yield from [Table(["Episode", "Record", "Filed", "State"], rows)] if rows else ()
-        yield from _more(found["omitted"])
+        yield from _omitted_note(found["omitted"])
 
 
 def _parity(report: Shown) -> Iterator[Block]:
-    parity, least = report["parity"], report["scope"]["min_group"]
+    parity, min_group = report["parity"], report["scope"]["min_group"]
     yield Heading("Parity")
     if parity["gap"] is None:
-        yield Text(f"Too few to tell: two cohorts need {least} known outcomes each.")
+        yield Text(f"Too few to tell: two cohorts need {min_group} known outcomes each.")
     else:
         gap = f"The success rates of cohorts differ by up to {100 * parity['gap']:.1f} points."
         yield Text(f"{gap} A gap shows where to look; it does not show its cause.")
     if groups := parity["cohorts"]:
-        yield Bars(OUTCOMES[:2], [(g["name"], [g["ok"], g["n"] - g["ok"]]) for g in groups])
+        yield Bars(
+            OUTCOMES[:2],
+            [(cohort["name"], [cohort["ok"], cohort["n"] - cohort["ok"]]) for cohort in groups],
+        )
         rows = [
-            [g["name"], g["n"], f"{g['value']:.1%}", f"{g['low']:.1%} to {g['high']:.1%}"]
-            for g in groups
+            [
+                cohort["name"],
+                cohort["n"],
+                f"{cohort['value']:.1%}",
+                f"{cohort['low']:.1%} to {cohort['high']:.1%}",
+            ]
+            for cohort in groups
         ]
         yield Table(["Cohort", "Outcomes", "Success", "95% interval"], rows)
     if too_few := parity["too_few"]:
-        yield Text(f"Left out, with under {least} outcomes: {counted(too_few, 'cohort')}.")
+        yield Text(f"Left out, with under {min_group} outcomes: {counted(too_few, 'cohort')}.")
 
 
 def _resources(report: Shown) -> Iterator[Block]:
     rows = []
     for name, label in UNITS.items():
-        each = report["resources"][name]
-        counts = ", ".join(f"{n:,} {basis}" for basis, n in each["episodes"].items() if n)
-        rows.append([label, each["reported"], each["estimated"], counts])
+        resource = report["resources"][name]
+        counts = ", ".join(
+            f"{count:,} {basis}" for basis, count in resource["episodes"].items() if count
+        )
+        rows.append([label, resource["reported"], resource["estimated"], counts])
     yield Heading("Resources")
     yield Table(["Figure", "Reported", "Estimated", "Episodes"], rows)
     yield Text("Estimates come from the operator's factors. What is unknown is in no total.")
 
 
-def _keeping(report: Shown) -> Iterator[Block]:
+def _record_keeping(report: Shown) -> Iterator[Block]:
     keeping = report["keeping"]
     yield Heading("Erasures, in the whole ledger")
-    rows = [list(each.values()) for each in report["erasures"]["causes"]]
+    rows = [list(cause.values()) for cause in report["erasures"]["causes"]]
     yield Table(["Cause", "Erasures", "Records"], rows, "None in this period.")
     holds = f"Legal holds in force: {keeping['holds']:,}."
     yield Text(f"Content is kept {kept_for(keeping['retention_seconds'])}. {holds}")
@@ -168,6 +201,6 @@ def _keeping(report: Shown) -> Iterator[Block]:
         yield Table([], [["Audited with the key", key]])
 
 
-def _more(count: int) -> Iterator[Block]:
+def _omitted_note(count: int) -> Iterator[Block]:
     if count:
         yield Text(f"And {count:,} more.")

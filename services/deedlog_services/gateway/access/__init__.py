@@ -1,1 +1,1 @@
-"""Who is calling, what they may do, and the record of what they took out."""
+"""Access control: who is calling, what they may do, and the record of what they exported."""

@@ -1,6 +1,7 @@
-"""What a publisher's advice may say of a precedent that another publisher heads.
+"""Hides the identity of another publisher's episode in the advice that a publisher gets.
 
-An episode's name is all that it takes to add steps to it, so the advice comes without the name.
+Knowing an episode's name is enough to add steps to it. So when the precedent in the advice is
+headed by another publisher, its name and every other field that locates it are cleared.
 """
 
 import asyncio
@@ -10,10 +11,11 @@ from deedlog.answers.explanations import AdviceAnswer
 from deedlog.format.ownership import head_of
 from deedlog_services.gateway.context import Context
 
-_LOCATING = dict.fromkeys(("episode", "head", "index", "certified_at", "trace"))
+_CLEARED_LOCATION = dict.fromkeys(("episode", "head", "index", "certified_at", "trace"))
 
 
 async def for_publisher(gateway: Context, source: str, advice: AdviceAnswer) -> AdviceAnswer:
+    """Clear the precedent's location in `advice`, unless `source` heads that episode."""
     precedent: Any = advice.get("precedent")
     if (
         not precedent
@@ -21,7 +23,7 @@ async def for_publisher(gateway: Context, source: str, advice: AdviceAnswer) -> 
     ):
         return advice
     recovery = precedent["recovery"] and precedent["recovery"] | {"event": None}
-    unnamed: Any = precedent | _LOCATING | {"recovery": recovery}
-    unnamed.pop("age_seconds", None)
-    advice["precedent"] = unnamed
+    anonymous: Any = precedent | _CLEARED_LOCATION | {"recovery": recovery}
+    anonymous.pop("age_seconds", None)
+    advice["precedent"] = anonymous
     return advice

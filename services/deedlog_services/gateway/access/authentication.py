@@ -1,4 +1,4 @@
-"""Whether the ledger is locked, whose a token is, and how much costly work its holder has left."""
+"""Authenticates tokens, limits costly requests, and refuses what other web sites send."""
 
 import asyncio
 import math
@@ -17,28 +17,31 @@ FOREIGN = "this request comes from another site's page"
 
 
 class Authenticator:
+    """Finds the grant that a token belongs to, and keeps each holder's rate limit."""
+
     def __init__(self, settings: GatewaySettings) -> None:
         self.grants = Grants(settings.folder)
         self._folder = settings.folder
         self._exposed = settings.exposed
         self._per_minute = settings.costly_per_minute
-        self._allowance: dict[str, tuple[float, float]] = {}  # what is left, and as of when
+        self._allowance: dict[str, tuple[float, float]] = {}  # holder: (requests left, when)
 
     @property
     def locked(self) -> bool:
+        """Whether callers need a token: the ledger is locked, or other hosts can reach it."""
         return self.grants.locked or self._exposed
 
     async def refresh(self) -> Grants:
-        """Each request begins with it, so that a new token or a revocation holds at once."""
+        """Reload the grants. Each request does, so a new token or a revocation holds at once."""
         try:
             if self._folder.server:
                 return await asyncio.to_thread(self.grants.refresh)
             return self.grants.refresh()  # one look at a file, which a thread would only slow
-        except Unavailable:  # its words name hosts and roles, and the caller may be a stranger
+        except Unavailable:  # its message names hosts and roles, which a stranger must not see
             raise Unavailable("the ledger's database does not answer; try again") from None
 
     def holder(self, token: str | None) -> Grant:
-        """The live grant of a token, or 401."""
+        """Return the token's grant, or raise 401 if the token is missing, unknown or not live."""
         grant = self.grants.of_token(token) if token else None
         if grant and grant.state == "live":
             return grant
@@ -53,10 +56,13 @@ class Authenticator:
         )
 
     def spend(self, holder: str) -> None:
-        """Count one costly request, or 429. A minute's allowance may be spent at once."""
+        """Count one costly request against the holder's allowance, or raise 429.
+
+        The allowance refills steadily, and a whole minute's worth may be spent at once.
+        """
         now, rate = time.monotonic(), self._per_minute / 60
-        left, then = self._allowance.get(holder, (self._per_minute, now))
-        left = min(self._per_minute, left + (now - then) * rate)
+        left, counted_at = self._allowance.get(holder, (self._per_minute, now))
+        left = min(self._per_minute, left + (now - counted_at) * rate)
         if left < 1:
             raise HTTPException(
                 429,
@@ -67,12 +73,17 @@ class Authenticator:
 
 
 def bearer(request: Request) -> str | None:
+    """The bearer token in the request's `Authorization` header, if there is one."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 
 
 def check_host(request: Request) -> None:
-    """A web page can point its own name at loopback, and then only `Host` gives it away."""
+    """Refuse a request to an open ledger if it names no loopback host or came through a proxy.
+
+    A web page can point its own domain at loopback (DNS rebinding), and then only the `Host` header
+    gives it away.
+    """
     try:
         host = urlsplit(f"//{request.headers.get('host', 'localhost')}").hostname
     except ValueError:
@@ -88,7 +99,10 @@ def check_host(request: Request) -> None:
 
 
 def check_site(request: Request) -> None:
-    """Refuse what a browser sends on behalf of another site. Other clients send neither header."""
+    """Refuse a request that a browser sends on behalf of another site.
+
+    Other clients send neither `Sec-Fetch-Site` nor `Origin`, and so they pass.
+    """
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
     if site is not None:
         foreign = site not in ("same-origin", "none")

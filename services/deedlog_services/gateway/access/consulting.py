@@ -15,12 +15,16 @@ from deedlog_services.runtime import queries
 
 
 async def relay(context: Context) -> None:
+    """Take the questions that publishers send on the bus, and pass on those that are allowed."""
     bus = context.bus
     await bus.answer_each(bus.subjects.consult("*", "*"), partial(_consult, context))
 
 
 async def _consult(gateway: Context, subject: str, body: bytes) -> Any:
-    """Pass on a publisher's question, if it is about its own episode. The bus names the source."""
+    """Pass on a publisher's question, if it is about the publisher's own episode.
+
+    The message's subject gives the publisher's source and the name of the query.
+    """
     *_, source, name = subject.split(".")
     if not isinstance(question := strictjson.loads(body), dict):
         raise InvalidInput("a question is a JSON object")

@@ -20,10 +20,12 @@ from deedlog_services.gateway.episode_names import current_name
 from deedlog_services.gateway.lagging import BEHIND
 from deedlog_services.runtime.web import end_with_caller
 
-_READING = ("GET", "HEAD")
+_READ_METHODS = ("GET", "HEAD")
 
 
 class Right(Enum):
+    """A kind of access that a route can require. `RIGHTS` says which roles have which."""
+
     NONE = "none"  # nobody is asked who they are, so the route answers while the database hangs
     OPEN = "open"  # anyone, with no token
     ENTER = "enter"  # any token
@@ -35,22 +37,24 @@ class Right(Enum):
     ADMIN = "admin"
 
 
-_ANY = frozenset({Right.OPEN, Right.ENTER})
-_ALL = frozenset(Right) - {Right.NONE}
-_READER = _ANY | {Right.VIEW, Right.READ}
+_ANY_TOKEN_RIGHTS = frozenset({Right.OPEN, Right.ENTER})
+_ALL_RIGHTS = frozenset(Right) - {Right.NONE}
+_READER_RIGHTS = _ANY_TOKEN_RIGHTS | {Right.VIEW, Right.READ}
 RIGHTS: Mapping[Role, frozenset[Right]] = {
-    Role.PUBLISHER: _ANY | {Right.PUBLISH, Right.CONSULT},
-    Role.VIEWER: _ANY | {Right.VIEW},
-    Role.DEVELOPER: _READER,
-    Role.AUDITOR: _READER,
-    Role.FOLLOWER: _READER,
-    Role.REVIEWER: _READER | {Right.REVIEW},
-    Role.ADMIN: _ALL,
+    Role.PUBLISHER: _ANY_TOKEN_RIGHTS | {Right.PUBLISH, Right.CONSULT},
+    Role.VIEWER: _ANY_TOKEN_RIGHTS | {Right.VIEW},
+    Role.DEVELOPER: _READER_RIGHTS,
+    Role.AUDITOR: _READER_RIGHTS,
+    Role.FOLLOWER: _READER_RIGHTS,
+    Role.REVIEWER: _READER_RIGHTS | {Right.REVIEW},
+    Role.ADMIN: _ALL_RIGHTS,
 }
 
 
 @dataclass(frozen=True)
 class Identity:
+    """The caller of a request: its name, the source that it writes under, and its rights."""
+
     name: str | None  # None on an open ledger, where nobody has said who they are
     source: str
     rights: frozenset[Right]
@@ -58,12 +62,18 @@ class Identity:
     token: str = field(default="", repr=False)
 
 
-_ANYONE = Identity(None, "http", _ALL)
+_OPEN_LEDGER_CALLER = Identity(None, "http", _ALL_RIGHTS)
 _STRANGER = Identity(None, "http", frozenset({Right.OPEN}))
 
 
 @dataclass(frozen=True)
 class RouteRule:
+    """What a route requires of its caller. FastAPI runs the rule as a dependency of the route.
+
+    It admits the caller and then, if the route asks for that, charges the rate limit, records the
+    access, and notes which followers are behind.
+    """
+
     right: Right
     costly: bool  # counts against the caller's rate limit
     recorded: bool  # the ledger records who called
@@ -73,7 +83,7 @@ class RouteRule:
     async def __call__(self, request: Request) -> None:
         gateway: Context = request.app.state.context
         request.state.caller = caller = await self.admit(request)
-        if self.right in _READER:
+        if self.right in _READER_RIGHTS:
             end_with_caller(request.scope)
         if self.right is Right.CONSULT and Right.READ not in caller.rights:
             await check_starter(gateway, caller.source, unquote(request.path_params["episode"]))
@@ -84,17 +94,20 @@ class RouteRule:
         BEHIND.set(await gateway.followers_with_work() if self.across else ())
 
     async def admit(self, request: Request) -> Identity:
-        """The caller, if it may call this route. It changes nothing, so it can be asked twice."""
+        """Identify the caller, and raise 401 or 403 if it may not call this route.
+
+        Nothing is charged or recorded here, so it is safe to call twice for one request.
+        """
         if self.right is Right.NONE:
             return _STRANGER
         authenticator = request.app.state.context.authenticator
         await authenticator.refresh()
-        token, writes = bearer(request), request.method not in _READING
+        token, writes = bearer(request), request.method not in _READ_METHODS
         if not authenticator.locked:
             check_host(request)
             if writes:
                 check_site(request)
-            return _ANYONE
+            return _OPEN_LEDGER_CALLER
         # A browser sends its cookie unasked, and a token in a header only when told to.
         if not token and (writes or self.recorded):
             check_site(request)
@@ -121,19 +134,23 @@ def needs(
     also: Right | None = None,
     across: bool = False,
 ) -> list[Any]:
-    """A route's `dependencies`."""
+    """Build the `dependencies` of a route that requires `right`. `RouteRule` has the options."""
     return [Depends(RouteRule(right, costly, recorded, also, across))]
 
 
 def rule_of(route: Any) -> RouteRule | None:
-    found = (each.dependency for each in getattr(route, "dependencies", ()))
-    return next((each for each in found if isinstance(each, RouteRule)), None)
+    """The access rule among a route's dependencies, or None if it has none."""
+    dependencies = (declared.dependency for declared in getattr(route, "dependencies", ()))
+    return next(
+        (dependency for dependency in dependencies if isinstance(dependency, RouteRule)), None
+    )
 
 
 async def check_starter(gateway: Context, source: str, episode: object) -> str:
-    """The name of an episode that this source heads.
+    """Resolve an episode's name, and refuse it unless `source` heads that episode.
 
-    Another's episode is refused as one that does not exist, so that a publisher learns no names.
+    Another source's episode gets the same refusal as one that does not exist, so that a publisher
+    learns no names.
     """
     if isinstance(episode, str) and not UNPRINTABLE.search(episode):
         name = await current_name(gateway, episode, only_for=source)

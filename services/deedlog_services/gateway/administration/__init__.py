@@ -1,1 +1,1 @@
-"""The work behind an administrator's routes, and the jobs that run beside them."""
+"""The work behind the administrator's routes, and the gateway's background jobs for it."""

@@ -22,39 +22,51 @@ _BLOCK_HEAD = 32  # bytes: they hold the sequence number and time of a block's f
 async def carry_out(
     gateway: Context, plan: ErasurePlan, by: str, cause: str, data: dict[str, Any] | None = None
 ) -> list[int]:
-    """Returns the indexes of the erasure's records."""
+    """Record a planned erasure, batch by batch. Returns the indexes of the erasure records."""
     indexes = []
     for batch in await asyncio.to_thread(list, plan.batches(cause)):
-        indexes += [each["index"] for each in await enact(gateway, by, batch, data)]
+        indexes += [enacted["index"] for enacted in await enact(gateway, by, batch, data)]
     return indexes
 
 
 async def leftovers(gateway: Context, timeout: float) -> list[str]:
-    """Wait for what was erased to leave the data folder. Returns the places where it may remain."""
+    """Wait for erased content to leave the data folder.
+
+    Returns a sentence for each place where the content may still remain.
+    """
     folder, size = gateway.settings.folder, await gateway.size()
     deadline = time.monotonic() + timeout
     behind = await followers_behind(gateway, size, timeout)
     behind += [
         name
         for name in FOLLOWERS
-        if name not in gateway.settings.expected_followers and 0 < _position(folder, name) < size
+        if name not in gateway.settings.expected_followers
+        and 0 < _saved_position(folder, name) < size
     ]
     places = [
         f"the {name} is stopped or behind, and removes it from its files as it catches up"
         for name in behind
     ]
-    # After the followers, since what they concluded meanwhile has passed through the stream.
-    blocks = _blocks(folder, gateway.bus.subjects.stream)
+    # List the stream's blocks only after waiting for the followers, since the conclusions that
+    # they drew meanwhile have passed through the stream too.
+    blocks = _block_heads(folder, gateway.bus.subjects.stream)
     storage = storage_of(folder)
-    if not await _soon(storage.is_scrubbed, deadline):
+    if not await _wait_until(storage.is_scrubbed, deadline):
         places.append(storage.unscrubbed)
-    places += await asyncio.to_thread(_copies_of_moves, folder)
-    if not await _soon(lambda: all(_head(path) != was for path, was in blocks.items()), deadline):
+    places += await asyncio.to_thread(_remove_copies_of_moves, folder)
+    if not await _wait_until(
+        lambda: all(_read_block_head(path) != old_head for path, old_head in blocks.items()),
+        deadline,
+    ):
         places.append("the stream keeps it until the block that it came in has drained")
     return places
 
 
-def _copies_of_moves(folder: Folder) -> list[str]:
+def _remove_copies_of_moves(folder: Folder) -> list[str]:
+    """Delete the copies that a move of the store left behind, unless a move is under way.
+
+    Returns a sentence for each copy that is still there.
+    """
     try:
         lock = folder.lock("move")
     except Misconfigured:
@@ -63,27 +75,32 @@ def _copies_of_moves(folder: Folder) -> list[str]:
         return remove_copies(folder)
 
 
-async def _soon(probe: Callable[[], bool], deadline: float) -> bool:
+async def _wait_until(probe: Callable[[], bool], deadline: float) -> bool:
+    """Poll until `probe` is true or the deadline passes, allowing at least two seconds."""
     deadline = max(deadline, time.monotonic() + 2)
     while not (done := await asyncio.to_thread(probe)) and time.monotonic() < deadline:
         await asyncio.sleep(0.02)
     return done
 
 
-def _position(folder: Folder, follower: str) -> int:
+def _saved_position(folder: Folder, follower: str) -> int:
+    """The log position that a follower has saved in the data folder, or 0 if there is none."""
     with suppress(OSError, ValueError):
         mark = (folder.root / "projections" / follower / "position").read_bytes()
         return int(mark.partition(b" ")[0])
     return 0
 
 
-def _blocks(folder: Folder, stream: str) -> dict[Path, bytes]:
-    """The private NATS server's files of messages. It empties one when all in it are acked."""
+def _block_heads(folder: Folder, stream: str) -> dict[Path, bytes]:
+    """The first bytes of each message file of the private NATS server.
+
+    The server empties a file once all its messages are acknowledged, which changes those bytes.
+    """
     paths = folder.root.glob(f"nats/jetstream/*/streams/{stream}/msgs/*.blk")
-    return {path: head for path in paths if (head := _head(path))}
+    return {path: head for path in paths if (head := _read_block_head(path))}
 
 
-def _head(path: Path) -> bytes:
+def _read_block_head(path: Path) -> bytes:
     with suppress(FileNotFoundError), path.open("rb") as file:
         return file.read(_BLOCK_HEAD)
     return b""

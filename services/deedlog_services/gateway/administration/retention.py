@@ -16,21 +16,30 @@ logger = logging.getLogger(__name__)
 
 
 async def sweep(context: Context) -> None:
-    """Erase what has outlived the retention period: at once on a change of rules, then by turns."""
+    """Erase expired content until cancelled.
+
+    A sweep runs at once when the ledger's rules change. After that, one runs every tenth of the
+    retention period, and at least once an hour.
+    """
     newest_rule = Selection(tag=Tag.RULES, reverse=True, content=False)
-    seen, seconds, due, expiry = None, None, 0.0, Expiry(context.log)
+    seen_rule, retention, next_sweep, expiry = None, None, 0.0, Expiry(context.log)
     while True:
-        if seen != (seen := await asyncio.to_thread(context.log.first, newest_rule)):
-            seconds, due, expiry = (await context.rules()).retention, 0.0, Expiry(context.log)
-        if seconds and time.monotonic() >= due:
-            plan = await asyncio.to_thread(expiry.next, ago(seconds))
+        if seen_rule != (seen_rule := await asyncio.to_thread(context.log.first, newest_rule)):
+            retention, next_sweep, expiry = (
+                (await context.rules()).retention,
+                0.0,
+                Expiry(context.log),
+            )
+        if retention and time.monotonic() >= next_sweep:
+            plan = await asyncio.to_thread(expiry.next, ago(retention))
             if await erasing.carry_out(context, plan, "retention", "retention"):
                 logger.info("retention erased the content of %d records", len(plan.extent.going))
             if expiry.has_more:
                 continue
-            due = time.monotonic() + min(seconds / 10, _LONGEST_SWEEP_PAUSE)
+            next_sweep = time.monotonic() + min(retention / 10, _LONGEST_SWEEP_PAUSE)
         await asyncio.sleep(0.5)
 
 
 def ago(seconds: int) -> str:
+    """The timestamp of the moment that many seconds before now."""
     return times.stamp(datetime.now(UTC) - timedelta(seconds=seconds))

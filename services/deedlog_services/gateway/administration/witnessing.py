@@ -28,7 +28,11 @@ logger = logging.getLogger(__name__)
 
 
 def named_in(policy: Path | None) -> list[Witness]:
-    """The witnesses to ask. A file that would leave the log unwitnessed in silence is refused."""
+    """The witnesses that a policy file gives a URL for, or none if there is no file.
+
+    A file with no such witness, or with a URL that is not HTTP, is refused. It would otherwise
+    leave the log unwitnessed without anyone noticing.
+    """
     if policy is None:
         return []
     asked = [witness for witness in Policy.load(policy).witnesses.values() if witness.url]
@@ -44,6 +48,8 @@ def named_in(policy: Path | None) -> list[Witness]:
 
 @dataclass(frozen=True)
 class Collector:
+    """Asks one witness to cosign the log's checkpoint, and verifies and stores the cosignature."""
+
     log: SignedLog
     store: Cosignatures
     witness: Witness
@@ -51,27 +57,32 @@ class Collector:
 
     async def collect(self) -> None:
         """Have the latest checkpoint cosigned, unless it is already."""
-        kept = await asyncio.to_thread(self.store.latest, self.witness.key)
-        old = Checkpoint.unverified(kept[0]).size if kept else 0
+        last_cosigned = await asyncio.to_thread(self.store.latest, self.witness.key)
+        old_size = Checkpoint.unverified(last_cosigned[0]).size if last_cosigned else 0
         checkpoint = await asyncio.to_thread(self.log.checkpoint)
         size = Checkpoint.unverified(checkpoint).size
-        if old == size:
+        if old_size == size:
             return
-        status, text = await self._submit(old, size, checkpoint)
-        if status == 409 and re.fullmatch(f"(?:{DECIMAL})\n", text) and int(text) != old:
+        status, text = await self._submit(old_size, size, checkpoint)
+        if status == 409 and re.fullmatch(f"(?:{DECIMAL})\n", text) and int(text) != old_size:
             status, text = await self._submit(int(text), size, checkpoint)
         if status in (409, 422):
             raise VerificationFailed("it has cosigned another history of this log, and refuses")
         if status != 200:
             raise Unavailable(f"it answered {status}: {text[:200].strip()}")
         signed = Note.parse(checkpoint)
-        theirs = [s for s in Note.parse(f"-\n\n{text}").signatures if s.claims(self.witness.key)]
-        note = Note(signed.text, (*signed.signatures, *theirs[:1]))
+        cosignatures = [
+            signature
+            for signature in Note.parse(f"-\n\n{text}").signatures
+            if signature.claims(self.witness.key)
+        ]
+        note = Note(signed.text, (*signed.signatures, *cosignatures[:1]))
         if not cosigned_at(note, self.witness.key):
             raise VerificationFailed("its answer is not signed with the key in the policy")
         await asyncio.to_thread(self.store.add, self.witness.key, str(note))
 
     async def _submit(self, old: int, size: int, checkpoint: str) -> tuple[int, str]:
+        """Send the checkpoint with a consistency proof. Returns the answer's status and text."""
         if old > size:
             raise VerificationFailed(f"it has cosigned {old} records, and this log has {size}")
         proof = await asyncio.to_thread(self.log.prove_consistency, old, size) if old else []
@@ -93,34 +104,47 @@ class Collector:
 
 @dataclass(frozen=True)
 class Witnesses:
+    """All the witnesses that the gateway asks to cosign, and the latest error of each."""
+
     log: SignedLog
     store: Cosignatures
     asked: Sequence[Witness]
-    troubles: dict[str, str] = field(default_factory=dict)  # by key: why one last gave nothing
+    # By witness key: why the latest request to that witness failed.
+    troubles: dict[str, str] = field(default_factory=dict)
 
     async def collect(self, interval: float) -> None:
-        """Keep each up to date at its own pace, so that a slow one delays no other."""
+        """Collect cosignatures until cancelled. Each witness has its own task, so that a slow one
+        delays no other.
+        """
         try:
             async with asyncio.TaskGroup() as tasks:
                 for witness in self.asked:
-                    tasks.create_task(self._keep_up(witness, interval))
+                    tasks.create_task(self._collect_forever(witness, interval))
         finally:
             self.troubles.clear()
 
     async def standing(self, gateways: StatusByInstance) -> list[Standing]:
-        """How far each has come. Only the gateway that asks them knows their troubles.
+        """Report how much of the log each witness has cosigned.
 
-        `age_seconds` is that of its last cosignature, which grows in an idle log too. `lag_seconds`
-        is that of the oldest record that it has not seen, or 0, and is the figure to alert on.
+        Only the gateway that asks the witnesses knows their errors, so these are also read from the
+        statuses in `gateways`.
+
+        `age_seconds` is the age of the witness's last cosignature, which grows in an idle log too.
+        `lag_seconds` is the age of the oldest record that it has not cosigned, or 0, and is the
+        figure to alert on.
         """
-        said = (each.get("troubles", {}) for each in gateways.values() if each)
-        troubles = {key: why for each in (*said, self.troubles) for key, why in each.items()}
-        return [await asyncio.to_thread(self._standing, it, troubles) for it in self.asked]
+        reported = (status.get("troubles", {}) for status in gateways.values() if status)
+        troubles = {
+            key: why for by_key in (*reported, self.troubles) for key, why in by_key.items()
+        }
+        return [
+            await asyncio.to_thread(self._standing, witness, troubles) for witness in self.asked
+        ]
 
-    async def _keep_up(self, witness: Witness, interval: float) -> None:
-        direct = {f"all://{host}": None for host in ("127.0.0.1", "localhost", "[::1]")}
+    async def _collect_forever(self, witness: Witness, interval: float) -> None:
+        unproxied = {f"all://{host}": None for host in ("127.0.0.1", "localhost", "[::1]")}
         headers, key = {"Accept-Encoding": "identity"}, str(witness.key)
-        async with httpx.AsyncClient(timeout=_TIMEOUT, mounts=direct, headers=headers) as http:
+        async with httpx.AsyncClient(timeout=_TIMEOUT, mounts=unproxied, headers=headers) as http:
             while True:
                 try:
                     await Collector(self.log, self.store, witness, http).collect()
@@ -132,11 +156,11 @@ class Witnesses:
                 await asyncio.sleep(interval)
 
     def _standing(self, witness: Witness, troubles: Mapping[str, str]) -> Standing:
-        kept, now = self.store.latest(witness.key), datetime.now(UTC)
-        size = Checkpoint.unverified(kept[0]).size if kept else 0
-        time = cosigned_at(Note.parse(kept[0]), witness.key) if kept else None
-        unseen = self.log.record(size) if size < self.log.size() else None
-        waiting_since = times.parse(unseen.header.recorded_at) if unseen else now
+        last_cosigned, now = self.store.latest(witness.key), datetime.now(UTC)
+        size = Checkpoint.unverified(last_cosigned[0]).size if last_cosigned else 0
+        time = cosigned_at(Note.parse(last_cosigned[0]), witness.key) if last_cosigned else None
+        first_unseen = self.log.record(size) if size < self.log.size() else None
+        waiting_since = times.parse(first_unseen.header.recorded_at) if first_unseen else now
         return {
             "name": witness.key.name,
             "key": str(witness.key),

@@ -1,1 +1,1 @@
-"""The web console: pages rendered on the server, from the same API and roles as all else."""
+"""The web console. Its pages are rendered on the server, under the HTTP API's own roles."""

@@ -26,20 +26,26 @@ class ApiResult:
 
 
 class Api:
+    """A client that calls the gateway's own routes with the credentials of a page's request."""
+
     def __init__(self, request: Request) -> None:
         self._request = request
         self.patience = 60.0  # in seconds, for each call
 
     async def get(self, path: str, **params: Any) -> ApiResult:
+        """GET a route. Errors are returned in the result, not raised."""
         # Some reads are recorded, and another site must not bring that about through a page.
         return await self._call("GET", path, ("sec-fetch-site", "origin"), params=given(**params))
 
     async def ask(self, path: str, **body: Any) -> ApiResult:
-        """A POST that changes nothing, and so may be made for a page that any site linked to."""
+        """POST a question that changes nothing.
+
+        The request's site is not passed on, so this works for a page that any site linked to.
+        """
         return await self._call("POST", path, (), json=body)
 
     async def _call(
-        self, method: str, path: str, also: tuple[str, ...], **options: Any
+        self, method: str, path: str, extra_headers: tuple[str, ...], **options: Any
     ) -> ApiResult:
         size = 0
 
@@ -51,8 +57,8 @@ class Api:
 
             await self._request.app(scope, receive, keep)
 
-        passed = [name.encode() for name in (*_CREDENTIALS, *also)]
-        headers = [(name, value) for name, value in self._request.headers.raw if name in passed]
+        forwarded = [name.encode() for name in (*_CREDENTIALS, *extra_headers)]
+        headers = [(name, value) for name, value in self._request.headers.raw if name in forwarded]
         transport = httpx.ASGITransport(bounded)
         try:
             async with (

@@ -14,11 +14,12 @@ from deedlog_services.gateway.console.filters import Filtered, Trail
 from deedlog_services.gateway.console.rendering import page
 from deedlog_services.pages import report_layout
 
-_AMONG = ("task", "team", "since", "until", "clock")
+_SCOPE_FILTERS = ("task", "team", "since", "until", "clock")
 
 
 async def teams(request: Request, api: Calls, filters: Filtered, level: Level = "team") -> Response:
-    filters, trail = filters.only(*_AMONG), Trail.of(request)
+    """The page of attribution figures by team or another `level`, and of reliability."""
+    filters, trail = filters.only(*_SCOPE_FILTERS), Trail.of(request)
     across, reliability = await asyncio.gather(
         filters.get(api, "/v1/attribution", level=level),
         api.get("/v1/reliability", task=filters.given.get("task"), after=trail.after, limit=50),
@@ -28,7 +29,8 @@ async def teams(request: Request, api: Calls, filters: Filtered, level: Level = 
 
 
 async def failures(request: Request, api: Calls, filters: Filtered) -> Response:
-    filters = filters.only(*_AMONG)
+    """The page that groups similar failures."""
+    filters = filters.only(*_SCOPE_FILTERS)
     found = await filters.get(api, "/v1/failures")
     return page(request, "failures.html", filters=filters, found=found, period=_period)
 
@@ -36,7 +38,8 @@ async def failures(request: Request, api: Calls, filters: Filtered) -> Response:
 async def compare(
     request: Request, api: Calls, filters: Filtered, by: Dimension = "model"
 ) -> Response:
-    filters = filters.only(*_AMONG)
+    """The page that compares episodes by model or another dimension."""
+    filters = filters.only(*_SCOPE_FILTERS)
     found = await filters.get(api, "/v1/compare", by=by)
 
     def behind(name: str | None) -> dict[str, str]:
@@ -48,13 +51,14 @@ async def compare(
 
 
 def _period(first: str, length: str) -> dict[str, str]:
-    """`first` is a day, or a week such as 2026-W07."""
+    """The `since` and `until` filters for one day, or for one week such as 2026-W07."""
     since, days = date.fromisoformat(first), timedelta(7 if length == "week" else 1)
     return {"since": str(since), "until": str(since + days) if date.max - since >= days else ""}
 
 
 async def report(request: Request, api: Calls, filters: Filtered) -> Response:
-    filters = filters.only(*_AMONG)
+    """The page that shows the evidence report, with a form for its scope."""
+    filters = filters.only(*_SCOPE_FILTERS)
     found = await filters.get(api, "/v1/report")
     body = found.value and Markup(report_layout.page(found.value).body())
     return page(request, "report.html", filters=filters, found=found, body=body)

@@ -16,9 +16,9 @@ from deedlog_services.gateway.console.rendering import page
 from deedlog_services.gateway.console.wording import gist
 from deedlog_services.gateway.context import Gateway
 
-_PAGE = 25
-_SEARCHES = 4  # pages of matches to sift for one page of episodes
-_SEARCHED: tuple[Named, ...] = ("agent", "tool", "team", "role")
+_PAGE_SIZE = 25
+_MAX_SEARCH_PAGES = 4  # pages of matches to sift for one page of episodes
+_NAME_KINDS: tuple[Named, ...] = ("agent", "tool", "team", "role")
 
 
 async def episodes(
@@ -30,12 +30,19 @@ async def episodes(
     content: bool = False,
     limit: int | None = None,
 ) -> Response:
-    """A text that is a name finds that one's episodes, unless it is to be found in `content`."""
+    """The page that lists and searches episodes.
+
+    If `text` is the name of an agent, tool, team or role, the page lists the episodes with that
+    name. Otherwise, or if `content` is set, it searches the records for the text.
+    """
     text, trail = text.strip(), Trail.of(request)
-    names = await known_names(gateway, dict.fromkeys(_SEARCHED, text)) if text else {}
-    free = [kind for kind in _SEARCHED if kind in names and kind not in filters.given]
-    meant = next(((k, it) for k in free if not content for it in names[k]["equal"]), None)
-    paging = {"after": trail.after, "limit": limit or _PAGE}
+    names = await known_names(gateway, dict.fromkeys(_NAME_KINDS, text)) if text else {}
+    unfiltered_kinds = [kind for kind in _NAME_KINDS if kind in names and kind not in filters.given]
+    meant = next(
+        ((kind, name) for kind in unfiltered_kinds if not content for name in names[kind]["equal"]),
+        None,
+    )
+    paging = {"after": trail.after, "limit": limit or _PAGE_SIZE}
     if text and not meant:
         found = await _search(api, filters, {"text": text} | paging)
     else:
@@ -51,45 +58,59 @@ async def episodes(
         filters=filters,
         search={"text": text, "content": "true" * content, "limit": limit},
         meant=meant,
-        alike=[(k, it) for k in free for it in names[k]["holding"][:5] if (k, it) != meant],
+        alike=[
+            (kind, name)
+            for kind in unfiltered_kinds
+            for name in names[kind]["holding"][:5]
+            if (kind, name) != meant
+        ],
         trail=trail,
     )
 
 
-async def _search(api: Api, filters: Filters, finding: dict[str, Any]) -> ApiResult:
+async def _search(api: Api, filters: Filters, parameters: dict[str, Any]) -> ApiResult:
+    """Search for a text, and keep the matching episodes that also pass the filters."""
     rows: list[dict[str, Any]] = []
     outside: list[dict[str, Any]] = []  # matches in records of no run, such as unread spans
     period = filters.only("since", "until", "clock")
     others = filters.only(*filters.given.keys() - period.given.keys())
     # The clock costs a look at each episode, and without dates it decides nothing.
-    finding |= {} if period.given.keys() - {"clock"} else {"clock": "recorded"}
-    for _ in range(_SEARCHES):
-        found = await period.get(api, "/v1/find", **finding)
+    parameters |= {} if period.given.keys() - {"clock"} else {"clock": "recorded"}
+    for _ in range(_MAX_SEARCH_PAGES):
+        found = await period.get(api, "/v1/find", **parameters)
         if found.trouble:
             return found
-        if matches := {each["episode"]: each for each in found.value["episodes"]}:
+        if matches := {match["episode"]: match for match in found.value["episodes"]}:
             among = {"episode": list(matches), "limit": len(matches)}
             if (chosen := await others.get(api, "/v1/episodes", **among)).trouble:
                 return chosen
-            listed = {each["episode"]: each for each in chosen.value["episodes"]}
+            listed = {row["episode"]: row for row in chosen.value["episodes"]}
             outside += [match for name, match in matches.items() if not is_run(name)]
-            rows += [listed[name] | {"found": it} for name, it in matches.items() if name in listed]
-        finding["after"] = found.value["next"]
-        if finding["after"] is None or len(rows) >= finding["limit"]:
+            rows += [
+                listed[name] | {"found": match} for name, match in matches.items() if name in listed
+            ]
+        parameters["after"] = found.value["next"]
+        if parameters["after"] is None or len(rows) >= parameters["limit"]:
             break
-    return ApiResult({"episodes": rows, "outside": outside, "next": finding["after"]})
+    return ApiResult({"episodes": rows, "outside": outside, "next": parameters["after"]})
 
 
 async def inbox(
     request: Request, gateway: Gateway, api: Calls, filters: Filtered, kind: WaitKind | None = None
 ) -> Response:
+    """The page of what waits for a person, with each episode's goal and what was said."""
     filters, trail = filters.only("team"), Trail.of(request)
-    found = await filters.get(api, "/v1/inbox", kind=kind, after=trail.after, limit=_PAGE)
+    found = await filters.get(api, "/v1/inbox", kind=kind, after=trail.after, limit=_PAGE_SIZE)
     waiting = found.value["waiting"] if found.value else ()
 
     def read() -> dict[str, Any]:
-        asking = (gateway.log.record(it["index"]) for it in waiting if it["kind"] != "stale")
-        said = {it.index: (it.event.agent, gist(complaint_in(it.data), 300)) for it in asking}
+        records = (
+            gateway.log.record(entry["index"]) for entry in waiting if entry["kind"] != "stale"
+        )
+        said = {
+            record.index: (record.event.agent, gist(complaint_in(record.data), 300))
+            for record in records
+        }
         return {"goals": goals(gateway.log, waiting), "said": said}
 
     more = await asyncio.to_thread(read)
@@ -97,7 +118,10 @@ async def inbox(
 
 
 def goals(log: Log, rows: Iterable[dict[str, Any]]) -> dict[str, str | None]:
-    """They are read from the log, since no summary holds content. None is one that was erased."""
+    """The goal of each row's episode, cut to one line, or None if it was erased.
+
+    Goals are read from the log, since no summary holds content.
+    """
     found: dict[str, str | None] = {}
     for name in {row["episode"] for row in rows}:
         start = start_of(log, name)

@@ -17,7 +17,7 @@ from deedlog_services.gateway.console.swimlanes import Box, Edge, Lane, Picture,
 from deedlog_services.gateway.console.wording import url
 from deedlog_services.gateway.context import Gateway
 
-_NODES, _ALL = 400, 10**6  # that are drawn, and that are listed
+_MAX_DRAWN_NODES, _MAX_LISTED_NODES = 400, 10**6
 _COLUMNS = ("type", "episode", "event", "index", "name", "status", "agent", "role", "team", "basis")
 _SUGGESTED, _RECENT_RECORDS = 24, 5000
 _OUTSIDE = Lane("No recorded producer", is_agent=False)
@@ -28,11 +28,14 @@ Row = dict[str, Any]
 async def lineage(
     request: Request, gateway: Gateway, api: Calls, artifact: str = "", forward: bool = False
 ) -> Response:
+    """The page of an artifact's lineage. If there is none to show, it lists recent artifacts."""
     found = whole = ApiResult()
     if artifact:
-        found = await api.get(_path(artifact), forward=forward, limit=_NODES)
+        found = await api.get(_lineage_route(artifact), forward=forward, limit=_MAX_DRAWN_NODES)
         if (whole := found).value and found.value["truncated"]:
-            whole = await api.get(_path(artifact), forward=forward, limit=_ALL, brief=True)
+            whole = await api.get(
+                _lineage_route(artifact), forward=forward, limit=_MAX_LISTED_NODES, brief=True
+            )
     return page(
         request,
         "lineage.html",
@@ -42,24 +45,28 @@ async def lineage(
         whole=whole,
         results=whole.value and _results(whole.value),
         picture=found.value and _picture(found.value),
-        recent=[] if found.value else await asyncio.to_thread(_recent, gateway.log),
+        recent=[] if found.value else await asyncio.to_thread(_recent_artifacts, gateway.log),
     )
 
 
 async def table(api: Calls, artifact: str, forward: bool = False) -> Response:
-    """As CSV, a row for each decision and end, and then for each agent, team and episode."""
-    found = await api.get(_path(artifact), forward=forward, limit=_ALL, brief=True)
+    """An artifact's lineage as CSV: each decision and end, then each agent, team and episode."""
+    found = await api.get(
+        _lineage_route(artifact), forward=forward, limit=_MAX_LISTED_NODES, brief=True
+    )
     if found.trouble or found.value["truncated"]:
         raise HTTPException(max(found.status, 400), found.trouble or "it is too large for a table")
     traced = found.value
     rows = [
-        {"type": key, key: it} for key in ("agent", "team", "episode") for it in traced[f"{key}s"]
+        {"type": key, key: name}
+        for key in ("agent", "team", "episode")
+        for name in traced[f"{key}s"]
     ]
     cells = ([row.get(key) for key in _COLUMNS] for row in (*traced["events"], *rows))
     return Response(to_csv(_COLUMNS, cells), media_type="text/csv")
 
 
-def _path(artifact: str) -> str:
+def _lineage_route(artifact: str) -> str:
     return f"/v1/artifacts/{segment(artifact, 'an artifact')}/lineage"
 
 
@@ -72,10 +79,16 @@ def _results(traced: dict[str, Any]) -> dict[str, list[Row]]:
     return found
 
 
-def _recent(log: Log) -> list[str]:
+def _recent_artifacts(log: Log) -> list[str]:
     newest = islice(log.scan(Selection(reverse=True, content=False)), _RECENT_RECORDS)
-    records = (each for each in newest if b'"generated"' in each.leaf or b'"used"' in each.leaf)
-    names = (each.id for r in records for each in (*r.event.generated, *r.event.used))
+    records = (
+        record for record in newest if b'"generated"' in record.leaf or b'"used"' in record.leaf
+    )
+    names = (
+        artifact.id
+        for record in records
+        for artifact in (*record.event.generated, *record.event.used)
+    )
     return list(dict.fromkeys(names))[:_SUGGESTED]
 
 
@@ -86,8 +99,10 @@ def _picture(traced: dict[str, Any]) -> Picture:
         for row in traced["events"]
         if row["agent"]
     }
-    edges = [Edge(it["from"], it["to"], it["basis"] == "inferred") for it in traced["links"]]
-    return draw([_box(row, lanes, traced["artifact"]) for row in _ordered(rows, edges)], edges)
+    edges = [
+        Edge(link["from"], link["to"], link["basis"] == "inferred") for link in traced["links"]
+    ]
+    return draw([_box(row, lanes, traced["artifact"]) for row in _causal_order(rows, edges)], edges)
 
 
 def _box(row: Row, lanes: dict[int, Lane], subject: str) -> Box:
@@ -116,7 +131,7 @@ def _box(row: Row, lanes: dict[int, Lane], subject: str) -> Box:
     )
 
 
-def _ordered(rows: dict[str, Row], edges: list[Edge]) -> list[Row]:
+def _causal_order(rows: dict[str, Row], edges: list[Edge]) -> list[Row]:
     """Causes before effects, and otherwise in log order. Whatever a cycle holds back comes last."""
     effects = defaultdict(list)
     for edge in edges:
@@ -124,7 +139,7 @@ def _ordered(rows: dict[str, Row], edges: list[Edge]) -> list[Row]:
     waiting = Counter(edge.effect for edge in edges)
 
     def rank(iri: str) -> tuple[int, str]:
-        users = (rows[each].get("index") or 0 for each in effects[iri])
+        users = (rows[effect].get("index") or 0 for effect in effects[iri])
         return rows[iri].get("index") or min(users, default=0), iri
 
     ready = sorted(rank(iri) for iri in rows if not waiting[iri])

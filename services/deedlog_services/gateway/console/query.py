@@ -11,13 +11,17 @@ from deedlog_models.rdf.terms import PREFIXES
 from deedlog_services.gateway.console.api import ApiResult, Calls
 from deedlog_services.gateway.console.rendering import page
 
-_ROWS = 500
-_FIRST = "steps-by-agent"
+_MAX_ROWS = 500
+_DEFAULT_QUERY = "steps-by-agent"
 
 
 async def query(request: Request, api: Calls, query: str = "", name: str = "") -> Response:
-    """A named query's parameters are further parameters of the page, and narrow its edits too."""
-    named = queries.named(name or _FIRST) if name or not query else None
+    """The SPARQL editor's page, with the results of the query if one was given.
+
+    A named query takes its parameters from the page's URL. They also apply after the query's text
+    has been edited.
+    """
+    named = queries.named(name or _DEFAULT_QUERY) if name or not query else None
     asked = request.query_params
     values = {key: asked.get(key, "") for key in (named.parameters if named else ())}
     given = {key: value.strip() for key, value in values.items() if value.strip()}
@@ -38,7 +42,7 @@ async def query(request: Request, api: Calls, query: str = "", name: str = "") -
         is_edited=named and text.strip() != named.query.strip(),
         mistake=_mistake(bound, found.trouble or ""),
         found=found,
-        most=_ROWS,
+        most=_MAX_ROWS,
         prefixes=PREFIXES,
     )
 
@@ -47,6 +51,6 @@ def _mistake(query: str, trouble: str) -> tuple[int, str, str, str] | None:
     """The number of the line that an error names, and that line before, at and after the place."""
     if not (place := re.search(r": at line (\d+), column (\d+), ", trouble)):
         return None
-    line, at = query.split("\n")[int(place[1]) - 1], int(place[2]) - 1
-    word = re.split(r"\s", line[at:])[0]
-    return int(place[1]), line[:at], word or " ", line[at + len(word) :]
+    line, column = query.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+    word = re.split(r"\s", line[column:])[0]
+    return int(place[1]), line[:column], word or " ", line[column + len(word) :]

@@ -24,6 +24,8 @@ from deedlog_services.pages.passages import Conversation, Passage
 
 @dataclass(frozen=True)
 class InspectedRecord:
+    """A record with all that its page shows: its place in the episode, checks and reviews."""
+
     record: Record
     node: Node | None  # None for a superseded event, and for Deedlog's own records
     recovery: Recovery | None
@@ -33,11 +35,12 @@ class InspectedRecord:
     damage: str | None
     erasure: Record | None
     reviews: list[Record]  # the verdicts on it
-    to_lift: dict[int, str]  # of those that stand, each one's index and the name that lifts it
-    head: int | None  # of its episode
-    data: dict[str, Any]  # with the whole of a prompt
+    to_lift: dict[int, str]  # by a standing verdict's index: the review name that lifts it
+    head: int | None  # the index of its episode's latest record
+    data: dict[str, Any]  # its content, with the earlier messages of a prompt filled in
 
     def passages(self) -> list[Passage]:
+        """The record's content as readable passages, without folding repeated messages."""
         event = self.record.event
         return Conversation(folds=False).passages(event.type, event.agent, self.data)
 
@@ -45,7 +48,7 @@ class InspectedRecord:
 def record(
     request: Request, gateway: Gateway, index: Index, beside: str = "", whole: bool = False
 ) -> Response:
-    """`beside` names the episode on whose page it is to be shown."""
+    """The page of one record. `beside` names the episode on whose page it is to be shown."""
     found = gateway.log.record(index)
     name = found.event.episode
     episode = Episodes(gateway.log).get(name) if is_run(name) else None
@@ -54,7 +57,11 @@ def record(
 
 
 def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> InspectedRecord:
-    """Checks the stored bytes afresh, so that the page never vouches for a damaged record."""
+    """Gather what the page shows about a record.
+
+    The proof, content and signature are verified afresh from the stored bytes, so that the page
+    never vouches for a damaged record.
+    """
     id = record.event.id
     covered_by = damage = None
     erasures = erasures_of(log, [record])
@@ -79,7 +86,9 @@ def inspect(log: SignedLog, record: Record, episode: EpisodeGraph | None) -> Ins
         damage,
         erasures.get(record.index),
         reviews,
-        {it.index: lifting(it) for it in unanswered(episode, reviews)} if episode else {},
+        {review.index: lifting(review) for review in unanswered(episode, reviews)}
+        if episode
+        else {},
         episode.head if episode else None,
         with_history(episode, record.data) if episode else record.data,
     )

@@ -28,7 +28,7 @@ from deedlog_services.pages import blocks, passages
 
 _HERE = Path(__file__).parent
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
-_STATIC = {each.name: each for each in (_HERE / "static").iterdir() if each.suffix in _MEDIA_TYPES}
+_STATIC = {file.name: file for file in (_HERE / "static").iterdir() if file.suffix in _MEDIA_TYPES}
 _STATIC["pages.css"] = Path(blocks.__file__).with_name("pages.css")
 _ANY_TOKEN = RouteRule(Right.ENTER, costly=False, recorded=False)
 _POLICY = (
@@ -38,7 +38,7 @@ _POLICY = (
 )
 
 
-def _shown(value: object) -> object:
+def _printable_value(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value.replace("\r\n", "\n"))
     return "" if value is None else value
@@ -47,15 +47,15 @@ def _shown(value: object) -> object:
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(_HERE / "templates"),
     autoescape=True,
-    finalize=_shown,
+    finalize=_printable_value,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
 _templates.globals |= {"url": wording.url, "Right": Right, "about": about, "uuid": uuid4}
 _templates.filters |= {
-    each.__name__: each
-    for each in (
+    function.__name__: function
+    for function in (
         *(wording.number, wording.figure, wording.percent, counted, in_words),
         *(wording.moment, wording.sentence, wording.gist, wording.dollars, wording.lasting),
         *(passages.as_text, marks.marked, marks.quoted, is_run, lifted_in),
@@ -64,12 +64,14 @@ _templates.filters |= {
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    """Render a console template as an HTML response, under the console's security policy."""
     values |= {"request": request, "who": getattr(request.state, "caller", None)}
     values["followers_behind"] = getattr(request.state, "behind", [])
     return _html(template, values, status, _POLICY.format(script="'self'", style="'self'"))
 
 
 def static(request: Request, name: str) -> Response:
+    """Serve one of the console's style sheets or scripts, or 304 if the browser has it."""
     if name not in _STATIC:
         raise NotFound("the console has no such file")
     body = _STATIC[name].read_bytes()
@@ -81,35 +83,40 @@ def static(request: Request, name: str) -> Response:
 
 
 async def no_icon() -> Response:
-    """Pages name their own icon. For the API's answers a browser asks here, and logs a 404."""
+    """Answer 204 for `/favicon.ico`.
+
+    Pages name their own icon, but a browser that shows an API answer asks here and would log a 404.
+    """
     return Response(status_code=204)
 
 
 def is_browsing(request: Request) -> bool:
-    """Whether a person has opened this address, and no program. Some programs put HTML first too,
-    but do not name XHTML as browsers do."""
+    """Whether the request seems to come from a person's browser rather than from a program.
+
+    Some programs put HTML first in `Accept` too, but they do not name XHTML as browsers do.
+    """
     accept, asked = request.headers.get("accept", ""), request.query_params.get("format")
     wants_page = accept.startswith("text/html") and ("xhtml" in accept or asked == "html")
     return request.method == "GET" and wants_page
 
 
 async def refusal(request: Request, status: int, detail: str, headers: dict[str, str]) -> Response:
-    """A page, under the status that the API gives."""
+    """An error as a page, with the status that the API would give. A 401 is the login page."""
     if status == 401:
-        answer = _login()
+        answer = _login_page()
     else:
         if not hasattr(request.state, "caller") and status != 503:
             with suppress(HTTPException, DeedlogError):  # the page's own rule turned them away
                 request.state.caller = await _ANY_TOKEN.admit(request)
         named = unquote(request.path_params.get("episode", ""))
-        said = {"status": status, "detail": detail, "is_foreign": detail == FOREIGN}
-        answer = page(request, "refusal.html", status, named=named, **said)
+        values = {"status": status, "detail": detail, "is_foreign": detail == FOREIGN}
+        answer = page(request, "refusal.html", status, named=named, **values)
     answer.headers.update(headers)
     return answer
 
 
-def _login() -> Response:
-    """It carries its own style and script, so that a locked ledger serves strangers no file."""
+def _login_page() -> Response:
+    """The login page. Its style and script are inline, so that strangers are served no file."""
     (style, style_hash), (script, script_hash) = _inline("base.css"), _inline("login.js")
     policy = _POLICY.format(script=script_hash, style=style_hash)
     return _html("login.html", {"style": style, "script": script}, 401, policy)
@@ -117,6 +124,7 @@ def _login() -> Response:
 
 @cache
 def _inline(name: str) -> tuple[Markup, str]:
+    """A static file's text, and the hash by which a Content-Security-Policy allows it."""
     text = _STATIC[name].read_text(encoding="utf-8")
     return Markup(text), f"'sha256-{b64.encode(sha256(text.encode()).digest())}'"
 

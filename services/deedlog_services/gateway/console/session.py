@@ -7,6 +7,7 @@ from deedlog_services.gateway.access.rights import Caller
 
 
 async def log_in(request: Request, caller: Caller) -> Response:
+    """Put the request's bearer token in a cookie. An open ledger needs none, and sets none."""
     check_site(request)
     answer = Response(status_code=204)
     if caller.grant and (token := bearer(request)):
@@ -17,6 +18,7 @@ async def log_in(request: Request, caller: Caller) -> Response:
 
 
 async def log_out() -> Response:
+    """Delete the token's cookie, and redirect to the first page."""
     answer = Response(status_code=303, headers={"Location": "/"})
     answer.delete_cookie(COOKIE, httponly=True)
     return answer

@@ -6,4 +6,5 @@ from deedlog_services.gateway.console.rendering import page
 
 
 def verify(request: Request) -> Response:
+    """The page that verifies a bundle in the browser."""
     return page(request, "verify.html")

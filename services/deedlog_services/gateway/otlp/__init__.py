@@ -1,1 +1,1 @@
-"""OpenTelemetry's protocol, over HTTP and gRPC."""
+"""Support for receiving OpenTelemetry's protocol (OTLP) over HTTP and gRPC."""

@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def receiving(app: ASGIApp, settings: GatewaySettings) -> AsyncIterator[None]:
+    """Serve OTLP over gRPC for the length of the `async with` block, unless gRPC is off."""
     if not (address := settings.free_grpc(logger.warning)):
         yield
         return
@@ -37,34 +38,37 @@ async def receiving(app: ASGIApp, settings: GatewaySettings) -> AsyncIterator[No
     transport = httpx.ASGITransport(app, raise_app_exceptions=False)
     http = httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None)
 
-    room = asyncio.Semaphore(_CALLS_AT_ONCE)
+    call_slots = asyncio.Semaphore(_CALLS_AT_ONCE)
 
     def handler(signal: str) -> Any:
         async def export(_: object, context: Any) -> bytes:
             try:
                 async with asyncio.timeout(_WAIT_FOR_ROOM_SECONDS):
-                    await room.acquire()
+                    await call_slots.acquire()
             except TimeoutError:
                 await context.abort(grpc.StatusCode.UNAVAILABLE, "the gateway is busy; try again")
             try:
                 return await pass_on(await context.read(), context)
             finally:
-                room.release()
+                call_slots.release()
 
         async def pass_on(body: object, context: Any) -> bytes:
             if not isinstance(body, bytes):
                 await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call has no request")
-            headers = {k: v for k, v in context.invocation_metadata() if k == "authorization"}
+            headers = {
+                key: value for key, value in context.invocation_metadata() if key == "authorization"
+            }
             headers["content-type"] = PROTOBUF
             response = await http.post(f"/v1/{signal}", content=cast(bytes, body), headers=headers)
             if response.is_error:
                 code, message = status_in(response.content)
                 await context.abort(
-                    next(it for it in grpc.StatusCode if it.value[0] == code), message
+                    next(status for status in grpc.StatusCode if status.value[0] == code), message
                 )
             return response.content
 
-        # On the wire it is the same call. As a stream, its request is read only when asked for.
+        # A unary call and a stream of one request look the same on the wire. Handling the call as
+        # a stream lets its request stay unread until there is a free slot.
         return grpc.stream_unary_rpc_method_handler(export)
 
     options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_BODY_BYTES)]
@@ -78,8 +82,11 @@ async def receiving(app: ASGIApp, settings: GatewaySettings) -> AsyncIterator[No
         ]
     )
     if settings.tls_cert:
-        pair = (settings.tls_key or settings.tls_cert).read_bytes(), settings.tls_cert.read_bytes()
-        server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+        key_and_chain = (
+            (settings.tls_key or settings.tls_cert).read_bytes(),
+            settings.tls_cert.read_bytes(),
+        )
+        server.add_secure_port(address, grpc.ssl_server_credentials([key_and_chain]))
     else:
         server.add_insecure_port(address)
     await server.start()

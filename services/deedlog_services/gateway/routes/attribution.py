@@ -30,6 +30,8 @@ router = api("attribution")
 
 
 class Across(AcrossQuestion):
+    """A question about attribution across episodes, and the format of its answer."""
+
     format: Literal["json", "csv"] = "json"
 
 
@@ -83,9 +85,11 @@ async def across(
 
 
 def _flat(row: Conduct) -> dict[str, Any]:
-    """An estimate becomes four columns, such as harm_rate, harm_rate_low, ..._high and ..._n."""
+    """Flatten a row for CSV. An estimate becomes four columns, such as `harm_rate`,
+    `harm_rate_low`, `harm_rate_high` and `harm_rate_n`.
+    """
     flat: dict[str, Any] = {}
     for name, value in row.items():
         parts = value if isinstance(value, dict) else {"value": value}
-        flat |= {name if key == "value" else f"{name}_{key}": each for key, each in parts.items()}
+        flat |= {name if key == "value" else f"{name}_{key}": part for key, part in parts.items()}
     return flat

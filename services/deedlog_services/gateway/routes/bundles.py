@@ -32,8 +32,8 @@ async def bundle(
     ] = None,
 ) -> Response:
     """The episode's records and conclusions, with proofs and the ledger's word on its head."""
-    asked = gateway.settings.folder, episode, with_causes, withhold or ()
-    return await gateway.read_episode(episode, _bundled, *asked)
+    arguments = gateway.settings.folder, episode, with_causes, withhold or ()
+    return await gateway.read_episode(episode, _bundled, *arguments)
 
 
 def _bundled(
@@ -44,21 +44,26 @@ def _bundled(
 
 
 def upstream(episodes: Episodes, name: str) -> list[str]:
-    """This episode, then each that holds an event on which one of its own depends, however far."""
+    """The episode's name, then the names of all that it depends on, directly or indirectly.
+
+    Links are followed from event to event, so another episode's unrelated steps add nothing.
+    """
     waiting = {name: list(episodes.get(name).nodes)}
     seen = {name: set(waiting[name])}
-    records = len(seen[name])
+    record_count = len(seen[name])
     while waiting:
         # One episode at a time, so that each is seldom assembled twice.
         current, ids = waiting.popitem()
         episode = episodes.get(current)
         nodes = (node for id in ids if (node := episode.node(id)))
-        for place in (link.to for node in nodes for link in node.links):
-            if place.episode not in seen:
-                seen[place.episode] = set()
-                if (records := records + len(episodes.get(place.episode).records)) > MAX_RECORDS:
+        for cause in (link.to for node in nodes for link in node.links):
+            if cause.episode not in seen:
+                seen[cause.episode] = set()
+                if (
+                    record_count := record_count + len(episodes.get(cause.episode).records)
+                ) > MAX_RECORDS:
                     raise too_large()
-            if place.id not in seen[place.episode]:
-                seen[place.episode].add(place.id)
-                waiting.setdefault(place.episode, []).append(place.id)
+            if cause.id not in seen[cause.episode]:
+                seen[cause.episode].add(cause.id)
+                waiting.setdefault(cause.episode, []).append(cause.id)
     return list(seen)

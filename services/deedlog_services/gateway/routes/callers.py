@@ -1,4 +1,4 @@
-"""Who is calling."""
+"""The route that tells callers their own name, role and rights."""
 
 from deedlog.answers.log import Whoami
 from deedlog_services.gateway.access.rights import Caller, Right, needs

@@ -1,4 +1,4 @@
-"""The API's own descriptions."""
+"""Routes for the OpenAPI and AsyncAPI documents that describe the gateway and the bus."""
 
 from fastapi import Request
 from pydantic import TypeAdapter

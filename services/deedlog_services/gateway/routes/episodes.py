@@ -34,7 +34,7 @@ async def episodes(gateway: Gateway, wanted: Annotated[ListQuestion, Query()]) -
 async def episode(gateway: Gateway, episode: EpisodeName) -> Response:
     """One episode, with its events and what Deedlog concluded about it."""
     if not is_run(episode):
-        raise NotFound(await asyncio.to_thread(_elsewhere, gateway.log, episode))
+        raise NotFound(await asyncio.to_thread(_not_a_run_message, gateway.log, episode))
     is_evaluated, answer = await gateway.read_episode(episode, _detail, episode)
     if not is_evaluated and await gateway.bus.status("evaluator", 1):
         with suppress(Unavailable, TimeoutError):  # then `certified` stays null
@@ -50,10 +50,12 @@ def _detail(log: Log, name: str) -> tuple[bool, Response]:
     return detail["certified"] is not None, StrictJson(detail)
 
 
-def _elsewhere(log: Log, name: str) -> str:
-    """Where to look instead, for a name that holds Deedlog's own records."""
+def _not_a_run_message(log: Log, name: str) -> str:
+    """The error message for a name that holds Deedlog's own records, with where to look."""
     route = f"GET /v1/records?{urlencode({'episode': name}, safe=':')}"
-    said = f"{name!r} is not an episode of agents, but a name for Deedlog's own records ({route})"
+    message = (
+        f"{name!r} is not an episode of agents, but a name for Deedlog's own records ({route})"
+    )
     runs = sorted(Citations(log).runs_in(name)) if name.startswith(TRACE_PREFIX) else []
-    shown = " or ".join(map(repr, runs[:5]))
-    return f"{said}; for what its spans tell, show {shown}" if runs else said
+    run_names = " or ".join(map(repr, runs[:5]))
+    return f"{message}; for what its spans tell, show {run_names}" if runs else message

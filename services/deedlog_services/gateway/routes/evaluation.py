@@ -61,6 +61,6 @@ async def change_thresholds(
         except ValidationError as error:
             raise InvalidInput(describe(error)) from None
         if new != old:
-            [done] = await enact(gateway, caller.source, [ThresholdsChange(thresholds=new)])
-            index = done["index"]
+            [enacted] = await enact(gateway, caller.source, [ThresholdsChange(thresholds=new)])
+            index = enacted["index"]
     return {"thresholds": new.model_dump(), "index": index}

@@ -21,7 +21,7 @@ _EVENT = {
     "properties": {name: {"type": "string"} for name in ("episode", "id", "type", "agent")}
     | {"data": {"type": "object"}},
 }
-_LOOKED_AT_IN_PLACE = 64 << 10  # bytes; a longer body would hold up the event loop
+_MAX_INLINE_SCAN_BYTES = 64 << 10  # bytes; a longer body would hold up the event loop
 _EVENTS = {"schema": {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}}
 _BODY = {"requestBody": {"required": True, "content": {"application/json": _EVENTS}}}
 
@@ -45,10 +45,11 @@ async def publish(request: Request, gateway: Gateway, caller: Caller) -> StrictJ
 
 
 async def send(gateway: Context, source: str, body: bytes) -> Answer:
+    """Redact and publish a body of events under `source`, and wait for all their receipts."""
     publisher = gateway.bus.publisher(source)
     limit = publisher.max_payload
     messages = [body]
-    if len(body) > min(limit, _LOOKED_AT_IN_PLACE) or gateway.redaction.may_change(
+    if len(body) > min(limit, _MAX_INLINE_SCAN_BYTES) or gateway.redaction.may_change(
         decode_text(body)
     ):
         messages = await asyncio.to_thread(messages_of, body, limit, gateway.redaction)
@@ -60,18 +61,21 @@ async def send(gateway: Context, source: str, body: bytes) -> Answer:
 
 
 def _has_review(body: bytes) -> bool:
-    read = admission.read_message(body)
-    return any(not isinstance(each, Receipt) and each.event.type == "review" for each in read)
+    entries = admission.read_message(body)
+    return any(not isinstance(entry, Receipt) and entry.event.type == "review" for entry in entries)
 
 
 def messages_of(body: bytes, limit: int, redaction: Redaction) -> list[bytes]:
-    """Messages that fit the bus. An unreadable event travels alone, so it cannot hide another."""
-    messages: list[bytes] = []
-    run: list[bytes] = []
+    """Redact a body of events, and split it into messages of at most `limit` bytes.
 
-    def close_run() -> None:
-        messages.extend(b"\n".join(group) for group in framing.pack(run, limit))
-        run.clear()
+    An unreadable event gets a message of its own, so that it cannot hide another event.
+    """
+    messages: list[bytes] = []
+    batch: list[bytes] = []
+
+    def flush_batch() -> None:
+        messages.extend(b"\n".join(group) for group in framing.pack(batch, limit))
+        batch.clear()
 
     unreadable = 0
     text = decode_text(body)
@@ -81,9 +85,9 @@ def messages_of(body: bytes, limit: int, redaction: Redaction) -> list[bytes]:
     for item in framing.split(text):
         raw = redaction.item(item)
         if len(raw) <= limit and item.error is None and not admission.is_unreadable(item):
-            run.append(raw)
+            batch.append(raw)
             continue
-        close_run()
+        flush_batch()
         if (unreadable := unreadable + 1) > admission.MAX_UNREADABLE:
             raise admission.too_many_unreadable(item.line)
         if len(raw) > limit:
@@ -91,5 +95,5 @@ def messages_of(body: bytes, limit: int, redaction: Redaction) -> list[bytes]:
         else:
             # An array inside the body's array is one bad event, never to be opened as a message.
             messages.append(b"[[]]" if isinstance(item.value, list) else raw)
-    close_run()
+    flush_batch()
     return messages or [b""]

@@ -29,19 +29,19 @@ _Asked = TypeVar("_Asked", bound=AboutSituation)
 @router.post("/v1/explain", dependencies=needs(Right.READ, costly=True))
 async def explain(gateway: Gateway, asked: AboutSituation) -> Explanation:
     """Explain an episode, which is recorded, or a context, from certified precedents alone."""
-    return await gateway.ask(queries.EXPLAIN, await _named(gateway, asked))
+    return await gateway.ask(queries.EXPLAIN, await _with_resolved_episode(gateway, asked))
 
 
 @router.post("/v1/precedents", dependencies=needs(Right.READ, costly=True))
 async def precedents(gateway: Gateway, asked: AboutPrecedents) -> Precedents:
     """The three best certified episodes that are similar. `memory` says if it could be searched."""
-    return await gateway.ask(queries.PRECEDENTS, await _named(gateway, asked))
+    return await gateway.ask(queries.PRECEDENTS, await _with_resolved_episode(gateway, asked))
 
 
 @router.post("/v1/strategies", dependencies=needs(Right.READ, costly=True))
 async def strategies(gateway: Gateway, asked: AboutSituation) -> Strategies:
     """The tool sequences tried on similar tasks, with their outcomes, failures included."""
-    return await gateway.ask(queries.STRATEGIES, await _named(gateway, asked))
+    return await gateway.ask(queries.STRATEGIES, await _with_resolved_episode(gateway, asked))
 
 
 @router.get("/v1/episodes/{episode}/advice", dependencies=needs(Right.CONSULT))
@@ -75,7 +75,8 @@ def recorded(
     return {"explanations": rows, "next": None}
 
 
-async def _named(gateway: Context, asked: _Asked) -> _Asked:
+async def _with_resolved_episode(gateway: Context, asked: _Asked) -> _Asked:
+    """The question, with its episode's name resolved to the one that the log has."""
     if asked.episode is None:
         return asked
     return asked.model_copy(update={"episode": await current_name(gateway, asked.episode)})

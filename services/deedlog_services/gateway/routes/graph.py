@@ -1,4 +1,4 @@
-"""PROV exports and lineage."""
+"""Routes for PROV exports and artifacts' lineage, which the graph service answers."""
 
 from typing import Annotated, Any
 

@@ -39,20 +39,20 @@ async def read_status(gateway: Gateway) -> Status:
     fewer instances answer than should be running.
     """
     expected = {"ledger": 1, "gateway": 0} | (followers := gateway.settings.expected_followers)
-    heard = dict(
+    replies_by_service = dict(
         zip(expected, await asyncio.gather(*map(gateway.roll.hear, expected)), strict=True)
     )
     up = {
-        name: [it for it in each.values() if it and it.get("consuming", True)]
-        for name, each in heard.items()
+        name: [reply for reply in replies.values() if reply and reply.get("consuming", True)]
+        for name, replies in replies_by_service.items()
     }
     stalled, failures = {}, {}
     for name in followers:
         if up[name]:
-            gateway.positions[name] = min(it["position"] for it in up[name])
-        if seconds := [it["stalled"] for it in up[name] if "stalled" in it]:
+            gateway.positions[name] = min(reply["position"] for reply in up[name])
+        if seconds := [reply["stalled"] for reply in up[name] if "stalled" in reply]:
             stalled[name] = max(seconds)
-        if indexes := {index for it in up[name] for index in it.get("failures", ())}:
+        if indexes := {index for reply in up[name] for index in reply.get("failures", ())}:
             failures[name] = sorted(indexes)
     return {
         "origin": gateway.created.origin,
@@ -63,13 +63,17 @@ async def read_status(gateway: Gateway) -> Status:
         "down": [name for name, count in expected.items() if len(up[name]) < count],
         "stalled": stalled,
         "failures": failures,
-        "witnesses": await gateway.witnesses.standing(heard["gateway"]),
-        "instances": [_instance(name, *it) for name, each in heard.items() for it in each.items()],
+        "witnesses": await gateway.witnesses.standing(replies_by_service["gateway"]),
+        "instances": [
+            _instance(name, *instance)
+            for name, replies in replies_by_service.items()
+            for instance in replies.items()
+        ],
     }
 
 
 def _instance(service: str, name: str, reply: dict[str, Any] | None) -> Instance:
-    # Every gateway serves, whichever runs the jobs.
+    # A gateway on standby still serves requests; it only leaves the background jobs to another.
     stands_by = reply and reply.get("standby") and service != "gateway"
     return {
         "service": service,

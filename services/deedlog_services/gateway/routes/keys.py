@@ -10,7 +10,7 @@ from deedlog.format.strictjson import given
 from deedlog_ledger.writing.genesis import SERVICE_TYPES
 from deedlog_models.parts import pick
 from deedlog_services.gateway.access.rights import Caller, Right, needs
-from deedlog_services.gateway.administration import keys as keeping
+from deedlog_services.gateway.administration import keys as key_administration
 from deedlog_services.gateway.administration.enacting import asked, enact, takes
 from deedlog_services.gateway.context import Gateway
 from deedlog_services.gateway.wire import api
@@ -20,6 +20,8 @@ _ADMIN = needs(Right.ADMIN, recorded=True)
 
 
 class Registration(Value):
+    """A public key, and the one agent, service or relay that it is to be registered for."""
+
     key: acts.PublicKey
     agent: Name | None = None
     service: Name | None = None
@@ -27,13 +29,15 @@ class Registration(Value):
 
 
 class Rotation(Value):
+    """The key to replace: `log`, or the name of a service."""
+
     name: Name
 
 
 @router.get("/v1/keys", dependencies=needs(Right.READ))
 def keys(gateway: Gateway) -> Keys:
     """Every key that the ledger has known, with the records that began and ended its validity."""
-    return {"keys": keeping.history(gateway.log)}
+    return {"keys": key_administration.history(gateway.log)}
 
 
 @router.post("/v1/keys", dependencies=_ADMIN, openapi_extra=takes(Registration))
@@ -45,15 +49,15 @@ async def register(request: Request, gateway: Gateway, caller: Caller) -> KeyCha
         case str(agent), None, None:
             act = acts.AgentKey(agent=agent, key=wanted.key)
         case None, str(service), None:
-            act = keeping.service_key(service, wanted.key)
+            act = key_administration.service_key(service, wanted.key)
         case None, None, str(relay) if relay not in ("log", *SERVICE_TYPES):
             act = acts.ServiceKey(name=relay, key=wanted.key, types=SERVICE_TYPES["bridge"])
         case None, None, str(relay):
             raise InvalidInput(f"{relay!r} is one of Deedlog's own names; give the relay another")
         case _:
             raise InvalidInput("give exactly one of agent, service and relay")
-    [done] = await enact(gateway, caller.source, [act])
-    return pick(KeyChange, {**done, **given(**dict(wanted))})
+    [enacted] = await enact(gateway, caller.source, [act])
+    return pick(KeyChange, {**enacted, **given(**dict(wanted))})
 
 
 @router.post("/v1/keys/revocations", dependencies=_ADMIN, openapi_extra=takes(acts.Revocation))
@@ -65,11 +69,13 @@ async def revoke(request: Request, gateway: Gateway, caller: Caller) -> KeyChang
             raise Refused(
                 f"the ledger needs that key; replace it with `deedlog keys rotate {name}`"
             )
-    [done] = await enact(gateway, caller.source, [act])
-    return pick(KeyChange, {**done, "key": act.key})
+    [enacted] = await enact(gateway, caller.source, [act])
+    return pick(KeyChange, {**enacted, "key": act.key})
 
 
 @router.post("/v1/keys/rotations", dependencies=_ADMIN, openapi_extra=takes(Rotation))
 async def rotate(request: Request, gateway: Gateway, caller: Caller) -> KeyChange:
     """Replace the log's key, or a service's, in the ledger's data folder."""
-    return await keeping.rotate(gateway, caller.source, (await asked(request, Rotation)).name)
+    return await key_administration.rotate(
+        gateway, caller.source, (await asked(request, Rotation)).name
+    )

@@ -31,12 +31,16 @@ _SETTLE_SECONDS = 60
 
 
 class RetentionRequest(Value):
+    """A new retention period. With `dry_run`, nothing is changed."""
+
     seconds: acts.Seconds | None = Field(description="Null keeps content for ever.")
     reason: Words | None = None
     dry_run: bool = False
 
 
 class HoldRequest(Value):
+    """A legal hold to place on exactly one of an episode, a subject and a period."""
+
     episode: Name | None = None
     subject: Words | None = None
     since: acts.Stamp | None = None
@@ -45,10 +49,14 @@ class HoldRequest(Value):
 
 
 class ReleaseRequest(Value):
+    """The reason for ending a legal hold."""
+
     reason: Words | None = None
 
 
 class RetirementRequest(Value):
+    """Why the ledger is to be closed, what succeeds it, and whether its content is erased."""
+
     reason: Words
     successor: Name | None = None
     data: Literal["keep", "erase"] = "keep"
@@ -66,23 +74,25 @@ async def set_retention(request: Request, gateway: Gateway, caller: Caller) -> R
     wanted = await asked(request, RetentionRequest)
     log, seconds = gateway.log, wanted.seconds
     expired = await asyncio.to_thread(log.index_at, ago(seconds)) if seconds else 0
-    found = RetentionPeriod(seconds=seconds, expired=expired)
+    period = RetentionPeriod(seconds=seconds, expired=expired)
     if wanted.dry_run:
-        return found
+        return period
     act = acts.Retention(seconds=seconds)
-    [done] = await enact(gateway, caller.source, [act], {"reason": wanted.reason})
-    return {**found, **done}
+    [enacted] = await enact(gateway, caller.source, [act], {"reason": wanted.reason})
+    return {**period, **enacted}
 
 
 @router.get("/v1/holds", dependencies=needs(Right.READ))
 def holds(gateway: Gateway, released: bool = False) -> LegalHolds:
     """The legal holds in force, and with `released` also those that have ended."""
-    ended = {
-        acts.facts_of(each.event, acts.Release).hold: each.index
-        for each in gateway.log.scan(Selection(tag=Tag.type(acts.Release.type)))
+    released_at = {
+        acts.facts_of(record.event, acts.Release).hold: record.index
+        for record in gateway.log.scan(Selection(tag=Tag.type(acts.Release.type)))
     }
     placed = gateway.log.scan(Selection(tag=Tag.type(acts.Hold.type)))
-    rows = (_act(each) | {"released": ended.get(each.event.id)} for each in placed)
+    rows = (
+        _act_as_json(record) | {"released": released_at.get(record.event.id)} for record in placed
+    )
     return {"holds": [row for row in rows if released or row["released"] is None]}
 
 
@@ -91,8 +101,8 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalH
     """Stop any erasure of an episode, of a subject's content, or of what a period recorded."""
     wanted = await asked(request, HoldRequest)
     if wanted.episode:
-        named = await asyncio.to_thread(as_recorded, gateway, wanted.episode)
-        wanted = wanted.model_copy(update={"episode": named})
+        recorded_name = await asyncio.to_thread(as_recorded, gateway, wanted.episode)
+        wanted = wanted.model_copy(update={"episode": recorded_name})
     since, until, subject = wanted.since, wanted.until, normalise_subject(wanted.subject or "")
     if [bool(wanted.episode), bool(subject), bool(since or until)].count(True) != 1:
         raise InvalidInput("a hold is on exactly one of an episode, a subject and a period")
@@ -102,18 +112,22 @@ async def add_hold(request: Request, gateway: Gateway, caller: Caller) -> LegalH
     act = acts.Hold(kind=kind, episode=wanted.episode, since=since, until=until)
     subjects = await asyncio.to_thread(_held_names, gateway, subject) if subject else None
     data = {"reason": wanted.reason, "subjects": subjects}
-    [done] = await enact(gateway, caller.source, [act], data)
+    [enacted] = await enact(gateway, caller.source, [act], data)
     held = Selection(episode=wanted.episode, content=False)
     known = await asyncio.to_thread(gateway.log.first, held)
-    hold: LegalHold = _act(await asyncio.to_thread(gateway.log.record, done["index"]))
+    hold: LegalHold = _act_as_json(await asyncio.to_thread(gateway.log.record, enacted["index"]))
     return hold | {"known": bool(known) if wanted.episode else None}
 
 
 def _held_names(gateway: Context, subject: str) -> list[str]:
-    """A subject's stand-in, and its own name only if records from before `redact` have that."""
+    """The names under which to hold a subject's content.
+
+    The first is the redacted name. The original is added only if a record from before redaction was
+    turned on has it.
+    """
     redacted = gateway.redaction.value(subject)
     older = () if redacted == subject else gateway.log.scan(Selection())
-    return [redacted] + [subject] * any(subject in subjects_of(each) for each in older)
+    return [redacted] + [subject] * any(subject in subjects_of(record) for record in older)
 
 
 @router.post("/v1/holds/{hold}/release", dependencies=_ADMIN, openapi_extra=takes(ReleaseRequest))
@@ -124,8 +138,8 @@ async def release_hold(
     data = {"reason": (await asked(request, ReleaseRequest)).reason}
     if hold not in (await gateway.rules()).holds:
         raise NotFound(f"no hold {hold!r} is in force; `deedlog hold list` shows those that are")
-    [done] = await enact(gateway, caller.source, [acts.Release(hold=hold)], data)
-    return {**done, "hold": hold}
+    [enacted] = await enact(gateway, caller.source, [acts.Release(hold=hold)], data)
+    return {**enacted, "hold": hold}
 
 
 @router.get("/v1/retirement", dependencies=needs(Right.READ))
@@ -158,7 +172,8 @@ async def retire(request: Request, gateway: Gateway, caller: Caller) -> Retired:
     return cast(Retired, {**await asyncio.to_thread(_retirement, log), **outcome})
 
 
-def _act(record: Record) -> Any:
+def _act_as_json(record: Record) -> Any:
+    """An act's record as one JSON object: its content, facts, id, index and time."""
     place = {"id": record.event.id, "index": record.index, "at": record.header.recorded_at}
     return record.data | (record.event.facts or {}) | place
 
@@ -167,4 +182,4 @@ def _retirement(log: Log) -> Retired:
     record = log.first(Selection(tag=Tag.type(acts.Retirement.type), episode=LEDGER_EPISODE))
     if record is None:
         raise NotFound("the ledger is not retired")
-    return cast(Retired, _act(record))
+    return cast(Retired, _act_as_json(record))

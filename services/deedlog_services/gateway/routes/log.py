@@ -57,9 +57,9 @@ def records(
         start = max(start, after + 1)
     selection = Selection(start, stop, episode, id, tag, firsts, reverse, content, limit)
     page = gateway.log.select(selection)
-    full = len(page) == limit or page_bytes(page) >= PAGE_BYTES
-    rows = [each.to_json(event=events) for each in page]
-    return {"records": rows, "next": page[-1].index if full else None}
+    is_full = len(page) == limit or page_bytes(page) >= PAGE_BYTES
+    rows = [record.to_json(event=events) for record in page]
+    return {"records": rows, "next": page[-1].index if is_full else None}
 
 
 @router.get("/v1/records/{index}", dependencies=needs(Right.READ))
@@ -83,12 +83,12 @@ def consistency(gateway: Gateway, old: Size, new: Position = None) -> Consistenc
     """Proof that the log at size `new`, by default its present one, extends that at `old`."""
     new = gateway.log.size() if new is None else new
     hashes = gateway.log.prove_consistency(old, new)
-    return {"old": old, "new": new, "proof": [b64.encode(each) for each in hashes]}
+    return {"old": old, "new": new, "proof": [b64.encode(node_hash) for node_hash in hashes]}
 
 
 @router.get("/v1/rejections", dependencies=needs(Right.READ))
 def rejections(gateway: Gateway, after: Position = None, limit: Limit = 100) -> Rejections:
     """Refused events, oldest first: source, ids and reason, never content."""
     page = gateway.log.rejections(after or 0, limit + 1)
-    more = page[limit - 1]["number"] if len(page) > limit else None
-    return {"rejections": page[:limit], "next": more}
+    next_after = page[limit - 1]["number"] if len(page) > limit else None
+    return {"rejections": page[:limit], "next": next_after}

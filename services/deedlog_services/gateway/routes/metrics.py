@@ -29,24 +29,24 @@ async def metrics(gateway: Gateway) -> Response:
     """Appends, latency, rejections, backlog, lag, witnesses' age, and outcomes by team."""
     status, stream, ledger, teams, summaries = await asyncio.gather(
         read_status(gateway),
-        _stream(gateway),
+        _stream_info(gateway),
         gateway.bus.status("figures"),
-        _teams(gateway),
+        _team_figures(gateway),
         gateway.bus.status("summaries"),
     )
     text = generate_latest(_Scrape(status, stream, teams, summaries))
     return Response(text + (ledger["text"].encode() if ledger else b""), media_type=_TEXT)
 
 
-async def _stream(gateway: Context) -> Any:
+async def _stream_info(gateway: Context) -> Any:
     try:
-        js = gateway.bus.connection.jetstream(timeout=3)
-        return await js.stream_info(gateway.bus.subjects.stream)
+        jetstream = gateway.bus.connection.jetstream(timeout=3)
+        return await jetstream.stream_info(gateway.bus.subjects.stream)
     except nats.errors.Error:
         return None
 
 
-async def _teams(gateway: Context) -> TeamFigures | None:
+async def _team_figures(gateway: Context) -> TeamFigures | None:
     try:
         return await gateway.bus.ask(queries.TEAMS, EmptyQuestion())
     except Unavailable:
@@ -55,6 +55,8 @@ async def _teams(gateway: Context) -> TeamFigures | None:
 
 @dataclass
 class _Scrape:
+    """The figures gathered for one scrape, in the form of a Prometheus collector."""
+
     status: Status
     stream: Any
     teams: TeamFigures | None
@@ -64,21 +66,29 @@ class _Scrape:
         size, followers = self.status["size"], self.status["followers"]
         yield GaugeMetricFamily("deedlog_log_records", "Records in the log.", size)
         up = {name: name not in self.status["down"] for name in ("ledger", *followers)}
-        yield _each("service_up", "1 if it answers; the ledger must be consuming.", "service", up)
+        yield _labelled_gauge(
+            "service_up", "1 if it answers; the ledger must be consuming.", "service", up
+        )
         lag = {name: max(0, size - position) for name, position in followers.items()}
-        yield _each("follower_lag_records", "Records not yet applied.", "follower", lag)
+        yield _labelled_gauge("follower_lag_records", "Records not yet applied.", "follower", lag)
         failed = {name: len(self.status["failures"].get(name, ())) for name in followers}
-        yield _each("follower_failures", "Records passed over, up to 100.", "follower", failed)
+        yield _labelled_gauge(
+            "follower_failures", "Records passed over, up to 100.", "follower", failed
+        )
         stalled = dict.fromkeys(followers, 0) | self.status["stalled"]
-        yield _each("follower_stalled_seconds", "Without progress, once long.", "follower", stalled)
+        yield _labelled_gauge(
+            "follower_stalled_seconds", "Without progress, once long.", "follower", stalled
+        )
         witnesses: list[Any] = self.status["witnesses"]
         for name, meaning in (
             ("age_seconds", "The age of its last cosignature."),
             ("lag_seconds", "The age of the oldest record that it has not cosigned."),
         ):
-            known = {each["name"]: each[name] for each in witnesses if each[name] is not None}
-            yield _each(f"witness_{name}", meaning, "witness", known)
-        yield from _of_teams(self.teams) if self.teams else ()
+            known = {
+                witness["name"]: witness[name] for witness in witnesses if witness[name] is not None
+            }
+            yield _labelled_gauge(f"witness_{name}", meaning, "witness", known)
+        yield from _team_gauges(self.teams) if self.teams else ()
         if self.summaries:
             yield GaugeMetricFamily(
                 "deedlog_unsent_messages", "Of notify.", self.summaries["unsent"]
@@ -91,22 +101,23 @@ class _Scrape:
                 yield GaugeMetricFamily("deedlog_backlog_limit_bytes", "When it is full.", limit)
 
 
-def _of_teams(teams: TeamFigures) -> Iterator[Metric]:
-    """Gauges, since a review or an erasure can take an episode out of a count."""
+def _team_gauges(teams: TeamFigures) -> Iterator[Metric]:
+    """The teams' figures. They are gauges, since a review or an erasure can lower a count."""
     meaning = "Episodes in which a team took a step, by outcome or `running`."
     outcomes = GaugeMetricFamily("deedlog_episodes", meaning, labels=["team", "outcome"])
     for team, outcome, count in teams["outcomes"]:
         outcomes.add_metric([team, outcome], count)
     yield outcomes
-    yield _each(
+    yield _labelled_gauge(
         "failures", "Failed episodes whose fault lies with a team.", "team", teams["failures"]
     )
     yield GaugeMetricFamily("deedlog_unclear_failures", "With no clear suspect.", teams["unclear"])
     waiting = dict.fromkeys(get_args(WaitKind), 0) | teams["waiting"]
-    yield _each("waiting", "What is in the inbox.", "kind", waiting)
+    yield _labelled_gauge("waiting", "What is in the inbox.", "kind", waiting)
 
 
-def _each(name: str, meaning: str, label: str, values: dict[str, Any]) -> Metric:
+def _labelled_gauge(name: str, meaning: str, label: str, values: dict[str, Any]) -> Metric:
+    """A gauge with one sample for each key of `values`, which is given as the label `label`."""
     family = GaugeMetricFamily(f"deedlog_{name}", meaning, labels=[label])
     for key, value in values.items():
         family.add_metric([key], float(value))

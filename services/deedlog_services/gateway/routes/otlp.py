@@ -46,7 +46,7 @@ async def export(request: Request, gateway: Gateway, caller: Caller) -> Response
     """Record spans, by the OTLP/HTTP specification: protobuf or JSON, plain or gzipped."""
     entries = otlp.split(await _decoded(request, ExportTraceServiceRequest), MAX_SPANS)
     receipts = await _record(gateway, caller.source, entries, _EXPORTER_PATIENCE)
-    return _answer(request, caller.source, receipts)
+    return _otlp_response(request, caller.source, receipts)
 
 
 @router.post("/v1/logs", **_OTLP)
@@ -54,7 +54,7 @@ async def export_logs(request: Request, gateway: Gateway, caller: Caller) -> Res
     """Record the log records that belong to agents' work. The answer counts the others."""
     entries = logs.split(await _decoded(request, ExportLogsServiceRequest), MAX_SPANS)
     receipts = await _record(gateway, caller.source, entries, _EXPORTER_PATIENCE)
-    return _answer(request, caller.source, receipts)
+    return _otlp_response(request, caller.source, receipts)
 
 
 @router.post("/v1/metrics", **_OTLP)
@@ -62,10 +62,10 @@ async def export_metrics(request: Request) -> Response:
     """Metrics are not kept. The answer says so, as a partial success that rejects them all."""
     found = [await _decoded(request, ExportMetricsServiceRequest)]
     for key in ("resourceMetrics", "scopeMetrics", "metrics"):
-        found = [inner for each in found for inner in objects(member(each).get(key))]
+        found = [inner for outer in found for inner in objects(member(outer).get(key))]
     points = (member(data).get("dataPoints") for metric in found for data in metric.values())
-    _say_once(_NO_METRICS)
-    return success(request, sum(len(objects(each)) for each in points), _NO_METRICS)
+    _warn_once(_NO_METRICS)
+    return success(request, sum(len(objects(data_points)) for data_points in points), _NO_METRICS)
 
 
 @router.post("/v1/spans", dependencies=needs(Right.PUBLISH), response_model=ReceiptList)
@@ -95,46 +95,49 @@ async def _decoded(request: Request, kind: Any) -> Any:
 async def _record(
     gateway: Context, source: str, entries: Iterable[otlp.Fields | None], patience: float
 ) -> list[Receipt | None]:
-    """Each entry's receipt. None is for a log record that is not kept."""
+    """Record the entries, and return a receipt for each, or None for a log record not kept."""
     # The gateway's key vouches for the type; the source says who sent the spans.
     signer = gateway.signer("gateway", source)
-    read = await _in_thread(_read, entries, signer.fits, gateway.redaction)
-    events = [each for each in read if isinstance(each, dict)]
+    parsed = await _in_thread(_to_events, entries, signer.fits, gateway.redaction)
+    events = [entry for entry in parsed if isinstance(entry, dict)]
     if events and not gateway.bus.connection.is_connected:
         raise Unavailable("NATS is not connected")
     receipts: list[Receipt] = []
     timeout = min(gateway.settings.receipt_timeout, patience)
-    for at in range(0, len(events), _SIGNED_AT_ONCE):
-        receipts += await signer.record(events[at : at + _SIGNED_AT_ONCE], timeout)
-    if any(each.code == "forbidden" for each in receipts):
+    for start in range(0, len(events), _SIGNED_AT_ONCE):
+        receipts += await signer.record(events[start : start + _SIGNED_AT_ONCE], timeout)
+    if any(receipt.code == "forbidden" for receipt in receipts):
         await gateway.check_key()  # an exporter does not send rejected spans again
-    sent = iter(receipts)
-    return [next(sent) if isinstance(each, dict) else each for each in read]
+    new_receipts = iter(receipts)
+    return [next(new_receipts) if isinstance(entry, dict) else entry for entry in parsed]
 
 
-def _read(
+def _to_events(
     entries: Iterable[otlp.Fields | None], fits: Callable[[otlp.Fields], bool], redaction: Redaction
 ) -> list[otlp.Fields | Receipt | None]:
-    read: list[otlp.Fields | Receipt | None] = []
+    """Turn each entry into a redacted event that is cut to fit, or else into a rejection."""
+    events: list[otlp.Fields | Receipt | None] = []
     for entry in entries:
         try:
-            read.append(entry and fitted(redaction.event(otlp.span_event(entry)), fits))
+            events.append(entry and fitted(redaction.event(otlp.span_event(entry)), fits))
         except InvalidInput as error:
-            read.append(admission.rejection(None, error))
-    return read
+            events.append(admission.rejection(None, error))
+    return events
 
 
-def _answer(request: Request, source: str, receipts: list[Receipt | None]) -> Response:
-    reasons = [each.reason or "" for each in receipts if each and each.status == "rejected"]
+def _otlp_response(request: Request, source: str, receipts: list[Receipt | None]) -> Response:
+    reasons = [
+        receipt.reason or "" for receipt in receipts if receipt and receipt.status == "rejected"
+    ]
     # Some exporters never read the answer, so the log may be the only sign.
     if reasons:
         logger.warning("%d spans from %s were rejected: %s", len(reasons), source, reasons[0])
-    if others := receipts.count(None):
-        _say_once(logs.NOT_KEPT)
-    reasons += [logs.NOT_KEPT] * others
+    if not_kept := receipts.count(None):
+        _warn_once(logs.NOT_KEPT)
+    reasons += [logs.NOT_KEPT] * not_kept
     return success(request, len(reasons), "; ".join(islice(dict.fromkeys(reasons), 3)))
 
 
 @cache
-def _say_once(warning: str) -> None:
+def _warn_once(warning: str) -> None:
     logger.warning("%s", warning)

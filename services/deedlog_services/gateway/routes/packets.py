@@ -1,4 +1,7 @@
-"""Explanation packets, the gate and readiness. The explainer concludes; views are made here."""
+"""Routes for explanation packets, the release gate and agents' readiness.
+
+The explainer makes the packets. The gateway makes each reader's view of them.
+"""
 
 import asyncio
 from collections.abc import Callable, Collection
@@ -75,12 +78,13 @@ async def view_of(
     ways: NavigationLinks | None = None,
     reader: Collection[str] = (),
 ) -> Response:
-    found, folder = await _current(gateway, episode), gateway.settings.folder
-    asked = folder, episode, found, view, format, agent, ways, tuple(reader)
-    return await gateway.read_episode(episode, _rendered, *asked)
+    """Respond with one view of the episode's current packet. The caller has checked access."""
+    held, folder = await _current_packet(gateway, episode), gateway.settings.folder
+    arguments = folder, episode, held, view, format, agent, ways, tuple(reader)
+    return await gateway.read_episode(episode, _render_view, *arguments)
 
 
-def _rendered(
+def _render_view(
     log: SignedLog,
     folder: Folder,
     episode: str,
@@ -100,12 +104,12 @@ def _rendered(
 @router.post("/v1/episodes/{episode}/gate", dependencies=needs(Right.CONSULT, costly=True))
 async def gate(gateway: Gateway, episode: PathName, proposal: Proposal | None = None) -> GateAnswer:
     """Judge a proposed outcome before its release, and record the verdict."""
-    given = dict(proposal or {})
+    fields = dict(proposal or {})
     if proposal:
-        given |= proposal.model_dump(include={"cites"})
-        given = await asyncio.to_thread(gateway.redaction.value, given)
-    asked = GateQuestion(episode=await current_name(gateway, episode), **given)
-    return await gateway.ask(queries.GATE, asked)
+        fields |= proposal.model_dump(include={"cites"})
+        fields = await asyncio.to_thread(gateway.redaction.value, fields)
+    question = GateQuestion(episode=await current_name(gateway, episode), **fields)
+    return await gateway.ask(queries.GATE, question)
 
 
 @router.get("/v1/schemas/packet", dependencies=needs(Right.ENTER))
@@ -121,7 +125,10 @@ async def agents(gateway: Gateway, asked: Annotated[ReadinessQuestion, Query()])
 
 
 def ways_from(request: Request, words: str, back: str) -> NavigationLinks | None:
-    """None for a program, which may save the page as a file."""
+    """The navigation links for a page: a link to `back` labelled `words`, and one to log out.
+
+    A program gets None, since it may save the page as a file.
+    """
     log_out = "/logout" if request.state.caller.grant else None
     return NavigationLinks((words, back), log_out) if is_browsing(request) else None
 
@@ -129,6 +136,7 @@ def ways_from(request: Request, words: str, back: str) -> NavigationLinks | None
 def laid_out(
     value: _T, layout: Callable[[_T], Page], format: Format, ways: NavigationLinks | None = None
 ) -> Response:
+    """Respond with `value` as JSON, or with the page that `layout` makes of it."""
     if format == "json":
         return StrictJson(value)
     page = layout(value)
@@ -137,7 +145,7 @@ def laid_out(
     return Response(text, headers=headers, media_type=f"text/{format}")
 
 
-async def _current(gateway: Context, name: str) -> HeldPacket:
+async def _current_packet(gateway: Context, name: str) -> HeldPacket:
     """The packet that reflects all that is recorded. One that is due is waited for."""
     await gateway.evaluated(name)
     if found := await asyncio.to_thread(HeldPacket.holding, gateway.log, name):

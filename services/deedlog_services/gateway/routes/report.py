@@ -31,10 +31,12 @@ from deedlog_services.runtime import queries
 
 router = api("packets")
 _EXPORT = needs(Right.READ, costly=True, recorded=True, across=True)
-_BEHIND = "The {} was behind, so the latest runs' results may be missing from these figures."
+_BEHIND_CAVEAT = "The {} was behind, so the latest runs' results may be missing from these figures."
 
 
 class ReportRequest(ReportScope):
+    """The scope of a report, and the format to give it in."""
+
     format: Format = "json"
 
 
@@ -43,12 +45,12 @@ async def report(
     request: Request, gateway: Gateway, wanted: Annotated[ReportRequest, Query()]
 ) -> Response:
     """Figures for a period, set beside requirements. `deedlog report` adds an audit of its own."""
-    made = await _report(gateway, ReportScope(**wanted.model_dump(exclude={"format"})))
+    built = await _build_report(gateway, ReportScope(**wanted.model_dump(exclude={"format"})))
     scope = {"clock": wanted.clock} | {
-        k: v for k, v in request.query_params.items() if k != "format"
+        key: value for key, value in request.query_params.items() if key != "format"
     }
     ways = ways_from(request, "The report's form", url("/report", **scope))
-    return await asyncio.to_thread(laid_out, made, report_layout.page, wanted.format, ways)
+    return await asyncio.to_thread(laid_out, built, report_layout.page, wanted.format, ways)
 
 
 @router.get(
@@ -59,14 +61,16 @@ async def report(
 )
 async def evidence(gateway: Gateway, scope: Annotated[ReportScope, Query()]) -> Response:
     """A ZIP file of the report, a bundle for each of its episodes, and their signed manifest."""
-    made, firsts = await _report(gateway, scope), dict[str, int]()
+    built, first_indexes = await _build_report(gateway, scope), dict[str, int]()
     async for page in listing.pages(gateway.bus, scope):
-        firsts |= {it["episode"]: it["first"] for it in page if it["first"] < made["size"]}
-    files = _files(gateway, made, firsts)
+        first_indexes |= {
+            listed["episode"]: listed["first"] for listed in page if listed["first"] < built["size"]
+        }
+    files = _evidence_files(gateway, built, first_indexes)
     return StreamingResponse(_zipped(files), media_type="application/zip")
 
 
-async def _report(gateway: Context, scope: ReportScope) -> Report:
+async def _build_report(gateway: Context, scope: ReportScope) -> Report:
     figures = await gateway.bus.ask(queries.REPORT, scope)
     checkpoint = Checkpoint.unverified(figures["checkpoint"])
     last = (await asyncio.to_thread(gateway.log.record, checkpoint.size - 1)).header.recorded_at
@@ -76,11 +80,14 @@ async def _report(gateway: Context, scope: ReportScope) -> Report:
         "as_of": last,
         **figures,
         "requirements": requirements(figures),
-        "caveat": " ".join([CAVEAT, *(_BEHIND.format(name) for name in BEHIND.get())]),
+        "caveat": " ".join([CAVEAT, *(_BEHIND_CAVEAT.format(name) for name in BEHIND.get())]),
     }
 
 
-def _files(gateway: Context, made: Report, firsts: dict[str, int]) -> Iterator[tuple[str, bytes]]:
+def _evidence_files(
+    gateway: Context, built: Report, first_indexes: dict[str, int]
+) -> Iterator[tuple[str, bytes]]:
+    """Yield the archive's files by name: the report, each bundle, and last the signed manifest."""
     folder, log = gateway.settings.folder, gateway.log
     digests = {}
 
@@ -92,10 +99,10 @@ def _files(gateway: Context, made: Report, firsts: dict[str, int]) -> Iterator[t
     # Read first: a bundle's key records must lead to the key that signs the manifest.
     key = Charter.read(log).log_key
     signer = folder.log_key(key.public)
-    yield listed(manifests.FIGURES, made)
-    for episode, first in firsts.items():
+    yield listed(manifests.FIGURES, built)
+    for episode, first in first_indexes.items():
         yield listed(f"bundles/{first}.json", make_bundle(folder, log, [episode]))
-    text = manifests.manifest_text(Checkpoint.unverified(made["checkpoint"]), digests)
+    text = manifests.manifest_text(Checkpoint.unverified(built["checkpoint"]), digests)
     yield manifests.MANIFEST, str(Note.sign(text, key.name, signer)).encode()
 
 

@@ -23,6 +23,8 @@ router = api("episodes")
 
 
 class Review(StrictModel):
+    """A verdict on an episode or on some of its events, or a request such as an appeal."""
+
     status: Literal["ok", "error"] | None = None
     name: Name | None = Field(None, description="Such as approval, override, fault or appeal.")
     parents: Annotated[list[Name], Field(max_length=100)] = Field(
@@ -47,7 +49,7 @@ async def review(gateway: Gateway, caller: Caller, episode: EpisodeName, given: 
     if caller.name and given.agent not in (None, caller.name):
         raise Refused(f"a review is recorded under its token's name, {caller.name!r}")
     await asyncio.to_thread(_check_exists, gateway.log, episode, given.parents)
-    await asyncio.to_thread(_check_nothing_came, gateway.log, episode, given)
+    await asyncio.to_thread(_check_no_newer_review, gateway.log, episode, given)
     event = given.model_dump(exclude={"reason", "seen"}) | {
         "episode": episode,
         "id": given.id or f"review-{uuid4()}",
@@ -59,21 +61,24 @@ async def review(gateway: Gateway, caller: Caller, episode: EpisodeName, given: 
     [receipt] = answer.receipts
     if receipt.status == "rejected":
         raise InvalidInput(receipt.reason)
-    done = cast(Reviewed, receipt.to_json() | {"checkpoint": answer.checkpoint})
+    reviewed = cast(Reviewed, receipt.to_json() | {"checkpoint": answer.checkpoint})
     is_answer = await asyncio.to_thread(_answers_an_appeal, gateway.log, episode, given)
     if is_answer and given.reason:
-        done["for_customer"] = gateway.redaction.value(given.reason).strip()
-    return done
+        reviewed["for_customer"] = gateway.redaction.value(given.reason).strip()
+    return reviewed
 
 
 def _answers_an_appeal(log: Log, episode: str, given: Review) -> bool:
-    named = (record.event for id in given.parents if (record := log.find(episode, id)))
-    is_appeal = any((event.type, event.name) == ("review", "appeal") for event in named)
+    parents = (record.event for id in given.parents if (record := log.find(episode, id)))
+    is_appeal = any((event.type, event.name) == ("review", "appeal") for event in parents)
     return is_appeal and given.name not in REQUESTS
 
 
 def _check_exists(log: Log, episode: str, ids: list[str]) -> None:
-    """A mistyped name must not begin a new episode, which could never be removed."""
+    """Raise `NotFound` unless the episode and the events exist.
+
+    A mistyped name must not begin a new episode, which could never be removed.
+    """
     if not (is_run(episode) and log.first(Selection(episode=episode, content=False))):
         raise NotFound(f"there is no episode {episode!r}")
     for id in ids:
@@ -81,12 +86,15 @@ def _check_exists(log: Log, episode: str, ids: list[str]) -> None:
             raise NotFound(f"the episode {episode!r} has no event {id!r}")
 
 
-def _check_nothing_came(log: Log, episode: str, given: Review) -> None:
-    """A repeat of a review that is recorded is let through, for its receipt."""
+def _check_no_newer_review(log: Log, episode: str, given: Review) -> None:
+    """Raise 409 if the episode has been reviewed since the caller read it.
+
+    A repeat of a review that is already recorded is let through, so that it gets its receipt.
+    """
     if given.seen is None or (given.id and log.find(episode, given.id)):
         return
     later = log.scan(Selection(given.seen + 1, episode=episode, reverse=True, content=False))
-    if last := next((each for each in later if each.event.type == "review"), None):
+    if last := next((record for record in later if record.event.type == "review"), None):
         event = last.event
         what = ": ".join(filter(None, (event.name or "review", event.status)))
         raise HTTPException(

@@ -16,10 +16,13 @@ from deedlog_services.gateway.wire import PathName
 from deedlog_services.pages.blocks import Block, LinkList, NavigationLinks, Page, Text
 
 router = APIRouter(include_in_schema=False)
-_OPEN = needs(Right.OPEN)  # a link's own token is charged
-_LISTED = 100
-_UNSEEN = {"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}  # the address is a secret
-_TROUBLE = {
+_OPEN = needs(Right.OPEN)  # the rate limit is charged to the token in the link
+_MAX_LISTED = 100
+_PRIVATE_HEADERS = {
+    "Referrer-Policy": "no-referrer",
+    "X-Robots-Tag": "noindex",
+}  # the address is a secret
+_ERROR_TEXTS = {
     404: "There is nothing at this link. It may have expired; ask whoever sent it for a new one.",
     503: "This page cannot be shown just now. Try again in a minute.",
 }
@@ -27,28 +30,30 @@ _TROUBLE = {
 
 @router.get("/shared/{token}", dependencies=_OPEN)
 async def all_shared(gateway: Gateway, token: str) -> Response:
+    """List the episodes that a link opens. If there is only one, show it instead."""
     return await _answer(gateway, token, None)
 
 
 @router.get("/shared/{token}/{episode}", dependencies=_OPEN)
 async def one_shared(gateway: Gateway, token: str, episode: PathName) -> Response:
+    """Show the user view of one episode that a link opens."""
     return await _answer(gateway, token, episode)
 
 
 async def _answer(gateway: Context, token: str, episode: str | None) -> Response:
     try:
-        answer = await _shown(gateway, token, episode)
+        answer = await _shared_page(gateway, token, episode)
     except DeedlogError as error:
         status = 404 if status_of(error) == 404 else 503
-        answer = _page(Text(_TROUBLE[status], "plain"))
+        answer = _page(Text(_ERROR_TEXTS[status], "plain"))
         answer.status_code = status
-    answer.headers.update(_UNSEEN)
+    answer.headers.update(_PRIVATE_HEADERS)
     return answer
 
 
-async def _shown(gateway: Context, token: str, episode: str | None) -> Response:
+async def _shared_page(gateway: Context, token: str, episode: str | None) -> Response:
     grant = gateway.authenticator.grants.of_token(token)
-    # An address is copied and logged, so no token that opens more works in one.
+    # URLs get copied and logged, so only a token with a limited scope works in one.
     if not (grant and grant.state == "live" and (scope := grant.scope)):
         raise NotFound("no such link")
     gateway.authenticator.spend(grant.id)
@@ -57,12 +62,15 @@ async def _shown(gateway: Context, token: str, episode: str | None) -> Response:
         name = await opened(gateway, scope, token, episode)
         ways = NavigationLinks(("All that is on record for you", f"../{token}"))
         return await view_of(gateway, name, "user", "html", ways=ways, reader=reader)
-    found = await asyncio.to_thread(
-        lambda: list(islice(all_opened(gateway, scope, token), _LISTED))
+    first_records = await asyncio.to_thread(
+        lambda: list(islice(all_opened(gateway, scope, token), _MAX_LISTED))
     )
-    if len(found) == 1:
-        return await view_of(gateway, found[0].event.episode, "user", "html", reader=reader)
-    links = [(_label(each), f"{token}/{quote(each.event.episode, safe='')}") for each in found]
+    if len(first_records) == 1:
+        return await view_of(gateway, first_records[0].event.episode, "user", "html", reader=reader)
+    links = [
+        (_label(first_record), f"{token}/{quote(first_record.event.episode, safe='')}")
+        for first_record in first_records
+    ]
     return _page(LinkList(links) if links else Text("Nothing is on record for you yet.", "plain"))
 
 
@@ -71,4 +79,4 @@ def _label(first: Record) -> str:
 
 
 def _page(block: Block) -> Response:
-    return laid_out(block, lambda it: Page("What happened, and why", "", [it]), "html")
+    return laid_out(block, lambda content: Page("What happened, and why", "", [content]), "html")

@@ -29,6 +29,8 @@ _RDF: dict[str, Any] = {"response_class": Response}
 
 
 class _Options(BaseModel):
+    """The parameters of a query request that are Deedlog's own, and not the protocol's."""
+
     format: str | None = None
     wait: bool = True
     timeout: float | None = Field(None, gt=0, le=3600)
@@ -42,7 +44,7 @@ class _Options(BaseModel):
 )
 async def sparql(gateway: Gateway, request: Request) -> Response:
     """A query's results, or without any parameter the service description."""
-    if fields := _fields(request.scope["query_string"]):
+    if fields := _parse_form(request.scope["query_string"]):
         return await _run(gateway, request, fields)
     try:
         return _document(request, published.service_description(str(request.url)))
@@ -64,14 +66,14 @@ async def sparql_by_post(gateway: Gateway, request: Request) -> Response:
     if media_type not in (_FORM, _DIRECT):
         raise HTTPException(415, f"send a query as {_DIRECT} or as {_FORM}")
     body = await read_body(request, MAX_QUERY_BYTES)
-    fields = _fields(body) if media_type == _FORM else [("query", _text(body))]
-    return await _run(gateway, request, _fields(request.scope["query_string"]) + fields)
+    fields = _parse_form(body) if media_type == _FORM else [("query", _decode_utf8(body))]
+    return await _run(gateway, request, _parse_form(request.scope["query_string"]) + fields)
 
 
 @router.get("/v1/queries", dependencies=needs(Right.READ))
 async def named_queries() -> NamedQueries:
     """The named queries, and the prefixes that every query may use without declaring them."""
-    listed = [asdict(each) for each in queries.QUERIES.values()]
+    listed = [asdict(query) for query in queries.QUERIES.values()]
     return {"queries": listed, "prefixes": PREFIXES, "next": None}
 
 
@@ -85,7 +87,7 @@ async def named_query(
     timeout: graph_client.Timeout = None,
 ) -> Response:
     """A named query's results. Every other parameter of the request is one of the query's."""
-    given = _fields(request.scope["query_string"])
+    given = _parse_form(request.scope["query_string"])
     values = {key: value for key, value in given if key not in _Options.model_fields}
     fields = [(key, value) for key, value in given if key not in values]
     return await _run(gateway, request, [("query", queries.named(name).bind(values)), *fields])
@@ -104,6 +106,8 @@ async def shapes(request: Request) -> Response:
 
 
 async def _run(gateway: Context, request: Request, fields: list[tuple[str, str]]) -> Response:
+    """Run the query in the SPARQL protocol's `fields` on the graph service."""
+
     def values(name: str) -> list[str]:
         return [value for key, value in fields if key == name]
 
@@ -125,19 +129,22 @@ async def _run(gateway: Context, request: Request, fields: list[tuple[str, str]]
 
 
 def _document(request: Request, turtle: str) -> Response:
+    """Respond with a Turtle document, converted to the RDF format that the caller prefers."""
     wanted = accepted(request.headers.get("accept"), request.query_params.get("format"))
-    media_type = next((each for each in wanted if each in GRAPH_FORMATS.values()), "text/turtle")
+    media_type = next(
+        (candidate for candidate in wanted if candidate in GRAPH_FORMATS.values()), "text/turtle"
+    )
     return Response(published.convert(turtle, media_type), 200, {"Vary": "Accept"}, media_type)
 
 
-def _fields(encoded: bytes) -> list[tuple[str, str]]:
+def _parse_form(encoded: bytes) -> list[tuple[str, str]]:
     try:
-        return parse_qsl(_text(encoded), keep_blank_values=True, errors="strict")
+        return parse_qsl(_decode_utf8(encoded), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise InvalidInput("the parameters are not percent-encoded UTF-8") from None
 
 
-def _text(body: bytes) -> str:
+def _decode_utf8(body: bytes) -> str:
     try:
         return body.decode()
     except UnicodeDecodeError:

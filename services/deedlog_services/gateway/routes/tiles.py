@@ -15,7 +15,7 @@ from deedlog_services.gateway.wire import api
 
 
 class _Digits(StringConvertor):
-    """Keeps the open route from ever matching `entries`."""
+    """A path segment of digits only, which keeps the open route from matching `entries`."""
 
     regex = "[0-9]+"
 

@@ -20,7 +20,9 @@ router = api("traces")
 @router.post("/v1/traces/episodes", dependencies=needs(Right.PUBLISH, also=Right.READ))
 async def episodes(gateway: Gateway, asked: AboutTraces) -> Placed:
     """Publish these traces' runs without waiting for quiet, and name each one's episode."""
-    return await gateway.ask(queries.TRACES, AboutTraces(traces=[t.lower() for t in asked.traces]))
+    return await gateway.ask(
+        queries.TRACES, AboutTraces(traces=[trace.lower() for trace in asked.traces])
+    )
 
 
 @router.post("/v1/reread", dependencies=needs(Right.ADMIN, recorded=True))

@@ -23,14 +23,18 @@ from deedlog_services.gateway.wire import StrictJson, api, read_body
 router = api("events")
 
 
-class _Named(TypedDict):
+class _RequiredFields(TypedDict):
+    """The fields that every imported event must have."""
+
     episode: Name
     id: Name
     type: Name
 
 
-_EPISODES = TypeAdapter[list[list[_Named]]](
-    Annotated[list[Annotated[list[_Named], Field(min_length=1, fail_fast=True)]], FailFast()]
+_EPISODES = TypeAdapter[list[list[_RequiredFields]]](
+    Annotated[
+        list[Annotated[list[_RequiredFields], Field(min_length=1, fail_fast=True)]], FailFast()
+    ]
 )
 _LISTS = {"type": "array", "items": {"type": "array", "items": {"type": "object"}}}
 _BODY = {"requestBody": {"required": True, "content": {"application/json": {"schema": _LISTS}}}}
@@ -43,30 +47,39 @@ _BODY = {"requestBody": {"required": True, "content": {"application/json": {"sch
     response_model=ReceiptList,
 )
 async def publish(request: Request, gateway: Gateway, caller: Caller) -> StrictJson:
-    """Record lists of events, each a whole episode. What the caller read otherwise is corrected."""
+    """Record lists of events, each a whole episode.
+
+    If the caller imported an episode before and read it differently, the earlier events are
+    corrected.
+    """
     body = await read_body(request)
-    planned, notes = await asyncio.to_thread(_plan, gateway, body, caller.source)
-    events = [each for each in (*planned, *notes) if isinstance(each, dict)]
+    planned, withdrawals = await asyncio.to_thread(_plan, gateway, body, caller.source)
+    events = [entry for entry in (*planned, *withdrawals) if isinstance(entry, dict)]
     lines = b"\n".join(map(strictjson.dumps, events))
-    sent = iter((await send(gateway, caller.source, lines)).receipts if events else ())
-    receipts = [next(sent) if isinstance(each, dict) else each for each in planned]
-    if refused := next((each for each in sent if each.status == "rejected"), None):
+    new_receipts = iter((await send(gateway, caller.source, lines)).receipts if events else ())
+    receipts = [next(new_receipts) if isinstance(entry, dict) else entry for entry in planned]
+    if refused := next((receipt for receipt in new_receipts if receipt.status == "rejected"), None):
         raise InvalidInput(f"a step of an earlier reading was not withdrawn: {refused.reason}")
-    return StrictJson({"receipts": [each.to_json() for each in receipts]})
+    return StrictJson({"receipts": [receipt.to_json() for receipt in receipts]})
 
 
 def _plan(gateway: Context, body: bytes, source: str) -> tuple[list[Json | Receipt], list[Json]]:
+    """Compare the imported episodes with the log.
+
+    Returns each event as one to send or as a receipt, and then the events that withdraw steps of an
+    earlier import.
+    """
     strictjson.check_parts(body.decode(errors="replace"))
     try:
         _EPISODES.validate_python(episodes := strictjson.loads(body))
     except ValidationError as error:
         raise InvalidInput(describe(error)) from None
     planned: list[Json | Receipt] = []
-    notes: list[Json] = []
-    for given in episodes:
-        log, told = gateway.log, list(map(gateway.redaction.event, given))
-        name = told[0]["episode"]
-        events, withdrawals = revised(told, log.episode(name) if is_run(name) else [], source)
+    all_withdrawals: list[Json] = []
+    for imported in episodes:
+        log, redacted = gateway.log, list(map(gateway.redaction.event, imported))
+        name = redacted[0]["episode"]
+        events, withdrawals = revised(redacted, log.episode(name) if is_run(name) else [], source)
         planned += events
-        notes += withdrawals
-    return planned, notes
+        all_withdrawals += withdrawals
+    return planned, all_withdrawals

@@ -30,10 +30,12 @@ from deedlog_services.runtime import queries
 
 router = api("trends")
 _COSTLY = needs(Right.READ, costly=True, across=True)
-_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 
 
 class StepsRequest(EpisodeFilter):
+    """The episodes whose steps are to be listed, and the form of the table."""
+
     format: Literal["csv", "jsonl"] = "csv"
     content: bool = Field(False, description="Add each step's input, output and error.")
 
@@ -66,12 +68,12 @@ async def notices(gateway: Gateway) -> Notices:
     "/v1/steps",
     dependencies=needs(Right.READ, costly=True, recorded=True, across=True),
     response_class=StreamingResponse,
-    responses={200: {"content": {each: {} for each in _TYPES.values()}}},
+    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
 )
 async def steps(gateway: Gateway, asked: Annotated[StepsRequest, Query()]) -> Response:
     """One row for each step of the episodes that `GET /v1/episodes` would list."""
     pages = listing.pages(gateway.bus, asked, 100)
-    first = await anext(pages)  # so that a refusal has its status
+    first = await anext(pages)  # before streaming begins, so that an error can set the status
 
     async def table() -> AsyncIterator[bytes]:
         if asked.format == "csv":
@@ -79,13 +81,13 @@ async def steps(gateway: Gateway, asked: Annotated[StepsRequest, Query()]) -> Re
         page: list[Listed] | None = first
         while page:
             for listed in page:
-                yield await asyncio.to_thread(_lines, gateway.log, listed, asked)
+                yield await asyncio.to_thread(_step_lines, gateway.log, listed, asked)
             page = await anext(pages, None)
 
-    return StreamingResponse(table(), media_type=_TYPES[asked.format])
+    return StreamingResponse(table(), media_type=_MEDIA_TYPES[asked.format])
 
 
-def _lines(log: Log, listed: Listed, asked: StepsRequest) -> bytes:
+def _step_lines(log: Log, listed: Listed, asked: StepsRequest) -> bytes:
     rows = steps_of(Episodes(log).get(listed["episode"]), listed, asked.content)
     if asked.format == "csv":
         return "".join(line(list(row.values())) for row in rows).encode()

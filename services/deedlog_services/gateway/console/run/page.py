@@ -1,4 +1,4 @@
-"""One episode: the answer first, then the run that it rests on."""
+"""The page of one episode: its outcome and fault first, then the steps that they rest on."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -33,11 +33,13 @@ from deedlog_services.gateway.console.wording import url
 from deedlog_services.gateway.context import Gateway
 from deedlog_services.gateway.episode_names import EpisodeName
 
-_ROWS = 2500  # of a picture or a timeline; a longer episode has several parts
+_ROWS_PER_PART = 2500  # of a picture or a timeline; a longer episode has several parts
 _PATIENCE_SECONDS = 15  # the run needs no follower, and does not wait long for one
 
 
 class ViewOptions(BaseModel):
+    """The parameters of an episode's page: its view, step and part, and what to attribute."""
+
     view: Literal["conversation", "timeline", "picture"] = "conversation"
     step: Name | None = None
     target: Name | None = None
@@ -46,7 +48,7 @@ class ViewOptions(BaseModel):
 
     @property
     def kept(self) -> dict[str, str | None]:
-        """What links within the page carry on."""
+        """The parameters that links within the page carry over."""
         view = None if self.view == "conversation" else self.view
         return {"view": view, "target": self.target, "assume_bad": "true" * self.assume_bad}
 
@@ -58,6 +60,7 @@ async def episode(
     episode: EpisodeName,
     asked: Annotated[ViewOptions, Query()],
 ) -> Response:
+    """The page of one episode, with its attribution, evaluation, packet and steps."""
     path = episode_path(episode)
     api.patience = _PATIENCE_SECONDS
     attribution, evaluation, packet = await asyncio.gather(
@@ -66,7 +69,7 @@ async def episode(
         api.get(f"{path}/packet", view="user"),  # the fuller views are recorded as exports
     )
     # Read after the answers, so that it holds every step that they name.
-    found = await asyncio.to_thread(_read, gateway.log, episode, attribution.value, asked)
+    found = await asyncio.to_thread(_episode_values, gateway.log, episode, attribution.value, asked)
     precedents = ApiResult()
     if not (found["fault"] or found["explanation"]):
         precedents = await api.ask("/v1/precedents", episode=episode, patience=2)
@@ -78,29 +81,35 @@ async def episode(
 async def value(
     request: Request, api: Calls, episode: EpisodeName, value: str, event: str | None = None
 ) -> Response:
+    """The page that shows where one value of an episode came from, and which steps held it."""
     found = await api.get(episode_path(episode, "lineage"), value=value.strip(), event=event)
-    key = next((each.keys[0] for each in spellings.find(value)), "")
+    key = next((match.keys[0] for match in spellings.find(value)), "")
     return page(request, "value.html", here=episode, value=value, key=key, found=found)
 
 
-def _read(
+def _episode_values(
     log: SignedLog, name: str, attribution: Found | None, asked: ViewOptions
 ) -> dict[str, Any]:
+    """The template's values that come from the log, given the attribution if there is one."""
     episode = Episodes(log).get(name)
-    suspects = list(map(_as_shown, attribution["suspects"])) if attribution else []
+    suspects = list(map(_with_shown_basis, attribution["suspects"])) if attribution else []
     fault = suspects[0] if suspects else None
-    standing = StepTags(episode, fault, attribution["fault_path"] if attribution else [])
+    step_tags = StepTags(episode, fault, attribution["fault_path"] if attribution else [])
     seen = attribution and attribution["seen"]
-    quotes = [quote for each in (fault, seen) if each for quote in each["quotes"]]
-    quotes = list({tuple(each.values()): each for each in quotes}.values())
+    quotes = [quote for source in (fault, seen) if source for quote in source["quotes"]]
+    quotes = list({tuple(quote.values()): quote for quote in quotes}.values())
     conclusions = log.scan(Selection(episode=about(name), reverse=True))
     now = datetime.now(UTC)
     explained = [
-        explanations.read(it, now) | {"at": it.header.recorded_at}
-        for it in conclusions
-        if kind_of(it.event) == "explanation"
+        explanations.read(record, now) | {"at": record.header.recorded_at}
+        for record in conclusions
+        if kind_of(record.event) == "explanation"
     ]
-    current = (e for e in explained if e["trigger"] == "asked" and e["head"] == episode.head)
+    current = (
+        explanation
+        for explanation in explained
+        if explanation["trigger"] == "asked" and explanation["head"] == episode.head
+    )
     return {
         "episode": episode,
         "summary": listing.summary(log, episode),
@@ -115,12 +124,12 @@ def _read(
         "final": final_answer(episode),
         "explanation": next(current, None),
         "explanations": explained,
-        "standing": standing,
-        **_view(log, episode, standing, quotes, fault, asked),
+        "standing": step_tags,
+        **_view_values(log, episode, step_tags, quotes, fault, asked),
     }
 
 
-def _view(
+def _view_values(
     log: SignedLog,
     episode: EpisodeGraph,
     standing: StepTags,
@@ -128,20 +137,25 @@ def _view(
     fault: Found | None,
     asked: ViewOptions,
 ) -> dict[str, Any]:
+    """The template's values for the chosen view: the part to show, and the selected record."""
     nodes = [node for node in episode.nodes.values() if node.event.type != "agent.declared"]
     wanted = asked.step
     if asked.view == "picture" and fault and fault["episode"] == episode.name:
         wanted = wanted or fault["event"]
-    chosen = next((each for each in episode.records if each.event.id == wanted), None)
+    chosen = next((record for record in episode.records if record.event.id == wanted), None)
     if asked.step and not chosen:
         raise NotFound(f"the episode {episode.name!r} has no event {asked.step!r}")
     drawn = {node.index for node in nodes}
-    found: dict[str, Any] = {"undrawn": [it for it in episode.records if it.index not in drawn]}
+    found: dict[str, Any] = {
+        "undrawn": [record for record in episode.records if record.index not in drawn]
+    }
     if asked.view == "conversation":
         found["turns"] = turns = Turns(nodes, quotes)
         parts = list(turns.parts())
     else:
-        parts = [nodes[at : at + _ROWS] for at in range(0, len(nodes), _ROWS)]
+        parts = [
+            nodes[start : start + _ROWS_PER_PART] for start in range(0, len(nodes), _ROWS_PER_PART)
+        ]
     found["part"] = part = Part.chosen(parts, asked.part, wanted)
     if asked.view == "picture":
         chosen = chosen or (part.nodes[0].record if part.nodes else episode.records[0])
@@ -155,7 +169,7 @@ def _view(
     return found | {"chosen": chosen.index if chosen else None, "shown": shown}
 
 
-def _as_shown(suspect: Found) -> Found:
-    """That a step failed, or whose it was, may be on record only as its publisher's guess."""
+def _with_shown_basis(suspect: Found) -> Found:
+    """Mark a suspect as inferred if its publisher only guessed the step's agent or status."""
     is_guess = not {"agent", "status"}.isdisjoint(suspect["guessed"])
     return suspect | {"basis": "inferred"} if is_guess else suspect

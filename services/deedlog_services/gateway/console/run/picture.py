@@ -10,7 +10,7 @@ from deedlog_services.gateway.console.swimlanes import Box, Edge, Lane, Picture,
 from deedlog_services.gateway.console.wording import gist
 
 BANDS = {"episode.started": "Started", "episode.ended": "Ended"}
-_TELLING = ("text", "reason", "rationale", "error", "goal", "output", "value", "input")
+_NOTE_FIELDS = ("text", "reason", "rationale", "error", "goal", "output", "value", "input")
 
 Found = dict[str, Any]
 
@@ -21,12 +21,12 @@ class StepTags:
     def __init__(self, episode: EpisodeGraph, fault: Found | None, path: list[Found]) -> None:
         self.episode, self.path = episode, path
         self._fault = fault if fault and fault["episode"] == episode.name else None
-        self._on_path = {each["event"] for each in path if each["episode"] == episode.name}
+        self._on_path = {step["event"] for step in path if step["episode"] == episode.name}
         judged = verdicts(episode)
         self.rejections = {id: unanswered(episode, reviews) for id, reviews in judged.items()}
 
     def of(self, node: Node) -> tuple[tuple[str, ...], str | None]:
-        """Its styles, and a word that says the same."""
+        """A step's CSS styles, and a tag such as "failed" that says the same in a word."""
         styles, tag = ["path"] * (node.id in self._on_path) + ["failed"] * node.failed, None
         if node.failed and node.event.type not in BANDS:
             tag = "failed" + "?" * ("status" in node.event.inferred)
@@ -42,6 +42,7 @@ class StepTags:
 
 
 def picture(standing: StepTags, nodes: Sequence[Node], href: Callable[[str], str]) -> Picture:
+    """Draw steps as swimlanes. `href` gives the address that a step's id links to."""
     boxes = [_box(node, href(node.id), *standing.of(node)) for node in nodes]
     return draw(boxes, _edges(standing.episode, nodes, standing.path))
 
@@ -49,24 +50,24 @@ def picture(standing: StepTags, nodes: Sequence[Node], href: Callable[[str], str
 def _box(node: Node, href: str, styles: tuple[str, ...], tag: str | None) -> Box:
     event, (agent, role, team) = node.event, node.party
     if event.type in BANDS:
-        lane, title, note = None, BANDS[event.type], _says(node)
+        lane, title, note = None, BANDS[event.type], _short_note(node)
         title += f": {event.status}{'?' * ('status' in event.inferred)}" if event.status else ""
     else:
         lane = Lane(agent or "", team, role)
         title = f"→ {', '.join(event.to)}" if event.to else event.name or event.type
-        says = event.error_type or _says(node)
+        says = event.error_type or _short_note(node)
         note = says if title == event.type else " · ".join(filter(None, (event.type, says)))
     return Box(node.id, lane, title, note, href, styles, tag, node.index)
 
 
-def _says(node: Node) -> str:
+def _short_note(node: Node) -> str:
     if node.record.content is None:
         return "content erased"
     if node.event.steps and node.event.type == "plan":
         return gist(", ".join(node.event.steps), 80)
-    told = (node.data.get(key) for key in _TELLING)
+    values = (node.data.get(key) for key in _NOTE_FIELDS)
     limit = 160 if node.event.type in BANDS else 80
-    return next((gist(each, limit) for each in told if each not in (None, "")), "")
+    return next((gist(value, limit) for value in values if value not in (None, "")), "")
 
 
 def _edges(episode: EpisodeGraph, nodes: Sequence[Node], path: list[Found]) -> Iterator[Edge]:
