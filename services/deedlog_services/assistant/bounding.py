@@ -16,6 +16,7 @@ _DEPTH = 8
 
 
 def bounded(answer: Any) -> str:
+    """The answer as JSON of at most `MAX_CHARACTERS`, with long lists and texts cut to fit."""
     for members, characters in _BUDGETS:
         data = _cut(answer, members, characters, _DEPTH)
         text = strictjson.dumps({"notice": NOTICE, "cut": data != answer, "data": data}).decode()
@@ -31,9 +32,9 @@ def _cut(value: Any, members: int, characters: int, depth: int) -> Any:
         return f"{value[:characters]}… ({left:,} more characters)"
     if isinstance(value, list):
         more = [f"… ({len(value) - members:,} more)"] * (len(value) > members)
-        return [_cut(each, members, characters, depth - 1) for each in value[:members]] + more
+        return [_cut(member, members, characters, depth - 1) for member in value[:members]] + more
     if isinstance(value, dict):
         kept = list(value.items())[: max(members, _FIELDS)]
-        found = {key[:200]: _cut(each, members, characters, depth - 1) for key, each in kept}
+        found = {key[:200]: _cut(member, members, characters, depth - 1) for key, member in kept}
         return found | ({"…": f"{len(value) - len(kept):,} more"} if len(kept) < len(value) else {})
     return value

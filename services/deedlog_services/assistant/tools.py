@@ -55,6 +55,8 @@ _RESULT_BYTES = 1 << 20
 
 
 class Tools:
+    """The read-only tools that an assistant can call. Each public method is one tool."""
+
     def __init__(self, ledger: Client) -> None:
         self._ledger = ledger
 
@@ -77,8 +79,8 @@ class Tools:
         events = found.pop("events")
         del found["conclusions"], found["inferences"]
         shown = [
-            {k: each[k] for k in _OF_AN_EVENT if k in each}
-            for each in events[start : start + count]
+            {key: event[key] for key in _OF_AN_EVENT if key in event}
+            for event in events[start : start + count]
         ]
         return found | {"events_in_all": len(events), "events": shown}
 
@@ -107,8 +109,8 @@ class Tools:
             since=since, until=until, clock=clock, team=team, task=task, limit=20
         )
         groups = [
-            {**it, "episodes": it["episodes"][:5], "trend": it["trend"][-7:]}
-            for it in found["groups"]
+            {**group, "episodes": group["episodes"][:5], "trend": group["trend"][-7:]}
+            for group in found["groups"]
         ]
         return {**found, "groups": groups}
 
@@ -140,12 +142,16 @@ class Tools:
         if "results" not in found:
             return found
         return [
-            {name: it["value"] for name, it in row.items()} for row in found["results"]["bindings"]
+            {name: term["value"] for name, term in row.items()}
+            for row in found["results"]["bindings"]
         ]
 
 
 class _StrictServer(MCPServer[Any]):
-    """A filter that is ignored would give a wrong figure, so an unknown argument is an error."""
+    """An MCP server that rejects arguments which a tool does not take.
+
+    A filter that is ignored would give a wrong figure, so an unknown argument is an error.
+    """
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         for tool in await self.list_tools():
@@ -156,16 +162,19 @@ class _StrictServer(MCPServer[Any]):
 
 
 def server(ledger: Client) -> MCPServer[Any]:
-    made = _StrictServer("deedlog", instructions=_ABOUT, version=__version__, log_level="WARNING")
+    """Build the MCP server, with one tool for each public method of `Tools`."""
+    mcp_server = _StrictServer(
+        "deedlog", instructions=_ABOUT, version=__version__, log_level="WARNING"
+    )
     tools, hints = Tools(ledger), ToolAnnotations(read_only_hint=True, open_world_hint=False)
     prefixes = " ".join(f"PREFIX {name}: <{space}>" for name, space in PREFIXES.items())
-    for name in (each for each in vars(Tools) if not each.startswith("_")):
+    for name in (attribute for attribute in vars(Tools) if not attribute.startswith("_")):
         tool = getattr(tools, name)
         about = " ".join((getdoc(tool) or "").split()) + f" {prefixes}" * (name == "sparql")
-        made.tool(name, description=about, annotations=hints, structured_output=False)(
+        mcp_server.tool(name, description=about, annotations=hints, structured_output=False)(
             _answering(tool)
         )
-    return made
+    return mcp_server
 
 
 def _answering(tool: Callable[..., Any]) -> Callable[..., str]:

@@ -17,6 +17,8 @@ _T = TypeVar("_T")
 
 
 class GatewayOptions:
+    """The values of `--url`, `--token` and `--json`, and the clients that are made from them."""
+
     def __init__(self, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
         self.url, self.token, self.as_json = url, token, as_json
 
@@ -28,7 +30,7 @@ class GatewayOptions:
 
     @cached_property
     def patient(self) -> "Client":
-        """For a request that may read the whole log."""
+        """A client with a long timeout, for a request that may read the whole log."""
         return type(self.ledger)(self.url, self.token, timeout=6 * 3600)
 
     @property
@@ -38,7 +40,7 @@ class GatewayOptions:
         return sorted({name for client in clients if client for name in client.behind})
 
     def answer(self, found: _T) -> _T:
-        """With `--json`, print it and end the command."""
+        """With `--json`, print the answer and end the command. Otherwise return it unchanged."""
         if self.as_json:
             is_short = self.behind and isinstance(found, dict)
             print_json({**cast(Any, found), "behind": self.behind} if is_short else found)
@@ -47,7 +49,7 @@ class GatewayOptions:
 
 
 def asking(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command those flags in place of its first parameter, an `GatewayOptions`."""
+    """Give a command those flags in place of its first parameter, a `GatewayOptions`."""
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def run(url: str | None, token: str | None, as_json: bool, **own: Any) -> None:
@@ -61,5 +63,5 @@ def asking(command: Callable[..., None]) -> Callable[..., None]:
     _, *own = inspect.signature(command).parameters.values()
     flags = [*own, *inspect.signature(GatewayOptions).parameters.values()]
     run.__dict__["__signature__"] = inspect.Signature(flags)
-    run.__annotations__ = {each.name: each.annotation for each in flags}
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flags}
     return run

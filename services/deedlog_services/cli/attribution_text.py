@@ -56,13 +56,13 @@ def _more(count: int) -> None:
 
 
 def _chance(share: float) -> str:
-    """No guess is shown as certain, or as impossible."""
+    """A probability as a percentage. No guess is shown as certain, or as impossible."""
     return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
 
 
 def _print_quotes(quotes: Sequence[Answer], answer: Answer) -> None:
-    for each in quotes:
-        say(f"    {_place(each, answer)} at {each['at']}: {each['text']}")
+    for quote in quotes:
+        say(f"    {_place(quote, answer)} at {quote['at']}: {quote['text']}")
 
 
 def _print_seen(answer: Answer) -> None:
@@ -78,10 +78,10 @@ def print_fault(answer: Answer) -> None:
     if not (fault := answer["fault"]):
         say(answer["note"])
         _print_seen(answer)
-        for each in answer["altered"][:_SHOWN]:
+        for altered in answer["altered"][:_SHOWN]:
             say(
-                f"But {each['agent']} may have altered a value at {_place(each, answer)}:"
-                f" read {each['from']}, passed on {each['value']}."
+                f"But {altered['agent']} may have altered a value at {_place(altered, answer)}:"
+                f" read {altered['from']}, passed on {altered['value']}."
             )
         if answer["trouble"] in (None, "open"):
             say("If you know that it is bad, ask again with --assume-bad.")
@@ -95,20 +95,20 @@ def print_fault(answer: Answer) -> None:
     if fault["kind"] in ("altered", "invented"):
         _print_quotes(fault["quotes"], answer)
     say(f"  Records: {cell(fault['evidence'])}")
-    hops = [_place(each, answer) for each in answer["fault_path"]]
+    hops = [_place(hop, answer) for hop in answer["fault_path"]]
     if len(hops) > _PATH_SHOWN:
         hops[_PATH_SHOWN // 2 : -_PATH_SHOWN // 2] = ["..."]
     say(f"  Path ({fault['path']}): {' > '.join(hops)}")
     _print_seen(answer)
     if others := answer["suspects"][1:]:
         say("\nOther suspects:")
-        for each in others[:_SHOWN]:
-            odds = "" if each["confidence"] is None else f", {_chance(each['confidence'])}"
-            say(f"  {each['basis']}{odds}: {each['reason']}")
+        for suspect in others[:_SHOWN]:
+            odds = "" if suspect["confidence"] is None else f", {_chance(suspect['confidence'])}"
+            say(f"  {suspect['basis']}{odds}: {suspect['reason']}")
         _more(len(others) - _SHOWN)
     for level, rows in answer["odds"].items() if fault["confidence"] is not None else ():
-        if len(rows) > 1 and (named := [it for it in rows if it["confidence"] >= 0.01]):
-            shares = (f"{it['name'] or 'none'} {_chance(it['confidence'])}" for it in named)
+        if len(rows) > 1 and (named := [row for row in rows if row["confidence"] >= 0.01]):
+            shares = (f"{row['name'] or 'none'} {_chance(row['confidence'])}" for row in named)
             say(f"By {level.removesuffix('s')}: {', '.join(shares)}")
     if judge := answer.get("judge"):
         say(f"\nJudge: {judge['note']}")
@@ -120,12 +120,12 @@ def print_fault(answer: Answer) -> None:
 
 def print_lineage(answer: Answer, episode: str) -> None:
     here = {"episode": episode}
-    for each in (*answer["hops"], *answer["became"]):
-        how = each["how"]
+    for hop in (*answer["hops"], *answer["became"]):
+        how = hop["how"]
         if how in ("computed", "altered"):
-            how += f" from {each['from']} ({each['note']})"
-        say(f"{each['agent'] or each['type']}, at {_place(each, here)}: {each['value']}, {how}")
-        _print_quotes(each["quotes"], here)
+            how += f" from {hop['from']} ({hop['note']})"
+        say(f"{hop['agent'] or hop['type']}, at {_place(hop, here)}: {hop['value']}, {how}")
+        _print_quotes(hop["quotes"], here)
     _more(answer["omitted"].get("hops", 0))
     say("\nThe passages are on record. How each step came by the value is inferred from them.")
 
@@ -148,14 +148,14 @@ def print_agreement(answer: Answer) -> None:
 def _print_errors(answer: Answer) -> None:
     if recovered := answer["recovered"]:
         say("\nRecovered:")
-        for each in recovered[:_SHOWN]:
-            by = f"{each['by']['agent']} at {_place(each['by'], answer)}"
-            say(f"  {_harm(each, answer)}, by {by} ({each['how']}; {each['basis']})")
+        for harm in recovered[:_SHOWN]:
+            by = f"{harm['by']['agent']} at {_place(harm['by'], answer)}"
+            say(f"  {_harm(harm, answer)}, by {by} ({harm['how']}; {harm['basis']})")
         _more(len(recovered) - _SHOWN + answer["omitted"].get("recovered", 0))
     if (unrecovered := answer["unrecovered"]) and not answer["fault"]:
         say("\nNever repaired:")
-        for each in unrecovered[:_SHOWN]:
-            say(f"  {_harm(each, answer)}")
+        for harm in unrecovered[:_SHOWN]:
+            say(f"  {_harm(harm, answer)}")
         _more(len(unrecovered) - _SHOWN + answer["omitted"].get("unrecovered", 0))
 
 
@@ -201,7 +201,7 @@ def _print_contribution(answer: Answer) -> None:
         print_rows(answer["tools"], "name steps failures", name="tool", steps="calls")
     if cone["cut"]:
         say(f"Cut at depth {cone['depth']}; it also depends on {cell(cone['beyond'][:_SHOWN])}.")
-    if missing := [_place(each, answer) for each in answer["missing"][:_SHOWN]]:
+    if missing := [_place(event, answer) for event in answer["missing"][:_SHOWN]]:
         say(f"It also depends on events that the ledger does not hold: {cell(missing)}.")
     if cone["erased"]:
         say(f"The content of {cone['erased']:,} of these steps is erased.")
@@ -210,17 +210,18 @@ def _print_contribution(answer: Answer) -> None:
 def _print_patterns(patterns: Sequence[Answer]) -> None:
     if patterns:
         say("\nTeam patterns:")
-    for each in patterns[: 2 * _SHOWN]:
-        example = each.get("examples", [each])[0]
-        count = f"{each['count']:,} in all, such as " if "count" in each else ""
-        who = cell(each["agents"])
-        if each["kind"] == "disagreement":
-            who += f"; settled by {each.get('settled_by') or 'nobody'}"
-        say(f"  {each['kind']}: {who} ({count}{example['event']} in {example['episode']})")
+    for pattern in patterns[: 2 * _SHOWN]:
+        example = pattern.get("examples", [pattern])[0]
+        count = f"{pattern['count']:,} in all, such as " if "count" in pattern else ""
+        who = cell(pattern["agents"])
+        if pattern["kind"] == "disagreement":
+            who += f"; settled by {pattern.get('settled_by') or 'nobody'}"
+        say(f"  {pattern['kind']}: {who} ({count}{example['event']} in {example['episode']})")
     _more(len(patterns) - 2 * _SHOWN)
 
 
 def census(answer: Answer) -> str:
+    """One line on how many episodes failed, have no clear suspect, or are still running."""
     said = f"Failures: {answer['failures']:,}, of which {answer['unclear']:,} have no clear suspect"
     said += f" and {answer['elsewhere']:,} began at no tool" if answer.get("elsewhere") else ""
     return f"{said}. Still running, and not counted as failures: {answer['running']:,}."
@@ -264,6 +265,7 @@ def _row(row: Answer) -> list[object]:
 
 
 def rate_of(rate: Answer) -> str | None:
+    """A rate with its sample size and interval, or None if the sample is empty."""
     if not rate["n"]:
         return None
     return f"{rate['value']:.0%} of {rate['n']:,} [{rate['low']:.0%}, {rate['high']:.0%}]"

@@ -21,6 +21,8 @@ from deedlog_services.runtime.settings import SERVICES, Settings
 
 @dataclass(frozen=True)
 class Setting:
+    """One row of the reference table of settings."""
+
     name: str
     used_by: str
     default: str
@@ -41,19 +43,21 @@ LOOSE = (
 
 
 def settings(*, thorough: bool = True) -> list[Setting]:
-    """Without `thorough`, only what the light `settings` modules have."""
+    """List every setting. Without `thorough`, only the services' `settings` modules are imported,
+    which is quicker but may miss some.
+    """
     modules = [f"deedlog_services.{name}.settings" for name in SERVICES]
     if thorough:
         modules = [
-            each.name
-            for each in pkgutil.walk_packages(deedlog_services.__path__, "deedlog_services.")
+            module_info.name
+            for module_info in pkgutil.walk_packages(deedlog_services.__path__, "deedlog_services.")
         ]
     for module in modules:
         if not module.endswith("__main__"):
             import_module(module)
     found: dict[str, Setting] = {}
     kinds: list[type[Settings]] = [Settings]
-    kinds += sorted(_subclasses(Settings), key=lambda each: each.__module__)
+    kinds += sorted(_subclasses(Settings), key=lambda subclass: subclass.__module__)
     for kind in kinds:
         package = kind.__module__.split(".")[:2]
         if package[0] != "deedlog_services":
@@ -62,7 +66,7 @@ def settings(*, thorough: bool = True) -> list[Setting]:
             if name in kind.__annotations__:
                 used_by = "all" if kind is Settings else package[1]
                 found.setdefault(name, _describe(name, field, used_by))
-    return [*found.values(), *(each for each in LOOSE if each.name not in found)]
+    return [*found.values(), *(setting for setting in LOOSE if setting.name not in found)]
 
 
 def adopt_config() -> None:
@@ -76,8 +80,8 @@ def adopt_config() -> None:
     for thorough in (False, True):
         known = {
             name
-            for each in settings(thorough=thorough)
-            for name in [f"{each.name}.{inner}" for inner in each.inner] or [each.name]
+            for setting in settings(thorough=thorough)
+            for name in [f"{setting.name}.{inner}" for inner in setting.inner] or [setting.name]
         }
         unknown = sorted(name for name in given if not {name, name.split(".")[0]} & known)
         if not unknown:
@@ -88,7 +92,7 @@ def adopt_config() -> None:
             f"{config_file()} has the unknown setting {unknown[0]!r} "
             f"(the nearest known is {nearest!r})"
         )
-    for name in ("ca", *(each.name for each in LOOSE)):
+    for name in ("ca", *(setting.name for setting in LOOSE)):
         if name in values and not os.environ.get(variable := f"DEEDLOG_{name.upper()}"):
             value = str(values[name])
             is_program = name == "nats_server" and os.sep in value
@@ -97,14 +101,18 @@ def adopt_config() -> None:
 
 
 def table() -> str:
-    rows = (f"| `{s.name}` | {s.used_by} | {s.default} | {s.meaning} |" for s in settings())
+    """The reference table of all settings, in Markdown."""
+    rows = (
+        f"| `{setting.name}` | {setting.used_by} | {setting.default} | {setting.meaning} |"
+        for setting in settings()
+    )
     return "\n".join(["| Setting | Used by | Default | Meaning |", "|---|---|---|---|", *rows])
 
 
 def _subclasses(kind: type[Settings]) -> Iterator[type[Settings]]:
-    for each in kind.__subclasses__():
-        yield each
-        yield from _subclasses(each)
+    for subclass in kind.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
 
 
 def _describe(name: str, field: FieldInfo, used_by: str) -> Setting:

@@ -33,16 +33,17 @@ def _root(
 
 
 def create_app(only: str | None = None) -> typer.Typer:
+    """Build the Typer app from every module of commands, or from `only` that module."""
     app = typer.Typer(
         callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
-    names = [only] if only else [each.name for each in pkgutil.iter_modules(commands.__path__)]
+    names = [only] if only else [module.name for module in pkgutil.iter_modules(commands.__path__)]
     for name in names:
         part = import_module(f"{commands.__name__}.{name}").app
         app.registered_commands += part.registered_commands
         app.registered_groups += part.registered_groups
     # Help shows its panels in the order that it first meets them.
-    app.registered_commands.sort(key=lambda each: PANELS.index(each.rich_help_panel))
+    app.registered_commands.sort(key=lambda command: PANELS.index(command.rich_help_panel))
     return app
 
 

@@ -1,4 +1,4 @@
-"""What the commands share whose acts take long and cannot be undone."""
+"""Confirmation and exit status for the commands that erase content or retire a ledger."""
 
 import sys
 from collections.abc import Iterator

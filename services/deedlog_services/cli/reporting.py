@@ -33,7 +33,10 @@ def fetch_evidence(ledger: Client, scope: dict[str, Any], folder: Path) -> Any:
 
 
 def audited(ledger: Client, checkpoint: str, trusted: Policy | None) -> dict[str, Any]:
-    """A whole audit's result. It also shows that the log extends the report's checkpoint."""
+    """Audit the whole log and return the result.
+
+    The audit also shows that the log extends the report's checkpoint.
+    """
     own = {"own_key": trusted is not None}
     try:
         expected = Expectations(Checkpoint.unverified(checkpoint))

@@ -23,14 +23,17 @@ SELECT ?team ?role ?tool (COUNT(*) AS ?failures) WHERE {
 
 
 def gather(client: Client, runs: Sequence[DemoRun], key: str) -> dict[str, Any]:
+    """Ask the ledger for everything that the demo shows about these runs."""
     client.settle()
     # A person asks about a quiet run. All other explanations were raised as the agents worked.
-    client.explain(next((r for r in reversed(runs) if not r.problem.fault), runs[-1]).episode)
+    client.explain(next((run for run in reversed(runs) if not run.problem.fault), runs[-1]).episode)
     size = client.settle()["size"]
     evaluations = client.log.scan(Selection(tag=Tag.type("evaluation"), content=False))
-    certified = {e.event.episode: (e.event.facts or {})["certified"] for e in evaluations}
+    certified = {
+        record.event.episode: (record.event.facts or {})["certified"] for record in evaluations
+    }
     explanations = list(client.explanations())
-    latest = {each["template"]: each for each in explanations}
+    latest = {explanation["template"]: explanation for explanation in explanations}
     crossing = _crossing(client, runs)
     attribution = crossing["attribution"] if crossing else client.attribution(runs[-1].episode)
     fault = attribution["fault"]
@@ -43,8 +46,8 @@ def gather(client: Client, runs: Sequence[DemoRun], key: str) -> dict[str, Any]:
         "records": size,
         "failure": crossing and crossing["failure"],
         "attribution": attribution,
-        "templates": dict(Counter(each["template"] for each in explanations)),
-        "triggers": dict(Counter(each["trigger"] for each in explanations)),
+        "templates": dict(Counter(explanation["template"] for explanation in explanations)),
+        "triggers": dict(Counter(explanation["trigger"] for explanation in explanations)),
         "explanations": [latest[name] for name in TEMPLATES if name in latest],
         "sparql": {
             "query": QUERY,
@@ -58,6 +61,7 @@ def gather(client: Client, runs: Sequence[DemoRun], key: str) -> dict[str, Any]:
 
 
 def show(found: dict[str, Any]) -> None:
+    """Print what `gather` found."""
     say(
         f"\n{found['solved']} of {found['problems']} deliveries were solved, {found['advised']} "
         f"took a precedent's advice, and {found['certified']} are certified.\n"
@@ -67,9 +71,9 @@ def show(found: dict[str, Any]) -> None:
 
     counts = ", ".join(f"{found['templates'].get(name, 0)} {name}" for name in TEMPLATES)
     say(f"\nHas this worked before?  Explanations recorded: {counts}.")
-    for each in found["explanations"]:
-        say(f"\n  {each['template']}, in {each['episode']}:")
-        _paragraph(each["text"], "    ")
+    for explanation in found["explanations"]:
+        say(f"\n  {explanation['template']}, in {explanation['episode']}:")
+        _paragraph(explanation["text"], "    ")
 
     say("\nWhich tools fail most?  A SPARQL query over the W3C PROV graph:\n")
     rows = (row.values() for row in found["sparql"]["rows"])

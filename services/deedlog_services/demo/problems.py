@@ -16,7 +16,7 @@ VAN_FEE, COST_PER_KM = 40.0, 0.9
 END_OF_DAY = 600
 MINUTES_PER_STEP = 2
 MINUTES_PER_KM = 2.0
-_STRUCK = 2 / 3  # of a block's problems meet its fault
+_FAULT_SHARE = 2 / 3  # of a block's problems meet its fault
 
 Matrix = tuple[tuple[float, ...], ...]
 Window = tuple[int, int]
@@ -62,6 +62,8 @@ TRADES = (
 
 @dataclass(frozen=True)
 class Stop:
+    """A customer's order: its weight, its time window, and whether another time would do."""
+
     kg: int
     window: Window
     flexible: bool
@@ -69,6 +71,8 @@ class Stop:
 
 @dataclass(frozen=True)
 class DeliveryProblem:
+    """The stops to serve, the roads between them, the budget, and any fault that is injected."""
+
     number: int
     trade: Trade
     stops: dict[int, Stop]
@@ -149,26 +153,29 @@ def violations(problem: DeliveryProblem, delivery: Delivery) -> dict[str, str]:
 
 
 def generate(count: int, seed: int = 0) -> list[DeliveryProblem]:
-    """The faults take turns, a block each. A short run has short blocks, so that all occur."""
+    """Generate `count` problems from a seed.
+
+    The faults take turns, a block each. A short run has short blocks, so that all occur.
+    """
     block = max(1, min(BLOCK, count // 10))
     problems = []
     for number in range(count):
         random = Random(f"{seed}/{number}")
-        problem = _sound(number + 1, TRADES[(number + number // block // 4) % 4], random)
-        if random.random() < _STRUCK:
-            problem = _struck(problem, FAULTS[number // block % len(FAULTS)], random)
+        problem = _solvable_problem(number + 1, TRADES[(number + number // block // 4) % 4], random)
+        if random.random() < _FAULT_SHARE:
+            problem = _with_fault(problem, FAULTS[number // block % len(FAULTS)], random)
         problems.append(problem)
     return problems
 
 
-def _sound(number: int, trade: Trade, random: Random) -> DeliveryProblem:
+def _solvable_problem(number: int, trade: Trade, random: Random) -> DeliveryProblem:
     """A problem whose windows lie around a known tour, so that it has a solution."""
     places = range(1, random.randint(4, 5) + 1)
     points = [(0.0, 0.0), *((random.uniform(-7, 7), random.uniform(-7, 7)) for _ in places)]
-    km = tuple(tuple(round(math.dist(a, b), 1) for b in points) for a in points)
+    km = tuple(tuple(round(math.dist(start, end), 1) for end in points) for start in points)
     usual = _scaled(km, MINUTES_PER_KM, MINUTES_PER_KM * 1.3, random)
     minutes = _scaled(usual, 1, 1 + trade.traffic, random)
-    tour = min(permutations(places), key=lambda each: length(each, km))
+    tour = min(permutations(places), key=lambda candidate: length(candidate, km))
     ready = MINUTES_PER_STEP * (5 + len(trade.care))
     stops = {
         place: Stop(
@@ -183,13 +190,15 @@ def _sound(number: int, trade: Trade, random: Random) -> DeliveryProblem:
 
 
 def _scaled(matrix: Matrix, low: float, high: float, random: Random) -> Matrix:
-    return tuple(tuple(round(x * random.uniform(low, high), 1) for x in row) for row in matrix)
+    return tuple(
+        tuple(round(value * random.uniform(low, high), 1) for value in row) for row in matrix
+    )
 
 
-def _struck(problem: DeliveryProblem, fault: str, random: Random) -> DeliveryProblem:
+def _with_fault(problem: DeliveryProblem, fault: str, random: Random) -> DeliveryProblem:
     stops = dict(problem.stops)
     if fault == "window_conflict":  # the two customers farthest apart want the same five minutes
-        pair = max(combinations(stops, 2), key=lambda each: problem.km[each[0]][each[1]])
+        pair = max(combinations(stops, 2), key=lambda places: problem.km[places[0]][places[1]])
         closes = max(stops[place].window[1] for place in pair)
         stops |= {place: replace(stops[place], window=(closes - 5, closes)) for place in pair}
     elif fault == "capacity_exceeded":

@@ -22,6 +22,8 @@ _WAITS = 8  # for memory; each lasts as long as the evaluator is patient
 
 @dataclass(frozen=True)
 class Stage:
+    """A running demo ledger, with a client and a recorder that are connected to it."""
+
     deployment: Deployment
     client: Client
     recorder: Recorder
@@ -38,7 +40,9 @@ class Stage:
 
 @contextmanager
 def fresh_ledger(folder: Path | None = None, only: Sequence[str] | None = None) -> Iterator[Stage]:
-    """Without `folder` it lies in a temporary one, which goes when the block ends."""
+    """Run a new ledger for the block. Without `folder`, it lies in a temporary one that is deleted
+    when the block ends.
+    """
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Misconfigured(f"{folder} is not an empty folder, and the demo needs a fresh ledger")
     with ExitStack() as stack:

@@ -16,9 +16,9 @@ from deedlog_services.demo.problems import DeliveryProblem, cost, generate, viol
 from deedlog_services.demo.tools import REMEDIES, ToolError, Workbench
 
 TEAM_OF = {"planner": "dispatch", "router": "dispatch", "loader": "fleet", "checker": "fleet"}
-_TRIES = 2  # remedies for one step, before its agent gives up
+_REMEDY_TRIES = 2  # remedies for one step, before its agent gives up
 _PATIENCE = 120
-_ASKINGS = 5
+_ADVICE_ATTEMPTS = 5
 # What each step reads and writes, as artifacts.
 _NEEDS = {"road_times": ["orders"], "solve_route": ["orders", "times"], "load_van": ["route"]}
 _NEEDS["check_route"] = ["route", "load"]
@@ -28,6 +28,8 @@ _MAKES["load_van"] = "load"
 
 @dataclass(frozen=True)
 class DemoRun:
+    """The result of one problem's episode."""
+
     episode: str
     problem: DeliveryProblem
     solved: bool
@@ -55,12 +57,16 @@ def simulate(
             steps=problem.steps,
             cohort=problem.trade.name,
         ) as episode:
-            run = _Job(episode, problem, Random(f"agents/{seed}/{problem.number}"), advice).run()
+            run = _DeliveryRun(
+                episode, problem, Random(f"agents/{seed}/{problem.number}"), advice
+            ).run()
         yield run
     recorder.flush(_PATIENCE)
 
 
-class _Job:
+class _DeliveryRun:
+    """The four agents' work on one problem, recorded as one episode."""
+
     def __init__(
         self, episode: Episode, problem: DeliveryProblem, random: Random, advice: bool
     ) -> None:
@@ -69,7 +75,7 @@ class _Job:
         self._bench = Workbench(problem)
         self._takes_advice = advice
         # Drawn at once, so that what advice changes early on cannot change the later orders.
-        self._orders = {
+        self._remedy_orders = {
             (step, kind): random.sample(remedies, len(remedies))
             for step, kinds in REMEDIES.items()
             for kind, remedies in kinds.items()
@@ -83,22 +89,24 @@ class _Job:
     def run(self) -> DemoRun:
         problem = self._problem
         planner, router, loader, checker = self._agents()
-        self._did(planner.plan(problem.steps, mode="strategic", **self._next()))
+        self._note_step(planner.plan(problem.steps, mode="strategic", **self._next()))
         self._step(planner, "fetch_orders")
-        self._did(planner.delegate(router, "Find a route that keeps every window.", **self._next()))
+        self._note_step(
+            planner.delegate(router, "Find a route that keeps every window.", **self._next())
+        )
         self._step(router, "road_times")
         route = self._step(router, "solve_route")
-        self._did(router.delegate(loader, "Load for this route.", **self._next()))
+        self._note_step(router.delegate(loader, "Load for this route.", **self._next()))
         load = self._step(loader, "load_van")
         for care in () if load.failed else problem.trade.care:
             self._step(loader, care)
-        self._did(loader.delegate(checker, "Check it before it leaves.", **self._next()))
+        self._note_step(loader.delegate(checker, "Check it before it leaves.", **self._next()))
         self._step(checker, "check_route")
 
         delivery = self._bench.delivery
         found = violations(problem, delivery)
         spent = found.get("over_budget")
-        self._did(checker.policy("budget", passed=not spent, reason=spent, **self._next()))
+        self._note_step(checker.policy("budget", passed=not spent, reason=spent, **self._next()))
         if late := found.get("late_arrival"):
             checker.review("timetable", status="error", reason=late, **self._next(route))
         output = {"delivery": delivery, "cost": cost(problem, delivery), "violations": found}
@@ -121,10 +129,10 @@ class _Job:
         known = {tool for remedies in REMEDIES.get(step, {}).values() for tool in remedies}
         first = next((tool for tool in self._advised if tool in known), step)
         call, kind = self._call(agent, step, first, self._outage if first != step else [])
-        if (step, kind) not in self._orders:
+        if (step, kind) not in self._remedy_orders:
             return call
         failed = [call]
-        for tool in self._replan(agent, step, kind)[:_TRIES]:
+        for tool in self._replan(agent, step, kind)[:_REMEDY_TRIES]:
             earlier = self._outage if kind == "outage" else []
             call, _ = self._call(agent, step, tool, [*earlier, *failed])
             if not call.failed:
@@ -136,24 +144,32 @@ class _Job:
 
     def _replan(self, agent: Agent, step: str, kind: str) -> list[str]:
         """The remedies in the order in which to try them."""
-        order, reason, confidence = self._orders[step, kind], "Nothing says which works.", None
+        order, reason, confidence = (
+            self._remedy_orders[step, kind],
+            "Nothing says which works.",
+            None,
+        )
         if self._takes_advice:
             advice = self._advice()
             self._advised = advice.recovery or []
-            if advice.precedent and (best := [each for each in self._advised if each in order]):
+            if advice.precedent and (best := [tool for tool in self._advised if tool in order]):
                 order = list(dict.fromkeys([*best, *order]))
                 reason, confidence = f"It worked in {advice.precedent['episode']}.", 0.8
                 self._took_advice = True
         rationale = f"Try {order[0]} after the {kind.replace('_', ' ')}. {reason}"
         sure = confidence or round(1 / len(order), 2)
-        self._did(agent.decision(rationale, confidence=sure, rejected=order[1:], **self._next()))
+        self._note_step(
+            agent.decision(rationale, confidence=sure, rejected=order[1:], **self._next())
+        )
         rest = self._problem.steps[self._problem.steps.index(step) + 1 :]
-        self._did(agent.plan([order[0], *rest], mode="tactical", **self._next()))
+        self._note_step(agent.plan([order[0], *rest], mode="tactical", **self._next()))
         return order
 
     def _advice(self) -> Advice:
-        """Advice does not wait long for a busy memory, so a patient agent asks again."""
-        for _ in range(_ASKINGS):
+        """Ask for advice, again if need be, since one request does not wait long for a busy
+        memory.
+        """
+        for _ in range(_ADVICE_ATTEMPTS):
             if (advice := self._episode.advice(_PATIENCE)).memory == "ready":
                 break
         return advice
@@ -171,7 +187,7 @@ class _Job:
             else:
                 made = self._artifact(_MAKES[step]) if step in _MAKES else None
                 call.set(generated=made, recovers=recovers or None)
-        self._did(call)
+        self._note_step(call)
         return call, kind
 
     def _artifact(self, name: str) -> str:
@@ -181,5 +197,5 @@ class _Job:
         """A readable id, and parents that are stated, so that no link has to be inferred."""
         return {"id": next(self._ids), "parents": parents or self._last}
 
-    def _did(self, step: Step) -> None:
+    def _note_step(self, step: Step) -> None:
         self._last = [step]

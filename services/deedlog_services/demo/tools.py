@@ -39,6 +39,8 @@ Tours = tuple[tuple[int, ...], ...]
 
 
 class ToolError(Exception):
+    """A tool's failure, with the kind under which `REMEDIES` lists what to try next."""
+
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
         self.kind = kind
@@ -98,7 +100,7 @@ class Workbench:
     def rebook_window(self) -> Any:
         """Ask the customers with the two narrowest windows to take any time today."""
         stops, windows = self._problem.stops, self._problem.windows
-        for place in sorted(stops, key=lambda each: windows[each][1] - windows[each][0])[:2]:
+        for place in sorted(stops, key=lambda stop: windows[stop][1] - windows[stop][0])[:2]:
             self._spend(_PHONE_MINUTES)
             if stops[place].flexible:
                 route = self._choose(self._one_van(), windows | {place: (0, END_OF_DAY)})
@@ -108,7 +110,7 @@ class Workbench:
 
     def split_route(self) -> Any:
         places = sorted(self._problem.stops)
-        halves = (set(each) for size in (1, 2) for each in combinations(places, size))
+        halves = (set(chosen) for size in (1, 2) for chosen in combinations(places, size))
         two_vans = (
             (first, second)
             for half in halves
@@ -120,7 +122,9 @@ class Workbench:
     def soften_windows(self) -> Any:
         """The route that is least late. It never fails, and is seldom good enough."""
         windows = self._problem.windows
-        return self._use_tours(min(self._one_van(), key=lambda each: self._lateness(each, windows)))
+        return self._use_tours(
+            min(self._one_van(), key=lambda tours: self._lateness(tours, windows))
+        )
 
     def load_van(self) -> Any:
         return self._load(self._problem.kg, VAN_KG)
@@ -196,10 +200,10 @@ class Workbench:
         self.delivery = replace(self.delivery, tours=tours)
         return {"tours": tours, "km": self._km(tours)}
 
-    def _load(self, kg: int, each: float, fee: float = 0) -> Any:
+    def _load(self, kg: int, kg_per_vehicle: float, fee: float = 0) -> Any:
         if not self.delivery.tours:
             raise ToolError("missing_input", "the route to load for is missing")
-        if kg > (capacity := each * len(self.delivery.tours)):
+        if kg > (capacity := kg_per_vehicle * len(self.delivery.tours)):
             raise ToolError("capacity_exceeded", f"{kg} kg is over the limit of {capacity:g} kg")
         self.delivery = replace(self.delivery, kg=kg, capacity=capacity, fees=fee)
         return {"kg": kg, "capacity": capacity, "fee": fee}

@@ -52,7 +52,7 @@ def _words(value: Any) -> Iterator[str]:
 
 
 class Model:
-    """A loaded model. Vectors can be compared only under one `fingerprint`."""
+    """A loaded embedding model. Vectors can be compared only under one `fingerprint`."""
 
     def __init__(self, settings: EvaluatorSettings) -> None:
         for switch in ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_PROGRESS_BARS"):
@@ -72,9 +72,12 @@ class Model:
         self.embed("a first text, to show that the model runs")
 
     def embed_many(self, texts: Iterable[str]) -> dict[str, Vector]:
-        """For the index. Short texts are quicker together, which may change the last digit."""
+        """Embed texts for the index, in batches of similar length.
+
+        Batching is quicker, but may change a vector's last digit.
+        """
         found: dict[str, Vector] = {}
-        for _, alike in groupby(sorted(set(texts), key=len), lambda it: len(it).bit_length()):
+        for _, alike in groupby(sorted(set(texts), key=len), lambda text: len(text).bit_length()):
             group = list(alike)
             found |= dict(zip(group, self._vectors(group), strict=True))
         return found
@@ -84,7 +87,9 @@ class Model:
 
     def _vectors(self, texts: list[str]) -> list[Vector]:
         at_once = max(1, MAX_CHARACTERS // (len(texts[-1]) + 10))  # bounds memory and padding
-        return [np.asarray(it, dtype=np.float32) for it in self._model.embed(texts, at_once)]
+        return [
+            np.asarray(vector, dtype=np.float32) for vector in self._model.embed(texts, at_once)
+        ]
 
 
 class ModelLoader:
@@ -102,12 +107,15 @@ class ModelLoader:
         return "ready" if self.model else "unavailable" if self._trouble else "loading"
 
     async def wait(self, patience: float) -> None:
-        """Until the first attempt to load has ended, or has taken too long."""
+        """Wait until the first attempt to load the model has ended, or has taken too long."""
         deadline = min(time.monotonic() + patience, self._started + _LOAD_SECONDS)
         while self.state == "loading" and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
 
     def get(self) -> Model:
+        """The model, or `Unavailable` if it is not loaded. A failed load may be tried again
+        here.
+        """
         with self._lock:
             waited = time.monotonic() - self._started
             if not (self.model or self._thread.is_alive()) and waited > _RETRY_SECONDS:

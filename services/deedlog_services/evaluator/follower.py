@@ -28,11 +28,13 @@ from deedlog_services.runtime.following.follower import Follower
 VERSION = "4"
 _REASONS = Why.EVENT | Why.VERDICT | Why.JUDGEMENT | Why.ERASURE
 _LATE_SECONDS = 1
-_RECORDS_IN_HAND = 20_000
+_RECORDS_PER_BATCH = 20_000
 
 
 class Evaluator(Follower):
-    """An episode is always evaluated as the log now has it, never as it was at the page in hand.
+    """The follower that records an evaluation for each episode that ends or changes.
+
+    An episode is always evaluated as the log now has it, never as it was at the page in hand.
 
     So a rebuild, whose pages fall otherwise, finds every evaluation made and makes none.
     """
@@ -66,10 +68,10 @@ class Evaluator(Follower):
     async def apply(self, records: list[Record]) -> None:
         self.idle = False
         tasks: set[str] = set()
-        changes, changed = await asyncio.to_thread(self._take, records)
+        changes, changed = await asyncio.to_thread(self._find_changes, records)
         await self._evaluate(changed, tasks)
         # Late steps seldom come alone, and each evaluation brings a packet with it.
-        ended = {it.event.episode for it in records if not is_step(it.event.type)}
+        ended = {record.event.episode for record in records if not is_step(record.event.type)}
         if not ended.issuperset(changed):
             self.rest_after(records, _LATE_SECONDS)
         for task in sorted(tasks):
@@ -79,7 +81,9 @@ class Evaluator(Follower):
             await asyncio.to_thread(self.memory.forget, erased)
 
     async def _evaluate(self, due: list[str], tasks: set[str]) -> None:
-        """`tasks` gains the inferred tasks of those that succeeded."""
+        """Evaluate these episodes, and add to `tasks` the inferred tasks of those that
+        succeeded.
+        """
         names = iter(due)
         while True:
             episodes, events = await asyncio.to_thread(self._assess, names, tasks)
@@ -88,7 +92,7 @@ class Evaluator(Follower):
             await self._conclusions.record(events)
             await asyncio.to_thread(self._remember, episodes)
 
-    def _take(self, records: list[Record]) -> tuple[dict[str, Change], list[str]]:
+    def _find_changes(self, records: list[Record]) -> tuple[dict[str, Change], list[str]]:
         """What these records changed, and the episodes among those that may need an evaluation."""
         self._heads.take(records)
         changes = changes_in(self.log, records, _REASONS, self.store)
@@ -107,7 +111,7 @@ class Evaluator(Follower):
         episodes = Episodes(self._log_with_heads)
         log, thresholds = episodes.log, ThresholdHistory(episodes.log)
         taken, events = [], []
-        room = _RECORDS_IN_HAND
+        room = _RECORDS_PER_BATCH
         for name in islice(names, 200):
             episode = episodes.get(name)
             start = None if episode.task or is_erased(episode) else episode.start

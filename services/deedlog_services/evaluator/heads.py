@@ -9,13 +9,15 @@ _KEPT = 10_000
 
 
 class KnownHeads(Log):
+    """A view of the log that answers requests for a recent episode's head from memory."""
+
     def __init__(self, log: Log) -> None:
         self._log = log
         self._heads: dict[str | None, Record] = {}
         self._seen = 0
 
     def take(self, records: Sequence[Record]) -> None:
-        """Each page in turn, read without content. One may be given again."""
+        """Note the heads in the next page, which is read without content. A page may come again."""
         for record in records:
             if record.index >= self._seen and is_run(name := record.event.episode):
                 self._heads.pop(name, None)

@@ -41,6 +41,8 @@ ORDER BY pei DESC, evaluation DESC LIMIT 32
 
 
 class PrecedentMemory:
+    """Searches the evaluated episodes for precedents of a situation, and for strategies tried."""
+
     def __init__(self, log: Log, store: RunTables, loader: ModelLoader) -> None:
         self._log = log
         self._store = store
@@ -60,10 +62,11 @@ class PrecedentMemory:
                 for id, episode in self._store.unembedded(certified_only, _BATCH)
             ]
             vectors = model.embed_many(text for *_, text in read)
-            self._store.set_vectors((*each, vectors[each[2]]) for each in read)
+            self._store.set_vectors((*text_row, vectors[text_row[2]]) for text_row in read)
         return True
 
     def forget(self, episodes: set[str]) -> None:
+        """Remove what was derived from these episodes' erased content, in tables and in caches."""
         self._store.erase(episodes)
         self._profiles.forget()
         if self._loader.model:
@@ -100,7 +103,9 @@ class PrecedentMemory:
             wanted = {"among": task, "own": asked.episode, "failure": asked.failure_type}
             rows = self._store.rows(_CERTIFIED.format("task"), wanted)
             best = similar((name for *_, name in rows), gist)
-        best.sort(key=lambda each: -each[1] * (each[0].evaluation.facts["pei"] or 0))
+        best.sort(
+            key=lambda scored_run: -scored_run[1] * (scored_run[0].evaluation.facts["pei"] or 0)
+        )
         cited = [
             {**_row(run, cosine), "recovery": run.recoveries.get(asked.failure_type or "")}
             for run, cosine in best
@@ -130,7 +135,9 @@ class PrecedentMemory:
                 if (task and run.task == task) or (cosine is not None and cosine >= threshold):
                     groups[run.tools].append(_row(run, cosine))
         found = [_strategy(tools, rows) for tools, rows in groups.items()]
-        found.sort(key=lambda each: (-each["certified"], -(each["success_rate"]["low"] or 0)))
+        found.sort(
+            key=lambda strategy: (-strategy["certified"], -(strategy["success_rate"]["low"] or 0))
+        )
         return {"strategies": found, "more": len(names) > MAX_COMPARED}
 
     def _situation(self, asked: AboutSituation) -> tuple[str, str | None]:
@@ -150,7 +157,11 @@ class PrecedentMemory:
         return self._loader.get()
 
     def _candidates(self, vector: Vector, threshold: float, asked: AboutSituation) -> Iterator[str]:
-        """Best first, and of equals the newest. No score is above its cosine, as PEI ≤ 1."""
+        """Yield certified episodes by descending score, the newest first among equals.
+
+        No score is above its cosine, as PEI ≤ 1, so an episode can be yielded before the search
+        ends.
+        """
         waiting: list[tuple[float, int, str]] = []
         for text, cosine in self._store.near(vector, threshold - _SLACK):
             while waiting and -waiting[0][0] > cosine:

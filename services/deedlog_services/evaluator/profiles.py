@@ -1,4 +1,4 @@
-"""What the ledger itself says of an evaluated episode. Nothing is cited on any other word."""
+"""Profiles of evaluated episodes, read from the ledger. Answers cite nothing but these."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,6 +19,8 @@ MAX_TOOLS = 100  # of a sequence, in an answer
 
 @dataclass(frozen=True)
 class Profile:
+    """What a search needs of an evaluated episode: its task, text, tools and recoveries."""
+
     name: str
     evaluation: RecordedEvaluation
     task: str | None
@@ -41,12 +43,14 @@ class Profile:
 
 
 class Profiles:
+    """Reads profiles from the log, and caches each until the next evaluation or erasure."""
+
     def __init__(self, log: Log) -> None:
         self._log = log
         self._cached = lru_cache(1024)(self._read)
 
     def standing(self, name: str) -> Profile | None:
-        """None unless the episode's latest evaluation covers all of its records."""
+        """The episode's profile, or None unless its latest evaluation covers all of its records."""
         evaluation = RecordedEvaluation.latest(self._log, name)
         head = self._log.first(Selection(episode=name, reverse=True, content=False))
         if evaluation is None or head is None or evaluation.facts["head"] != head.index:
@@ -77,7 +81,7 @@ def read_situation(log: Log, name: str) -> tuple[str, str | None]:
 def _recoveries(episode: EpisodeGraph) -> dict[str, WayOut]:
     """For each type of failure, its first recorded recovery, or else its first inferred one."""
     nodes = list(episode.nodes.values())
-    places = {node.id: at for at, node in enumerate(nodes)}
+    position_of = {node.id: position for position, node in enumerate(nodes)}
     last_to_recover = {
         episode.replaced.get(id, id): step.id
         for step in episode.steps
@@ -85,13 +89,15 @@ def _recoveries(episode: EpisodeGraph) -> dict[str, WayOut]:
         if not step.failed
     }
     found: dict[str, WayOut] = {}
-    for id, recovery in sorted(episode.recoveries.items(), key=lambda each: each[1].inferred):
+    for id, recovery in sorted(
+        episode.recoveries.items(), key=lambda id_and_recovery: id_and_recovery[1].inferred
+    ):
         failure, by = episode.nodes[id], recovery.by.event
         if (kind := failure_type(failure.event)) in found:
             continue
         if by.episode == episode.name:
-            last = places[last_to_recover.get(id, by.id)]
-            tools = _recovery_tools(failure, nodes[min(places[id] + 1, last) : last + 1])
+            last = position_of[last_to_recover.get(id, by.id)]
+            tools = _recovery_tools(failure, nodes[min(position_of[id] + 1, last) : last + 1])
         else:
             tools = [by.name] if by.type == "tool" and by.name else []
         found[kind] = {

@@ -35,10 +35,10 @@ async def serve(settings: Settings) -> None:
     analyser = shared_analyser(settings)
     log = analyser.log
     await wait_for_folder(settings, "evaluator")
-    async with connect(settings, "evaluator") as bus, tracking_instances(bus) as roll:
+    async with connect(settings, "evaluator") as bus, tracking_instances(bus) as instances:
         await wait_for_charter(analyser.store, bus, settings)
         bookmark = await asyncio.to_thread(Bookmark, settings, "evaluator", log, VERSION, PARTS)
-        election = Election(bus, roll, "evaluator")
+        election = Election(bus, instances, "evaluator")
         conclusions = ConclusionRecorder("evaluator", settings, bus, log, election)
         evaluator = await asyncio.to_thread(
             Evaluator, log, bookmark, conclusions, ModelLoader(settings)
@@ -55,7 +55,7 @@ async def serve(settings: Settings) -> None:
 
 
 async def _keep_embedding(evaluator: Evaluator) -> None:
-    """Certified episodes are embedded at once; the rest, kept only to compare, in quiet times."""
+    """Embed certified episodes at once, and the others only while the evaluator is idle."""
     saved = 0.0
     while True:
         with contextlib.suppress(Unavailable):

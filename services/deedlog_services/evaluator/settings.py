@@ -1,3 +1,5 @@
+"""The settings of the evaluator."""
+
 import os
 from pathlib import Path
 
@@ -11,6 +13,8 @@ def _user_cache() -> Path:
 
 
 class EvaluatorSettings(Settings):
+    """The shared settings, with the embedding model and where it is cached."""
+
     model: str = Field(
         "Xenova/all-MiniLM-L6-v2",
         description="The embedding model: a Hugging Face repository or a folder, in ONNX form.",

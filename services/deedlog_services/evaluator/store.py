@@ -65,7 +65,10 @@ PARTS = {_FILE: _is_sound}  # the index is brought level with that file
 
 
 class RunTables(ReadIndex):
-    """Hold `lock` while reading what `near` yields."""
+    """The evaluator's side tables of evaluated runs, with the vector index of their texts.
+
+    Hold `lock` while reading what `near` yields.
+    """
 
     JOURNAL = "TRUNCATE"
     TABLES = (*ReadIndex.TABLES, *_TABLES)
@@ -79,10 +82,13 @@ class RunTables(ReadIndex):
             self._open_index()
 
     def as_of(self, episode: str) -> int | None:
+        """The last log index that the episode's stored evaluation saw, or None if it has none."""
         return cast(int | None, self.one("SELECT as_of FROM runs WHERE episode = ?", episode))
 
     def note_successes(self, episodes: Iterable[tuple[EpisodeGraph, str | None]]) -> None:
-        """Each with its inferred task, if it has one."""
+        """Update the table of successes from episodes, each given with its inferred task or
+        None.
+        """
         with self._transaction() as db:
             for run, task in episodes:
                 db.execute("DELETE FROM successes WHERE episode = ?", [run.name])
@@ -91,6 +97,7 @@ class RunTables(ReadIndex):
                     db.execute("INSERT INTO successes VALUES (?, ?, ?, ?, ?)", row)
 
     def shortest(self, task: str | None) -> list[str]:
+        """The task's successful episodes with the fewest actions, at most `MIN_SUCCESSES`."""
         query = "SELECT episode FROM successes WHERE task = ? ORDER BY actions, head LIMIT ?"
         return self.column(query, task, MIN_SUCCESSES)
 
@@ -100,6 +107,7 @@ class RunTables(ReadIndex):
         return self.column(query, task) if len(self.shortest(task)) == MIN_SUCCESSES else []
 
     def put(self, runs: Iterable[Profile]) -> None:
+        """Store or replace the rows of these evaluated runs."""
         with self._transaction() as db:
             old: set[tuple[int | None]] = set()
             for run in runs:
@@ -148,7 +156,8 @@ class RunTables(ReadIndex):
         )
 
     def set_vectors(self, read: Iterable[tuple[int, str | None, str, Vector]]) -> None:
-        """Each is a text's id, the episode that it was read from, what was read, and its vector.
+        """Store vectors. Each item is a text's id, the episode that it was read from, the text that
+        was read, and its vector.
 
         The episode may have been corrected or erased meanwhile, and then no longer has that text.
         """

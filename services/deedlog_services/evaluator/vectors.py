@@ -17,17 +17,24 @@ _BREADTH_WHEN_LARGE = 40
 
 
 class VectorIndex:
-    """Labels are never used twice. Not for use from two threads at once."""
+    """A cosine index of labelled vectors, saved in a folder with a checksum.
+
+    A label must never be used twice. The index is not safe to use from two threads at once.
+    """
 
     def __init__(self, folder: Path, dimensions: int) -> None:
         self._file = folder / "index.hnsw"
-        self._seal = folder / "index.sha256"
+        self._checksum_file = folder / "index.sha256"
         self._dimensions = dimensions
         self._index = hnswlib.Index("cosine", dimensions)
         self.labels: set[int] = set()
         self.unsaved = False
         # hnswlib trusts its file blindly, so a damaged one must never reach it.
-        if self._file.exists() and self._seal.exists() and self._seal.read_bytes() == self._sum():
+        if (
+            self._file.exists()
+            and self._checksum_file.exists()
+            and self._checksum_file.read_bytes() == self._checksum()
+        ):
             self._index.load_index(str(self._file))
             self.labels = set(filter(self._is_live, self._index.get_ids_list()))
         else:
@@ -67,7 +74,10 @@ class VectorIndex:
             distances = 1 - self._index.get_items(labels) @ vector
             order = np.argsort(distances)[:count]
             labels, distances = labels[order], distances[order]
-        return [(int(label), 1 - float(far)) for label, far in zip(labels, distances, strict=True)]
+        return [
+            (int(label), 1 - float(distance))
+            for label, distance in zip(labels, distances, strict=True)
+        ]
 
     def within(self, vector: Vector, cosine: float) -> Iterator[tuple[int, float]]:
         """Every label at `cosine` or nearer, nearest first, searching only as far as is read."""
@@ -75,7 +85,11 @@ class VectorIndex:
         count = 16
         while True:
             found = self.nearest(vector, count)
-            yield from (each for each in found if each[1] >= cosine and each[0] not in seen)
+            yield from (
+                neighbour
+                for neighbour in found
+                if neighbour[1] >= cosine and neighbour[0] not in seen
+            )
             if len(found) < count or found[-1][1] < cosine:
                 return
             seen.update(label for label, _ in found)
@@ -88,10 +102,10 @@ class VectorIndex:
             with draft.open("rb") as file:
                 sync(file.fileno())
             draft.replace(self._file)
-            write_atomically(self._seal, self._sum())
+            write_atomically(self._checksum_file, self._checksum())
             self.unsaved = False
 
-    def _sum(self) -> bytes:
+    def _checksum(self) -> bytes:
         with self._file.open("rb") as file:
             return f"{file_digest(file, 'sha256').hexdigest()} {self._dimensions}\n".encode()
 

@@ -23,18 +23,20 @@ _LINGER_SECONDS = 1  # how long a finished explanation waits for others to be re
 
 
 class TriggerExplainer:
+    """Finds the triggers in each page of records, and records an explanation for each."""
+
     def __init__(self, explaining: ExplanationWriter, courses: Courses, has_backlog: bool) -> None:
-        self._explaining = explaining
+        self._writer = explaining
         self._watches = EpisodeWatches(explaining.log, courses)
         # Services start together, so with a backlog the evaluator may just be slower to start.
         self._expected_until = time.monotonic() + _RESTART_SECONDS * has_backlog
         self._evaluator_was_up = False
 
     async def apply(self, records: list[Record]) -> None:
-        explaining, size = self._explaining, records[-1].index + 1
+        writer, size = self._writer, records[-1].index + 1
         due = await asyncio.to_thread(self._due, records)
         # A slow model may delay a page by a few of its timeouts; the rest keep the template.
-        rewording_left = 2 * explaining.chat.timeout if explaining.chat else 0
+        rewording_left = 2 * writer.chat.timeout if writer.chat else 0
         cases: dict[tuple[str, bool, str | None], Case] = {}
         made: list[tuple[str, WordedExplanation]] = []
         recorded = time.monotonic()
@@ -44,16 +46,16 @@ class TriggerExplainer:
                 cases[key] = await self._case(situation, size)
             began = time.monotonic()
             case = replace(cases[key], situation=situation)
-            made.append((id, await explaining.explain(case, reword=rewording_left > 0)))
+            made.append((id, await writer.explain(case, reword=rewording_left > 0)))
             rewording_left -= time.monotonic() - began
             if time.monotonic() - recorded > _LINGER_SECONDS:
-                await explaining.record(made)
+                await writer.record(made)
                 made, recorded = [], time.monotonic()
-        await explaining.record(made)
+        await writer.record(made)
 
     def _due(self, records: list[Record]) -> list[tuple[str, str, Situation]]:
-        thresholds = ThresholdHistory(self._explaining.log)
-        episodes, due = Episodes(self._explaining.log), []
+        thresholds = ThresholdHistory(self._writer.log)
+        episodes, due = Episodes(self._writer.log), []
         for record in records:
             name = record.event.episode
             if not is_run(name):
@@ -61,16 +63,18 @@ class TriggerExplainer:
             watch, triggers = self._watches.follow(record, thresholds)
             for trigger in triggers:
                 id = explanation_id(record.index, trigger.kind)
-                if not self._explaining.conclusions.holds(about(name), id):
+                if not self._writer.conclusions.holds(about(name), id):
                     due.append((id, name, raised(episodes, name, watch, trigger)))
         return due
 
     async def _case(self, situation: Situation, size: int) -> Case:
-        """A record is for ever, so an evaluator that is behind or restarting is waited for."""
-        bus = self._explaining.bus
+        """Find the situation's precedents. A recorded explanation is permanent, so this waits for
+        an evaluator that is behind or restarting.
+        """
+        bus = self._writer.bus
         while True:
             try:
-                case = await self._explaining.case(situation, size)
+                case = await self._writer.case(situation, size)
             except Unavailable:
                 if not bus.connection.is_connected or await bus.status("evaluator"):
                     raise

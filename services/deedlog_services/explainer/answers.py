@@ -17,42 +17,48 @@ from deedlog_services.explainer.explaining import ExplanationWriter, explanation
 from deedlog_services.explainer.situations import SituationReader
 from deedlog_services.runtime.following.follower import check_size
 
-_PERSON_SECONDS = 30  # how long each waits for a memory that is loading or behind
+# How long a person, and an agent, wait for a precedent memory that is loading or behind.
+_PERSON_SECONDS = 30
 _AGENT_SECONDS = 3
 _RECORDING_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
 class ExplanationQueries:
-    """Both read the log itself, so neither waits for the explainer's follower."""
+    """Answers the `explain` and `advice` queries.
+
+    Both read the log itself, so neither waits for the explainer's follower.
+    """
 
     def __init__(self, explaining: ExplanationWriter, situations: SituationReader) -> None:
-        self._explaining = explaining
+        self._writer = explaining
         self._log = explaining.log
         self._situations = situations
 
     async def explain(self, asked: AboutSituation) -> Explanation:
+        """Explain a situation. An explanation of an episode is also recorded, once."""
         await check_size(self._log, asked.size)
         situation = await asyncio.to_thread(self._situations.asked, asked)
         case = await self._case(situation, asked.size, _PERSON_SECONDS, asked.context)
         if situation.at is None:
-            return (await self._explaining.explain(case)).to_json(None)
+            return (await self._writer.explain(case)).to_json(None)
         # Asking again repeats nothing, unless the episode or its evidence has changed since.
-        cited = [each["index"] for each in case.precedents]
+        cited = [precedent["index"] for precedent in case.precedents]
         cited += filter(None, [situation.mended_by])
         grounds = [case.memory, situation.failure_type, situation.rejected, cited]
         digest = sha256(strictjson.dumps(grounds)).hexdigest()[:12]
         place = about(situation.at.episode), explanation_id(situation.at.head, f"asked-{digest}")
         if recorded := await self._recorded(*place):
             return recorded
-        explanation = await self._explaining.explain(case)
+        explanation = await self._writer.explain(case)
         try:
-            await self._explaining.record([(place[1], explanation)], _RECORDING_SECONDS)
+            await self._writer.record([(place[1], explanation)], _RECORDING_SECONDS)
         except Unavailable as error:
             logger.warning("an explanation was given, but not recorded: %s", error)
         return await self._recorded(*place) or explanation.to_json(None)
 
     async def advise(self, asked: AboutEpisode) -> AdviceAnswer:
+        """Tell a running agent its PEI and mode, and how the best precedent recovered."""
         await check_size(self._log, asked.size)
         head, pei, mode, situation = await asyncio.to_thread(
             self._situations.standing, asked.episode
@@ -78,6 +84,6 @@ class ExplanationQueries:
         self, situation: Situation, size: int | None, patience: float, context: Any = None
     ) -> Case:
         try:
-            return await self._explaining.case(situation, size, patience=patience, context=context)
+            return await self._writer.case(situation, size, patience=patience, context=context)
         except Unavailable:
             return Case(situation, "unavailable")

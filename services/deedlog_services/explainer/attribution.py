@@ -31,7 +31,10 @@ from deedlog_services.runtime.following.conclusions import ConclusionRecorder
 
 
 class AttributionQueries:
-    """Each answer first waits a little for the links among what is recorded."""
+    """Answers the `attribution`, `lineage` and `agreement` queries.
+
+    Each answer first waits a little for the links among what is recorded.
+    """
 
     def __init__(
         self,

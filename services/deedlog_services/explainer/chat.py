@@ -14,7 +14,10 @@ _ERROR_CHARACTERS = 500
 
 
 class Refusal(Unavailable):
-    """The server's own `words` may quote what it was sent, so they are kept out of the message."""
+    """The model's server answered with an error status.
+
+    The server's own `words` may quote what it was sent, so they are kept out of the message.
+    """
 
     def __init__(self, message: str, words: str = "") -> None:
         super().__init__(message)
@@ -23,13 +26,18 @@ class Refusal(Unavailable):
 
 @dataclass(frozen=True)
 class ChatModel:
+    """A language model that is reached through a chat completions API."""
+
     url: str  # the API's base, such as http://127.0.0.1:11434/v1
     model: str
     key: str | None = field(default=None, repr=False)
     timeout: float = 10  # seconds for a whole answer, however it trickles in
 
     async def complete(self, system: str, user: str) -> str:
-        """It sets no temperature and no limit on tokens, since reasoning models refuse those."""
+        """Return the model's answer to a system and a user message.
+
+        The request sets no temperature and no limit on tokens, since reasoning models refuse those.
+        """
         import httpx  # 7 MB, and most ledgers have no model to ask
 
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]

@@ -22,12 +22,17 @@ METHOD = 2
 
 
 def explanation_id(head: int, trigger: str) -> str:
-    """A trigger has one id under every method, so that none is explained twice."""
+    """The event id of the explanation for a trigger at this head.
+
+    A trigger has one id under every method, so that none is explained twice.
+    """
     return f"explanation-v1-{head}-{trigger}"
 
 
 @dataclass(frozen=True)
 class WordedExplanation:
+    """A case with its text, ready to be recorded as an event or returned as an answer."""
+
     case: Case
     text: str
     wording: str
@@ -56,11 +61,14 @@ class WordedExplanation:
         situation = self.case.situation
         at = situation.at
         assert at, "only an episode's explanation is recorded"
-        grounds = [each["index"] for each in self.case.precedents]
+        grounds = [precedent["index"] for precedent in self.case.precedents]
         grounds += [*situation.trigger.against, *filter(None, [situation.mended_by])]
         cited = [[index, index] for index in dict.fromkeys(grounds)]
         # Without the ages, so that two explainers make the same record.
-        kept = [{k: v for k, v in p.items() if k != "age_seconds"} for p in self.case.precedents]
+        kept = [
+            {key: value for key, value in precedent.items() if key != "age_seconds"}
+            for precedent in self.case.precedents
+        ]
         return {
             "episode": about(at.episode),
             "id": id,
@@ -83,6 +91,8 @@ class WordedExplanation:
 
 
 class ExplanationWriter:
+    """The steps that make an explanation: finding precedents, wording the case, recording it."""
+
     def __init__(
         self, bus: Bus, log: Log, conclusions: ConclusionRecorder, chat: ChatModel | None
     ) -> None:
@@ -90,7 +100,7 @@ class ExplanationWriter:
         self.log = log
         self.conclusions = conclusions
         self.chat = chat
-        self._grounds = PrecedentChecker(log)
+        self._precedent_checker = PrecedentChecker(log)
 
     async def case(
         self,
@@ -110,7 +120,7 @@ class ExplanationWriter:
         found = await self.bus.ask(queries.PRECEDENTS, asked, (patience or 5) + 5)
         if not found["precedents"]:
             return Case(situation, found["memory"])
-        return await asyncio.to_thread(self._grounds.case, situation, found)
+        return await asyncio.to_thread(self._precedent_checker.case, situation, found)
 
     async def explain(self, case: Case, *, reword: bool = True) -> WordedExplanation:
         return WordedExplanation(case, *await word(case, self.log, self.chat if reword else None))
@@ -120,7 +130,10 @@ class ExplanationWriter:
     ) -> None:
         """Record explanations by their ids, and announce those that were not in the log before."""
         events = [explanation.event(id) for id, explanation in made]
-        by_place = {(e["episode"], e["id"]): it for e, (_, it) in zip(events, made, strict=True)}
+        by_place = {
+            (event["episode"], event["id"]): explanation
+            for event, (_, explanation) in zip(events, made, strict=True)
+        }
         for receipt in await self.conclusions.record(events, timeout):
             answer = by_place[receipt.episode, receipt.id].to_json(receipt.index)
             await self.bus.announcements.explanations.publish(strictjson.dumps(answer))

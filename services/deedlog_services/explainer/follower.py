@@ -16,7 +16,10 @@ VERSION = "1"
 
 
 class Explainer(Follower):
-    """It keeps only its position: the log says what has been concluded already."""
+    """The follower that records explanations for triggers, and packets for evaluations.
+
+    It keeps only its position: the log says what has been concluded already.
+    """
 
     name = "explainer"
     reads_content = False

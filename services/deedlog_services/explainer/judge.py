@@ -27,11 +27,11 @@ _INSTRUCTIONS = (
     'sentence>"}]}.'
 )
 _MAX_STEPS = 200
-_CHARACTERS = 80_000  # of content, shared among the steps
-_ENDS = 4000  # characters of the goal and of the answer
-_CHAINS = 20
+_CONTENT_CHARACTERS = 80_000  # of content, shared among the steps
+_GOAL_AND_ANSWER_CHARACTERS = 4000  # characters of the goal and of the answer
+_MAX_VALUE_CHAINS = 20
 _CHOICES = 3
-_REASON = 600
+_REASON_CHARACTERS = 600
 _OPENINGS = 50  # places at which the answer's object may begin
 
 
@@ -44,7 +44,7 @@ async def consult(
         return
     held = await asyncio.to_thread(inquiry.held_opinion, chat.model)
     if held is None:
-        steps = _shown(inquiry)
+        steps = _steps_to_show(inquiry)
         try:
             prompt = await asyncio.to_thread(_prompt, inquiry, steps)
             held = HeldOpinion(
@@ -63,15 +63,17 @@ async def consult(
     inquiry.prefer(held)
 
 
-def _shown(inquiry: Inquiry) -> dict[str, Node]:
+def _steps_to_show(inquiry: Inquiry) -> dict[str, Node]:
     """The suspects and both ends of the run, by the name that the model must give."""
     cone = inquiry.cone
     repaired = {place for place, harm in inquiry.harms.items() if harm.recovery}
     ends = (*cone.steps[: _MAX_STEPS // 2], *cone.steps[-_MAX_STEPS // 2 :])
-    places = {step.place for step in ends} - repaired | {it.step.place for it in inquiry.suspects}
+    places = {step.place for step in ends} - repaired | {
+        suspect.step.place for suspect in inquiry.suspects
+    }
     steps = (
-        *(it for it in cone.steps if it.place in places),
-        *(it.step for it in inquiry.suspects),
+        *(step for step in cone.steps if step.place in places),
+        *(suspect.step for suspect in inquiry.suspects),
     )
     return {_name(inquiry, step): step for step in steps}
 
@@ -83,8 +85,8 @@ def _name(inquiry: Inquiry, step: Node) -> str:
 
 def _prompt(inquiry: Inquiry, steps: dict[str, Node]) -> str:
     home = inquiry.cone.home
-    texts = {name: _sides(step) for name, step in steps.items()}
-    room = _room([len(each) for pair in texts.values() for each in pair])
+    texts = {name: _written_and_received(step) for name, step in steps.items()}
+    max_length = _length_limit([len(text) for pair in texts.values() for text in pair])
     rows = (
         {
             "event": name,
@@ -93,23 +95,27 @@ def _prompt(inquiry: Inquiry, steps: dict[str, Node]) -> str:
             "name": step.event.name,
             "status": step.event.status,
             "given": is_given(step),
-            "wrote": _both_ends(texts[name][0], room),
-            "received": _both_ends(texts[name][1], room),
+            "wrote": _cut_middle(texts[name][0], max_length),
+            "received": _cut_middle(texts[name][1], max_length),
         }
         for name, step in steps.items()
     )
     answer = (home.end and said(home.end)) or said(inquiry.cone.steps[-1])
     case = {
-        "goal": _both_ends(text_of(home.start and home.start.data.get("goal")), _ENDS),
-        "final answer": _both_ends(answer, _ENDS),
+        "goal": _cut_middle(
+            text_of(home.start and home.start.data.get("goal")), _GOAL_AND_ANSWER_CHARACTERS
+        ),
+        "final answer": _cut_middle(answer, _GOAL_AND_ANSWER_CHARACTERS),
         "steps": [{key: value for key, value in row.items() if value} for row in rows],
         "values": list(_chains(inquiry, steps)),
     }
     return strictjson.dumps(case).decode()
 
 
-def _sides(step: Node) -> tuple[str, str]:
-    """What it wrote and what it received. A model's input only repeats the steps before it."""
+def _written_and_received(step: Node) -> tuple[str, str]:
+    """What a step wrote and what it received. A model's input is left out, since it only repeats
+    the steps before it.
+    """
     event, data = step.event, step.data
     if event.type in CALLS:
         return _with_keys(data.get("input")), _with_keys(data.get("error", data.get("output")))
@@ -127,15 +133,17 @@ def _chains(inquiry: Inquiry, steps: dict[str, Node]) -> Iterator[dict[str, Any]
     flow = inquiry.cone.flow
     invented = (
         held
-        for each in inquiry.suspects
-        if each.kind == "invented"
-        for held in flow.said(each.step)
-        if flow.is_baseless(held) and held.value.written in (each.detail or "")
+        for suspect in inquiry.suspects
+        if suspect.kind == "invented"
+        for held in flow.said(suspect.step)
+        if flow.is_baseless(held) and held.value.written in (suspect.detail or "")
     )
-    origins = {name: {it.origin for it in flow.said(step)} for name, step in steps.items()}
-    for each in islice(dict.fromkeys(chain(flow.altered, invented)), _CHAINS):
-        found = hop(flow, each)
-        holders = [name for name, held in origins.items() if each in held]
+    origins = {
+        name: {holding.origin for holding in flow.said(step)} for name, step in steps.items()
+    }
+    for origin in islice(dict.fromkeys(chain(flow.altered, invented)), _MAX_VALUE_CHAINS):
+        found = hop(flow, origin)
+        holders = [name for name, held in origins.items() if origin in held]
         yield {
             "value": found["value"],
             "how": found["how"],
@@ -144,25 +152,30 @@ def _chains(inquiry: Inquiry, steps: dict[str, Node]) -> Iterator[dict[str, Any]
         }
 
 
-def _room(sizes: list[int]) -> int:
+def _length_limit(sizes: list[int]) -> int:
     """The length to which the longest texts are cut, so that short ones leave their share."""
-    left = _CHARACTERS
+    left = _CONTENT_CHARACTERS
     for done, size in enumerate(sorted(sizes)):
         if size > (share := left // (len(sizes) - done)):
             return share
         left -= size
-    return _CHARACTERS
+    return _CONTENT_CHARACTERS
 
 
-def _both_ends(text: str, room: int) -> str:
+def _cut_middle(text: str, room: int) -> str:
     return text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}"
 
 
 def _choices(answer: str, steps: dict[str, Node]) -> list[AccusedStep]:
-    """The last object in the answer counts, since a model may think aloud before it."""
+    """Parse the steps that the model accuses.
+
+    The last JSON object in the answer counts, since a model may think aloud before it.
+    """
     end = answer.rfind("}") + 1
     fields: Any = None
-    for start in [at for at, mark in enumerate(answer[:end]) if mark == "{"][-_OPENINGS:]:
+    for start in [position for position, character in enumerate(answer[:end]) if character == "{"][
+        -_OPENINGS:
+    ]:
         try:
             fields = strictjson.loads(answer[start:end])
             break
@@ -172,11 +185,12 @@ def _choices(answer: str, steps: dict[str, Node]) -> list[AccusedStep]:
         raise InvalidInput("its answer is not a JSON object")
     listed = fields["choices"] if isinstance(fields.get("choices"), list) else [fields]
     found: dict[str, AccusedStep] = {}
-    for each in (it for it in listed if isinstance(it, dict)):
-        name = str(each.get("event", each.get("step")))
+    for choice in (entry for entry in listed if isinstance(entry, dict)):
+        name = str(choice.get("event", choice.get("step")))
         if name in steps and not is_given(steps[name]):
             found.setdefault(
-                name, AccusedStep(steps[name].place, text_of(each.get("reason"))[:_REASON])
+                name,
+                AccusedStep(steps[name].place, text_of(choice.get("reason"))[:_REASON_CHARACTERS]),
             )
     if not found:
         raise InvalidInput("it named no agent's step that it was shown")

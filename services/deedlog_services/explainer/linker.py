@@ -17,11 +17,15 @@ from deedlog_services.runtime.following.tables import is_sound
 
 LINKS_VERSION = "3"
 LINKS_PARTS = {"links.db": is_sound, "recollection.db": is_sound}
-_PATIENCE_SECONDS = 10  # of a question, for the links among the records that it is about
+# How long a question waits for the links among the records that it is about.
+_PATIENCE_SECONDS = 10
 
 
 class Linker(Follower):
-    """It has a position of its own, so that no wait for a precedent holds a link back."""
+    """The follower that infers and records links between calls of different episodes.
+
+    It has a position of its own, so that no wait for a precedent holds a link back.
+    """
 
     name = "linker"
     reads_content = False
@@ -37,14 +41,14 @@ class Linker(Follower):
 
     def _take(self, records: list[Record]) -> list[dict[str, Any]]:
         self.recollection.take(records)
-        calls = [each.index for each in records if each.event.type in CALLS]
+        calls = [record.index for record in records if record.event.type in CALLS]
         read = self.log.scan(Selection(calls[0], calls[-1] + 1)) if calls else ()
         wanted = set(calls)
-        whole = {each.index: each for each in read if each.index in wanted}
-        return self._index.take([whole.get(each.index, each) for each in records])
+        with_content = {record.index: record for record in read if record.index in wanted}
+        return self._index.take([with_content.get(record.index, record) for record in records])
 
     async def is_current(self) -> bool:
-        """Wait a little for the links among all that the log now holds."""
+        """Wait a little for the links among all that the log now holds. False if they are late."""
         with suppress(Unavailable):
             await self.catch_up(await asyncio.to_thread(self.log.size), _PATIENCE_SECONDS)
             return True

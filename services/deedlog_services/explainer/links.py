@@ -27,11 +27,13 @@ from deedlog_services.runtime.following.tables import Table, Tables
 
 _CANDIDATES = 32  # the latest calls at one place that a new one is held against
 _LOOKED_AT = 256  # of the latest calls there, for one of another episode; many will have no marks
-_SKEW = timedelta(minutes=1)  # between two services' clocks
+_CLOCK_SKEW = timedelta(minutes=1)  # between two services' clocks
 
 
 @dataclass(frozen=True)
 class _Call:
+    """A call that wrote or read something, with the marks by which it is matched to others."""
+
     index: int
     place: EventRef
     time: str | None
@@ -39,7 +41,10 @@ class _Call:
     marks: Marks = field(compare=False)
 
     def precedes(self, other: "_Call", skew: timedelta = timedelta()) -> bool:
-        """Files are imported in any order, so the senders' clocks count where both gave one."""
+        """Whether this call came no later than the other, give or take `skew`.
+
+        Files are imported in any order, so the senders' clocks count where both calls gave a time.
+        """
         if self.time and other.time:
             return times.parse(self.time) <= times.parse(other.time) + skew
         return self.rank < other.rank
@@ -51,6 +56,8 @@ def _as_node(record: Record) -> Node:
 
 
 class LinkIndex(Tables):
+    """Side tables of the places that each call wrote and read, from which links are inferred."""
+
     TABLES = (
         Table("secret", {"key": bytes}),
         Table(
@@ -106,57 +113,80 @@ class LinkIndex(Tables):
             corrected = EventRef(event.episode, old.event.id)
         written_places, read_places = places_touched(_as_node(record), self._digest)
         if read_places:
-            self._keep(record, rank, read_places, wrote=False)
-            met = [at for at in read_places if self._has_counterpart(at, record, wrote=True)]
-            if met and (reader := self._with_marks(record, rank, wrote=False)):
-                writers = {found for at in met if (found := self._writer_of(reader, at, record))}
+            self._index_call(record, rank, read_places, wrote=False)
+            shared_places = [
+                place for place in read_places if self._has_counterpart(place, record, wrote=True)
+            ]
+            if shared_places and (reader := self._with_marks(record, rank, wrote=False)):
+                writers = {
+                    found
+                    for place in shared_places
+                    if (found := self._writer_of(reader, place, record))
+                }
                 if writers and not self._linked_to(reader):
                     made[reader] += sorted(writers, key=lambda call: call.index)
         if written_places:
-            self._keep(record, rank, written_places, wrote=True)
-            met = [at for at in written_places if self._has_counterpart(at, record, wrote=False)]
-            if met and (writer := self._with_marks(record, rank, wrote=True)):
-                waiting = [(at, call) for at in met for call in self._calls(at, record, False)]
-                for at, reader in waiting:
-                    may_be = writer.precedes(reader, _SKEW) and is_handed(
+            self._index_call(record, rank, written_places, wrote=True)
+            shared_places = [
+                place
+                for place in written_places
+                if self._has_counterpart(place, record, wrote=False)
+            ]
+            if shared_places and (writer := self._with_marks(record, rank, wrote=True)):
+                waiting = [
+                    (place, call)
+                    for place in shared_places
+                    for call in self._calls(place, record, False)
+                ]
+                for place, reader in waiting:
+                    may_be = writer.precedes(reader, _CLOCK_SKEW) and is_handed(
                         writer.marks, reader.marks
                     )
-                    if may_be and self._writer_of(reader, at, record) == writer:
-                        linked = self._linked_to(reader) | {it.place for it in made.get(reader, ())}
+                    if may_be and self._writer_of(reader, place, record) == writer:
+                        linked = self._linked_to(reader) | {
+                            call.place for call in made.get(reader, ())
+                        }
                         made[reader] += [writer] * (linked <= {corrected})
 
-    def _has_counterpart(self, at: int, record: Record, *, wrote: bool) -> bool:
+    def _has_counterpart(self, place: int, record: Record, *, wrote: bool) -> bool:
         """Whether a call of another episode has written to this place, or else read from it."""
         query = """SELECT 1 FROM (
                 SELECT episode FROM places JOIN calls USING (record, wrote)
                 WHERE place = ? AND wrote = ? AND record <= ? ORDER BY record DESC LIMIT ?
             ) WHERE episode != ?"""
-        return bool(self.one(query, at, wrote, record.index, _LOOKED_AT, record.event.episode))
+        return bool(self.one(query, place, wrote, record.index, _LOOKED_AT, record.event.episode))
 
-    def _writer_of(self, reader: _Call, at: int, latest: Record) -> _Call | None:
+    def _writer_of(self, reader: _Call, place: int, latest: Record) -> _Call | None:
         """The last call that put there what the reader found, if it is of another episode."""
-        writers = [it for it in self._calls(at, latest, True) if it != reader]
-        writers.sort(key=lambda each: each.time or "", reverse=True)
-        likely = (each for each in writers if each.precedes(reader, _SKEW))
-        writer = next((each for each in likely if is_handed(each.marks, reader.marks)), None)
+        writers = [call for call in self._calls(place, latest, True) if call != reader]
+        writers.sort(key=lambda call: call.time or "", reverse=True)
+        likely = (call for call in writers if call.precedes(reader, _CLOCK_SKEW))
+        writer = next((call for call in likely if is_handed(call.marks, reader.marks)), None)
         if not writer or writer.place.episode == reader.place.episode:
             return None
-        others = (each for each in self._calls(at, latest, False) if each not in (writer, reader))
-        before = [each.marks for each in others if not writer.precedes(each)]
+        others = (
+            call for call in self._calls(place, latest, False) if call not in (writer, reader)
+        )
+        before = [call.marks for call in others if not writer.precedes(call)]
         return writer if is_handed(writer.marks, reader.marks, before) else None
 
     def _linked_to(self, reader: _Call) -> set[EventRef]:
-        """A link that is recorded stands, so that a rebuild after an erasure finds no other."""
+        """The writers that the log already links this reader to.
+
+        A link that is recorded stands, so that a rebuild after an erasure finds no other.
+        """
         naming = Selection(reader.index, tag=Tag.names(reader.place.episode), content=False)
-        ends = (ends_of(each) for each in self._log.scan(naming) if kind_of(each.event) == LINK)
+        ends = (
+            ends_of(record) for record in self._log.scan(naming) if kind_of(record.event) == LINK
+        )
         return {wrote for read, wrote in ends if read == reader.place}
 
-    def _keep(self, record: Record, rank: int, places: set[int], *, wrote: bool) -> None:
+    def _index_call(self, record: Record, rank: int, places: set[int], *, wrote: bool) -> None:
         event = record.event
         row = (record.index, wrote, event.episode, event.id, event.time, rank)
         self.rows("REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
-        for at in places:
-            self.rows("REPLACE INTO places VALUES (?, ?, ?)", (at, wrote, record.index))
+        for place in places:
+            self.rows("REPLACE INTO places VALUES (?, ?, ?)", (place, wrote, record.index))
 
     def _with_marks(self, record: Record, rank: int, *, wrote: bool) -> _Call | None:
         """Work out a call's marks, and keep them. One that has none is dropped from the index."""
@@ -169,14 +199,14 @@ class LinkIndex(Tables):
             self.rows(f"DELETE FROM {table} WHERE record = ? AND wrote = ?", key)
         return None
 
-    def _calls(self, at: int, latest: Record, wrote: bool) -> list[_Call]:
+    def _calls(self, place: int, latest: Record, wrote: bool) -> list[_Call]:
         """The last few calls, up to `latest`, that wrote to a place or else read from it."""
         while True:
             rows = self.rows(
                 "SELECT record, episode, id, time, rank, marks"
                 " FROM places JOIN calls USING (record, wrote)"
                 " WHERE place = ? AND wrote = ? AND record <= ? ORDER BY record DESC LIMIT ?",
-                (at, wrote, latest.index, _CANDIDATES),
+                (place, wrote, latest.index, _CANDIDATES),
             )
             if not (unmarked := [(index, rank) for index, *_, rank, marks in rows if not marks]):
                 return [

@@ -24,6 +24,8 @@ _MAX_POLICY_BYTES = 1 << 20
 
 
 class PacketRecorder:
+    """Builds and records explanation packets, and answers the `packet` and `gate` queries."""
+
     def __init__(
         self,
         settings: ExplainerSettings,
@@ -65,7 +67,9 @@ class PacketRecorder:
             await self._conclusions.record([event])
 
     async def find(self, asked: AboutEpisode) -> PacketFound:
-        """Record the packet that is due, if the follower has not yet. Else a provisional one."""
+        """Find an episode's packet, first recording it if it is due. If none is recorded, return
+        the facts of a provisional one.
+        """
         await check_size(self._log, asked.size)
         if await self._linker.is_current():
             await self.record(asked.episode)
@@ -77,7 +81,9 @@ class PacketRecorder:
         return {"index": None, "facts": facts}
 
     async def judge(self, asked: GateQuestion) -> GateAnswer:
-        """No verdict is given unless it is recorded."""
+        """Run the gate's checks and record the verdict. No verdict is given unless it is
+        recorded.
+        """
         await check_size(self._log, asked.size)
         facts, event = await asyncio.to_thread(self._builder.release, asked.episode, asked)
         receipts = await self._conclusions.record([event], _RECORDING_SECONDS)
@@ -92,6 +98,7 @@ class PacketRecorder:
 
 
 def read_policy(path: Path | None) -> GatePolicy:
+    """Read the gate's policy from a file, or return the default policy if there is no path."""
     if path is None:
         return GatePolicy.parse()
     try:

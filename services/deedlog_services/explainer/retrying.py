@@ -19,61 +19,66 @@ from deedlog_services.explainer.situations import SituationReader, raised
 from deedlog_services.explainer.tables import ExplainerTables
 from deedlog_services.runtime.following.bookmark import NOT_A_RECORDS_FAULT
 
-_SECONDS = 2
-_AT_ONCE = 100
+_POLL_SECONDS = 2
+_BATCH_SIZE = 100
 logger = logging.getLogger(__name__)
 
 
 class ExplanationRetrier:
+    """Replaces the explanations that were made without precedent memory, once it is back."""
+
     def __init__(
-        self, explaining: ExplanationWriter, situations: SituationReader, kept: ExplainerTables
+        self, writer: ExplanationWriter, situations: SituationReader, tables: ExplainerTables
     ) -> None:
-        self._explaining = explaining
+        self._writer = writer
         self._situations = situations
-        self._kept = kept
+        self._tables = tables
 
     async def keep_making(self) -> None:
+        """Look for such explanations every few seconds and make them again, until cancelled."""
         while True:
             with suppress(Unavailable):
-                for index in await asyncio.to_thread(self._kept.blind, _AT_ONCE):
+                for index in await asyncio.to_thread(self._tables.blind, _BATCH_SIZE):
                     try:
-                        await self._make(
-                            await asyncio.to_thread(self._explaining.log.record, index)
+                        await self._explain_again(
+                            await asyncio.to_thread(self._writer.log.record, index)
                         )
                     except NOT_A_RECORDS_FAULT:
                         raise
                     except Exception:
                         logger.exception("the explanation of record %d is not made again", index)
-                    await asyncio.to_thread(self._kept.settle, [index])
-            await asyncio.sleep(_SECONDS)
+                    await asyncio.to_thread(self._tables.settle, [index])
+            await asyncio.sleep(_POLL_SECONDS)
 
-    async def _make(self, old: Record) -> None:
-        explaining = self._explaining
-        status = await explaining.bus.status("evaluator")
+    async def _explain_again(self, old: Record) -> None:
+        writer = self._writer
+        status = await writer.bus.status("evaluator")
         if not status or status["memory"] != "ready":
             raise Unavailable("memory is not back")
-        # An erased one stays erased.
-        if old.content is None or not (situation := await asyncio.to_thread(self._read, old)):
+        # An explanation that has been erased is not made again.
+        if old.content is None or not (
+            situation := await asyncio.to_thread(self._situation_of, old)
+        ):
             return
-        if (case := await explaining.case(situation, None)).memory == "unavailable":
+        if (case := await writer.case(situation, None)).memory == "unavailable":
             raise Unavailable("memory is not back")
-        made = replace(await explaining.explain(case), supersedes=old.event.id)
-        await explaining.record([(f"{old.event.id}-again", made)])
+        made = replace(await writer.explain(case), supersedes=old.event.id)
+        await writer.record([(f"{old.event.id}-again", made)])
 
-    def _read(self, old: Record) -> Situation | None:
-        said, log = explanations.read(old, datetime.now(UTC)), self._explaining.log
-        name, head = said["episode"] or "", said["head"] or 0
-        if said["trigger"] == "asked":
+    def _situation_of(self, old: Record) -> Situation | None:
+        explanation, log = explanations.read(old, datetime.now(UTC)), self._writer.log
+        name, head = explanation["episode"] or "", explanation["head"] or 0
+        if explanation["trigger"] == "asked":
             found = self._situations.asked(
                 AboutSituation(episode=name, context=None, failure_type=None)
             )
-            is_same = found.failure_type == said["failure_type"]
+            is_same = found.failure_type == explanation["failure_type"]
             return (
                 found
                 if is_same
-                else replace(found, wanted_failure=said["failure_type"], mended_by=None)
+                else replace(found, wanted_failure=explanation["failure_type"], mended_by=None)
             )
-        watches = EpisodeWatches(log, self._kept.courses)
+        watches = EpisodeWatches(log, self._tables.courses)
         watch, triggers = watches.follow(log.record(head), ThresholdHistory(log))
-        same = (each for each in triggers if each.kind == said["trigger"])
-        return next((raised(Episodes(log), name, watch, each) for each in same), None)
+        same = (trigger for trigger in triggers if trigger.kind == explanation["trigger"])
+        return next((raised(Episodes(log), name, watch, trigger) for trigger in same), None)

@@ -28,16 +28,16 @@ async def serve(settings: Settings) -> None:
         await wait_for_charter(analyser.store, bus, settings)
         bookmark = await asyncio.to_thread(Bookmark, settings, "explainer", log, VERSION)
         conclusions = ConclusionRecorder("explainer", settings, bus, log)
-        own = await asyncio.to_thread(
+        links_bookmark = await asyncio.to_thread(
             Bookmark, settings, "explainer/links", log, LINKS_VERSION, LINKS_PARTS
         )
-        linker = await asyncio.to_thread(Linker, log, own, conclusions)
+        linker = await asyncio.to_thread(Linker, log, links_bookmark, conclusions)
         rewriter, judge = settings.chat("reword"), settings.chat("judge")
-        explaining = ExplanationWriter(bus, log, conclusions, rewriter)
+        writer = ExplanationWriter(bus, log, conclusions, rewriter)
         courses = linker.recollection.courses
         situations = SituationReader(log, courses)
-        answers = ExplanationQueries(explaining, situations)
-        again = ExplanationRetrier(explaining, situations, linker.recollection)
+        answers = ExplanationQueries(writer, situations)
+        retrier = ExplanationRetrier(writer, situations, linker.recollection)
         packets = PacketRecorder(settings, analyser, conclusions, linker)
         await bus.answer(queries.GATE, packets.judge)
         await bus.answer(queries.PACKET, packets.find)
@@ -48,10 +48,10 @@ async def serve(settings: Settings) -> None:
         await bus.answer(queries.LINEAGE, attributions.lineage)
         await bus.answer(queries.AGREEMENT, attributions.agreement)
         has_backlog = await asyncio.to_thread(log.size) > max(bookmark.position, 1)
-        alerts = TriggerExplainer(explaining, courses, has_backlog)
+        alerts = TriggerExplainer(writer, courses, has_backlog)
         explainer = Explainer(log, bookmark, linker, alerts, packets)
         jobs: dict[str, Job] = {
-            "explaining again": again.keep_making,
+            "explaining again": retrier.keep_making,
             "making heavy episodes' packets": lambda: explainer.heavy_episodes.work(packets.record),
         }
         async with kept_running(jobs):

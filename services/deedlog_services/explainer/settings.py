@@ -1,3 +1,5 @@
+"""The settings of the explainer."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +12,8 @@ _Factor = Annotated[float | None, Field(ge=0, allow_inf_nan=False)]
 
 
 class ExplainerSettings(Settings):
+    """The shared settings, with the gate's policy, energy factors and optional language models."""
+
     gate_policy: Path | None = Field(
         None, description="A TOML file that sets the gate's checks. It is read at start-up."
     )
@@ -43,6 +47,7 @@ class ExplainerSettings(Settings):
     )
 
     def chat(self, role: str) -> ChatModel | None:
+        """The model for the role `judge` or `reword`, or None if that role has no URL."""
         parts = ("url", "model", "key", "timeout")
-        url, model, key, timeout = (getattr(self, f"{role}_{each}") for each in parts)
+        url, model, key, timeout = (getattr(self, f"{role}_{part}") for part in parts)
         return ChatModel(url, model, key and key.get_secret_value(), timeout) if url else None

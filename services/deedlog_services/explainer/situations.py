@@ -17,13 +17,17 @@ from deedlog_models.questions import AboutSituation
 
 
 def raised(episodes: Episodes, name: str, watch: EpisodeWatch, trigger: Trigger) -> Situation:
+    """The situation in which a trigger was raised in the named episode."""
     at = Head(episode=name, head=watch.head)
     found = Situation(trigger, at, watch.started, tuple(watch.tools), rejected=watch.rejected)
     return _with_retry(episodes, found)
 
 
 def _with_retry(episodes: Episodes, found: Situation) -> Situation:
-    """The retry may have come since the trigger, as it has wherever a trace came whole."""
+    """Add to the situation the retry that mended its failure, if there is one.
+
+    The retry may have been recorded after the trigger, as happens when a trace arrives whole.
+    """
     trigger = found.trigger
     failure = trigger.failure or trigger.event  # a failed call may raise the drift itself
     if not (found.at and failure and trigger.kind in ("recovery", "drift", "asked")):
@@ -34,7 +38,7 @@ def _with_retry(episodes: Episodes, found: Situation) -> Situation:
 
 
 class SituationReader:
-    """Episodes as they now stand."""
+    """Reads the situation of an episode as it now stands, for explanations and advice."""
 
     def __init__(self, log: Log, courses: Courses) -> None:
         self._log = log
@@ -44,6 +48,7 @@ class SituationReader:
     def standing(
         self, name: str
     ) -> tuple[int, float | None, Literal["strategic", "tactical"], Situation]:
+        """The episode's head, PEI, mode and situation, as of its latest record."""
         thresholds = ThresholdHistory(self._log)
         with self._lock:
             watch = self._watches.latest(name, thresholds)
@@ -54,7 +59,10 @@ class SituationReader:
             return watch.head, watch.pei, watch.mode(thresholds.latest), situation
 
     def asked(self, asked: AboutSituation) -> Situation:
-        """An episode is explained by its last failure, else by its drift, else by its course."""
+        """The situation that a question asks about.
+
+        An episode is explained by its last failure, else by its drift, else by its course.
+        """
         if asked.episode is None:
             return Situation(Trigger("asked"), wanted_failure=asked.failure_type)
         standing = self.standing(asked.episode)[-1]

@@ -1,4 +1,4 @@
-"""What the explainer looks back for: certified runs by task, and what it said without memory."""
+"""The explainer's side tables: certified runs by task, and explanations made without memory."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -17,6 +17,8 @@ _RUNS = 10
 
 
 class ExplainerTables(Tables):
+    """Tracks when each run stood certified, and which explanations must be made again."""
+
     TABLES = (
         Table(
             "certified",
@@ -33,6 +35,9 @@ class ExplainerTables(Tables):
         self._tools = PrecedentChecker(log).tools
 
     def take(self, records: Sequence[Record]) -> None:
+        """Update the tables from the evaluations, explanations and erasures in a page of
+        records.
+        """
         with self._transaction() as db:
             for record in records:
                 event, kind = record.event, kind_of(record.event)
@@ -45,11 +50,13 @@ class ExplainerTables(Tables):
                         row = record.index, event.episode, event.id
                         db.execute("INSERT OR IGNORE INTO blind VALUES (?, ?, ?)", row)
             gone = "DELETE FROM certified WHERE start BETWEEN ? AND ? AND task GLOB ?"
-            db.executemany(gone, ((*each, f"{INFERRED}*") for each in erased_in(records)))
+            db.executemany(
+                gone, ((*erased_range, f"{INFERRED}*") for erased_range in erased_in(records))
+            )
 
     def _take_evaluation(self, record: Record) -> None:
         event, index = record.event, record.index
-        own = next(each for each in event.evidence if isinstance(each, Head))
+        own = next(evidence for evidence in event.evidence if isinstance(evidence, Head))
         ended = """UPDATE certified SET until = :at
             WHERE episode = :name AND since < :at AND until ISNULL"""
         self.rows(ended, {"at": index, "name": own.episode})
@@ -60,7 +67,9 @@ class ExplainerTables(Tables):
                 self.rows("INSERT OR IGNORE INTO certified VALUES (?, NULL, ?, ?, ?, ?)", row)
 
     def courses(self, start: Record) -> dict[int, Sequence[str]]:
-        """Of the runs that stood certified when this one began."""
+        """The tool sequences of the latest runs of the same task that stood certified when the
+        episode with this start began, by the index of the evaluation that certified each.
+        """
         if not self.one("SELECT 1 FROM certified"):
             return {}
         task = start.event.task or task_of(self._log.record(start.index))
@@ -74,5 +83,6 @@ class ExplainerTables(Tables):
         return self.column("SELECT record FROM blind ORDER BY record LIMIT ?", limit)
 
     def settle(self, records: Iterable[int]) -> None:
+        """Take these explanations off the list of those to make again."""
         with self._transaction() as db:
             db.executemany("DELETE FROM blind WHERE record = ?", zip(records))

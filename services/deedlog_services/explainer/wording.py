@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 async def word(
     case: Case, log: Log, chat: ChatModel | None
 ) -> tuple[str, Literal["template", "model"]]:
+    """Return the case's text, and whether the template or the model worded it."""
     draft = templates.write(case)
     validate(draft.text, case, draft)
 

@@ -27,7 +27,10 @@ _CHUNK_BYTES = 1 << 16
 
 
 def create_app(follower: GraphFollower, log: Log, pool: QueryWorkerPool, secret: str) -> Starlette:
-    """Exports read `log` directly: they pass over every episode once, so nothing is cached."""
+    """Build the app with the routes `/query` and `/export`.
+
+    Exports read `log` directly: they pass over every episode once, so nothing is cached.
+    """
 
     async def read(request: Request) -> Any:
         given = request.headers.get("authorization", "")

@@ -13,11 +13,13 @@ Claim = tuple[str | int, str]  # a triple's key or a size, and an episode
 
 
 def _number(key: str | int) -> int:
-    """A triple's digest lies below 0, where no size does."""
+    """The integer that stands for a key. A triple's is negative, so it never equals a size."""
     return key if isinstance(key, int) else ~key_digest(key)
 
 
 class Claims(ReadIndex):
+    """Side tables of the claims that episodes have on shared triples and on sizes of the log."""
+
     JOURNAL = "WAL"
     TABLES = (
         *ReadIndex.TABLES,
@@ -27,6 +29,7 @@ class Claims(ReadIndex):
     SQL = "CREATE INDEX IF NOT EXISTS sizes ON claims (episode) WHERE key >= 0;"
 
     def sizes(self, episode: str) -> list[int]:
+        """The sizes of the log at which this episode's triples may have been written."""
         query = "SELECT key FROM episodes JOIN claims ON episode = id WHERE name = ? AND key >= 0"
         return self.column(query, episode)
 

@@ -13,7 +13,7 @@ from deedlog_services.runtime.following.bookmark import Bookmark, condemn
 from deedlog_services.runtime.following.follower import Follower
 from deedlog_services.runtime.settings import Settings
 
-_REST = 4  # times as long as the work took
+_REST_FACTOR = 4  # times as long as the work took
 _MAX_REST_SECONDS = 5
 
 
@@ -33,7 +33,9 @@ async def _project(projection: GraphProjection, records: list[Record]) -> float:
         raise
 
 
-class _Graphs(Follower):
+class _NamedGraphsFollower(Follower):
+    """The follower for the store of named graphs. `NamedGraphs` drives it on demand."""
+
     name = "store of named graphs"
     reads_content = False
 
@@ -46,11 +48,11 @@ class _Graphs(Follower):
 
 
 class NamedGraphs:
-    """They are made, and brought up to date, only when a query needs them."""
+    """The store of named graphs, which is built and updated only when a query needs it."""
 
     def __init__(self, log: Log, settings: Settings) -> None:
-        self._open = partial(_Graphs, log, settings)
-        self._graphs: _Graphs | None = None
+        self._open = partial(_NamedGraphsFollower, log, settings)
+        self._graphs: _NamedGraphsFollower | None = None
         self._work: asyncio.Task[None] | None = None
 
     def check(self) -> None:
@@ -58,7 +60,9 @@ class NamedGraphs:
             self._graphs.bookmark.check()
 
     async def reaching(self, size: int, timeout: float = 45) -> GraphProjection:
-        """The work goes on if whoever asked for it gives up."""
+        """Return the projection once it has reached `size`. The work goes on if the caller gives
+        up.
+        """
         try:
             async with asyncio.timeout(timeout):
                 while not (self._graphs and self._graphs.bookmark.position >= size):
@@ -80,7 +84,9 @@ class NamedGraphs:
 
 
 class GraphFollower(Follower):
-    """Rests between rounds, unless it has a backlog or a query is waiting.
+    """The follower that keeps the main graph store level with the log.
+
+    It rests between rounds, unless it has a backlog or a query is waiting.
 
     Each round flushes the store. Resting gathers the events that arrive singly, so that following
     them takes a bounded share of a core.
@@ -99,7 +105,7 @@ class GraphFollower(Follower):
 
     async def apply(self, records: list[Record]) -> None:
         seconds = await _project(self.projection, records)
-        self.rest_after(records, min(_REST * seconds, _MAX_REST_SECONDS))
+        self.rest_after(records, min(_REST_FACTOR * seconds, _MAX_REST_SECONDS))
 
     async def advance(self, position: int) -> None:
         await super().advance(position)

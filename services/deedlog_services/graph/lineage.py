@@ -39,7 +39,8 @@ def trace(
     limit: int = 10_000,
     brief: bool = False,
 ) -> Lineage:
-    """At most `limit` nodes, up to `depth` links away; `truncated` says that there are more.
+    """Trace an artifact backward or forward, through at most `limit` nodes up to `depth` links
+    away. In the answer, `truncated` says that there are more.
 
     `brief` keeps the lists of names whole, and of the nodes only the decisions and the ends.
     """
@@ -48,7 +49,7 @@ def trace(
         root = expand(iri("artifact", artifact))
         if not db.execute(_NODE, [root]).fetchone():
             raise NotFound(f"no event used, generated or cited an artifact {artifact!r}")
-        starts = [each for (each,) in db.execute(_RELATED, (root, VERSION_OF, limit + 1))]
+        starts = [version for (version,) in db.execute(_RELATED, (root, VERSION_OF, limit + 1))]
         if not starts or (forward and db.execute(_RELATED, (root, CITES, 1)).fetchone()):
             starts.insert(0, root)  # for a citation that no producer is known for
         reached, links, truncated = _walk(db, starts, forward, depth, limit)
@@ -71,7 +72,7 @@ def trace(
         "truncated": truncated,
     }
     if brief:
-        results = [each for each in steps if each["type"] in ("decision", "episode.ended")]
+        results = [step for step in steps if step["type"] in ("decision", "episode.ended")]
         found |= {"events": results, "versions": [], "gaps": [], "links": []}
     return found
 
@@ -93,10 +94,10 @@ def _walk(
                 effects[cause].append((node, relation, guessed))
         return nodes, effects
 
-    sure, unsure = deque((start, 0) for start in starts), deque[tuple[str, int]]()
-    while sure or unsure:
-        inferred = not sure
-        here, distance = (sure or unsure).popleft()
+    recorded_queue, inferred_queue = deque((start, 0) for start in starts), deque[tuple[str, int]]()
+    while recorded_queue or inferred_queue:
+        inferred = not recorded_queue
+        here, distance = (recorded_queue or inferred_queue).popleft()
         if here in reached:
             continue
         if len(reached) >= limit or (depth is not None and distance > depth):
@@ -116,7 +117,9 @@ def _walk(
             cause, effect = (here, other) if forward else (other, here)
             basis = _BASES[guessed]
             links.append({"from": cause, "to": effect, "relation": relation, "basis": basis})
-            (unsure if inferred or guessed else sure).append((other, distance + 1))
+            (inferred_queue if inferred or guessed else recorded_queue).append(
+                (other, distance + 1)
+            )
     return reached, links, truncated
 
 

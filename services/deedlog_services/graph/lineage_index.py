@@ -53,6 +53,8 @@ def home_of(iri: str) -> str:
 
 
 class LineageIndex(Tables):
+    """Side tables that hold each episode's lineage nodes, and the links between episodes."""
+
     JOURNAL = "WAL"
     TABLES = (
         Table("homes", {"episode": str, "nodes": bytes}, unique=["episode"]),
@@ -99,8 +101,8 @@ def rows_of(described: Description, earlier: LineageRows | None = None) -> Linea
     for subject, kind in facts.nodes.items():
         said, node = facts.of[subject], expand(subject)
         if versions := said.get(_CITES_VERSION):  # a walk goes by these, and not by their artifact
-            known = {artifact_of[each] for each in versions}
-            said[CITES] = [*versions, *(each for each in said[CITES] if each not in known)]
+            known = {artifact_of[version] for version in versions}
+            said[CITES] = [*versions, *(cited for cited in said[CITES] if cited not in known)]
         causes = sorted(
             (expand(cause), relation, cause in marked)
             for relation, mark in _MARKS.items()
@@ -114,13 +116,19 @@ def rows_of(described: Description, earlier: LineageRows | None = None) -> Linea
         else:
             own[node] = orjson.Fragment(orjson.dumps(body))
         crossings.update(
-            (it, how, node, guessed) for it, how, guessed in causes if home_of(it) != here
+            (cause, relation, node, guessed)
+            for cause, relation, guessed in causes
+            if home_of(cause) != here
         )
-        crossings.update((expand(it), VERSION_OF, node, False) for it in said.get(VERSION_OF, ()))
+        crossings.update(
+            (expand(artifact), VERSION_OF, node, False) for artifact in said.get(VERSION_OF, ())
+        )
     return rows
 
 
 class _Facts:
+    """The triples of a description that lineage needs, grouped by subject and predicate."""
+
     def __init__(self, described: Description) -> None:
         self.nodes: dict[str, str] = {}  # each with its class
         self.of: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -151,7 +159,7 @@ class _Facts:
             "type": _TYPES.get(kind) or text("type"),
             **{key: text(key) for key in _OF_AN_EVENT},
             "on_behalf_of": text("onBehalfOf"),
-            "inferred": sorted(read_literal(each)[0] for each in guessed),
+            "inferred": sorted(read_literal(field)[0] for field in guessed),
         }
 
     def _text(self, subject: str, predicate: str) -> str | None:

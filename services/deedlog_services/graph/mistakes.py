@@ -16,7 +16,7 @@ _TOKEN = re.compile(
     r"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[?$@]?[\w:%-]++(?:\.[\w:%-]++)*+|\S)"""
 )
 _PREFIXED = re.compile(r"([^\W\d_][\w.-]*|):")
-_WORDS = """SELECT CONSTRUCT DESCRIBE ASK WHERE PREFIX BASE DISTINCT REDUCED FROM NAMED OPTIONAL
+_KEYWORDS = """SELECT CONSTRUCT DESCRIBE ASK WHERE PREFIX BASE DISTINCT REDUCED FROM NAMED OPTIONAL
     FILTER UNION MINUS GRAPH BIND VALUES GROUP ORDER BY HAVING LIMIT OFFSET ASC DESC AS IN NOT
     EXISTS COUNT SUM MIN MAX AVG SAMPLE CONTAINS STRSTARTS REGEX""".split()  # noqa: SIM905
 _OVERSHOOT = 16  # characters: the parser reads as many as its longest keyword before it gives up
@@ -25,49 +25,56 @@ _LONGEST = 50_000  # characters of a query that is worth parsing many times
 
 
 class Mistake(NamedTuple):
+    """An offset in a query, and what is wrong there."""
+
     at: int
     what: str
 
 
 def explained(query: str, error: SyntaxError, parse: Callable[[str], SyntaxError | None]) -> str:
-    """`parse` gives a query's error, if it has one."""
-    stop = _place(query, error)
-    tokens = [it for it in _TOKEN.finditer(query) if it["token"]]
-    near = [it for it in tokens if it.start() <= stop][-_NEAR:]
+    """Say at which line and column a query is wrong, and how.
+
+    `parse` gives a query's error, if it has one.
+    """
+    stop = _error_offset(query, error)
+    tokens = [token for token in _TOKEN.finditer(query) if token["token"]]
+    near = [token for token in tokens if token.start() <= stop][-_NEAR:]
 
     def helps(mended: str) -> bool:
-        return not (left := parse(mended)) or _place(mended, left) > stop + _OVERSHOOT
+        return not (left := parse(mended)) or _error_offset(mended, left) > stop + _OVERSHOOT
 
     mends = _mends(query, near) if len(query) <= _LONGEST else ()
-    found = next(_plain(tokens, stop, str(error)), None)
+    found = next(_obvious_mistakes(tokens, stop, str(error)), None)
     found = found or next((mistake for mistake, mended in mends if helps(mended)), None)
     found = found or Mistake(near[-1].start() if near else 0, "it goes wrong here, or just before")
     line, column = query.count("\n", 0, found.at) + 1, found.at - query.rfind("\n", 0, found.at)
     return f"at line {line}, column {column}, {found.what}"
 
 
-def _place(query: str, error: SyntaxError) -> int:
+def _error_offset(query: str, error: SyntaxError) -> int:
     if not (found := re.search(r"error at (\d+):(\d+)", str(error))):
         return len(query)
-    return sum(len(it) + 1 for it in query.split("\n")[: int(found[1]) - 1]) + int(found[2]) - 1
+    return sum(len(line) + 1 for line in query.split("\n")[: int(found[1]) - 1]) + int(found[2]) - 1
 
 
-def _plain(tokens: list[re.Match[str]], stop: int, said: str) -> Iterator[Mistake]:
+def _obvious_mistakes(tokens: list[re.Match[str]], stop: int, error_text: str) -> Iterator[Mistake]:
     """What can be seen without a parser, up to where the parser stopped."""
     known, before = set(PREFIXES), ""
-    for token in (it for it in tokens if it.start() <= stop):
+    for token in (candidate for candidate in tokens if candidate.start() <= stop):
         if token[0] in ("'", '"'):
             yield Mistake(token.start(), "this quotation mark is never closed")
         if name := _PREFIXED.match(token[0]):
             if before == "PREFIX":
                 known.add(name[1])
             elif name[1] not in known:
-                listed = ", ".join(f"{each}:" for each in sorted(known))
+                listed = ", ".join(f"{prefix}:" for prefix in sorted(known))
                 what = f"the prefix {name[0]!r} is unknown; declare it with PREFIX, or use {listed}"
                 yield Mistake(token.start(), what)
         before = token[0].upper()
-    if "variable that is unbound" in said:
-        select = next((it.start() for it in tokens if it[0].upper() == "SELECT"), 0)
+    if "variable that is unbound" in error_text:
+        select = next(
+            (candidate.start() for candidate in tokens if candidate[0].upper() == "SELECT"), 0
+        )
         yield Mistake(select, "a selected variable is neither in GROUP BY nor in an aggregate")
 
 
@@ -75,8 +82,12 @@ def _mends(query: str, near: list[re.Match[str]]) -> Iterator[tuple[Mistake, str
     def put(token: re.Match[str], text: str) -> str:
         return query[: token.start()] + text + query[token.end() :]
 
-    for token in (it for it in near if it[0].isalpha() and it[0].upper() not in _WORDS):
-        for word in get_close_matches(token[0].upper(), _WORDS, 1, 0.7):
+    for token in (
+        candidate
+        for candidate in near
+        if candidate[0].isalpha() and candidate[0].upper() not in _KEYWORDS
+    ):
+        for word in get_close_matches(token[0].upper(), _KEYWORDS, 1, 0.7):
             yield Mistake(token.start(), f"{token[0]!r} may be meant as {word}"), put(token, word)
         yield Mistake(token.start(), f"{token[0]!r} needs a ? or a prefix"), put(token, "?x")
     for mark in ".;)}{":

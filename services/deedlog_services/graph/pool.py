@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 
 
 class QueryWorkerPool:
+    """Runs SPARQL and lineage queries in worker processes, which it keeps between queries."""
+
     def __init__(self, scratch: Path, settings: GraphSettings) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
@@ -41,7 +43,7 @@ class QueryWorkerPool:
         self._latest: dict[GraphProjection, tuple[int, Path]] = {}  # each with its generation
         self._users: Counter[Path] = Counter()
         self._snapshotting = asyncio.Lock()
-        self._resting: asyncio.TimerHandle | None = None
+        self._idle_timer: asyncio.TimerHandle | None = None
 
     async def run(
         self,
@@ -50,10 +52,13 @@ class QueryWorkerPool:
         arguments: dict[str, Any],
         seconds: float | None,
     ) -> tuple[BinaryIO, str] | None:
-        """The result and its media type. It is made whole before any of it is sent, so that none
-        is ever cut short. Its file has no name any more, so closing it frees the disk.
+        """Run a query, and return its result as an open file, with its media type.
 
-        None if the query needs named graphs, and the projection has none."""
+        The result is made whole before any of it is sent, so that none is ever cut short. Its file
+        has no name any more, so closing it frees the disk.
+
+        None if the query needs named graphs, and the projection has none.
+        """
         settings = self._settings
         seconds = min(seconds or settings.query_seconds, settings.query_seconds)
         result = self._scratch / f"result-{next(self._numbers)}"
@@ -68,23 +73,30 @@ class QueryWorkerPool:
             return (result.open("rb"), reply["media_type"]) if reply["media_type"] else None
         finally:
             result.unlink(missing_ok=True)
-            if self._resting:
-                self._resting.cancel()
-            self._resting = asyncio.get_running_loop().call_later(_REST_AFTER, self._rest)
+            if self._idle_timer:
+                self._idle_timer.cancel()
+            self._idle_timer = asyncio.get_running_loop().call_later(
+                _REST_AFTER, self._release_idle
+            )
 
-    def _rest(self) -> None:
-        """A snapshot, and a worker that has it open, keep files that the store has replaced."""
+    def _release_idle(self) -> None:
+        """Kill the idle workers and delete the snapshots that are not in use.
+
+        A snapshot, and a worker that has it open, keep files that the store has replaced.
+        """
         for process in self._idle:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
         self._idle = []
         if not self._snapshotting.locked():
             self._latest.clear()
-            self._sweep()
+            self._delete_unused_snapshots()
 
-    def _sweep(self) -> None:
-        kept = {each for _, each in self._latest.values()}
-        for old in [each for each, users in self._users.items() if not (users or each in kept)]:
+    def _delete_unused_snapshots(self) -> None:
+        kept = {snapshot for _, snapshot in self._latest.values()}
+        for old in [
+            snapshot for snapshot, users in self._users.items() if not (users or snapshot in kept)
+        ]:
             del self._users[old]
             shutil.rmtree(old, ignore_errors=True)
 
@@ -114,7 +126,7 @@ class QueryWorkerPool:
 
     @contextlib.asynccontextmanager
     async def _snapshot(self, projection: GraphProjection) -> AsyncIterator[Path]:
-        """A store that nothing writes: Oxigraph's own cannot be opened beside its writer."""
+        """Provide a snapshot of the store, since Oxigraph cannot open a store beside its writer."""
         wanted, latest = projection.generation, self._latest
         async with self._snapshotting:
             if projection not in latest or latest[projection][0] < wanted:
@@ -122,7 +134,7 @@ class QueryWorkerPool:
                 self._users[path] = 0  # so that it is swept up even if this is cancelled
                 latest[projection] = await asyncio.to_thread(projection.snapshot, path), path
             self._users[path := latest[projection][1]] += 1
-            self._sweep()
+            self._delete_unused_snapshots()
         try:
             yield path
         finally:
@@ -131,21 +143,21 @@ class QueryWorkerPool:
     async def _ask(
         self, job: dict[str, Any], seconds: float, projection: GraphProjection
     ) -> dict[str, Any]:
-        self._idle = [each for each in self._idle if each.returncode is None]
+        self._idle = [idle for idle in self._idle if idle.returncode is None]
         process = self._idle.pop() if self._idle else await _start()
         assert process.stdin and process.stdout and process.stderr
         try:
             async with asyncio.timeout(seconds + _GRACE_SECONDS):
                 process.stdin.write(json.dumps(job).encode() + b"\n")
                 if not (line := await process.stdout.readline()):
-                    said = await process.stderr.read()
-                    if is_damage(said.decode(errors="replace")):
+                    stderr = await process.stderr.read()
+                    if is_damage(stderr.decode(errors="replace")):
                         raise condemn(projection.folder / "store")
-                    raise self._stopped(await process.wait(), said, seconds)
+                    raise self._error_for_exit(await process.wait(), stderr, seconds)
         except BaseException as error:
             await _end(process)
             if isinstance(error, TimeoutError):
-                raise self._stopped(-signal.SIGALRM, b"", seconds) from None
+                raise self._error_for_exit(-signal.SIGALRM, b"", seconds) from None
             raise
         reply: dict[str, Any] = json.loads(line)
         if reply["resident_mb"] < _RETIRE_MEGABYTES:
@@ -154,15 +166,15 @@ class QueryWorkerPool:
             await _end(process)
         return reply
 
-    def _stopped(self, status: int, said: bytes, seconds: float) -> DeedlogError:
+    def _error_for_exit(self, status: int, stderr: bytes, seconds: float) -> DeedlogError:
         if status == -signal.SIGALRM:
             limit = f"the time limit of {seconds:g} s"
-        elif status == worker.OUT_OF_MEMORY or b"alloc" in said or b"foreign exception" in said:
+        elif status == worker.OUT_OF_MEMORY or b"alloc" in stderr or b"foreign exception" in stderr:
             limit = f"the memory limit of {self._settings.query_memory_mb} MiB"
         elif status in (-signal.SIGSEGV, -signal.SIGBUS):
             limit = "the limit of nesting"
         else:
-            last = said.decode(errors="replace").strip().rpartition("\n")[2]
+            last = stderr.decode(errors="replace").strip().rpartition("\n")[2]
             logger.error("a query's worker ended with status %d: %s", status, last[:200])
             return Unavailable("the query's worker failed; the graph service's log has the cause")
         return InvalidInput(f"the query was stopped at {limit}; narrow it or simplify it")

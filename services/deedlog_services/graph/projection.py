@@ -38,11 +38,16 @@ _BATCH_TRIPLES = 100_000
 _WARM_TRIPLES = 800_000
 # The graph holds no content, and a conclusion's triples follow from its record alone.
 _REASONS = Why.EVENT | Why.MENTION | Why.JUDGEMENT | Why.LINK
-_TRIPLE = "\t"  # begins the key of a shared triple, and parts its terms; no token holds one
+_TRIPLE_SEPARATOR = (
+    "\t"  # begins the key of a shared triple, and parts its terms; no token holds one
+)
 
 
 def _opens(store: Path) -> bool:
-    """RocksDB checks its list of files now, and each block as it is read."""
+    """Whether the store can be opened.
+
+    RocksDB checks its list of files now, and each block as it is read.
+    """
     with suppress(OSError, RuntimeError):
         ox.Store.read_only(str(store))
         return True
@@ -50,9 +55,12 @@ def _opens(store: Path) -> bool:
 
 
 def is_damage(error: str) -> bool:
-    """By the words of RocksDB or SQLite, since it may be all that a worker has left."""
+    """Whether an error's text from RocksDB or SQLite says that a file is damaged.
+
+    It goes by the text, since that may be all that a dead worker has left.
+    """
     signs = ("Corruption", ".sst: No such file", "image is malformed", "is not a database")
-    return any(each in error for each in signs)
+    return any(sign in error for sign in signs)
 
 
 PARTS = {"store": _opens, "claims.db": is_sound, "lineage.db": is_sound}
@@ -74,6 +82,8 @@ def _claims_of(description: Description, size: int) -> set[str | int]:
 
 @dataclass
 class _Batch:
+    """The changes to the store and the side tables that are written together."""
+
     added: dict[str, dict[Triple, None]] = field(default_factory=lambda: defaultdict(dict))
     removed: dict[str, list[Triple]] = field(default_factory=lambda: defaultdict(list))
     claimed: list[Claim] = field(default_factory=list)
@@ -85,6 +95,11 @@ class _Batch:
 
 
 class GraphProjection:
+    """An Oxigraph store of the log's PROV triples, with its claims and its lineage index.
+
+    With `named`, the triples are kept in named graphs and the lineage index is left empty.
+    """
+
     def __init__(self, folder: Path, log: Log, *, named: bool = False) -> None:
         self.folder, self.named = folder, named
         for leftover in (folder / "store").glob("bulk*"):  # of a load that was killed
@@ -95,7 +110,7 @@ class GraphProjection:
         self._log = log
         self._claims = Claims(folder / "claims.db")
         self._kinds = AgentKinds(log)
-        self._warm: dict[str, _Written] = {}
+        self._recently_written: dict[str, _Written] = {}
         self._described_at: dict[str, int] = {}  # log sizes, while they are ahead of the records
         self._writing = threading.Lock()
 
@@ -116,7 +131,9 @@ class GraphProjection:
                 batch.added[terms.iri("bundle", about)] |= dict.fromkeys(conclusion(record))
         self._write(batch, log.size())
         following = records[-1].index + 1
-        self._described_at = {k: at for k, at in self._described_at.items() if at > following}
+        self._described_at = {
+            name: size for name, size in self._described_at.items() if size > following
+        }
 
     def snapshot(self, target: Path) -> int:
         """Hard-link the store as it is between two writes, and return its generation."""
@@ -125,22 +142,25 @@ class GraphProjection:
             return self.generation
 
     def _retract_kinds(self, records: Sequence[Record], batch: _Batch) -> None:
-        """A declaration settles an agent's class at once, however many episodes it is in."""
-        declarations = (each.event for each in records if each.event.type == "agent.declared")
-        for agent in {each.agent for each in declarations if each.agent and each.kind}:
+        """Remove the classes that agents' new declarations contradict.
+
+        A declaration settles an agent's class at once, however many episodes it is in.
+        """
+        declarations = (record.event for record in records if record.event.type == "agent.declared")
+        for agent in {event.agent for event in declarations if event.agent and event.kind}:
             for kind, name in AGENT_CLASSES.items():
                 triple = terms.iri("agent", agent), TYPE, name
                 quad = ox.Quad(*map(terms.node, (*triple, SHARED) if self.named else triple))
                 if kind != self._kinds.of(agent) and quad in self.store:
                     batch.removed[SHARED].append(triple)
-                    for written in self._warm.values():
+                    for written in self._recently_written.values():
                         written.claims.discard(_key(triple))
-            for written in self._warm.values():
+            for written in self._recently_written.values():
                 written.described = None
 
     def _describe(self, name: str, episodes: Episodes, batch: _Batch) -> None:
         """Add to the batch what differs between the store and the episode as it is now."""
-        before, size = self._warm.pop(name, None), episodes.log.size()
+        before, size = self._recently_written.pop(name, None), episodes.log.size()
         with noting(Reads.at(size)) as reads:
             earlier = before.described if before else None
             description, described, is_growth = describe_growth(
@@ -153,7 +173,9 @@ class GraphProjection:
         new_triples = [triple for triple in now.own if not (before and triple in before.own)]
         new_claims = now.claims - before.claims if before else now.claims
         batch.added[description.graph] |= dict.fromkeys(new_triples)
-        batch.added[SHARED] |= {it: None for it in description.shared if _key(it) in new_claims}
+        batch.added[SHARED] |= {
+            triple: None for triple in description.shared if _key(triple) in new_claims
+        }
         batch.claimed += [(key, name) for key in new_claims]
         batch.work += len(now.own)
         if before and earlier and is_growth:
@@ -167,7 +189,9 @@ class GraphProjection:
             now = _Written(before.own, before.claims - old_sizes | now.claims, described)
         else:
             for old in olds:
-                batch.removed[description.graph] += [it for it in old.own if it not in now.own]
+                batch.removed[description.graph] += [
+                    triple for triple in old.own if triple not in now.own
+                ]
                 batch.dropped |= {(key, name) for key in old.claims - now.claims}
         if not self.named:
             kept_rows = before.lineage if before and is_growth else None
@@ -182,14 +206,14 @@ class GraphProjection:
 
     def _text(self, graphs: Mapping[str, Collection[Triple]]) -> str:
         if self.named:
-            return "".join(terms.trig(*each) for each in graphs.items())
+            return "".join(terms.trig(*graph_and_triples) for graph_and_triples in graphs.items())
         return "".join(map(terms.turtle, graphs.values()))
 
     def _write(self, batch: _Batch, size: int) -> None:
         self._claims.add(batch.claimed)
         for key in {str(key) for key, _ in batch.dropped}:
-            if key.startswith(_TRIPLE) and not self._claims.outlives(key, batch.dropped):
-                _, subject, predicate, value = key.split(_TRIPLE)
+            if key.startswith(_TRIPLE_SEPARATOR) and not self._claims.outlives(key, batch.dropped):
+                _, subject, predicate, value = key.split(_TRIPLE_SEPARATOR)
                 batch.removed[SHARED].append((subject, predicate, value))
         removed, added = self._text(batch.removed), self._text(batch.added)
         if removed or added:
@@ -209,11 +233,13 @@ class GraphProjection:
                 self._claims.note_reads(name, keys)
 
         self._described_at |= dict.fromkeys(batch.episodes, size)
-        self._warm |= {name: written for name, written in batch.episodes.items() if written}
-        kept = sum(len(written.own) for written in self._warm.values())
-        while kept > _WARM_TRIPLES and len(self._warm) > 1:
-            kept -= len(self._warm.pop(next(iter(self._warm))).own)
+        self._recently_written |= {
+            name: written for name, written in batch.episodes.items() if written
+        }
+        kept = sum(len(written.own) for written in self._recently_written.values())
+        while kept > _WARM_TRIPLES and len(self._recently_written) > 1:
+            kept -= len(self._recently_written.pop(next(iter(self._recently_written))).own)
 
 
 def _key(triple: Triple) -> str:
-    return _TRIPLE + _TRIPLE.join(triple)
+    return _TRIPLE_SEPARATOR + _TRIPLE_SEPARATOR.join(triple)

@@ -1,9 +1,13 @@
+"""The settings of the graph service."""
+
 from pydantic import Field
 
 from deedlog_services.runtime.settings import Settings
 
 
 class GraphSettings(Settings):
+    """The shared settings, with the graph service's private address and the limits of a query."""
+
     graph_http: str = Field(
         "127.0.0.1:0",
         description="The graph service's private address, as HOST:PORT. Port 0 is any free one.",

@@ -48,7 +48,11 @@ def run(
         raise _malformed(query, error, "uses SERVICE, which is refused, or is not valid SPARQL")
     dataset: dict[str, Any] = {}
     if not is_named:
-        if default_graphs or named_graphs or any(_needs_keyword(query, it) for it in _OF_GRAPHS):
+        if (
+            default_graphs
+            or named_graphs
+            or any(_needs_keyword(query, keyword) for keyword in _OF_GRAPHS)
+        ):
             if error := _syntax_error(query):
                 raise _malformed(query, error, "is not valid SPARQL")
             return None
@@ -76,19 +80,23 @@ def _needs_keyword(query: str, keyword: str) -> SyntaxError | None:
 
 
 def _without(query: str, keyword: str) -> str:
+    """Replace every occurrence of a keyword by a word of the same length that the query lacks."""
     word = re.compile(keyword, re.IGNORECASE | re.ASCII)
     if not word.search(query):
         return query
     taken = set(re.findall(f"(?=({keyword[0]}q.{{{len(keyword) - 2}}}))", query.lower()))
     endings = map("".join, product(ascii_lowercase, repeat=len(keyword) - 2))
     others = (f"{keyword[0]}q{ending}" for ending in endings)
-    other = next((each for each in others if each not in taken), None)
+    other = next((candidate for candidate in others if candidate not in taken), None)
     if other is None:
         raise InvalidInput(f"the query cannot be checked for {keyword.upper()}; shorten it")
 
     def in_the_same_case(found: re.Match[str]) -> str:
         pairs = zip(found[0], other, strict=True)
-        return "".join(b.upper() if a.isupper() else b for a, b in pairs)
+        return "".join(
+            replacement.upper() if original.isupper() else replacement
+            for original, replacement in pairs
+        )
 
     return word.sub(in_the_same_case, query)
 
@@ -119,7 +127,7 @@ def _graphs(iris: Sequence[str]) -> list[ox.NamedNode]:
 def _write(results: Any, out: IO[bytes], accepted: Sequence[str]) -> str:
     is_graph = isinstance(results, ox.QueryTriples)
     offered = (GRAPH_FORMATS if is_graph else TABLE_FORMATS).values()
-    media_type = next((each for each in accepted if each in offered), None)
+    media_type = next((candidate for candidate in accepted if candidate in offered), None)
     if media_type is None:
         raise NotAcceptable(f"this query's results can be had as {', '.join(offered)}")
     if is_graph:

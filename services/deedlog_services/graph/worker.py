@@ -21,7 +21,9 @@ from deedlog_services.graph import lineage, sparql
 OUT_OF_MEMORY = 12  # an exit status
 
 
-class _Bounded(io.FileIO):
+class _SizeLimitedFile(io.FileIO):
+    """A result file that refuses to grow past a size limit."""
+
     def __init__(self, path: str, megabytes: float) -> None:
         super().__init__(path, "x")
         self._megabytes = megabytes
@@ -54,6 +56,7 @@ def _answer(store: ox.Store, job: dict[str, Any], out: IO[bytes]) -> str | None:
 
 
 def main() -> None:
+    """Answer the jobs on standard input, one at a time, until it is closed."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.nice(10)  # ingest comes first
     snapshot, store = None, ox.Store()
@@ -66,7 +69,9 @@ def main() -> None:
         # The signal's default action ends the process, also if the service has died meanwhile.
         signal.setitimer(signal.ITIMER_REAL, job["seconds"])
         try:
-            with io.BufferedWriter(_Bounded(job["result"], job["result_mb"]), 1 << 16) as out:
+            with io.BufferedWriter(
+                _SizeLimitedFile(job["result"], job["result_mb"]), 1 << 16
+            ) as out:
                 reply: dict[str, Any] = {"media_type": _answer(store, job, out)}
         except MemoryError:
             os._exit(OUT_OF_MEMORY)

@@ -27,6 +27,7 @@ def new_seed() -> str:
 
 
 def public_key(seed: str) -> str:
+    """The public nkey that belongs to a seed."""
     return str(nkeys.from_seed(bytearray(seed.encode())).public_key.decode())
 
 
@@ -46,12 +47,12 @@ def accounts(folder: Folder, subjects: Subjects, grants: Grants) -> dict[str, An
             else:
                 publishers.setdefault(grant.name, []).append(grant.nkey)
     exports: list[dict[str, Any]] = []
-    found = {home: {"jetstream": "enabled", "users": users, "exports": exports}}
+    account_by_name = {home: {"jetstream": "enabled", "users": users, "exports": exports}}
     for source, keys in publishers.items():
         name, receipts = f"{home}:{source}", subjects.receipts(source)
         # Where a message arrives in the services' account, by the subject that it is sent to.
-        routes = {each: each for each in (subjects.events(source), subjects.query("key"))}
-        routes |= {subjects.query(each): subjects.consult(source, each) for each in _CONSULTED}
+        routes = {subject: subject for subject in (subjects.events(source), subjects.query("key"))}
+        routes |= {subjects.query(query): subjects.consult(source, query) for query in _CONSULTED}
         own = (subject for subject in routes.values() if subject != subjects.query("key"))
         exports += [{"service": subject, "accounts": [name]} for subject in own]
         exports.append({"stream": receipts, "accounts": [name]})
@@ -60,14 +61,14 @@ def accounts(folder: Folder, subjects: Subjects, grants: Grants) -> dict[str, An
             "subscribe": {"allow": [receipts, "_INBOX.>"]},
         }
         imports: list[dict[str, Any]] = [{"stream": {"account": home, "subject": receipts}}]
-        for here, there in routes.items():
-            imports.append({"service": {"account": home, "subject": there}, "to": here})
+        for sent_to, arrives_at in routes.items():
+            imports.append({"service": {"account": home, "subject": arrives_at}, "to": sent_to})
         holders = [{"nkey": key, "permissions": permissions} for key in keys]
-        found[name] = {"users": holders, "imports": imports}
+        account_by_name[name] = {"users": holders, "imports": imports}
     if publishers:
         allowed = [f"{home}:{source}" for source in publishers]
         exports.append({"service": subjects.query("key"), "accounts": allowed})
-    return found
+    return account_by_name
 
 
 def accounts_file(folder: Folder) -> Path:

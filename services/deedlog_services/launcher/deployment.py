@@ -38,7 +38,10 @@ def check_names(names: Sequence[str]) -> None:
 
 
 def check_may_share(names: Sequence[str]) -> None:
-    """The ledger and the gateway run alone, so that no analysis can slow an append."""
+    """Refuse to put the ledger or the gateway in a process with other services.
+
+    They run alone, so that no analysis can slow an append.
+    """
     for name in names if len(set(names)) > 1 else ():
         if name not in FOLLOWERS:
             raise Misconfigured(
@@ -48,7 +51,7 @@ def check_may_share(names: Sequence[str]) -> None:
 
 
 def process_layout(names: Sequence[str], shared_process: str) -> list[list[str]]:
-    """The services of each process."""
+    """Group the services into processes: one each, except those that `shared_process` lists."""
     listed = [] if shared_process == "none" else shared_process.replace(",", " ").split()
     check_names(listed)
     check_may_share(listed)
@@ -57,11 +60,12 @@ def process_layout(names: Sequence[str], shared_process: str) -> list[list[str]]
 
 
 async def probe(settings: Settings, name: str) -> bool:
+    """Whether the service answers on the bus and, if it is the ledger, is consuming."""
     import nats.errors
 
     options = settings.nats_access.options("probe")
     try:
-        async with asyncio.timeout(5), await nats.connect(**options, error_cb=_quietly) as bus:
+        async with asyncio.timeout(5), await nats.connect(**options, error_cb=_ignore_error) as bus:
             reply = await bus.request(settings.subjects.status(name), b"{}", timeout=5)
     except (TimeoutError, nats.errors.Error, ValueError):
         return False
@@ -69,7 +73,10 @@ async def probe(settings: Settings, name: str) -> bool:
 
 
 class Deployment:
-    """A context that is entered once everything answers. Use it on the main thread."""
+    """Runs the services, and a private NATS server if needed, as supervised child processes.
+
+    Entering the context returns once every service answers. Use it on the main thread.
+    """
 
     def __init__(
         self,
@@ -87,14 +94,14 @@ class Deployment:
         self.settings = settings.model_copy(update={"nats": nats})
         self.url = settings.url
         self._grpc: str | None = None
-        self._private: PrivateNats | None = None
+        self._private_nats: PrivateNats | None = None
         self._bus: list[Child] = []
         self._services: list[Child] = []
-        self._exit = ExitStack()
+        self._exit_stack = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._exit = stack
+            self._exit_stack = stack
             self._prepare()
             stack.callback(self._stop)
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -103,13 +110,14 @@ class Deployment:
             for child in (*self._bus, *self._services):
                 child.start()
             asyncio.run(self._wait_for_services())
-            self._exit = stack.pop_all()
+            self._exit_stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._exit.close()
+        self._exit_stack.close()
 
     def banner(self) -> str:
+        """The text that `deedlog up` prints once the services are running."""
         settings = self.settings
         lines = [f"Deedlog is up: {', '.join(self._names)}. Ctrl-C stops it."]
         if "gateway" in self._names:
@@ -126,7 +134,7 @@ class Deployment:
             lines.append("The ledger is open: any program on this host may read and write.")
             return "\n".join([*lines, "`deedlog token create --role admin` locks it."])
         lines.append("The ledger is locked. `deedlog token create --role ROLE` lets someone in.")
-        if not self._private:
+        if not self._private_nats:
             lines.append("Its NATS server is yours to lock, with bus/accounts.conf from `data`.")
         return "\n".join(lines)
 
@@ -134,15 +142,15 @@ class Deployment:
         """Restart whatever dies, until a signal ends this process."""
         while True:
             time.sleep(0.1)
-            if self._private:
-                self._private.tend()
+            if self._private_nats:
+                self._private_nats.tend()
             for child in (*self._bus, *self._services):
                 child.tend()
 
     def _prepare(self) -> None:
         settings = self.settings
         if self._nats_port or "ledger" in self._names:
-            self._exit.enter_context(settings.folder.lock("deedlog up"))
+            self._exit_stack.enter_context(settings.folder.lock("deedlog up"))
         if "gateway" in self._names:
             listen(*settings.address, flag="--http").close()
             self._grpc = settings.free_grpc(warn)
@@ -153,9 +161,9 @@ class Deployment:
             defaults["DEEDLOG_FOLLOWERS"] = ",".join(self._names)
         if self._nats_port:
             listen("127.0.0.1", self._nats_port, flag="--nats-port").close()
-            self._private = PrivateNats(settings, self._nats_port)
-            self._exit.callback(self._private.close)
-            self._bus = [self._private.child]
+            self._private_nats = PrivateNats(settings, self._nats_port)
+            self._exit_stack.callback(self._private_nats.close)
+            self._bus = [self._private_nats.child]
             # The stream lies in this folder, so it is this ledger's, also under a new origin.
             defaults["DEEDLOG_TAKE_OVER"] = "true"
             own, share = LedgerSettings.load(), shutil.disk_usage(settings.dir).total // 4
@@ -201,11 +209,11 @@ class Deployment:
 
         options = self.settings.nats_access.options("up")
         try:
-            async with asyncio.timeout(_NATS_SECONDS * (6 if self._private else 1)):
+            async with asyncio.timeout(_NATS_SECONDS * (6 if self._private_nats else 1)):
                 while self._nats_port and not accepts(self._nats_port):
                     self._check_children()
                     await asyncio.sleep(0.02)
-                return await nats.connect(**options, error_cb=_quietly)
+                return await nats.connect(**options, error_cb=_ignore_error)
         except (TimeoutError, nats.errors.Error, ValueError):
             url = without_secrets(self.settings.nats)
             raise Unavailable(f"no NATS server lets Deedlog in at {url}; check --nats") from None
@@ -226,5 +234,5 @@ class Deployment:
         stop(self._bus)
 
 
-async def _quietly(_: Exception) -> None:
+async def _ignore_error(_: Exception) -> None:
     """Takes nats-py's reports of each failed attempt, which it would print."""

@@ -31,6 +31,7 @@ from deedlog_services.runtime.settings import FOLLOWERS, Settings, nkey_file, to
 
 
 def operator() -> str:
+    """The name of the user who runs this process, to be recorded as the author of a change."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):
@@ -38,7 +39,7 @@ def operator() -> str:
 
 
 def expiry(text: str) -> str:
-    """A stamp, from a period such as `90d` or from a date or time."""
+    """Turn a period such as `90d`, or a date or time, into a timestamp in the future."""
     try:
         if seconds := periods.seconds_in(text):
             stamp = times.stamp(datetime.now(UTC) + timedelta(seconds=seconds))
@@ -54,7 +55,9 @@ def expiry(text: str) -> str:
 def scope_of(
     role: Role, token: str, episodes: list[str], subject: str | None, opens_all: bool = False
 ) -> TokenScope | None:
-    """What a new token is limited to. A viewer's is without a limit only if that is asked for."""
+    """The scope that limits a new token, if any. A viewer's token opens every episode only if
+    `opens_all` asks for that.
+    """
     chosen = bool(episodes) + (subject is not None) + opens_all
     if role is not Role.VIEWER and chosen:
         raise Misconfigured("--episode, --subject and --all go only with --role viewer")

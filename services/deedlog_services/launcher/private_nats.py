@@ -32,6 +32,7 @@ _RELOAD_SECONDS = 10
 
 
 def find_server() -> str:
+    """The path of `nats-server`: the one that the settings name, or else one that is installed."""
     if named := os.environ.get("DEEDLOG_NATS_SERVER") or read_config().get("nats_server"):
         if found := shutil.which(str(named)):
             return found
@@ -48,6 +49,8 @@ def find_server() -> str:
 
 
 class PrivateNats:
+    """Configures the private `nats-server`, and reloads its accounts when the grants change."""
+
     def __init__(self, settings: GatewaySettings, port: int) -> None:
         self._settings = settings
         self._port = port
@@ -58,7 +61,7 @@ class PrivateNats:
         command = [find_server(), "--config", str(self._store / "server.conf")]
         self.child = Child("nats-server", command)
         self._configure()
-        self._confirm()
+        self._write_applied_revision()
 
     def tend(self) -> None:
         """Give the running server whatever has been granted or revoked."""
@@ -71,7 +74,7 @@ class PrivateNats:
                 self._reload()
         except (Misconfigured, Unavailable):
             return  # the bus stays as it is, and the gateway tells every caller why
-        self._confirm()
+        self._write_applied_revision()
 
     def close(self) -> None:
         _applied_file(self._settings.folder).unlink(missing_ok=True)
@@ -109,12 +112,12 @@ class PrivateNats:
 
         before = reloads()
         self.child.send(signal.SIGHUP)
-        if not _soon(lambda: reloads() > before):
+        if not _wait_until(lambda: reloads() > before):
             # Starting afresh is the one sure way to shut out whoever has been revoked.
             warn(f"deedlog: nats-server did not reload its accounts; see {self.log}")
             self.child.send(signal.SIGTERM)
 
-    def _confirm(self) -> None:
+    def _write_applied_revision(self) -> None:
         mark = f"{os.getpid()} {self._revision}"
         write_atomically(_applied_file(self._settings.folder), mark.encode())
 
@@ -128,12 +131,13 @@ def wait_until_applied(folder: Folder, revision: int) -> bool:
         return reached >= revision
 
     try:
-        return _soon(applied, 3 * _RELOAD_SECONDS)
+        return _wait_until(applied, 3 * _RELOAD_SECONDS)
     except (OSError, ValueError):
         return False
 
 
 def accepts(port: int) -> bool:
+    """Whether something accepts connections on this loopback port."""
     try:
         socket.create_connection(("127.0.0.1", port), timeout=1).close()
     except OSError:
@@ -145,7 +149,7 @@ def _applied_file(folder: Folder) -> Path:
     return folder.root / "nats" / "applied"
 
 
-def _soon(probe: Callable[[], bool], seconds: float = _RELOAD_SECONDS) -> bool:
+def _wait_until(probe: Callable[[], bool], seconds: float = _RELOAD_SECONDS) -> bool:
     deadline = time.monotonic() + seconds
     while not probe():
         if time.monotonic() > deadline:

@@ -16,12 +16,15 @@ _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
 def end_with_parent() -> None:
+    """On Linux, have this process sent SIGTERM when its parent dies."""
     if _prctl:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 @dataclass
 class Child:
+    """A supervised child process, which `tend` restarts if it dies."""
+
     name: str
     command: list[str]
     env: dict[str, str] | None = None
@@ -54,7 +57,9 @@ class Child:
         self._started, self._due = time.monotonic(), None
 
     def tend(self) -> None:
-        """Start it again if it has died; the sooner it keeps dying, the longer the pause."""
+        """Restart the process if it has died. The pause grows while it keeps dying soon after
+        starting.
+        """
         if (status := self.exit_status) is None:
             return
         now = time.monotonic()
@@ -68,6 +73,7 @@ class Child:
 
 
 def stop(children: list[Child]) -> None:
+    """Terminate the children, and kill any that is still running after the grace period."""
     running = [child.process for child in children if child.process]
     for process in running:
         process.terminate()

@@ -22,17 +22,20 @@ _SERVER_ENDED_PULL = ("404", "408")
 
 
 class Inbox:
+    """A pull subscription to the ledger's consumer, which yields messages in order with no gap."""
+
     def __init__(self, connection: Connection, stream: str, consumer: str) -> None:
         self._connection = connection
-        self._next = f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}"
+        self._pull_subject = f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}"
         self._inbox = connection.new_inbox()
-        self._pulls = 0  # each has its own reply subject, so a late word on an old one is known
-        self._held: list[Msg] = []
-        self._news = asyncio.Event()
+        # Each pull has its own reply subject, so a late status about an old pull is recognised.
+        self._pulls = 0
+        self._received: list[Msg] = []
+        self._has_message = asyncio.Event()
         self._owed = 0  # how many messages the open pull may still bring
         self._delivered = 0
         self._deadline = 0.0
-        self._silent = 0
+        self._silent_pulls = 0
         self._trouble: str | None = None
         self._reconnects = connection.stats["reconnects"]
 
@@ -47,24 +50,24 @@ class Inbox:
 
     async def take(self) -> list[Msg]:
         """The next batch. Raises `Unavailable` when the consumer must be made again."""
-        while not self._held:
+        while not self._received:
             if self._trouble:
                 raise Unavailable(f"JetStream ended the pull: {self._trouble}")
             # Deliveries may be lost with a connection, and only a new consumer repeats them.
             if self._connection.stats["reconnects"] != self._reconnects:
                 raise Unavailable("the connection to NATS was lost for a time")
-            self._news.clear()
+            self._has_message.clear()
             await self._pull()
             try:
                 async with asyncio.timeout(self._deadline - time.monotonic()):
-                    await self._news.wait()
+                    await self._has_message.wait()
             except TimeoutError:
                 # NATS 2.9 may drop an expired pull without a word, so the next does not wait.
                 self._owed = 0
-                self._silent += 1
-                if self._silent >= _MAX_SILENT_PULLS:
+                self._silent_pulls += 1
+                if self._silent_pulls >= _MAX_SILENT_PULLS:
                     raise Unavailable("JetStream does not answer the pull") from None
-        batch, self._held = self._held, []
+        batch, self._received = self._received, []
         await self._pull()  # the next batch travels while this one is committed
         return batch
 
@@ -80,10 +83,12 @@ class Inbox:
         # Room for the largest message, or the server would never deliver it.
         room = max(_BYTES, self._connection.max_payload + 4096)
         request = {"batch": _MESSAGES, "max_bytes": room, "expires": int(_EXPIRES * 1e9)}
-        await self._connection.publish(self._next, strictjson.dumps(request), reply=self._reply)
+        await self._connection.publish(
+            self._pull_subject, strictjson.dumps(request), reply=self._reply
+        )
 
     async def _on_message(self, message: Msg) -> None:
-        self._silent = 0
+        self._silent_pulls = 0
         # A delivery has its own subject. Headers cannot tell, since a publisher may set any.
         if not message.subject.startswith(self._inbox):
             # In a cluster a delivery can be lost between servers. Nothing may overtake it.
@@ -91,7 +96,7 @@ class Inbox:
                 self._trouble = self._trouble or "a delivery was lost"
             elif not self._trouble:
                 self._delivered += 1
-                self._held.append(message)
+                self._received.append(message)
             self._owed = max(0, self._owed - 1)
         else:
             headers = message.headers or {}
@@ -101,4 +106,4 @@ class Inbox:
             is_full = "MaxBytes" in description or "Batch Completed" in description
             if status not in _SERVER_ENDED_PULL and not is_full:
                 self._trouble = f"{status} {description}"
-        self._news.set()
+        self._has_message.set()

@@ -1,4 +1,4 @@
-"""A message's receipts as bodies for the bus, split only where they would not fit."""
+"""Encodes a message's receipts as replies for the bus, split only where they would not fit."""
 
 from collections.abc import Iterator
 from hashlib import sha256
@@ -10,6 +10,7 @@ from deedlog.receipts import Receipt
 
 
 def replies(body: bytes, receipts: list[Receipt], checkpoint: str, limit: int) -> Iterator[bytes]:
+    """Yield the replies, each of at most `limit` bytes, that carry the receipts for `body`."""
     fields = {"message": sha256(body).hexdigest(), "total": len(receipts), "checkpoint": checkpoint}
     whole = orjson.dumps(fields | {"offset": 0, "receipts": receipts})
     if len(whole) <= limit:

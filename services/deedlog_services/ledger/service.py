@@ -12,8 +12,8 @@ from deedlog_services.runtime.instances import tracking_instances
 async def serve(settings: Settings) -> None:
     if settings.folder.server:
         with settings.folder.lock("ledger", shared=True):
-            async with connect(settings, "ledger") as bus, tracking_instances(bus) as roll:
-                return await WritingTurns(settings, bus, roll).take()
+            async with connect(settings, "ledger") as bus, tracking_instances(bus) as instances:
+                return await WritingTurns(settings, bus, instances).take()
     with Writer(settings.folder, settings.ledger, settings.thresholds) as writer:
         async with connect(settings, "ledger") as bus:
             await AppendLoop(settings, writer, bus, LedgerMetrics()).run()

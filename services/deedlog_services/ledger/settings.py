@@ -1,3 +1,5 @@
+"""The settings of the ledger service."""
+
 from pydantic import Field
 
 from deedlog.format.acts import Thresholds
@@ -5,6 +7,8 @@ from deedlog_services.runtime.settings import Settings
 
 
 class LedgerSettings(Settings):
+    """The shared settings, with a new ledger's thresholds and the limits of its stream."""
+
     thresholds: Thresholds = Field(
         Thresholds(), description="A new ledger's thresholds. An existing one keeps its own."
     )

@@ -16,16 +16,18 @@ from deedlog.format import strictjson
 from deedlog_services.ledger.settings import LedgerSettings
 from deedlog_services.runtime.bus import Bus
 
-_FEEDS = "Events for "
+_PREFIX = "Events for "  # the stream's description is this, followed by the origin
 # JetStream's errors that waiting does not cure: not enabled for the account, no storage, subjects
 # that another stream has, not enabled, replicas without a cluster.
 _NO_STORAGE = 10047
-_LASTING = (10039, _NO_STORAGE, 10065, 10076, 10074)
+_PERMANENT_ERRORS = (10039, _NO_STORAGE, 10065, 10076, 10074)
 _NOT_FOUND = 404
 logger = logging.getLogger(__name__)
 
 
 class Stream:
+    """Creates or checks the ledger's JetStream stream, and manages this process's consumer."""
+
     def __init__(
         self, bus: Bus, settings: LedgerSettings, origin: str, *, takes_turns: bool = False
     ) -> None:
@@ -35,7 +37,7 @@ class Stream:
         self._takes_turns = takes_turns
         self._bus = bus
         self._settings = settings
-        self._description = _FEEDS + origin
+        self._description = _PREFIX + origin
 
     async def open_consumer(self) -> None:
         """Make sure of the stream, and start its consumer afresh.
@@ -45,8 +47,8 @@ class Stream:
         """
         config = await self._create_or_check()
         names = (await self._call(f"CONSUMER.NAMES.{self.name}"))["consumers"] or []
-        # Of those that take turns, one that is silent has been fenced, and one that answers is
-        # about to find that out.
+        # Where writers take turns, another one that is silent has been fenced out, and one that
+        # answers is about to find that out.
         patience, refusal = (1, Unavailable) if self._takes_turns else (5, Misconfigured)
         for name in names:
             if name != self.consumer and await self._bus.status(name, timeout=patience):
@@ -78,14 +80,17 @@ class Stream:
         )
 
     async def purge_through(self, sequence: int) -> None:
-        """A replica that was away keeps what was acked meanwhile, until it is purged."""
+        """Purge the stream up to and including this sequence number.
+
+        A replica that was away keeps what was acked meanwhile, until it is purged.
+        """
         await self._call(f"STREAM.PURGE.{self.name}", {"seq": sequence + 1})
 
     async def _create_or_check(self) -> dict[str, Any]:
         try:
             info = await self._call(f"STREAM.INFO.{self.name}")
         except NotFoundError:
-            info = await self._call(f"STREAM.CREATE.{self.name}", self._new())
+            info = await self._call(f"STREAM.CREATE.{self.name}", self._new_config())
         config: dict[str, Any] = info["config"]
         if found := faults(config, self._settings):
             raise Misconfigured(
@@ -93,18 +98,18 @@ class Stream:
                 "Drain and delete it, and the ledger will make its own"
             )
         other = config.get("description", "")
-        if other.startswith(_FEEDS) and other != self._description:
+        if other.startswith(_PREFIX) and other != self._description:
             if not self._settings.take_over:
                 raise Misconfigured(
                     f"the name {self._settings.ledger!r} on this bus belongs to another ledger, "
-                    f"{other.removeprefix(_FEEDS)}, so this one will not write. Choose another "
+                    f"{other.removeprefix(_PREFIX)}, so this one will not write. Choose another "
                     "name with --ledger or, if that ledger is gone, set DEEDLOG_TAKE_OVER=true"
                 )
-            logger.warning("taking over the stream of %s", other.removeprefix(_FEEDS))
+            logger.warning("taking over the stream of %s", other.removeprefix(_PREFIX))
         self.replicated = config["num_replicas"] > 1
         return config
 
-    def _new(self) -> dict[str, Any]:
+    def _new_config(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "description": self._description,
@@ -127,15 +132,15 @@ class Stream:
             return answer
         if error["code"] == _NOT_FOUND:
             raise NotFoundError(_NOT_FOUND, error["description"])
-        kind = Misconfigured if error.get("err_code") in _LASTING else Unavailable
-        said = f"JetStream refuses the stream {self.name}: {error['description']}"
+        error_class = Misconfigured if error.get("err_code") in _PERMANENT_ERRORS else Unavailable
+        message = f"JetStream refuses the stream {self.name}: {error['description']}"
         if error.get("err_code") == _NO_STORAGE:
-            said += (
+            message += (
                 f". It needs room for {self._settings.stream_bytes:,} bytes, and by default the "
                 "server allows 75% of what was free when it started. Lower the setting "
                 "stream_bytes, raise the server's max_file_store, or free some space"
             )
-        raise kind(said)
+        raise error_class(message)
 
 
 def faults(config: dict[str, Any], settings: LedgerSettings) -> list[str]:

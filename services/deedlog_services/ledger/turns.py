@@ -1,4 +1,4 @@
-"""One of several ledger processes on a server: it stands by, writes while it may, and stands by."""
+"""Lets several ledger processes on one database server take turns at writing."""
 
 import asyncio
 import logging
@@ -18,23 +18,28 @@ from deedlog_services.runtime.bus import Bus
 from deedlog_services.runtime.instances import InstanceRegistry
 from deedlog_services.runtime.mark import PublishedMark
 
-_LOOK_EVERY = 0.25
+_POLL_SECONDS = 0.25
 logger = logging.getLogger(__name__)
 
 
 class WritingTurns:
-    def __init__(self, settings: LedgerSettings, bus: Bus, roll: InstanceRegistry) -> None:
+    """Runs a ledger process that stands by until it can be the writer, writes for as long as it
+    may, and then stands by again.
+    """
+
+    def __init__(self, settings: LedgerSettings, bus: Bus, instances: InstanceRegistry) -> None:
         self._settings = settings
         self._bus = bus
-        self._roll = roll
+        self._instances = instances
         self._storage = storage_of(settings.folder)
         self._log = self._storage.reader()
         self._charters = Charters()
         self._grants = Grants(settings.folder)
-        self._figures = LedgerMetrics()
+        self._metrics = LedgerMetrics()
         self._trouble = ""
 
     async def take(self) -> None:
+        """Alternate between standing by and writing, until cancelled."""
         while True:
             try:
                 with closing(await self._stand_by()) as store:
@@ -43,7 +48,7 @@ class WritingTurns:
                 if self._trouble != trouble_in(error):
                     self._trouble = trouble_in(error)
                     logger.warning("not writing, will try again: %s", self._trouble)
-            await asyncio.sleep(2 * _LOOK_EVERY)  # so that a rival in better health comes first
+            await asyncio.sleep(2 * _POLL_SECONDS)  # so that a rival in better health comes first
 
     async def _stand_by(self) -> Store:
         settings, bus = self._settings, self._bus
@@ -64,7 +69,7 @@ class WritingTurns:
                             "ledger", lambda: {"consuming": False}, only_by_instance=True
                         )
                     )
-                await asyncio.sleep(_LOOK_EVERY)
+                await asyncio.sleep(_POLL_SECONDS)
 
     def _prepare(self) -> None:
         if (seal := self._storage.seal()) and not seal.is_done:
@@ -75,7 +80,11 @@ class WritingTurns:
         prepared(self._settings.folder)
 
     def _keep_up(self, published: PublishedFiles) -> bool:
-        """A standby that could not take over must say so now. False while there is no ledger."""
+        """Check that this standby has the log's key, and update its copies of the grants and the
+        published files. Returns False while there is no ledger.
+
+        A standby that could not take over must fail now, and not when it is needed.
+        """
         if not self._storage.exists():
             return False
         key = self._charters.read(self._log).log_key
@@ -90,11 +99,15 @@ class WritingTurns:
         return True
 
     async def _write(self, store: Store) -> None:
-        """What others know is asked only now, when no earlier writer can add to it."""
+        """Open the writer and run the append loop.
+
+        The last published checkpoints are collected only now, when no earlier writer can add to
+        them.
+        """
         settings = self._settings
         mark = PublishedMark(self._bus, settings.ledger, settings.stream_replicas)
-        gateways = (await self._roll.hear("gateway", timeout=1)).values()
-        heard = [await mark.read(), *(each and each.get("checkpoint") for each in gateways)]
+        gateways = (await self._instances.hear("gateway", timeout=1)).values()
+        heard = [await mark.read(), *(status and status.get("checkpoint") for status in gateways)]
         opening = asyncio.to_thread(
             Writer,
             settings.folder,
@@ -108,6 +121,6 @@ class WritingTurns:
             logger.info("writing %s from record %d on", self._storage.name, writer.size)
             size = writer.size
             try:
-                await AppendLoop(settings, writer, self._bus, self._figures, mark).run()
+                await AppendLoop(settings, writer, self._bus, self._metrics, mark).run()
             finally:
                 self._trouble = "" if writer.size > size else self._trouble

@@ -35,7 +35,7 @@ Stop = Callable[[], Awaitable[None]]
 ROLL_CALL, PRESENT = "roll-call", "present"
 _CONCURRENT_RELAYS = 1024
 _HEADER_BYTES = 1024
-_ASKER = "Deedlog-Asker"
+_ASKER_HEADER = "Deedlog-Asker"
 _ABANDONED_KEPT = 4096
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,10 @@ def problem(status: int, detail: str) -> Problem:
 def _logging_errors(
     subject: str, handler: Callable[[Msg], Awaitable[Any]]
 ) -> Callable[[Msg], Awaitable[Any]]:
-    """FastStream would swallow what a handler raises, since its own log is turned off."""
+    """Wrap a message handler so that its errors are logged.
+
+    FastStream would swallow what a handler raises, since its own log is turned off.
+    """
 
     async def handle(message: Msg) -> Any:
         try:
@@ -65,7 +68,10 @@ def _logging_errors(
 
 
 class Bus:
-    """FastStream carries the queries and announcements. `connection` is there for JetStream."""
+    """A service's connection to the bus, on which it listens, answers queries and asks its own.
+
+    FastStream carries the queries and announcements. `connection` is exposed for JetStream.
+    """
 
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection = connection
@@ -75,8 +81,10 @@ class Bus:
         self.announcements = Announcements(self.broker, self.subjects)
         self._subscribers: list[Any] = []
         self._publishers: dict[str, Publisher] = {}
-        self._answering: dict[str, CallersWork] = {}  # by who asked
-        self._abandoned: deque[str] | None = None  # they may still be waiting for a turn
+        # The queries being answered, by the id of the caller.
+        self._answering: dict[str, CallersWork] = {}
+        # The ids of callers that have left. Their queries may still be waiting for a turn.
+        self._abandoned: deque[str] | None = None
 
     @property
     def is_open(self) -> bool:
@@ -102,14 +110,15 @@ class Bus:
     async def _stop(self, subscriber: Any) -> None:
         if subscriber in self._subscribers:
             self._subscribers.remove(subscriber)
-            # First, so that questions go to another instance while the last answers are finished.
+            # Unsubscribe first, so that questions go to another instance while the last answers are
+            # finished.
             subscription, subscriber.subscription = subscriber.subscription, None
             with suppress(nats.errors.Error):
                 await subscription.unsubscribe()
             await subscriber.stop()
 
     async def close(self) -> None:
-        """What is being answered gets a little time to finish."""
+        """Unsubscribe and disconnect. Answers that are under way get a little time to finish."""
         await asyncio.gather(*map(self._stop, list(self._subscribers)))
         await self.connection.close()
 
@@ -119,7 +128,7 @@ class Bus:
         """Answer a query in a queue group. What the handler raises is sent as a problem."""
 
         async def answer_unless_abandoned(message: Msg) -> Answered:
-            asker = (message.headers or {}).get(_ASKER, "")
+            asker = (message.headers or {}).get(_ASKER_HEADER, "")
             if asker not in (self._abandoned or ()):
                 async with CallersWork() as work:
                     if query.ends_with_caller:
@@ -185,10 +194,14 @@ class Bus:
     async def ask(
         self, query: BusQuery[Asked, Answered], asked: Asked, timeout: float | None = None
     ) -> Answered:
+        """Send a typed query to the service that answers it, and return the answer."""
         body = strictjson.dumps(given(**asked.model_dump()))
         return cast(Answered, await self.pass_on(query.name, body, timeout or query.timeout))
 
     async def pass_on(self, name: str, body: bytes, timeout: float = 60) -> Any:
+        """Send a query's raw body. If this call is cancelled or gets no answer, tell the services
+        that the query is abandoned, so that they can stop working on it.
+        """
         connection, asker = self.connection, secrets.token_hex(12)
         has_room = len(body) <= connection.max_payload - _HEADER_BYTES
         try:
@@ -197,7 +210,7 @@ class Bus:
                 self.subjects.query(name),
                 body,
                 timeout,
-                {_ASKER: asker} if has_room else None,
+                {_ASKER_HEADER: asker} if has_room else None,
             )
         except (asyncio.CancelledError, Unavailable):
             with suppress(nats.errors.Error):
@@ -215,7 +228,11 @@ class Bus:
     async def report(
         self, service: str, status: Callable[[], dict[str, Any]], *, only_by_instance: bool = False
     ) -> Stop:
-        """Answer for a service, and for this instance of it, which tells the registries its name."""
+        """Answer status requests under the service's name and under this instance's own name.
+
+        An instance of one of `SERVICES` also announces itself to every `InstanceRegistry`. Returns
+        a function that stops the reporting.
+        """
         own = instance(service, os.getpid())
 
         async def reply(_: Msg) -> bytes:
@@ -231,8 +248,8 @@ class Bus:
             await self.broker.publish(own.encode(), self.subjects.status(PRESENT))
 
         async def stop() -> None:
-            for each in stops:
-                await each()
+            for stop_subscriber in stops:
+                await stop_subscriber()
 
         names = [own] if only_by_instance else [service, own]
         stops = [await answer_as(name) for name in names]
@@ -249,8 +266,8 @@ async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
     If the server refuses the credentials, or ends the connection for good, the block is cancelled
     and an error says so: a service must not live on without its bus.
     """
-    where = without_secrets(settings.nats)
-    last = ""
+    server_url = without_secrets(settings.nats)
+    last_error = ""
     fatal: DeedlogError | None = None
     ending: asyncio.Timeout | None = None
 
@@ -261,14 +278,14 @@ async def connect(settings: Settings, name: str) -> AsyncIterator[Bus]:
             ending.reschedule(0)
 
     async def on_error(error: Exception) -> None:
-        nonlocal last
+        nonlocal last_error
         if "authorization violation" in str(error).lower():
-            give_up(Misconfigured(f"NATS at {where} refuses the {name}; check nats_nkey"))
-        elif ending and last != (last := repr(error)):
-            logger.warning("NATS at %s: %s", where, last)
+            give_up(Misconfigured(f"NATS at {server_url} refuses the {name}; check nats_nkey"))
+        elif ending and last_error != (last_error := repr(error)):
+            logger.warning("NATS at %s: %s", server_url, last_error)
 
     async def on_close() -> None:
-        give_up(Unavailable(f"NATS at {where} has closed the {name}'s connection"))
+        give_up(Unavailable(f"NATS at {server_url} has closed the {name}'s connection"))
 
     options = settings.nats_access.options(name)
     options.update(error_cb=on_error, closed_cb=on_close, ping_interval=10)

@@ -18,12 +18,17 @@ from deedlog_services.runtime.queries import BusQuery
 
 Handler = Callable[[Msg], Awaitable[NatsResponse | None]]
 QUEUE_GROUP = "deedlog"
-_CONCURRENT_QUERIES = 32  # of one kind; the rest wait in the subscription
-_GRACE_SECONDS = 3  # for which a service that stops lets its answers finish
+# How many queries of one kind are answered at once. The rest wait in the subscription.
+_CONCURRENT_QUERIES = 32
+# How long a service that stops lets its answers finish.
+_GRACE_SECONDS = 3
 
 
 async def _raw_message(message: StreamMessage[Msg]) -> Msg:
-    """Handlers parse for themselves, strictly, so that a bad question gets its reason back."""
+    """Decode nothing, and hand over the raw message.
+
+    Handlers parse for themselves, strictly, so that a bad question gets its reason back.
+    """
     return message.raw_message
 
 

@@ -9,6 +9,7 @@ from deedlog.io.toml import read_toml
 
 
 def config_file() -> Path | None:
+    """The path that `DEEDLOG_CONFIG` names, or None if it is not set."""
     named = os.environ.get("DEEDLOG_CONFIG")
     return Path(named).expanduser().absolute() if named else None
 
@@ -25,5 +26,5 @@ def read_config() -> dict[str, Any]:
 
 
 def beside_config(path: str) -> Path:
-    """A path from the file. A relative one starts at the file's folder."""
+    """Resolve a path given in the settings file. A relative one starts at that file's folder."""
     return (config_file() or Path()).parent / Path(path).expanduser()

@@ -18,11 +18,17 @@ from deedlog_services.runtime.jobs import kept_running
 from deedlog_services.runtime.settings import Settings, instance
 
 Duty = Callable[[], AbstractAsyncContextManager[object]]
-_LOOK_EVERY = 0.25
+_POLL_SECONDS = 0.25
 logger = logging.getLogger(__name__)
 
 
 class Election:
+    """Chooses one leader among the instances of a service, by comparing their statuses.
+
+    The other instances are standbys. `is_rival` says from its status whether an instance competes
+    with this one.
+    """
+
     def __init__(
         self,
         bus: Bus,
@@ -30,9 +36,10 @@ class Election:
         service: str,
         is_rival: Callable[[dict[str, Any]], bool] = lambda _: True,
     ) -> None:
-        self.position = 0  # that the leader has reached, as last heard by a standby
+        # The log position that the leader has reached, as last heard by a standby.
+        self.position = 0
         self._bus = bus
-        self._roll = roll
+        self._instances = roll
         self._service = service
         self._is_rival = is_rival
         self._name = instance(service, os.getpid())
@@ -42,7 +49,7 @@ class Election:
         return not self._bus.is_standby
 
     async def left_to_the_leader(self, size: int) -> bool:
-        """Wait until the leader has passed `size`, or this instance leads. True for the first."""
+        """Wait until the leader has reached `size` (True), or until this instance leads (False)."""
         while not self.leads and self.position < size:
             await asyncio.sleep(0.05)
         return not self.leads
@@ -50,44 +57,51 @@ class Election:
     @asynccontextmanager
     async def held(self, duty: Duty = nullcontext) -> AsyncIterator[None]:
         """Do the duty whenever this instance leads. Enter it before reporting on the bus."""
-        async with AsyncExitStack() as doing:
+        async with AsyncExitStack() as active_duty:
 
             async def keep() -> None:
                 while True:
-                    await asyncio.sleep(_LOOK_EVERY)
+                    await asyncio.sleep(_POLL_SECONDS)
                     if (leads := await self._should_lead()) and not self.leads:
                         logger.info("this %s takes over", self._service)
-                        await doing.enter_async_context(duty())
+                        await active_duty.enter_async_context(duty())
                     elif self.leads and not leads:
-                        await doing.aclose()
+                        await active_duty.aclose()
                     self._bus.is_standby = not leads
 
-            first = await self._bus.status(self._service)
-            self._bus.is_standby = bool(first and self._is_rival(first))
+            other_status = await self._bus.status(self._service)
+            self._bus.is_standby = bool(other_status and self._is_rival(other_status))
             if self.leads:
-                await doing.enter_async_context(duty())
+                await active_duty.enter_async_context(duty())
             async with kept_running({"the election": keep}):
                 yield
 
     async def _should_lead(self) -> bool:
-        """Whoever leads goes on. Among several that do, or none, the first by name prevails."""
-        heard = await self._roll.hear(self._service, but=self._name)
-        rivals = {name: it for name, it in heard.items() if it and self._is_rival(it)}
-        leaders = {name: it for name, it in rivals.items() if not it.get("standby")}
-        self.position = max([self.position, *(it.get("position", 0) for it in leaders.values())])
+        """A leader keeps the lead. Among several leaders, or with none, the first by name wins."""
+        statuses = await self._instances.hear(self._service, but=self._name)
+        rivals = {
+            name: status for name, status in statuses.items() if status and self._is_rival(status)
+        }
+        leaders = {name: status for name, status in rivals.items() if not status.get("standby")}
+        self.position = max(
+            [self.position, *(status.get("position", 0) for status in leaders.values())]
+        )
         if leaders and not self.leads:
             return False
         return all(self._name < name for name in (leaders if self.leads else rivals))
 
 
 async def wait_for_folder(settings: Settings, service: str) -> None:
-    """If the ledger is on a server, a second follower in one folder waits for the first's files."""
-    has_said = False
+    """Wait until no other process of this service is using the data folder.
+
+    This applies only if the ledger is on a database server.
+    """
+    has_logged = False
     while settings.folder.server:
         try:
             return settings.folder.lock(service).close()
         except Misconfigured:
-            if not has_said:
+            if not has_logged:
                 logger.info("another %s is using %s, so this one waits", service, settings.dir)
-            has_said = True
-            await asyncio.sleep(_LOOK_EVERY)
+            has_logged = True
+            await asyncio.sleep(_POLL_SECONDS)

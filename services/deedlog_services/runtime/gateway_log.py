@@ -7,6 +7,8 @@ from deedlog.http.transport import Transport
 
 
 class FollowersTransport(Transport):
+    """An HTTP transport that reports the gateway's refusal as `Misconfigured`."""
+
     def _error(self, response: httpx.Response) -> DeedlogError:
         # A follower that is not let in must stop. Any other error could pass for a record's fault.
         error = super()._error(response)

@@ -1,4 +1,4 @@
-"""Hears every instance of a service, where a plain request would hear only the quickest."""
+"""Collects the status of every instance of a service. A plain request hears only the quickest."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -13,22 +13,32 @@ from deedlog.format import strictjson
 from deedlog_services.runtime.bus import PRESENT, ROLL_CALL, Bus
 from deedlog_services.runtime.jobs import kept_running
 
-StatusByInstance = dict[
-    str, dict[str, Any] | None
-]  # by instance; None if it is connected and silent
-_CALL_EVERY = 5  # an instance also speaks up as it starts, so this only makes up for a lost word
+# The status is None for an instance that is connected but does not answer.
+StatusByInstance = dict[str, dict[str, Any] | None]
+# An instance also announces itself as it starts, so a roll call only makes up for a lost
+# announcement.
+_ROLL_CALL_SECONDS = 5
 
 
 class InstanceRegistry:
+    """The names of the service instances on the bus, learnt from their announcements."""
+
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._names: set[str] = set()
 
     async def hear(self, service: str, timeout: float = 3, but: str = "") -> StatusByInstance:
-        """Each instance's status. One that has left the bus is forgotten."""
-        names = sorted(it for it in self._names if it.startswith(f"{service}-") and it != but)
+        """Ask each instance of a service for its status, except the instance named `but`.
+
+        An instance that has left the bus is forgotten.
+        """
+        names = sorted(
+            name for name in self._names if name.startswith(f"{service}-") and name != but
+        )
         replies = await asyncio.gather(*(self._ask(name, timeout) for name in names))
-        heard = {name: it for name, it in zip(names, replies, strict=True) if name in self._names}
+        heard = {
+            name: status for name, status in zip(names, replies, strict=True) if name in self._names
+        }
         if not (heard or but) and (reply := await self._bus.status(service, timeout)):
             return {service: reply}  # it has started, and not yet announced itself
         return heard
@@ -45,20 +55,21 @@ class InstanceRegistry:
             pass
         return None
 
-    async def _note(self, message: Msg) -> None:
+    async def _note_announcement(self, message: Msg) -> None:
         if TOKEN.fullmatch(name := message.data.decode(errors="replace")):
             self._names.add(name)
 
-    async def _call(self) -> None:
+    async def _keep_calling_roll(self) -> None:
         while True:
             with suppress(nats.errors.Error):
                 await self._bus.connection.publish(self._bus.subjects.status(ROLL_CALL))
-            await asyncio.sleep(_CALL_EVERY)
+            await asyncio.sleep(_ROLL_CALL_SECONDS)
 
 
 @asynccontextmanager
 async def tracking_instances(bus: Bus) -> AsyncIterator[InstanceRegistry]:
-    roll = InstanceRegistry(bus)
-    await bus.listen(bus.subjects.status(PRESENT), roll._note)
-    async with kept_running({"calling the roll": roll._call}):
-        yield roll
+    """Provide an `InstanceRegistry` that is kept up to date while the block runs."""
+    registry = InstanceRegistry(bus)
+    await bus.listen(bus.subjects.status(PRESENT), registry._note_announcement)
+    async with kept_running({"calling the roll": registry._keep_calling_roll}):
+        yield registry

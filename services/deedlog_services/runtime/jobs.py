@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 @asynccontextmanager
 async def kept_running(jobs: Mapping[str, Job]) -> AsyncIterator[None]:
     """Run jobs beside the block. One that fails is started again; one that returns is done."""
-    tasks = [asyncio.create_task(_keep(name, job)) for name, job in jobs.items()]
+    tasks = [asyncio.create_task(_restart_on_failure(name, job)) for name, job in jobs.items()]
     try:
         yield
     finally:
@@ -27,8 +27,11 @@ async def kept_running(jobs: Mapping[str, Job]) -> AsyncIterator[None]:
 
 
 class CallersWork:
-    """A block of work for one caller. If it has been told to end with its caller, and the caller
-    leaves, the block is cancelled and left without an error."""
+    """A block of work for one caller, which can be cancelled when that caller leaves.
+
+    If `end_with_caller` has been called and the caller leaves, the block is cancelled and ends
+    without an error.
+    """
 
     def __init__(self) -> None:
         self._ending = asyncio.timeout(None)
@@ -47,10 +50,12 @@ class CallersWork:
         return was_ended and kind is not None and issubclass(kind, Exception)
 
     def end_with_caller(self) -> None:
+        """Allow the block to be cancelled when its caller leaves, or at once if it has left."""
         self._may_end = True
         self._end_if_due()
 
     def caller_has_left(self) -> None:
+        """Note that the caller has left, which cancels the block if that is allowed."""
         self._has_left = True
         self._end_if_due()
 
@@ -61,8 +66,8 @@ class CallersWork:
 
 
 async def until_one_ends(*works: Coroutine[Any, Any, None]) -> None:
-    """Run them together. The first to end cancels the others, and its error is raised."""
-    tasks = [asyncio.create_task(each) for each in works]
+    """Run coroutines together. The first to end cancels the others, and its error is raised."""
+    tasks = [asyncio.create_task(work) for work in works]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -72,7 +77,7 @@ async def until_one_ends(*works: Coroutine[Any, Any, None]) -> None:
     next(task for task in tasks if task in done).result()
 
 
-async def _keep(name: str, job: Job) -> None:
+async def _restart_on_failure(name: str, job: Job) -> None:
     pause = 0.0
     while True:
         started = time.monotonic()

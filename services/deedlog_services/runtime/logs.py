@@ -20,6 +20,8 @@ SERVICE: ContextVar[str | None] = ContextVar("service", default=None)
 
 
 class Formatter(logging.Formatter):
+    """Formats a log entry as JSON or as text, leaving out error texts that may quote content."""
+
     def __init__(self, service: str, *, as_json: bool, quote_errors: bool = False) -> None:
         super().__init__()
         self._service = service
@@ -52,11 +54,12 @@ class Formatter(logging.Formatter):
         frames = traceback.extract_tb(error.__traceback__)[-12:]
         return {
             "error": type(error).__name__ + (f": {error}" if quoted else ""),
-            "stack": [f"{each.filename}:{each.lineno} {each.name}" for each in frames],
+            "stack": [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames],
         }
 
 
 def configure(service: str, level: str, style: str) -> None:
+    """Send this process's log to standard error, at the given level and in the given style."""
     as_json = style == "json" or (style == "auto" and not sys.stderr.isatty())
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(service, as_json=as_json, quote_errors=level == "debug"))

@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 
 class PublishedMark:
+    """The last published checkpoint, kept as the only message of a JetStream stream."""
+
     def __init__(self, bus: Bus, ledger: str, replicas: int = 1) -> None:
         self._bus = bus
         self._streams = bus.connection.jetstream(timeout=3)
@@ -37,7 +39,9 @@ class PublishedMark:
         self._sequence = 0
 
     async def read(self) -> str | None:
-        """For the writer, which makes the stream if there is none."""
+        """Return the last published checkpoint, or None. This creates the stream if it is
+        missing.
+        """
         try:
             info = await self._streams.stream_info(self._name)
         except NotFoundError:
@@ -80,12 +84,18 @@ class PublishedMark:
         log.hold_ground(None)
 
     async def write(self, checkpoint: str) -> None:
+        """Publish a checkpoint. This fails if another writer has published since our last
+        access.
+        """
         headers = {Header.EXPECTED_LAST_SEQUENCE.value: str(self._sequence)}
         ack = await self._streams.publish(self._subject, checkpoint.encode(), headers=headers)
         self._sequence = ack.seq
 
 
 async def guard_reads(bus: Bus, settings: Settings, log: Log) -> None:
-    """Only a database on a server can fall back under a running process."""
+    """Keep this process from reading a database that is behind the last published checkpoint.
+
+    Only a database on a server can fall behind under a running process, so no other is guarded.
+    """
     if isinstance(log, SignedLog) and settings.folder.server:
         await PublishedMark(bus, settings.ledger).guard(log)

@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 
 
 def say(text: object = "") -> None:
+    """Print to standard output, with control characters escaped."""
     print(printable(text), flush=True)
 
 
 def warn(text: object) -> None:
+    """Print to standard error, with control characters escaped."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
@@ -33,6 +35,7 @@ def print_json(value: Any) -> None:
 
 
 def pass_on(response: "httpx.Response") -> None:
+    """Copy a response's body to standard output. On a terminal, control characters are escaped."""
     if sys.stdout.isatty():
         for text in response.iter_text():
             sys.stdout.write(printable(text.replace("\r", "")))
@@ -67,6 +70,7 @@ def _write(chunks: Iterable[bytes], path: Path) -> int:
 
 
 def cell(value: object) -> str:
+    """Format a value for one cell of a table, on a single line."""
     match value:
         case None:
             return "-"
@@ -96,4 +100,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 def print_rows(rows: Iterable[Mapping[str, object]], keys: str, **headings: str) -> None:
     """A table of the members that `keys` names, each headed by its name or as `headings` say."""
     names, headings = keys.split(), {"pei": "PEI", "frr": "FRR", "ti": "TI"} | headings
-    print_table([headings.get(name, name) for name in names], ([*map(r.get, names)] for r in rows))
+    print_table(
+        [headings.get(name, name) for name in names], ([*map(row.get, names)] for row in rows)
+    )

@@ -23,8 +23,11 @@ logger = logging.getLogger(__name__)
 
 
 def collect_seldom() -> None:
-    """A batch of records is thousands of objects that die together. By default Python would search
-    them for cycles many times over, and now and then all that has been imported too."""
+    """Make the garbage collector run less often.
+
+    A batch of records is thousands of objects that die together. By default Python would search
+    them for cycles many times over, and now and then all that has been imported too.
+    """
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 

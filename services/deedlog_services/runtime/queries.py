@@ -1,4 +1,4 @@
-"""Every question on the bus, once. Its handler, its callers and AsyncAPI all come from this."""
+"""Declares every query on the bus once, for its handler, its callers and the AsyncAPI document."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,14 +39,17 @@ Answered = TypeVar("Answered")
 
 @dataclass
 class BusQuery(Generic[Asked, Answered]):
+    """A request-reply query, whose type parameters are the types of its question and its answer."""
+
     name: str
     like: str  # the route that gives the same answer
     timeout: float = 60
-    ends_with_caller: bool = True  # else the work goes on even if whoever asked has left
+    # If False, the work goes on even when whoever asked has left.
+    ends_with_caller: bool = True
 
     @property
     def types(self) -> tuple[Any, ...]:
-        """Of the question and of the answer."""
+        """The type of the question and the type of the answer."""
         return get_args(vars(self)["__orig_class__"])
 
     @cached_property
@@ -101,4 +104,4 @@ KEY = BusQuery[q.EmptyQuestion, LogKey](
     "key", "GET /v1/key, with the origin and the key's handovers"
 )
 
-ALL = [each for each in list(globals().values()) if isinstance(each, BusQuery)]
+ALL = [query for query in list(globals().values()) if isinstance(query, BusQuery)]

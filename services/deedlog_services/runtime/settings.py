@@ -35,7 +35,7 @@ SERVICES = ("ledger", "gateway", *FOLLOWERS)
 
 
 def instance(service: str, pid: int) -> str:
-    """Tells one process of this host from any other on the bus."""
+    """The name on the bus of one process of a service: the service, a hash of the host, the pid."""
     return f"{service}-{zlib.crc32(os.uname().nodename.encode()):08x}-{pid}"
 
 
@@ -50,6 +50,8 @@ def token_file(folder: Folder) -> Path:
 
 
 class Settings(BaseSettings):
+    """The settings that all services share: the data folder, the bus, the log and logging."""
+
     model_config = SettingsConfigDict(
         env_prefix="DEEDLOG_", env_nested_delimiter="__", env_ignore_empty=True, extra="ignore"
     )
@@ -151,6 +153,7 @@ class Settings(BaseSettings):
         )
 
     def open_log(self) -> "SignedLog | RemoteLog":
+        """Open the log for reading: from the gateway that `follow` names, or else from storage."""
         if not self.follow:
             return storage_of(self.folder).reader()
         token = self.follow_token.get_secret_value() if self.follow_token else None

@@ -16,6 +16,8 @@ _MESSAGE_BYTES = 512 << 10
 
 
 class Signer:
+    """Signs events with a service's key and publishes them to the ledger."""
+
     def __init__(self, publisher: Publisher, key: SigningKey, origin: str) -> None:
         self._publisher = publisher
         self._key = key
@@ -24,22 +26,29 @@ class Signer:
     async def record(
         self, events: Iterable[Mapping[str, Any]], timeout: float = 30
     ) -> list[Receipt]:
-        """Each event's receipt, in order; the caller must look for rejections.
+        """Sign and send the events, and return their receipts in order, rejections included.
 
         After `Unavailable`, some may be recorded, and sending them all again is safe.
         """
         signed = [self._sign(event) for event in events]
-        sound = [each for each in signed if isinstance(each, bytes)]
+        bodies = [
+            body_or_rejection
+            for body_or_rejection in signed
+            if isinstance(body_or_rejection, bytes)
+        ]
         receipts: list[Receipt] = []
-        for group in framing.pack(sound, min(_MESSAGE_BYTES, self._publisher.max_payload)):
+        for group in framing.pack(bodies, min(_MESSAGE_BYTES, self._publisher.max_payload)):
             receipts += (await self._publisher.send(b"\n".join(group), timeout)).receipts
         sent = iter(receipts)
-        return [next(sent) if isinstance(each, bytes) else each for each in signed]
+        return [
+            next(sent) if isinstance(body_or_rejection, bytes) else body_or_rejection
+            for body_or_rejection in signed
+        ]
 
     async def record_all(
         self, events: Iterable[Mapping[str, Any]], timeout: float = 30
     ) -> list[Receipt]:
-        """As `record`, but raise the reason for the first rejection."""
+        """Record the events like `record`, but raise `InvalidInput` for the first rejection."""
         receipts = await self.record(events, timeout)
         for receipt in receipts:
             if receipt.status == "rejected":
@@ -47,7 +56,7 @@ class Signer:
         return receipts
 
     def fits(self, event: Mapping[str, Any]) -> bool:
-        """Whether it is small enough to be recorded."""
+        """Whether the event is small enough to be recorded once it is signed."""
         limit = self._publisher.max_payload
         if len(strictjson.dumps(event)) < min(limit, MAX_EVENT_BYTES) // 2:
             return True
@@ -57,7 +66,11 @@ class Signer:
             return not isinstance(error, TooLarge)
 
     def _sign(self, event: Mapping[str, Any]) -> bytes | Receipt:
-        """For an event that is too large, what makes the ledger keep its rejection."""
+        """Return the signed event, or a rejection if it is invalid.
+
+        An event that is too large is replaced by a stand-in, which makes the ledger keep its
+        rejection.
+        """
         limit = self._publisher.max_payload
         try:
             body = strictjson.dumps(sign_event(event, self._key, self._origin))

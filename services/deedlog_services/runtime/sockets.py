@@ -11,6 +11,7 @@ _RESERVATIONS: list[socket.socket] = []
 
 
 def address(text: str, *, flag: str, lowest_port: int = 1) -> tuple[str, int]:
+    """Parse `HOST:PORT`. `flag` names the option in the error message."""
     host, _, port = text.rpartition(":")
     if not (host and port.isascii() and port.isdigit() and lowest_port <= int(port) < 65536):
         raise Misconfigured(f"{flag} takes HOST:PORT, such as 127.0.0.1:4318, not {text!r}")
@@ -18,6 +19,7 @@ def address(text: str, *, flag: str, lowest_port: int = 1) -> tuple[str, int]:
 
 
 def listen(host: str, port: int, *, flag: str) -> socket.socket:
+    """Open a listening socket. `flag` names the option to change if that fails."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=1024)

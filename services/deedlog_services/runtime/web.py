@@ -15,7 +15,9 @@ _WORK = "deedlog.work"
 
 
 def end_with_caller(scope: Scope) -> None:
-    """Have this request cancelled if its caller disconnects. It is for reads: a write goes on."""
+    """Have this request cancelled if its caller disconnects. Use it for reads only, since a write
+    must go on.
+    """
     scope[_WORK].end_with_caller()
 
 
@@ -52,13 +54,15 @@ class WatchForDisconnect:
 
 
 class _Server(uvicorn.Server):
+    """A uvicorn server that installs no signal handlers."""
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # the process's own handlers cancel the service
 
 
 async def serve_http(app: ASGIApp, listener: socket.socket, **options: Any) -> None:
-    """Until cancelled. The requests under way may then finish."""
+    """Serve the app until cancelled, and then let the requests under way finish."""
     config = uvicorn.Config(
         app,
         log_config=None,

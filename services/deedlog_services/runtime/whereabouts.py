@@ -8,11 +8,14 @@ from deedlog.proofs import Checkpoint
 from deedlog_ledger.opening import storage_of
 from deedlog_services.runtime.settings import Settings
 
-_LOOK_EVERY = 1.0
+_POLL_SECONDS = 1.0
 
 
 async def watch(settings: Settings, *, is_remote: bool) -> None:
-    """It never returns. The service would go on with a log that is no longer the ledger's."""
+    """Raise `Misconfigured` once the ledger has moved or taken a new origin. This never returns.
+
+    Without it the service would go on with a log that is no longer the ledger's.
+    """
     storage = None if is_remote else storage_of(settings.folder)
     log = storage.reader() if storage else settings.open_log()
 
@@ -30,4 +33,4 @@ async def watch(settings: Settings, *, is_remote: bool) -> None:
                 found = await asyncio.to_thread(read_origin)
                 if found != (origin := origin or found):
                     raise Misconfigured(f"the ledger is now {found}; start this service again")
-        await asyncio.sleep(_LOOK_EVERY)
+        await asyncio.sleep(_POLL_SECONDS)

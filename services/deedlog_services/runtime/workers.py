@@ -55,7 +55,10 @@ class Workers:
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> Result:
-        """Jobs about one episode take turns, so that a later one finds the analysis made."""
+        """Run `work` in a worker process and return its result.
+
+        Jobs about one episode take turns, so that a later one finds the analysis made.
+        """
         if self._waiting >= MAX_WAITING:
             raise Unavailable(f"past the limit of {MAX_WAITING} costly reads at once; try again")
         self._waiting += 1

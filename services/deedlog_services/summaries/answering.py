@@ -24,6 +24,8 @@ def _needs_faults(query: object, asked: object) -> bool:
 
 
 async def answer_queries(bus: Bus, projection: SummaryProjection) -> None:
+    """Subscribe to every query that the summaries answer."""
+
     async def offer(
         query: BusQuery[Asked, Answered],
         answer: Callable[[RowsAt, Asked], Answered],

@@ -19,6 +19,8 @@ _EQUAL = ("outcome", "certified", "task", "finished", "evaluated", "failure", "f
 
 @dataclass(frozen=True)
 class RowsAt:
+    """The summary rows, together with the log and the checkpoint that they reflect."""
+
     store: RowStore
     log: Log  # as far as the rows reflect it
     checkpoint: str
@@ -29,11 +31,12 @@ class RowsAt:
 
     @property
     def is_waiting(self) -> str:
+        """An SQL condition on the table `waiting` that leaves out runs which are not stale yet."""
         return f"(kind != 'stale' OR since < {literal(self.stale_before)})"
 
     def choose(self, asked: Period) -> "RowSelection":
-        """By those of `EpisodeFilter`'s fields that the question has."""
-        known = {k: v for k, v in asked if k in EpisodeFilter.model_fields}
+        """Select episodes by those of `EpisodeFilter`'s fields that the question has."""
+        known = {name: value for name, value in asked if name in EpisodeFilter.model_fields}
         wanted = EpisodeFilter.model_construct(**known)
         given = {name: value for name, value in wanted if value is not None}
         found = [f"{name} = {literal(given[name])}" for name in _EQUAL if name in given]
@@ -43,9 +46,9 @@ class RowsAt:
         if wanted.failed is not None:
             found.append("failure NOTNULL" if wanted.failed else "failure ISNULL")
         inside = [
-            self._counted(("with", it, given[it]), "episodes")
-            for it in ("agent", "role", "team")
-            if it in given
+            self._counted(("with", level, given[level]), "episodes")
+            for level in ("agent", "role", "team")
+            if level in given
         ]
         inside += [self._counted(("tool", wanted.tool), "episodes")] if "tool" in given else []
         inside += [self._counted(*read_path(wanted.counted))] if wanted.counted else []
@@ -53,7 +56,7 @@ class RowsAt:
             inside.append(f"waiting WHERE kind = {literal(wanted.waiting)} AND {self.is_waiting}")
         if wanted.episode:
             inside.append(f"kept WHERE name IN ({', '.join(map(literal, wanted.episode))})")
-        found += [f"first IN (SELECT first FROM {each})" for each in inside]
+        found += [f"first IN (SELECT first FROM {subquery})" for subquery in inside]
         return RowSelection(self.store, wanted.clock, tuple(found))
 
     def _counted(self, key: tuple[Any, ...], measure: str) -> str:
@@ -62,15 +65,19 @@ class RowsAt:
 
 @dataclass(frozen=True)
 class RowSelection:
+    """A set of episodes, expressed as SQL conditions on the table `episodes`."""
+
     store: RowStore
     clock: str  # the column that says when an episode began
     conditions: tuple[str, ...]
 
     def also(self, *conditions: str) -> "RowSelection":
+        """This selection, narrowed by more conditions."""
         return replace(self, conditions=(*self.conditions, *conditions))
 
     @property
     def episodes(self) -> str:
+        """The table and WHERE clause of this selection, to follow a FROM."""
         return f"episodes WHERE {' AND '.join(self.conditions) or 'true'}"
 
     def select(self, what: str, rest: str = "") -> list[Any]:
@@ -78,14 +85,17 @@ class RowSelection:
 
     @cached_property
     def within(self) -> str:
-        """A condition on another table's `first`. The plus keeps SQLite from seeking each."""
+        """An SQL condition that limits another table's `first` to these episodes.
+
+        The unary plus keeps SQLite from looking up each episode by the index.
+        """
         if not self.conditions:
             return "true"
         [(low, high)] = self.select("coalesce(min(first), 0), coalesce(max(first), -1)")
         return f"first BETWEEN {low} AND {high} AND +first IN (SELECT first FROM {self.episodes})"
 
     def newest(self, most: int | None, weight: str = "1") -> tuple["RowSelection", bool]:
-        """Those that it takes to weigh `most`, and whether they are all."""
+        """The newest episodes whose weights add up to `most`, and whether those are all of them."""
         if most is None:
             return self, True
         before = f"sum({weight}) OVER (ORDER BY first DESC) - {weight}"
@@ -105,7 +115,7 @@ class RowSelection:
 
 
 def literal(value: str | bool | None) -> str:
-    """Text goes as hex, so that nothing in it can be read as SQL."""
+    """A value as an SQL literal. Text goes as hex, so that nothing in it can be read as SQL."""
     if isinstance(value, str):
         return f"CAST(x'{value.encode(errors='replace').hex()}' AS TEXT)"
     return "NULL" if value is None else str(int(value))

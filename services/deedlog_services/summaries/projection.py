@@ -89,7 +89,10 @@ def update_rows(
 
 
 def _keys_that_reach_other_rows(log: Log, store: RowStore, record: Record) -> Iterable[str]:
-    """A busy episode may be upstream of thousands, and most of its records mean nothing to them."""
+    """The keys of the reads that a record answers, less those that cannot change another row.
+
+    A busy episode may be upstream of thousands, and most of its records mean nothing to them.
+    """
     event = record.event
     keys = keys_of(record) - {tag_key(Tag.task(event.task or ""))}
     if not is_run(event.episode):
@@ -105,8 +108,11 @@ def _keys_that_reach_other_rows(log: Log, store: RowStore, record: Record) -> It
 
 
 class SummaryProjection(Follower):
-    """It rests for twice as long as it worked, so that a run that comes in parts, with its
-    conclusions after it, is not summed up for each of them."""
+    """The follower that keeps one summary row for each episode.
+
+    It rests for twice as long as it worked, so that a run that comes in parts, with its conclusions
+    after it, is not summed up for each of them.
+    """
 
     name = "summaries"
     reads_content = False

@@ -1,9 +1,13 @@
+"""The settings of the summaries service."""
+
 from pydantic import Field, SecretStr
 
 from deedlog_services.runtime.settings import Settings
 
 
 class SummariesSettings(Settings):
+    """The shared settings, with where and how often notifications are sent."""
+
     notify: SecretStr | None = Field(
         None,
         description="Where messages go: URLs, with commas between. `http` and `https` ones get "

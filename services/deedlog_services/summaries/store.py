@@ -18,19 +18,25 @@ _END = "\x1f"  # of each part of a key; no name holds it
 
 
 def spelt(key: Sequence[str]) -> str:
+    """Join the parts of a key into the path under which the table `keys` stores it."""
     return "".join(part + _END for part in key)
 
 
 def parts_of(path: str) -> Key:
+    """Split a stored path into the parts of its key. This undoes `spelt`."""
     return tuple(path.split(_END)[:-1])
 
 
 def column(kind: str, measure: str) -> str:
+    """The column of the table `counts` that holds a measure for this kind of key."""
     return f"m{MEASURES[kind].index(measure)}"
 
 
 class RowStore(ReadIndex):
-    """In every table, `first` is the index of an episode's first record, and stands for it."""
+    """The side tables that hold each episode's summary row, counts, reviews and waiting items.
+
+    In every table, `first` is the index of an episode's first record, and stands for it.
+    """
 
     JOURNAL = "TRUNCATE"
     TABLES = (
@@ -74,7 +80,7 @@ class RowStore(ReadIndex):
         """Replace an episode's row, within a `batch`. `read_keys` are of what it was made from."""
         db, first = self._db, row.columns.first
         unused = self._drop(first)
-        self._insert("episodes", [tuple(map(_fitting, row.columns))])
+        self._insert("episodes", [tuple(map(_summable, row.columns))])
         paths = [spelt(key) for key in row.counts.rows]
         query = "SELECT path, id FROM keys WHERE path IN (SELECT value FROM json_each(?))"
         known = dict(self.rows(query, [json.dumps(paths, ensure_ascii=False)]))
@@ -82,14 +88,18 @@ class RowStore(ReadIndex):
         ids = [known.get(path) or self.column(insert, path)[0] for path in paths]
         counted = []
         for id, (key, figures) in zip(ids, row.counts.rows.items(), strict=True):
-            values = [_fitting(figures.get(name)) for name in MEASURES[key[0]]]
+            values = [_summable(figures.get(name)) for name in MEASURES[key[0]]]
             counted.append((id, first, *values, *[None] * (_WIDTH - len(values))))
         self._insert("counts", counted)
-        self._insert("reviews", [(first, *each) for each in row.reviews])
-        waits = ((it["kind"], it["since"], it["index"], it["event"]) for it in row.waiting)
-        self._insert("waiting", [(it[2] * 8 + _KINDS.index(it[0]), first, *it) for it in waits])
+        self._insert("reviews", [(first, *review) for review in row.reviews])
+        waits = (
+            (wait["kind"], wait["since"], wait["index"], wait["event"]) for wait in row.waiting
+        )
+        self._insert(
+            "waiting", [(wait[2] * 8 + _KINDS.index(wait[0]), first, *wait) for wait in waits]
+        )
         self.note_reads(row.listed["episode"], read_keys)
-        texts = (json.dumps(each, separators=(",", ":")) for each in (row.listed, ids))
+        texts = (json.dumps(value, separators=(",", ":")) for value in (row.listed, ids))
         self._insert("kept", [(first, row.listed["episode"], *texts)])
         idle = "DELETE FROM keys WHERE id = ? AND NOT EXISTS (SELECT 1 FROM counts WHERE key = id)"
         db.executemany(idle, zip(set(unused).difference(ids)))
@@ -109,12 +119,13 @@ class RowStore(ReadIndex):
         return int(self.one("SELECT id FROM keys WHERE path = ?", spelt(key)) or 0)
 
     def sums(self, prefix: Key, within: str, **also: str) -> dict[Key, Counter[str]]:
-        """By the rest of each key, its measures' sums. One that no row has is absent.
+        """Sum the measures of every key that starts with `prefix`, grouped by the rest of the key.
+        A measure that no row has is absent.
 
         `within` is a condition on `first`, and `also` names more aggregates, over `{measure}`s.
         """
         columns = {name: column(prefix[0], name) for name in MEASURES[prefix[0]]}
-        wanted = {name: f"sum({each})" for name, each in columns.items()}
+        wanted = {name: f"sum({column_name})" for name, column_name in columns.items()}
         wanted |= {name: sql.format_map(columns) for name, sql in also.items()}
         query = f"""SELECT path, {", ".join(wanted.values())}
             FROM keys CROSS JOIN counts ON key = id
@@ -122,7 +133,9 @@ class RowStore(ReadIndex):
         found = {}
         for path, *figures in self.rows(query, (low := spelt(prefix), f"{low[:-1]} ")):
             known = {
-                k: min(v, 1e308) for k, v in zip(wanted, figures, strict=True) if v is not None
+                name: min(figure, 1e308)
+                for name, figure in zip(wanted, figures, strict=True)
+                if figure is not None
             }
             found[parts_of(path)[len(prefix) :]] = Counter(known)
         return found
@@ -133,11 +146,12 @@ class RowStore(ReadIndex):
             self._db.executemany(f"REPLACE INTO {table} VALUES ({marks})", rows)
 
     def _drop(self, first: int) -> list[int]:
-        """Returns the keys that the row had."""
+        """Delete an episode's counts, reviews and waiting items, and return the ids of its keys."""
         db = self._db
         for keys in map(json.loads, self.column("SELECT keys FROM kept WHERE first = ?", first)):
             db.executemany(
-                "DELETE FROM counts WHERE key = ? AND first = ?", ((k, first) for k in keys)
+                "DELETE FROM counts WHERE key = ? AND first = ?",
+                ((key_id, first) for key_id in keys),
             )
             for table in ("reviews", "waiting"):
                 db.execute(f"DELETE FROM {table} WHERE first = ?", [first])
@@ -145,6 +159,6 @@ class RowStore(ReadIndex):
         return []
 
 
-def _fitting(value: Any) -> Any:
-    """SQLite's sum of whole numbers must not overflow."""
+def _summable(value: Any) -> Any:
+    """Turn a very large integer into a float, so that SQLite's sums cannot overflow."""
     return float(value) if type(value) is int and value > 2**40 else value

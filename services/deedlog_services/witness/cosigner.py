@@ -25,14 +25,20 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class WitnessReply:
+    """The HTTP status and body with which the witness answers."""
+
     status: int
     text: str
     media_type: str = "text/plain"
 
 
 class Cosigner:
+    """Cosigns each checkpoint of a known log that is consistent with the last one it cosigned."""
+
     def __init__(self, folder: Folder, name: str, logs: Sequence[VerifierKey]) -> None:
-        """The witness in `folder`, whose key is made on first use. The caller holds its lock."""
+        """Open the witness in `folder`, whose key is made on first use. The caller holds its
+        lock.
+        """
         self._signer = folder.key_or_new("witness")
         self.key = witness_key(name, self._signer)
         self._folder = folder
@@ -41,6 +47,7 @@ class Cosigner:
         self._latest = {log.name: self._recall(log.name) for log in logs}
 
     def add_checkpoint(self, body: bytes) -> WitnessReply:
+        """Handle an add-checkpoint request, and return the cosignature or the refusal."""
         try:
             request = AddCheckpoint.parse(body.decode(errors="surrogateescape"))
             note = Note.parse(request.checkpoint)
@@ -64,12 +71,12 @@ class Cosigner:
             return WitnessReply(200, str(cosignature))
 
     def latest(self, origin_hash: str) -> WitnessReply:
-        """For monitors: the last checkpoint that was cosigned for a log."""
+        """Reply to a monitor with the last checkpoint that was cosigned for a log."""
         for path in (self._file("logs", origin) for origin in self._latest):
             if path.name == origin_hash and path.exists():
                 kept = Note.parse(path.read_text("utf-8"))
-                # Release 1 did not keep the cosignature. The next request brings one.
-                if any(each.claims(self.key) for each in kept.signatures):
+                # A stored checkpoint may lack the cosignature. The next request brings one.
+                if any(signature.claims(self.key) for signature in kept.signatures):
                     return WitnessReply(200, str(kept))
         return WitnessReply(404, "this witness holds no cosigned checkpoint of that log\n")
 
@@ -95,7 +102,9 @@ class Cosigner:
         return None
 
     def _keep_fork(self, note: str, old: Checkpoint) -> None:
-        """Two signed roots for one size prove to anyone that the log forked."""
+        """Save both checkpoints: two signed roots for one size prove to anyone that the log
+        forked.
+        """
         if old.size:
             path = self._file("forks", old.text)
             write_atomically(path, self._file("logs", old.origin).read_bytes() + note.encode())
@@ -117,7 +126,9 @@ class Cosigner:
 
 def _signed_by(note: Note, keys: Sequence[VerifierKey]) -> Note:
     """The note with one signature of each of these keys that signed it, and no others."""
-    claims = {key: each for key in keys for each in note.signatures if each.claims(key)}
+    claims = {
+        key: signature for key in keys for signature in note.signatures if signature.claims(key)
+    }
     plain = [key for key in claims if key.algorithm != ML_DSA]
     if plain or not claims:
         note.verify(plain)

@@ -106,7 +106,7 @@ def list_grants(dir: Dir = None, as_json: AsJson = False) -> None:
     from deedlog_ledger.access.grants import Grants
 
     grants = Grants(_existing(dir).folder).refresh()
-    rows = [_row(each) for each in grants.all]
+    rows = [_row(grant) for grant in grants.all]
     if as_json:
         print_json({"locked": grants.locked, "grants": rows})
     elif rows:
@@ -128,13 +128,16 @@ def revoke(
 
     settings = _existing(dir)
     held = Grants(settings.folder).refresh().all
-    on_the_bus = any(each.nkey for each in held if which in (each.id, each.name))
+    on_the_bus = any(grant.nkey for grant in held if which in (grant.id, grant.name))
     with granting.changing(settings, on_the_bus=on_the_bus) as grants:
-        rows = [_row(each) for each in grants.revoke(which, granting.operator())]
+        rows = [_row(grant) for grant in grants.revoke(which, granting.operator())]
     if as_json:
         print_json({"revoked": rows})
     else:
-        say("\n".join(f"Revoked {r['id']} of {r['name']}." for r in rows) or "Already revoked.")
+        say(
+            "\n".join(f"Revoked {row['id']} of {row['name']}." for row in rows)
+            or "Already revoked."
+        )
 
 
 @app.command(rich_help_panel=OPERATE)
@@ -155,7 +158,7 @@ def init(
     from deedlog_services.launcher import accounts, granting
     from deedlog_services.ledger.settings import LedgerSettings
 
-    wanted = [each.partition("=")[::2] for each in enrol or ()]
+    wanted = [argument.partition("=")[::2] for argument in enrol or ()]
     if not all(into for _, into in wanted):
         raise Misconfigured("--enrol takes FOLLOWER=DIR, such as explainer=./explainer-data")
     settings = LedgerSettings.load(dir=dir, ledger=ledger, store=store)
@@ -171,13 +174,16 @@ def init(
     file = accounts.accounts_file(settings.folder)
     if as_json:
         return print_json({"accounts": str(file), "enrolled": enrolled})
-    for each in enrolled:
-        say(f"The {each['follower']}'s secrets are in {each['dir']}")
+    for enrolment in enrolled:
+        say(f"The {enrolment['follower']}'s secrets are in {enrolment['dir']}")
     return say(f"The NATS accounts are in {file}")
 
 
 def _existing(dir: Path | None) -> "Settings":
-    """A mistyped folder must not pass for a ledger that lets nobody in."""
+    """Load the settings of a data folder that must exist.
+
+    A mistyped folder must not pass for a ledger that lets nobody in.
+    """
     from deedlog_services.runtime.settings import Settings
 
     settings = Settings.load(dir=dir)

@@ -1,4 +1,4 @@
-"""The ledger for an assistant."""
+"""The `mcp` command, which serves the ledger to an assistant."""
 
 import typer
 

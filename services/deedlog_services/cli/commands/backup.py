@@ -92,7 +92,7 @@ def restore(
                 "erased_again": done.erased_again,
                 "retention": done.now.retention,
                 "knew_published": done.knew_published,
-                "lost_acts": [each.model_dump() for each in done.lost],
+                "lost_acts": [act.model_dump() for act in done.lost],
             }
         )
     whose = "your key" if pinned else "its own key, which shows damage but not forgery"
@@ -107,11 +107,11 @@ def restore(
         )
     if done.audited.retention and not done.now.retention:
         warn("deedlog: retention is now off; set it again once every legal hold is back in place")
-    for each in done.lost:
-        facts = ", ".join(f"{k} {value}" for k, value in each.facts.items() if k != "totals")
-        warn(
-            f"deedlog: lost with the later records, so repeat it if need be: {each.type} ({facts})"
+    for act in done.lost:
+        facts = ", ".join(
+            f"{name} {value}" for name, value in act.facts.items() if name != "totals"
         )
+        warn(f"deedlog: lost with the later records, so repeat it if need be: {act.type} ({facts})")
     return say(f"Start it with `deedlog up --dir {folder.root}`, and never beside another copy.")
 
 

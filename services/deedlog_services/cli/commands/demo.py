@@ -1,4 +1,4 @@
-"""The demo."""
+"""The `demo` command, which runs scripted agents against a fresh ledger."""
 
 import sys
 from pathlib import Path

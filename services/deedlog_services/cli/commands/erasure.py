@@ -34,7 +34,10 @@ def find(
     cli.answer({"episodes": found, "next": None})
     if not found:
         return say("No episode holds that text.")
-    rows = ((e["episode"], e["recorded_at"], e["matches"], e["events"][:5]) for e in found)
+    rows = (
+        (match["episode"], match["recorded_at"], match["matches"], match["events"][:5])
+        for match in found
+    )
     print_table(("episode", "first recorded", "matches", "in events"), rows)
 
 
@@ -98,21 +101,29 @@ def erase(
 
 def _show(plan: Erased, tell: Callable[[str], None], verb: str) -> None:
     tell(f"{verb} the content of {_records(plan['count'])}{':' if plan['episodes'] else '.'}")
-    episodes = [each for each in plan["episodes"] if not each["episode"].startswith(tuple(_OWN))]
-    for each in episodes[:_SHOWN]:
-        whole = ", and whatever arrives for it later" if each["whole"] else ""
-        tell(f"  {each['episode']}: {_records(each['count'])}{whole}")
+    episodes = [
+        episode for episode in plan["episodes"] if not episode["episode"].startswith(tuple(_OWN))
+    ]
+    for episode in episodes[:_SHOWN]:
+        whole = ", and whatever arrives for it later" if episode["whole"] else ""
+        tell(f"  {episode['episode']}: {_records(episode['count'])}{whole}")
     if len(episodes) > _SHOWN:
         tell(f"  and {len(episodes) - _SHOWN:,} more episodes; --json lists them all")
     for prefix, kind in _OWN.items():
-        if count := sum(e["count"] for e in plan["episodes"] if e["episode"].startswith(prefix)):
+        if count := sum(
+            episode["count"]
+            for episode in plan["episodes"]
+            if episode["episode"].startswith(prefix)
+        ):
             tell(f"  {kind}: {_records(count)}")
     tell("What stays:")
     tell("  every envelope (ids, names, times, artifact digests), and earlier bundles and backups")
     for held in plan["held"]:
         tell(f"  {_records(held['count'])} under the legal hold {held['hold']}")
     if ranges := plan["envelopes"]:
-        listed = ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in ranges[:_SHOWN])
+        listed = ", ".join(
+            str(first) if first == last else f"{first}-{last}" for first, last in ranges[:_SHOWN]
+        )
         more = ", …" if len(ranges) > _SHOWN else ""
         tell(f"  that very text in the envelopes at {listed}{more}")
     for trace in plan["shared_traces"]:

@@ -54,7 +54,7 @@ def reliability(
     if not rows:
         return say(f"No evaluated episode has any {'task' if level == 'all' else level}.")
     headings = (level, "episodes", "certified", "success", f"pass^{k}", "mean PEI", "PEI deviation")
-    print_table(headings, map(_steadiness, rows))
+    print_table(headings, map(_reliability_row, rows))
 
 
 @app.command(rich_help_panel=OPERATE)
@@ -68,7 +68,10 @@ def thresholds(
     """Show the thresholds, or change them from here on by a recorded act."""
     wanted = dict(map(_assignment, changes or ()))
     found = cli.answer(cli.ledger.set_thresholds(**wanted) if wanted else cli.ledger.thresholds())
-    print_table(("threshold", "value"), ((k, f"{v:g}") for k, v in found["thresholds"].items()))
+    print_table(
+        ("threshold", "value"),
+        ((name, f"{value:g}") for name, value in found["thresholds"].items()),
+    )
     say(f"Set by record {found['index']}.")
 
 
@@ -80,7 +83,7 @@ def _assignment(text: str) -> tuple[str, float]:
         raise typer.BadParameter(f"{text!r} is not NAME=NUMBER", param_hint="--set") from None
 
 
-def _steadiness(row: ReliabilityRow) -> list[object]:
+def _reliability_row(row: ReliabilityRow) -> list[object]:
     estimates = (row["success_rate"], row["pass_k"][-1], row["pei"], row["pei_deviation"])
     return [row["name"], row["episodes"], row["certified"], *map(_estimate, estimates)]
 
@@ -113,7 +116,12 @@ def _print_evaluation(found: Evaluation) -> None:
     shares = ", ".join(f"{name} {share:.2f}" for name, share in found["transparency"].items())
     say(f"TI  {cell(found['ti'])}  {shares}")
     levels = {"agent": found["agents"], "role": found["roles"], "team": found["teams"]}
-    if rows := [{**row, "level": k} for k, each in levels.items() for row in each if row["name"]]:
+    if rows := [
+        {**row, "level": level}
+        for level, level_rows in levels.items()
+        for row in level_rows
+        if row["name"]
+    ]:
         say()
         print_rows(rows, "level name steps actions failures pei frr ti")
 

@@ -66,6 +66,7 @@ def _subject(cli: GatewayOptions, episode: str | None, context: str | None) -> s
 
 
 def heading(found: Explanation) -> str:
+    """The line above an explanation: its episode, template, trigger and record."""
     where = "" if found["episode"] is None else f"{found['episode']}: "
     record = "" if found["index"] is None else f", record {found['index']}"
     reworded = ", reworded by a model" if found["wording"] == "model" else ""

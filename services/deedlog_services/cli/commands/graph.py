@@ -63,7 +63,7 @@ def sparql(
     params: dict[str, Any] = {"wait": wait, "timeout": timeout}
     usual = ("json", "jsonld" if cli.as_json else "turtle")
     accepted = [format] if format else usual
-    headers = {"Accept": ", ".join(_RESULT_FORMATS[each] for each in accepted)}
+    headers = {"Accept": ", ".join(_RESULT_FORMATS[name] for name in accepted)}
     if saved and not file:
         params = _parameters([*words, *(param or ())]) | params
         path = f"/v1/queries/{segment(saved, 'the name of a query')}"
@@ -104,7 +104,9 @@ def export(
         raise Misconfigured("give an episode or a period, not both")
     output = None if output == Path("-") else output
     suffix = output.suffix.lower() if output else ""
-    by_suffix = next((k for k, each in FORMATS.items() if f".{each.extension}" == suffix), None)
+    by_suffix = next(
+        (name for name, candidate in FORMATS.items() if f".{candidate.extension}" == suffix), None
+    )
     try:
         format = format_named(format or by_suffix or ("provjson" if as_json else "turtle"))
     except InvalidInput as error:
@@ -145,18 +147,18 @@ def lineage(
         raise Misconfigured("give an artifact's id, or both --episode and --value")
     found = cli.ledger.lineage(artifact, forward=forward, depth=depth, limit=limit, wait=wait)
     if events := cli.answer(found)["events"]:
-        shown = ({**each, "inferred": each["inferred"] or None} for each in events)
+        shown = ({**event, "inferred": event["inferred"] or None} for event in events)
         columns = "index episode event type name agent team basis inferred"
         print_rows(shown, columns, inferred="inferred fields")
         say()
     elif not found["truncated"]:
         say(f"No recorded event {'used or cited' if forward else 'generated'} {artifact}.")
-    decisions = [each for each in events if each["type"] == "decision"]
+    decisions = [event for event in events if event["type"] == "decision"]
     summary = {key.capitalize(): found[key] for key in ("agents", "teams", "artifacts")}
     for title, rows in (("Decisions", decisions), ("Missing from the log", found["gaps"])):
         summary[title] = [
-            f"{each['event']} in {each['episode']}{' (inferred)' * (each['basis'] == 'inferred')}"
-            for each in rows
+            f"{row['event']} in {row['episode']}{' (inferred)' * (row['basis'] == 'inferred')}"
+            for row in rows
         ]
     for title, names in summary.items():
         if names:

@@ -117,9 +117,9 @@ def analyze(
         }
         for name in tally.episodes
     ]
-    for each in results:
-        if tally.unread.pop(each["episode"], None):
-            warn(in_words(each["episode"], each["unread"]))
+    for result in results:
+        if tally.unread.pop(result["episode"], None):
+            warn(in_words(result["episode"], result["unread"]))
     for remark in tally.remarks():
         warn(remark)
     if as_json:
@@ -191,17 +191,21 @@ def _print_analysis(results: list[dict[str, Any]]) -> None:
         return say("No episodes.")
     figures = ("outcome", "pei", "frr", "ti", "certified")
     rows = []
-    for each in results:
-        blame = map((each["attribution"]["fault"] or {}).get, ("event", "agent", "basis"))
-        rows.append((each["episode"], *(each["evaluation"][name] for name in figures), *blame))
+    for result in results:
+        blame = map((result["attribution"]["fault"] or {}).get, ("event", "agent", "basis"))
+        rows.append((result["episode"], *(result["evaluation"][name] for name in figures), *blame))
     print_table(("episode", *figures, "fault", "agent", "basis"), rows)
     if len(results) == 1:
         attribution = results[0]["attribution"]
         say()
         print_rows(attribution["agents"], "name steps share dependence", name="agent")
     # Of many episodes, the table says who; of a few, there is room to say why.
-    found = [each["attribution"] for each in results]
-    told = [each for each in found if each["fault"] or each["seen"] or each["altered"]]
+    found = [result["attribution"] for result in results]
+    told = [
+        attribution
+        for attribution in found
+        if attribution["fault"] or attribution["seen"] or attribution["altered"]
+    ]
     for attribution in told if len(told) <= _TOLD else ():
         if len(results) > 1:
             say(f"\n{attribution['episode']}:")

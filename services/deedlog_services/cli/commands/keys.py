@@ -92,13 +92,27 @@ def revoke(
     if key is not None:
         chosen = [public_key(key)]
     else:
-        valid = (each for each in cli.ledger.list_keys()["keys"] if each["revoked"] is None)
-        chosen = [each["key"] for each in valid if (each["kind"], each["name"]) == ("agent", agent)]
+        valid = (
+            listed_key
+            for listed_key in cli.ledger.list_keys()["keys"]
+            if listed_key["revoked"] is None
+        )
+        chosen = [
+            listed_key["key"]
+            for listed_key in valid
+            if (listed_key["kind"], listed_key["name"]) == ("agent", agent)
+        ]
         if not chosen:
             raise NotFound(f"the agent {agent!r} has no valid key")
-    done = [cli.ledger.revoke_key(each, allow_unsigned=allow_unsigned) for each in chosen]
+    done = [
+        cli.ledger.revoke_key(chosen_key, allow_unsigned=allow_unsigned) for chosen_key in chosen
+    ]
     cli.answer({"revoked": done})
-    say("\n".join(f"Record {each['index']} revokes {each['key']}" for each in done))
+    say(
+        "\n".join(
+            f"Record {revocation['index']} revokes {revocation['key']}" for revocation in done
+        )
+    )
 
 
 @keys.command()
@@ -132,6 +146,7 @@ def _registered(done: Mapping[str, object], owner: dict[str, str]) -> None:
 
 
 def public_key(given: str) -> str:
+    """The Ed25519 public key in base64, from base64 or PEM, given directly or in a file."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey

@@ -49,6 +49,7 @@ def retention(
 
 
 def parse_period(text: str) -> int | None:
+    """The seconds in a retention period, or None if retention is to be off."""
     if text.strip().lower() in ("off", "none", "forever"):
         return None
     if not (seconds := periods.seconds_in(text)):
@@ -85,7 +86,7 @@ def list_holds(
     """List the holds in force."""
     if not (holds := cli.answer(cli.ledger.holds(released=released))["holds"]):
         return say("No holds.")
-    rows = ({**each, "covers": _covered(each)} for each in holds)
+    rows = ({**legal_hold, "covers": _covered(legal_hold)} for legal_hold in holds)
     columns = "id covers at by released reason"
     print_rows(rows, columns, id="hold", at="placed", released="released by record")
 

@@ -86,7 +86,9 @@ def status(
     found = cli.answer(cli.ledger.settle(timeout=3600) if wait else cli.ledger.status())
     size, followers = found["size"], found["followers"]
     state = {name: "down" if name in found["down"] else "up" for name in ("ledger", *followers)}
-    state |= {name: f"stalled for {it:,} s" for name, it in found.get("stalled", {}).items()}
+    state |= {
+        name: f"stalled for {seconds:,} s" for name, seconds in found.get("stalled", {}).items()
+    }
     say(f"The ledger {found['origin']} is {state['ledger']}, with {size:,} records.")
     say(f"Its key: {cli.ledger.key()}")
     rows = (
@@ -95,7 +97,7 @@ def status(
     )
     print_table(("follower", "state", "position", "behind", "records passed over"), rows)
     instances = found.get("instances", [])
-    if len({each["service"] for each in instances}) < len(instances):
+    if len({instance["service"] for instance in instances}) < len(instances):
         say()
         print_rows(instances, "name state position", name="instance")
     if found["witnesses"]:

@@ -81,28 +81,31 @@ def readiness(
     print_table(
         ["agent", "declared", *agents[0]["counts"]],
         [
-            [each["name"], each["declaration"] is not None]
-            + [f"{n['recorded']}/{n['of']}" if n["of"] else None for n in each["counts"].values()]
-            for each in agents
+            [agent_row["name"], agent_row["declaration"] is not None]
+            + [
+                f"{counts['recorded']}/{counts['of']}" if counts["of"] else None
+                for counts in agent_row["counts"].values()
+            ]
+            for agent_row in agents
         ],
     )
     say(f"\nIn how many of its episodes each is recorded; for tool_io, of its calls. Read: {read}.")
-    for each in agents:
-        for use in each["undeclared"]:
+    for agent_row in agents:
+        for use in agent_row["undeclared"]:
             at = use["example"]
             say(
-                f"Undeclared: {each['name']} used the {use['kind']} {use['name']} "
+                f"Undeclared: {agent_row['name']} used the {use['kind']} {use['name']} "
                 f"({use['uses']}x, first as {at['event']} in {at['episode']})."
             )
-        for bad in each["bad_reads"]:
+        for bad in agent_row["bad_reads"]:
             at, by = bad["read"], bad["written"]
             say(
-                f"Bad memory: {each['name']} read {bad['artifact']} ({at['event']} in "
+                f"Bad memory: {agent_row['name']} read {bad['artifact']} ({at['event']} in "
                 f"{at['episode']}), written by {by['event']} in {by['episode']} ({bad['basis']} "
                 f"link). Record {bad['review']} judged that {bad['judged']} bad."
             )
-        if each["omitted"]:
-            say(f"And {each['omitted']:,} more for {each['name']}.")
+        if agent_row["omitted"]:
+            say(f"And {agent_row['omitted']:,} more for {agent_row['name']}.")
 
 
 @app.command(rich_help_panel=PROVE)
@@ -173,7 +176,7 @@ def _print_gate(gate: Mapping[str, Any]) -> None:
         failure = "warning" if check["mode"] == "warn" else "FAILED"
         return {True: "passed", None: "n/a", False: failure}[check["passed"]]
 
-    rows = [[each["name"], result(each), each.get("detail")] for each in gate["checks"]]
+    rows = [[check["name"], result(check), check.get("detail")] for check in gate["checks"]]
     print_table(["check", "result", "detail"], rows)
     why = "" if gate["recorded"] else ", since the episode has not ended"
     say(f"\nThe gate {'passed' if gate['passed'] else 'FAILED'}{why}.")

@@ -1,4 +1,4 @@
-"""A verdict on what agents did."""
+"""The `review` command, which records a verdict on what agents did."""
 
 from typing import Annotated, Literal
 

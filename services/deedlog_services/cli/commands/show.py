@@ -74,12 +74,12 @@ def _print(found: Detail, events: Events, note: str | None, full: bool) -> None:
     figures += [f"{name} {found[name]:,}" for name in ("steps", "failures")]
     figures += [f"{name} {value:,.10g}" for name, value in found["usage"].items()]
     say(f"{found['episode']}: {', '.join(figures)}")
-    agents = [it + " (inferred)" * (it in found["inferred_agents"]) for it in found["agents"]]
+    agents = [
+        agent + " (inferred)" * (agent in found["inferred_agents"]) for agent in found["agents"]
+    ]
     say(f"Agents: {cell(agents) or 'none'}")
-    for each in found["unread"]:
-        say(
-            f"Not understood, so steps may be missing: {cell(each['what'])} ({cell(each['where'])})"
-        )
+    for gap in found["unread"]:
+        say(f"Not understood, so steps may be missing: {cell(gap['what'])} ({cell(gap['where'])})")
     if note:
         say(note)
     if events:
@@ -93,8 +93,13 @@ def _print(found: Detail, events: Events, note: str | None, full: bool) -> None:
         print_table(headings, (_row(event, found["episode"], superseded) for event in events))
     for finding in found["findings"][:10]:
         say(f"Note: {finding['kind']} at {finding['event']} ({finding['other']['id']}).")
-    concluded = sorted(found["conclusions"] + found["inferences"], key=lambda each: each["index"])
-    if conclusions := [f"{each.get('name') or each['type']} {each['index']}" for each in concluded]:
+    concluded = sorted(
+        found["conclusions"] + found["inferences"], key=lambda conclusion: conclusion["index"]
+    )
+    if conclusions := [
+        f"{conclusion.get('name') or conclusion['type']} {conclusion['index']}"
+        for conclusion in concluded
+    ]:
         say(f"\nConclusions, by record: {cell(conclusions[-10:])}")
 
 
@@ -115,7 +120,11 @@ def _gist(event: dict[str, Any]) -> str:
     data = event.get("data", {})
     value = next((data[key] for key in _GIST_KEYS if data.get(key)), None)
     if value is None:
-        value = event.get("steps") or {k: v for k, v in data.items() if v and k != "role"} or ""
+        value = (
+            event.get("steps")
+            or {key: item for key, item in data.items() if item and key != "role"}
+            or ""
+        )
     text = value if isinstance(value, str) else strictjson.dumps(value).decode()
     text = " ".join(text[: 10 * _GIST_CHARACTERS].split())
     return text if len(text) <= _GIST_CHARACTERS else text[: _GIST_CHARACTERS - 1] + "…"

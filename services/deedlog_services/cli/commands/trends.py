@@ -46,7 +46,9 @@ def failures(
 
 def _print_group(group: FailureGroup, by: str) -> None:
     who = ", ".join(
-        f"{it} {cell(name)}" for it in ("agent", "role", "team", "tool") if (name := group.get(it))
+        f"{level} {cell(name)}"
+        for level in ("agent", "role", "team", "tool")
+        if (name := group.get(level))
     )
     inferred = group["count"] - group["recorded"]
     blame = f"{who}; kind {group['kind']}" + f"; {inferred:,} inferred" * bool(inferred)
@@ -54,8 +56,8 @@ def _print_group(group: FailureGroup, by: str) -> None:
     say(f"{group['id']}  {group['count']:,}{' (new)' * group['new']}  {blame}")
     if group["message"]:
         say(f"  such as: {group['message']}")
-    most = max(1, *(each["count"] for each in group["trend"]))
-    bars = "".join(_BARS[-(-8 * each["count"] // most)] for each in group["trend"])
+    most = max(1, *(point["count"] for point in group["trend"]))
+    bars = "".join(_BARS[-(-8 * point["count"] // most)] for point in group["trend"])
     going = f", going {group['direction']}" if group["direction"] else ""
     say(f"  {group['first'][:10]} to {group['last'][:10]}{going}; each {by} with runs: {bars}")
 
@@ -116,7 +118,9 @@ def _figure(value: float) -> str:
 
 def _mean(mean: Estimate) -> str | None:
     value, *bounds = (
-        _figure(it) for it in (mean["value"] or 0, mean["low"], mean["high"]) if it is not None
+        _figure(figure)
+        for figure in (mean["value"] or 0, mean["low"], mean["high"])
+        if figure is not None
     )
     return f"{value} [{', '.join(bounds)}]" if bounds else value if mean["n"] else None
 
@@ -141,7 +145,7 @@ def inbox(
 ) -> None:
     """List what waits for a person: appeals, incidents, blocked gates, uncertain and stale runs."""
     found = list(cli.ledger.inbox(kind, team=team))
-    cli.answer({"waiting": found, "counts": Counter(each["kind"] for each in found), "next": None})
+    cli.answer({"waiting": found, "counts": Counter(item["kind"] for item in found), "next": None})
     if not found:
         return say("Nothing waits.")
     print_rows(found, "since kind episode event")
@@ -171,7 +175,7 @@ def steps(
     is_lines = cli.as_json or (output and output.suffix.lower() in (".jsonl", ".ndjson"))
     if cli.as_json and format == "csv":
         raise typer.BadParameter("give --format csv or --json, not both")
-    names = [cli.ledger.episode(each)["episode"] for each in episode or ()]
+    names = [cli.ledger.episode(name)["episode"] for name in episode or ()]
     params = given(episode=names, team=team, task=task, since=since, until=until, clock=clock)
     params |= {"format": format or ("jsonl" if is_lines else "csv"), "content": content}
     with cli.patient.stream("GET", "/v1/steps", params=params) as response:

@@ -41,7 +41,7 @@ def watch(
     after = None if everything else ledger.log.size() - 1
     next(ledger.explanations(episode, after=after), None)  # a refusal comes before the greeting
     is_wanted = not (episode or limit or as_json) if notices is None else notices
-    news = _News(ledger, everything) if is_wanted else None
+    news = _NoticePoller(ledger, everything) if is_wanted else None
     warn(f"Watching for explanations{' and notices' * is_wanted}. Ctrl-C stops it.")
     shown, is_away = 0, False
 
@@ -58,8 +58,11 @@ def watch(
                 for found in ledger.explanations(episode, after=after):
                     show(found, f"{heading(found)}\n  {found['text'] or '(erased)'}")
                     after = found["index"]
-                for each in news.since_last() if news else ():
-                    show(each, f"{each['topic']}: {each['text']}\n  {ledger.url}{each['path']}")
+                for notice in news.since_last() if news else ():
+                    show(
+                        notice,
+                        f"{notice['topic']}: {notice['text']}\n  {ledger.url}{notice['path']}",
+                    )
                 is_away = False
             except Unavailable as error:
                 if not is_away:
@@ -68,10 +71,12 @@ def watch(
             time.sleep(_POLL_SECONDS)
 
 
-class _News:
+class _NoticePoller:
+    """Polls the ledger for notices, and returns each one only once."""
+
     def __init__(self, ledger: "Client", everything: bool) -> None:
         self._ledger = ledger
-        self._told: set[str] = set()
+        self._shown_ids: set[str] = set()
         self._due = 0.0
         if not everything:
             with contextlib.suppress(Unavailable):
@@ -82,7 +87,7 @@ class _News:
 
         if (began := time.monotonic()) < self._due:
             return []
-        found = untold(self._ledger.notices(), self._told)
-        self._told.update(id for each in found for id in (each["id"], *each["covers"]))
+        found = untold(self._ledger.notices(), self._shown_ids)
+        self._shown_ids.update(id for notice in found for id in (notice["id"], *notice["covers"]))
         self._due = began + max(_NOTICES_EVERY, 10 * (time.monotonic() - began))
         return found

@@ -14,7 +14,10 @@ from deedlog_services.runtime.workers import Arguments, Result, Workers
 
 
 class Analyser:
-    """A follower reads episodes through `log`, and finds there what the others have worked out."""
+    """The analysis cache and worker processes that the followers of one process share.
+
+    A follower reads episodes through `log`, and finds there what the others have worked out.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.store = settings.open_log()  # for checkpoints and proofs, and reads of everything

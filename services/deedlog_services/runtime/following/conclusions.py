@@ -19,6 +19,11 @@ logger = logging.getLogger(__name__)
 
 
 class ConclusionRecorder:
+    """Signs a service's conclusions and sends the ledger those that the log does not hold yet.
+
+    With an `election`, a standby waits and leaves the recording to the leader.
+    """
+
     def __init__(
         self, service: str, settings: Settings, bus: Bus, log: Log, election: Election | None = None
     ) -> None:
@@ -34,7 +39,9 @@ class ConclusionRecorder:
         return self.log.first(Selection(episode=episode, id=id, content=False)) is not None
 
     async def record(self, events: Sequence[dict[str, Any]], timeout: float = 30) -> list[Receipt]:
-        """The receipts of those that this call added to the log. A retired ledger takes none.
+        """Record the events, and return the receipts of those that this call added to the log.
+
+        A retired ledger takes none.
 
         After `Unavailable`, sending them all again is safe.
         """
@@ -51,18 +58,25 @@ class ConclusionRecorder:
         if key.public not in charter.services:
             raise Unavailable(f"the ledger does not know {self._folder.key_file(self._service)}")
         receipts = await Signer(self._publisher, key, charter.origin).record(new, timeout)
-        if rejected := [new[at] for at, each in enumerate(receipts) if each.status == "rejected"]:
+        if rejected := [
+            new[position]
+            for position, receipt in enumerate(receipts)
+            if receipt.status == "rejected"
+        ]:
             # Another process of this service may have been first, or the rules may have changed.
-            now, lost = await asyncio.to_thread(self._unrecorded, rejected)
-            if lost and (now.origin != charter.origin or key.public not in now.services):
+            current_charter, still_missing = await asyncio.to_thread(self._unrecorded, rejected)
+            if still_missing and (
+                current_charter.origin != charter.origin
+                or key.public not in current_charter.services
+            ):
                 raise Unavailable("the ledger's keys changed while conclusions were under way")
-            for event in lost:
+            for event in still_missing:
                 reason = receipts[new.index(event)].reason
                 logger.error("%s in %s was rejected: %s", event["id"], event["episode"], reason)
-        return [each for each in receipts if each.status == "recorded"]
+        return [receipt for receipt in receipts if receipt.status == "recorded"]
 
     def _unrecorded(self, events: Sequence[dict[str, Any]]) -> tuple[Charter, list[dict[str, Any]]]:
         charter = self._charters.read(self.log)
         if charter.retired:
             return charter, []
-        return charter, [each for each in events if not self.holds(each["episode"], each["id"])]
+        return charter, [event for event in events if not self.holds(event["episode"], event["id"])]

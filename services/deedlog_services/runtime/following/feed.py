@@ -34,6 +34,8 @@ from deedlog_services.runtime.following.read_index import ReadIndex
 
 
 class Why(Flag):
+    """The reasons for which a record changes an episode. The table above defines them."""
+
     EVENT = auto()
     VERDICT = auto()
     MENTION = auto()
@@ -52,6 +54,8 @@ _FROM_OUTSIDE = Why.JUDGEMENT | Why.LINK | Why.ERASURE
 
 @dataclass(slots=True)
 class Change:
+    """Why a page of records changed one episode, and the range of the records that did."""
+
     why: Why
     first_index: int  # of the records that brought it about
     last_index: int

@@ -24,7 +24,9 @@ logger = logging.getLogger(__name__)
 
 
 async def wait_for_charter(log: Log, bus: Bus, settings: Settings) -> Charter:
-    """The ledger's rules, once there is a ledger to read that has all that was published."""
+    """Wait until the ledger can be read and holds all that was published, and return its
+    charter.
+    """
     await guard_reads(bus, settings, log)
     attempts = itertools.count()
     while True:
@@ -37,34 +39,45 @@ async def wait_for_charter(log: Log, bus: Bus, settings: Settings) -> Charter:
 
 
 async def wait_for_follower(bus: Bus, name: str, size: int, timeout: float) -> None:
-    """Until it has reached `size`, unless it is down or takes too long."""
+    """Wait until the named follower has reached `size`, unless it is down or the time runs out."""
     deadline = time.monotonic() + timeout
-    while (it := await bus.status(name)) and it["position"] < size and time.monotonic() <= deadline:
+    while (
+        (status := await bus.status(name))
+        and status["position"] < size
+        and time.monotonic() <= deadline
+    ):
         await asyncio.sleep(0.05)
 
 
 class Follower(ABC):
-    """A service that turns records into something else. Any record may be given to it twice."""
+    """The base class of a service that reads the log page by page and applies it to a projection.
+
+    Any record may be given to `apply` twice.
+    """
 
     name: str
-    reads_content = True  # one that does not is spared the spans, which are nothing but content
+    # A follower that reads no content is also spared the spans, which are nothing but content.
+    reads_content = True
 
     def __init__(self, log: Log, bookmark: Bookmark) -> None:
         self.log = log
         self.bookmark = bookmark
         self.heavy_episodes = HeavyEpisodeQueue(bookmark)
         self._wake = asyncio.Event()
-        self._asked = asyncio.Event()
+        self._hurried = asyncio.Event()
         self._applied = bookmark.position
-        self._wanted = 0
-        self._rest = 0.0
+        self._wanted_size = 0
+        self._rest_seconds = 0.0
 
     @abstractmethod
     async def apply(self, records: list[Record]) -> None:
         """Take in the next records. After `Unavailable` it is given the same ones again."""
 
     async def advance(self, position: int) -> None:
-        """Everything before `position` has been applied. Called again while the log is quiet."""
+        """Save the position after a page, and then rest if `rest_after` asked for that.
+
+        Everything before `position` has been applied. This is also called while the log is quiet.
+        """
         # Work that is set aside holds the position, so that a restart takes it up again.
         held = self.heavy_episodes.first_index
         done = position if held is None else max(min(held, position), self.bookmark.position)
@@ -72,17 +85,17 @@ class Follower(ABC):
             await asyncio.to_thread(self.bookmark.save, done)
         self._applied = position
         self.bookmark.note_progress()
-        rest, self._rest = self._rest, 0
-        self._asked.clear()
-        if rest and self._wanted <= position:
+        rest, self._rest_seconds = self._rest_seconds, 0
+        self._hurried.clear()
+        if rest and self._wanted_size <= position:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(rest):
-                    await self._asked.wait()
+                    await self._hurried.wait()
 
     def rest_after(self, records: list[Record], seconds: float) -> None:
         """Let more records gather after these, unless there is a backlog or somebody waits."""
         if records[-1].index + 1 - self._applied < PAGE_RECORDS:
-            self._rest = seconds
+            self._rest_seconds = seconds
 
     def status(self) -> dict[str, Any]:
         return self.bookmark.status()
@@ -91,8 +104,8 @@ class Follower(ABC):
         """Somebody waits for the records before `size`, so take no rest until they are applied."""
         self._wake.set()
         if size > self._applied:
-            self._wanted = max(self._wanted, size)
-            self._asked.set()
+            self._wanted_size = max(self._wanted_size, size)
+            self._hurried.set()
 
     async def catch_up(self, size: int, timeout: float | None = 45) -> None:
         """Wait until the position is at least `size`, so that an answer reflects those records."""
@@ -141,8 +154,8 @@ class Follower(ABC):
     async def take_page(self, cursor: int) -> int:
         """Apply the next records, if there are any, and return the index that follows them."""
         if page := await self.next_page(cursor):
-            # The last stays, since followers take their position from it.
-            taken = [it for it in page[:-1] if self.reads_content or not it.is_span]
+            # The page's last record is always kept, since followers take their position from it.
+            taken = [record for record in page[:-1] if self.reads_content or not record.is_span]
             await self._apply_or_isolate([*taken, page[-1]])
             if isinstance(self.log, AnalysedLog):  # so that it lets go of what has been erased
                 await asyncio.to_thread(self.log.cache.catch_up, page[-1].index + 1)

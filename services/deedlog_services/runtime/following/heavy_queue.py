@@ -10,22 +10,25 @@ logger = logging.getLogger(__name__)
 
 
 class HeavyEpisodeQueue:
-    """The queue is in memory. So the follower saves no position past `first_index`, and after a
-    restart it reads the records again that called for the work."""
+    """Holds the heavy episodes that a follower has put off, and works on them one at a time.
+
+    The queue is in memory. So the follower saves no position past `first_index`, and after a
+    restart it reads the records again that called for the work.
+    """
 
     def __init__(self, bookmark: Bookmark) -> None:
         self._bookmark = bookmark
         self._waiting: dict[str, int] = {}  # by episode: the first record that called for the work
-        self._in_hand: list[int] = []
+        self._in_progress: list[int] = []
         self._has_work = asyncio.Event()
 
     def __len__(self) -> int:
-        return len(self._in_hand) + len(self._waiting)
+        return len(self._in_progress) + len(self._waiting)
 
     @property
     def first_index(self) -> int | None:
         """The earliest record whose work is not done yet."""
-        return min((*self._in_hand, *self._waiting.values()), default=None)
+        return min((*self._in_progress, *self._waiting.values()), default=None)
 
     def add(self, episode: str, index: int) -> None:
         self._waiting.setdefault(episode, index)
@@ -38,7 +41,7 @@ class HeavyEpisodeQueue:
                 self._has_work.clear()
                 await self._has_work.wait()
             episode = next(iter(self._waiting))
-            self._in_hand = [index := self._waiting.pop(episode)]
+            self._in_progress = [index := self._waiting.pop(episode)]
             try:
                 await work_on(episode)
             except NOT_A_RECORDS_FAULT:
@@ -47,4 +50,4 @@ class HeavyEpisodeQueue:
             except Exception:
                 logger.exception("record %d is passed over", index)
                 self._bookmark.pass_over(index)
-            self._in_hand = []
+            self._in_progress = []

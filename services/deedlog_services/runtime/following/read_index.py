@@ -17,7 +17,10 @@ def key_digest(key: str) -> int:
 
 
 class ReadIndex(Tables):
-    """A follower's tables subclass this, so that its reads are committed with its results."""
+    """Side tables that say which reads of the log each episode's result depends on.
+
+    A follower's tables subclass this, so that its reads are committed with its results.
+    """
 
     TABLES: Sequence[Table] = (
         Table("readers", {"id": int, "name": str, "digests": str}, key="id", unique=["name"]),

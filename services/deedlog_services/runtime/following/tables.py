@@ -24,17 +24,20 @@ class Table:
 
     name: str
     columns: Mapping[str, type]
-    key: str | tuple[str, ...] | None = (
-        None  # the rows of a key in brackets are stored in its order
-    )
-    indexes: Sequence[str] = ()  # each is its columns, with spaces between
+    # A tuple makes a table WITHOUT ROWID, whose rows are stored in the order of the key.
+    key: str | tuple[str, ...] | None = None
+    # Each index is given as its column names, with spaces between them.
+    indexes: Sequence[str] = ()
     unique: Sequence[str] = ()
     reuses_keys: bool = True  # whether the number of a deleted row may be given out again
 
 
 class Tables:
-    """Safe from any thread, and durable at each commit. What is deleted is left in no file, unless
-    `JOURNAL` is the write-ahead log."""
+    """A SQLite file with the tables that a subclass declares in `TABLES`.
+
+    It is safe to use from any thread, and durable at each commit. Deleted data is left in no file,
+    unless `JOURNAL` is the write-ahead log.
+    """
 
     TABLES: Sequence[Table] = ()
     JOURNAL = "DELETE"
@@ -61,9 +64,11 @@ class Tables:
             return self._db.execute(sql, values).fetchall()
 
     def column(self, sql: str, *values: object) -> list[Any]:
+        """Run a query and return the first column of every row."""
         return [row[0] for row in self.rows(sql, values)]
 
     def one(self, sql: str, *values: object) -> Any:
+        """Run a query and return the first value of its first row, or None if there is no row."""
         return next(iter(self.column(f"{sql} LIMIT 1", *values)), None)
 
     def close(self) -> None:
@@ -71,7 +76,7 @@ class Tables:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        """One within another is a part of that."""
+        """Open a transaction, or join the one that is already open."""
         with self._using():
             if self._db.in_transaction:
                 yield self._db
@@ -82,6 +87,7 @@ class Tables:
 
     @contextmanager
     def _using(self) -> Iterator[None]:
+        """Hold the lock, and turn SQLite's errors into `Unavailable`. Damage leads to a rebuild."""
         try:
             with self.lock:
                 yield

@@ -21,6 +21,7 @@ _PAGE_BYTES = 800_000  # within the least `max_payload` that NATS has by default
 
 
 def episodes(rows: RowsAt, asked: ListQuestion) -> Summaries:
+    """One page of the episodes that match the question's filters."""
     chosen = everything = rows.choose(asked)
     order, (onward, way) = "event, first" if asked.clock == "event" else "first", (">", "ASC")
     if asked.reverse:
@@ -30,7 +31,7 @@ def episodes(rows: RowsAt, asked: ListQuestion) -> Summaries:
         chosen = chosen.also(
             f"({order}) {onward} ({last if asked.clock == 'event' else asked.after})"
         )
-    ordered = ", ".join(f"{each} {way}" for each in order.split(", "))
+    ordered = ", ".join(f"{column} {way}" for column in order.split(", "))
     text = "(SELECT listed FROM kept WHERE kept.first = page.first)"
     firsts = (
         f"SELECT first, event FROM {chosen.episodes} ORDER BY {ordered} LIMIT {asked.limit + 1}"
@@ -38,10 +39,10 @@ def episodes(rows: RowsAt, asked: ListQuestion) -> Summaries:
     texts = rows.store.column(f"SELECT {text} FROM ({firsts}) AS page ORDER BY {ordered}")
     page: list[Listed] = []
     room = _PAGE_BYTES
-    for each in texts[: asked.limit]:
-        if (room := room - len(each)) < 0 and page:
+    for listed_json in texts[: asked.limit]:
+        if (room := room - len(listed_json)) < 0 and page:
             break
-        page.append(row := json.loads(each))
+        page.append(row := json.loads(listed_json))
         if row["state"] == "open" and row["last_recorded_at"] < rows.stale_before:
             row["state"] = "stale"
     found = Summaries(episodes=page, next=page[-1]["first"] if len(texts) > len(page) else None)
@@ -65,17 +66,20 @@ def _known(rows: RowsAt, kind: Named, typed: str | None) -> KnownNames:
         query = "SELECT path FROM keys WHERE path > ? AND path < ? ORDER BY 1 LIMIT ?"
         paths = rows.store.column(query, low, f"{low[:-1]} ", most)
         known = [name for path in paths if (name := parts_of(path)[-1])]
-    wanted = _plain(typed or "")
-    holding = [name for name in known if wanted in _plain(name)] if wanted else []
-    equal = [it for it in holding if it == typed] or [it for it in holding if _plain(it) == wanted]
+    wanted = _normalised(typed or "")
+    holding = [name for name in known if wanted in _normalised(name)] if wanted else []
+    equal = [name for name in holding if name == typed] or [
+        name for name in holding if _normalised(name) == wanted
+    ]
     return KnownNames(some=known[:_NAMES], equal=equal[:_NAMES], holding=holding[:_NAMES])
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def inbox(rows: RowsAt, asked: InboxQuestion) -> InboxPage:
+    """One page of what waits for a person, with the count of each kind."""
     where = (
         f"{rows.is_waiting} AND {rows.choose(EpisodeScope.model_construct(team=asked.team)).within}"
     )
@@ -94,7 +98,9 @@ def inbox(rows: RowsAt, asked: InboxQuestion) -> InboxPage:
 
 
 def by_team(rows: RowsAt, _: EmptyQuestion) -> TeamFigures:
-    """An episode counts for each team that took a step in it."""
+    """The figures by team for `/metrics`. An episode counts for each team that took a step in
+    it.
+    """
     query = """SELECT path, iif(finished, outcome, 'running'), count(*)
         FROM keys CROSS JOIN counts ON key = id CROSS JOIN episodes USING (first)
         WHERE path GLOB ? AND m0 GROUP BY 1, 2"""

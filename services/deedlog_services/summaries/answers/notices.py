@@ -34,11 +34,13 @@ _WAITS = {
 
 
 def latest(rows: RowsAt, _: EmptyQuestion) -> Notices:
+    """The latest notices of each kind: failures, changes and what waits for a person."""
     kinds = (of_failures(rows), of_changes(rows), of_waiting(rows))
-    return {"notices": [each for kind in kinds for each in islice(kind, _OF_A_KIND)]}
+    return {"notices": [notice for kind in kinds for notice in islice(kind, _OF_A_KIND)]}
 
 
 def of_failures(rows: RowsAt) -> Iterator[Notice]:
+    """A notice for each group of like failures, the newest group first."""
     query = """SELECT failure, count(*), sum(fault = 'recorded'), max(first) FROM episodes
         WHERE failure NOTNULL GROUP BY 1 ORDER BY min(first) DESC"""
     for id, count, recorded, first in rows.store.rows(query):
@@ -57,15 +59,18 @@ def of_failures(rows: RowsAt) -> Iterator[Notice]:
 
 
 def of_changes(rows: RowsAt) -> Iterator[Notice]:
-    """Those by week come last, since a change of model or the like shows there too."""
+    """A notice for each flagged change.
+
+    Changes by week come last, since a change of model or the like shows there too.
+    """
     for by in get_args(Dimension):
         asked = CompareQuestion.model_construct(by=by, clock="event")
-        yield from (_change(by, each) for each in compare(rows, asked)["changes"])
+        yield from (_change(by, change) for change in compare(rows, asked)["changes"])
 
 
 def _change(by: str, change: Change) -> Notice:
     what, form = _MEASURES[change["measure"]]
-    before, after = (form.format(it["value"]) for it in (change["before"], change["after"]))
+    before, after = (form.format(side["value"]) for side in (change["before"], change["after"]))
     old, new, day = (
         _name(change["from"]),
         _name(change["to"]),
@@ -87,7 +92,9 @@ def _change(by: str, change: Change) -> Notice:
 
 
 def of_waiting(rows: RowsAt) -> Iterator[Notice]:
-    """Runs that are uncertain after like failures are one notice."""
+    """A notice for each item that waits for a person. Uncertain runs that failed alike share
+    one.
+    """
     query = f"""SELECT kind, name, record, failure FROM waiting CROSS JOIN kept USING (first)
         CROSS JOIN episodes USING (first) WHERE {rows.is_waiting} ORDER BY place DESC"""
     alike = set()

@@ -33,23 +33,35 @@ _SPREADS = {
 
 
 def across(rows: RowsAt, asked: AcrossQuestion) -> AttributionAcross:
+    """Attribution across episodes: each party's conduct, the handoffs and recurring patterns."""
     chosen, complete = rows.choose(asked).newest(asked.max_records, "records")
-    store, census, most = rows.store, chosen.census(), Limits(MAX_LISTED)
+    store, census, limited = rows.store, chosen.census(), Limits(MAX_LISTED)
     parties = store.sums((asked.level,), chosen.within, **_SPREADS)
     found = [_conduct(name or None, sums) for (name,), sums in parties.items()]
-    found.sort(key=lambda it: (-it["failures_originated"], -it["steps"], it["name"] or ""))
-    ways = store.sums(("handoff", "agent" if asked.level == "tool" else asked.level), chosen.within)
+    found.sort(
+        key=lambda conduct: (
+            -conduct["failures_originated"],
+            -conduct["steps"],
+            conduct["name"] or "",
+        )
+    )
+    handoff_sums = store.sums(
+        ("handoff", "agent" if asked.level == "tool" else asked.level), chosen.within
+    )
     handoffs: list[Handoffs] = [
         {
             "from": giver or None,
             "to": to or None,
-            "delegations": n["delegations"],
-            "messages": n["messages"],
+            "delegations": counts["delegations"],
+            "messages": counts["messages"],
         }
-        for (giver, to), n in sorted(ways.items(), key=lambda it: -it[1].total())
+        for (giver, to), counts in sorted(
+            handoff_sums.items(), key=lambda key_and_sums: -key_and_sums[1].total()
+        )
     ]
     patterns = sorted(
-        store.sums(("pattern",), chosen.within).items(), key=lambda it: -it[1]["count"]
+        store.sums(("pattern",), chosen.within).items(),
+        key=lambda key_and_sums: -key_and_sums[1]["count"],
     )
     blamed = sum(row["failures_originated"] for row in found)
     return {
@@ -57,10 +69,10 @@ def across(rows: RowsAt, asked: AcrossQuestion) -> AttributionAcross:
         **census,
         "elsewhere": census["failures"] - census["unclear"] - blamed,
         "outcomes": chosen.outcomes(),
-        "rows": most("rows", found, 2 * MAX_LISTED),
-        "handoffs": most("handoffs", handoffs),
-        "patterns": [_pattern(rows, chosen, *each) for each in most("patterns", patterns)],
-        "omitted": most.omitted,
+        "rows": limited("rows", found, 2 * MAX_LISTED),
+        "handoffs": limited("handoffs", handoffs),
+        "patterns": [_pattern(rows, chosen, *pattern) for pattern in limited("patterns", patterns)],
+        "omitted": limited.omitted,
         "complete": complete,
         "oldest": chosen.select(f"min({chosen.clock})")[0][0],
     }
@@ -97,10 +109,10 @@ def _pattern(rows: RowsAt, chosen: RowSelection, key: Key, sums: Counter[str]) -
     query = f"""SELECT {column("pattern", "example")} FROM counts WHERE key = ? AND {chosen.within}
         ORDER BY first DESC LIMIT {_EXAMPLES}"""
     latest = (
-        rows.log.record(it).event
-        for it in rows.store.column(query, rows.store.key_id(("pattern", *key)))
+        rows.log.record(index).event
+        for index in rows.store.column(query, rows.store.key_id(("pattern", *key)))
     )
-    examples = [{"episode": each.episode, "event": each.id} for each in latest]
+    examples = [{"episode": event.episode, "event": event.id} for event in latest]
     return Recurring(
         kind=kind,
         agents=json.loads(agents),
@@ -111,7 +123,7 @@ def _pattern(rows: RowsAt, chosen: RowSelection, key: Key, sums: Counter[str]) -
 
 
 def reliability(rows: RowsAt, asked: AboutReliability) -> Reliability:
-    """One page of rows, by name. Only evaluated episodes count."""
+    """One page of reliability rows, ordered by name. Only evaluated episodes count."""
     chosen = rows.choose(EpisodeScope.model_construct(task=asked.task)).also("evaluated")
     after = literal(asked.after or "")
     if asked.level in ("task", "all"):
@@ -119,7 +131,7 @@ def reliability(rows: RowsAt, asked: AboutReliability) -> Reliability:
         found = chosen.also(f"{name} > {after}").select(
             f"DISTINCT {name}", f"ORDER BY 1 LIMIT {asked.limit + 1}"
         )
-        choices = {each: chosen.also(f"{name} = {literal(each)}") for (each,) in found}
+        choices = {group: chosen.also(f"{name} = {literal(group)}") for (group,) in found}
     else:
         query = f"""SELECT path, id FROM keys WHERE path > ? AND path < ? AND EXISTS (
             SELECT 1 FROM counts WHERE key = id AND m0 AND EXISTS (
@@ -139,30 +151,31 @@ def reliability(rows: RowsAt, asked: AboutReliability) -> Reliability:
 
 def _trials(chosen: RowSelection) -> Trials:
     found = Trials()
-    for outcome, pei, certified, n in chosen.select(
+    for outcome, pei, certified, count in chosen.select(
         "outcome, pei, total(certified), count(*)", "GROUP BY 1, 2"
     ):
-        found.outcomes[outcome] += n
+        found.outcomes[outcome] += count
         found.certified += int(certified)
-        found.peis.update({} if pei is None else {pei: n})
+        found.peis.update({} if pei is None else {pei: count})
     judged = chosen.also("+task NOTNULL", "outcome != 'unknown'").episodes
     tasks = f"SELECT sum(outcome = 'ok') AS hits, count(*) AS runs FROM {judged} GROUP BY +task"
-    for hits, runs, n in chosen.store.rows(
+    for hits, runs, count in chosen.store.rows(
         f"SELECT hits, runs, count(*) FROM ({tasks}) GROUP BY 1, 2"
     ):
-        found.tasks[hits, runs] = n
+        found.tasks[hits, runs] = count
     return found
 
 
 def readiness(rows: RowsAt, asked: ReadinessQuestion) -> Readiness:
+    """For each agent, what it really records, what it used undeclared, and its bad reads."""
     chosen, complete = rows.choose(asked.model_copy(update={"agent": None})).newest(asked.episodes)
 
     def sums(kind: str, **also: str) -> dict[str, list[tuple[Key, Counter[str]]]]:
         only = [asked.agent] if asked.agent else []
         found = defaultdict(list)
-        for key, each in rows.store.sums((kind, *only), chosen.within, **also).items():
+        for key, measures in rows.store.sums((kind, *only), chosen.within, **also).items():
             agent, *rest = (*only, *key)
-            found[agent].append((tuple(rest), each))
+            found[agent].append((tuple(rest), measures))
         return found
 
     used = sums("undeclared", earliest="min({example})")
@@ -185,15 +198,22 @@ def _agent(
     used: list[tuple[Key, Counter[str]]],
     reads: list[tuple[Key, Any]],
 ) -> AgentReadiness:
-    most = Limits(_OF_AN_AGENT)
+    limited = Limits(_OF_AN_AGENT)
     chances = dict.fromkeys(KINDS, sums["episodes"]) | {"tool_io": sums["calls"]}
     undeclared = [
         Undeclared(
-            kind=kind, name=what, uses=n["uses"], example=acted(rows.log.record(n["earliest"]))
+            kind=kind,
+            name=what,
+            uses=counts["uses"],
+            example=acted(rows.log.record(counts["earliest"])),
         )
-        for (kind, what), n in most("undeclared", sorted(used, key=lambda it: it[1]["earliest"]))
+        for (kind, what), counts in limited(
+            "undeclared", sorted(used, key=lambda key_and_sums: key_and_sums[1]["earliest"])
+        )
     ]
-    bad = sorted((json.loads(read) for (read,), _ in reads), key=lambda it: it["read"]["index"])
+    bad = sorted(
+        (json.loads(read) for (read,), _ in reads), key=lambda bad_read: bad_read["read"]["index"]
+    )
     return {
         "name": name,
         "declaration": sums.get("latest"),
@@ -201,6 +221,6 @@ def _agent(
         "records": {kind: sums[kind] > 0 for kind in KINDS},
         "counts": {kind: {"recorded": sums[kind], "of": chances[kind]} for kind in KINDS},
         "undeclared": undeclared,
-        "bad_reads": most("bad_reads", bad),
-        "omitted": sum(most.omitted.values()),
+        "bad_reads": limited("bad_reads", bad),
+        "omitted": sum(limited.omitted.values()),
     }

@@ -40,6 +40,7 @@ MAX_LISTED = 200
 
 
 def figures(rows: RowsAt, scope: ReportScope) -> Surveyed:
+    """All the figures of the report for one scope."""
     log, chosen = rows.log, rows.choose(scope)
     start, stop = log.period(scope.since, scope.until)
     whenever = rows.choose(EpisodeScope.model_construct(task=scope.task, team=scope.team))
@@ -66,9 +67,10 @@ def figures(rows: RowsAt, scope: ReportScope) -> Surveyed:
 
 
 def totals(rows: RowsAt, _: EmptyQuestion) -> Json:
+    """The totals over the ledger's whole life, for its retirement."""
     chosen = rows.choose(EpisodeScope.model_construct())
     volume, outcomes = _volume(chosen), chosen.outcomes()
-    used = {name: each["reported"] for name, each in _resources(chosen).items()}
+    used = {name: consumed["reported"] for name, consumed in _resources(chosen).items()}
     return {
         "since": rows.log.record(0).header.recorded_at,
         "records": rows.log.size(),
@@ -90,15 +92,22 @@ def _volume(chosen: RowSelection) -> Counter[str]:
 def _counted(chosen: RowSelection, volume: Counter[str]) -> Volume:
     outcomes, census = chosen.outcomes(), chosen.census()
     days: dict[str, Row] = defaultdict(lambda: dict.fromkeys(outcomes, 0))
-    for day, outcome, n in chosen.select(
+    for day, outcome, count in chosen.select(
         f"substr({chosen.clock}, 1, 10), outcome, count(*)", "GROUP BY 1, 2"
     ):
-        days[day][outcome] = n
+        days[day][outcome] = count
     found = {"episodes": census["episodes"], "finished": census["episodes"] - census["running"]}
-    found |= {it: int(volume[it]) for it in ("ended", "records", "signed", "steps", "dropped")}
+    found |= {
+        measure: int(volume[measure])
+        for measure in ("ended", "records", "signed", "steps", "dropped")
+    }
     return cast(
         Volume,
-        {**found, "outcomes": outcomes, "days": [{"day": day, **n} for day, n in days.items()]},
+        {
+            **found,
+            "outcomes": outcomes,
+            "days": [{"day": day, **counts} for day, counts in days.items()],
+        },
     )
 
 
@@ -115,16 +124,18 @@ def _gates(chosen: RowSelection, volume: Counter[str]) -> Gates:
         failed = [name for name, id in ids.items() if store.one(has_failed, id, first)]
         listed.append({"episode": store.name(first), "index": index, "checks": failed})
     return {
-        "passed": sum(each["passed"] for each in policies.values()),
-        "failed": sum(each["failed"] for each in policies.values()),
+        "passed": sum(counts["passed"] for counts in policies.values()),
+        "failed": sum(counts["failed"] for counts in policies.values()),
         "released": volume["released"],
         "refused": volume["refused"],
         "checks": [
-            {"name": name} | {it: checks[name,][it] for it in MEASURES["check"]}
+            {"name": name} | {measure: checks[name,][measure] for measure in MEASURES["check"]}
             for name in Rules.model_fields
             if (name,) in checks
         ],
-        "policies": {digest: n["passed"] + n["failed"] for (digest,), n in policies.items()},
+        "policies": {
+            digest: counts["passed"] + counts["failed"] for (digest,), counts in policies.items()
+        },
         "listed": listed,
     }
 
@@ -132,7 +143,11 @@ def _gates(chosen: RowSelection, volume: Counter[str]) -> Gates:
 def _parity(chosen: RowSelection, min_group: int) -> Fairness:
     sums = chosen.store.sums(("cohort",), chosen.within)
     found = cohorts.groups(
-        {(json.loads(name), it): n[it] for (name,), n in sums.items() for it in n}
+        {
+            (json.loads(name), measure): counts[measure]
+            for (name,), counts in sums.items()
+            for measure in counts
+        }
     )
     large = [group for group in found if group.n >= min_group]
     rates = [CohortRate(name=name, ok=ok, **wilson(ok, n)) for name, n, ok in large]
@@ -159,7 +174,7 @@ def _resources(chosen: RowSelection) -> dict[str, Consumed]:
 
 def _oversight(rows: RowsAt, reviews: str, reviewed: int) -> Oversight:
     query = f"SELECT name, count(*), sum(by_person) FROM {reviews} GROUP BY 1 ORDER BY 2 DESC, 1"
-    found = [each for each in rows.store.rows(query) if each[0] not in REQUESTS]
+    found = [row for row in rows.store.rows(query) if row[0] not in REQUESTS]
     return {
         "reviews": {name: count for name, count, _ in found},
         "by_people": sum(people for *_, people in found),
@@ -168,7 +183,7 @@ def _oversight(rows: RowsAt, reviews: str, reviewed: int) -> Oversight:
 
 
 def _filings(rows: RowsAt, requests: str, start: int, stop: int) -> Filings:
-    """Those from before the period count too while they are open."""
+    """The appeals or incidents of a period. Earlier ones count too while they are open."""
     is_within = f"record >= {start} AND record < {stop}"
     requests += f" AND (record >= {start} OR is_open)"
     [counts] = rows.store.rows(
@@ -195,12 +210,14 @@ def _filings(rows: RowsAt, requests: str, start: int, stop: int) -> Filings:
 
 
 def _erasures(log: Log, start: int) -> Erasures:
-    """Of the whole ledger, since one erasure may span teams and tasks."""
+    """Count the erasures by cause, over the whole ledger, since one may span teams and tasks."""
     acts: Counter[str] = Counter()
     records: Counter[str] = Counter()
     for record in erasures(log, start):
         cause = facts_of(record.event, Erasure).cause
         acts[cause] += 1
         records[cause] += erased_by(record.event).count()
-    causes: list[Row] = [{"cause": c, "erasures": acts[c], "records": records[c]} for c in acts]
+    causes: list[Row] = [
+        {"cause": cause, "erasures": acts[cause], "records": records[cause]} for cause in acts
+    ]
     return {"erasures": acts.total(), "records": records.total(), "causes": causes}

@@ -29,6 +29,7 @@ def _period(clock: str, by: str) -> str:
 
 
 def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
+    """The largest groups of like failures, each with its trend."""
     chosen, clock = rows.choose(asked), asked.clock
     census = chosen.census()
     days = dict(chosen.also("finished").select(f"{_period(clock, 'day')}, count(*)", "GROUP BY 1"))
@@ -46,11 +47,16 @@ def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
         own = chosen.also(f"failure = {literal(id)}")
         counts = _folded(dict(own.select(f"{_period(clock, 'day')}, count(*)", "GROUP BY 1")), by)
         newest = [
-            it
-            for (it,) in own.select("first", f"ORDER BY +{clock} DESC, first DESC LIMIT {listed}")
+            first_index
+            for (first_index,) in own.select(
+                "first", f"ORDER BY +{clock} DESC, first DESC LIMIT {listed}"
+            )
         ]
         ever = rows.store.one(f"SELECT min(+{clock}) FROM episodes WHERE failure = ?", id)
-        points = [TrendPoint(since=at, count=counts[at], finished=n) for at, n in finished.items()]
+        points = [
+            TrendPoint(since=period, count=counts[period], finished=runs)
+            for period, runs in finished.items()
+        ]
         group: FailureGroup = {
             "id": id,
             **_about(rows, newest[0]),  # type: ignore[typeddict-item]
@@ -64,11 +70,12 @@ def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
             "episodes": list(map(rows.store.name, newest)),
         }
         groups.append(group)
-    omitted = census["failures"] - sum(each["count"] for each in groups)
+    omitted = census["failures"] - sum(group["count"] for group in groups)
     return {**census, "groups": groups, "omitted": omitted, "trend_by": by}
 
 
 def _folded(days: dict[str, int], by: str) -> Counter[str]:
+    """Sum counts by day into counts by `by`, which is `day` or `week`."""
     found: Counter[str] = Counter()
     for day, count in sorted(days.items()):
         found[day if by == "day" else _monday(day)] += count
@@ -81,7 +88,7 @@ def _monday(day: str) -> str:
 
 
 def _about(rows: RowsAt, first: int) -> dict[str, Any]:
-    """The message is read from the log, so that the rows hold none."""
+    """Describe an episode's fault. Its message is read from the log, since rows hold no content."""
     fault: Any = rows.store.listed(first)["fault"] or {}
     step = rows.log.record(fault["index"]) if fault else None
     said = (
@@ -93,14 +100,19 @@ def _about(rows: RowsAt, first: int) -> dict[str, Any]:
 
 
 def _direction(points: list[TrendPoint], groups: int) -> Literal["up", "down"] | None:
-    """The later half of the episodes against the earlier."""
+    """Whether the failure rate differs beyond chance between the earlier and the later half of the
+    episodes, and in which direction.
+    """
     halves: dict[bool, Counter[str]] = defaultdict(Counter)
-    ahead = sum(each["finished"] for each in points)
-    for each in points:
-        ahead -= each["finished"]
-        halves[halves[False]["runs"] > ahead].update(runs=each["finished"], failures=each["count"])
+    ahead = sum(point["finished"] for point in points)
+    for point in points:
+        ahead -= point["finished"]
+        halves[halves[False]["runs"] > ahead].update(
+            runs=point["finished"], failures=point["count"]
+        )
     before, after = (
-        changes.failing(halves[it]["failures"], halves[it]["runs"]) for it in (False, True)
+        changes.failing(halves[is_later]["failures"], halves[is_later]["runs"])
+        for is_later in (False, True)
     )
     if not (before.n and after.n) or changes.fisher(before, after) * groups > changes.ALPHA:
         return None
@@ -108,6 +120,7 @@ def _direction(points: list[TrendPoint], groups: int) -> Literal["up", "down"] |
 
 
 def compare(rows: RowsAt, asked: CompareQuestion) -> Comparison:
+    """Compare the episodes by one dimension, and flag the changes that are beyond chance."""
     found = _compared(rows.choose(asked), asked.by)
     latest = found[-_COMPARED:]
     samples = [sample for row, sample in latest if row["name"] is not None]
@@ -122,17 +135,24 @@ def compare(rows: RowsAt, asked: CompareQuestion) -> Comparison:
 
 
 def _compared(chosen: RowSelection, by: str) -> list[tuple[Compared, changes.Sample]]:
-    """Labels come in the order in which their first runs happened, however those were sent."""
+    """A row and a sample for each value of the dimension.
+
+    Labels come in the order in which their first runs happened, however those were sent.
+    """
     clock = chosen.clock
     name, order = (_period(clock, by), "1") if by == "week" else (by, "min(event), 1")
     sums = ["outcome = 'ok'", "outcome = 'error'", "failure NOTNULL", "estimated", "unpriced", "1"]
-    totals = [f"total({each})" for each in sums]
+    totals = [f"total({expression})" for expression in sums]
     totals += [
-        how
-        for it in _MEANS
-        for how in (f"count({it})", f"total({it})", f"total(1.0 * {it} * {it})")
+        aggregate
+        for measure in _MEANS
+        for aggregate in (
+            f"count({measure})",
+            f"total({measure})",
+            f"total(1.0 * {measure} * {measure})",
+        )
     ]
-    figures = ", ".join(f"{each} FILTER (WHERE finished)" for each in totals)
+    figures = ", ".join(f"{expression} FILTER (WHERE finished)" for expression in totals)
     found = chosen.select(
         f"{name}, min({clock}), max({clock}), count(*), {figures}", f"GROUP BY 1 ORDER BY {order}"
     )

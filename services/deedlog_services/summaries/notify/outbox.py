@@ -1,4 +1,4 @@
-"""What has been told, and the messages that have yet to arrive.
+"""Stores which notices have been sent, and the messages that are still to be delivered.
 
 It lies beside the projections, so a rebuild repeats nothing. If it is lost, all that then stands is
 told once more.
@@ -17,6 +17,8 @@ _LONGEST_PAUSE = 60
 
 
 class QueuedNotification(NamedTuple):
+    """A message that waits for delivery to one receiver."""
+
     number: int
     id: str
     body: str
@@ -24,6 +26,8 @@ class QueuedNotification(NamedTuple):
 
 
 class NotificationOutbox(Tables):
+    """A durable queue of messages for each receiver, with the ids of the notices already sent."""
+
     TABLES = (
         Table("told", {"id": str}, key=("id",)),
         Table(
@@ -35,10 +39,13 @@ class NotificationOutbox(Tables):
     )
 
     def news(self, standing: Sequence[Notice]) -> list[Notice]:
-        """What no longer stands is forgotten, lest it outlive an erasure. A change is not, since it
-        may come and go at the edge of chance."""
+        """Return those of the current notices that have not been sent yet.
+
+        A notice that no longer stands is forgotten, lest it outlive an erasure. A change is
+        remembered, since it may come and go at the edge of statistical significance.
+        """
         told = set(self.column("SELECT id FROM told"))
-        gone = told.difference(each["id"] for each in standing)
+        gone = told.difference(notice["id"] for notice in standing)
         with self._transaction() as db:
             ids = (id for id in gone if not id.startswith("change/"))
             db.executemany("DELETE FROM told WHERE id = ?", zip(ids))
@@ -47,21 +54,25 @@ class NotificationOutbox(Tables):
     def post(
         self, notices: Sequence[Notice], receivers: Iterable[str], id: str, body: object
     ) -> None:
-        ids = (each for notice in notices for each in (notice["id"], *notice["covers"]))
+        """Mark the notices as sent, and queue their message for each receiver."""
+        ids = (notice_id for notice in notices for notice_id in (notice["id"], *notice["covers"]))
         with self._transaction() as db:
             db.executemany("INSERT OR IGNORE INTO told VALUES (?)", zip(ids))
-            for each in receivers:
+            for receiver in receivers:
                 db.execute(
-                    "INSERT INTO letters VALUES (NULL, ?, ?, ?, 0, 0)", (each, id, json.dumps(body))
+                    "INSERT INTO letters VALUES (NULL, ?, ?, ?, 0, 0)",
+                    (receiver, id, json.dumps(body)),
                 )
 
     def keep_only(self, receivers: Collection[str]) -> None:
+        """Drop the messages of all other receivers, and make the remaining ones due at once."""
         marks = ",".join("?" * len(receivers))
         with self._transaction() as db:
             db.execute(f"DELETE FROM letters WHERE receiver NOT IN ({marks})", list(receivers))
             db.execute("UPDATE letters SET due = 0")
 
     def next_for(self, receiver: str) -> QueuedNotification | None:
+        """The receiver's next message that is due, or None if there is none or it is paused."""
         query = """SELECT number, id, body, tries FROM letters WHERE receiver = ?1 AND due <= ?2
             AND NOT EXISTS (SELECT 1 FROM pauses WHERE receiver = ?1 AND until > ?2)
             ORDER BY due, number LIMIT 1"""
@@ -69,18 +80,20 @@ class NotificationOutbox(Tables):
             (QueuedNotification(*row) for row in self.rows(query, (receiver, time.time()))), None
         )
 
-    def arrived(self, letter: QueuedNotification) -> None:
+    def arrived(self, notification: QueuedNotification) -> None:
+        """Remove a delivered message, and end its receiver's pause."""
         with self._transaction() as db:
             its_receiver = "(SELECT receiver FROM letters WHERE number = ?)"
-            db.execute(f"DELETE FROM pauses WHERE receiver = {its_receiver}", [letter.number])
-            db.execute("DELETE FROM letters WHERE number = ?", [letter.number])
+            db.execute(f"DELETE FROM pauses WHERE receiver = {its_receiver}", [notification.number])
+            db.execute("DELETE FROM letters WHERE number = ?", [notification.number])
 
-    def failed(self, letter: QueuedNotification) -> None:
-        due = time.time() + min(2 ** min(letter.tries, 10), _LONGEST_PAUSE)
+    def failed(self, notification: QueuedNotification) -> None:
+        """Put off a message's next try, for twice as long each time, up to a minute."""
+        due = time.time() + min(2 ** min(notification.tries, 10), _LONGEST_PAUSE)
         with self._transaction() as db:
             db.execute(
                 "UPDATE letters SET tries = tries + 1, due = ? WHERE number = ?",
-                (due, letter.number),
+                (due, notification.number),
             )
 
     def pause(self, receiver: str, seconds: float) -> None:

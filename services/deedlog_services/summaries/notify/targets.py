@@ -44,12 +44,15 @@ class ReceiverBusy(Unavailable):
 
 @dataclass(frozen=True)
 class NotificationTarget:
+    """A receiver of messages: a digest of its URL, a name that is safe to log, and its sender."""
+
     id: str
     called: str
     send: Send
 
 
 def targets_of(settings: SummariesSettings) -> list[NotificationTarget]:
+    """A target for each URL in the setting `notify`: a signed webhook, or else one of Apprise's."""
     text = settings.notify.get_secret_value().strip(", \n") if settings.notify else ""
     urls = re.split(r"[\s,]+(?=\w+://)", text) if text else []  # Apprise's have commas inside
     found = []
@@ -115,7 +118,7 @@ def _webhook(url: str, called: str, settings: SummariesSettings) -> Send:
 
 
 def _retry_after(value: str) -> float:
-    """In seconds. RFC 9110 allows a number of them, or a date."""
+    """The seconds that a Retry-After header asks for. RFC 9110 allows a number or a date."""
     if (value := value.strip()).isascii() and value.isdigit():
         return min(float(value), _LONGEST_RETRY_AFTER)
     if not (date := parsedate_tz(value)):

@@ -25,7 +25,7 @@ from deedlog_services.summaries.notify.targets import NotificationTarget, Receiv
 from deedlog_services.summaries.projection import SummaryProjection
 from deedlog_services.summaries.settings import SummariesSettings
 
-_LISTED = 10
+_MAX_LISTED = 10
 _LONGEST_GAP = 900
 _SHARE = 20  # looking for news takes at most one part in so many of the time
 _HEADINGS = {
@@ -42,7 +42,10 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class TopicDebounce:
-    """While a topic keeps having news, the time between its messages doubles."""
+    """Decides when a topic's new notices are sent.
+
+    While a topic keeps having news, the time between its messages doubles.
+    """
 
     least: float
     gap: float = 0
@@ -50,7 +53,7 @@ class TopicDebounce:
     heard: float | None = None
 
     def is_due(self, now: float) -> bool:
-        """Call it while there is news. If it says so, send that."""
+        """Whether to send the topic's new notices now. Call this only while there are some."""
         if self.heard is None:
             self.heard = now
             self.gap = self.gap if now < self.sent + 2 * self.gap else 0
@@ -62,6 +65,8 @@ class TopicDebounce:
 
 
 class Notifier:
+    """Looks for new notices, queues them as messages, and delivers those to each receiver."""
+
     def __init__(
         self,
         settings: SummariesSettings,
@@ -73,20 +78,22 @@ class Notifier:
         self._bus = bus
         self._projection = projection
         self._receivers = receivers
-        self._paces: dict[str, TopicDebounce] = defaultdict(
+        self._debounce_by_topic: dict[str, TopicDebounce] = defaultdict(
             lambda: TopicDebounce(settings.notify_after)
         )
-        self._seen: tuple[int, list[Notice]] = -1, []
-        self._spent = 0.0
+        self._cached_notices: tuple[int, list[Notice]] = -1, []
+        self._search_seconds = 0.0
         path = settings.folder.part("notify") / "outbox.db"
         if path.exists() and not is_sound(path):
             logger.warning("%s is damaged and is set aside, so old news may be told again", path)
             path.replace(path.with_suffix(".damaged"))
         self.box = NotificationOutbox(path)
-        self.box.keep_only([each.id for each in receivers])
+        self.box.keep_only([receiver.id for receiver in receivers])
 
     def jobs(self) -> dict[str, Job]:
-        sending = {it.called: partial(self._keep_sending, it) for it in self._receivers}
+        sending = {
+            receiver.called: partial(self._keep_sending, receiver) for receiver in self._receivers
+        }
         return {"looking for news": self._keep_looking, **sending}
 
     async def _keep_looking(self) -> None:
@@ -94,24 +101,27 @@ class Notifier:
             with suppress(Unavailable):
                 await self._look()
                 self._projection.unsent = await asyncio.to_thread(self.box.waiting)
-            await asyncio.sleep(max(1, _SHARE * self._spent))
+            await asyncio.sleep(max(1, _SHARE * self._search_seconds))
 
     async def _look(self) -> None:
         topics = defaultdict(list)
         for notice in await self._projection.read(self._news, patience=None):
             topics[notice["topic"]].append(notice)
         for topic, news in topics.items():
-            if self._paces[topic].is_due(time.monotonic()):
+            if self._debounce_by_topic[topic].is_due(time.monotonic()):
                 body = message(self._settings.ledger, await self._address(), topic, news)
-                receivers = [each.id for each in self._receivers]
+                receivers = [receiver.id for receiver in self._receivers]
                 await asyncio.to_thread(self.box.post, news, receivers, f"msg_{uuid4().hex}", body)
 
     def _news(self, rows: RowsAt) -> list[Notice]:
         began = time.thread_time()
-        if self._seen[0] != rows.log.size():
-            self._seen = rows.log.size(), [*notices.of_failures(rows), *notices.of_changes(rows)]
-        found = self.box.news([*self._seen[1], *notices.of_waiting(rows)])
-        self._spent = time.thread_time() - began
+        if self._cached_notices[0] != rows.log.size():
+            self._cached_notices = (
+                rows.log.size(),
+                [*notices.of_failures(rows), *notices.of_changes(rows)],
+            )
+        found = self.box.news([*self._cached_notices[1], *notices.of_waiting(rows)])
+        self._search_seconds = time.thread_time() - began
         return found
 
     async def _address(self) -> str:
@@ -123,11 +133,11 @@ class Notifier:
 
     async def _keep_sending(self, receiver: NotificationTarget) -> None:
         while True:
-            if not (letter := await asyncio.to_thread(self.box.next_for, receiver.id)):
+            if not (notification := await asyncio.to_thread(self.box.next_for, receiver.id)):
                 await asyncio.sleep(0.5)
                 continue
             try:
-                await receiver.send(letter.id, letter.body)
+                await receiver.send(notification.id, notification.body)
             except ReceiverGone as error:
                 logger.error(
                     "%s gets no more messages until this service starts again: %s",
@@ -136,28 +146,31 @@ class Notifier:
                 )
                 return
             except Unavailable as error:
-                if not letter.tries:
+                if not notification.tries:
                     logger.warning("a message to %s will be sent again: %s", receiver.called, error)
-                await asyncio.to_thread(self.box.failed, letter)
+                await asyncio.to_thread(self.box.failed, notification)
                 if isinstance(error, ReceiverBusy):
                     await asyncio.to_thread(self.box.pause, receiver.id, error.seconds)
                 await asyncio.sleep(1)
             else:
-                await asyncio.to_thread(self.box.arrived, letter)
+                await asyncio.to_thread(self.box.arrived, notification)
 
 
 def message(ledger: str, address: str, topic: str, news: Sequence[Notice]) -> dict[str, Any]:
-    """In the shape of Standard Webhooks, with the `text` that a chat's incoming webhook shows."""
+    """The body of a notification, in the shape of Standard Webhooks, with the `text` that a chat's
+    incoming webhook shows.
+    """
     items = [
-        {"id": it["id"], "text": it["text"], "link": address + it["path"]} for it in news[:_LISTED]
+        {"id": notice["id"], "text": notice["text"], "link": address + notice["path"]}
+        for notice in news[:_MAX_LISTED]
     ]
     page = {"failure": "/episodes?failed=true", "change": "/teams"}.get(
         topic, f"/episodes?waiting={topic}"
     )
     link = items[0]["link"] if len(news) == 1 else address + page
     lines = [f"Deedlog {ledger}: {_HEADINGS[topic]}" + f" ({len(news):,})" * (len(news) > 1)]
-    lines += [f"{each['text']} {each['link']}" for each in items]
-    lines += [f"And {len(news) - _LISTED:,} more: {link}"] * (len(news) > _LISTED)
+    lines += [f"{item['text']} {item['link']}" for item in items]
+    lines += [f"And {len(news) - _MAX_LISTED:,} more: {link}"] * (len(news) > _MAX_LISTED)
     return {
         "type": f"deedlog.{topic}",
         "timestamp": times.stamp(),
