@@ -6,6 +6,7 @@ import signal
 from contextlib import contextmanager
 
 import grpc
+import httpx
 import pytest
 
 from deedlog import Client, Recorder
@@ -124,6 +125,7 @@ def test_advice_comes_without_the_name_of_anothers_episode(ledger, tmp_path):
     assert advice(ledger.owner, "own")["precedent"]["episode"] == "unguessable"
     given = advice(ledger.stranger, "other")
     assert given["recovery"] == ["issue_refund"] and "unguessable" not in json.dumps(given)
+    assert given["precedent"]["similarity"] is None
     with Recorder("agent", nats=ledger.access, outbox=tmp_path) as recorder:
         episode = recorder.episode("on-the-bus", goal="Refund order 17")
         episode.agent("biller").tool("issue_refund").fail("late", error_type="timeout")
@@ -149,6 +151,57 @@ def test_a_subject_is_erased_from_traces_that_the_bridge_has_not_read(ledger):
     ledger.client.settle()
     gone = ("published before the login", "unread and named", "unread and not named", "cleo")
     eventually(lambda: files_with(ledger.dir, *gone) == [])
+
+
+def test_people_whose_names_come_after_their_traces_were_joined_are_erased_apart(ledger):
+    traces = {user: Trace() for user in ("quin", "rex")}
+    for at, (user, trace) in enumerate(traces.items()):
+        root = trace.span("POST /chat", 10 * at, 10 * at + 9, attrs={"user.id": user})
+        said = {"gen_ai.conversation.id": "s9", "input.value": f"what {user} asked"}
+        agent = trace.agent("a", 10 * at + 1, 10 * at + 8, root, attrs=said)
+        trace.tool("look", 10 * at + 2, 10 * at + 3, agent, {"x": f"what {user} got"})
+    for part in (slice(1, None), slice(1)):  # root spans end last
+        for trace in traces.values():
+            ledger.owner.post("/v1/traces", request(trace.spans[part]))
+        ledger.client.post("/v1/traces/episodes", {"traces": [t.id for t in traces.values()]})
+    assert len({ledger.client.episode(trace.id)["episode"] for trace in traces.values()}) == 1
+
+    shown = json.dumps(ledger.client.erase(subject="rex", dry_run=True, content=True))
+    assert "what rex asked" in shown and "what quin" not in shown
+    ledger.client.erase(subject="rex", reason="asked")
+    assert files_with(ledger.dir, "what rex") == []
+    assert list(ledger.client.find("what quin asked")) and list(ledger.client.find("what quin got"))
+    ledger.client.erase(subject="quin", reason="asked")
+    assert files_with(ledger.dir, "what quin") == []
+
+
+def test_erasing_an_address_takes_its_senders_other_runs_of_that_user(ledger):
+    def run(client, text, **user):
+        trace = Trace()
+        trace.tool("look", 1, 2, trace.agent("a", 0, 9, attrs=user), {"x": text})
+        client.post("/v1/traces", request(trace.spans))
+
+    run(ledger.owner, "uma by her id alone", **{"user.id": "uma"})
+    run(ledger.owner, "uma by both names", **{"user.id": "uma", "user.email": "uma@example.org"})
+    run(ledger.stranger, "another firm's uma", **{"user.id": "uma"})
+    ledger.client.settle()
+    ledger.client.erase(subject="uma@example.org", reason="asked")
+    assert files_with(ledger.dir, "uma by") == [] != files_with(ledger.dir, "another firm's uma")
+
+
+def test_a_customers_link_says_when_some_traces_are_still_unread(ledger):
+    create = ("token", "create", "--role", "viewer", "--subject", "zed", "--dir", ledger.dir)
+    link = f"{ledger.url}/shared/{deedlog(*create).stdout.strip()}"
+    trace = Trace()
+    trace.tool("look", 1, 2, trace.agent("a", 0, 9, attrs={"user.id": "zed"}))
+    with paused(ledger, "bridge"):
+        ledger.owner.post("/v1/traces", request(trace.spans))
+        assert (
+            "still being read"
+            in eventually(lambda: (got := httpx.get(link)).is_success and got).text
+        )
+    ledger.client.settle()
+    assert f"trace-{trace.id}" in httpx.get(link).text
 
 
 def test_a_coding_agents_session_is_erased_by_its_users_address(ledger):

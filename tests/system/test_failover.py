@@ -108,6 +108,13 @@ def test_processes_answer_and_stop_while_the_primary_hangs(tmp_path):
             child.send(signal.SIGTERM)
         for child in (tried.gateway, *tried.ledgers):
             assert child.process.wait(90) == 0
+        tried.gateway.start()  # as a liveness probe's restart would
+
+        def is_alive():
+            with suppress(httpx.ConnectError):
+                return get(f"{tried.client.url}/healthz").status_code == 200
+
+        eventually(is_alive)
 
 
 def test_a_restarted_second_gateway_serves_nothing_from_a_database_that_fell_back(tmp_path, capfd):

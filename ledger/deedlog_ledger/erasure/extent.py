@@ -4,7 +4,8 @@
 - An episode takes its records, the conclusions about it, and each trace that only it is in.
   So goes a trace that names it as its `parent_episode`, unless that has an episode of its own.
 - An `episode.started` with `data.subjects` takes its episode, or nothing would tie them any more.
-  One from a source that does not head the episode takes only what that source added.
+  One from a source that does not head the episode takes only what that source added. One that
+  joins different people's traces takes nothing, since each person's own spans still name them.
 - A record under a hold stays, and nothing is followed through it.
 """
 
@@ -15,8 +16,9 @@ from typing import Any
 from deedlog.format import strictjson
 from deedlog.format.acts import Erasure
 from deedlog.format.erasures import Ranges, is_closed
-from deedlog.format.ownership import is_heading_start
+from deedlog.format.ownership import START, is_heading_start
 from deedlog.format.records import Record
+from deedlog.format.subjects import listed_subjects
 from deedlog.log import Log, Selection, Tag, about, is_run
 from deedlog_ledger.erasure.citations import Citations
 from deedlog_ledger.erasure.holds import Holds
@@ -33,6 +35,7 @@ class ErasureExtent:
         self.closing: set[str] = set()  # the episodes that go as a whole
         self.held: dict[int, str] = {}  # each record's index, and the hold that keeps it
         self.shared_traces: set[str] = set()  # traces that a surviving run also uses
+        self.joint_starts: set[int] = set()  # their content may be another person's
         self._log = log
         self._holds = holds
         self._citations = Citations(log)
@@ -47,7 +50,7 @@ class ErasureExtent:
         self._episodes_pending += episodes
         for record in records:
             event = record.event
-            if self._take(record) and is_run(event.episode):
+            if self._take(record) and is_run(event.episode) and not self._joins_people(record):
                 whole = bool(event.evidence or event.quotes) and self._is_whole(event.episode)
                 self._take_spans(record, whole=whole)
         while self._episodes_pending or self._quoters_pending or self._traces:
@@ -69,9 +72,20 @@ class ErasureExtent:
             self.held[record.index] = hold
             return False
         self.going[record.index] = self._quoters_pending[record.index] = event.episode
-        if is_start_with_subjects(record):
+        if is_start_with_subjects(record) and not self._joins_people(record):
             self._take_covered(record)
         return True
+
+    def _joins_people(self, record: Record) -> bool:
+        """Whether this is the start of a run that was made from several people's traces."""
+        if record.event.type != START or len(listed_subjects(record)) < 2:
+            return False
+        is_joint = (
+            len({span.event.episode for span in self._citations.spans(record.event.quotes)}) > 1
+        )
+        if is_joint:
+            self.joint_starts.add(record.index)
+        return is_joint
 
     def _take_covered(self, start: Record) -> None:
         episode, source = start.event.episode, start.header.source

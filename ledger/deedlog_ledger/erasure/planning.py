@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from typing import Annotated, Self
 
@@ -14,10 +15,11 @@ from deedlog.events import Name, Value
 from deedlog.format.acts import Erasure, Retirement
 from deedlog.format.charter import Charter
 from deedlog.format.erasures import Ranges
-from deedlog.format.ownership import is_heading_start
+from deedlog.format.ownership import START, is_heading_start, sender_of
 from deedlog.format.records import Record
-from deedlog.format.subjects import normalise_subject, subjects_of
-from deedlog.log import LEDGER_EPISODE, Log, Selection
+from deedlog.format.subjects import listed_subjects, normalise_subject, subjects_of
+from deedlog.log import LEDGER_EPISODE, Log, Selection, is_run
+from deedlog_ledger.erasure.citations import Citations
 from deedlog_ledger.erasure.extent import ErasureExtent, as_acts, records_in
 from deedlog_ledger.erasure.holds import Holds
 from deedlog_ledger.erasure.search import SearchText, is_start_with_subjects
@@ -94,10 +96,11 @@ class ErasurePlan:
             "shared_traces": sorted(extent.shared_traces),
         }
         if content:
-            records = records_in(self.log, Ranges.of([*extent.going, *extent.held]))
+            shown = {*extent.going, *extent.held} - extent.joint_starts
             found["records"] = [
-                {"index": each.index, "recorded_at": each.header.recorded_at} | each.event_json()
-                for each in records
+                {"index": record.index, "recorded_at": record.header.recorded_at}
+                | record.event_json()
+                for record in records_in(self.log, Ranges.of(shown))
             ]
         return found
 
@@ -126,24 +129,67 @@ def plan_erasure(
 
 
 def _add_subject(plan: ErasurePlan, spellings: list[str], runs_headed: RunsHeaded) -> None:
-    """A span speaks for its sender's part of its trace, and for a run that its sender heads."""
+    """Add all that is about one person.
+
+    A span speaks for its sender's part of its trace, and for a run that its sender heads. If a
+    sender has said that this name is another name of some subject, as an e-mail address is of a
+    user's id, then that sender's records under the subject's own name go too.
+    """
     seen, names = plan.log.at(plan.size), set(map(normalise_subject, spellings))
-    senders: dict[str, set[str]] = defaultdict(set)
+    senders: dict[str, set[str]] = defaultdict(set)  # of the spans that name the person, by trace
+    main_names: dict[str, set[str]] = defaultdict(set)  # by the sender that gave them
 
-    def names_the_subject(record: Record) -> bool:
-        if (found := not names.isdisjoint(subjects_of(record))) and record.event.type == "span":
+    def names_the_person(record: Record) -> bool:
+        named = subjects_of(record)
+        if not named or named.isdisjoint(names | main_names.get(sender_of(record), set())):
+            return False
+        if record.event.type == "span":
             senders[record.event.episode].add(record.header.source)
-        return found
+        elif record.event.type == START and len(listed := listed_subjects(record)) == 1:
+            main_names[sender_of(record)] |= listed - names
+        return True
 
-    plan.extent.add(filter(names_the_subject, _scan(plan, SearchText(*spellings))))
+    plan.extent.add(filter(names_the_person, _scan(plan, SearchText(*spellings))))
+    if any(main_names.values()):  # some of those records may have come before that was said
+        plan.extent.add(filter(names_the_person, seen.scan(Selection())))
     spans = (span for trace in senders for span in seen.scan(Selection(episode=trace)))
-    own = (span for span in spans if span.header.source in senders[span.event.episode])
-    plan.extent.add(own, runs_headed(seen, senders))
+    own_spans = (span for span in spans if span.header.source in senders[span.event.episode])
+    plan.extent.add(own_spans, _without_other_people(seen, runs_headed(seen, senders), senders))
     # The extent stops at a held start, yet a preview must show what that covers.
     held = filter(is_start_with_subjects, records_in(plan.log, Ranges.of(plan.extent.held)))
     plan.extent.add(
         episodes=[start.event.episode for start in held if is_heading_start(seen, start)]
     )
+
+
+def _without_other_people(
+    log: Log, runs_and_traces: Iterable[str], senders: Mapping[str, set[str]]
+) -> set[str]:
+    """Leave out traces that name only other people. A run that holds one is given by its traces.
+
+    A session's traces are joined before their root spans come, which may be the first to say that
+    they are different people's.
+    """
+    sources, citations = set().union(*senders.values()), Citations(log)
+
+    @cache
+    def people_in(trace: str) -> set[str]:
+        spans = log.scan(Selection(episode=trace))
+        return set().union(*(subjects_of(span) for span in spans if span.header.source in sources))
+
+    def is_anothers(trace: str) -> bool:
+        return trace not in senders and bool(people_in(trace)) and people_in(trace).isdisjoint(own)
+
+    # An id and an address may stand in different turns, so all names of the person's traces count.
+    own = set().union(*map(people_in, senders))
+    kept: set[str] = set()
+    for name in runs_and_traces:
+        events = (record.event for record in log.episode(name, content=False) if is_run(name))
+        cited = (citation for event in events for citation in (*event.quotes, *event.evidence))
+        traces = {span.event.episode for span in citations.spans(cited)} if is_run(name) else {name}
+        others = set(filter(is_anothers, traces))
+        kept |= traces - others if others else {name}
+    return kept
 
 
 def _scan(plan: ErasurePlan, text: SearchText) -> Iterator[Record]:

@@ -23,9 +23,20 @@ FOR_CUSTOMER = "for_customer"
 GOAL_IS_STATED = "goal_is_stated"
 _CARRIERS = ("episode.started", "decision", "episode.ended")
 _TRANSCRIPT_STEP = re.compile(r"m\d+")
+_FUNCTION_NAME = re.compile(r"[A-Za-z]{1,30}(?:[_.-]{1,2}(?:[A-Za-z]{1,30}|v\d)){0,7}")
+
+
+def is_function_name(name: str) -> bool:
+    """Whether a tool's name is one that code would have, and so is safe to show an outsider.
+
+    A span's own name, which may stand in for a tool's, often holds an id, a person or a query.
+    """
+    return bool(_FUNCTION_NAME.fullmatch(name))
 
 
 class CustomerTexts:
+    """The texts of one episode that one reader may be shown."""
+
     def __init__(self, episode: EpisodeGraph, reader: Collection[str] = ()) -> None:
         """`reader` holds the names of the subject who reads, where the token says who that is."""
         self._episode = episode

@@ -18,7 +18,7 @@ from deedlog_models.episodes.grounds import decided
 from deedlog_models.episodes.model import EpisodeGraph, Node, is_person, is_verdict
 from deedlog_models.episodes.reviews import lifted_in, overturns
 from deedlog_models.packets.contents import PacketSubject
-from deedlog_models.packets.customer import FOR_CUSTOMER, CustomerTexts
+from deedlog_models.packets.customer import FOR_CUSTOMER, CustomerTexts, is_function_name
 
 _SHOWN = 12
 _INTRODUCTIONS = {
@@ -26,8 +26,6 @@ _INTRODUCTIONS = {
     "decision": "It was decided",
     "episode.ended": "The result",
 }
-# A function's name. A span's own name, which may stand in for one, often holds an id or a query.
-_TOOL_NAME = re.compile(r"[A-Za-z]{1,30}(?:[_.-]{1,2}(?:[A-Za-z]{1,30}|v\d)){0,7}")
 _SUMMARY = {
     "ok": "The task was completed.",
     "error": "The task did not succeed.",
@@ -45,7 +43,7 @@ _DOUBTS = {
     "integrity": "Some evidence does not match its recorded fingerprint.",
     "plan_agreement": "The work departed from its plan.",
     "citation_faithfulness": "The result cites sources that were not looked up.",
-    "policy_violations": "A rule was broken, and that has not been resolved.",
+    "policy_violations": "A check against the rules did not pass, and nobody has overruled that.",
     "parity": "Tasks succeed more often for some groups of people than for others.",
 }
 
@@ -58,7 +56,11 @@ def plain(subject: PacketSubject, reader: Collection[str] = ()) -> Plain:
     )
     if summary == _SUMMARY["ok"] and _may_have_refused(episode):
         summary = _DECIDED
-    if episode.verdict and episode.verdict is not episode.end:
+    if episode.verdict and episode.verdict in _appeal_answers(episode):
+        whose = "A person's review" if is_person(episode.verdict) else "A review"
+        ruling = _ruling(subject, episode.verdict)
+        summary = f"An appeal {ruling} {whose} decided this."
+    elif episode.verdict and episode.verdict is not episode.end:
         whose = "A person's review" if is_person(episode.verdict) else "A review"
         summary += f" {whose} decided this."
     elif decided(episode)["outcome_basis"] == "rule":
@@ -77,11 +79,16 @@ def plain(subject: PacketSubject, reader: Collection[str] = ()) -> Plain:
     }
 
 
+def _appeal_answers(episode: EpisodeGraph) -> list[Node]:
+    appeals = (review for review in episode.of_type("review") if review.event.name == "appeal")
+    return [episode.answers[appeal.place] for appeal in appeals if appeal.place in episode.answers]
+
+
 def _may_have_refused(episode: EpisodeGraph) -> bool:
     """A run that rightly says no has succeeded, but not for whoever asked."""
     if episode.end and episode.end.failed:  # so a reviewer has made it a success
         return False
-    stopped = any(it.failed for it in episode.of_type("policy"))
+    stopped = any(check.failed for check in episode.of_type("policy"))
     _, answer = final_answer(episode)
     return bool(episode.of_type("decision") or stopped or _REFUSAL.search(answer))
 
@@ -114,9 +121,10 @@ def _recorded_reasons(subject: PacketSubject, texts: CustomerTexts) -> Iterator[
     episode = subject.episode
     if checks := subject.of_type("policy"):
         unmet = [check for check in checks if check.failed and check.id not in episode.recoveries]
-        against = f"{len(unmet)} did not pass" if unmet else "none stood in its way"
+        result = f"{len(unmet)} did not pass" if unmet else "none stood in its way"
         yield _says(
-            f"The work met {counted(len(checks), 'check')} of the rules: {against}.", *checks
+            f"It went through {counted(len(checks), 'check')} against the rules, and {result}.",
+            *checks,
         )
     if decisions := subject.of_type("decision"):
         people = sum(map(is_person, decisions))
@@ -126,13 +134,14 @@ def _recorded_reasons(subject: PacketSubject, texts: CustomerTexts) -> Iterator[
     if not (fault := attribution and attribution["fault"]):
         return
     is_weak = POSITIONS.issuperset(fault["signals"]) or (fault.get("confidence") or 0) < _LIKELY
-    if fault["basis"] == "inferred" and is_weak:
-        yield _says("The record does not show where the trouble began.")
-        return
     step = next((call for call in episode.actions if call.index == fault["index"]), None)
     name = step and _action_name(step, texts)
+    is_upstream = fault["episode"] != episode.name
+    if fault["basis"] == "inferred" and (is_weak or not (name or is_upstream)):
+        yield _says("The record does not show where the trouble began.")
+        return
     where = f"at the step “{name}”" if name else "at one of the steps"
-    where += " of an earlier task" * (fault["episode"] != episode.name)
+    where += " of an earlier task" * is_upstream
     text = f"The record shows that something went wrong {where}."
     if fault["basis"] == "inferred" or "status" in fault["guessed"]:
         text = f"The trouble may have begun {where}. This is a guess, not a finding."
@@ -160,21 +169,23 @@ def _how(subject: PacketSubject, texts: CustomerTexts) -> Iterator[Saying]:
         ends = ", ".join(f"{count} {words}" for words, count in kinds.items())
         ran = "apparently ran" if any(map(_is_guess, failed)) else "ran"
         yield _says(f"{counted(len(failed), 'step')} {ran} into a problem: {ends}.", *failed)
-    verdicts = [node for node in subject.episode.of_type("review") if node.is_verdict]
+    answers = {answer.index for answer in _appeal_answers(subject.episode)}  # told further down
+    reviews = (node for node in subject.episode.of_type("review") if node.index not in answers)
+    verdicts = [review for review in reviews if review.is_verdict]
     against = sum(node.failed for node in verdicts) or "none"
     reviewed = f"It has had {counted(len(verdicts), 'review')}, of which {against} found fault."
-    if lifted := len(lifted_in(subject.episode).intersection(it.index for it in verdicts)):
+    if lifted := len(lifted_in(subject.episode).intersection(node.index for node in verdicts)):
         reviewed += f" {lifted} of those {'was' if lifted == 1 else 'were'} taken back."
     people = sum(map(is_person, verdicts))
     reviewed += f" {people} came from a person." if people else " None is recorded as a person's."
-    others = [each for each in subject.episode.mentions if is_verdict(each.event)]
-    if verdicts or not others:
+    others = [record for record in subject.episode.mentions if is_verdict(record.event)]
+    if verdicts or not (others or answers):
         yield _says(reviewed if verdicts else "No review of it is recorded.", *verdicts)
     if others:
-        against = sum(each.event.status == "error" for each in others) or "none"
+        against = sum(review.event.status == "error" for review in others) or "none"
         held = counted(len(others), "review")
         text = f"Another task holds {held} of it, of which {against} found fault."
-        yield {"text": text, "records": [each.index for each in others]}
+        yield {"text": text, "records": [review.index for review in others]}
 
 
 def _meaning(subject: PacketSubject) -> Iterator[Saying]:
@@ -247,6 +258,6 @@ def _is_guess(node: Node) -> bool:
 def _action_name(call: Node, texts: CustomerTexts) -> str | None:
     """`issue_refund` and `issueRefund` are both "issue refund"."""
     name = call.event.name or ""
-    if not (texts.is_from_head(call.record) and _TOOL_NAME.fullmatch(name)):
+    if not (texts.is_from_head(call.record) and is_function_name(name)):
         return None
     return re.sub(r"[_.-]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import ssl
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from deedlog.errors import Misconfigured, VerificationFailed
+from deedlog.policy import Witness
 from deedlog.proofs import Checkpoint
 from deedlog_ledger.cosignatures import Cosignatures
 from deedlog_ledger.opening import storage_of
@@ -19,6 +21,7 @@ from deedlog_services.gateway.context import Context
 from deedlog_services.gateway.otlp import rpc
 from deedlog_services.gateway.redacting import Redaction
 from deedlog_services.gateway.settings import GatewaySettings as Settings
+from deedlog_services.gateway.starting import UntilReady
 from deedlog_services.runtime.bus import connect
 from deedlog_services.runtime.election import Election
 from deedlog_services.runtime.following.follower import wait_for_charter
@@ -39,40 +42,59 @@ async def serve(settings: Settings) -> None:
         # It keeps `restore` from changing the database or the origin under a running gateway.
         settings.folder.lock(f"gateway at {settings.http}", shared=True),
     ):
-        route_modules()  # slow, so it is done while the ledger starts
-        log = storage_of(settings.folder).reader()
-        log.hold_ground(_last_published(settings))
-        async with connect(settings, "gateway") as bus, tracking_instances(bus) as roll:
-            charter = await wait_for_charter(log, bus, settings)
-            store = Cosignatures(settings.folder, charter.origin)
-            witnesses = witnessing.Witnesses(log, store, asked)
-            context = Context(settings, log, bus, charter, witnesses, redaction, roll)
-            app = create_app(context)
-            await asyncio.to_thread(context.authenticator.grants.refresh)
-            _say_who_may_enter(context)
-            jobs = {
-                "consulting": partial(consulting.relay, context),
-                "recording grants": partial(access_log.record_grants, context),
-            }
-            done_once = {
-                "retention": partial(retention.sweep, context),
-                "witnessing": partial(witnesses.collect, settings.witness_interval),
-            }
-            # One that is to ask other witnesses cannot leave its work to this one.
-            keys = sorted(str(each.key) for each in asked)
-            election = Election(bus, roll, "gateway", lambda it: it.get("witnesses") == keys)
+        front = UntilReady()
+        options = {"forwarded_allow_ips": settings.proxies, **tls}
+        serving = asyncio.create_task(serve_http(front, socket, **options))
+        try:
+            await _run(settings, redaction, asked, front, serving)
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
 
-            def status() -> dict[str, Any]:
-                said = {"witnesses": keys, "troubles": witnesses.troubles}
-                return {"url": settings.url, "checkpoint": log.furthest(), **said}
 
-            async with (
-                kept_running(dict(jobs)),
-                election.held(lambda: kept_running(done_once)),
-                rpc.receiving(app, settings),
-            ):
-                await bus.report("gateway", status)
-                await serve_http(app, socket, forwarded_allow_ips=settings.proxies, **tls)
+async def _run(
+    settings: Settings,
+    redaction: Redaction,
+    asked: Sequence[Witness],
+    front: UntilReady,
+    serving: Awaitable[None],
+) -> None:
+    """Open the log and the bus, and have `front` pass requests on until `serving` ends."""
+    route_modules()  # slow, so it is done while the ledger starts
+    log = storage_of(settings.folder).reader()
+    log.hold_ground(_last_published(settings))
+    async with connect(settings, "gateway") as bus, tracking_instances(bus) as roll:
+        charter = await wait_for_charter(log, bus, settings)
+        store = Cosignatures(settings.folder, charter.origin)
+        witnesses = witnessing.Witnesses(log, store, asked)
+        context = Context(settings, log, bus, charter, witnesses, redaction, roll)
+        app = create_app(context)
+        await asyncio.to_thread(context.authenticator.grants.refresh)
+        _say_who_may_enter(context)
+        jobs = {
+            "consulting": partial(consulting.relay, context),
+            "recording grants": partial(access_log.record_grants, context),
+        }
+        done_once = {
+            "retention": partial(retention.sweep, context),
+            "witnessing": partial(witnesses.collect, settings.witness_interval),
+        }
+        # One that is to ask other witnesses cannot leave its work to this one.
+        keys = sorted(str(witness.key) for witness in asked)
+        election = Election(bus, roll, "gateway", lambda rival: rival.get("witnesses") == keys)
+
+        def status() -> dict[str, Any]:
+            said = {"witnesses": keys, "troubles": witnesses.troubles}
+            return {"url": settings.url, "checkpoint": log.furthest(), **said}
+
+        async with (
+            kept_running(dict(jobs)),
+            election.held(lambda: kept_running(done_once)),
+            rpc.receiving(app, settings),
+        ):
+            await bus.report("gateway", status)
+            front.open(app)
+            await serving
 
 
 def _last_published(settings: Settings) -> Checkpoint | None:

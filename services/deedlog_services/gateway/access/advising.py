@@ -1,7 +1,9 @@
 """Hides the identity of another publisher's episode in the advice that a publisher gets.
 
 Knowing an episode's name is enough to add steps to it. So when the precedent in the advice is
-headed by another publisher, its name and every other field that locates it are cleared.
+headed by another publisher, its name and every other field that locates it are cleared. So are its
+similarity, which would let a publisher test guesses at another's goals, and a way out whose tools'
+names are free text.
 """
 
 import asyncio
@@ -9,9 +11,10 @@ from typing import Any
 
 from deedlog.answers.explanations import AdviceAnswer
 from deedlog.format.ownership import head_of
+from deedlog_models.packets.customer import is_function_name
 from deedlog_services.gateway.context import Context
 
-_CLEARED_LOCATION = dict.fromkeys(("episode", "head", "index", "certified_at", "trace"))
+_LOCATING = dict.fromkeys(("episode", "head", "index", "certified_at", "trace", "similarity"))
 
 
 async def for_publisher(gateway: Context, source: str, advice: AdviceAnswer) -> AdviceAnswer:
@@ -23,7 +26,9 @@ async def for_publisher(gateway: Context, source: str, advice: AdviceAnswer) -> 
     ):
         return advice
     recovery = precedent["recovery"] and precedent["recovery"] | {"event": None}
-    anonymous: Any = precedent | _CLEARED_LOCATION | {"recovery": recovery}
-    anonymous.pop("age_seconds", None)
-    advice["precedent"] = anonymous
+    if recovery and not all(map(is_function_name, recovery["tools"])):
+        recovery = advice["recovery"] = None
+    unnamed: Any = precedent | _LOCATING | {"recovery": recovery}
+    unnamed.pop("age_seconds", None)
+    advice["precedent"] = unnamed
     return advice

@@ -36,7 +36,9 @@ def all_opened(gateway: Context, scope: TokenScope, token: str) -> Iterator[Reco
     """An early record of each episode. A subject's come newest first."""
     log, names = gateway.log, _names_in(gateway, scope, token)
     if scope.kind == "episodes":
-        firsts = (log.first(Selection(episode=it, content=False)) for it in names if is_run(it))
+        firsts = (
+            log.first(Selection(episode=name, content=False)) for name in filter(is_run, names)
+        )
         yield from filter(None, firsts)
         return
     seen = set()
@@ -53,7 +55,7 @@ def all_opened(gateway: Context, scope: TokenScope, token: str) -> Iterator[Reco
 
 def _names_in(gateway: Context, scope: TokenScope, token: str) -> list[str]:
     if scope.kind == "episodes":
-        return list(dict.fromkeys(resolved(gateway, each) for each in scope.names(token)))
+        return list(dict.fromkeys(resolved(gateway, name) for name in scope.names(token)))
     return reader_of(gateway, scope, token)
 
 

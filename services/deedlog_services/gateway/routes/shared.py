@@ -1,6 +1,7 @@
 """The link that is sent to a customer: the user view of their episodes, with no login."""
 
 import asyncio
+from functools import partial
 from itertools import islice
 from urllib.parse import quote
 
@@ -18,10 +19,10 @@ from deedlog_services.pages.blocks import Block, LinkList, NavigationLinks, Page
 router = APIRouter(include_in_schema=False)
 _OPEN = needs(Right.OPEN)  # the rate limit is charged to the token in the link
 _MAX_LISTED = 100
-_PRIVATE_HEADERS = {
-    "Referrer-Policy": "no-referrer",
-    "X-Robots-Tag": "noindex",
-}  # the address is a secret
+_NOTHING_YET = "Nothing is on record for you yet."
+_STILL_READING = "The latest activity is still being read, so some may be missing. Look again soon."
+# The address is a secret.
+_PRIVATE_HEADERS = {"Referrer-Policy": "no-referrer", "X-Robots-Tag": "noindex"}
 _ERROR_TEXTS = {
     404: "There is nothing at this link. It may have expired; ask whoever sent it for a new one.",
     503: "This page cannot be shown just now. Try again in a minute.",
@@ -65,18 +66,20 @@ async def _shared_page(gateway: Context, token: str, episode: str | None) -> Res
     first_records = await asyncio.to_thread(
         lambda: list(islice(all_opened(gateway, scope, token), _MAX_LISTED))
     )
-    if len(first_records) == 1:
+    # Whose a trace is becomes known only once the bridge has read it.
+    may_lack_some = scope.kind == "subject" and "bridge" in await gateway.followers_with_work()
+    if len(first_records) == 1 and not may_lack_some:
         return await view_of(gateway, first_records[0].event.episode, "user", "html", reader=reader)
-    links = [
-        (_label(first_record), f"{token}/{quote(first_record.event.episode, safe='')}")
-        for first_record in first_records
-    ]
-    return _page(LinkList(links) if links else Text("Nothing is on record for you yet.", "plain"))
+    links = [(_label(first), f"{token}/{quote(first.event.episode, safe='')}") for first in first_records]
+    blocks: list[Block] = [LinkList(links)] if links else []
+    if may_lack_some or not links:
+        blocks.append(Text(_STILL_READING if may_lack_some else _NOTHING_YET, "plain"))
+    return _page(*blocks)
 
 
 def _label(first: Record) -> str:
     return f"{first.header.recorded_at[:10]}, reference {first.event.episode}"
 
 
-def _page(block: Block) -> Response:
-    return laid_out(block, lambda content: Page("What happened, and why", "", [content]), "html")
+def _page(*blocks: Block) -> Response:
+    return laid_out(list(blocks), partial(Page, "What happened, and why", ""), "html")
