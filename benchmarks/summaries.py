@@ -51,12 +51,12 @@ READS: dict[str, tuple[Callable[..., Any], Any]] = {
     "Readiness": (parties.readiness, q.ReadinessQuestion()),
     "The report": (report.figures, q.ReportScope()),
     "The report for a team": (report.figures, q.ReportScope(team="sales")),
-    "Retirement's totals": (report.totals, q.Nothing()),
+    "Retirement's totals": (report.totals, q.EmptyQuestion()),
     "`failures`": (trends.failures, q.FailuresQuestion(clock="event")),
     "`compare --by week`": (trends.compare, q.CompareQuestion(by="week", clock="event")),
     "`inbox`": (lists.inbox, q.InboxQuestion()),
-    "Prometheus's figures": (lists.by_team, q.Nothing()),
-    "Looking for news": (notices.latest, q.Nothing()),
+    "Prometheus's figures": (lists.by_team, q.EmptyQuestion()),
+    "Looking for news": (notices.latest, q.EmptyQuestion()),
 }
 
 

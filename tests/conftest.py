@@ -26,6 +26,6 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def core(tmp_path_factory):
-    """A ledger and a gateway that many tests share, so each must use episode ids of its own."""
-    with Running(tmp_path_factory.mktemp("core") / "data") as running:
+    """A ledger, gateway and summaries that many tests share, so each must use its own ids."""
+    with Running(tmp_path_factory.mktemp("core") / "data", "ledger,gateway,summaries") as running:
         yield running

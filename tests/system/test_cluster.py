@@ -102,7 +102,7 @@ async def app(cluster):
 
 @pytest.fixture
 async def inside(cluster):
-    async with await cluster.connect("ledger/deedlog_ledger/access/services.nk") as connection:
+    async with await cluster.connect("ledger/access/services.nk") as connection:
         yield connection
 
 

@@ -147,7 +147,7 @@ def test_a_ledgers_whole_life(tmp_path):
     restored = deedlog("restore", backup, "--dir", data, "--replace", "--new-origin", "--json")
     key = json.loads(restored.stdout)["key"]
     assert files_with(data, "EXPIRES") == []
-    with Running(data) as second:
+    with Running(data, "ledger,gateway,summaries") as second:
         second.publish([step(2, text="LAST WORDS", usage={"input_tokens": 7})])
         retire = ("--reason", "replaced", "--successor", "v2", "--data", "erase", "--yes")
         done = second.json("retire", *retire, "--archive", archive, "--dir", data)

@@ -28,7 +28,7 @@ def ledger(tmp_path_factory):
     tokens = {name: token_for(folder, "publisher", name) for name in ("owner", "stranger")}
     admin, seed = token_for(folder, "admin"), seed_for(folder, "agent")
     (nkey := folder.parent / "agent.nk").write_text(seed)
-    only = "ledger,gateway,evaluator,explainer,bridge"
+    only = "ledger,gateway,evaluator,explainer,bridge,summaries"
     with Running(folder, only, {"DEEDLOG_GRPC": rpc}) as running:
         running.client, running.rpc, running.tokens = Client(running.url, admin), rpc, tokens
         running.owner, running.stranger = (Client(running.url, it) for it in tokens.values())

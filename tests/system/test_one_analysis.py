@@ -63,7 +63,7 @@ def answers(ledger):
     found["graph"] = client.sparql("SELECT (COUNT(*) AS ?n) { ?step a dl:Step }")
     for row in client.episodes():
         name = row["episode"]
-        evaluation, packet = client.evaluation(name), client.packet(name)
+        evaluation, packet = client.evaluation(name), client.packet(name)["packet"]
         found[name] = (
             [row[field] for field in ("outcome", "certified", "fault", "failure")],
             client.attribution(name),
@@ -97,7 +97,7 @@ def test_a_heavy_run_holds_up_no_other_and_no_figure_leaves_it_out(tmp_path):
             eventually(lambda: client.get("/v1/episodes").get("behind") == ["summaries"])
             ledger.publish(run("bad", "error"))
             assert client.attribution("bad")["fault"]["event"] == "pay"
-            assert client.packet("bad")["signature"]
+            assert client.packet("bad")["gate"]["recorded"]
             assert [row["episode"] for row in client.episodes()] == ["heavy", "bad"]
             with pytest.raises(Unavailable):
                 client.settle(timeout=1)

@@ -27,7 +27,7 @@ def run(name, subject, *steps):
 @pytest.fixture(scope="module")
 def ledger(tmp_path_factory):
     folder = tmp_path_factory.mktemp("private") / "data"
-    with Running(folder, "ledger,gateway,evaluator,explainer,bridge", ENV) as running:
+    with Running(folder, "ledger,gateway,evaluator,explainer,bridge,summaries", ENV) as running:
         yield running
 
 

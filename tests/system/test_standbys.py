@@ -31,7 +31,7 @@ def test_a_running_system_moves_and_answers_as_before(database, tmp_path):
         before, old = (client.key(), client.attribution(episode)), set(roles(client))
 
         deedlog("move", database.url, "--dir", running.dir)
-        eventually(lambda: len(now := roles(client)) == 7 and old.isdisjoint(now))
+        eventually(lambda: len(now := roles(client)) == len(old) and old.isdisjoint(now))
         assert (client.key(), client.attribution(episode)) == before
         client.post("/v1/traces", request(refund().spans))
         assert client.settle()["failures"] == {}
@@ -51,7 +51,7 @@ def test_a_running_system_moves_and_answers_as_before(database, tmp_path):
 def test_a_second_bridge_and_evaluator_stand_by_are_heard_and_take_over(tmp_path):
     env = QUICK | {"DEEDLOG_FOLLOWERS": ",".join(KINDS * 2)}
     with ExitStack() as stack:
-        running = stack.enter_context(Running(tmp_path / "data", env=env))
+        running = stack.enter_context(Running(tmp_path / "data", "ledger,gateway,summaries", env))
         client, pairs = running.client, []
         for name in "ab":
             shutil.copytree(running.dir / "keys", tmp_path / name / "keys")

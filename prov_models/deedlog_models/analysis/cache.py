@@ -38,7 +38,7 @@ _KEYS_KEPT = 200_000
 
 
 @dataclass(frozen=True)
-class Part(Generic[Value]):
+class AnalysisPart(Generic[Value]):
     """A result, with what it was computed from."""
 
     value: Value
@@ -57,7 +57,9 @@ class AnalysisCache:
 
     def __init__(self, live_log: Log | None = None) -> None:
         self._live_log = live_log
-        self._parts: OrderedDict[Hashable, list[Part[Any]]] = OrderedDict()  # the newest first
+        self._parts: OrderedDict[Hashable, list[AnalysisPart[Any]]] = (
+            OrderedDict()
+        )  # the newest first
         self._weight = 0
         self._last_index_of_key: dict[str, int] = {}  # among the records from `_known_since` on
         self._known_since = self._known_until = 0
@@ -86,8 +88,8 @@ class AnalysisCache:
         key: Hashable,
         size: int,
         links_size: int,
-        compute: Callable[[Part[Value] | None], Part[Value]],
-    ) -> Part[Value]:
+        compute: Callable[[AnalysisPart[Value] | None], AnalysisPart[Value]],
+    ) -> AnalysisPart[Value]:
         """The part with this key, as of those sizes.
 
         If none is held, `compute` makes it. It is given the latest version that the log has
@@ -115,7 +117,7 @@ class AnalysisCache:
         with self._lock:
             self._empty()
 
-    def _find(self, key: Hashable, size: int, links_size: int) -> Part[Any] | None:
+    def _find(self, key: Hashable, size: int, links_size: int) -> AnalysisPart[Any] | None:
         for part in self._parts.get(key, ()):
             if self._holds(part.reads.records, size) and self._holds(part.reads.links, links_size):
                 self._parts.move_to_end(key)
@@ -133,7 +135,7 @@ class AnalysisCache:
             last_index(key, -1) < questions.size for key in questions.keys
         )
 
-    def _keep(self, key: Hashable, part: Part[Any]) -> None:
+    def _keep(self, key: Hashable, part: AnalysisPart[Any]) -> None:
         versions = [part, *self._parts.pop(key, ())]
         self._weight += part.weight - sum(old.weight for old in versions[_VERSIONS_OF_A_PART:])
         self._parts[key] = versions[:_VERSIONS_OF_A_PART]

@@ -29,7 +29,7 @@ from deedlog.errors import NotFound
 from deedlog.format import times
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, is_run
-from deedlog_models.analysis.cache import AnalysedLog, AnalysisCache, Part, Value
+from deedlog_models.analysis.cache import AnalysedLog, AnalysisCache, AnalysisPart, Value
 from deedlog_models.analysis.reads import Reads, current_reads, noting
 from deedlog_models.episodes.conclusions import LINK, ends_of, kind_of
 from deedlog_models.episodes.draft import EpisodeDraft, corrections
@@ -77,7 +77,7 @@ class Episodes:
     def records(self, name: str) -> tuple[Record, ...]:
         """An episode's records, in log order. Those that were read before are not parsed again."""
 
-        def read(earlier: Part[tuple[Record, ...]] | None) -> tuple[Record, ...]:
+        def read(earlier: AnalysisPart[tuple[Record, ...]] | None) -> tuple[Record, ...]:
             known = earlier.value if earlier else ()
             if earlier and (reads := current_reads()):
                 reads.include(earlier.reads, self.log.size(), self.whole_log.size())
@@ -110,12 +110,12 @@ class Episodes:
         firsts = self.log.scan(Selection(start, stop, firsts=True, content=False))
         return (record.event.episode for record in firsts)
 
-    def _part(self, key: Hashable, compute: Callable[[Part[Value] | None], Value]) -> Value:
+    def _part(self, key: Hashable, compute: Callable[[AnalysisPart[Value] | None], Value]) -> Value:
         sizes = self.log.size(), self.whole_log.size()
 
-        def compute_and_note(earlier: Part[Value] | None) -> Part[Value]:
+        def compute_and_note(earlier: AnalysisPart[Value] | None) -> AnalysisPart[Value]:
             with noting(Reads.at(*sizes)) as reads:
-                return Part(compute(earlier), reads)
+                return AnalysisPart(compute(earlier), reads)
 
         part = self.log.cache.get(key, *sizes, compute_and_note)
         if outer_reads := current_reads():

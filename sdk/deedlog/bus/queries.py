@@ -14,6 +14,10 @@ from deedlog.format import strictjson
 STATUS_HEADER = "Deedlog-Status"
 
 
+class NobodyAnswers(Unavailable):
+    """No service is subscribed to a query's subject."""
+
+
 async def request(
     connection: Connection,
     subject: str,
@@ -28,7 +32,7 @@ async def request(
     except nats.errors.MaxPayloadError:
         raise InvalidInput("the question is past the NATS server's max_payload") from None
     except nats.errors.NoRespondersError:
-        raise Unavailable(f"no service answers {subject}; is it running?") from None
+        raise NobodyAnswers(f"no service answers {subject}; is it running?") from None
     except nats.errors.Error as error:
         raise Unavailable(f"no answer on {subject}: {error}") from None
     answer = strictjson.loads(reply.data)

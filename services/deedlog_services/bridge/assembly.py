@@ -37,14 +37,21 @@ def events_for(run: TracedRun, runs: RunGrouper, log: Log, roster: Roster) -> li
     named = run.episode and run.episode.split("-")[1]
     naming = relayed_names(log)
     rules = runs.rules, runs.outcome_rules
-    story = tell(spans, lambda it: runs.heads(named or it), roster, has_team, naming, *rules)
+    story = tell(
+        spans,
+        lambda first_trace: runs.heads(named or first_trace),
+        roster,
+        has_team,
+        naming,
+        *rules,
+    )
     if not (trace := named or (story and story.trace)):
         return []
     starter = runs.heads(trace)[0]
     episode = run.episode or _free_name(trace, starter, log)
     told = story.events if story else []
     first = runs.first_index(episode) if run.episode else log.size()
-    older = [each for each in run.neighbours if runs.first_index(each) < first]
+    older = [other for other in run.neighbours if runs.first_index(other) < first]
     if told and older and "parent_episode" not in told[0]:
         told[0] |= {"parent_episode": older[-1], "inferred": ["parent_episode"]}
     # These make no step. They are cited so that an agent's instructions are erased with its run.
@@ -57,13 +64,17 @@ def with_neighbours(run: TracedRun, runs: RunGrouper) -> list[TracedRun]:
     """After a run is published: the younger episodes that it has turned out to be joined to."""
     episode = runs.episode_of(min(run.traces))
     first = runs.first_index(episode) if episode else None
-    younger = [it for it in run.neighbours if first is not None and runs.first_index(it) > first]
-    return [runs.run_of(min(runs.traces_of(it))) for it in younger]
+    younger = [
+        other for other in run.neighbours if first is not None and runs.first_index(other) > first
+    ]
+    return [runs.run_of(min(runs.traces_of(other))) for other in younger]
 
 
 def spans_of(traces: Iterable[str], runs: RunGrouper, log: Log) -> list[Record]:
-    wanted = (Selection(stop=runs.last_index(it) + 1, episode=TRACE_PREFIX + it) for it in traces)
-    return [record for each in wanted for record in log.scan(each)]
+    wanted = (
+        Selection(stop=runs.last_index(trace) + 1, episode=TRACE_PREFIX + trace) for trace in traces
+    )
+    return [record for selection in wanted for record in log.scan(selection)]
 
 
 def _unerased(indexes: list[int], recent: RecentSpans, log: Log) -> Iterator[Span]:
@@ -72,7 +83,7 @@ def _unerased(indexes: list[int], recent: RecentSpans, log: Log) -> Iterator[Spa
     yield from held.values()
     for first, last in Ranges.of(index for index in indexes if index not in held):
         records = log.scan(Selection(first, last + 1))
-        yield from (recent.add(each) for each in records if each.content is not None)
+        yield from (recent.add(record) for record in records if record.content is not None)
 
 
 def _creations(spans: list[Span], runs: RunGrouper) -> set[str]:
@@ -92,7 +103,9 @@ def _free_name(trace: str, source: str, log: Log) -> str:
     return next(
         name
         for name in names
-        if all(it.event.type != "episode.started" for it in log.episode(name, content=False))
+        if all(
+            record.event.type != "episode.started" for record in log.episode(name, content=False)
+        )
     )
 
 

@@ -42,13 +42,15 @@ def revise(
 
 
 class _RunRevision(Revision):
+    """The corrections to one traced run, which also track the spans that its events cite."""
+
     def __init__(
         self, episode: str, records: Sequence[Record], keys: set[str], only_add: bool
     ) -> None:
         ours = [record for record in records if is_bridges(record)]
         super().__init__(episode, records, ours, keys)
         self._only_add = only_add
-        self._cited = Ranges(each for record in ours for each in cited(record.event))
+        self._cited = Ranges(span_range for record in ours for span_range in cited(record.event))
         self._named = {
             self._latest(parent.id)
             for record in records
@@ -90,12 +92,14 @@ class _RunRevision(Revision):
 
         def likeness(record: Record) -> tuple[bool, bool]:
             old = record.event
-            is_same_call = bool(old.quotes) and any(quoted.overlaps(*it) for it in cited(old))
+            is_same_call = bool(old.quotes) and any(
+                quoted.overlaps(*span_range) for span_range in cited(old)
+            )
             return is_same_call, old.agent == event.get("agent")
 
         whose = _whose(event["facts"])
-        near = [it for it in self._stale[:100] if _whose(it.event.facts) == whose]
-        free = [it for it in near if it.event.id not in self._named or likeness(it)[0]]
+        near = [stale for stale in self._stale[:100] if _whose(stale.event.facts) == whose]
+        free = [stale for stale in near if stale.event.id not in self._named or likeness(stale)[0]]
         if best := max(free, key=likeness, default=None):
             self._stale.remove(best)
         return best

@@ -42,6 +42,8 @@ logger = logging.getLogger(__name__)
 
 
 class Bridge(Follower):
+    """Turns the spans in the log into episodes, and corrects those when more spans come."""
+
     name = SOURCE
 
     def __init__(
@@ -77,7 +79,7 @@ class Bridge(Follower):
             self._heard[trace] = (self._heard.get(trace, (now,))[0], now)
         # Whoever erases waits for the position, and should not wait for a run to go quiet.
         self._hurry = self._hurry or any(
-            b"erasure" in it.leaf and is_erasure(it.event) for it in records
+            b"erasure" in record.leaf and is_erasure(record.event) for record in records
         )
 
     async def advance(self, position: int) -> None:
@@ -98,11 +100,11 @@ class Bridge(Follower):
         async with self._turn:
             waiting = set(await asyncio.to_thread(self.runs.waiting))
             await self._publish([trace for trace in asked.traces if trace in waiting])
-            placed = {it: self.runs.episode_of(it) for it in asked.traces}
+            placed = {trace: self.runs.episode_of(trace) for trace in asked.traces}
         return await asyncio.to_thread(placement, self.log, placed)
 
     async def reread(self, asked: AboutRereading) -> Reread:
-        """Tell an episode's run anew, or those of as many traces as there is time for."""
+        """Convert one episode's spans again, or those of as many traces as there is time for."""
         await self._read_up_to(asked.size or 0)
         if asked.episode is None:
             traces = self.runs.traces_after(asked.after or "", _TRACES_AT_ONCE)
@@ -140,11 +142,13 @@ class Bridge(Follower):
         """The leader has published the runs of all spans before `done`."""
         if (first := self.runs.first_waiting()) is not None and first < done:
             await asyncio.to_thread(self.runs.settle_before, done)
-            self._heard = {it: self._heard[it] for it in self.runs.waiting() if it in self._heard}
+            self._heard = {
+                trace: self._heard[trace] for trace in self.runs.waiting() if trace in self._heard
+            }
 
     @asynccontextmanager
     async def leading(self, bus: Bus) -> AsyncIterator[None]:
-        """Whatever publishes on request is the leader's alone."""
+        """Answer the queries that make a bridge publish, which only the leading one may do."""
         self._inherited = await asyncio.to_thread(self.log.size)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(await bus.answer(queries.REREAD, self.reread))
@@ -202,7 +206,7 @@ class Bridge(Follower):
         return quiet >= limits.run_ended_after and not any(map(self.runs.lacks_a_parent, traces))
 
     async def _publish(self, traces: Sequence[str]) -> int:
-        """The runs of these traces, many to a message. Returns how many events they took."""
+        """Publish the runs of these traces, many to a message. Returns the number of events."""
         count, waiting = 0, deque(traces)
         while waiting:
             batch = await asyncio.to_thread(self._independent, waiting)
@@ -210,7 +214,7 @@ class Bridge(Follower):
             for run in (run for run in batch if run.neighbours):
                 for neighbour in await asyncio.to_thread(with_neighbours, run, self.runs):
                     await self._record({neighbour: await asyncio.to_thread(self._told, neighbour)})
-            await asyncio.to_thread(self._settle, [it for run in batch for it in run.traces])
+            await asyncio.to_thread(self._settle, [trace for run in batch for trace in run.traces])
         return count
 
     def _independent(self, waiting: deque[str]) -> dict[TracedRun, list[Fields]]:
@@ -224,12 +228,17 @@ class Bridge(Follower):
                     break
                 events = self._told(run)
                 cited = [
-                    it for e in events for key in ("quotes", "evidence") for it in e.get(key, ())
+                    span_range
+                    for event in events
+                    for key in ("quotes", "evidence")
+                    for span_range in event.get(key, ())
                 ]
-                if any(spans.overlaps(*each) for each in cited):  # such as an agent's creation
+                if any(
+                    spans.overlaps(*span_range) for span_range in cited
+                ):  # such as an agent's creation
                     break
-                for each in cited:
-                    spans.add(*each)
+                for span_range in cited:
+                    spans.add(*span_range)
                 batch[run], traces = events, traces | run.traces
                 room -= _EVENTS_AT_ONCE if run.neighbours else len(events) + 1
             waiting.popleft()
@@ -246,12 +255,18 @@ class Bridge(Follower):
             return []
 
     async def _record(self, batch: dict[TracedRun, list[Fields]]) -> int:
-        receipts = await self._signer.record([it for events in batch.values() for it in events])
-        if indexes := [each.index for each in receipts if each.index is not None]:
-            ranges = (Selection(a, b + 1, content=False) for a, b in Ranges.of(indexes))
+        receipts = await self._signer.record(
+            [event for events in batch.values() for event in events]
+        )
+        if indexes := [receipt.index for receipt in receipts if receipt.index is not None]:
+            ranges = (
+                Selection(first, last + 1, content=False) for first, last in Ranges.of(indexes)
+            )
             await asyncio.to_thread(self.runs.take, chain.from_iterable(map(self.log.scan, ranges)))
         runs = (run for run, events in batch.items() for _ in events)
-        refused = [it for it in zip(runs, receipts, strict=True) if it[1].status == "rejected"]
+        refused = [
+            pair for pair in zip(runs, receipts, strict=True) if pair[1].status == "rejected"
+        ]
         if any(receipt.code == "conflict" for _, receipt in refused):
             raise Unavailable("an earlier attempt was recorded meanwhile")
         for run, receipt in dict(reversed(refused)).items():

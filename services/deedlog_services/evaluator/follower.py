@@ -22,7 +22,7 @@ from deedlog_services.evaluator.memory import PrecedentMemory
 from deedlog_services.evaluator.profiles import Profile
 from deedlog_services.runtime.following.bookmark import Bookmark
 from deedlog_services.runtime.following.conclusions import ConclusionRecorder
-from deedlog_services.runtime.following.feed import Change, Why, changes_in
+from deedlog_services.runtime.following.feed import EpisodeChange, Why, changes_in
 from deedlog_services.runtime.following.follower import Follower
 
 VERSION = "4"
@@ -92,12 +92,12 @@ class Evaluator(Follower):
             await self._conclusions.record(events)
             await asyncio.to_thread(self._remember, episodes)
 
-    def _find_changes(self, records: list[Record]) -> tuple[dict[str, Change], list[str]]:
+    def _find_changes(self, records: list[Record]) -> tuple[dict[str, EpisodeChange], list[str]]:
         """What these records changed, and the episodes among those that may need an evaluation."""
         self._heads.take(records)
         changes = changes_in(self.log, records, _REASONS, self.store)
 
-        def may_be_due(name: str, change: Change) -> bool:
+        def may_be_due(name: str, change: EpisodeChange) -> bool:
             if (evaluated_up_to := self.store.as_of(name)) is None:
                 return Why.VERDICT in change.why
             return change.why != Why.ERASURE and evaluated_up_to < change.last_index

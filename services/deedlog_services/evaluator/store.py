@@ -20,28 +20,28 @@ from deedlog_services.evaluator.embedding import Vector
 from deedlog_services.evaluator.profiles import Profile
 from deedlog_services.evaluator.vectors import VectorIndex
 from deedlog_services.runtime.following.read_index import ReadIndex
-from deedlog_services.runtime.following.tables import Table, Tables, is_sound
+from deedlog_services.runtime.following.tables import SideTable, Tables, is_sound
 
 _FILE = "memory.db"
 _TABLES = (
-    Table("model", {"fingerprint": str}),
+    SideTable("model", {"fingerprint": str}),
     # A text's id is its label in the vector index, where a deleted label stays reserved.
-    Table(
+    SideTable(
         "texts",
         {"id": int, "digest": bytes, "certified": bool, "vector": bytes},
         key="id",
         unique=["digest"],
         reuses_keys=False,
     ),
-    Table(
+    SideTable(
         "runs",
         {"episode": str, "evaluation": int, "as_of": int, "task": str}
         | {"pei": float, "certified": bool, "text": int},
         key="episode",
         indexes=["text certified pei evaluation", "task evaluation"],
     ),
-    Table("recoveries", {"episode": str, "failure": str}, key=("episode", "failure")),
-    Table(
+    SideTable("recoveries", {"episode": str, "failure": str}, key=("episode", "failure")),
+    SideTable(
         "successes",  # of inferred tasks
         {"episode": str, "task": str, "actions": int, "head": int, "awaits_history": bool},
         key="episode",

@@ -23,7 +23,7 @@ from deedlog_models.episodes.conclusions import LINK, ends_of, kind_of, link_eve
 from deedlog_models.episodes.content import CALLS
 from deedlog_models.episodes.model import EventRef, Node, Party
 from deedlog_models.values.sharing import Marks, is_handed, marks_of, places_touched
-from deedlog_services.runtime.following.tables import Table, Tables
+from deedlog_services.runtime.following.tables import SideTable, Tables
 
 _CANDIDATES = 32  # the latest calls at one place that a new one is held against
 _LOOKED_AT = 256  # of the latest calls there, for one of another episode; many will have no marks
@@ -59,14 +59,14 @@ class LinkIndex(Tables):
     """Side tables of the places that each call wrote and read, from which links are inferred."""
 
     TABLES = (
-        Table("secret", {"key": bytes}),
-        Table(
+        SideTable("secret", {"key": bytes}),
+        SideTable(
             "calls",
             {"record": int, "wrote": bool, "episode": str, "id": str}
             | {"time": str, "rank": int, "marks": str},
             key=("record", "wrote"),
         ),
-        Table(
+        SideTable(
             "places",
             {"place": int, "wrote": bool, "record": int},
             key=("place", "wrote", "record"),

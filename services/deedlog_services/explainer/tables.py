@@ -11,7 +11,7 @@ from deedlog_models.episodes.conclusions import kind_of
 from deedlog_models.episodes.gists import INFERRED, task_of
 from deedlog_models.episodes.starts import start_of
 from deedlog_models.explanation.cases import PrecedentChecker
-from deedlog_services.runtime.following.tables import Table, Tables
+from deedlog_services.runtime.following.tables import SideTable, Tables
 
 _RUNS = 10
 
@@ -20,13 +20,15 @@ class ExplainerTables(Tables):
     """Tracks when each run stood certified, and which explanations must be made again."""
 
     TABLES = (
-        Table(
+        SideTable(
             "certified",
             {"since": int, "until": int, "task": str, "episode": str, "start": int, "head": int},
             key="since",
             indexes=["task", "episode"],
         ),
-        Table("blind", {"record": int, "episode": str, "id": str}, "record", unique=["episode id"]),
+        SideTable(
+            "blind", {"record": int, "episode": str, "id": str}, "record", unique=["episode id"]
+        ),
     )
 
     def __init__(self, log: Log, path: Path) -> None:

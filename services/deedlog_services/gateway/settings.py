@@ -23,10 +23,9 @@ class GatewaySettings(Settings):
         f"{DEFAULT_GRPC}.",
     )
     followers: str = Field(
-        "graph,evaluator,explainer,bridge",
+        "graph,evaluator,explainer,bridge,summaries",
         description="The followers that should be running, with commas between, and twice if there "
-        "are two; `up` names its own. Unless `summaries` is named or running, the gateway "
-        "does that work itself.",
+        "are two; `up` names its own.",
     )
     receipt_timeout: float = Field(
         30, gt=0, description="Seconds that a request waits for its receipts."

@@ -7,7 +7,7 @@ after a crash there may be too many, which costs a little work, but never too fe
 from collections.abc import Collection
 
 from deedlog_services.runtime.following.read_index import ReadIndex, key_digest
-from deedlog_services.runtime.following.tables import Table
+from deedlog_services.runtime.following.tables import SideTable
 
 Claim = tuple[str | int, str]  # a triple's key or a size, and an episode
 
@@ -23,8 +23,8 @@ class Claims(ReadIndex):
     JOURNAL = "WAL"
     TABLES = (
         *ReadIndex.TABLES,
-        Table("episodes", {"id": int, "name": str}, key="id", unique=["name"]),
-        Table("claims", {"key": int, "episode": int}, key=("key", "episode")),
+        SideTable("episodes", {"id": int, "name": str}, key="id", unique=["name"]),
+        SideTable("claims", {"key": int, "episode": int}, key=("key", "episode")),
     )
     SQL = "CREATE INDEX IF NOT EXISTS sizes ON claims (episode) WHERE key >= 0;"
 

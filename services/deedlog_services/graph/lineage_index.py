@@ -14,7 +14,7 @@ import orjson
 
 from deedlog_models.rdf.mapping import Description
 from deedlog_models.rdf.terms import EVENT_CLASSES, TYPE, expand, iri, is_iri, read_literal
-from deedlog_services.runtime.following.tables import Table, Tables
+from deedlog_services.runtime.following.tables import SideTable, Tables
 
 VERSION_OF = "prov:specializationOf"
 CITES = "dl:cites"
@@ -57,14 +57,14 @@ class LineageIndex(Tables):
 
     JOURNAL = "WAL"
     TABLES = (
-        Table("homes", {"episode": str, "nodes": bytes}, unique=["episode"]),
-        Table(
+        SideTable("homes", {"episode": str, "nodes": bytes}, unique=["episode"]),
+        SideTable(
             "shared",
             {"episode": int, "iri": str, "body": bytes},
             key=("episode", "iri"),
             indexes=["iri"],
         ),
-        Table(
+        SideTable(
             "crossings",
             {"episode": int, "cause": str, "relation": str, "effect": str, "inferred": bool},
             key=("episode", "cause", "relation", "effect"),

@@ -12,6 +12,8 @@ _SECONDS = 1800
 
 
 class RecentSpans:
+    """A cache of parsed spans in memory, bounded by size and by age."""
+
     def __init__(self) -> None:
         self._held: OrderedDict[int, tuple[Span, int, float]] = OrderedDict()
         self._bytes = 0

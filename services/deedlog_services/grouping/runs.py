@@ -1,4 +1,4 @@
-"""Which spans belong together, which episode they went to, and which still wait.
+"""Groups spans into runs, and records which episode each went to and which are still unpublished.
 
 A trace is in one run, whichever sources sent its spans. Only those that head it can join it to
 other traces, so nobody can draw another's trace into an episode by adding a span to it.
@@ -82,12 +82,16 @@ MAX_CONVERSATION_SPANS = 10_000
 
 @dataclass(frozen=True)
 class TracedRun:
+    """The traces that become one episode."""
+
     traces: frozenset[str]
     episode: str | None  # where some of it is published
     neighbours: tuple[str, ...]  # other episodes that share a key with it, the oldest first
 
 
 class RunGrouper(Tables):
+    """An index of the log's spans, which tells the traces that make up one run."""
+
     SQL = _SCHEMA
     rules: Sequence[SpanRule] = ()
     outcome_rules: Sequence[OutcomeRule] = ()
@@ -101,7 +105,7 @@ class RunGrouper(Tables):
         traces = set()
         with self._transaction():
             # Most records are agents' own events, which need not even be parsed.
-            for record in (it for it in records if _MAY_BEAR.search(it.leaf)):
+            for record in (candidate for candidate in records if _MAY_BEAR.search(candidate.leaf)):
                 if record.event.type == "span":
                     traces.add(self._add_span(record))
                 elif is_bridges(record):
@@ -195,8 +199,8 @@ class RunGrouper(Tables):
         episode = self.episode_of(trace)
         traces, neighbours = self._spread({trace} if episode is None else self.traces_of(episode))
         if episode is None:
-            open_ones = [it for it in neighbours if neighbours[it] or not self._is_full(it)]
-            ranks = {it: (neighbours[it], self.first_index(it)) for it in open_ones}
+            open_ones = [name for name in neighbours if neighbours[name] or not self._is_full(name)]
+            ranks = {name: (neighbours[name], self.first_index(name)) for name in open_ones}
             episode = max(ranks, key=ranks.__getitem__, default=None)
             if episode:
                 traces, neighbours = self._spread(traces | self.traces_of(episode))
@@ -213,7 +217,7 @@ class RunGrouper(Tables):
         while looked_at < (looked_at := len(traces)):
             own = json.dumps(list(traces))
             for (key, source), rows in groupby(self.rows(_BEYOND, [own]), itemgetter(0, 1)):
-                if not any(source in heads(it) for it in self.column(_HOLDERS, key, own)):
+                if not any(source in heads(holder) for holder in self.column(_HOLDERS, key, own)):
                     continue
                 is_firm = not key.startswith(_CONVERSATION)
                 beyond = [(other, episode) for _, _, other, episode in rows]
@@ -256,7 +260,7 @@ class RunGrouper(Tables):
         span, db = self.recent.add(record), self._db
         said, trace, source = dialects.read(span, self.rules), span.trace, span.source
         linked = () if record.content is None else (trace, *span.linked_traces)
-        keys = {f"trace {_digest(source, each)}" for each in linked}
+        keys = {f"trace {_digest(source, linked_trace)}" for linked_trace in linked}
         if said.run:
             keys.add(f"run {_digest(source, said.run)}")
         if said.conversation:
@@ -299,7 +303,9 @@ class RunGrouper(Tables):
         db = self._db
         query = """SELECT DISTINCT episode FROM keys JOIN placed USING (trace)
             WHERE idx BETWEEN ? AND ?"""
-        for episode in sorted({name for each in erased for name in self.column(query, *each)}):
+        for episode in sorted(
+            {name for index_range in erased for name in self.column(query, *index_range)}
+        ):
             placed = self.traces_of(episode)
             for trace in self._spread(set(placed))[0] - placed:
                 db.execute("INSERT INTO placed VALUES (?, ?)", (trace, episode))
@@ -310,7 +316,7 @@ class RunGrouper(Tables):
 
 def _agent_key(span: Span, agent: str) -> str:
     """An agent of one process. A resource's `deedlog.*` hints may differ from span to span."""
-    process = {key: it for key, it in span.resource.items() if not key.startswith("deedlog.")}
+    process = {key: value for key, value in span.resource.items() if not key.startswith("deedlog.")}
     return _digest(span.source, process, agent)
 
 

@@ -196,7 +196,12 @@ class Bus:
     ) -> Answered:
         """Send a typed query to the service that answers it, and return the answer."""
         body = strictjson.dumps(given(**asked.model_dump()))
-        return cast(Answered, await self.pass_on(query.name, body, timeout or query.timeout))
+        try:
+            return cast(Answered, await self.pass_on(query.name, body, timeout or query.timeout))
+        except queries.NobodyAnswers as error:
+            raise Unavailable(
+                f"{error} It is the job of `deedlog serve {query.service}`."
+            ) from None
 
     async def pass_on(self, name: str, body: bytes, timeout: float = 60) -> Any:
         """Send a query's raw body. If this call is cancelled or gets no answer, tell the services

@@ -42,6 +42,7 @@ class BusQuery(Generic[Asked, Answered]):
     """A request-reply query, whose type parameters are the types of its question and its answer."""
 
     name: str
+    service: str  # the one that answers it
     like: str  # the route that gives the same answer
     timeout: float = 60
     # If False, the work goes on even when whoever asked has left.
@@ -67,41 +68,59 @@ class BusQuery(Generic[Asked, Answered]):
 
 _EPISODE = "/v1/episodes/{episode}"
 ATTRIBUTION = BusQuery[q.AttributionQuestion, EpisodeAttribution | AttributionAcross](
-    "attribution", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110
+    "attribution", "explainer", f"GET {_EPISODE}/attribution, or GET /v1/attribution", 110
 )
-LINEAGE = BusQuery[q.ValueQuestion, ValueLineage]("lineage", f"GET {_EPISODE}/lineage")
-AGREEMENT = BusQuery[q.AgreementQuestion, ReviewerAgreement]("agreement", "GET /v1/agreement", 110)
-EVALUATION = BusQuery[q.AboutEpisode, Evaluation]("evaluation", f"GET {_EPISODE}/evaluation")
-RELIABILITY = BusQuery[q.AboutReliability, Reliability]("reliability", "GET /v1/reliability", 90)
-EXPLAIN = BusQuery[q.AboutSituation, Explanation]("explain", "POST /v1/explain", 90)
+LINEAGE = BusQuery[q.ValueQuestion, ValueLineage]("lineage", "explainer", f"GET {_EPISODE}/lineage")
+AGREEMENT = BusQuery[q.AgreementQuestion, ReviewerAgreement](
+    "agreement", "explainer", "GET /v1/agreement", 110
+)
+EVALUATION = BusQuery[q.AboutEpisode, Evaluation](
+    "evaluation", "evaluator", f"GET {_EPISODE}/evaluation"
+)
+RELIABILITY = BusQuery[q.AboutReliability, Reliability](
+    "reliability", "summaries", "GET /v1/reliability", 90
+)
+EXPLAIN = BusQuery[q.AboutSituation, Explanation]("explain", "explainer", "POST /v1/explain", 90)
 PRECEDENTS = BusQuery[q.AboutPrecedents, Precedents](
-    "precedents", "POST /v1/precedents", 90, ends_with_caller=False
+    "precedents", "evaluator", "POST /v1/precedents", 90, ends_with_caller=False
 )
-STRATEGIES = BusQuery[q.AboutSituation, Strategies]("strategies", "POST /v1/strategies", 90)
+STRATEGIES = BusQuery[q.AboutSituation, Strategies](
+    "strategies", "evaluator", "POST /v1/strategies", 90
+)
 ADVICE = BusQuery[q.AboutEpisode, AdviceAnswer](
-    "advice", f"GET {_EPISODE}/advice", 90, ends_with_caller=False
+    "advice", "explainer", f"GET {_EPISODE}/advice", 90, ends_with_caller=False
 )
-GATE = BusQuery[q.GateQuestion, GateAnswer]("gate", f"POST {_EPISODE}/gate", ends_with_caller=False)
-PACKET = BusQuery[q.AboutEpisode, PacketFound]("packet", f"GET {_EPISODE}/packet, by reference")
-EPISODES = BusQuery[q.ListQuestion, Summaries]("episodes", "GET /v1/episodes")
-NAMES = BusQuery[q.NamesQuestion, dict[Named, KnownNames]]("names", "the choices of GET /episodes")
-ACROSS = BusQuery[q.AcrossQuestion, AttributionAcross]("across", "GET /v1/attribution", 90)
-READINESS = BusQuery[q.ReadinessQuestion, Readiness]("readiness", "GET /v1/readiness")
-FAILURES = BusQuery[q.FailuresQuestion, Failures]("failures", "GET /v1/failures", 90)
-COMPARE = BusQuery[q.CompareQuestion, Comparison]("compare", "GET /v1/compare")
-INBOX = BusQuery[q.InboxQuestion, InboxPage]("inbox", "GET /v1/inbox")
-NOTICES = BusQuery[q.EmptyQuestion, Notices]("notices", "GET /v1/notices")
-REPORT = BusQuery[q.ReportScope, Surveyed]("report", "the figures of GET /v1/report")
-TOTALS = BusQuery[q.EmptyQuestion, Json]("totals", "the totals of GET /v1/retirement")
-TEAMS = BusQuery[q.EmptyQuestion, TeamFigures]("teams", "the figures by team in GET /metrics", 5)
+GATE = BusQuery[q.GateQuestion, GateAnswer](
+    "gate", "explainer", f"POST {_EPISODE}/gate", ends_with_caller=False
+)
+PACKET = BusQuery[q.AboutEpisode, PacketFound](
+    "packet", "explainer", f"GET {_EPISODE}/packet, by reference"
+)
+EPISODES = BusQuery[q.ListQuestion, Summaries]("episodes", "summaries", "GET /v1/episodes")
+NAMES = BusQuery[q.NamesQuestion, dict[Named, KnownNames]](
+    "names", "summaries", "the choices of GET /episodes"
+)
+ACROSS = BusQuery[q.AcrossQuestion, AttributionAcross](
+    "across", "summaries", "GET /v1/attribution", 90
+)
+READINESS = BusQuery[q.ReadinessQuestion, Readiness]("readiness", "summaries", "GET /v1/readiness")
+FAILURES = BusQuery[q.FailuresQuestion, Failures]("failures", "summaries", "GET /v1/failures", 90)
+COMPARE = BusQuery[q.CompareQuestion, Comparison]("compare", "summaries", "GET /v1/compare")
+INBOX = BusQuery[q.InboxQuestion, InboxPage]("inbox", "summaries", "GET /v1/inbox")
+NOTICES = BusQuery[q.EmptyQuestion, Notices]("notices", "summaries", "GET /v1/notices")
+REPORT = BusQuery[q.ReportScope, Surveyed]("report", "summaries", "the figures of GET /v1/report")
+TOTALS = BusQuery[q.EmptyQuestion, Json]("totals", "summaries", "the totals of GET /v1/retirement")
+TEAMS = BusQuery[q.EmptyQuestion, TeamFigures](
+    "teams", "summaries", "the figures by team in GET /metrics", 5
+)
 TRACES = BusQuery[q.AboutTraces, Placed](
-    "traces", "POST /v1/traces/episodes", ends_with_caller=False
+    "traces", "bridge", "POST /v1/traces/episodes", ends_with_caller=False
 )
 REREAD = BusQuery[q.AboutRereading, Reread](
-    "reread", "POST /v1/reread", 110, ends_with_caller=False
+    "reread", "bridge", "POST /v1/reread", 110, ends_with_caller=False
 )
 KEY = BusQuery[q.EmptyQuestion, LogKey](
-    "key", "GET /v1/key, with the origin and the key's handovers"
+    "key", "ledger", "GET /v1/key, with the origin and the key's handovers"
 )
 
 ALL = [query for query in list(globals().values()) if isinstance(query, BusQuery)]

@@ -10,7 +10,7 @@ from deedlog.answers.trends import WaitKind
 from deedlog_models.summaries.counts import MEASURES, Key
 from deedlog_models.summaries.rows import Columns, EpisodeRow
 from deedlog_services.runtime.following.read_index import ReadIndex
-from deedlog_services.runtime.following.tables import AS_GIVEN, Table
+from deedlog_services.runtime.following.tables import AS_GIVEN, SideTable
 
 _WIDTH = max(map(len, MEASURES.values()))
 _KINDS = get_args(WaitKind)
@@ -41,30 +41,30 @@ class RowStore(ReadIndex):
     JOURNAL = "TRUNCATE"
     TABLES = (
         *ReadIndex.TABLES,
-        Table(
+        SideTable(
             "episodes",
             dict.fromkeys(Columns._fields, AS_GIVEN) | {"first": int},
             key="first",
             indexes=["event"],
         ),
-        Table(
+        SideTable(
             "kept",
             {"first": int, "name": str, "listed": str, "keys": str},
             "first",
             unique=["name"],
         ),
-        Table("keys", {"id": int, "path": str}, key="id", unique=["path"]),
-        Table(
+        SideTable("keys", {"id": int, "path": str}, key="id", unique=["path"]),
+        SideTable(
             "counts",
             {"key": int, "first": int} | {f"m{at}": AS_GIVEN for at in range(_WIDTH)},
             key=("key", "first"),
         ),
-        Table(
+        SideTable(
             "reviews",
             {"first": int, "record": int, "name": str, "by_person": bool, "is_open": bool},
             key=("first", "record"),
         ),
-        Table(
+        SideTable(
             "waiting",
             {"place": int, "first": int, "kind": str, "since": str, "record": int, "id": str},
             key="place",

@@ -4,6 +4,7 @@ from itertools import permutations
 
 import pytest
 
+from deedlog_models.packets.customer import CustomerTexts
 from tests.support.traces import Bench, Trace
 
 
@@ -54,3 +55,20 @@ def test_another_source_names_no_subject_and_writes_nothing_for_the_customer():
 def test_an_address_is_another_name_of_the_user_and_no_second_subject(user, expected):
     data = Bench(turn(0, user, **{"user.email": "ada@example.org"}).spans).episode.start.data
     assert (data["subjects"], data.get("aliases")) == expected
+
+
+def test_a_second_address_in_a_run_is_a_second_subject():
+    trace = turn(0, "jo", **{"user.email": "jo@example.org"})
+    trace.tool("mail", 3, 4, trace.spans[0], {"user.email": "kim@example.org"})
+    data = Bench(trace.spans).episode.start.data
+    assert (data["subjects"], data["aliases"]) == (["jo", "kim@example.org"], ["jo@example.org"])
+
+
+@pytest.mark.parametrize("first_user", [None, "cat"])
+def test_the_words_of_a_turn_that_names_nobody_are_not_shown_to_a_later_user(first_user):
+    stated = turn(0, first_user, **{"deedlog.goal": "Renew my prescription"})
+    texts = CustomerTexts(Bench(stated.spans, turn(1, "cat").spans).episode, ["cat"])
+    assert texts.goal() == ("Renew my prescription" if first_user else "")
+    told = turn(1, first_user, **{"deedlog.for_customer": "It is ready"})
+    end = Bench(turn(0, "cat").spans, told.spans).episode.end
+    assert ("for_customer" in end.data) == bool(first_user)

@@ -231,7 +231,7 @@ def test_the_example_teams_through_the_stock_exporter(bridged, script, handoff, 
 def test_the_position_waits_for_the_run_and_no_receipt_means_503(tmp_path):
     env = {"DEEDLOG_RUN_ENDED_AFTER": 900, "DEEDLOG_RUN_QUIET_AFTER": 900}
     env |= {"DEEDLOG_RUN_HELD_AT_MOST": 900, "DEEDLOG_RECEIPT_TIMEOUT": 2}
-    with Running(tmp_path / "data", only="ledger,gateway,bridge", env=env) as running:
+    with Running(tmp_path / "data", only="ledger,gateway,bridge,summaries", env=env) as running:
         export(running, (trace := refund()).spans)
         first = stored(running, trace.id)[0]["index"]
         eventually(lambda: running.client.status()["followers"]["bridge"] == first)

@@ -17,7 +17,7 @@ from deedlog_services.evaluator.settings import EvaluatorSettings
 from tests.prov_models.evaluation.runs import GOAL, failed, review, run, tool, within
 from tests.support.harness import Running, eventually
 
-SERVICES = "ledger,gateway,evaluator"
+SERVICES = "ledger,gateway,evaluator,summaries"
 SECRET = "Move the insulin of Ingrid Halvorsen to the cold store in Tromsø"
 
 

@@ -38,7 +38,7 @@ EVENTS = [
 @pytest.fixture(scope="module")
 def ledger(tmp_path_factory):
     folder = tmp_path_factory.mktemp("attribution") / "data"
-    with Running(folder, only="ledger,gateway,explainer") as running:
+    with Running(folder, only="ledger,gateway,explainer,summaries") as running:
         running.publish(EVENTS)
         yield running
 

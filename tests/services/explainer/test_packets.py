@@ -22,7 +22,7 @@ def ledger(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packets")
     (policy := folder / "gate.toml").write_text("[plan_agreement]\nthreshold = 0.75\n")
     env = {"DEEDLOG_GATE_POLICY": policy, "DEEDLOG_WH_PER_1K_TOKENS": 0.5}
-    with Running(folder / "data", "ledger,gateway,evaluator,explainer", env) as running:
+    with Running(folder / "data", "ledger,gateway,evaluator,explainer,summaries", env) as running:
         yield running
 
 

@@ -9,7 +9,7 @@ from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.grounds import decided, timing
 from deedlog_models.gate import checks
 from deedlog_models.gate.policy import Completeness
-from deedlog_models.summaries.rows import row_of
+from deedlog_models.summaries.rows import blame_of, row_of
 from deedlog_services.formats.outcomes import read_outcomes
 from deedlog_services.formats.spans import logs
 from deedlog_services.importer import read_log
@@ -127,7 +127,8 @@ def test_a_trace_between_a_failure_and_its_retry_is_still_running(tmp_path):
     made.runs.outcome_rules = read_outcomes(path)
     so_far = spans[1:4]  # up to the call that failed; the root is exported last
     made.send(so_far)
-    row = row_of(Episodes(made.log), made.episode.name)
+    episodes, name = Episodes(made.log), made.episode.name
+    row = row_of(episodes, name, blame_of(episodes, name))
     assert row.listed["state"] == "open" and row.columns.failure is None
     assert [each["kind"] for each in row.waiting] == ["stale"]
     made.send([it for it in spans if it not in so_far])

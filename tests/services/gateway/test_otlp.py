@@ -27,7 +27,9 @@ CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 def ledger(tmp_path_factory):
     folder, address = tmp_path_factory.mktemp("otlp") / "data", f"127.0.0.1:{free_port()}"
     tokens = {role: token_for(folder, role, role) for role in ("admin", "publisher", "viewer")}
-    with Running(folder, "ledger,gateway,bridge", QUICK | {"DEEDLOG_GRPC": address}) as running:
+    with Running(
+        folder, "ledger,gateway,bridge,summaries", QUICK | {"DEEDLOG_GRPC": address}
+    ) as running:
         running.client, running.tokens = Client(running.url, tokens["admin"]), tokens
         running.grpc = address
         yield running

@@ -77,11 +77,11 @@ def test_an_explanation_made_without_memory_is_made_again_when_that_returns(tmp_
     with Running(tmp_path / "data", "ledger,gateway,evaluator") as ledger:
         ledger.publish(run("good", "load", optimal_steps=1))
         assert ledger.client.evaluation("good")["certified"]
-    with Running(tmp_path / "data", "ledger,gateway,explainer") as ledger:
+    with Running(tmp_path / "data", "ledger,gateway,explainer,summaries") as ledger:
         ledger.publish(run("unsure", {"type": "decision", "confidence": 0.1}, outcome=None))
         assert ledger.client.explain("unsure")["memory"] == "unavailable"
         assert waiting(ledger) == {("unsure", "uncertain")}
-    with Running(tmp_path / "data", "ledger,gateway,evaluator,explainer") as ledger:
+    with Running(tmp_path / "data", "ledger,gateway,evaluator,explainer,summaries") as ledger:
         eventually(lambda: len(list(ledger.client.explanations("unsure"))) == 4)
         again = list(ledger.client.explanations("unsure"))[2:]
         assert sorted(
@@ -93,9 +93,11 @@ def test_an_explanation_made_without_memory_is_made_again_when_that_returns(tmp_
         assert waiting(ledger) == set()
 
 
-async def test_a_gateway_with_no_follower_answers_on_the_bus_too(tmp_path):
+async def test_the_summaries_answer_alone_and_on_the_bus_and_are_named_when_missing(tmp_path):
     with Running(tmp_path / "data") as ledger:
         ledger.publish(run("bad", failed("load"), outcome="error", goal=GOAL))
+        assert "`deedlog serve summaries`" in ledger.cli("failures", status=2).stderr
+    with Running(tmp_path / "data", "ledger,gateway,summaries") as ledger:
         assert ledger.client.failures()["groups"][0]["episodes"] == ["bad"]
         async with await nats.connect(ledger.nats) as bus:
             reply = await bus.request("deedlog.main.query.reliability", b"{}", 60)

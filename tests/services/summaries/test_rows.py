@@ -31,8 +31,8 @@ ASKS = {
     "inbox": (lists.inbox, q.InboxQuestion),
     "readiness": (parties.readiness, q.ReadinessQuestion),
     "episodes": (lists.episodes, q.ListQuestion),
-    "totals": (report.totals, q.Nothing),
-    "notices": (notices.latest, q.Nothing),
+    "totals": (report.totals, q.EmptyQuestion),
+    "notices": (notices.latest, q.EmptyQuestion),
 }
 
 

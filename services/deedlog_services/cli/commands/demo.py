@@ -31,7 +31,9 @@ def demo(
     from deedlog_services.demo.teams import simulate
 
     warn("Starting a fresh ledger. The first run downloads an embedding model of 90 MB.")
-    with fresh_ledger(dir, ["ledger", "gateway", "graph", "evaluator", "explainer"]) as stage:
+    with fresh_ledger(
+        dir, ["ledger", "gateway", "graph", "evaluator", "explainer", "summaries"]
+    ) as stage:
         if trouble := stage.memory_trouble():
             warn(f"No precedent can be found, so the agents get no advice: {trouble}")
         warn(f"The dispatch and fleet teams are solving {problems:,} delivery problems.")

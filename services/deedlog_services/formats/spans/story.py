@@ -40,7 +40,6 @@ from typing import Any
 
 from deedlog.format import strictjson, times
 from deedlog.format.erasures import Ranges
-from deedlog.format.subjects import USER_ALIASES, USER_IDS
 from deedlog_models.packets.customer import FOR_CUSTOMER, GOAL_IS_STATED
 from deedlog_services.formats import outcomes
 from deedlog_services.formats.names import as_name
@@ -51,6 +50,7 @@ from deedlog_services.formats.spans.flow import connect
 from deedlog_services.formats.spans.history import Histories
 from deedlog_services.formats.spans.logs import with_logs
 from deedlog_services.formats.spans.mapping import SpanRule
+from deedlog_services.formats.spans.people import is_own_turn, people_named
 from deedlog_services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Kind
 from deedlog_services.formats.spans.relaying import Naming
 from deedlog_services.formats.spans.span import Span
@@ -183,7 +183,7 @@ class _EventBuilder:
             goal, source = next(
                 (candidate for candidate in questions if candidate[0]), (None, None)
             )
-        people, naming = _people(self._head_nodes)
+        people, naming = people_named(self._head_nodes)
         quoted = [*filter(None, [source]), *naming]
         began = (node.span.start for node in self._head_nodes if node.span.start)
         return {
@@ -197,7 +197,11 @@ class _EventBuilder:
             "task": as_name(self._hint("task")[0]),
             "optimal_steps": count(self._hint("optimal_steps")[0]),
             "parent_episode": hints.other_episode(self._hint("episode")[0]),
-            "data": {"goal": goal, GOAL_IS_STATED: is_stated or None, **people},
+            "data": {
+                "goal": goal,
+                GOAL_IS_STATED: (is_stated and is_own_turn(source, self._head_nodes)) or None,
+                **people,
+            },
             "quotes": _ranges(quoted),
             "evidence": [] if quoted else _ranges([self._steps[0].node]),
         }
@@ -293,7 +297,8 @@ class _EventBuilder:
     def _for_customer(self, last: SpanNode) -> tuple[str | None, SpanNode | None]:
         """What a head wrote for the customer in the last turn, and the span that has it."""
         text, writer = self._hint(FOR_CUSTOMER, latest=True)
-        if isinstance(text, str) and writer and writer.span.end >= last.span.start:
+        is_of_last_turn = writer and writer.span.end >= last.span.start
+        if isinstance(text, str) and is_of_last_turn and is_own_turn(writer, self._head_nodes):
             return text, writer
         return None, None
 
@@ -388,27 +393,6 @@ def _artifacts(forest: list[SpanNode], steps: list[SpanStep]) -> dict[SpanStep, 
             add(node.hints, nearest or [next(begun, steps[0])])
     add(hints.hints_in(steps[0].node.span.resource), steps)
     return found
-
-
-def _people(nodes: Sequence[SpanNode]) -> tuple[Fields, list[SpanNode]]:
-    """A start's `subjects` and `aliases`, and the first span that gives each of those names."""
-    ids: dict[str, SpanNode] = {}
-    aliases: dict[str, SpanNode] = {}
-    for node in reversed(nodes):
-        stated = hints.subjects(node.span.attributes, node.span.resource)
-        ids |= dict.fromkeys([*stated, *_users(node.span, USER_IDS)], node)
-        aliases |= dict.fromkeys(_users(node.span, USER_ALIASES), node)
-    if not ids:  # without a user id, an email address identifies the person
-        ids = {name: aliases.pop(name) for name in list(aliases) if "@" in name}
-    if not ids:
-        ids, aliases = aliases, {}
-    people = {"subjects": sorted(ids) or None, "aliases": sorted(aliases.keys() - ids) or None}
-    return people, list(dict.fromkeys([*ids.values(), *aliases.values()]))
-
-
-def _users(span: Span, keys: Iterable[str]) -> list[str]:
-    given = (place.get(key) for key in keys for place in (span.attributes, span.resource))
-    return [text for name in given if type(name) in (str, int) and (text := str(name).strip())]
 
 
 def _ranges(nodes: Iterable[SpanNode]) -> list[list[int]]:

@@ -34,6 +34,8 @@ _RECORDS_SEARCHED_ON_A_THREAD = 2000
 
 
 class ErasureRequest(ErasureTarget):
+    """What to erase, why, and whether only to show what would go."""
+
     reason: Words | None = Field(None, description="Required, except in a dry run.")
     dry_run: bool = False
     content: bool = Field(False, description="In a dry run, also give the records themselves.")

@@ -70,7 +70,9 @@ async def _shared_page(gateway: Context, token: str, episode: str | None) -> Res
     may_lack_some = scope.kind == "subject" and "bridge" in await gateway.followers_with_work()
     if len(first_records) == 1 and not may_lack_some:
         return await view_of(gateway, first_records[0].event.episode, "user", "html", reader=reader)
-    links = [(_label(first), f"{token}/{quote(first.event.episode, safe='')}") for first in first_records]
+    links = [
+        (_label(first), f"{token}/{quote(first.event.episode, safe='')}") for first in first_records
+    ]
     blocks: list[Block] = [LinkList(links)] if links else []
     if may_lack_some or not links:
         blocks.append(Text(_STILL_READING if may_lack_some else _NOTHING_YET, "plain"))

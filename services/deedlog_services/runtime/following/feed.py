@@ -53,7 +53,7 @@ _FROM_OUTSIDE = Why.JUDGEMENT | Why.LINK | Why.ERASURE
 
 
 @dataclass(slots=True)
-class Change:
+class EpisodeChange:
     """Why a page of records changed one episode, and the range of the records that did."""
 
     why: Why
@@ -67,14 +67,14 @@ def changes_in(
     wanted: Why = ANY_REASON,
     read_index: ReadIndex | None = None,
     keys_reached: Callable[[Record], Iterable[str]] = keys_of,
-) -> dict[str, Change]:
+) -> dict[str, EpisodeChange]:
     """The episodes that these records changed for a `wanted` reason, by name, in log order.
 
     An episode may be named before any of its own records has come. Changes from upstream are
     found only with a `read_index`. `keys_reached` may narrow the questions that a record answers
     to those that can matter to the follower.
     """
-    changes: dict[str, Change] = {}
+    changes: dict[str, EpisodeChange] = {}
     last_index_of_key: dict[str, int] = {}
 
     def note(name: str, why: Why, index: int) -> None:
@@ -83,7 +83,7 @@ def changes_in(
             change.first_index = min(change.first_index, index)
             change.last_index = max(change.last_index, index)
         else:
-            changes[name] = Change(why, index, index)
+            changes[name] = EpisodeChange(why, index, index)
 
     for record in records:
         for name, why in _direct_changes(log, record, Why.ERASURE in wanted):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from deedlog_models.analysis.reads import own_keys
-from deedlog_services.runtime.following.tables import Table, Tables
+from deedlog_services.runtime.following.tables import SideTable, Tables
 
 
 @lru_cache(4096)
@@ -22,9 +22,9 @@ class ReadIndex(Tables):
     A follower's tables subclass this, so that its reads are committed with its results.
     """
 
-    TABLES: Sequence[Table] = (
-        Table("readers", {"id": int, "name": str, "digests": str}, key="id", unique=["name"]),
-        Table("reads", {"digest": int, "reader": int}, key=("digest", "reader")),
+    TABLES: Sequence[SideTable] = (
+        SideTable("readers", {"id": int, "name": str, "digests": str}, key="id", unique=["name"]),
+        SideTable("reads", {"digest": int, "reader": int}, key=("digest", "reader")),
     )
 
     def note_reads(self, episode: str, keys: Collection[str]) -> None:

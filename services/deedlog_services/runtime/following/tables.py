@@ -19,7 +19,7 @@ AS_GIVEN = bytes
 
 
 @dataclass(frozen=True)
-class Table:
+class SideTable:
     """A table's declaration, from which sqlite-utils makes it."""
 
     name: str
@@ -39,7 +39,7 @@ class Tables:
     unless `JOURNAL` is the write-ahead log.
     """
 
-    TABLES: Sequence[Table] = ()
+    TABLES: Sequence[SideTable] = ()
     JOURNAL = "DELETE"
     SQL = ""  # what sqlite-utils cannot declare, such as an index of some rows only
 
@@ -99,7 +99,7 @@ class Tables:
             ) from None
 
 
-def _statements_for(tables: Sequence[Table]) -> str:
+def _statements_for(tables: Sequence[SideTable]) -> str:
     """The SQL that makes these tables and their indexes, to be run in one transaction."""
     if not tables:
         return ""

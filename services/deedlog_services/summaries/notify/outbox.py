@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from deedlog.answers.trends import Notice
 from deedlog_models.summaries.news import untold
-from deedlog_services.runtime.following.tables import Table, Tables
+from deedlog_services.runtime.following.tables import SideTable, Tables
 
 _LONGEST_PAUSE = 60
 
@@ -29,13 +29,13 @@ class NotificationOutbox(Tables):
     """A durable queue of messages for each receiver, with the ids of the notices already sent."""
 
     TABLES = (
-        Table("told", {"id": str}, key=("id",)),
-        Table(
+        SideTable("told", {"id": str}, key=("id",)),
+        SideTable(
             "letters",
             {"number": int, "receiver": str, "id": str, "body": str, "tries": int, "due": float},
             key="number",
         ),
-        Table("pauses", {"receiver": str, "until": float, "times": int}, key="receiver"),
+        SideTable("pauses", {"receiver": str, "until": float, "times": int}, key="receiver"),
     )
 
     def news(self, standing: Sequence[Notice]) -> list[Notice]:

@@ -25,7 +25,9 @@ expect.set_options(timeout=60_000)
 def demo(tmp_path_factory):
     """An open ledger with the demo's data, and one episode that is full of markup."""
     scratch = tmp_path_factory.mktemp("console")
-    with Running(scratch / "data", only="ledger,gateway,graph,evaluator,explainer") as running:
+    with Running(
+        scratch / "data", only="ledger,gateway,graph,evaluator,explainer,summaries"
+    ) as running:
         client = running.client
         asked = {"context": "a delivery"}
         eventually(lambda: client.post("/v1/precedents", asked)["memory"] == "ready", 300)
@@ -41,7 +43,9 @@ def locked(tmp_path_factory):
     """A locked ledger whose followers should be running, and are not."""
     folder = tmp_path_factory.mktemp("locked") / "data"
     tokens = {role: token_for(folder, role, role) for role in ("admin", "auditor", "viewer")}
-    with Running(folder, env={"DEEDLOG_FOLLOWERS": "graph,evaluator,explainer"}) as running:
+    with Running(
+        folder, "ledger,gateway,summaries", {"DEEDLOG_FOLLOWERS": "graph,evaluator,explainer"}
+    ) as running:
         running.tokens = tokens
         running.client = Client(running.url, tokens["admin"])
         yield running

@@ -80,7 +80,7 @@ def test_pages_render_and_say_what_is_unavailable(locked, page):
     expect(page.locator(".notice")).to_contain_text("Unavailable: graph, evaluator, explainer")
     for path, missing in {
         "/episodes/secret": ["Attribution", "The search for precedents", "The evaluation"],
-        "/teams": [],  # the gateway keeps the rows itself
+        "/teams": [],  # the summaries are running
         "/lineage?artifact=any": ["The lineage"],
         "/query?name=findings": ["The result"],
     }.items():
@@ -93,7 +93,7 @@ def test_pages_render_and_say_what_is_unavailable(locked, page):
 
 def test_an_empty_ledger_shows_a_command_that_fills_it(tmp_path, page):
     token = token_for(tmp_path / "data", "admin")
-    with Running(tmp_path / "data") as ledger:
+    with Running(tmp_path / "data", "ledger,gateway,summaries") as ledger:
         log_in(page, ledger, token, "/")
         command = page.locator("#first-command").inner_text()
         env = clean_env(DEEDLOG_TOKEN=token, no_proxy="*")
