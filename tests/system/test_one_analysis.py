@@ -3,7 +3,6 @@
 import os
 import signal
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -90,7 +89,7 @@ def test_a_heavy_run_holds_up_no_other_and_no_figure_leaves_it_out(tmp_path):
         client.get("/v1/agreement")  # which starts the worker that is then frozen
         below = descendants(ledger.children()["explainer"])
         [worker] = (pid for pid, command in below.items() if "anyio.to_process" in command)
-        assert Path(f"/proc/{worker}/stat").read_text().split()[18] == "19"
+        assert os.getpriority(os.PRIO_PROCESS, worker) > os.nice(0)
         os.kill(worker, signal.SIGSTOP)
         try:
             ledger.publish(workload.logs_run("heavy", 0.3))

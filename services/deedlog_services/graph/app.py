@@ -1,9 +1,7 @@
 """The private HTTP port, through which the gateway asks. Every request must bear the secret."""
 
-import asyncio
 import hmac
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import AsyncIterator, Iterator
 from typing import Any, BinaryIO
 
 from starlette.applications import Starlette
@@ -15,22 +13,21 @@ from starlette.routing import Route
 
 from deedlog.errors import DeedlogError, status_of
 from deedlog.format import strictjson
-from deedlog.log import Log
-from deedlog_models.rdf.exports import ExportScope, export
+from deedlog_models.rdf.exports import ExportScope
 from deedlog_models.rdf.formats import FORMATS
+from deedlog_services.graph.exporting import Exporter
 from deedlog_services.graph.follower import GraphFollower
 from deedlog_services.graph.pool import QueryWorkerPool
 from deedlog_services.runtime.bus import problem
 from deedlog_services.runtime.web import WatchForDisconnect, end_with_caller
 
-_CHUNK_BYTES = 1 << 16
+_CHUNK_BYTES = 1 << 18
 
 
-def create_app(follower: GraphFollower, log: Log, pool: QueryWorkerPool, secret: str) -> Starlette:
-    """Build the app with the routes `/query` and `/export`.
-
-    Exports read `log` directly: they pass over every episode once, so nothing is cached.
-    """
+def create_app(
+    follower: GraphFollower, exporter: Exporter, pool: QueryWorkerPool, secret: str
+) -> Starlette:
+    """Build the app with the routes `/query` and `/export`."""
 
     async def read(request: Request) -> Any:
         given = request.headers.get("authorization", "")
@@ -54,10 +51,10 @@ def create_app(follower: GraphFollower, log: Log, pool: QueryWorkerPool, secret:
     async def write(request: Request) -> Response:
         asked = await read(request)
         scope, format = ExportScope(**asked["scope"]), asked["format"]
-        pieces = await asyncio.to_thread(export, log, asked["checkpoint"], scope, format)
-        chunks = _gather(pieces)
-        first = await asyncio.to_thread(next, chunks)  # while an error can still be the answer
-        return StreamingResponse(chain([first], chunks), media_type=FORMATS[format].media_type)
+        chunks = exporter.chunks(asked["checkpoint"], scope, format)
+        first = await anext(chunks, b"")  # while an error can still be the answer
+        media_type = FORMATS[format].media_type
+        return StreamingResponse(_beginning_with(first, chunks), media_type=media_type)
 
     routes = [Route("/query", query, methods=["POST"]), Route("/export", write, methods=["POST"])]
     handlers = dict.fromkeys((DeedlogError, HTTPException), _as_problem)
@@ -74,14 +71,10 @@ def _as_problem(_: Request, error: Any) -> Response:
 
 def _read(file: BinaryIO) -> Iterator[bytes]:
     with file:
-        yield from iter(lambda: file.read(4 * _CHUNK_BYTES), b"")
+        yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
 
 
-def _gather(pieces: Iterator[str]) -> Iterator[bytes]:
-    chunk = bytearray()
-    for piece in pieces:
-        chunk += piece.encode()
-        if len(chunk) >= _CHUNK_BYTES:
-            yield bytes(chunk)
-            chunk.clear()
-    yield bytes(chunk)
+async def _beginning_with(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield first
+    async for chunk in rest:
+        yield chunk

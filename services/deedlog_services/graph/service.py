@@ -6,6 +6,7 @@ import secrets
 import socket
 
 from deedlog_services.graph.app import create_app
+from deedlog_services.graph.exporting import Exporter
 from deedlog_services.graph.follower import GraphFollower
 from deedlog_services.graph.pool import QueryWorkerPool
 from deedlog_services.graph.projection import PARTS, VERSION
@@ -31,7 +32,8 @@ async def serve(settings: Settings) -> None:
             endpoint = {"url": settings.graph_url or _url(listener), "secret": secret}
             follower = await asyncio.to_thread(GraphFollower, log, bookmark, settings, endpoint)
             pool = QueryWorkerPool(bookmark.folder / "scratch", settings)
-            app = create_app(follower, analyser.store, pool, secret)
+            exporter = Exporter(settings, analyser.store, bookmark.folder / "scratch")
+            app = create_app(follower, exporter, pool, secret)
             serving = asyncio.create_task(serve_http(app, listener))
             try:
                 await follower.follow(bus)

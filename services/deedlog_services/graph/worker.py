@@ -17,6 +17,7 @@ import pyoxigraph as ox
 
 from deedlog.errors import DeedlogError, InvalidInput, status_of
 from deedlog_services.graph import lineage, sparql
+from deedlog_services.runtime.priority import lower_priority
 
 OUT_OF_MEMORY = 12  # an exit status
 
@@ -58,7 +59,7 @@ def _answer(store: ox.Store, job: dict[str, Any], out: IO[bytes]) -> str | None:
 def main() -> None:
     """Answer the jobs on standard input, one at a time, until it is closed."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.nice(10)  # ingest comes first
+    lower_priority()
     snapshot, store = None, ox.Store()
     for line in sys.stdin.buffer:
         job = json.loads(line)

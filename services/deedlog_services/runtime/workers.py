@@ -7,10 +7,11 @@ whoever asked for the work has left. Workers start when they are first needed.
 
 import asyncio
 import os
+import pickle
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
@@ -23,10 +24,10 @@ from deedlog.log import Log
 from deedlog.proofs import Checkpoint
 from deedlog_ledger.store import SignedLog
 from deedlog_models.analysis.cache import AnalysedLog, AnalysisCache
+from deedlog_services.runtime.priority import call_at_low_priority
 from deedlog_services.runtime.settings import Settings
 
 MAX_WAITING = 64
-_NICENESS = 19
 _IDLE_SECONDS = 30  # after which a worker lets go of its analyses, and so of all content
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -40,11 +41,18 @@ class Workers:
     episode is quick.
     """
 
-    def __init__(self, settings: Settings, log: Log, *, keeps_analyses: bool = False) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        log: Log,
+        *,
+        keeps_analyses: bool = False,
+        processes: int | None = None,
+    ) -> None:
         self._settings = settings
         self._log = log
         self._keeps_analyses = keeps_analyses
-        self._processes = anyio.CapacityLimiter(max(2, (os.cpu_count() or 2) // 2))
+        self._processes = anyio.CapacityLimiter(processes or max(2, (os.cpu_count() or 2) // 2))
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._waiting = 0
 
@@ -68,7 +76,10 @@ class Workers:
                 ground = self._log.furthest() if isinstance(self._log, SignedLog) else None
                 job = self._settings, self._keeps_analyses, ground, work, arguments, keywords
                 result: Result = await anyio.to_process.run_sync(
-                    _do_job, *job, cancellable=True, limiter=self._processes
+                    call_at_low_priority,
+                    pickle.dumps(partial(_do_job, *job)),
+                    cancellable=True,
+                    limiter=self._processes,
                 )
                 return result
         except anyio.BrokenWorkerProcess:
@@ -81,7 +92,6 @@ class _WorkerState:
     """What a worker process keeps between its jobs."""
 
     def __init__(self) -> None:
-        os.nice(_NICENESS)
         remember_envelopes()
         self.logs: dict[str, tuple[Log, AnalysisCache]] = {}
         self.idle_timer: threading.Timer | None = None

@@ -52,7 +52,7 @@ async def under_way(ask, pid_file):
 
 
 async def test_a_worker_reads_the_log_at_low_priority_and_passes_errors_on(pool):
-    assert await pool.run("a", text_and_niceness, 1) == ("read", 19)
+    assert await pool.run("a", text_and_niceness, 1) == ("read", os.nice(0) + 10)
     with pytest.raises(NotFound, match="no record 7"):
         await pool.run("a", text_and_niceness, 7)
 
