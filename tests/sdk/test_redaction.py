@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from deedlog.errors import Misconfigured
 from deedlog.events import parse_event
+from deedlog.redaction.credentials import find_secrets, may_hold_secret
 from deedlog.redaction.redactor import Redactor
 from tests.support.harness import data_folder
 
@@ -332,3 +333,28 @@ def test_nothing_is_left_and_a_second_pass_changes_nothing(text):
 def test_a_mistake_in_the_settings_is_named(kinds, patterns, key, cause):
     with pytest.raises(Misconfigured, match=cause):
         Redactor(kinds, patterns, key)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password: |\n    {}\n",
+        'conn.setPassword("{}")',
+        '<add key="ApiKey" value="{}"/>',
+        "machine a.example login bob password {}",
+        "| password | {} |",
+        "PASSWORD\t{}",
+        "openssl enc -pass pass:{}",
+        'echo "root:{}" | chpasswd',
+        "jdbc:oracle:thin:scott/{}@db:1521",
+    ],
+)
+def test_a_random_value_beside_a_secrets_name_is_found_in_any_syntax(text):
+    secret = "Zq8vT3mKp9Lw2xRb"
+    for spelling in (text.format(secret), json.dumps(text.format(secret))):
+        assert may_hold_secret(spelling)
+        assert [found for *_, found in find_secrets(spelling)] == [secret]
+
+
+def test_a_keyword_after_a_secrets_name_is_code():
+    assert list(find_secrets("const password = await bcrypt.hash(pw, 10);")) == []

@@ -29,7 +29,9 @@ def ledger(tmp_path_factory):
     admin, seed = token_for(folder, "admin"), seed_for(folder, "agent")
     (nkey := folder.parent / "agent.nk").write_text(seed)
     only = "ledger,gateway,evaluator,explainer,bridge,summaries"
-    with Running(folder, only, {"DEEDLOG_GRPC": rpc}) as running:
+    with Running(
+        folder, only, {"DEEDLOG_GRPC": rpc, "DEEDLOG_SHARED_PROCESS": "evaluator,explainer"}
+    ) as running:
         running.client, running.rpc, running.tokens = Client(running.url, admin), rpc, tokens
         running.owner, running.stranger = (Client(running.url, it) for it in tokens.values())
         running.admin = {"DEEDLOG_TOKEN": admin}
@@ -171,6 +173,9 @@ def test_people_whose_names_come_after_their_traces_were_joined_are_erased_apart
     ledger.client.erase(subject="rex", reason="asked")
     assert files_with(ledger.dir, "what rex") == []
     assert list(ledger.client.find("what quin asked")) and list(ledger.client.find("what quin got"))
+    create = ("token", "create", "--role", "viewer", "--subject", "quin", "--dir", ledger.dir)
+    page = httpx.get(f"{ledger.url}/shared/{deedlog(*create).stdout.strip()}", timeout=60).text
+    assert "trace-" in page and "Nothing is on record" not in page
     ledger.client.erase(subject="quin", reason="asked")
     assert files_with(ledger.dir, "what quin") == []
 

@@ -1,4 +1,4 @@
-"""Who answers for a step: who asked for it, who approved it, and what was chosen against."""
+"""Who answers for a step: who asked for it, who approved it, and what was rejected."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -55,14 +55,14 @@ def accountability(episodes: Episodes, cone: Cone, step: Node) -> Accountability
             "principal": _profile(episodes, mandate.principal, mandate.at),
             "via": mandate.via,
             "basis": basis(mandate.inferred),
-            **_cited(episodes, mandate.record),
+            **_location_and_authorship(episodes, mandate.record),
         }
         for mandate in chain
     ]
     return {
         **where(step),
         **pick(Declared, _profile(episodes, step.event.agent, step)),
-        **_cited(episodes, step.record),
+        **_location_and_authorship(episodes, step.record),
         "source": step.record.header.source,
         "relayed_for": (step.event.facts or {}).get("source"),
         "key": step.record.header.key,
@@ -188,7 +188,7 @@ def _profile(episodes: Episodes, agent: str | None, at: Node) -> Principal:
     return cast(Principal, {"name": agent, **declared, **acting, "declaration": index})
 
 
-def _cited(episodes: Episodes, record: Record) -> Authored:
+def _location_and_authorship(episodes: Episodes, record: Record) -> Authored:
     """Where a record is, and whether its agent signed it. A relay's signature, or one by a key that
     nobody registered, is not the agent's."""
     kind = Charter.author_of(episodes.log, record).kind
@@ -196,7 +196,8 @@ def _cited(episodes: Episodes, record: Record) -> Authored:
 
 
 def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterator[Approval]:
-    """Passed reviews that the step waited for, or that name it, its decision or a delegation."""
+    """Passed reviews that the step links to, or that name it, its plan or decision, or a
+    delegation in its chain."""
     named = (episodes.node(link.to) for link in step.links if not link.inferred)
     parents = list(filter(None, named))
     for node in parents:
@@ -216,7 +217,12 @@ def _approvals(episodes: Episodes, step: Node, chain: list[_Mandate]) -> Iterato
 
 def _approval(episodes: Episodes, review: Record, of: Node) -> Approval:
     event = review.event
-    return {"by": event.agent, "name": event.name, "of": of.id, **_cited(episodes, review)}
+    return {
+        "by": event.agent,
+        "name": event.name,
+        "of": of.id,
+        **_location_and_authorship(episodes, review),
+    }
 
 
 def _alternatives(cone: Cone, step: Node) -> Iterator[Choice]:

@@ -51,7 +51,9 @@ class CustomerTexts:
         ]
         speaking = [node for node in self.carriers if _text(node.data.get(FOR_CUSTOMER))]
         naming = [*starts, *(node.record for node in (*speaking, *episode.answers.values()))]
-        self.has_several_subjects = len(set().union(*map(listed_subjects, naming))) > 1
+        # A traced run outlives its erased start only if it joined several people's traces.
+        is_joint = any(start.content is None and start.event.quotes for start in starts)
+        self.has_several_subjects = is_joint or len(set().union(*map(listed_subjects, naming))) > 1
 
     def is_from_head(self, record: Record) -> bool:
         if record.event.type == "episode.started":

@@ -16,7 +16,7 @@ from prov.model import ProvBundle, ProvDocument
 from deedlog_models.rdf.mapping import Description
 from deedlog_models.rdf.terms import PREFIXES, TYPE, is_iri, read_literal
 
-_SPACES = {prefix: Namespace(prefix, PREFIXES[prefix]) for prefix in ("dl", "id", "prov")}
+_NAMESPACES = {prefix: Namespace(prefix, PREFIXES[prefix]) for prefix in ("dl", "id", "prov")}
 _READERS: dict[str | None, Any] = {
     None: str,
     "xsd:integer": int,
@@ -69,7 +69,7 @@ def write(
 
 
 def _document() -> ProvDocument:
-    return ProvDocument(namespaces=[_SPACES["dl"], _SPACES["id"]])
+    return ProvDocument(namespaces=[_NAMESPACES["dl"], _NAMESPACES["id"]])
 
 
 def _serialise(document: ProvDocument, format: str) -> str:
@@ -80,7 +80,7 @@ def _serialise(document: ProvDocument, format: str) -> str:
 
 def _name(token: str) -> QualifiedName:
     prefix, _, local = token.partition(":")
-    return QualifiedName(_SPACES[prefix], local)
+    return QualifiedName(_NAMESPACES[prefix], local)
 
 
 def _value(token: str) -> Any:
@@ -90,7 +90,7 @@ def _value(token: str) -> Any:
     return _READERS[datatype](text)
 
 
-def _one(node: Node, predicate: str) -> Any:
+def _first_value(node: Node, predicate: str) -> Any:
     return _value(node[predicate][0]) if predicate in node else None
 
 
@@ -123,7 +123,7 @@ def _element(bundle: ProvBundle, name: QualifiedName, node: Node) -> None:
     attributes += [(_name("prov:label"), _value(label)) for label in node.get("rdfs:label", ())]
     attributes += _attributes(node)
     if "prov:Activity" in node[TYPE]:
-        times = _one(node, "prov:startedAtTime"), _one(node, "prov:endedAtTime")
+        times = _first_value(node, "prov:startedAtTime"), _first_value(node, "prov:endedAtTime")
         bundle.activity(name, *times, attributes)
     elif "prov:Agent" in node[TYPE]:
         bundle.agent(name, attributes)
@@ -140,9 +140,12 @@ def _relations(bundle: ProvBundle, name: QualifiedName, node: Node, nodes: dict[
     for id in node.get("prov:qualifiedAssociation", ()):
         link = nodes[id]
         roles = [(_name("prov:role"), _name(role)) for role in link.get("prov:hadRole", ())]
-        agent, plan = _one(link, "prov:agent"), _one(link, "prov:hadPlan")
+        agent, plan = _first_value(link, "prov:agent"), _first_value(link, "prov:hadPlan")
         bundle.association(name, agent, plan, _name(id), roles + _attributes(link))
     for id in node.get("prov:qualifiedDelegation", ()):
         link = nodes[id]
-        responsible, activity = _one(link, "prov:agent"), _one(link, "prov:hadActivity")
+        responsible, activity = (
+            _first_value(link, "prov:agent"),
+            _first_value(link, "prov:hadActivity"),
+        )
         bundle.delegation(name, responsible, activity, _name(id), _attributes(link))

@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from deedlog.redaction.assignments import ASSIGNMENT, QUOTE, VALUE, is_assigned_secret
-from deedlog.redaction.secret_names import NAME_CUES, NAME_LEAD
+from deedlog.redaction.secret_names import NAME_CUES, NAME_LEAD, SURE_NAMES
 from deedlog.redaction.secret_values import (
     SCHEMES,
     is_code,
@@ -40,6 +40,7 @@ _NEXT_ARGUMENT = rf"(?: {{1,20}}+|{QUOTE}, ?)"  # on a command line, or in a lis
 _ARGUMENTS = r"(?:(?!\\n)[^|;&\n]){0,200}?[ \"']"
 # Tells a command from prose about it: an option comes first, or after one word.
 _OPTIONS_FOLLOW = r"(?=[\w.-]{0,20}+[ \"',\\]{1,12}+(?:\w{1,64}+[ \"',\\]{1,12}+)?-)"
+_PUNCTUATION = r"(?:[\s\"'(|:>]|\\{1,8}[nrt\"]){1,24}+"
 _P_OPTION = rf"-p(?:{_NEXT_ARGUMENT}|=)?"
 # Prose has "identified by" too. In small letters it counts after an account or before a semicolon.
 _SMALL_SQL = r"(?:(?<=['`] )|(?=[^;\n]{1,200}';))identified (?:with \w{1,40} )?by (?=\\{0,15}')"
@@ -51,6 +52,10 @@ def _is_key(found: re.Match[str]) -> bool:
 
 def _is_given(found: re.Match[str]) -> bool:
     return not is_placeholder(found["value"])
+
+
+def _is_random(found: re.Match[str]) -> bool:
+    return looks_random(found["value"]) and not is_code(found["value"], is_in_code=True)
 
 
 def _is_argument(found: re.Match[str]) -> bool:
@@ -165,6 +170,24 @@ _CONTEXTS = (
         rf"(?:docker|podman|registry|az|oc){_NEXT_ARGUMENT}(?:{QUOTE})?login{_ARGUMENTS}",
         _P_OPTION,
     ),
+    _Rule((" pass:",), re.compile(rf" pass:{VALUE}"), _is_random),
+    _Rule(
+        ("echo ",), re.compile(rf"echo {QUOTE}\w{{1,32}}+:{VALUE}{QUOTE} ?\| ?(?:sudo )?chpasswd")
+    ),
+    _Rule(
+        ("jdbc:oracle:",),
+        re.compile(r"jdbc:oracle:\w++:\w++/(?P<value>[^\s@]{4,200}+)@"),
+        _is_given,
+    ),
+    # Whatever the syntax: a table, a block of YAML, a setter, an XML element or a `.netrc`.
+    _Rule(
+        NAME_CUES,
+        re.compile(
+            rf"(?:{SURE_NAMES}){_PUNCTUATION}(?:value={_PUNCTUATION})?(?P<value>[\w+/=-]{{12,200}}+)(?![(.]\w)"
+        ),
+        _is_random,
+        NAME_LEAD,
+    ),
     _Rule(NAME_CUES, ASSIGNMENT, is_assigned_secret, NAME_LEAD),
 )
 _LONG_WORD = b"w" * 19
@@ -179,7 +202,7 @@ _SHAPE_CUE = re.compile(
 _SIGNS = [
     (part, re.compile(pattern).search)
     for part, pattern in {
-        b"pass": rb"pass(?:w|ph|(?<=_pass)[^a-z]|(?<=sshpass))",
+        b"pass": rb"pass(?:w|ph|:|(?<=_pass)[^a-z]|(?<=sshpass))",
         b"key": (
             rb"key(?<=[ a-z_-]key)(?:s?\\*[\"'=:>*`-]| ++[=:]| is | block|(?<=[_-]key)[\s\\]"
             rb"|_?(?:[0-9]|base|value|confirm|again|repeat)|s?(?:\x1b|\\+[ux]0*1b))"
@@ -192,7 +215,7 @@ _SIGNS = [
         b"basic ": rb"basic [a-z0-9+/\\]{8}",
         b"\\u00": rb"\\u00[2-7]",  # JSON may spell any letter so
         **{word: word for word in (b"pwd", b"secret", b"cookie", b"mysql", b"mariadb")},
-        **{word: word for word in (b"bearer ", b"curl", b"ya29.", b"redis-cli")},
+        **{word: word for word in (b"bearer ", b"curl", b"ya29.", b"redis-cli", b"jdbc:oracle")},
     }.items()
 ]
 

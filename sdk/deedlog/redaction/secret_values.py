@@ -21,7 +21,8 @@ _WORDS = re.compile(
     r"|[A-Za-z][a-z]*+(?:[_ .-][A-Za-z][a-z]*+|[A-Z][a-z]{2,}+)*+[.:?]?"
 )
 _CODE = re.compile(
-    r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|(?:\w+\.)*\w*(?:Private|Secret)Key"
+    r"await|yield|async|lambda|function|typeof|undefined"
+    r"|[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|(?:\w+\.)*\w*(?:Private|Secret)Key"
     r"|(?:[a-z_]++[0-9]*+\.)+(?i:[a-z_]{0,40}(?:key|pass|pw|token|secret)[a-z_]*+[0-9]?)"
 )
 _VARIABLE = re.compile(r"(?i)(?=.*(?:key|pass|pw|token|secret))[a-z_]++")

@@ -44,7 +44,10 @@ class AddCheckpoint:
 
 @dataclass(frozen=True)
 class Sighting:
-    """A witness had seen the log's first `size` records by `time`."""
+    """A cosignature on the log's first `size` records.
+
+    If `time` is None, its key is unknown and nothing was verified.
+    """
 
     witness: str
     size: int
@@ -53,16 +56,16 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Witnessed:
-    """What the witnesses of a log had seen, and how much of it the quorum covers."""
+    """The cosignatures found, and how many records a quorum of witnesses has cosigned."""
 
     sightings: list[Sighting]
     quorum_size: int | None  # how many records the quorum has seen, if the policy has one
 
 
 def check_witnesses(notes: Iterable[str], policy: Policy, needed: int) -> Witnessed:
-    """Who cosigned these checkpoints, which the caller has shown to be of the log's history.
+    """List the checkpoints' cosignatures, and verify those by the policy's witnesses.
 
-    Fails unless the policy's quorum has seen the first `needed` records.
+    The caller must have checked that the checkpoints are of the log's history.
     """
     trusted = [witness.key for witness in policy.witnesses.values()]
     sightings = []

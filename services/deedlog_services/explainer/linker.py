@@ -33,14 +33,14 @@ class Linker(Follower):
     def __init__(self, log: Log, bookmark: Bookmark, conclusions: ConclusionRecorder) -> None:
         super().__init__(log, bookmark)
         self._index = LinkIndex(log, bookmark.folder / "links.db")
-        self.recollection = ExplainerTables(log, bookmark.folder / "recollection.db")
+        self.tables = ExplainerTables(log, bookmark.folder / "recollection.db")
         self._conclusions = conclusions
 
     async def apply(self, records: list[Record]) -> None:
         await self._conclusions.record(await asyncio.to_thread(self._take, records))
 
     def _take(self, records: list[Record]) -> list[dict[str, Any]]:
-        self.recollection.take(records)
+        self.tables.take(records)
         calls = [record.index for record in records if record.event.type in CALLS]
         read = self.log.scan(Selection(calls[0], calls[-1] + 1)) if calls else ()
         wanted = set(calls)

@@ -34,10 +34,10 @@ async def serve(settings: Settings) -> None:
         linker = await asyncio.to_thread(Linker, log, links_bookmark, conclusions)
         rewriter, judge = settings.chat("reword"), settings.chat("judge")
         writer = ExplanationWriter(bus, log, conclusions, rewriter)
-        courses = linker.recollection.courses
+        courses = linker.tables.courses
         situations = SituationReader(log, courses)
         answers = ExplanationQueries(writer, situations)
-        retrier = ExplanationRetrier(writer, situations, linker.recollection)
+        retrier = ExplanationRetrier(writer, situations, linker.tables)
         packets = PacketRecorder(settings, analyser, conclusions, linker)
         await bus.answer(queries.GATE, packets.judge)
         await bus.answer(queries.PACKET, packets.find)

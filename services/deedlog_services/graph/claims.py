@@ -1,4 +1,5 @@
-"""Which episodes rest on each shared triple, and at which sizes of the log each was described.
+"""Tracks which episodes use each shared triple, and the sizes of the log at which each episode's
+triples were written. Each such entry is a claim.
 
 A claim is stored before the graph relies on it and dropped only after the graph has ceased to. So
 after a crash there may be too many, which costs a little work, but never too few.
@@ -33,8 +34,8 @@ class Claims(ReadIndex):
         query = "SELECT key FROM episodes JOIN claims ON episode = id WHERE name = ? AND key >= 0"
         return self.column(query, episode)
 
-    def outlives(self, key: str, dropped: Collection[Claim]) -> bool:
-        """Whether some claim on a key is not among those about to be dropped."""
+    def is_still_claimed(self, key: str, dropped: Collection[Claim]) -> bool:
+        """Whether any episode will still claim `key` once `dropped` are removed."""
         query = "SELECT name FROM claims JOIN episodes ON id = episode WHERE key = ?"
         with self._transaction() as db:
             return any((key, name) not in dropped for (name,) in db.execute(query, [_number(key)]))

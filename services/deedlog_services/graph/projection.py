@@ -212,7 +212,9 @@ class GraphProjection:
     def _write(self, batch: _Batch, size: int) -> None:
         self._claims.add(batch.claimed)
         for key in {str(key) for key, _ in batch.dropped}:
-            if key.startswith(_TRIPLE_SEPARATOR) and not self._claims.outlives(key, batch.dropped):
+            if key.startswith(_TRIPLE_SEPARATOR) and not self._claims.is_still_claimed(
+                key, batch.dropped
+            ):
                 _, subject, predicate, value = key.split(_TRIPLE_SEPARATOR)
                 batch.removed[SHARED].append((subject, predicate, value))
         removed, added = self._text(batch.removed), self._text(batch.added)

@@ -12,15 +12,18 @@ from deedlog_services.summaries.answers import lists, notices, parties, report, 
 from deedlog_services.summaries.choosing import RowsAt
 from deedlog_services.summaries.projection import SummaryProjection
 
-_SECONDS = {"linker": 10, "evaluator": 30}  # for which a question waits for their conclusions
-_WITHOUT_FAULTS = (queries.NAMES, queries.INBOX, queries.TEAMS, queries.READINESS)
+_FOLLOWER_WAIT_SECONDS = {
+    "linker": 10,
+    "evaluator": 30,
+}  # for which a question waits for their conclusions
+_QUERIES_NOT_NEEDING_FAULTS = (queries.NAMES, queries.INBOX, queries.TEAMS, queries.READINESS)
 
 
 def _needs_faults(query: object, asked: object) -> bool:
     """Whether an answer would be wrong without the faults that a worker is still searching for."""
     if isinstance(asked, ListQuestion):
         return asked.failed is not None or bool(asked.failure or asked.fault or asked.counted)
-    return query not in _WITHOUT_FAULTS
+    return query not in _QUERIES_NOT_NEEDING_FAULTS
 
 
 async def answer_queries(bus: Bus, projection: SummaryProjection) -> None:
@@ -34,7 +37,7 @@ async def answer_queries(bus: Bus, projection: SummaryProjection) -> None:
         async def handle(asked: Asked) -> Answered:
             if after:
                 size = await asyncio.to_thread(projection.log.size)
-                await wait_for_follower(bus, after, size, _SECONDS[after])
+                await wait_for_follower(bus, after, size, _FOLLOWER_WAIT_SECONDS[after])
             needs_faults = _needs_faults(query, asked)
             return await projection.read(
                 lambda rows: answer(rows, asked), needs_faults=needs_faults

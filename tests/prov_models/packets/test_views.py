@@ -61,7 +61,8 @@ def test_the_user_is_told_why_how_and_where_an_appeal_stands(packets):
     assert "is still open" in text and "responsible: Billing" in text
     packets.run([review("e", "o", "override", status="error", parents=["a", "end"])])
     text = texts(packets.view("e", "user"))[2]
-    assert "was granted on" in text and "did not succeed. A review decided this." in text
+    assert "the result was overturned. A review decided this." in text
+    assert "found fault" not in text and "does not mean that your request" not in text
 
 
 @pytest.mark.parametrize("guessed", [True, False])

@@ -9,6 +9,7 @@ from deedlog.format.records import Record
 from deedlog.format.subjects import normalise_subject, subjects_of
 from deedlog.log import Log, Selection, Tag, is_run
 from deedlog_ledger.access.grants import TokenScope
+from deedlog_ledger.erasure.citations import Citations
 from deedlog_models.episodes.starts import start_of
 from deedlog_services.gateway.context import Context
 from deedlog_services.gateway.episode_names import current_name, resolved
@@ -46,7 +47,7 @@ def all_opened(gateway: Context, scope: TokenScope, token: str) -> Iterator[Reco
         name = start.event.episode
         if (
             name not in seen
-            and subjects_of(start).intersection(names)
+            and _subjects_named(log, start).intersection(names)
             and _is_about(log, name, names)
         ):
             seen.add(name)
@@ -69,4 +70,12 @@ def reader_of(gateway: Context, scope: TokenScope | None, token: str) -> list[st
 def _is_about(log: Log, name: str, subjects: list[str]) -> bool:
     """Only the start counts: a step may name someone whom another's episode merely mentions."""
     start = start_of(log, name)
-    return bool(start and subjects_of(start).intersection(subjects))
+    return bool(start and _subjects_named(log, start).intersection(subjects))
+
+
+def _subjects_named(log: Log, start: Record) -> set[str]:
+    """The subjects of a start. If it joined several people's traces and one of them has been
+    erased, its content is gone, but the spans that it quotes still name the others."""
+    if start.content is not None:
+        return subjects_of(start)
+    return set().union(*map(subjects_of, Citations(log).spans(start.event.quotes)))

@@ -62,10 +62,12 @@ class Api:
         transport = httpx.ASGITransport(bounded)
         try:
             async with (
-                asyncio.timeout(self.patience),
+                asyncio.timeout(self.patience) as limit,
                 httpx.AsyncClient(transport=transport, headers=headers) as client,
             ):
                 answer = await client.request(method, f"http://localhost{path}", **options)
+            if limit.expired():  # the app takes any cancellation for a shutdown, and answers
+                raise TimeoutError
         except TimeoutError:
             return ApiResult(None, f"no answer came in {self.patience:g} seconds", 503)
         except httpx.InvalidURL:

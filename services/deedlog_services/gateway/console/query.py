@@ -16,7 +16,7 @@ _DEFAULT_QUERY = "steps-by-agent"
 
 
 async def query(request: Request, api: Calls, query: str = "", name: str = "") -> Response:
-    """The SPARQL editor's page, with the results of the query if one was given.
+    """The SPARQL editor's page, with the results of the query if its text or name was given.
 
     A named query takes its parameters from the page's URL. They also apply after the query's text
     has been edited.
@@ -40,15 +40,15 @@ async def query(request: Request, api: Calls, query: str = "", name: str = "") -
         text=text,
         bound=bound,
         is_edited=named and text.strip() != named.query.strip(),
-        mistake=_mistake(bound, found.trouble or ""),
+        mistake=_error_location(bound, found.trouble or ""),
         found=found,
         most=_MAX_ROWS,
         prefixes=PREFIXES,
     )
 
 
-def _mistake(query: str, trouble: str) -> tuple[int, str, str, str] | None:
-    """The number of the line that an error names, and that line before, at and after the place."""
+def _error_location(query: str, trouble: str) -> tuple[int, str, str, str] | None:
+    """Locate a syntax error: its line number, and the text before, at and after the bad word."""
     if not (place := re.search(r": at line (\d+), column (\d+), ", trouble)):
         return None
     line, column = query.split("\n")[int(place[1]) - 1], int(place[2]) - 1

@@ -64,7 +64,7 @@ async def packet(
             await access_log.record_request(gateway, caller.grant, request)
     scope = caller.grant.scope if caller.grant else None
     episode = await opened(gateway, scope, caller.token, episode)
-    ways = ways_from(request, "The episode", url("/episodes/{}", episode))
+    ways = navigation_links(request, "The episode", url("/episodes/{}", episode))
     reader = reader_of(gateway, scope, caller.token)
     return await view_of(gateway, episode, view, format, agent, ways, reader)
 
@@ -98,7 +98,7 @@ def _render_view(
     shown: Any = views.view(PacketSubject(log, episode, packet, agent), view, reader)
     if view == "auditor":
         shown = make_bundle(folder, log, [episode], members=shown)
-    return laid_out(shown, packet_layout.page, format, ways)
+    return formatted_response(shown, packet_layout.page, format, ways)
 
 
 @router.post("/v1/episodes/{episode}/gate", dependencies=needs(Right.CONSULT, costly=True))
@@ -124,16 +124,16 @@ async def agents(gateway: Gateway, asked: Annotated[ReadinessQuestion, Query()])
     return await gateway.bus.ask(queries.READINESS, asked)
 
 
-def ways_from(request: Request, words: str, back: str) -> NavigationLinks | None:
-    """The navigation links for a page: a link to `back` labelled `words`, and one to log out.
+def navigation_links(request: Request, words: str, back: str) -> NavigationLinks | None:
+    """The links of a page: one to `back` and, if the caller is logged in, one to log out.
 
-    A program gets None, since it may save the page as a file.
+    It is None unless the client is a browser, since other clients may save the page as a file.
     """
     log_out = "/logout" if request.state.caller.grant else None
     return NavigationLinks((words, back), log_out) if is_browsing(request) else None
 
 
-def laid_out(
+def formatted_response(
     value: _T, layout: Callable[[_T], Page], format: Format, ways: NavigationLinks | None = None
 ) -> Response:
     """Respond with `value` as JSON, or with the page that `layout` makes of it."""
@@ -146,7 +146,7 @@ def laid_out(
 
 
 async def _current_packet(gateway: Context, name: str) -> HeldPacket:
-    """The packet that reflects all that is recorded. One that is due is waited for."""
+    """The episode's up-to-date packet. It waits for an evaluation that is due, and its packet."""
     await gateway.evaluated(name)
     if found := await asyncio.to_thread(HeldPacket.holding, gateway.log, name):
         return found

@@ -24,7 +24,12 @@ from deedlog_services.gateway.access.rights import Right, needs
 from deedlog_services.gateway.console.wording import url
 from deedlog_services.gateway.context import Context, Gateway
 from deedlog_services.gateway.lagging import BEHIND
-from deedlog_services.gateway.routes.packets import PAGES, Format, laid_out, ways_from
+from deedlog_services.gateway.routes.packets import (
+    PAGES,
+    Format,
+    formatted_response,
+    navigation_links,
+)
 from deedlog_services.gateway.wire import api
 from deedlog_services.pages import report_layout
 from deedlog_services.runtime import queries
@@ -49,8 +54,10 @@ async def report(
     scope = {"clock": wanted.clock} | {
         key: value for key, value in request.query_params.items() if key != "format"
     }
-    ways = ways_from(request, "The report's form", url("/report", **scope))
-    return await asyncio.to_thread(laid_out, built, report_layout.page, wanted.format, ways)
+    ways = navigation_links(request, "The report's form", url("/report", **scope))
+    return await asyncio.to_thread(
+        formatted_response, built, report_layout.page, wanted.format, ways
+    )
 
 
 @router.get(

@@ -12,7 +12,7 @@ from deedlog.format.records import Record
 from deedlog_services.gateway.access.rights import Right, needs
 from deedlog_services.gateway.access.scopes import all_opened, opened, reader_of
 from deedlog_services.gateway.context import Context, Gateway
-from deedlog_services.gateway.routes.packets import laid_out, view_of
+from deedlog_services.gateway.routes.packets import formatted_response, view_of
 from deedlog_services.gateway.wire import PathName
 from deedlog_services.pages.blocks import Block, LinkList, NavigationLinks, Page, Text
 
@@ -84,4 +84,4 @@ def _label(first: Record) -> str:
 
 
 def _page(*blocks: Block) -> Response:
-    return laid_out(list(blocks), partial(Page, "What happened, and why", ""), "html")
+    return formatted_response(list(blocks), partial(Page, "What happened, and why", ""), "html")

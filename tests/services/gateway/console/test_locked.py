@@ -77,7 +77,9 @@ def test_another_site_cannot_log_anyone_in_or_out(locked):
 
 def test_pages_render_and_say_what_is_unavailable(locked, page):
     log_in(page, locked, locked.tokens["auditor"], "/")
-    expect(page.locator(".notice")).to_contain_text("Unavailable: graph, evaluator, explainer")
+    expect(page.locator(".notice").first).to_contain_text(
+        "Unavailable: graph, evaluator, explainer"
+    )
     for path, missing in {
         "/episodes/secret": ["Attribution", "The search for precedents", "The evaluation"],
         "/teams": [],  # the summaries are running

@@ -28,7 +28,7 @@ def test_the_overview_leads_with_what_waits_and_says_when_it_is_not_live(demo, p
     page.goto(demo.url)
     expect(page.locator("#size")).to_have_text(f"{size:,}")
     expect(page.locator("#checkpoint")).to_contain_text(demo.client.checkpoint().split("\n")[2])
-    expect(page.locator("#followers .badge")).to_have_text(["✓ up to date"] * 3)
+    expect(page.locator("#followers .badge")).to_have_text(["✓ up to date"] * 4)
     assert page.locator(".chart rect.certified").count() and page.locator(".chart .error").count()
     expect(page.locator("main .card").first).to_contain_text("Needs attention")
     made = page.locator(".explanation time").evaluate_all("all => all.map(it => it.dateTime)")
