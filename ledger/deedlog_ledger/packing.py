@@ -21,6 +21,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
+from itertools import starmap
 from typing import NamedTuple
 
 import zstandard
@@ -98,7 +99,7 @@ def unpacked_page(rows: Iterable[StoredRow], read_pieces: PieceReader) -> list[R
     A value that cannot be unpacked is passed on as it is stored, and so fails its check.
     """
     page: list[Record] = []
-    room, remaining = PAGE_BYTES, (Record(*row) for row in rows)
+    room, remaining = PAGE_BYTES, starmap(Record, rows)
     while room > 0 and (stored := list(_records_filling(remaining, room))):
         in_pieces = [record.index for record in stored if _is_in_pieces(record.content)]
         joined = _join_pieces(read_pieces(in_pieces)) if in_pieces else {}

@@ -28,8 +28,9 @@ from deedlog.log import LEDGER_EPISODE, PAGE_RECORDS, Log, Selection
 from deedlog_models.analysis.reads import ANY_RECORD, Questions, Reads, current_reads, keys_of
 
 Value = TypeVar("Value")
-# Each part counts all the records that it rests on, so one record counts about five times.
-_BYTES_KEPT = 32 << 20
+# Each part counts all the records that it rests on, so one record counts about ten times. This is
+# room for about 10,000 records, so that a follower with a backlog finds its parts still there.
+_BYTES_KEPT = 128 << 20
 _LEAST_BYTES_OF_A_PART = 1000
 _PARTS_ALWAYS_KEPT = 16  # all the parts of two episodes, however large those are
 _VERSIONS_OF_A_PART = 2  # as the episode is now, and as its last packet saw it

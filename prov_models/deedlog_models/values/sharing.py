@@ -22,6 +22,8 @@ _DISTINCTIVE = 2  # the total weight at which marks tell content from other cont
 _MIN_OVERLAP = 0.8  # the share of the shorter side's marks that the other side must have
 _SENTENCE_WORDS = 8  # a line of at least this many words is a mark
 _MAX_TAIL_PARTS = 4  # the most parts of a relative path
+_PROSE_WORDS = 24
+_MAY_LOCATE = re.compile(r"[/\\]|\.\w")  # every path and URL holds one of these
 _BUCKETS = ("bucket", "bucket_name", "container")
 _STORAGE = re.compile(r"^(?:file://|(?:s3a?|gs|az):(?=//))")
 _PLACE_LABELS = frozenset(
@@ -75,7 +77,7 @@ def _is_place(text: TextLeaf) -> bool:
     """Whether an argument is a path or a URL, or has a name such as `key` or `topic`."""
     if len(text.path) > 3 or len(text.text) > _LONGEST_PLACE or "\n" in text.text:
         return False
-    first = next(spellings.find(text.text), None)
+    first = next(spellings.find(text.text), None) if _MAY_LOCATE.search(text.text) else None
     is_located = first and first.kind in ("path", "url") and first.start == 0
     return bool(is_located or _PLACE_LABELS.intersection(words_of(text.label)[-1:]))
 
@@ -90,7 +92,10 @@ def _places(leaves: Sequence[TextLeaf]) -> list[str]:
             is_within = bucket and "//" not in text.text
             places.append(f"//{bucket}/{text.text}" if is_within else text.text.strip())
             continue
-        spelt = list(spellings.find(text.text[:_LONGEST_PLACE].partition("\n")[0]))
+        line = text.text[:_LONGEST_PLACE].partition("\n")[0]
+        if line.count(" ") > _PROSE_WORDS and not _MAY_LOCATE.search(line):
+            continue  # no id stands alone in it either
+        spelt = list(spellings.find(line))
         located = [value for value in spelt if value.kind in ("path", "url")]
         ids = (value for value in spelt if value.kind == "id" and Mention(text, value).stands_alone)
         places += [value.keys[0] for value in located or ids]

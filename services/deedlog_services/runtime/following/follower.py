@@ -8,10 +8,13 @@ import time
 from abc import ABC, abstractmethod
 from typing import Any
 
+from nats.aio.msg import Msg
+
 from deedlog.errors import Unavailable
 from deedlog.format.charter import Charter
 from deedlog.format.records import Record
 from deedlog.log import PAGE_RECORDS, Log, Selection
+from deedlog.proofs import Checkpoint
 from deedlog_models.analysis.cache import AnalysedLog
 from deedlog_services.runtime.bus import Bus
 from deedlog_services.runtime.following.bookmark import NOT_A_RECORDS_FAULT, Bookmark
@@ -123,8 +126,11 @@ class Follower(ABC):
     async def follow(self, bus: Bus) -> None:
         """Report this follower's status on the bus, and follow the log until cancelled."""
 
-        async def wake(_: object) -> None:
+        async def wake(announcement: Msg) -> None:
             self._wake.set()
+            size = Checkpoint.unverified(announcement.data.decode()).size
+            if size - self._applied >= PAGE_RECORDS:  # a full page has gathered, so rest no more
+                self.hurry_to(self._applied + 1)
 
         await bus.listen(bus.subjects.checkpoints, wake)
         await bus.report(self.name, self.status)
@@ -153,7 +159,8 @@ class Follower(ABC):
 
     async def take_page(self, cursor: int) -> int:
         """Apply the next records, if there are any, and return the index that follows them."""
-        if page := await self.next_page(cursor):
+        page = await self.next_page(cursor)
+        if page:
             # The page's last record is always kept, since followers take their position from it.
             taken = [record for record in page[:-1] if self.reads_content or not record.is_span]
             await self._apply_or_isolate([*taken, page[-1]])
