@@ -137,11 +137,16 @@ def _recorded_reasons(subject: PacketSubject, texts: CustomerTexts) -> Iterator[
     step = next((call for call in episode.actions if call.index == fault["index"]), None)
     name = step and _action_name(step, texts)
     is_upstream = fault["episode"] != episode.name
-    if fault["basis"] == "inferred" and (is_weak or not (name or is_upstream)):
+    if fault["basis"] == "inferred" and is_weak:
         yield _says("The record does not show where the trouble began.")
         return
-    where = f"at the step “{name}”" if name else "at one of the steps"
-    where += " of an earlier task" * is_upstream
+    indexes = [step.index for step in episode.steps]
+    if name:
+        where = f"at the step “{name}”"
+    elif fault["index"] in indexes:
+        where = f"at step {indexes.index(fault['index']) + 1} of {len(indexes)}"
+    else:
+        where = "in an earlier task" if is_upstream else "outside its steps"
     text = f"The record shows that something went wrong {where}."
     if fault["basis"] == "inferred" or "status" in fault["guessed"]:
         text = f"The trouble may have begun {where}. This is a guess, not a finding."
