@@ -53,7 +53,11 @@ class Settings(BaseSettings):
     """The settings that all services share: the data folder, the bus, the log and logging."""
 
     model_config = SettingsConfigDict(
-        env_prefix="DEEDLOG_", env_nested_delimiter="__", env_ignore_empty=True, extra="ignore"
+        env_prefix="DEEDLOG_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="ignore",
+        protected_namespaces=("settings_",),
     )
 
     dir: Path = Field(Path("deedlog-data"), description="The data folder.")

@@ -29,7 +29,7 @@ class NotificationOutbox(Tables):
     """A durable queue of messages for each receiver, with the ids of the notices already sent."""
 
     TABLES = (
-        SideTable("told", {"id": str}, key=("id",)),
+        SideTable("told", {"id": str}, key="id"),
         SideTable(
             "letters",
             {"number": int, "receiver": str, "id": str, "body": str, "tries": int, "due": float},
