@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from deedlog.errors import Unavailable
 from deedlog.events import is_step
 from deedlog.format.records import Record
-from deedlog.log import Log, Selection, Tag, is_run
+from deedlog.log import LEDGER_EPISODE, Log, Selection, Tag, is_run
 from deedlog.proofs import Checkpoint
 from deedlog_models.analysis.reads import Reads, is_naming_key, keys_of, noting, tag_key
 from deedlog_models.attribution.weight import is_heavy
@@ -171,7 +171,8 @@ class SummaryProjection(Follower):
                 with self._store.batch():
                     put_row(self._store, episodes, name, blamed)
             since = episodes.log.scan(Selection(searched_at, content=False))
-            keys = {key for key in blamed.keys if not is_naming_key(key)}
+            # An erasure answers none of its reads, but may have taken the content that they gave.
+            keys = {LEDGER_EPISODE, *(key for key in blamed.keys if not is_naming_key(key))}
             return any(not keys.isdisjoint(keys_of(record)) for record in since)
 
         async with self._rows_free:
