@@ -50,7 +50,7 @@ class Figure(NamedTuple):
 def _beside_release_2(
     measure: Callable[[Path, Path], Iterator[Figure]], scratch: Path
 ) -> list[Row]:
-    old = {each.what: each.value for each in measure(scratch / "old", RELEASE_2)}
+    old = {figure.what: figure.value for figure in measure(scratch / "old", RELEASE_2)}
     return [
         Row(what, value, unit, ("release 2", old[what]) if what in old else None, goal)
         for what, value, unit, goal in measure(scratch / "new", rig.ROOT)

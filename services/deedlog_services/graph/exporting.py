@@ -36,9 +36,8 @@ class Exporter:
             yield await asyncio.to_thread(b"".join, _written(self._log, checkpoint, scope, format))
             return
         os.mkfifo(path := self._scratch / f"export-{secrets.token_hex(8)}", 0o600)
-        pipe = os.open(
-            path, os.O_RDWR | os.O_NONBLOCK
-        )  # as a writer too, so it never reads as ended
+        # It is opened for writing too, so that it never reads as ended.
+        pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
         job = self._workers.run(None, _write_to, path, checkpoint, scope, format)
         writing = asyncio.create_task(job)
         try:
