@@ -22,7 +22,8 @@ def test_an_appeal_is_found_in_the_inbox_and_its_customer_reads_the_answer(real,
     row = page.locator("#waiting tr", has_text=name)
     expect(row).to_contain_text("Refund ORD-1004")
     expect(row).to_contain_text("I was owed more")
-    row.get_by_role("link").click()
+    with page.expect_navigation():
+        row.get_by_role("link").click()
     page.locator("#review textarea").fill("The postage was left out")
     expect(page.locator("#review .for-customer")).to_be_visible()
     told = "The reason given: “The postage was left out”"

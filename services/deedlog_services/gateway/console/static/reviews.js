@@ -37,6 +37,9 @@ function preview(form) {
   form.querySelector("[data-preview]").textContent = form.elements.reason.value.trim();
 }
 
+// The reviewer may have begun to type before this script arrived.
+for (const { form } of all("[data-reviews] textarea")) preview(form);
+
 document.addEventListener("input", ({ target }) => {
   if (target.matches("[data-reviews] textarea")) preview(target.form);
 });
