@@ -16,6 +16,8 @@ from deedlog.format.records import Record
 
 # What tracing libraries write in the place of content that they leave out.
 HIDDEN = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<not specified>"})
+# The `error_type` of a call that was not allowed to run, and of one that was stopped from outside.
+DECLINED, STOPPED = "call_declined", "call_stopped"
 
 
 def total(figures: Iterable[float | None]) -> float | None:
@@ -113,8 +115,12 @@ class Node:
 
     @property
     def is_failure(self) -> bool:
-        """Whether the step counts as a failure. One broken off by an inner failure does not."""
-        return self.failed and not (self.event.facts or {}).get("broken_off")
+        """Whether the step counts as a failure.
+
+        One that was declined, stopped or broken off by an inner failure does not.
+        """
+        is_broken_off = (self.event.facts or {}).get("broken_off")
+        return self.failed and not (is_broken_off or self.event.error_type in (DECLINED, STOPPED))
 
     @property
     def located(self) -> Located:
