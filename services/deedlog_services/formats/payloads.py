@@ -8,11 +8,38 @@ from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
 
 _MAX_NESTING = 64
-_ERROR_TEXT = re.compile(
-    r"\s*(?:(?P<kind>[A-Z]\w{0,60}(?:Error|Exception))\s*[:(]"
-    r"|(?i:error|exception)(?:\s*:|\s*$| (?:executing|while|in|calling|running|occurred)\b)"
-    r"|Traceback \(most recent call last\)|An error occurred|apply_patch verification failed)"
+# The word for an error in the common languages, and the sentences that announce one.
+_ERROR_WORDS = (
+    "error|exception|failed|failure|fatal|fehler|fehlgeschlagen|erreur|échec|errore|erro|falha|fallo"
+    "|fout|błąd|chyba|hiba|eroare|hata|fel|feil|fejl|virhe|ошибка|помилка|σφάλμα|lỗi|kesalahan|galat"
+    "|错误|錯誤|异常|異常|出错|エラー|오류|에러|خطأ|خطا|שגיאה|त्रुटि|ข้อผิดพลาด"
 )
+_ERROR_SENTENCES = (
+    r"(?:error|exception) (?:executing|while|in|calling|running|occurred|al|durante)\b"
+    r"|an error occurred|failed to |fehler bei|ein fehler ist|erreur lors|une erreur (?:s|est)"
+    r"|erro ao |ocorreu um erro|(?:se produjo|ocurrió) un error|errore durante|ошибка при"
+    r"|произошла ошибка|[发發]生[错錯][误誤]|エラーが発生|오류가 발생"
+    r"|[一-鿿]{0,8}(?:失败|失敗|出错)(?:[:：,，。]|$)"
+)
+_ERROR_TEXT = re.compile(
+    r"[\s❌⚠\ufe0f]{0,200}(?:(?P<kind>[A-Z]\w{0,60}(?:Error|Exception))\s*[:(]"
+    rf"|(?i:(?:{_ERROR_WORDS})\s*[:：](?!\s*(?:none|null|0|无)\s*$)|\[(?:{_ERROR_WORDS})\]"
+    rf"|(?:error|exception)\s*$|{_ERROR_SENTENCES})"
+    r"|Traceback \(most recent call last\)|apply_patch verification failed)"
+)
+_EXIT_KEYS = ("exit_code", "exitCode", "ExitCode", "exitcode", "exit_status", "exitStatus")
+# Business systems have return codes too, so these count only beside a program's output.
+_RETURN_KEYS = ("returncode", "return_code", "returnCode")
+_OUTPUT_KEYS = ("stdout", "stderr", "output", "command")
+_EXIT_LINE = re.compile(
+    r"[\[(<]?(?:error: )?(?:(?:the )?(?:process|command|script) "
+    r"(?:exited|failed|finished|completed) with (?:exit )?(?:code|status)"
+    r"|exit[ _]?(?:code|status)|returncode>):? ?(-?\d{1,9})\b",
+    re.IGNORECASE,
+)
+# The lines that programs put before an exit code that leads a result, and after one that ends it.
+_BEFORE_EXIT_LINE = ("Chunk ID:", "Wall time:")
+_AFTER_EXIT_LINE = ("Signal:", "Background PIDs:", "Process Group PGID:")
 
 
 def parsed(value: Any) -> Any:
@@ -34,17 +61,64 @@ def as_list(value: Any) -> list[Any]:
 def failure_in(output: Any) -> Literal["stated", "guessed"] | None:
     """How a tool's output shows failure: "stated" by a flag such as MCP's, or "guessed".
 
-    A guess is output that only reads like an error. None means that nothing suggests a failure.
+    A guess is output that only reads like an error, or that holds an exit code other than 0. None
+    means that nothing suggests a failure.
     """
-    match parsed(output):
+    match output := parsed(output):
         case {"isError": True} | {"is_error": True}:
             return "stated"
-        case str(text) | [{"text": str(text)}]:
-            return "guessed" if _ERROR_TEXT.match(text) else None
+        case _ if (code := exit_code_in(output)) is not None:
+            return "guessed" if code else None
+        case {"status": "error" | "ERROR"} | {"success": False} | {"ok": False}:
+            return "guessed"
         case {"error": error}:
             return "guessed" if error else None
-        case {"status": "error"} | {"success": False}:
-            return "guessed"
+        case {"isError": False} | {"is_error": False}:
+            return None
+    return "guessed" if _ERROR_TEXT.match(text_in(output) or "") else None
+
+
+def exit_code_in(output: Any) -> int | None:
+    """The exit code of the program that a tool ran, from a field or from a first or last line.
+
+    What the program itself printed, between those lines, is not read.
+    """
+    match output := parsed(output):
+        case dict():
+            inner = (
+                output.get(key) for key in ("metadata", "outcome", "result", "structuredContent")
+            )
+            for fields in (output, *(value for value in inner if isinstance(value, dict))):
+                is_program = any(key in fields for key in _OUTPUT_KEYS)
+                for key in (*_EXIT_KEYS, *(_RETURN_KEYS if is_program else ())):
+                    if type(code := fields.get(key)) is int:
+                        return code
+        case [*_, {"outcome": dict()} as last]:  # OpenAI's shell, with an entry for each command
+            return exit_code_in(last)
+    if not (text := (text_in(output) or "").strip()):
+        return None
+    if isinstance(fields := parsed(text), dict):
+        return exit_code_in(fields)
+    opening = (line for line in text[:500].split("\n") if not line.startswith(_BEFORE_EXIT_LINE))
+    closing = (
+        line for line in text[-500:].split("\n")[::-1] if not line.startswith(_AFTER_EXIT_LINE)
+    )
+    first = next(opening, "")
+    if first.startswith("Process running"):
+        return None
+    found = _EXIT_LINE.match(first) or _EXIT_LINE.match(next(closing, ""))
+    return int(found[1]) if found else None
+
+
+def text_in(output: Any) -> str | None:
+    """The text of a result that is only text, without the wrapping of MCP or of a framework."""
+    match output:
+        case str(text) | [{"text": str(text)}] | {"content": [{"text": str(text)}]}:
+            return text
+        case {"result": str(text)} | {"output": str(text)} if len(output) == 1:
+            return text
+        case {"type": "text", "text": str(text)}:
+            return text
     return None
 
 

@@ -26,6 +26,7 @@ class ToolResult:
     output: Any
     failed: bool | None = None  # None where the transcript does not say
     in_order: bool = False  # its format answers calls in the order that they were made
+    halt: str | None = None  # DECLINED, STOPPED or WAITING, where a field of the transcript says so
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Message:
     calls: list[ToolCall] = field(default_factory=list)
     results: list[ToolResult] = field(default_factory=list)
     failed: bool = False  # its text is the error of the model's API
+    is_stopped: bool = False  # the reply was cancelled from outside
     is_chunk: bool = False  # its API saves a streamed reply as several messages
     time: str | None = None
     usage: Fields = field(default_factory=dict)

@@ -4,8 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from deedlog_services.formats.halts import halt_in
 from deedlog_services.formats.messages.message import Message, ToolCall, ToolResult
-from deedlog_services.formats.payloads import failure_in
+from deedlog_services.formats.payloads import exit_code_in, failure_in
 
 Spot = tuple[int, int]  # a message's number, and a place among its calls or among its results
 _MOST_RIVALS = 64
@@ -34,9 +35,16 @@ def pair(messages: Sequence[Message | None]) -> dict[Spot, Spot | list[Spot]]:
 
 
 def has_failed(result: ToolResult) -> bool:
-    """Whether a result is a failure, by its flag or by what its output says."""
+    """Whether a result is no success, by its flag or by what its output says."""
+    if halt_of(result) or exit_code_in(result.output):
+        return True
     stated = failure_in(result.output)
     return stated == "stated" or bool(stated if result.failed is None else result.failed)
+
+
+def halt_of(result: ToolResult) -> str | None:
+    """DECLINED, STOPPED or WAITING if that is why the call has no real result, or else None."""
+    return result.halt or halt_in(result.output, is_error=bool(result.failed))
 
 
 class _OpenCalls:

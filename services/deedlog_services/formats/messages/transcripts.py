@@ -9,7 +9,9 @@ import re
 from dataclasses import replace
 
 from deedlog.answers.episodes import Unread
+from deedlog_models.episodes.model import STOPPED
 from deedlog_models.packets.customer import GOAL_IS_STATED
+from deedlog_services.formats.halts import WAITING
 from deedlog_services.formats.messages.message import (
     PEOPLE,
     Fields,
@@ -19,8 +21,8 @@ from deedlog_services.formats.messages.message import (
     Transcript,
     member,
 )
-from deedlog_services.formats.messages.pairing import Spot, has_failed, pair
-from deedlog_services.formats.payloads import as_text, error_kind, failure_in
+from deedlog_services.formats.messages.pairing import Spot, halt_of, has_failed, pair
+from deedlog_services.formats.payloads import as_text, error_kind, exit_code_in, failure_in
 from deedlog_services.formats.tokens import CACHED, billed
 from deedlog_services.formats.tools import FINISHING, final_answer, receiver_of
 from deedlog_services.formats.unread import listed
@@ -98,6 +100,8 @@ class _StepBuilder:
         event["data"], self._reasoning = {"text": message.text} | _without_empty(extras), []
         if message.speaker.lower() in PEOPLE:
             event["kind"] = "person"
+        elif message.is_stopped:
+            event |= {"status": "error", "error_type": STOPPED}
         elif message.failed:
             event |= {"status": "error", "error_type": "api_error"}
             event["data"]["error"] = message.text
@@ -207,10 +211,13 @@ def _record_result(call: Fields, result: ToolResult) -> None:
     """Record a result's output, and any failure, on the event of its call."""
     if call["type"] != "delegation":  # a delegate's answer is its own message, and comes later
         call["data"]["output"] = "" if result.output is None else result.output
-    if has_failed(result):
+    if (halt := halt_of(result)) == WAITING:
+        call["type"] = "x.pause"
+    elif has_failed(result):
         call["data"]["error"] = text = as_text(result.output)
-        call |= {"status": "error", "error_type": error_kind(text)}
-        if not result.failed and failure_in(result.output) == "guessed":
+        kind = halt or error_kind(text) or ("exit code" if exit_code_in(result.output) else None)
+        call |= {"status": "error", "error_type": kind}
+        if not (result.failed or result.halt or failure_in(result.output) == "stated"):
             call.setdefault("inferred", []).append("status")
 
 

@@ -7,11 +7,9 @@ is marked as broken off, so that it does not count as a second failure.
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
 
-from deedlog_services.formats.names import as_name
-from deedlog_services.formats.payloads import as_text, error_kind
-from deedlog_services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Kind, Reading
+from deedlog_services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Reading
+from deedlog_services.formats.spans.statuses import error_message, error_type_of
 from deedlog_services.formats.spans.steps import SpanStep, step_of
 from deedlog_services.formats.spans.tree import SpanNode
 
@@ -43,16 +41,21 @@ def mark_failures(forest: list[SpanNode], steps: list[SpanStep]) -> None:
                 checks.append(tripped := _failure_step(node, "policy", node.said.tripped))
                 steps.append(tripped)
             tripped.failure, failed = tripped.failure or node, True
-        elif failed and step and step.type != "delegation":
-            step.failure = step.failure or node
-        elif failed and not (last.get(node, (0, False))[1] or (cause and cause in causes[node])):
+        elif node.said.halt:
+            # It hides no error above it, such as the time limit that cancelled it.
+            failed = False
             if step := step or turns.get(node):
                 step.failure = step.failure or node
+        elif failed and step and step.type != "delegation":
+            step.failure = step.failure if step.has_failed else node
+        elif failed and not (last.get(node, (0, False))[1] or (cause and cause in causes[node])):
+            if step := step or turns.get(node):
+                step.failure = step.failure if step.has_failed else node
             else:
                 raised[node.agent, cause].append(node)
         below = causes.pop(node, set()) | ({cause} if failed else set())
         causes[node.parent] |= below
-        failed = failed or bool(step and step.failure)
+        failed = failed or bool(step and step.has_failed)
         if ended := (node.span.end, failed) if failed or step else last.get(node):
             last[node.parent] = max(last.get(node.parent, ended), ended)
     steps += _outside_calls(raised, [step.failure for step in steps if step.failure])
@@ -70,12 +73,12 @@ def mark_broken_off(forest: list[SpanNode], steps: list[SpanStep]) -> None:
     for node in reversed(forest):
         below, ended = causes.pop(node, set()), last.get(node)
         if (step := own.get(node)) and step not in counted:
-            if step.failure and step.type != "policy":
+            if step.failure and step.has_failed and step.type != "policy":
                 cause = message(step.failure)
                 step.is_broken_off = bool(ended and ended[1]) or bool(cause and cause in below)
             counted.add(step)  # the step's outer spans only repeat its own failure
         if step:
-            ended = (node.span.end, bool(step.failure))
+            ended = (node.span.end, step.has_failed)
             below |= {message(step.failure)} if step.failure else set()
         causes[node.parent] |= below
         if ended:
@@ -111,25 +114,9 @@ def _outside_calls(
     return steps
 
 
-def _exception(node: SpanNode) -> Mapping[str, Any]:
-    return next(
-        (attributes for name, attributes in reversed(node.span.events) if name == "exception"), {}
-    )
-
-
 def message(node: SpanNode) -> str:
-    """The error message of a span: from its exception, its status, or a failed tool's output."""
-    text = _exception(node).get("exception.message")
-    if isinstance(text, str) and text:
-        return text
-    is_result = node.kind is Kind.TOOL and node.said.failed
-    return node.span.message or (as_text(node.said.output)[:2000] if is_result else "")
+    return error_message(node.span, node.said)
 
 
 def error_type(node: SpanNode) -> str | None:
-    """The class of the exception, without its module."""
-    for given in (node.span.get("error.type"), _exception(node).get("exception.type")):
-        if (name := as_name(given)) and name != "_OTHER":
-            parts = name.split(".")
-            return parts[-1] if all(map(str.isidentifier, parts[-2:])) else name
-    return error_kind(node.span.message or message(node))
+    return error_type_of(node.span, node.said)

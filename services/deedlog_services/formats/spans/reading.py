@@ -77,6 +77,7 @@ class Reading:
     failed: bool | None = None  # if set, it overrides the span's status
     is_failure_guessed: bool | None = None  # its result only reads like an error
     paused: bool | None = None  # it stopped for a person or another process, and did not fail
+    halt: str | None = None  # DECLINED or STOPPED, which is then why it `failed`
     tripped: str | None = None  # the guardrail that stopped this span
     is_known: bool | None = None  # a convention recognises the span, even if it is no step
     replies: list[ListedReply] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """Defines `Span`, the parsed form of a span's record, which the dialects read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from deedlog_models.episodes.model import HIDDEN
 from deedlog_services.formats.names import as_name
 
 LOGGED = "deedlog.log"  # marks a span that stands for a log record
+_CLOSING_NANOSECONDS = 50_000_000
 _REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, and it is
 
 
@@ -37,6 +38,7 @@ class Span:
     scope: str
     dropped: int
     logs: tuple[int, ...] = ()  # the records of the log events that are among its `events`
+    outlasts_exception: bool = False  # it went on working after the last exception that it recorded
     # A cache of the dialects' readings of this span, each with the mapping rules that it used.
     readings: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
 
@@ -73,6 +75,7 @@ class Span:
                 data.get(f"dropped_{part}", 0) for part in ("attributes", "events", "links")
             )
             + sum(event.get("dropped_attributes", 0) for event in events),
+            outlasts_exception=_outlasts_exception(events, start, end),
         )
 
     def get(self, *keys: str) -> Any:
@@ -87,6 +90,12 @@ class Span:
     def service(self) -> str:
         """The `service.name` of the span's resource, or "unknown_service"."""
         return as_name(self.resource.get("service.name")) or "unknown_service"
+
+
+def _outlasts_exception(events: Sequence[Mapping[str, Any]], start: int, end: int) -> bool:
+    """Whether a span ran on after its last exception for longer than closing it would take."""
+    raised = [event.get("time") or end for event in events if event.get("name") == "exception"]
+    return bool(raised) and end - max(raised) > max(_CLOSING_NANOSECONDS, (end - start) // 10)
 
 
 def _without_hidden(attributes: Mapping[str, Any]) -> Mapping[str, Any]:

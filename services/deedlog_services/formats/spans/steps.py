@@ -40,6 +40,11 @@ class SpanStep:
         return self.nodes[0]
 
     @property
+    def has_failed(self) -> bool:
+        """Whether it failed, and was not merely declined or stopped."""
+        return bool(self.failure and not self.failure.said.halt)
+
+    @property
     def source(self) -> str:
         """The source whose spans name the step's agent."""
         return (self.giver or self.node).source

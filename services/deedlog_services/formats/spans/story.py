@@ -255,16 +255,19 @@ class _EventBuilder:
             if outcome_node and outcome_node.span.end >= last.span.start
             else None
         )
-        raised = is_led and last.said.failed and (last.kind in FRAME_KINDS or not last.span.parent)
+        is_outermost = last.kind in FRAME_KINDS or not last.span.parent
+        raised = is_led and is_outermost and last.said.failed and not last.said.halt
         speakers = [step.node for step in closing if step.type in ("model", "message")]
         answers = ((node.said.of_output(chat.answer), node) for node in (last, *speakers))
         answer, source = next((candidate for candidate in answers if candidate[0]), (None, None))
         in_steps = {node for step in self._steps for node in step.nodes}
         lost = {(node.span.trace, node.span.parent) for node in self._forest if node.is_orphan}
         # Some frameworks leave the workflow's span unmarked when its last agent fails.
-        final = closing[0].failure if closing else None
+        final = closing[0].failure if closing and closing[0].has_failed else None
         broke_off = final is not None and any(
-            node.said.failed and (node.kind is Kind.AGENT or node.said.tripped)
+            node.said.failed
+            and not node.said.halt
+            and (node.kind is Kind.AGENT or node.said.tripped)
             for node in (final, *final.ancestors())
             if node.source in self._heads
         )

@@ -6,10 +6,11 @@ Each such piece of work gets a node, which cites the record of the span that sho
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from deedlog_services.formats.messages.pairing import has_failed
+from deedlog_services.formats.messages.pairing import halt_of, has_failed
 from deedlog_services.formats.payloads import as_text
 from deedlog_services.formats.spans import chat
 from deedlog_services.formats.spans.reading import Kind, Reading
+from deedlog_services.formats.spans.statuses import set_halt
 from deedlog_services.formats.spans.tree import SpanNode
 from deedlog_services.formats.tools import FINISHING, TRANSFER, passes_on, plain
 
@@ -49,6 +50,7 @@ def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[Sp
                     Kind.TOOL, name, input=call.input, output=result.output, call=call.id
                 )
                 said.failed, said.is_failure_guessed = has_failed(result), not result.failed
+                set_halt(said, halt_of(result))
                 yield _node(node, f"call{number}", said, outer.span.parent, outer.span.start - 1)
 
 

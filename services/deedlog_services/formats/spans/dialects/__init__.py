@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
-from deedlog_services.formats.payloads import failure_in
 from deedlog_services.formats.spans import mapping
 from deedlog_services.formats.spans.dialects.conventions import (
     coding_agents,
@@ -35,6 +34,7 @@ from deedlog_services.formats.spans.dialects.frameworks import (
 )
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
+from deedlog_services.formats.spans.statuses import settle_status
 from deedlog_services.formats.tools import FINISHING, final_answer
 
 # A framework's quirks come before the conventions that it departs from.
@@ -73,19 +73,10 @@ def _read(span: Span, rules: Sequence[mapping.SpanRule]) -> Reading:
         reading.input = _arguments(reading.input)
     if reading.kind is not Kind.TOOL:
         reading.call = None  # a framework may hand it down to all that runs inside the tool
-    if reading.failed is None:
-        reading.failed = (span.is_error or bool(span.get("error.type"))) and not reading.paused
-        settle_failure(reading)
+    settle_status(span, reading)
     if reading.kind is Kind.TOOL and reading.name in FINISHING and not reading.failed:
         reading.kind, reading.output = Kind.MESSAGE, final_answer(reading.input) or reading.output
     return reading
-
-
-def settle_failure(reading: Reading) -> None:
-    """Mark a tool call as failed if its result shows an error that its span does not report."""
-    if reading.kind is Kind.TOOL and not (reading.failed or reading.paused):
-        shown = failure_in(reading.output)
-        reading.failed, reading.is_failure_guessed = bool(shown), shown == "guessed"
 
 
 def _arguments(given: Any) -> Any:

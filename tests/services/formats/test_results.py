@@ -1,0 +1,92 @@
+"""What a tool's result says of how the call ended."""
+
+import pytest
+
+from deedlog_models.episodes.model import DECLINED, STOPPED
+from deedlog_services.formats.halts import WAITING, halt_in
+from deedlog_services.formats.payloads import exit_code_in, failure_in
+
+
+@pytest.mark.parametrize(
+    ("result", "halt"),
+    [
+        ("Tool execution was not approved.", DECLINED),
+        ("The tool call was denied.", DECLINED),
+        ("Error: Tool call invocation was rejected by user.", DECLINED),
+        ("User rejected the tool call for `pay` with reason: too much", DECLINED),
+        ("Function call was rejected by the user", DECLINED),
+        ({"error": "This tool call is rejected."}, DECLINED),
+        ([{"text": "Tool cancelled by hook"}], DECLINED),
+        ("The user doesn't want to proceed with this tool use. The tool", DECLINED),
+        ("exec command rejected by user", DECLINED),
+        ({"error": "[Operation Cancelled] Reason: User denied execution."}, DECLINED),
+        ({"error": "This tool call requires confirmation, please approve or reject."}, WAITING),
+        ("[Request interrupted by user for tool use]", STOPPED),
+        ("Wall time: 2.1 seconds\naborted by user", STOPPED),
+        ("The tool call was interrupted before a result was produced.", STOPPED),
+        ("Error: Tool call was cancelled.", STOPPED),
+        ("Tool execution cancelled: it timed out after 30 s", None),
+        ("Tool execution was interrupted by an error.", None),
+        ("Order 17 was cancelled by the user", None),
+        ("Cancelled by user", None),
+        ("Request rejected by reviewer", None),
+        ("The log says: Tool execution was not approved.", None),
+        ({"error": "Payment declined by the bank"}, None),
+        ({"error": "Permission denied"}, None),
+        ({"error": "Request rejected by user service"}, None),
+        ({"status": "cancelled"}, None),
+    ],
+)
+def test_only_words_about_the_call_itself_are_a_refusal_a_stop_or_a_wait(result, halt):
+    assert halt_in(result) == halt
+
+
+@pytest.mark.parametrize(
+    ("error", "halt"),
+    [
+        ("asyncio.exceptions.CancelledError", STOPPED),
+        ("This operation was aborted", STOPPED),
+        ("Cancelled by user", STOPPED),
+        ("User declined", DECLINED),
+        ("AbortError: The operation was aborted due to timeout", None),
+        ("FlightCancelledError: no such departure", None),
+        ("Connection aborted.", None),
+        ("card declined", None),
+    ],
+)
+def test_an_error_may_be_a_stop(error, halt):
+    assert halt_in(error, is_error=True) == halt
+
+
+@pytest.mark.parametrize(
+    ("result", "code"),
+    [
+        ({"exit_code": 1, "stdout": "1 failed"}, 1),
+        ('{"output": "no", "metadata": {"exit_code": 2}}', 2),
+        ({"content": [{"type": "text", "text": '{"returncode": 3, "stderr": ""}'}]}, 3),
+        ("Exit code: 127\nWall time: 0 seconds\nOutput:\nnot found", 127),
+        ("Chunk ID: a1\nWall time: 0.1 seconds\nProcess exited with code 1\nOutput:\n", 1),
+        ("Chunk ID: a1\nProcess running with session ID 4\nOutput:\nExit code: 1", None),
+        ("Exit code: 0\nOutput:\nError: an old line of the log\nExit code: 1", 0),
+        ("1 failed\n\nExit code: 1", 1),
+        ("Output: no\nExit Code: 2\nProcess Group PGID: 77", 2),
+        ("<returncode>1</returncode>\n<output>no</output>", 1),
+        ({"returnCode": 200, "message": "paid"}, None),
+        ("The manual says that\nexit code 1 means no match\nand so on.", None),
+    ],
+)
+def test_an_exit_code_is_read_from_a_field_or_a_first_or_last_line(result, code):
+    assert (exit_code_in(result), bool(failure_in(result))) == (code, bool(code))
+
+
+def test_a_result_that_opens_with_the_word_for_an_error_has_failed():
+    failed = [
+        "错误：超时",
+        "查询失败，请重试",
+        "エラー: 不明",
+        "오류: 없는 주문",
+        "Fehler: kein Konto",
+    ]
+    failed += ["Erreur : délai dépassé", "Ошибка: нет связи", "Error al pagar", "[ERROR] no van"]
+    sound = ["查询成功", "错误率为 2%", "Fehlerquote: 2 %", "Errors: 0", "Failed: 0", "Felix: hi"]
+    assert [text for text in failed + sound if failure_in(text)] == failed
