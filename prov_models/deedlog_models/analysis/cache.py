@@ -146,7 +146,7 @@ class AnalysisCache:
 
     def _take(self, records: Iterable[Record]) -> None:
         for record in records:
-            # Spans are half of a traced ledger, and no part of an analysis reads them.
+            # Spans are half of a traced ledger, and an analysis asks for none that is yet to come.
             keys = set() if record.is_span else keys_of(record)
             with self._lock:
                 if LEDGER_EPISODE in keys:

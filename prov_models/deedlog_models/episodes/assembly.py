@@ -32,6 +32,7 @@ from deedlog.log import Log, Selection, Tag, is_run
 from deedlog_models.analysis.cache import AnalysedLog, AnalysisCache, AnalysisPart, Value
 from deedlog_models.analysis.reads import Reads, current_reads, noting
 from deedlog_models.episodes.conclusions import LINK, ends_of, kind_of
+from deedlog_models.episodes.cuts import whole_data
 from deedlog_models.episodes.draft import EpisodeDraft, corrections
 from deedlog_models.episodes.model import (
     EpisodeGraph,
@@ -97,6 +98,7 @@ class Episodes:
             episode, has_content = self._part(("assembly", name), assemble)
             if has_content != self._has_content:
                 episode = _with_records(episode, self.records(name))
+            episode = _with_whole_values(episode, self.log)
             return replace(episode, repairs=find_repairs(episode))
 
         return self.part(("episode", name), with_content_as_asked)
@@ -246,10 +248,24 @@ def _with_records(episode: EpisodeGraph, records: tuple[Record, ...]) -> Episode
     """The same episode, on copies of its records that have their content, or that lack it."""
     by_index = {record.index: record for record in records}
     nodes = {id: replace(node, record=by_index[node.index]) for id, node in episode.nodes.items()}
+    return replace(_with_nodes(episode, nodes), records=records)
+
+
+def _with_whole_values(episode: EpisodeGraph, log: Log) -> EpisodeGraph:
+    """The same episode, with the values that were cut in its events read from their spans."""
+    whole = {
+        id: replace(node, whole_data=data)
+        for id, node in episode.nodes.items()
+        if node.event.dropped and (data := whole_data(log, node.record))
+    }
+    return _with_nodes(episode, {**episode.nodes, **whole}) if whole else episode
+
+
+def _with_nodes(episode: EpisodeGraph, nodes: Mapping[str, Node]) -> EpisodeGraph:
     start, end, verdict = (
         nodes[node.id] if node else None for node in (episode.start, episode.end, episode.verdict)
     )
-    return replace(episode, records=records, nodes=nodes, start=start, end=end, verdict=verdict)
+    return replace(episode, nodes=nodes, start=start, end=end, verdict=verdict)
 
 
 def _superseded(log: Log, name: str) -> Mapping[str, str]:

@@ -11,8 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 from deedlog.answers.episodes import Acted, Basis, Located, Outcome, State
 from deedlog.events import REQUESTS, Artifact, Event, Ref, Usage, is_step
-from deedlog.format import times
+from deedlog.format import strictjson, times
 from deedlog.format.records import Record
+from deedlog_models.episodes.cuts import has_cut
 
 # What tracing libraries write in the place of content that they leave out.
 HIDDEN = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<not specified>"})
@@ -84,6 +85,7 @@ class Node:
     missing: tuple[EventRef, ...]  # parents that the log does not hold
     declaration: Record | None  # the `agent.declared` in force for its agent
     citations: tuple[Use, ...] = ()
+    whole_data: dict[str, Any] | None = None  # with cut values read from the spans, if it has any
     # These follow from the record, and are kept because every walk of the graph reads them.
     event: Event = field(init=False, compare=False)
     place: EventRef = field(init=False, compare=False)
@@ -103,7 +105,14 @@ class Node:
 
     @property
     def data(self) -> dict[str, Any]:
-        return self.record.data
+        """The event's content. A value that was cut in the event is whole, if its span has it."""
+        return self.whole_data or self.record.data
+
+    @property
+    def is_partly_missing(self) -> bool:
+        """Whether `data` lacks something that the step had, as it was erased or cut for good."""
+        content = strictjson.dumps(self.whole_data) if self.whole_data else self.record.content
+        return content is None or has_cut(content)
 
     @property
     def is_step(self) -> bool:

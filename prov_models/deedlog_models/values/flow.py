@@ -15,8 +15,8 @@ The rules:
 6. On request, `explain` compares an unsourced value with a bounded number of those that its step
    had. It is `computed` if a simple calculation gives it (`sums.py`), and `altered` if it looks
    like a miscopy (`slips.py`). An explanation that chance would often give does not count.
-7. A value is never called altered if it was confirmed, or if some of what its step had is erased or
-   was not recorded.
+7. A value is never called altered if it was confirmed, or if some of what its step had is erased,
+   was cut, was not recorded, or was an attachment.
 
 Example: the call `lookup` returns a price of $1,840.50 and a fee of $25.00, so both are `observed`.
 The agent then writes "price 1840.5 USD, total $1,865.50". The price is `copied` from `lookup`, and
@@ -159,6 +159,7 @@ class ValueFlow:
         for prompt_part in sides.prompt(node, run.prompts[event.agent], run.read):
             self._record_received(run, node, prompt_part, only_news=True)
         has_prompt = event.type == "model" and "input" in node.data
+        run.is_incomplete |= node.is_partly_missing or bool(node.data.get("attachments"))
         at_step = ValuesAtStep(run, run.is_incomplete or (run.has_gaps and not has_prompt))
         self._values_at_step[node.place] = at_step
         self._record_said(run, node, at_step, said)
@@ -170,7 +171,6 @@ class ValueFlow:
             held = self._record_received(run, node, received)
             run.tables += tables_in(received.texts, held) if received.how == "observed" else ()
         run.read.update(leaf.whole for leaf in chain(said, received.texts))
-        run.is_incomplete |= node.record.content is None
         run.has_gaps |= event.type in CALLS and not node.failed and "output" not in node.data
 
     def _values(self, run: EpisodeValues, leaves: Iterable[TextLeaf]) -> Iterator[Mention]:

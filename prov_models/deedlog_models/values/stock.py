@@ -37,7 +37,7 @@ class EpisodeValues:
     tables: list[ValueTable] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
     prompts: dict[str | None, list[object]] = field(default_factory=lambda: defaultdict(list))
-    is_incomplete: bool = False  # content is erased, or was too much to read
+    is_incomplete: bool = False  # content is erased, cut or no text, or was too much to read
     has_gaps: bool = False  # a call's result is not on record, and only a prompt would show it
 
     def holder(self, value: Mention) -> Holding | None:

@@ -34,12 +34,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from hashlib import sha256
 from itertools import islice
 from typing import Any
 
 from deedlog.format import strictjson, times
 from deedlog.format.erasures import Ranges
+from deedlog_models.episodes.cuts import cut_to_fit
 from deedlog_models.packets.customer import FOR_CUSTOMER, GOAL_IS_STATED
 from deedlog_services.formats import outcomes
 from deedlog_services.formats.names import as_name
@@ -61,8 +61,6 @@ from deedlog_services.formats.unread import listed
 
 Fields = dict[str, Any]
 START, END = "start", "end"
-# Two values and an error, signed and in base64, fit the bus's default max_payload.
-_MAX_VALUE_BYTES = 200_000
 _MAX_LISTED = 50  # artifacts in one list, or spans quoted by one event; an envelope has a limit
 _ARTIFACT_FIELDS = ("used", "generated", "cites")
 
@@ -414,11 +412,8 @@ def _finished(event: Fields) -> Fields:
     data = {key: value for key, value in event["data"].items() if value is not None}
     dropped = event.get("dropped", 0)
     for key, value in data.items():
-        if len(encoded := strictjson.dumps(value)) > _MAX_VALUE_BYTES:
-            text = value if isinstance(value, str) else encoded.decode()
-            digest = sha256(encoded).hexdigest()
-            data[key] = f"{text[:16_000]}… [cut: {len(encoded):,} bytes, SHA-256 {digest}]"
-            dropped += 1
+        data[key] = cut_to_fit(value)
+        dropped += data[key] is not value
     for field in _ARTIFACT_FIELDS:
         while event.get(field) and len(strictjson.dumps(event[field])) > 5000:
             event[field] = event[field][: min(len(event[field]) - 1, 10 * _MAX_LISTED)]

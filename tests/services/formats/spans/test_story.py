@@ -378,7 +378,7 @@ def test_odd_names_and_values_never_cost_the_run():
     trace.tool("\x00", 1, 0, agent, odd, startTimeUnixNano="0", endTimeUnixNano=str(2**64 - 1))
     [step] = told(trace).actions
     assert len(step.event.agent) == 256
-    assert "cut: 300,002 bytes" in step.data["output"]
+    assert "cut: 300,002 bytes" in step.record.data["output"]
     assert (step.event.dropped, step.event.usage) == (1, None)
 
 
