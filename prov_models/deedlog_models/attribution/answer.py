@@ -30,6 +30,7 @@ from deedlog_models.attribution.fault.suspects import Suspect, merged, phrase, w
 from deedlog_models.attribution.lineage import hop
 from deedlog_models.attribution.patterns import patterns
 from deedlog_models.attribution.targets import Target, resolve, trouble
+from deedlog_models.concerns.standing import standing_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import HeldOpinion
 from deedlog_models.episodes.model import EpisodeGraph, EventRef, acted, basis
@@ -43,6 +44,7 @@ _RANKS = ("at fault", "the second most likely", "the third most likely")
 _DEFAULT_OPTIONS = EpisodeOptions.model_validate({})
 
 _NOTHING_SHOWS = "No step that the target depends on shows a fault."
+_ONLY_CONCERNS = "The concerns say where the run may have gone wrong. No other step is suspected."
 _NO_FAULT = {
     None: "No fault was looked for, since nothing says that the result is bad.",
     "open": "The episode has not ended, and has no unrepaired error so far.",
@@ -175,6 +177,9 @@ class Inquiry:
         del path[MAX_PATH // 2 : -MAX_PATH // 2]
         held = None if self.opinion or not self.suspects else self.held_opinion()
         opinion = held.to_json(used=False) if held else self.opinion
+        concerns = standing_concerns(self.episodes, self.episode.name)
+        note = _NO_FAULT.get(self.trouble, _NOTHING_SHOWS)
+        note = _ONLY_CONCERNS if any(concern.counts for concern in concerns) else note
         return {
             **({"judge": opinion} if opinion else {}),  # type: ignore[typeddict-item]
             "episode": self.episode.name,
@@ -192,10 +197,11 @@ class Inquiry:
             },
             **contribution(cone),
             "accountability": accountability(self.episodes, asked_cone, asked) if asked else None,
+            "concerns": [concern.to_json() for concern in limits("concerns", concerns)],
             "trouble": self.trouble,
             "fault": suspects[0] if suspects else None,
             "seen": seen.to_json(cone) if (seen := self.seen) else None,
-            "note": None if suspects else _NO_FAULT.get(self.trouble, _NOTHING_SHOWS),
+            "note": None if suspects else note,
             "suspects": suspects,
             "odds": self._odds(),
             "altered": [

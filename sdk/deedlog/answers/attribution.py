@@ -4,6 +4,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from deedlog.answers.concerns import ConcernOutline
 from deedlog.answers.episodes import Acted, Basis, Located, Outcome
 from deedlog.answers.evaluation import Estimate
 from deedlog.answers.trends import Census
@@ -34,6 +35,13 @@ class Quote(TypedDict):
     at: str
     text: str
     value: NotRequired[str]  # the value in it that is at issue, as written
+
+
+class ReportedConcern(ConcernOutline):
+    """A sign that a run went wrong, with the passages that show it, unless those are erased."""
+
+    reason: str
+    quotes: list[Quote]
 
 
 class Suspicion(StepAt):
@@ -290,6 +298,7 @@ class EpisodeAttribution(Contribution):
     target: Aim
     cone: Coverage
     accountability: Accountability | None
+    concerns: list[ReportedConcern]
     trouble: Trouble | None
     fault: Suspicion | None
     seen: Suspicion | None

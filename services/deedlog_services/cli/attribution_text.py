@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from deedlog.io.text import counted
+from deedlog_services.cli.concerns_text import counting, print_concerns
 from deedlog_services.runtime.output import cell, print_rows, print_table, say
 
 Answer = Mapping[str, Any]
@@ -74,6 +75,7 @@ def _print_seen(answer: Answer) -> None:
 
 
 def print_fault(answer: Answer) -> None:
+    print_concerns(answer["concerns"], answer["episode"])
     say()
     if not (fault := answer["fault"]):
         say(answer["note"])
@@ -83,7 +85,7 @@ def print_fault(answer: Answer) -> None:
                 f"But {altered['agent']} may have altered a value at {_place(altered, answer)}:"
                 f" read {altered['from']}, passed on {altered['value']}."
             )
-        if answer["trouble"] in (None, "open"):
+        if answer["trouble"] in (None, "open") and not counting(answer["concerns"]):
             say("If you know that it is bad, ask again with --assume-bad.")
         return
     title = "Fault (recorded)" if fault["basis"] == "recorded" else "Suspect (inferred, not proven)"

@@ -10,6 +10,7 @@ from deedlog.errors import Misconfigured, Unavailable
 from deedlog.io.text import counted
 from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.attribution_text import print_fault
+from deedlog_services.cli.concerns_text import counting, print_concerns
 from deedlog_services.cli.options import ASK, OPERATE, RECORD, AsJson
 from deedlog_services.runtime.output import cell, print_json, print_rows, print_table, say, warn
 
@@ -92,6 +93,9 @@ def analyze(
         bool,
         typer.Option("--judge", help="Send the content to the configured model for its opinion."),
     ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 1 if a run failed or has a concern.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Evaluate and attribute the episodes in files, with no server and nothing stored."""
@@ -126,7 +130,29 @@ def analyze(
         print_json(results)
     else:
         _print_analysis(results)
-    raise typer.Exit(1 if tally.counts["rejected"] else 0)
+    passed = _passes_check(episodes, results) if check else True
+    raise typer.Exit(1 if tally.counts["rejected"] or not passed else 0)
+
+
+def _passes_check(episodes: "Episodes", results: list[dict[str, Any]]) -> bool:
+    """Whether there are runs, and none failed or has a concern. The result is also printed."""
+    from deedlog_models.summaries.rows import blame_of
+
+    failed = concerned = 0
+    for result in results:
+        name, attribution = result["episode"], result["attribution"]
+        # A run in a file will not go on, so an error that it was left with counts as a failure.
+        is_left_broken = not episodes.get(name).is_finished and attribution["unrecovered"]
+        failed += bool(is_left_broken or blame_of(episodes, name))
+        concerned += bool(counting(attribution["concerns"]))
+    runs = counted(len(results), "run")
+    if not results:
+        warn("The check failed: these files hold no run.")
+    elif failed or concerned:
+        warn(f"The check failed. Of {runs}, failed: {failed:,}; with concerns: {concerned:,}.")
+    else:
+        warn(f"The check found no failure and no concern in {runs}.")
+    return bool(results) and not (failed or concerned)
 
 
 @app.command(rich_help_panel=OPERATE)
@@ -193,8 +219,10 @@ def _print_analysis(results: list[dict[str, Any]]) -> None:
     rows = []
     for result in results:
         blame = map((result["attribution"]["fault"] or {}).get, ("event", "agent", "basis"))
-        rows.append((result["episode"], *(result["evaluation"][name] for name in figures), *blame))
-    print_table(("episode", *figures, "fault", "agent", "basis"), rows)
+        measured = (result["evaluation"][name] for name in figures)
+        kinds = {concern["kind"] for concern in counting(result["attribution"]["concerns"])}
+        rows.append((result["episode"], *measured, *blame, ", ".join(sorted(kinds)) or None))
+    print_table(("episode", *figures, "fault", "agent", "basis", "concerns"), rows)
     if len(results) == 1:
         attribution = results[0]["attribution"]
         say()
@@ -204,9 +232,14 @@ def _print_analysis(results: list[dict[str, Any]]) -> None:
     told = [
         attribution
         for attribution in found
-        if attribution["fault"] or attribution["seen"] or attribution["altered"]
+        if any(attribution[part] for part in ("concerns", "fault", "seen", "altered"))
     ]
-    for attribution in told if len(told) <= _TOLD else ():
+    for attribution in told:
+        if len(told) > _TOLD and not attribution["concerns"]:
+            continue
         if len(results) > 1:
             say(f"\n{attribution['episode']}:")
-        print_fault(attribution)
+        if len(told) > _TOLD:
+            print_concerns(attribution["concerns"], attribution["episode"])
+        else:
+            print_fault(attribution)
