@@ -9,12 +9,18 @@ from deedlog.format import times
 from deedlog_models.episodes.model import EpisodeGraph, Node
 
 _BEDROCK = re.compile(r"(?:[a-z]+\.)?(?:anthropic|amazon|meta|mistral|cohere)\.")
+LOCAL_RUNTIME = re.compile(
+    r"ollama|vllm|llama[._-]?cpp|llamafile|lm[ _-]?studio|localai|gpt4all|sglang|^local\b",
+    re.IGNORECASE,
+)
+# Ollama's tags, as in `deepseek-r1:8b`, and the names of quantised weights.
+_LOCAL_WEIGHTS = re.compile(r":(?:latest|e?[\d.x]{1,8}[bm])\b|gguf|\bq\d_[k01]", re.IGNORECASE)
 
 
 def estimates(episode: EpisodeGraph) -> dict[str, float | None]:
     """Estimate, by step id, the cost of each step that reports tokens but no cost.
 
-    The estimate is None if the step's model has no list price.
+    The estimate is None if the step's model has no list price, or ran on its user's own machines.
     """
     used = [(step, step.event.usage) for step in episode.steps if step.event.usage]
     if "cost_usd" in episode.usage and all(usage.cost_usd is None for _, usage in used):
@@ -42,7 +48,7 @@ def model_of(step: Node) -> str | None:
 
 def _estimate(step: Node) -> float | None:
     usage, name = step.event.usage, model_of(step)
-    if not (usage and name and (listed := _listed(name))):
+    if not (usage and name and (listed := _listed(name))) or (step.event.facts or {}).get("local"):
         return None
     given, cached = usage.input_tokens or 0, step.data.get("cached_tokens")
     cached = cached if type(cached) is int and 0 < cached <= given else None
@@ -67,6 +73,8 @@ def _listed(name: str) -> tuple[str, str | None] | None:
     """The model and its provider in the table, for such as `openai/gpt-4o` too."""
     from genai_prices import Usage, calc_price
 
+    if LOCAL_RUNTIME.search(name) or _LOCAL_WEIGHTS.search(name):
+        return None
     name = name.removeprefix("models/")
     tries: list[tuple[str, str | None]] = [(name, None)]
     if prefixed := re.fullmatch(r"([\w-]+)[/:](.+)", name):

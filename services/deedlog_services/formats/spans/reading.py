@@ -71,6 +71,7 @@ class Reading:
     input: Any = None
     output: Any = None
     usage: dict[str, Any] = field(default_factory=dict)
+    is_local: bool | None = None  # the model ran on its user's own machines
     call: str | None = None  # the id that the model gave this tool call
     comes_from: str | None = None  # the agent that handed over to this one
     goes_to: str | None = None  # the agent or node that is to run next

@@ -231,6 +231,7 @@ class _EventBuilder:
             event["data"] |= self._histories.told(speaker, step.key, said.input, bool(step.failure))
             event["data"] |= {"instructions": said.instructions, CACHED: said.usage.get(CACHED)}
             event["data"]["reasoning"] = said.of_output(chat.reasoning)
+            event["facts"] |= {"local": True} if said.is_local else {}
         if step.failure:
             event |= {"status": "error", "error_type": failures.error_type(step.failure)}
             event["inferred"].update(["status"] if step.failure.said.is_failure_guessed else [])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
-from deedlog_services.formats.spans import mapping
+from deedlog_services.formats.spans import hosting, mapping
 from deedlog_services.formats.spans.dialects.conventions import (
     coding_agents,
     genai,
@@ -69,7 +69,9 @@ def _read(span: Span, rules: Sequence[mapping.SpanRule]) -> Reading:
         reading.kind = reading.kind or Kind.AGENT
     reading.is_known = reading.is_known or reading.kind is not None
     reading.kind = reading.kind or Kind.PLUMBING
-    if reading.kind is not Kind.MODEL:
+    if reading.kind is Kind.MODEL:
+        reading.is_local = hosting.is_local(span, reading.name) or None
+    else:
         reading.input = _arguments(reading.input)
     if reading.kind is not Kind.TOOL:
         reading.call = None  # a framework may hand it down to all that runs inside the tool

@@ -7,7 +7,7 @@ from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans import chat
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span, unflatten
-from deedlog_services.formats.tokens import count, usage
+from deedlog_services.formats.tokens import under, usage_in
 
 _KINDS = {
     "chat": Kind.MODEL,
@@ -74,27 +74,21 @@ def read(span: Span) -> Reading:
         instructions=parsed(span.get("gen_ai.system_instructions")),
         input=given,
         output=result,
-        usage={} if kind in (Kind.PLAN, Kind.MEMORY) else _usage(span),
+        usage={} if kind in (Kind.PLAN, Kind.MEMORY) else _usage(span, model),
         call=span.named("gen_ai.tool.call.id"),
         goes_to=span.named("gen_ai.handoff.to_agent"),
         failed=True if span.get("gen_ai.guardrail.triggered") is True else None,
     )
 
 
-def _usage(span: Span) -> dict[str, Any]:
-    def figure(*names: str) -> int | None:
-        return count(span.get(*(f"gen_ai.usage.{name}" for name in names)))
-
-    input_tokens = figure("input_tokens", "prompt_tokens")
-    cache_read = figure("cache_read.input_tokens", "cache_read_input_tokens")
-    cache_written = figure("cache_creation.input_tokens", "cache_creation_input_tokens")
-    if (
-        input_tokens is not None
-        and (cached := (cache_read or 0) + (cache_written or 0)) > input_tokens
-    ):
-        input_tokens += cached  # the input count evidently leaves out the cached tokens
-    cost = span.get("gen_ai.usage.cost", "operation.cost")
-    return usage(input_tokens, figure("output_tokens", "completion_tokens"), cost, cache_read)
+def _usage(span: Span, model: str | None) -> dict[str, Any]:
+    others = {
+        "total_tokens": span.get("llm.usage.total_tokens"),
+        "reasoning_tokens": span.get("llm.usage.reasoning_tokens"),
+        "cost": span.get("operation.cost", "gen_ai.cost.total_cost"),  # Logfire's and LiteLLM's
+    }
+    stated = others | under(span.attributes, "gen_ai.usage.")
+    return usage_in(stated, includes_cache=True, model=model)
 
 
 def _input(span: Span) -> Any:

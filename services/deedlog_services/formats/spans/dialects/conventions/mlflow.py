@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import decoded
 from deedlog_services.formats.spans.reading import Kind, Reading
@@ -23,13 +24,15 @@ def read(span: Span) -> Reading | None:
     if span.get("mlflow.spanType", "mlflow.traceRequestId") is None:
         return None
     kind, name = _KINDS.get(stated := str(value("spanType"))), as_name(span.name)
+    model = as_name(value("llm.model"))
+    figures = member(value("chat.tokenUsage")) | member(value("llm.cost"))
     return Reading(
         kind=Kind.NODE if kind is None and span.parent is None else kind,
-        name=as_name(value("llm.model")) or (name if kind else None),
+        name=model or (name if kind else None),
         agent=name if kind is Kind.AGENT else None,
         workflow=name if kind is Kind.WORKFLOW else None,
         input=value("spanInputs"),
         output=value("spanOutputs"),
-        usage=usage_in(value("chat.tokenUsage")),
+        usage=usage_in(figures, includes_cache=True, model=model),
         is_known=stated in ("CHAIN", "PARSER", "EVALUATOR", "TASK") or None,
     )

@@ -6,17 +6,23 @@ from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span, unflatten
-from deedlog_services.formats.tokens import usage
+from deedlog_services.formats.tokens import under, usage_in
 
 _KINDS = {
     "LLM": Kind.MODEL,
     "EMBEDDING": Kind.MODEL,
+    "DECISION": Kind.MODEL,
     "TOOL": Kind.TOOL,
     "RETRIEVER": Kind.RETRIEVAL,
     "RERANKER": Kind.RETRIEVAL,
     "GUARDRAIL": Kind.GUARDRAIL,
     "AGENT": Kind.AGENT,
 }
+_NAMES = (
+    "tool.name",
+    *(f"{kind}.model_name" for kind in ("llm", "llm.response", "llm.request", "decision")),
+    *(f"{kind}.model_name" for kind in ("embedding", "reranker")),
+)
 _KIND_BY_KEY_PREFIX = (
     ("llm.", Kind.MODEL),
     ("tool.name", Kind.TOOL),
@@ -40,26 +46,26 @@ def read(span: Span) -> Reading:
     result = _messages(span, "llm.output_messages") if is_model else None
     result = result or unflatten(span.attributes, "retrieval.documents")
     result = result or unflatten(span.attributes, "reranker.output_documents")
+    name = span.named(*_NAMES)
     return Reading(
         kind=kind,
-        name=span.named(
-            "tool.name", "llm.model_name", "embedding.model_name", "reranker.model_name"
-        ),
+        name=name,
         agent=span.named("agent.name", "graph.node.id"),
         likely_agent=as_name(span.name) if kind is Kind.AGENT else None,
         conversation=span.named("session.id"),
         input=given or parsed(span.get("input.value", "reranker.query")),
         output=result or parsed(span.get("output.value")),
-        usage=usage(
-            span.get("llm.token_count.prompt"),
-            span.get("llm.token_count.completion"),
-            span.get("llm.cost.total"),
-            span.get("llm.token_count.prompt_details.cache_read"),
-        ),
+        usage=_usage(span, name),
         call=span.named("tool.id", "tool_call.id"),
         comes_from=span.named("graph.node.parent_id"),
         is_known=stated in ("CHAIN", "PROMPT", "EVALUATOR") or None,
     )
+
+
+def _usage(span: Span, model: str | None) -> dict[str, Any]:
+    stated = under(span.attributes, "llm.token_count.")
+    stated = stated or under(span.attributes, "decision.token_count.")
+    return usage_in(stated | {"cost": under(span.attributes, "llm.cost.")}, model=model)
 
 
 def _messages(span: Span, prefix: str) -> list[dict[str, Any]]:

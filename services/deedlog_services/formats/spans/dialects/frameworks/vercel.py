@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.payloads import decoded, parsed
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
-from deedlog_services.formats.tokens import usage
+from deedlog_services.formats.tokens import under, usage_in
 
 _TURNS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
 
@@ -28,12 +29,16 @@ def read(span: Span) -> Reading | None:
         reading.name = span.named("ai.response.model", "ai.model.id")
         reading.input = parsed(span.get("ai.prompt.messages", "ai.prompt"))
         reading.output = _reply(span)
-        reading.usage = usage(
-            span.get("ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"),
-            span.get("ai.usage.outputTokens", "ai.usage.completionTokens"),
-            cached=span.get("ai.usage.cachedInputTokens"),
-        )
+        reading.usage = _usage(span, reading.name)
     return reading
+
+
+def _usage(span: Span, model: str | None) -> dict[str, Any]:
+    providers = member(parsed(span.get("ai.response.providerMetadata")))
+    cost = member(providers, "gateway").get("cost")
+    cost = member(providers, "openrouter", "usage").get("cost", cost)
+    stated = {"input": span.get("ai.usage.tokens"), "cost": cost}
+    return usage_in(stated | under(span.attributes, "ai.usage."), model=model)
 
 
 def _reply(span: Span) -> Any:
