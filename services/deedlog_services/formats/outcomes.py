@@ -25,13 +25,17 @@ _VERDICTS: dict[str, Status] = {
     **dict.fromkeys(("pass", "passed", "correct", "success", "succeeded", "ok"), "ok"),
     **dict.fromkeys(("fail", "failed", "incorrect", "failure"), "error"),
 }
-_ANSWERS: dict[object, Status] = {
-    **dict.fromkeys(("true", "yes", 1), "ok"),
-    **dict.fromkeys(("false", "no", 0), "error"),
-}
+_ANSWERS: dict[str, Status] = {"true": "ok", "yes": "ok", "false": "error", "no": "error"}
+_SUBJECT = r"(?:(?:task|goal|answer|is|was) )*"
 _SUCCESS_NAME = re.compile(
-    r"(?:(?:task|goal|answer|is|was) )*(?:correct(?:ness)?|success(?:ful)?|pass(?:ed)?|resolved"
-    r"|solved|complet(?:ed|ion)|accuracy|reward|exact match|outcome)"
+    rf"{_SUBJECT}(?:correct(?:ness)?|success(?:ful)?|succeeded|pass(?:ed)?|resolved"
+    r"|solved|complet(?:e|ed|ion)|accuracy|reward|exact match|outcome)"
+)
+# These ask a question of yes or no, or run from 0 to 1 in benchmarks. `correctness` or `success`
+# may be a mark out of five, whose worst is 1.
+_ZERO_TO_ONE_NAME = re.compile(
+    rf"{_SUBJECT}(?:correct|successful|succeeded|pass(?:ed)?|resolved|solved|completed?"
+    r"|reward|exact match|is success)"
 )
 # Passing a check of style, safety or cost does not show that the task was done.
 _SIDE_CHECK_NAME = re.compile(
@@ -51,15 +55,26 @@ class Score(NamedTuple):
     def status(self) -> Status | None:
         """The outcome that this score implies, if any.
 
-        A 1 or a "yes" is good for correctness and bad for toxicity, so it counts only if the
-        score's name is about success.
+        A "yes" is good for correctness and bad for toxicity, so it counts only if the score's name
+        is about success. So does a 0, which is the worst on any scale. A 1 is the best only on a
+        scale that the name shows to end there.
         """
         words = " ".join(
             re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", self.name).lower())
         )
         if stated := _VERDICTS.get(self.label or ""):
             return None if stated == "ok" and _SIDE_CHECK_NAME.search(words) else stated
-        return _ANSWERS.get(self.label or self.value) if _SUCCESS_NAME.fullmatch(words) else None
+        if not _SUCCESS_NAME.fullmatch(words):
+            return None
+        if self.label:
+            return _ANSWERS.get(self.label)
+        if self.value == 1 and _ZERO_TO_ONE_NAME.fullmatch(words):
+            return "ok"
+        return "error" if self.value == 0 else None
+
+    def is_ruled_by(self, rules: Sequence["OutcomeRule"]) -> bool:
+        """Whether a rule names this score, which then means only what the rules say."""
+        return any(rule.score and _matches(self.name, rule.score) for rule in rules)
 
 
 class OutcomeRule(Value):
@@ -158,9 +173,7 @@ def _verdicts(
     events: Sequence[Fields], scores: Sequence[Score], rules: Sequence[OutcomeRule]
 ) -> Iterator[tuple[Status, str]]:
     for score in scores:
-        if score.status and not any(
-            rule.score and _matches(score.name, rule.score) for rule in rules
-        ):
+        if score.status and not score.is_ruled_by(rules):
             yield score.status, f"score:{score.name[:200]}"
     is_cut_short = "type" in events[-1].get("inferred", ())
     for number, rule in enumerate(rules, 1):

@@ -202,14 +202,13 @@ def _read(
     outcomes: Path | None,
     note: Callable[[str], None],
 ) -> Iterator["Found"]:
-    from deedlog_services.formats.files.additions import with_outcomes
     from deedlog_services.formats.files.reading import read
     from deedlog_services.formats.outcomes import read_outcomes
     from deedlog_services.formats.roster import read_roster
     from deedlog_services.formats.spans.mapping import read_mapping
 
-    found = read(files, read_roster(roster) if roster else {}, note, read_mapping(mapping))
-    return with_outcomes(found, read_outcomes(outcomes)) if outcomes else found
+    posts = read_roster(roster) if roster else {}
+    return read(files, posts, note, read_mapping(mapping), read_outcomes(outcomes))
 
 
 def _print_analysis(results: list[dict[str, Any]]) -> None:

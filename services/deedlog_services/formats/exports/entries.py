@@ -2,14 +2,33 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson, times
+from deedlog_services.formats.messages.message import member
+from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans import scores
+from deedlog_services.formats.spans.span import REMOTE_PARENT
 
 Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ExportNote:
+    """Tells the user what an export lacks, or what of it is left out. An import says each once."""
+
+    text: str
+    if_childless: Any = None  # a trace; the note holds only if no span there has a parent
+
+
+# An entry of `resourceSpans`, a note, or the reason why one item is refused.
+ExportPart = Fields | ExportNote | InvalidInput
+UNFINISHED = ExportNote(
+    "work that had not ended when it was exported is left out; import a later export to add it"
+)
 
 
 def entry(
@@ -19,16 +38,20 @@ def entry(
     attributes: Mapping[str, Any],
     *,
     error: Any = None,
+    remark: Any = None,
     events: Iterable[tuple[Any, Mapping[str, Any]]] = (),
     links: Iterable[tuple[Any, Any]] = (),
     resource: Mapping[str, Any] | None = None,
     scope: Any = None,
+    has_remote_parent: bool = False,
 ) -> Fields:
     """Build an entry of `resourceSpans` that holds one span.
 
     `ids` are the ids of the trace, the span and its parent. `period` is the start and end in
-    nanoseconds. An `error` of "" marks a failure that has no message.
+    nanoseconds. An `error` of "" marks a failure that has no message. A `remark` is the status
+    message of a span that did not fail.
     """
+    status = {"message": str(remark)} if remark else {}
     trace, id, parent = ids
     span = {
         "traceId": hex_id(trace, 32),
@@ -38,7 +61,7 @@ def entry(
         "startTimeUnixNano": str(period[0]),
         "endTimeUnixNano": str(period[1]),
         "attributes": pairs(attributes),
-        "status": {} if error is None else {"code": 2, "message": str(error)},
+        "status": status if error is None else {"code": 2, "message": str(error)},
         "events": [
             {"name": str(name or ""), "attributes": pairs(values)} for name, values in events
         ],
@@ -46,6 +69,7 @@ def entry(
             {"traceId": hex_id(trace_id, 32), "spanId": hex_id(span_id, 16)}
             for trace_id, span_id in links
         ],
+        "flags": REMOTE_PARENT if has_remote_parent else 0,
     }
     scoped = {"scope": {"name": str(scope or "")}, "spans": [span]}
     return {"resource": {"attributes": pairs(resource or {})}, "scopeSpans": [scoped]}
@@ -96,6 +120,21 @@ def microseconds(start: Any, duration: Any) -> tuple[int, int]:
     if not all(type(number) in (int, float, type(None)) for number in (start, duration)):
         raise InvalidInput("a span's start and duration must be numbers of microseconds")
     return int(start or 0) * 1000, (int(start or 0) + int(duration or 0)) * 1000
+
+
+def object_in(given: Any) -> Fields:
+    """An object, which a table may hold as JSON text or, from Parquet, as a list of pairs."""
+    given = parsed(given)
+    if isinstance(given, list) and all(type(pair) is list and len(pair) == 2 for pair in given):
+        return {str(key): value for key, value in given}
+    return member(given)
+
+
+def camel_case_keys(given: Fields) -> Fields:
+    """Convert an object's own keys from snake case to camel case."""
+    return {
+        re.sub("_(.)", lambda match: match[1].upper(), key): value for key, value in given.items()
+    }
 
 
 def flattened(nested: Any, prefix: str = "") -> Fields:

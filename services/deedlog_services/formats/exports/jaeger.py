@@ -11,8 +11,6 @@ from deedlog_services.formats.spans import otlp
 def read(value: Any) -> Iterator[Fields] | None:
     """Convert Jaeger traces to OTLP spans; None if `value` is in another format."""
     match value:
-        case {"data": [{"traceID": _, "spans": _}, *_] as traces}:
-            return (span for trace in objects(traces) for span in _spans(trace))
         case {"traceID": _, "spans": list()}:
             return _spans(value)
         case {"result": {"resourceSpans": _} as request}:

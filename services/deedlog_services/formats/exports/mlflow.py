@@ -1,11 +1,12 @@
-"""Reads an MLflow trace, as `Trace.to_json` writes it."""
+"""Reads an MLflow trace, as `Trace.to_json` writes it or a row of `search_traces` holds it."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
+from deedlog.errors import InvalidInput
 from deedlog_services.formats.exports.entries import Fields, entry, nanoseconds, score
 from deedlog_services.formats.messages.message import first_of, member, objects
+from deedlog_services.formats.payloads import decoded, parsed
 from deedlog_services.formats.spans import otlp
 
 
@@ -13,21 +14,28 @@ def read(value: Any) -> Iterator[Fields] | None:
     """Convert an MLflow trace and its assessments to OTLP spans; None for another format."""
     match value:
         case {"info": dict(info), "data": {"spans": list(spans)}}:
-            return chain(map(_span, objects(spans)), _feedback(info, objects(spans)))
+            return _trace(info, objects(spans))
+        case {"trace_metadata": _, "spans": list(spans)}:
+            return _trace(value, objects(spans))
+        case {"trace_id": _, "trace": whole}:
+            return read(parsed(whole))
     return None
 
 
-def _feedback(info: Fields, spans: list[Fields]) -> Iterator[Fields]:
-    """Yield a score span for each assessment, except overridden ones, whose `valid` is false."""
-    for assessment in objects(info.get("assessments")) if spans else ():
-        value = member(assessment, "feedback").get("value")
-        if value is not None and assessment.get("valid") is not False:
-            ids = (
-                _id(member(spans[0], "context") | spans[0], 16, "trace_id"),
-                _id(assessment, 8, "span_id"),
+def _trace(info: Fields, spans: list[Fields]) -> Iterator[Fields]:
+    """Yield the spans, and a score for each feedback that has not been overridden."""
+    if not spans:
+        raise InvalidInput("this trace of MLflow lacks its spans; fetch it with include_spans")
+    yield from map(_span, spans)
+    trace = _id(member(spans[0], "context") | spans[0], 16, "trace_id")
+    for assessment in objects(info.get("assessments")):
+        if assessment.get("feedback") is not None and assessment.get("valid") is not False:
+            yield score(
+                (trace, _id(assessment, 8, "span_id")),
+                first_of(assessment, "assessment_name", "name"),
+                member(assessment, "feedback").get("value"),
+                time=first_of(assessment, "last_update_time", "last_update_time_ms"),
             )
-            name = first_of(assessment, "assessment_name", "name")
-            yield score(ids, name, value, time=assessment.get("last_update_time"))
 
 
 def _span(span: Fields) -> Fields:
@@ -45,7 +53,10 @@ def _span(span: Fields) -> Fields:
         ),
         span.get("name"),
         (nanoseconds(start), nanoseconds(end)),
-        member(span, "attributes"),
+        {  # MLflow encodes the attributes of other conventions as JSON too
+            key: value if key.startswith("mlflow.") else decoded(value)
+            for key, value in member(span, "attributes").items()
+        },
         error=(first_of(status, "message", "status_message") or "") if has_failed else None,
         events=[
             (event.get("name"), member(event, "attributes"))

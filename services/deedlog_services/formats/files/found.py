@@ -43,4 +43,11 @@ class Remark(Unreadable):
     """A note about something that is left out on purpose, and is no error."""
 
 
+@dataclass(frozen=True, slots=True)
+class ExportRemark(Remark):
+    """An `ExportNote` with its place. `if_childless` is a trace's id in hex, or empty."""
+
+    if_childless: str
+
+
 Found = EventEntry | TranscriptEntry | SpanEntry | Unreadable

@@ -3,15 +3,16 @@
 import re
 from typing import Any
 
-from deedlog_services.formats.messages.message import member
+from deedlog_services.formats.messages.message import member, objects
 
 _ADVICE_BY_MAGIC_BYTES = {
-    b"PAR1": "Parquet; save its rows as JSON Lines, as pandas does with to_json(orient='records')",
+    b"PAR1": "Parquet; save its rows as JSON, as pandas does with "
+    "to_json(orient='records', date_unit='us')",
     b"PK\x03\x04": "a ZIP file; unpack it, or for Inspect run `inspect log convert --to json`",
     b"SQLite format 3": "a SQLite database; export its traces as JSON with the tool that wrote it",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard; unpack it with `zstd -d`",
 }
-_TABLE = re.compile(rb"[^\n{\[]*\b(?:traceId|trace_id|span_id|run_type)\"?[,;\t]")
+_TABLE = re.compile(rb"[^\n{\[]*\b(?:traceId|trace_id|span_id|run_type)\"?[,;\t\r\n]")
 _ADVICE_BY_KEYS = {
     frozenset({"resourceMetrics"}): "OTLP's metrics, which are not kept; export the traces",
     frozenset({"eval", "plan"}): "a log of Inspect without its samples; write it with log_samples",
@@ -23,6 +24,12 @@ _ADVICE_BY_KEYS = {
         {"traceID", "rootServiceName"}
     ): "a result of Tempo's search; fetch each trace by its id",
     frozenset({"traces", "metrics"}): "a result of Tempo's search; fetch each trace by its id",
+    frozenset(
+        {"trace_id", "project_id", "start_time", "end_time"}
+    ): "a summary of a trace, without its spans' attributes; export the spans",
+    frozenset(
+        {"context.span_id"}
+    ): "a data frame by columns, or without 'context.trace_id'; save all its columns as records",
     frozenset({"htmlPath"}): "a trace of Langfuse without its observations; export those",
     frozenset(
         {"timestamp", "bookmarked"}
@@ -46,7 +53,8 @@ def refusal_by_start(head: bytes) -> str | None:
 
 def refusal_of(value: Any) -> str | None:
     """Advice for a JSON value whose keys show an unsupported format, or else None."""
-    keys = member(value).keys()
+    listed = objects(member(value).get("data"))[:1]  # a page is refused as its items are
+    keys = (listed[0] if listed else member(value)).keys()
     return next(
         (
             f"this is {advice}"

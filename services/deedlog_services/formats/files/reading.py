@@ -14,20 +14,25 @@ from deedlog.errors import InvalidInput
 from deedlog.format.framing import Item
 from deedlog.format.statements import is_signed_form
 from deedlog.io.text import counted
+from deedlog_services.formats import exports
+from deedlog_services.formats.exports.entries import ExportNote, ExportPart, hex_id
 from deedlog_services.formats.files import documents, others, traces
-from deedlog_services.formats.files.additions import with_posts, with_rules
+from deedlog_services.formats.files.additions import with_outcomes, with_posts, with_rules
 from deedlog_services.formats.files.found import (
     EventEntry,
+    ExportRemark,
     Found,
     Remark,
     SpanEntry,
     TranscriptEntry,
     Unreadable,
 )
+from deedlog_services.formats.files.remarks import without_remarks
 from deedlog_services.formats.messages.message import Transcript
 from deedlog_services.formats.messages.naming import episode_id, named_by
 from deedlog_services.formats.messages.programs import is_line, transcripts_in
 from deedlog_services.formats.messages.transcripts import transcript_events
+from deedlog_services.formats.outcomes import OutcomeRule
 from deedlog_services.formats.roster import Roster
 from deedlog_services.formats.spans import logs, otlp
 from deedlog_services.formats.spans.mapping import SpanRule
@@ -44,16 +49,19 @@ def read(
     roster: Roster,
     note: Callable[[str], None] = lambda _: None,
     rules: Sequence[SpanRule] = (),
+    outcome_rules: Sequence[OutcomeRule] = (),
 ) -> Iterator[Found]:
-    """Yield every entry in the files, in order, with the roster and the span mapping applied.
+    """Yield every entry in the files, in order, with the user's roster and rules applied.
 
-    `note` is called with a message for each file or record that is skipped on purpose.
+    `note` is called with a message for each file or record that is skipped on purpose, and for
+    scores that decide nothing.
     """
     files = [file for path in paths for file in _files(path)]  # a wrong path stops it at once
     found = chain.from_iterable(_read_file(path, is_named, note) for path, is_named in files)
-    kept = _without_remarks(found, note)
+    kept = without_remarks(found, note, outcome_rules)
     posted = with_posts(kept, roster) if roster else kept
-    return with_rules(posted, rules) if rules else posted
+    mapped = with_rules(posted, rules) if rules else posted
+    return with_outcomes(mapped, list(outcome_rules)) if outcome_rules else mapped
 
 
 def _files(path: Path) -> list[tuple[Path, bool]]:
@@ -92,7 +100,9 @@ def _read_file(path: Path, is_named: bool, note: Callable[[str], None]) -> Itera
         if not is_named and (
             not is_data or all(problem.reason == _UNKNOWN for problem in problems)
         ):
-            note(f"{name}: passed over, since it holds no events, transcript or trace")
+            advice = (problem.reason for problem in problems if problem.reason.startswith("this "))
+            why = next(advice, "it holds no events, transcript or trace")
+            note(f"{name}: passed over, since {why}")
         elif not problems:
             yield Unreadable(name, "is empty, or holds only an empty list")
         elif is_data or path == STDIN or len(problems) == 1:
@@ -150,10 +160,15 @@ def _read_values(items: Iterable[Item], name: str, stem: str) -> Iterator[Found]
 
 def _members(items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
-        if item.error is None and type(item.value) is list and not any(map(is_line, item.value)):
+        if item.error is None and type(item.value) is list and not _is_transcript(item.value):
             yield from _members(Item(item.line, "", member) for member in item.value)
         else:
             yield item
+
+
+def _is_transcript(members: list[Any]) -> bool:
+    """Whether a list holds messages. An exported score has a name and a value too."""
+    return any(is_line(member) and exports.spans_in(member) is None for member in members)
 
 
 def _is_event(value: Any) -> bool:
@@ -163,12 +178,19 @@ def _is_event(value: Any) -> bool:
     return is_signed_form(value) or "episode" in value or {"id", "type"} <= value.keys()
 
 
-def _spans(where: str, entries: Iterable[dict[str, Any] | None]) -> Iterator[Found]:
+def _spans(where: str, entries: Iterable[ExportPart | None]) -> Iterator[Found]:
     """Wrap each span as an entry. A None stands for a log record that is not kept."""
     skipped = 0
     for entry in entries:
-        skipped += entry is None
-        yield from [SpanEntry(where, entry)] if entry else []
+        match entry:
+            case None:
+                skipped += 1
+            case ExportNote():
+                yield ExportRemark(where, entry.text, hex_id(entry.if_childless, 32))
+            case InvalidInput():
+                yield Unreadable(where, str(entry))
+            case _:
+                yield SpanEntry(where, entry)
     if skipped:
         yield Remark(where, f"{counted(skipped, 'record')} passed over, since {logs.NOT_KEPT}")
 
@@ -183,11 +205,3 @@ def _transcripts(where: str, stem: str, found: list[Transcript]) -> Iterator[Fou
             )
         else:
             yield Unreadable(where, "this run holds no message")
-
-
-def _without_remarks(found: Iterable[Found], note: Callable[[str], None]) -> Iterator[Found]:
-    for piece in found:
-        if isinstance(piece, Remark):
-            note(str(piece))
-        else:
-            yield piece

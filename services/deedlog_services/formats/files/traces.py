@@ -7,6 +7,7 @@ from typing import Any
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
 from deedlog_services.formats import exports
+from deedlog_services.formats.exports.entries import ExportPart
 from deedlog_services.formats.files import documents
 from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.roster import Roster
@@ -17,7 +18,7 @@ from deedlog_services.formats.spans import logs, otlp, protobuf
 _FIRST_FIELD, _SECOND_FIELD = b"\x0a", b"\x12"
 
 
-def spans_in(value: Any) -> Iterator[dict[str, Any] | None] | None:
+def spans_in(value: Any) -> Iterator[ExportPart | None] | None:
     """The spans of an OTLP request or a tool's export; None if `value` is neither.
 
     A None among the spans stands for a log record that is not kept, as in `logs.split`.

@@ -245,7 +245,7 @@ def _start(transcript: Transcript) -> Fields:
 
 def _end(transcript: Transcript, chat: _StepBuilder) -> Fields:
     verdict, score = transcript.succeeded, transcript.score
-    if verdict is None and score is not None:
+    if verdict is None and score is not None and score < 1 + 1e-6:  # more is on an unknown scale
         verdict = score > 1 - 1e-6
     gaps = [*chat.unread, *((number, "the whole of it") for number in transcript.unreadable)]
     unread = [Unread(where=f"message {number}", what=what) for number, what in sorted(gaps)]

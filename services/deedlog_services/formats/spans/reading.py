@@ -81,7 +81,13 @@ class Reading:
     halt: str | None = None  # DECLINED or STOPPED, which is then why it `failed`
     tripped: str | None = None  # the guardrail that stopped this span
     is_known: bool | None = None  # a convention recognises the span, even if it is no step
+    hides_work: bool | None = None  # it holds steps that cannot be read, so it is listed as unread
     replies: list[ListedReply] = field(default_factory=list)
+    # `surroundings.py` completes a reading that has one of these.
+    is_untyped: bool | None = None  # it may be any function of the user's, such as a tool
+    is_named_by_caller: bool | None = None  # its framework gives an agent no name
+    aliases: dict[str, str] = field(default_factory=dict)  # the agents inside it, by their `alias`
+    inner_calls: list["Reading"] = field(default_factory=list)  # those that its output lists
 
     def __post_init__(self) -> None:
         self._derived: dict[object, tuple[Any, Any]] = {}  # its copies share this

@@ -12,7 +12,7 @@ from deedlog_services.formats.names import as_name
 
 LOGGED = "deedlog.log"  # marks a span that stands for a log record
 _CLOSING_NANOSECONDS = 50_000_000
-_REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, and it is
+REMOTE_PARENT = 0x300  # OTLP's flags: whether the parent is remote is known, and it is
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Span:
             trace=record.event.episode.removeprefix(TRACE_PREFIX),
             id=record.event.id,
             parent=data.get("parent"),
-            has_remote_parent=data.get("flags", 0) & _REMOTE_PARENT == _REMOTE_PARENT,
+            has_remote_parent=data.get("flags", 0) & REMOTE_PARENT == REMOTE_PARENT,
             name=data.get("name", ""),
             start=start,
             end=max(start, end),

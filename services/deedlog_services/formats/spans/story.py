@@ -55,6 +55,7 @@ from deedlog_services.formats.spans.reading import FRAME_KINDS, STEP_KINDS, Kind
 from deedlog_services.formats.spans.relaying import Naming
 from deedlog_services.formats.spans.span import Span
 from deedlog_services.formats.spans.steps import SpanStep, across_sources, find_steps
+from deedlog_services.formats.spans.surroundings import explained
 from deedlog_services.formats.spans.tree import SpanNode, arrange, grow, read_nodes
 from deedlog_services.formats.tokens import CACHED, billed, count
 from deedlog_services.formats.unread import listed
@@ -93,7 +94,9 @@ def tell(
         by_source[span.source].append(span)
     forest, steps = [], []
     sent = (scores.without_scores(by_source[source]) for source in sorted(by_source))
-    nodes_by_source = [read_nodes(with_logs(source_spans), rules) for source_spans in sent]
+    nodes_by_source = [
+        explained(read_nodes(with_logs(source_spans), rules)) for source_spans in sent
+    ]
     reported = unspanned.reported_by([node for nodes in nodes_by_source for node in nodes])
     for nodes in map(grow, nodes_by_source):
         if implied := [*unspanned.tool_calls(nodes, reported), *unspanned.answers(nodes)]:

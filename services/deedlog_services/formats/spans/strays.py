@@ -50,13 +50,16 @@ def unread_spans(forest: list[SpanNode]) -> list[tuple[SpanNode, Unread]]:
     return [
         (node, Unread(where=f"span {node.span.id}", what=describe(node.span)))
         for node in forest
-        if not (
-            node.said.is_known
-            or node.kind is not Kind.PLUMBING
-            or node in in_calls
-            or node in frames
+        if node.said.hides_work
+        or (
+            not (
+                node.said.is_known
+                or node.kind is not Kind.PLUMBING
+                or node in in_calls
+                or node in frames
+            )
+            and (node.said.is_untyped or looks_like_work(node.span))
         )
-        and looks_like_work(node.span)
     ]
 
 

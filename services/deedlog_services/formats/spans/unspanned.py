@@ -51,7 +51,7 @@ def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[Sp
                 )
                 said.failed, said.is_failure_guessed = has_failed(result), not result.failed
                 set_halt(said, halt_of(result))
-                yield _node(node, f"call{number}", said, outer.span.parent, outer.span.start - 1)
+                yield shown_by(node, f"call{number}", said, outer.span.parent, outer.span.start - 1)
 
 
 def answers(forest: list[SpanNode]) -> Iterator[SpanNode]:
@@ -68,7 +68,7 @@ def answers(forest: list[SpanNode]) -> Iterator[SpanNode]:
         if node.kind is Kind.TOOL and helper and node not in speaking and not said.failed:
             if said.output is not None:
                 reply = Reading(Kind.MESSAGE, agent=helper, output=as_text(said.output))
-                yield _node(node, "answer", reply, node.span.id, node.span.end)
+                yield shown_by(node, "answer", reply, node.span.id, node.span.end)
         elif node.kind is not Kind.TOOL:
             speaking.update([node.parent] if node in speaking else [])
         is_other = node.parent and node.agent and node.agent != node.parent.agent
@@ -77,12 +77,9 @@ def answers(forest: list[SpanNode]) -> Iterator[SpanNode]:
         working.update([node.parent] if node in working or node.kind is not Kind.PLUMBING else [])
 
 
-def _node(
-    shown_by: SpanNode, suffix: str, said: Reading, parent: str | None, time: int
-) -> SpanNode:
-    span = replace(
-        shown_by.span, id=f"{shown_by.span.id}-{suffix}", parent=parent, start=time, end=time
-    )
+def shown_by(node: SpanNode, suffix: str, said: Reading, parent: str | None, time: int) -> SpanNode:
+    """Make a node at `time` for work that only the content of `node` shows."""
+    span = replace(node.span, id=f"{node.span.id}-{suffix}", parent=parent, start=time, end=time)
     span = replace(
         span, guessed_times=("started", "time"), dropped=0, attributes={}, events=(), message=""
     )

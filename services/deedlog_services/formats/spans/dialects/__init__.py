@@ -23,12 +23,14 @@ from deedlog_services.formats.spans.dialects.frameworks import (
     agno,
     autogen,
     crewai,
+    haystack,
     langgraph,
     llamaindex,
     microsoft,
     openai_agents,
     pydantic_ai,
     smolagents,
+    spring_ai,
     strands,
     vercel,
 )
@@ -40,7 +42,7 @@ from deedlog_services.formats.tools import FINISHING, final_answer
 # A framework's quirks come before the conventions that it departs from.
 _DIALECTS = (
     *(langgraph, autogen, openai_agents, pydantic_ai, crewai, adk, strands, smolagents, microsoft),
-    *(llamaindex, vercel, agno),
+    *(llamaindex, vercel, agno, haystack, spring_ai),
     *(coding_agents, mcp, langfuse, mlflow, openllmetry, genai, openinference),
 )
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from deedlog_models.episodes.model import total
 from deedlog_services.formats.messages.message import member
-from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import parsed
+from deedlog_services.formats.spans.dialects.conventions.trackers import observed
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
 from deedlog_services.formats.tokens import amount, count, usage_in
@@ -20,19 +20,18 @@ def read(span: Span) -> Reading | None:
     """Read a span's `langfuse.*` attributes; None if it has no observation type."""
     if not (stated := span.named(f"{_PREFIX}type")):
         return None
-    kind = _KINDS.get(stated.lower())
-    is_root = kind is None and span.parent is None  # the root has the run's input and output
-    return Reading(
-        kind=Kind.NODE if is_root else kind,
-        name=span.named(f"{_PREFIX}model.name") or (as_name(span.name) if kind else None),
-        agent=as_name(span.name) if kind is Kind.AGENT else None,
-        conversation=span.named("langfuse.session.id"),
-        input=parsed(span.get(f"{_PREFIX}input", "langfuse.trace.input")),
-        output=parsed(span.get(f"{_PREFIX}output", "langfuse.trace.output")),
-        usage=_usage(span),
-        failed=span.get(f"{_PREFIX}level") == "ERROR" or None,
-        is_known=stated.lower() in ("chain", "evaluator", "event") or None,
+    reading = observed(
+        span,
+        _KINDS.get(stated.lower()),
+        span.named(f"{_PREFIX}model.name"),
+        parsed(span.get(f"{_PREFIX}input", "langfuse.trace.input")),
+        parsed(span.get(f"{_PREFIX}output", "langfuse.trace.output")),
     )
+    reading.conversation, reading.usage = span.named("langfuse.session.id"), _usage(span)
+    reading.failed = span.get(f"{_PREFIX}level") == "ERROR" or None
+    reading.is_untyped = reading.is_untyped or reading.failed
+    reading.is_known = stated.lower() in ("chain", "evaluator", "event") or None
+    return reading
 
 
 def _usage(span: Span) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import decoded
+from deedlog_services.formats.spans.dialects.conventions.trackers import observed
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
 from deedlog_services.formats.tokens import usage_in
@@ -23,16 +24,9 @@ def read(span: Span) -> Reading | None:
 
     if span.get("mlflow.spanType", "mlflow.traceRequestId") is None:
         return None
-    kind, name = _KINDS.get(stated := str(value("spanType"))), as_name(span.name)
-    model = as_name(value("llm.model"))
+    stated, model = str(value("spanType")), as_name(value("llm.model"))
+    reading = observed(span, _KINDS.get(stated), model, value("spanInputs"), value("spanOutputs"))
     figures = member(value("chat.tokenUsage")) | member(value("llm.cost"))
-    return Reading(
-        kind=Kind.NODE if kind is None and span.parent is None else kind,
-        name=model or (name if kind else None),
-        agent=name if kind is Kind.AGENT else None,
-        workflow=name if kind is Kind.WORKFLOW else None,
-        input=value("spanInputs"),
-        output=value("spanOutputs"),
-        usage=usage_in(figures, includes_cache=True, model=model),
-        is_known=stated in ("CHAIN", "PARSER", "EVALUATOR", "TASK") or None,
-    )
+    reading.usage = usage_in(figures, includes_cache=True, model=model)
+    reading.is_known = stated in ("CHAIN", "PARSER", "EVALUATOR", "TASK") or None
+    return reading

@@ -59,6 +59,7 @@ def read(span: Span) -> Reading:
         call=span.named("tool.id", "tool_call.id"),
         comes_from=span.named("graph.node.parent_id"),
         is_known=stated in ("CHAIN", "PROMPT", "EVALUATOR") or None,
+        is_untyped=(stated == "CHAIN" and "langsmith" in span.scope) or None,  # its default type
     )
 
 

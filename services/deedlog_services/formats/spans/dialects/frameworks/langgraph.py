@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from deedlog_services.formats.names import as_name
-from deedlog_services.formats.payloads import parsed
+from deedlog_services.formats.payloads import decoded, parsed
 from deedlog_services.formats.spans.dialects.conventions import openllmetry
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
+from deedlog_services.formats.tokens import under
 
 # Raised to hand over or to wait for a person. Spans report them as errors.
 _HANDS_OVER = re.compile(
@@ -18,6 +19,9 @@ _PAUSES = re.compile(r"(?:[\w.]+\.)?(?:Graph|Node)Interrupt\b|[(\[]?Interrupt\(v
 _ABANDONED = re.compile(r"GeneratorExit\b")
 # The nodes inside an agent's own loop, and the name of a graph that was given none.
 _NOT_AGENTS = {"agent", "model", "tools", "tool", "tool_node", "action", "LangGraph"}
+_NOT_AGENTS |= {"model_request"}
+_TOOL_NODES = ("tools", "tool_node")
+_OBSERVATION = "langfuse.observation."
 _CHAIN_PARTS = re.compile(r"^Runnable|(?:Parser|PromptTemplate)$")  # the parts of a chain
 
 
@@ -27,7 +31,10 @@ def read(span: Span) -> Reading:
     failed = False if _raised(span, _HANDS_OVER) else None
     paused = _raised(span, _PAUSES) or _raised(span, _ABANDONED) or None
     if "langchain" not in span.scope.lower() and not metadata:
-        return Reading(failed=failed, paused=paused)
+        reading = Reading(failed=failed, paused=paused)
+        if span.get(f"{_OBSERVATION}type", "mlflow.spanType"):
+            _read_tool_message(span, reading)
+        return reading
     node = as_name(metadata.get("langgraph_node"))
     # "billing:<id>|tools:<id>" is the node `tools` of the graph that runs as the node `billing`.
     path = str(metadata.get("langgraph_checkpoint_ns", node or "")).split("|")
@@ -42,8 +49,10 @@ def read(span: Span) -> Reading:
         paused=paused,
         is_known=span.get("gen_ai.operation.name") == "goto" or None,
     )
-    # OpenInference calls a chain an agent whenever its name has that word in it.
+    # OpenInference and Langfuse call a chain an agent whenever its name has that word in it.
+    observed_as = span.get(f"{_OBSERVATION}type")
     is_chain = span.get("openinference.span.kind") in ("CHAIN", "AGENT")
+    is_chain = is_chain or observed_as in ("chain", "agent", "span")
     if is_chain or span.get("traceloop.span.kind") == "task":
         is_graph = is_chain and not node and "ls_integration" in metadata
         is_node = node is not None and node == (span.named("gen_ai.task.name") or span.name)
@@ -55,7 +64,13 @@ def read(span: Span) -> Reading:
             reading.kind = Kind.PLUMBING
     elif span.get("gen_ai.workflow.nodes"):  # OpenLLMetry's span for a graph, of agents or not
         reading.kind, reading.workflow = Kind.WORKFLOW, span.named("gen_ai.agent.name")
-    _read_tool_message(span, reading)
+    has_result = _read_tool_message(span, reading)
+    if observed_as == "span" and reading.kind is not Kind.NODE:  # older handlers type no tool
+        is_in_tools = node in _TOOL_NODES and not _CHAIN_PARTS.search(span.name)
+        if has_result or (is_in_tools and span.is_error):
+            reading.kind, reading.name = Kind.TOOL, as_name(span.name)
+    if observed_as == "agent" and reading.kind:
+        reading.agent = reading.agent or ""
     return reading
 
 
@@ -65,6 +80,10 @@ def _metadata(span: Span) -> dict[str, Any]:
     for key, value in span.attributes.items():
         if key.startswith(openllmetry.PROPERTIES):
             metadata[key.removeprefix(openllmetry.PROPERTIES)] = value
+    metadata |= {
+        key: decoded(value)
+        for key, value in under(span.attributes, f"{_OBSERVATION}metadata.").items()
+    }
     is_langchain = any(key.startswith(("langgraph_", "lc_", "ls_")) for key in metadata)
     return metadata if is_langchain or "thread_id" in metadata else {}
 
@@ -82,14 +101,21 @@ def _raised(span: Span, kind: re.Pattern[str]) -> bool:
     return any(isinstance(sign, str) and kind.match(sign) for sign in signs)
 
 
-def _read_tool_message(span: Span, reading: Reading) -> None:
-    match parsed(span.get("output.value")) or openllmetry.payload(span, "output"):
-        case {"type": "tool", "data": {"content": _} as message} | {
-            "kwargs": {"type": "tool", "content": _} as message
-        }:
+def _read_tool_message(span: Span, reading: Reading) -> bool:
+    """Unwrap a tool's result, or note where it goes next. Return whether it is a `ToolMessage`."""
+    output = parsed(span.get("output.value", f"{_OBSERVATION}output", "mlflow.spanOutputs"))
+    match output or openllmetry.payload(span, "output"):
+        case (
+            {"type": "tool", "data": {"content": _} as message}
+            | {"kwargs": {"tool_call_id": _, "content": _} as message}
+            | {"kwargs": {"type": "tool", "content": _} as message}
+            | ({"type": "tool", "tool_call_id": _, "content": _} as message)
+        ):
             reading.output = parsed(message["content"])
             reading.call = reading.call or as_name(message.get("tool_call_id"))
             if message.get("status") == "error":  # the tool caught its own exception
                 reading.failed = True
+            return True
         case {"graph": _, "goto": str(target) | [str(target)]}:
             reading.goes_to = reading.goes_to or as_name(target)
+    return False
