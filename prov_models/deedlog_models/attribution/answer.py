@@ -22,6 +22,7 @@ from deedlog_models.attribution.accountability import accountability
 from deedlog_models.attribution.cone import Cone, gather
 from deedlog_models.attribution.contribution import contribution
 from deedlog_models.attribution.fault import bad_values
+from deedlog_models.attribution.fault.causes import found_nothing
 from deedlog_models.attribution.fault.harms import Harm, find_harms
 from deedlog_models.attribution.fault.measured import Measurement, measurements
 from deedlog_models.attribution.fault.recorded import ruled, sighting
@@ -33,6 +34,7 @@ from deedlog_models.attribution.targets import Target, resolve, trouble
 from deedlog_models.concerns.standing import standing_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import HeldOpinion
+from deedlog_models.episodes.content import only_looks
 from deedlog_models.episodes.model import EpisodeGraph, EventRef, acted, basis
 from deedlog_models.parts import Limits
 from deedlog_models.questions import EpisodeOptions
@@ -66,11 +68,17 @@ def _examine(episodes: Episodes, name: str, asked: EpisodeOptions) -> _Examinati
     episode = episodes.get(name)
     target = resolve(episodes, episode, asked.target, asked.artifact)
     cone = gather(episodes, target.episode, target.roots, asked.depth)
-    harms = find_harms(episodes, cone, assume_bad=asked.assume_bad)
-    if episode.outcome != "ok":
-        harms |= bad_values.not_mended(cone, harms)
+    harms = find_harms(episodes, cone)
     measured = measurements(cone) if target.is_outcome else []
     return _Examination(episode, target, cone, harms, _unrepaired(harms, target), measured)
+
+
+def _is_an_answer(cone: Cone, harm: Harm) -> bool:
+    """Whether an error only tells a lookup that nothing was found, and no miscopy is why."""
+    is_lookup = harm.kind == "error" and only_looks(harm.step.event.name)
+    if not (is_lookup and found_nothing(harm.step)):
+        return False
+    return not any(suspect.kind == "altered" for suspect in bad_values.of_harm(cone, harm))
 
 
 class Inquiry:
@@ -91,7 +99,7 @@ class Inquiry:
         assume_bad, question = asked.assume_bad, (name, asked.target, asked.artifact, asked.depth)
 
         def examine() -> _Examination:
-            key = "examination", *question, assume_bad
+            key = "examination", *question
             return episodes.part(key, lambda: _examine(episodes, name, asked))
 
         def search() -> FaultSearch:
@@ -101,7 +109,10 @@ class Inquiry:
         self.episodes, self.depth = episodes, asked.depth
         self.episode, self.target, self.cone, self.harms, self.open_harms, self.measured = examine()
         target, cone = self.target, self.cone
-        has_harm = any(place.episode == name for place in self.open_harms)
+        has_harm = any(
+            place.episode == name and not _is_an_answer(cone, harm)
+            for place, harm in self.open_harms.items()
+        )
         self.trouble = trouble(episodes.log, self.episode, target, assume_bad, has_harm, now)
         # Guess only about what is itself known or said to be bad.
         is_bad = assume_bad or target.is_bad or (self.trouble == "died" and target.is_outcome)

@@ -123,13 +123,17 @@ class Node:
         return self.event.status == "error"
 
     @property
+    def is_halted(self) -> bool:
+        return is_halted(self.event)
+
+    @property
     def is_failure(self) -> bool:
         """Whether the step counts as a failure.
 
         One that was declined, stopped or broken off by an inner failure does not.
         """
         is_broken_off = (self.event.facts or {}).get("broken_off")
-        return self.failed and not (is_broken_off or self.event.error_type in (DECLINED, STOPPED))
+        return self.failed and not (is_broken_off or self.is_halted)
 
     @property
     def located(self) -> Located:
@@ -145,11 +149,11 @@ class Recovery:
     """The record that repaired a failed or rejected step, and how that is known."""
 
     by: Record
-    how: Literal["recovers", "override", "retry", "moved on"]
+    how: Literal["recovers", "override", "retry", "correction", "fallback"]
 
     @property
     def inferred(self) -> bool:
-        return self.how in ("retry", "moved on")
+        return self.how not in ("recovers", "override")
 
 
 @dataclass(frozen=True, slots=True)
@@ -268,6 +272,11 @@ class EpisodeGraph:
                 elif episode != self.name:
                     found.setdefault(EventRef(episode, ref.id), Recovery(record, "recovers"))
         return found
+
+
+def is_halted(event: Event) -> bool:
+    """Whether a step was declined or stopped, and so is neither a success nor a failure."""
+    return event.error_type in (DECLINED, STOPPED) and event.type != "policy"
 
 
 def is_override(event: Event) -> bool:

@@ -1,12 +1,23 @@
-"""Which failed or rejected steps were repaired, by what, and whether that is only inferred."""
+"""Which failed or rejected steps were repaired, by what, and whether that is only inferred.
 
-from collections.abc import Hashable, Iterator, Mapping
+Unless a record says so, only a step that achieves the same thing repairs a failure: a retry, the
+same tool with corrected arguments, or another tool for the same job (`aims.py`). A call that was
+declined or stopped has not failed, so nothing repairs it.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from deedlog.events import Event, is_step
 from deedlog.format import strictjson
 from deedlog.format.records import Record
+from deedlog_models.episodes.aims import Aim, aim_of
+from deedlog_models.episodes.content import CALLS, complaint, text_of
 from deedlog_models.episodes.model import EpisodeGraph, Node, Recovery, ids_in
 from deedlog_models.episodes.reviews import unanswered, verdicts
+
+_MAX_COMPARED = 64
 
 
 def named_by(event: Event, episode: str) -> list[str]:
@@ -21,11 +32,11 @@ def named_by(event: Event, episode: str) -> list[str]:
 
 def repeats(failure: Event, later: Event) -> bool:
     """Whether a step tries a failed one again, as far as envelopes can tell."""
-    return failure.type != "policy" and _caller(failure) == _caller(later)
+    return failure.type != "policy" and caller(failure) == caller(later)
 
 
 def moves_on(event: Event) -> bool:
-    """Whether the event shows that its agent got past its failures, except violated policies."""
+    """Whether the event is a successful action. That alone repairs no failure."""
     return event.type == "tool" and event.status != "error"
 
 
@@ -35,10 +46,10 @@ def find_repairs(episode: EpisodeGraph) -> dict[str, Recovery]:
     A recorded repair beats an inferred one, and an earlier repair beats a later one.
     """
     judged = verdicts(episode)
-    failed = {step.id: step for step in episode.steps if step.failed}
+    failed = {step.id: step for step in episode.steps if step.failed and not step.is_halted}
     if not (failed or judged or any(node.failed for node in episode.nodes.values())):
         return {}
-    found = _inferred(episode.nodes, failed, episode.outcome == "error")
+    found = _inferred(episode, failed) if failed else {}
 
     def named(record: Record) -> Iterator[Node]:
         return filter(None, map(episode.node, named_by(record.event, episode.name)))
@@ -66,39 +77,83 @@ def find_repairs(episode: EpisodeGraph) -> dict[str, Recovery]:
     return found
 
 
-def _inferred(
-    nodes: Mapping[str, Node], failed: Mapping[str, Node], ended_in_error: bool
-) -> dict[str, Recovery]:
-    callers = {_caller(node.event) for node in failed.values()}
+def _inferred(episode: EpisodeGraph, failed: Mapping[str, Node]) -> dict[str, Recovery]:
+    """For each failure, the first later success that achieves the same thing."""
+    types = {node.event.type for node in failed.values()} - {"policy"}
     found = {}
-    next_success: dict[Hashable, Record] = {}
-    next_action: dict[str | None, Record] = {}
-    for node in reversed(list(nodes.values())):
-        if not node.is_step or node.event.type == "policy":
+    retries: dict[Hashable, tuple[int, Node]] = {}
+    by_job: dict[Hashable, list[tuple[int, Node, Aim]]] = defaultdict(list)
+    next_prompt: dict[str | None, Node] = {}
+    next_action: dict[str | None, Node] = {}
+    for position, step in reversed(list(enumerate(episode.steps))):
+        event = step.event
+        if step.record.content is None:  # its input is erased, and so unknown
             continue
-        call = _call(node) if _caller(node.event) in callers else None
-        if not node.failed:
-            if call is not None:
-                next_success[call] = node.record
-            if moves_on(node.event):
-                next_action[node.event.agent] = node.record
-        elif call in next_success:
-            found[node.id] = Recovery(next_success[call], "retry")
-        elif not ended_in_error and node.event.agent in next_action:
-            found[node.id] = Recovery(next_action[node.event.agent], "moved on")
+        if not step.failed and event.type in ("model", "tool"):
+            (next_prompt if event.type == "model" else next_action)[event.agent] = step
+        if event.type not in types or step.is_halted:
+            continue
+        call, aim = _call(step), _aim(step)
+        if not step.failed:
+            retries[call] = position, step
+            if aim:
+                by_job[event.type, *(event.to or ()), aim.job].append((position, step, aim))
+        elif event.type == "x.failure":
+            prompt, action = next_prompt.get(event.agent), next_action.get(event.agent)
+            if prompt and action and episode.outcome != "error" and _was_told(prompt, step):
+                found[step.id] = Recovery(action.record, "correction")
+        else:
+            alike = by_job[event.type, *(event.to or ()), aim.job] if aim else []
+            if repair := _first_repair(step, aim, retries.get(call), alike):
+                found[step.id] = repair
     return found
 
 
-def _caller(event: Event) -> Hashable:
+def _first_repair(
+    failure: Node,
+    aim: Aim | None,
+    retry: tuple[int, Node] | None,
+    alike: Sequence[tuple[int, Node, Aim]],
+) -> Recovery | None:
+    """`alike` are the later successes at the same job, the nearest last."""
+    for position, step, later_aim in islice(reversed(alike), _MAX_COMPARED):
+        if retry and retry[0] <= position:
+            break
+        if aim and aim.is_met_by(later_aim):
+            is_same_tool = step.event.name == failure.event.name
+            return Recovery(step.record, "correction" if is_same_tool else "fallback")
+    if retry is None:
+        return None
+    step = retry[1]
+    return Recovery(step.record, "retry" if step.event.name == failure.event.name else "fallback")
+
+
+def _was_told(prompt: Node, failure: Node) -> bool:
+    """Whether an agent's next prompt holds its own error, such as a reply that did not parse."""
+    error = complaint(failure)[:200].strip()
+    return bool(error) and error in text_of(prompt.data.get("input"))
+
+
+def _aim(step: Node) -> Aim | None:
+    is_call = step.event.type in (*CALLS, "delegation") and "input" in step.data
+    return aim_of(step.event.name, step.data["input"]) if is_call else None
+
+
+def caller(event: Event) -> Hashable:
+    """Who called what. It is all that envelopes show of whether two steps are one call."""
     return event.agent, event.type, event.name
 
 
-def _call(node: Node) -> Hashable | None:
-    """What is equal for two tries of one call; None if the input is erased, and so unknown."""
-    if node.record.content is None:
-        return None
-    given = node.data.get("input", sorted(artifact.id for artifact in node.event.used))
-    return _caller(node.event), strictjson.fingerprint(given)
+def _call(node: Node) -> Hashable:
+    """What is equal for two tries of one call."""
+    event = node.event
+    given = node.data.get("input", sorted(artifact.id for artifact in event.used))
+    if event.type == "model":  # any model may answer, and the history before may have been cut
+        asked = given[-1] if isinstance(given, list) and given else given
+        return event.agent, event.type, strictjson.fingerprint(asked)
+    # Another agent's call does the same only where the input shows what it does.
+    agent = None if event.type in CALLS and node.data.get("input") else event.agent
+    return agent, event.type, event.name, *(event.to or ()), strictjson.fingerprint(given)
 
 
 def _drafts(episode: EpisodeGraph, step: Node) -> Iterator[Node]:

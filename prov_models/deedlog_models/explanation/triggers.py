@@ -5,7 +5,7 @@ were batched. A record costs the same in a long episode as in a short.
 """
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -15,9 +15,9 @@ from deedlog.format.acts import Thresholds
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, is_run
 from deedlog_models.episodes.draft import corrections
-from deedlog_models.episodes.model import ids_in, is_verdict
+from deedlog_models.episodes.model import ids_in, is_halted, is_verdict
 from deedlog_models.episodes.progress import PlanProgress
-from deedlog_models.episodes.recovery import moves_on, named_by, repeats
+from deedlog_models.episodes.recovery import caller, named_by
 from deedlog_models.episodes.reviews import standing
 from deedlog_models.evaluation.metrics import failure_type
 from deedlog_models.evaluation.thresholds import ThresholdHistory
@@ -85,7 +85,7 @@ class EpisodeWatch:
         self._peak = 0.0
         self._tactical = False
         self._surprises: set[str | None] = set()
-        self._failed: dict[str | None, list[Event]] = {}  # by agent, since its last success
+        self._failed: dict[Hashable, list[Event]] = {}  # by caller, since its last success
         self._announced: dict[str | None, set[str]] = {}  # the failure types among those
         self._unanswered: dict[str | None, Event] = {}  # each agent's failure that nothing follows
         self._undone: dict[tuple[str, str | None], Event] = {}  # calls whose last try failed
@@ -181,11 +181,13 @@ class EpisodeWatch:
         elif fresh:
             yield Trigger("recovery", event, fresh[-1])
 
+        if is_halted(event):
+            return
         self._undone.pop((event.type, event.name), None)
         if event.status == "error":
             if event.id not in self._recovered:
                 self.open_failures[event.id] = self._unanswered[event.agent] = event
-                self._failed.setdefault(event.agent, []).append(event)
+                self._failed.setdefault(caller(event), []).append(event)
             if event.type == "policy":
                 self._announce(event)  # the violation itself is the trigger
                 yield Trigger("policy", event, event)
@@ -194,11 +196,8 @@ class EpisodeWatch:
             return
         self._recovered.update(named_by(event, event.episode))
         self._close(failure.id for failure in named)
-        failed = self._failed.get(event.agent)
-        if failed and (moves_on(event) or repeats(failed[-1], event)):
-            self._close(
-                failure.id for failure in self._failed.pop(event.agent) if failure.type != "policy"
-            )
+        if tried_again := self._failed.pop(caller(event), None):
+            self._close(failure.id for failure in tried_again if failure.type != "policy")
             self._announced.pop(event.agent, None)
 
     def _on_step(self, event: Event, thresholds: Thresholds) -> Iterator[Trigger]:

@@ -70,7 +70,8 @@ def test_it_stays_with_the_call_if_the_argument_was_sound_or_the_tool_timed_out(
 
 def test_going_on_does_not_mend_a_spoilt_call_and_calling_again_rightly_does():
     assert ask(*refund("425.00", "refused", step("5", "biller", "4")))["fault"]["event"] == "2"
-    again = step("5", "biller", "4", name="refund", data={"input": {"amount": 42.5}})
+    mended = {"order": "ORD-1187", "amount": 42.5}
+    again = step("5", "biller", "4", name="refund", data={"input": mended})
     assert ask(*refund("425.00", "refused", again))["fault"] is None
 
 

@@ -152,7 +152,7 @@ def test_an_appeal_is_open_until_a_review_names_it():
         ({"recovers": [1], "status": "error"}, "error", None),
         ({"name": "t", "data": {"input": 1}}, "error", "retry"),
         ({"name": "t", "data": {"input": 2}}, "error", None),
-        ({"name": "other"}, "ok", "moved on"),
+        ({"name": "other"}, "ok", None),
         ({"name": "other", "agent": "b"}, "ok", None),
     ],
 )

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -113,25 +113,6 @@ def _shows_all(step: Node) -> bool:
     """Whether the record shows all that a step had. Only a prompt or a transcript does; other steps
     may have had values from their program."""
     return "role" in step.data or (step.event.type == "model" and "input" in step.data)
-
-
-def not_mended(cone: Cone, harms: Mapping[EventRef, Harm]) -> dict[EventRef, Harm]:
-    """The harms whose recovery is withdrawn: going on to other work does not repair a call that
-    failed on an altered value."""
-    moved_on = [
-        harm for harm in harms.values() if harm.recovery and harm.recovery.how == "moved on"
-    ]
-    mended = {
-        (action.event.agent, action.event.name): action.index
-        for action in cone.actions
-        if not action.failed
-    }
-    return {
-        harm.step.place: replace(harm, recovery=None, went_on=False)
-        for harm in moved_on[-_MAX_VALUES:]
-        if mended.get((harm.step.event.agent, harm.step.event.name), 0) < harm.step.index
-        and any(suspect.kind == "altered" for suspect in of_harm(cone, harm))
-    }
 
 
 def _is_named(holding: Holding, words: str) -> bool:

@@ -24,6 +24,7 @@ _CAUSE_PATTERNS: dict[Cause, re.Pattern[str]] = {
         rf"|(?:type|value|key|name|syntax|index|attribute|import) error)\b|{_STATUS}4(?:00|04|22)\b"
     ),
 }
+_NOT_FOUND = re.compile(rf"\b(?:not found|no such|does not exist|no match\w*)\b|{_STATUS}404\b")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
 _CHARACTERS_READ = 400  # from each end of an error; a traceback names its cause last
 
@@ -49,11 +50,17 @@ def timed_out(step: Node) -> bool:
     return step.failed and bool(re.search(_TIMEOUT_WORDS, words, re.IGNORECASE))
 
 
+def found_nothing(step: Node) -> bool:
+    """Whether a failed call's error says that what it asked for does not exist."""
+    words = _WORD_BREAK.sub(" ", f"{complaint(step)[:_CHARACTERS_READ]} {step.event.error_type}")
+    return bool(_NOT_FOUND.search(words.lower())) and cause_of(step) != "tool"
+
+
 def mended_outage(episode: EpisodeGraph, failure: str) -> int | None:
     """The index of the retry that got past a tool's breakdown, unless the run has other trouble."""
     step = episode.node(failure)
     repair = step and episode.recoveries.get(step.id)
-    if not (step and repair and repair.how != "moved on" and cause_of(step) == "tool"):
+    if not (step and repair and cause_of(step) == "tool"):
         return None
     is_sound = episode.outcome != "error" and all(
         failed_step.id in episode.recoveries for failed_step in episode.failures

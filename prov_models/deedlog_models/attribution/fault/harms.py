@@ -46,15 +46,14 @@ class Harm:
 
     @property
     def is_doubtfully_repaired(self) -> bool:
-        """Whether the repair is in doubt: the agent only moved on, or retried a call whose input is
-        not on record to compare."""
+        """Whether the repair is in doubt: the call's input is not on record to compare."""
         how = self.recovery and self.recovery.how
         blind = self.step.failed and not ("input" in self.step.data or self.step.event.used)
-        return how == "moved on" or (how == "retry" and blind)
+        return how == "retry" and blind
 
 
-def find_harms(episodes: Episodes, cone: Cone, *, assume_bad: bool = False) -> dict[EventRef, Harm]:
-    """The harms in a cone, in causal order. With `assume_bad`, the run counts as a failed one."""
+def find_harms(episodes: Episodes, cone: Cone) -> dict[EventRef, Harm]:
+    """The harms in a cone, in causal order."""
     all_harms: dict[EventRef, Harm] = {}
     for episode in cone.episodes.values():
         all_harms |= {harm.step.place: harm for harm in _harms_of(episodes, episode)}
@@ -74,10 +73,6 @@ def find_harms(episodes: Episodes, cone: Cone, *, assume_bad: bool = False) -> d
     harms = {}
     for place in filter(all_harms.__contains__, cone.nodes):
         harm = all_harms[place]
-        # Moving on repairs nothing if the run was bad after all, or the failed output was used.
-        doubted = place in consumed or (assume_bad and place.episode == cone.home.name)
-        if doubted and harm.recovery and harm.recovery.how == "moved on":
-            harm = replace(harm, recovery=None)
         later = last_success.get((place.episode, harm.step.event.agent), 0) > cone.position[place]
         went_on = later and harm.kind == "error" and place not in consumed
         harms[place] = replace(harm, went_on=went_on)
@@ -91,7 +86,7 @@ def _harms_of(episodes: Episodes, episode: EpisodeGraph) -> Iterator[Harm]:
     judged = verdicts(episode)
     for step in episode.steps:
         reviews = judged.get(step.id, [])
-        if step.failed:
+        if step.failed and not step.is_halted:
             yield Harm(step, None, episode.repairs.get(step.id))
         elif rejections := standing(reviews):
             harms = (

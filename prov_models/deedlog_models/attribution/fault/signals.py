@@ -122,9 +122,8 @@ def _asked_again(cone: Cone) -> Iterator[Suspect]:
 def _ignored(harms: Mapping[EventRef, Harm]) -> Iterator[Suspect]:
     for harm in harms.values():
         if harm.recovery and harm.is_doubtfully_repaired:
-            reason = f"{phrase(harm.step)} failed, and its agent " + (
-                "went on without repairing it."
-                if harm.recovery.how == "moved on"
-                else "made that call again, but no record shows that the input was the same."
+            reason = (
+                f"{phrase(harm.step)} failed, and its agent made that call again,"
+                " but no record shows that the input was the same."
             )
             yield hint(harm.step, "ignored error", reason, harm.recovery.by.index)

@@ -16,7 +16,7 @@ from deedlog_services.formats.spans.span import Span
 
 
 def settle_status(span: Span, reading: Reading) -> None:
-    """Complete the reading's `failed`, `halt` and `paused`, once the dialects have read the span."""
+    """Complete the reading's `failed`, `halt` and `paused`, once the dialects have read it."""
     if reading.halt:
         reading.failed = True
         return
