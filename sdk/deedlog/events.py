@@ -46,6 +46,10 @@ _CONTROLS = r"\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff"
 UNPRINTABLE = re.compile(rf"[{_CONTROLS}\ud800-\udfff]")
 
 
+# The `error_type` of a call that was not allowed to run, and of one that was stopped from outside.
+DECLINED, STOPPED = "call_declined", "call_stopped"
+
+
 def is_step(type: str) -> bool:
     return type in STEP_TYPES or (type.startswith("x.") and len(type) > 2)
 

@@ -235,7 +235,11 @@ def _unrepaired(harms: Mapping[EventRef, Harm], target: Target) -> dict[EventRef
     """The harms that nothing repaired, and the target's own harm if the target is bad. Whoever asks
     about a failed step wants its cause, even if it was recovered later."""
     asked = target.node.place if target.node and target.is_bad else None
-    return {place: harm for place, harm in harms.items() if not harm.recovery or place == asked}
+    return {
+        place: harm
+        for place, harm in harms.items()
+        if not (harm.recovery or harm.is_passed_over) or place == asked
+    }
 
 
 def _harm_to_json(harm: Harm) -> Harmed:

@@ -71,7 +71,7 @@ def contribution(cone: Cone) -> Contribution:
 
     actions = [step for step in cone.steps if step.event.type == "tool"]
     calls = Counter(action.event.name for action in actions)
-    failures = Counter(action.event.name for action in actions if action.failed)
+    failures = Counter(call.event.name for call in actions if call.failed and not call.is_halted)
     return {
         "agents": rows("agent"),
         "roles": rows("role"),

@@ -37,7 +37,8 @@ class Target:
         if self.node is None or self.is_outcome:
             return self.episode.outcome == "error" or None in failed_reviews(self.episode)
         reviews = verdicts(self.episode).get(self.node.id, [])
-        return self.node.failed or bool(unanswered(self.episode, reviews))
+        has_failed = self.node.failed and not self.node.is_halted
+        return has_failed or bool(unanswered(self.episode, reviews))
 
     def to_json(self) -> Aim:
         return {

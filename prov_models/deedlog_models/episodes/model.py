@@ -10,15 +10,16 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from deedlog.answers.episodes import Acted, Basis, Located, Outcome, State
+from deedlog.events import DECLINED as DECLINED
 from deedlog.events import REQUESTS, Artifact, Event, Ref, Usage, is_step
+from deedlog.events import STOPPED as STOPPED
 from deedlog.format import strictjson, times
 from deedlog.format.records import Record
 from deedlog_models.episodes.cuts import has_cut
 
 # What tracing libraries write in the place of content that they leave out.
 HIDDEN = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<not specified>"})
-# The `error_type` of a call that was not allowed to run, and of one that was stopped from outside.
-DECLINED, STOPPED = "call_declined", "call_stopped"
+HALTS = {DECLINED: "declined", STOPPED: "stopped"}  # each with the word that people are shown
 
 
 def total(figures: Iterable[float | None]) -> float | None:
@@ -125,6 +126,11 @@ class Node:
     @property
     def is_halted(self) -> bool:
         return is_halted(self.event)
+
+    @property
+    def halt(self) -> str | None:
+        """The word for a step that was declined or stopped, and None for any other."""
+        return HALTS[self.event.error_type or ""] if self.is_halted else None
 
     @property
     def is_failure(self) -> bool:
@@ -276,7 +282,7 @@ class EpisodeGraph:
 
 def is_halted(event: Event) -> bool:
     """Whether a step was declined or stopped, and so is neither a success nor a failure."""
-    return event.error_type in (DECLINED, STOPPED) and event.type != "policy"
+    return event.error_type in HALTS and event.type != "policy"
 
 
 def is_override(event: Event) -> bool:

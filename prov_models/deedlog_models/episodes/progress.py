@@ -7,6 +7,7 @@ from functools import reduce
 from operator import or_
 
 from deedlog.events import Event
+from deedlog_models.episodes.model import is_halted
 
 
 @dataclass
@@ -80,7 +81,7 @@ class PlanProgress:
             left[name] -= 1
         else:
             advanced = False
-        self.actions += 1
+        self.actions += not is_halted(event)  # what a person does is no drift
         self.advanced += advanced
         if not name:  # nothing says that it is not the planned one
             return Move(advanced, False, None)

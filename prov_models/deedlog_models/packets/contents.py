@@ -105,7 +105,9 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
         },
         "tools": {
             "calls": indexes("tool"),
-            "errors": [step.index for step in subject.of_type("tool") if step.failed],
+            "errors": [
+                step.index for step in subject.of_type("tool") if step.failed and not step.is_halted
+            ],
         },
         "policies": indexes("policy"),
         "fairness": next(

@@ -58,7 +58,9 @@ def _draw(episode: EpisodeGraph) -> tuple[list[_Shape], list[_Arrow]]:
     for node in episode.nodes.values():
         party = ", ".join(filter(None, node.party))
         what = " ".join(filter(None, (node.event.type, node.event.name)))
-        style, status = ("failed", "error") if node.failed else ("event", None)
+        style, status = (
+            ("failed", "error") if node.failed and not node.halt else ("event", node.halt)
+        )
         guessed = ", ".join(field for field in node.event.inferred if field in _SHOWN)
         lines = (f"{node.id}: {what}", party, status, guessed and f"inferred: {guessed}")
         here = shape(node.place, style, *lines)

@@ -137,6 +137,8 @@ _ALL = (
           (SUM(IF(?status = "error" && ?guessed, 1, 0)) AS ?inferred)
         WHERE {
           ?call dl:tool/rdfs:label ?tool ; dl:status ?status .
+          FILTER NOT EXISTS { ?call dl:errorType "call_declined" }
+          FILTER NOT EXISTS { ?call dl:errorType "call_stopped" }
           OPTIONAL { ?call dl:team/rdfs:label ?team }
           BIND (GUESSED(?call name status team) AS ?guessed)
         }

@@ -34,7 +34,7 @@ def steps_of(episode: EpisodeGraph, listed: Listed, content: bool) -> Iterator[d
         row |= {
             "type": event.type,
             "name": event.name,
-            "status": event.status or "ok",
+            "status": step.halt or event.status or "ok",
             "error_type": event.error_type,
             "repaired": step.id in episode.recoveries,
             "at_fault": bool(fault and fault["index"] == step.index),

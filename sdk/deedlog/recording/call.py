@@ -3,6 +3,7 @@
 import time
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from deedlog.events import STOPPED
 from deedlog.recording import baggage, scope
 from deedlog.recording.channel import generation
 from deedlog.recording.fields import Fields, Step, as_name, split
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from deedlog.recording.agent import Agent
 
 UNSET: Any = type("Unset", (), {"__repr__": lambda _: "UNSET"})()
+_STOPS = ("CancelledError", "Cancelled", "KeyboardInterrupt")  # the second is Trio's
 _INTERRUPTED = {"status": "error", "error_type": "interrupted"}
 
 
@@ -38,6 +40,12 @@ def is_failure(error: BaseException | None) -> bool:
     """Whether a block that ended with `error` failed. A closed generator or `exit(0)` did not."""
     is_clean_exit = isinstance(error, SystemExit) and not error.code
     return not (error is None or is_clean_exit or isinstance(error, GeneratorExit))
+
+
+def error_type_of(error: BaseException) -> str:
+    """An exception's class, or STOPPED for a cancelled task or a person's Ctrl-C."""
+    is_stop = not isinstance(error, Exception) and type(error).__name__ in _STOPS
+    return STOPPED if is_stop else as_name(type(error).__name__)
 
 
 class Call(Step, Block):
@@ -108,7 +116,7 @@ class Call(Step, Block):
         """Record the call as failed. `error` is an exception, or a message."""
         if self.is_open:
             if error_type is None and isinstance(error, BaseException):
-                error_type = self._event.get("error_type") or as_name(type(error).__name__)
+                error_type = self._event.get("error_type") or error_type_of(error)
             message = text_of(error) if isinstance(error, BaseException) else error
             self.end(status="error", error_type=error_type, data={"error": message})
 

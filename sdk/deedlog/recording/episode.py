@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from deedlog.answers.explanations import Precedent, UnnamedPrecedent
 from deedlog.errors import DeedlogError
-from deedlog.events import is_step
+from deedlog.events import STOPPED, is_step
 from deedlog.recording import baggage, scope
 from deedlog.recording.agent import Agent
-from deedlog.recording.call import Block, is_failure
+from deedlog.recording.call import Block, error_type_of, is_failure
 from deedlog.recording.channel import generation
 from deedlog.recording.fields import Artifacts, Named, Step, as_name, split
 from deedlog.recording.flow import Flow
@@ -65,7 +65,9 @@ class Episode(Named, Block):
         scope.leave(self)
         if self._ended_by != generation():
             return
-        if is_failure(error):
+        if error is not None and error_type_of(error) == STOPPED:
+            self.end(error_type=STOPPED)
+        elif is_failure(error):
             self.end("error", error_type=type(error).__name__, data={"error": text_of(error)})
         else:
             self.end()

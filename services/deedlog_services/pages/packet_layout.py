@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from deedlog.answers.log import Json
 from deedlog.events import REQUESTS
 from deedlog.io.text import counted
+from deedlog_models.episodes.model import HALTS
 from deedlog_models.packets.resources import UNITS
 from deedlog_models.reports.requirements import kept_for
 from deedlog_services.pages.blocks import (
@@ -265,6 +266,8 @@ def _warnings(packet: Json) -> Iterator[Block]:
 
 def _failures(steps: Sequence[Json], empty: str) -> Table:
     def repair(step: Json) -> object:
+        if step.get("error_type") in HALTS:
+            return HALTS[step["error_type"]]
         if not (fix := step["derived"]["recovery"]):
             return Mark("unresolved", "bad") if step.get("status") == "error" else None
         return f"record {fix['index']} ({fix['how']}{', inferred' * fix['inferred']})"
@@ -300,9 +303,9 @@ def _developer(view: Json) -> Iterator[Block]:
     yield Heading("Intent")
     yield Table([], [["Task", intent.get("task")], ["Start", _content(intent)]] if intent else [])
     yield from (*_outcome(packet), Heading("Gate"), *_gate(view["gate"]), Heading("Failures"))
-    yield _failures(
-        [step for step in packet["trace"] if step.get("status") == "error"], "No step failed."
-    )
+    errors = (step for step in packet["trace"] if step.get("status") == "error")
+    failures = [step for step in errors if step.get("error_type") not in HALTS]
+    yield _failures(failures, "No step failed.")
     yield from (Heading("Trace"), *_trace(packet, packet["trace"]), *_evidence(packet))
     yield from (Heading("Reviews"), _reviews(packet, packet["reviews"]))
     yield from (*_resources(packet["resources"]), *_links(packet))

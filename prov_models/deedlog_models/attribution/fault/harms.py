@@ -27,6 +27,7 @@ class Harm:
     review: Node | None  # the review that rejected the step, if that is how the harm was seen
     recovery: Recovery | None
     went_on: bool = False  # its agent later made a successful call, and nothing used its output
+    is_passed_over: bool = False  # its agent went on, in an earlier episode that did not fail
 
     @property
     def kind(self) -> str:
@@ -46,10 +47,11 @@ class Harm:
 
     @property
     def is_doubtfully_repaired(self) -> bool:
-        """Whether the repair is in doubt: the call's input is not on record to compare."""
+        """Whether the repair is in doubt: the error was only passed over, or the retried call's
+        input is not on record to compare."""
         how = self.recovery and self.recovery.how
         blind = self.step.failed and not ("input" in self.step.data or self.step.event.used)
-        return how == "retry" and blind
+        return self.is_passed_over or (how == "retry" and blind)
 
 
 def find_harms(episodes: Episodes, cone: Cone) -> dict[EventRef, Harm]:
@@ -75,7 +77,11 @@ def find_harms(episodes: Episodes, cone: Cone) -> dict[EventRef, Harm]:
         harm = all_harms[place]
         later = last_success.get((place.episode, harm.step.event.agent), 0) > cone.position[place]
         went_on = later and harm.kind == "error" and place not in consumed
-        harms[place] = replace(harm, went_on=went_on)
+        is_elsewhere = place.episode != cone.home.name and not harm.recovery
+        is_passed_over = (
+            went_on and is_elsewhere and cone.episodes[place.episode].outcome != "error"
+        )
+        harms[place] = replace(harm, went_on=went_on, is_passed_over=is_passed_over)
     return harms
 
 

@@ -121,7 +121,10 @@ def _asked_again(cone: Cone) -> Iterator[Suspect]:
 
 def _ignored(harms: Mapping[EventRef, Harm]) -> Iterator[Suspect]:
     for harm in harms.values():
-        if harm.recovery and harm.is_doubtfully_repaired:
+        if harm.is_passed_over:
+            reason = f"{phrase(harm.step)} failed, and its agent went on without repairing it."
+            yield hint(harm.step, "ignored error", reason)
+        elif harm.recovery and harm.is_doubtfully_repaired:
             reason = (
                 f"{phrase(harm.step)} failed, and its agent made that call again,"
                 " but no record shows that the input was the same."

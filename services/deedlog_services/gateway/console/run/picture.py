@@ -27,8 +27,9 @@ class StepTags:
 
     def of(self, node: Node) -> tuple[tuple[str, ...], str | None]:
         """A step's CSS styles, and a tag such as "failed" that says the same in a word."""
-        styles, tag = ["path"] * (node.id in self._on_path) + ["failed"] * node.failed, None
-        if node.failed and node.event.type not in BANDS:
+        has_failed, tag = node.failed and not node.halt, node.halt
+        styles = ["path"] * (node.id in self._on_path) + ["failed"] * has_failed
+        if has_failed and node.event.type not in BANDS:
             tag = "failed" + "?" * ("status" in node.event.inferred)
         if recovery := self.episode.recoveries.get(node.id):
             styles.append("recovered")
