@@ -66,13 +66,17 @@ _IN_AN_ERROR = {
         rf"(?:(?:request|call|task|node|stream){_WAS})?{_CANCELLED} by (?:{_PERSON}|client)",
         rf"{_PERSON} {_CANCELLED}(?:\W*$| (?:the |this |a )?(?:request|call|operation))",
         rf"(?:operation|request|task|(?:agent )?run(?: \S{{1,64}})?){_WAS}{_CANCELLED}\W*$",
-        r"context cancell?ed$|cancell?ed\W*$",
+        r"context cancell?ed$|cancell?ed\W*$|function span cancelled|(?:agent )?run cancelled\b",
     ),
 }
 _STOPPING_CLASS = re.compile(
     r"(?:\w+\.)*(?:Cancell?edError|KeyboardInterrupt|AbortError|APIUserAbortError"
     r"|(?:Operation|Task|Run)Cancell?ed(?:Exception|Error)?|CancellationException"
-    r"|MCPToolCancellationError|\w{0,40}Cancell?edByUser|UserCancell?ed(?:Exception|Error)?)\b"
+    r"|GeneratorExit|MCPToolCancellationError|\w{0,40}Cancell?edByUser|UserCancell?ed(?:Exception|Error)?)\b"
+)
+_WAITING_CLASS = re.compile(
+    r"(?:\w+\.)*(?:WaitingForEvent|WorkflowInterrupted|NodeInterruptedError|InterruptException"
+    r"|UrlElicitationRequiredError)\b"
 )
 _TIME_LIMIT = re.compile(r"time[ _-]?out|timed out|deadline", re.IGNORECASE)
 
@@ -94,6 +98,8 @@ def halt_in(output: Any, *, is_error: bool = False) -> str | None:
         for halt, pattern in sentences.items():
             if pattern.match(text):
                 return None if halt == STOPPED and is_time_limit(text) else halt
+    if is_error and _WAITING_CLASS.match(text):
+        return WAITING
     return STOPPED if is_error and _STOPPING_CLASS.match(text) and not is_time_limit(text) else None
 
 

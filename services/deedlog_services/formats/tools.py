@@ -14,6 +14,8 @@ FINISHING = {
     "set_model_response",
     "exit_loop",
 }
+# Frameworks' own calls that only ask a person for something.
+ASKING = {"adk_request_confirmation", "adk_request_credential", "adk_request_input"}
 # Frameworks' own tools: whether each is a transfer, and the argument that names the receiver.
 _HANDOFF_TOOLS = {
     "transfer_to_agent": (True, "agent_name"),

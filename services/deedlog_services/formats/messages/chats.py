@@ -4,12 +4,15 @@ import re
 
 from deedlog.errors import InvalidInput
 from deedlog.format import times
+from deedlog_models.episodes.model import DECLINED
+from deedlog_services.formats.halts import WAITING
 from deedlog_services.formats.messages.message import (
     INSTRUCTIONS,
     PEOPLE,
     Fields,
     Message,
     ToolCall,
+    ToolResult,
     first_of,
     member,
     objects,
@@ -153,6 +156,13 @@ def _read_responses_item(fields: Fields) -> Message:
         return Message("tool", "tool", results=[result_in(fields)])
     if kind == "reasoning":
         add_parts(message, {"type": kind, "text": fields.get("content") or fields.get("summary")})
+    elif kind == "mcp_approval_request":
+        message.calls = [call := call_in(fields)]
+        message.results = [ToolResult(call.id, call.name, None, halt=WAITING)]
+    elif kind == "mcp_approval_response" and fields.get("approve") is False:
+        id = as_typed_name(fields.get("approval_request_id"))
+        refusal = ToolResult(id, None, fields.get("reason"), halt=DECLINED)
+        return Message("tool", "tool", results=[refusal])
     elif kind.endswith("_call"):
         call, tool = call_in(fields), kind.removesuffix("_call")
         given = first_of(fields, "action", "queries", "code", "operation", "revised_prompt")

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from deedlog_services.formats.halts import halt_in
+from deedlog_services.formats.halts import WAITING, halt_in
 from deedlog_services.formats.messages.message import Message, ToolCall, ToolResult
 from deedlog_services.formats.payloads import exit_code_in, failure_in
 
@@ -85,7 +85,7 @@ class _OpenCalls:
                 for spot, result in rivals:
                     call = next(self._open_for(result), None)
                     matches[spot] = call or []
-                    if call:
+                    if call and halt_of(result) != WAITING:  # its real result is yet to come
                         del self._calls[call]
             else:
                 matches |= dict.fromkeys((spot for spot, _ in rivals), calls[:_MOST_RIVALS])

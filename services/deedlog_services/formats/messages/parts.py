@@ -5,6 +5,8 @@ A part that is not understood is kept as an attachment, and named in the message
 
 from typing import Any
 
+from deedlog_models.episodes.model import DECLINED, STOPPED
+from deedlog_services.formats.halts import WAITING
 from deedlog_services.formats.messages.message import (
     Fields,
     Message,
@@ -26,11 +28,15 @@ _TEXTS = {"text", "user-prompt", "system-prompt", "retry-prompt", "refusal"}
 _MEDIA = {"image", "image_url", "input_image", "audio", "input_audio", "video", "blob", "uri"}
 _MEDIA |= {"file", "input_file", "document", "inlineData", "inline_data", "fileData", "file_data"}
 _MEDIA |= {"source-url", "source-document", "source", "search_result", "guardContent", "binary"}
-_MEDIA |= {"tool-approval-request", "tool-approval-response", "image-url", "document-url"}
+_MEDIA |= {"image-url", "document-url"}
+_APPROVAL_REQUESTS = {"tool-approval-request", "tool_approval_request", "function_approval_request"}
+_MEDIA |= {kind.replace("request", "response") for kind in _APPROVAL_REQUESTS}
 _MARKS = {"step-start", "cachePoint", "thoughtSignature", "thought_signature"}
 _IDS = ("tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "source_call_id", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function")
 _FAILED = {"error": True, "failed": True, "denied": True, "retried": True, "success": False}
+_HALTS = {"denied": DECLINED, "skipped": DECLINED, "interrupted": STOPPED, "cancelled": STOPPED}
+_HALTS |= {"output-denied": DECLINED, "approval-requested": WAITING}
 
 
 def add_parts(message: Message, content: Any) -> None:
@@ -59,6 +65,7 @@ def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
     output = first_of(fields, "content", "output", "response", "result")
     failed = first_of(fields, "is_error", "isError")
     failed = _FAILED.get(str(first_of(fields, "status", "outcome")), failed)
+    halt = _HALTS.get(str(first_of(fields, "status", "outcome", "state")))
     match output:
         case {
             "type": "text" | "json" | "content" | "error-text" | "error-json" as kind,
@@ -66,7 +73,9 @@ def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
         } if not strays(output, ["value"]):
             output, failed = inner, kind.startswith("error") or failed  # Vercel
         case {"type": "execution-denied"}:
-            failed = True
+            halt = DECLINED
+        case {"denied": True} if "response" in fields and output.keys() <= {"denied", "reason"}:
+            halt = DECLINED  # the same in Vercel's telemetry
         case {"type": str(kind)} if kind.endswith("_error") or output.get("return_code"):
             failed = True  # a tool that Anthropic runs
         case [*_, {"outcome": {"type": "exit" | "timeout"} as outcome}]:  # OpenAI's shell
@@ -77,7 +86,7 @@ def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
         case error if error:
             output, failed = output or member(error).get("message") or error, True
     stated = failed if isinstance(failed, bool) else None
-    return ToolResult(_name(fields, _IDS), _name(fields, _NAMES), output, stated, in_order)
+    return ToolResult(_name(fields, _IDS), _name(fields, _NAMES), output, stated, in_order, halt)
 
 
 def kind_of(part: Any) -> str:
@@ -96,7 +105,7 @@ def _add_call(message: Message, part: Any) -> bool:
             {"toolUse": dict(inner)}
             | {"functionCall": dict(inner)}
             | {"function_call": dict(inner)}
-        ):
+        ) if "_approval_" not in kind:
             calls.append(call_in(inner))
         case {"toolResult": dict(inner)}:
             results.append(result_in(inner))
@@ -112,8 +121,14 @@ def _add_call(message: Message, part: Any) -> bool:
         case {"toolCallId": _, "state": state}:  # Vercel's parts for a user interface
             named = {"toolName": kind.removeprefix("tool-")} | part
             calls.append(call_in(named))
-            if state in ("result", "output-available", "output-error", "output-denied"):
-                results.append(result_in(named | {"isError": state.endswith(("error", "denied"))}))
+            if state == "approval-responded":  # it has not run yet
+                is_approved = member(part, "approval").get("approved")
+                named["state"] = state = "approval-requested" if is_approved else "output-denied"
+            if state in ("result", "output-available", "output-error", *_HALTS):
+                results.append(result_in(named | {"isError": state == "output-error"}))
+        case dict() if kind in _APPROVAL_REQUESTS:
+            id = _name(member(part, "function_call") or part, _IDS)
+            results.append(ToolResult(id, None, None, halt=WAITING))
         case {"part_kind": "retry-prompt", "tool_name": _}:
             results.append(result_in(part | {"is_error": True}))
         case dict() if kind in _RESULTS or ("type" in part and kind.endswith("tool_result")):

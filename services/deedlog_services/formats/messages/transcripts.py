@@ -24,7 +24,7 @@ from deedlog_services.formats.messages.message import (
 from deedlog_services.formats.messages.pairing import Spot, halt_of, has_failed, pair
 from deedlog_services.formats.payloads import as_text, error_kind, exit_code_in, failure_in
 from deedlog_services.formats.tokens import CACHED, billed
-from deedlog_services.formats.tools import FINISHING, final_answer, receiver_of
+from deedlog_services.formats.tools import ASKING, FINISHING, final_answer, receiver_of
 from deedlog_services.formats.unread import listed
 
 # How AutoGen's code executors, old and new, report a run, and what they are usually called.
@@ -135,6 +135,8 @@ class _StepBuilder:
         if receiver := receiver_of(call.name, call.input, self._speakers):
             how = "transfer" if receiver.is_transfer else "delegate"
             return {"type": "delegation", "name": how, "to": [receiver.agent], "data": data}
+        if call.name in ASKING:
+            return {"type": "x.pause", "name": call.name, "data": data}
         # Until a result comes, the output is evidence that the transcript lacks.
         return {"type": "tool", "name": call.name, "dropped": 1, "data": data}
 
@@ -163,7 +165,7 @@ class _StepBuilder:
             }
             match self._pairs[number, position]:
                 case tuple(call):
-                    step = self._calls[call]
+                    step = self._resumed(call, step["id"])
                     step |= {"dropped": None, "time": message.time}
                 case []:
                     self.events.append(self._as_tool(step, result.name, self._last))
@@ -183,6 +185,16 @@ class _StepBuilder:
                 _record_result(step, result)
             answered.append(step)
         return list({owner["id"]: owner for owner in answered}.values())
+
+    def _resumed(self, call: Spot, id: str) -> Fields:
+        """The step that takes a call's result. After a wait, that is a new one with this id."""
+        step = self._calls[call]
+        if step["type"] == "x.pause" and step["name"] not in ASKING:
+            data = {"input": step["data"]["input"]}
+            step = step | {"id": id, "type": "tool", "parents": [step["id"]], "data": data}
+            self._calls[call] = step
+            self.events.append(step)
+        return step
 
     def _add_execution(self, event: Fields, message: Message) -> None:
         """A code executor's turn is a tool call by the agent whose code it ran."""
@@ -212,7 +224,7 @@ def _record_result(call: Fields, result: ToolResult) -> None:
     if call["type"] != "delegation":  # a delegate's answer is its own message, and comes later
         call["data"]["output"] = "" if result.output is None else result.output
     if (halt := halt_of(result)) == WAITING:
-        call["type"] = "x.pause"
+        call["type"] = "x.pause" if call["type"] == "tool" else call["type"]
     elif has_failed(result):
         call["data"]["error"] = text = as_text(result.output)
         kind = halt or error_kind(text) or ("exit code" if exit_code_in(result.output) else None)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from deedlog_services.formats.halts import WAITING
 from deedlog_services.formats.messages.chats import is_message, read_message
 from deedlog_services.formats.messages.message import Message, ToolCall, ToolResult
 
@@ -69,10 +70,16 @@ def latest_results(value: Any) -> tuple[list[ToolCall], list[ToolResult]]:
     for message in _messages_in(value, newest_first=True):
         if message.calls:
             preceding_calls[:0] = message.calls
-        elif preceding_calls or not message.results:
+        elif preceding_calls or (message.text and not message.results):
             break
         results[:0] = message.results
     return preceding_calls, results
+
+
+def awaits_approval(value: Any) -> bool:
+    """Whether the last of the messages asks a person to approve a call."""
+    last = next(_messages_in(value, newest_first=True), None)
+    return bool(last and any(result.halt == WAITING for result in last.results))
 
 
 def _plain_text(value: Any, keys: tuple[str, ...]) -> str | None:

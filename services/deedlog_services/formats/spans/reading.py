@@ -78,6 +78,10 @@ class Reading:
     failed: bool | None = None  # if set, it overrides the span's status
     is_failure_guessed: bool | None = None  # its result only reads like an error
     paused: bool | None = None  # it stopped for a person or another process, and did not fail
+    asks_approval: bool | None = None  # a call that it holds back runs only if it is approved
+    question: Any = None  # what it asks of the person that it waits for
+    declines: list[str] = field(default_factory=list)  # the ids of calls that a person refused
+    without_result: str | None = None  # STOPPED or WAITING: what a missing result means here
     halt: str | None = None  # DECLINED or STOPPED, which is then why it `failed`
     tripped: str | None = None  # the guardrail that stopped this span
     is_known: bool | None = None  # a convention recognises the span, even if it is no step

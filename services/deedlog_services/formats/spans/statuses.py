@@ -10,9 +10,18 @@ from typing import Any
 from deedlog_models.episodes.model import STOPPED
 from deedlog_services.formats.halts import WAITING, halt_in, is_time_limit
 from deedlog_services.formats.names import as_name
-from deedlog_services.formats.payloads import as_text, error_kind, exit_code_in, failure_in
+from deedlog_services.formats.payloads import (
+    as_list,
+    as_text,
+    error_kind,
+    exit_code_in,
+    failure_in,
+    parsed,
+)
+from deedlog_services.formats.spans import chat
 from deedlog_services.formats.spans.reading import STEP_KINDS, Kind, Reading
 from deedlog_services.formats.spans.span import Span
+from deedlog_services.formats.tools import ASKING
 
 
 def settle_status(span: Span, reading: Reading) -> None:
@@ -20,6 +29,10 @@ def settle_status(span: Span, reading: Reading) -> None:
     if reading.halt:
         reading.failed = True
         return
+    if reading.kind is Kind.AGENT and reading.of_output(chat.awaits_approval):
+        reading.paused = reading.asks_approval = True
+    if reading.kind is Kind.TOOL and reading.name in ASKING:
+        reading.paused = True
     if reading.failed is None and reading.paused:
         reading.failed = False
         return
@@ -34,6 +47,8 @@ def settle_status(span: Span, reading: Reading) -> None:
     if halt and not reading.failed:
         reading.is_failure_guessed = True
     set_halt(reading, halt or (_halt_in_error(span) if reading.failed else None))
+    if reading.kind is Kind.MODEL and not reading.failed and _finished_by_a_stop(span):
+        set_halt(reading, STOPPED)
 
 
 def set_halt(reading: Reading, halt: str | None) -> None:
@@ -50,7 +65,8 @@ def error_message(span: Span, reading: Reading) -> str:
     if isinstance(text, str) and text:
         return text
     is_result = reading.kind is Kind.TOOL and reading.failed
-    return span.message or (as_text(reading.output)[:2000] if is_result else "")
+    result = as_text(reading.output)[:2000] if is_result else ""
+    return (result or span.message) if reading.halt else (span.message or result)
 
 
 def error_type_of(span: Span, reading: Reading) -> str | None:
@@ -78,6 +94,11 @@ def _ended_in_an_exception(span: Span, reading: Reading) -> bool:
         return True
     has_result = reading.output not in (None, "", [], {}) or reading.usage.get("output_tokens")
     return not has_result and not span.outlasts_exception
+
+
+def _finished_by_a_stop(span: Span) -> bool:
+    reasons = as_list(parsed(span.get("gen_ai.response.finish_reasons", "llm.finish_reason")))
+    return any(reason in ("cancelled", "canceled", "aborted") for reason in reasons)
 
 
 def _halt_in_error(span: Span) -> str | None:

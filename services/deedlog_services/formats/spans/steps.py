@@ -261,10 +261,11 @@ def _mark_handoffs(forest: list[SpanNode], steps: list[SpanStep]) -> None:
             step.said.name = "transfer"
         elif step.to:
             step.type, step.said.name = "delegation", "delegate"
-        elif step.type == "tool" and (passed := _passed_on(step.said, agents)):
-            step.type, (step.said.name, step.to) = "delegation", passed
         elif step.type == "tool" and step.said.paused:
             step.type = "x.pause"  # it has done nothing yet, and is called again when resumed
+            step.inferred.update(["type"] if step.said.is_failure_guessed else [])
+        elif step.type == "tool" and (passed := _passed_on(step.said, agents)):
+            step.type, (step.said.name, step.to) = "delegation", passed
     _merge_repeated_handoffs(steps)
     _find_receivers(steps)
 

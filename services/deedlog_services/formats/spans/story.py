@@ -45,7 +45,7 @@ from deedlog_services.formats import outcomes
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.roster import Roster, RosterEntry
 from deedlog_services.formats.rule_files import carried
-from deedlog_services.formats.spans import chat, failures, hints, scores, strays, unspanned
+from deedlog_services.formats.spans import chat, failures, hints, scores, strays, unspanned, waits
 from deedlog_services.formats.spans.flow import connect
 from deedlog_services.formats.spans.history import Histories
 from deedlog_services.formats.spans.logs import with_logs
@@ -97,9 +97,14 @@ def tell(
     nodes_by_source = [
         explained(read_nodes(with_logs(source_spans), rules)) for source_spans in sent
     ]
+    nodes_by_source = list(map(grow, nodes_by_source))
+    for nodes in nodes_by_source:
+        waits.mark_unanswered(nodes)
     reported = unspanned.reported_by([node for nodes in nodes_by_source for node in nodes])
-    for nodes in map(grow, nodes_by_source):
-        if implied := [*unspanned.tool_calls(nodes, reported), *unspanned.answers(nodes)]:
+    for nodes in nodes_by_source:
+        held = waits.RunWaits(nodes)
+        calls = unspanned.tool_calls(nodes, reported, held.was_declined)
+        if implied := [*calls, *unspanned.answers(nodes), *held.pauses()]:
             nodes = grow([*nodes, *implied])
         own = find_steps(nodes)
         failures.mark_failures(nodes, own)

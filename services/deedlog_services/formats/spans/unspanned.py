@@ -3,9 +3,12 @@
 Each such piece of work gets a node, which cites the record of the span that shows it.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
+from deedlog_models.episodes.model import DECLINED
+from deedlog_services.formats.halts import WAITING
+from deedlog_services.formats.messages.message import ToolCall
 from deedlog_services.formats.messages.pairing import halt_of, has_failed
 from deedlog_services.formats.payloads import as_text
 from deedlog_services.formats.spans import chat
@@ -17,16 +20,26 @@ from deedlog_services.formats.tools import FINISHING, TRANSFER, passes_on, plain
 
 def reported_by(nodes: list[SpanNode]) -> set[str]:
     """The call ids, and the normalised names of tools and agents, that these spans report."""
-    ids = {node.said.call or "" for node in nodes}
-    calls = (node for node in nodes if node.kind not in (Kind.MODEL, Kind.PLUMBING))
+    ended = [node for node in nodes if not node.said.paused]
+    ids = {node.said.call or "" for node in ended}
+    calls = [node for node in ended if node.kind not in (Kind.MODEL, Kind.PLUMBING)]
     names = (name for node in calls for name in (node.said.name, node.said.agent, node.span.name))
-    return ids | {plain(name) for name in names if name}
+    halted = (_halted(node.said.name or "") for node in calls if node.said.halt)
+    return ids | {plain(name) for name in names if name} | {*halted}
 
 
-def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[SpanNode]:
+def _halted(tool: str) -> str:
+    """A call that never ran often has no span, though the same tool's other calls have."""
+    return f"halted {plain(tool)}"
+
+
+def tool_calls(
+    forest: list[SpanNode], reported: Collection[str], was_declined: Callable[[ToolCall, int], bool]
+) -> Iterator[SpanNode]:
     """Yield a node for each tool call that no span reports, but whose result is in a prompt.
 
-    This recovers the tool calls of a run in which only the models are traced.
+    This recovers the tool calls of a run in which only the models are traced, and the calls that
+    were declined.
     """
     seen: set[str] = set()
     around: dict[SpanNode | None, SpanNode] = {}  # the outermost span of one model call
@@ -42,15 +55,20 @@ def tool_calls(forest: list[SpanNode], reported: Collection[str]) -> Iterator[Sp
             is_special = (
                 name in FINISHING or passes_on(name) is not None or TRANSFER.fullmatch(name)
             )
-            if not (
-                is_special or result.id in seen or result.id in reported or plain(name) in reported
-            ):
+            halt = halt_of(result)
+            if not halt and was_declined(call, node.span.start):
+                halt = DECLINED
+            is_reported = (
+                result.id in reported or (_halted(name) if halt else plain(name)) in reported
+            )
+            if not (is_special or is_reported or halt == WAITING or result.id in seen):
                 seen.add(result.id)
                 said = Reading(
                     Kind.TOOL, name, input=call.input, output=result.output, call=call.id
                 )
-                said.failed, said.is_failure_guessed = has_failed(result), not result.failed
-                set_halt(said, halt_of(result))
+                said.failed = has_failed(result)
+                said.is_failure_guessed = not (result.failed or result.halt)
+                set_halt(said, halt)
                 yield shown_by(node, f"call{number}", said, outer.span.parent, outer.span.start - 1)
 
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from deedlog_models.episodes.model import STOPPED
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans.reading import Kind, Reading
@@ -23,6 +24,7 @@ def read(span: Span) -> Reading | None:
         kind=Kind.AGENT if turn else None,
         agent=as_name(turn[1]) if turn else None,
         may_be_workflow=True,
+        without_result=STOPPED,
         input=_content(span, "tool_call_args", "llm_request"),
         output=_content(span, "tool_response", "llm_response"),
     )

@@ -3,11 +3,13 @@
 import re
 from typing import Any
 
+from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import decoded, parsed
 from deedlog_services.formats.spans.dialects.conventions import openllmetry
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
+from deedlog_services.formats.spans.statuses import error_message
 from deedlog_services.formats.tokens import under
 
 # Raised to hand over or to wait for a person. Spans report them as errors.
@@ -15,8 +17,6 @@ _HANDS_OVER = re.compile(
     r"(?:[\w.]+\.)?(?:ParentCommand|GraphBubbleUp)\b|Command\((?:graph|update|goto)="
 )
 _PAUSES = re.compile(r"(?:[\w.]+\.)?(?:Graph|Node)Interrupt\b|[(\[]?Interrupt\(value=")
-# Raised in a graph whose caller has stopped reading its stream.
-_ABANDONED = re.compile(r"GeneratorExit\b")
 # The nodes inside an agent's own loop, and the name of a graph that was given none.
 _NOT_AGENTS = {"agent", "model", "tools", "tool", "tool_node", "action", "LangGraph"}
 _NOT_AGENTS |= {"model_request"}
@@ -29,7 +29,7 @@ def read(span: Span) -> Reading:
     """Read a span's graph, node and agent, and tell control-flow exceptions from failures."""
     metadata = _metadata(span)
     failed = False if _raised(span, _HANDS_OVER) else None
-    paused = _raised(span, _PAUSES) or _raised(span, _ABANDONED) or None
+    paused = _raised(span, _PAUSES) or None
     if "langchain" not in span.scope.lower() and not metadata:
         reading = Reading(failed=failed, paused=paused)
         if span.get(f"{_OBSERVATION}type", "mlflow.spanType"):
@@ -64,6 +64,14 @@ def read(span: Span) -> Reading:
             reading.kind = Kind.PLUMBING
     elif span.get("gen_ai.workflow.nodes"):  # OpenLLMetry's span for a graph, of agents or not
         reading.kind, reading.workflow = Kind.WORKFLOW, span.named("gen_ai.agent.name")
+    if paused:
+        reading.question = error_message(span, Reading())[:2000] or None
+        reading.asks_approval = "action_requests" in (reading.question or "")
+    elif reading.kind in (Kind.WORKFLOW, Kind.NODE) and '"__interrupt__"' in str(
+        span.get("output.value")
+    ):
+        reading.question = member(parsed(span.get("output.value"))).get("__interrupt__")
+        reading.paused = bool(reading.question) or None
     has_result = _read_tool_message(span, reading)
     if observed_as == "span" and reading.kind is not Kind.NODE:  # older handlers type no tool
         is_in_tools = node in _TOOL_NODES and not _CHAIN_PARTS.search(span.name)

@@ -2,6 +2,7 @@
 
 import re
 
+from deedlog_models.episodes.model import STOPPED
 from deedlog_services.formats.spans.reading import Reading
 from deedlog_services.formats.spans.span import Span
 
@@ -15,4 +16,6 @@ def read(span: Span) -> Reading | None:
         return None
     is_unnamed = _UNNAMED.fullmatch(span.named("gen_ai.workflow.name") or "")
     is_wiring = span.name.startswith(("workflow.", "executor.", "edge_group.", "message."))
-    return Reading(workflow="" if is_unnamed else None, is_known=is_wiring or None)
+    return Reading(
+        workflow="" if is_unnamed else None, is_known=is_wiring or None, without_result=STOPPED
+    )

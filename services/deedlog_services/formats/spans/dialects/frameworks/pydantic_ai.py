@@ -1,5 +1,6 @@
 """Reads Pydantic AI's built-in instrumentation, including the names in its earlier data formats."""
 
+from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
@@ -19,11 +20,18 @@ def read(span: Span) -> Reading | None:
         if name == "exception"
     ]
     deferred = span.named("pydantic_ai.tool.deferral.name") or "".join(raised[-1:])
+    result = member(parsed(span.get("final_result")))
+    decisions = (fields for name, fields in span.events if name == "pydantic_ai.approval.decision")
     return Reading(
         kind=Kind.AGENT if is_agent else None,
         agent=span.named("agent_name"),
         conversation=span.named("pydantic_ai.root_conversation_id"),
         input=parsed(span.get("tool_arguments", "pydantic_ai.all_messages", "all_messages_events")),
         output=span.get("final_result") or parsed(span.get("tool_response")),
-        paused=deferred.endswith(_CONTROL_FLOW) or None,
+        paused=deferred.endswith(_CONTROL_FLOW) or result.keys() >= {"calls", "approvals"} or None,
+        declines=[
+            str(decision.get("gen_ai.tool.call.id"))
+            for decision in decisions
+            if decision.get("pydantic_ai.approval.approved") is False
+        ],
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from deedlog_models.episodes.model import STOPPED
 from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.payloads import decoded, parsed
 from deedlog_services.formats.spans.reading import Kind, Reading
@@ -12,12 +13,14 @@ _TURNS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObj
 
 
 def read(span: Span) -> Reading | None:
-    """Read an agent's turn, a model call or a tool call; None if there is no `ai.operationId`."""
+    """Read an agent's turn, a model call or a tool call; None for another library's span."""
     if not (operation := span.named("ai.operationId")):
-        return None
+        # Its newer telemetry follows the GenAI conventions, under this scope.
+        return Reading(without_result=STOPPED) if span.scope == "gen_ai" else None
     reading = Reading(
         agent=span.named("ai.telemetry.functionId"),
         is_known=operation.startswith("ai.embed") or None,
+        without_result=STOPPED,
     )
     if operation == "ai.toolCall":
         reading.kind, reading.name = Kind.TOOL, span.named("ai.toolCall.name")
