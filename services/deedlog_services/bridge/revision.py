@@ -11,7 +11,7 @@ from typing import Any
 from deedlog.format.erasures import Ranges
 from deedlog.format.records import Record
 from deedlog_services.formats.revision import Revision, without
-from deedlog_services.formats.spans.story import END
+from deedlog_services.formats.spans.run_events import END
 from deedlog_services.grouping.published import SOURCE, cited, is_bridges
 
 Fields = dict[str, Any]

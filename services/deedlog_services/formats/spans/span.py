@@ -39,6 +39,8 @@ class Span:
     dropped: int
     logs: tuple[int, ...] = ()  # the records of the log events that are among its `events`
     outlasts_exception: bool = False  # it went on working after the last exception that it recorded
+    role: str = ""  # OTLP's span kind, such as "server" or "consumer"
+    skew: int = 0  # what `clocks.py` has taken from `start` and `end`, to put the span in order
     # A cache of the dialects' readings of this span, each with the mapping rules that it used.
     readings: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
 
@@ -75,6 +77,7 @@ class Span:
                 data.get(f"dropped_{part}", 0) for part in ("attributes", "events", "links")
             )
             + sum(event.get("dropped_attributes", 0) for event in events),
+            role=data.get("kind", ""),
             outlasts_exception=_outlasts_exception(events, start, end),
         )
 

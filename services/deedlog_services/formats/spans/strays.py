@@ -15,14 +15,25 @@ _ATTRIBUTE = re.compile(
 )
 _NAME = re.compile(r"(?<![a-z])(?:tool|llm|agent|handoff|completion)(?![a-z])", re.IGNORECASE)
 _VALUES = ("tool", "llm", "agent", "model", "generation", "tool_call")
-_OTHER_WORK = ("http.", "db.", "messaging.", "rpc.", "url.")
+_OTHER_WORK = ("http.", "db.", "messaging.", "rpc.", "url.", "asgi.", "celery.")
+_TRANSPORT_SCOPE = re.compile(
+    r"^a2a-|instrumentation[.-](?:fastapi|starlette|asgi|wsgi|flask|django|express|https?|httpx"
+    r"|requests|urllib3?|aiohttp|undici|grpc|celery|kafka|pika|amqplib|redis|sqlalchemy)"
+)
+
+
+def is_transport(span: Span) -> bool:
+    """Whether a span is that of an HTTP request, a database or a queue."""
+    if span.role in ("producer", "consumer") or _TRANSPORT_SCOPE.search(span.scope):
+        return True
+    return any(key.startswith(_OTHER_WORK) for key in span.attributes)
 
 
 def looks_like_work(span: Span) -> bool:
     """Whether a span's name or attributes suggest an agent, a model call or a tool call."""
     if span.get(LOGGED) or any(map(_ATTRIBUTE.search, span.attributes)):
         return True
-    if any(key.startswith(_OTHER_WORK) for key in span.attributes):
+    if is_transport(span):
         return False
     texts = (
         value.lower()
@@ -58,7 +69,9 @@ def unread_spans(forest: list[SpanNode]) -> list[tuple[SpanNode, Unread]]:
                 or node in in_calls
                 or node in frames
             )
-            and (node.said.is_untyped or looks_like_work(node.span))
+            and (
+                looks_like_work(node.span) or (node.said.is_untyped and not is_transport(node.span))
+            )
         )
     ]
 

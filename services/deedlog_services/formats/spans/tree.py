@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from deedlog_services.formats.messages.message import member
+from deedlog_services.formats.names import Spellings
 from deedlog_services.formats.spans import dialects, mapping
 from deedlog_services.formats.spans.hints import Hints, hints_in
 from deedlog_services.formats.spans.reading import STEP_KINDS, Kind, Reading
@@ -64,6 +65,7 @@ def grow(nodes: Iterable[SpanNode]) -> list[SpanNode]:
     forest = arrange(nodes)
     if _adopt(forest):
         forest = arrange(forest)
+    _unify_spellings(forest)
     _reclassify_workflows(forest)
     _name_agents(forest)
     return forest
@@ -115,6 +117,15 @@ def _adopt(forest: list[SpanNode]) -> bool:
             call.span = replace(call.span, end=max(call.span.end, node.span.end))
             node.span, has_moved = replace(node.span, parent=call.span.id), True
     return has_moved
+
+
+def _unify_spellings(forest: list[SpanNode]) -> None:
+    """Give an agent one name, whatever its case or Unicode form in each span."""
+    spellings = Spellings()
+    for field in ("agent", "likely_agent", "comes_from", "goes_to"):
+        for said in (node.said for node in forest):
+            if name := getattr(said, field):
+                setattr(said, field, spellings.of(name))
 
 
 def _reclassify_workflows(forest: list[SpanNode]) -> None:

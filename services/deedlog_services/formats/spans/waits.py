@@ -10,11 +10,12 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
+from deedlog_models.episodes.model import STOPPED
 from deedlog_services.formats.halts import WAITING
 from deedlog_services.formats.messages.message import ToolCall
 from deedlog_services.formats.spans import chat
 from deedlog_services.formats.spans.reading import STEP_KINDS, Kind, Reading
-from deedlog_services.formats.spans.statuses import set_halt
+from deedlog_services.formats.spans.statuses import error_message, error_type_of, set_halt
 from deedlog_services.formats.spans.tree import SpanNode
 from deedlog_services.formats.spans.unspanned import shown_by
 
@@ -49,6 +50,16 @@ def mark_unanswered(forest: list[SpanNode]) -> None:
         if is_open:
             set_halt(node.said, WAITING if turn.said.paused else node.said.without_result)
             node.said.is_failure_guessed = True
+
+
+def spread_stops(forest: list[SpanNode]) -> None:
+    """Mark as stopped each span that only says that it failed, around one that was stopped."""
+    for node in reversed(forest):
+        parent = node.parent
+        if parent and node.said.halt == STOPPED and parent.said.failed:
+            error = error_message(parent.span, parent.said)
+            if not (error or error_type_of(parent.span, parent.said)):
+                set_halt(parent.said, STOPPED)
 
 
 def _lacks_its_result(said: Reading) -> bool:
