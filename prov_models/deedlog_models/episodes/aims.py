@@ -76,9 +76,10 @@ class Aim:
         if self.objects and later.objects:  # another tool may call its arguments otherwise
             return set(self.objects.values()) == set(later.objects.values())
         lost = self.words - later.words
-        if len(self.words) <= _SHORT_WORDS and not all(map(str.isalpha, lost)):
-            return False  # in a short request, another number is another object
-        return len(lost) * 2 < len(self.words) or not self.words
+        if len(self.words) > _SHORT_WORDS:  # such as a program, which must be mended, not replaced
+            return len(lost) * 10 <= len(self.words)
+        # In a short request, another number is another object.
+        return not lost or (len(lost) * 2 < len(self.words) and all(map(str.isalpha, lost)))
 
 
 def aim_of(tool: str | None, given: Any) -> Aim:

@@ -13,6 +13,7 @@ from deedlog.events import Name, Value, describe
 from deedlog.format import strictjson
 from deedlog.io.text import decode_text
 from deedlog.io.toml import read_toml
+from deedlog_services.formats.names import name_key
 
 
 class RosterEntry(Value):
@@ -25,6 +26,11 @@ class RosterEntry(Value):
 Roster = Mapping[str, RosterEntry]
 _ROSTER = TypeAdapter(dict[Name, RosterEntry])
 _EXAMPLE = '{"biller": {"role": "executor", "team": "support"}}'
+
+
+def by_name_key(roster: Roster) -> dict[str, RosterEntry]:
+    """The roster under `name_key`, so that an agent is found in any case or Unicode form."""
+    return {name_key(name): post for name, post in roster.items()}
 
 
 def read_roster(path: Path) -> Roster:

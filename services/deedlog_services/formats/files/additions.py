@@ -6,7 +6,8 @@ from deedlog_services.formats import outcomes
 from deedlog_services.formats.exports.entries import entry
 from deedlog_services.formats.files import traces
 from deedlog_services.formats.files.found import EventEntry, Found, SpanEntry, TranscriptEntry
-from deedlog_services.formats.roster import Roster
+from deedlog_services.formats.names import name_key
+from deedlog_services.formats.roster import Roster, by_name_key
 from deedlog_services.formats.spans import mapping
 from deedlog_services.formats.spans.mapping import SpanRule
 
@@ -44,12 +45,14 @@ def _with_rule_spans(found: Iterable[Found], attribute: str, text: str) -> Itera
 def with_posts(found: Iterable[Found], roster: Roster) -> Iterator[Found]:
     """Fill in roles and teams from the roster, unless the agent stated others in that episode."""
     stated: set[tuple[str, str, str]] = set()
+    posts = by_name_key(roster)
     for piece in found:
         if isinstance(piece, SpanEntry):
             traces.add_roster(piece.span, roster)
         events = piece.events if isinstance(piece, TranscriptEntry) else []
         for event in [piece.event] if isinstance(piece, EventEntry) else events:
-            for field, value in roster.get(agent := str(event.get("agent")), ()):
+            agent = str(event.get("agent"))
+            for field, value in roster.get(agent) or posts.get(name_key(agent)) or ():
                 key = (str(event.get("episode")), agent, field)
                 if event.get(field) not in (None, value):
                     stated.add(key)

@@ -10,6 +10,7 @@ from deedlog_services.formats import exports
 from deedlog_services.formats.exports.entries import ExportPart
 from deedlog_services.formats.files import documents
 from deedlog_services.formats.messages.message import member
+from deedlog_services.formats.names import name_key
 from deedlog_services.formats.roster import Roster
 from deedlog_services.formats.spans import logs, otlp, protobuf
 
@@ -59,9 +60,11 @@ def add_roster(entry: dict[str, Any], roster: Roster) -> None:
 
     The bridge reads them from the attribute `deedlog.roster`.
     """
-    text = strictjson.dumps(entry).decode()
+    text = name_key(strictjson.dumps(entry).decode())
     posts = {
-        name: post.model_dump(exclude_none=True) for name, post in roster.items() if name in text
+        name: post.model_dump(exclude_none=True)
+        for name, post in roster.items()
+        if name_key(name) in text
     }
     resource = entry.get("resource") or {}
     attributes = resource.get("attributes") or [] if isinstance(resource, dict) else None

@@ -19,7 +19,7 @@ from deedlog_services.formats.messages.message import (
 )
 from deedlog_services.formats.messages.parts import add_parts, call_in, kind_of, result_in
 from deedlog_services.formats.messages.strays import strays, strays_of_part
-from deedlog_services.formats.names import as_typed_name
+from deedlog_services.formats.names import as_typed_name, name_key
 from deedlog_services.formats.payloads import as_list, parsed
 from deedlog_services.formats.tokens import usage_in
 
@@ -54,7 +54,7 @@ def read_message(given: Fields) -> Message:
     """Convert a value that `is_message` accepts into a `Message`."""
     fields = _unwrapped(given)
     stated, to, aside = _split_aside(fields.get("role") or fields.get("from"))
-    role = _ROLES.get(lower := (stated or "").lower(), lower)
+    role = _ROLES.get(lower := name_key(stated or ""), lower)
     if _is_responses_item(fields):
         message = _read_responses_item(fields)
         message.unread += strays_of_part(fields, _USAGE_KEYS)

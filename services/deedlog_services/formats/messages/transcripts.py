@@ -22,6 +22,7 @@ from deedlog_services.formats.messages.message import (
     member,
 )
 from deedlog_services.formats.messages.pairing import Spot, halt_of, has_failed, pair
+from deedlog_services.formats.messages.speakers import with_one_spelling
 from deedlog_services.formats.payloads import as_text, error_kind, exit_code_in, failure_in
 from deedlog_services.formats.tokens import CACHED, billed
 from deedlog_services.formats.tools import ASKING, FINISHING, final_answer, receiver_of
@@ -35,6 +36,7 @@ _EXCEPTION = re.compile(r"^(?:\w+\.)*([A-Z]\w{0,60}(?:Error|Exception))\b", re.M
 
 def transcript_events(episode: str, transcript: Transcript) -> list[Fields]:
     """Build the episode's events: a start, the steps of each message, and an end."""
+    transcript = replace(transcript, messages=with_one_spelling(transcript.messages))
     chat = _StepBuilder(transcript)
     for number, message in enumerate(transcript.messages):
         if message:

@@ -77,7 +77,7 @@ class Span:
                 data.get(f"dropped_{part}", 0) for part in ("attributes", "events", "links")
             )
             + sum(event.get("dropped_attributes", 0) for event in events),
-            role=data.get("kind", ""),
+            role=str(data.get("kind", "")),
             outlasts_exception=_outlasts_exception(events, start, end),
         )
 

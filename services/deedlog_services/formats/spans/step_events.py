@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import islice
 
-from deedlog_services.formats.names import as_name
-from deedlog_services.formats.roster import Roster, RosterEntry
+from deedlog_services.formats.names import as_name, name_key
+from deedlog_services.formats.roster import Roster, RosterEntry, by_name_key
 from deedlog_services.formats.spans import chat, failures, hints
 from deedlog_services.formats.spans.fields import (
     ARTIFACT_FIELDS,
@@ -34,9 +34,11 @@ class StepEventBuilder:
     ) -> None:
         self._has_team = has_team
         self._naming = naming
-        self._rosters: dict[str, dict[str, RosterEntry]] = defaultdict(lambda: dict(roster))
+        self._rosters: dict[str, dict[str, RosterEntry]] = defaultdict(lambda: by_name_key(roster))
         for node in forest:
-            self._rosters[node.source] |= hints.roster_in(node.span.attributes, node.span.resource)
+            self._rosters[node.source] |= by_name_key(
+                hints.roster_in(node.span.attributes, node.span.resource)
+            )
         self._agents = {(node.source, node.agent) for node in forest}
         self._speakers = {(step.source, step.agent) for step in steps}
         # each agent's last role and team
@@ -98,7 +100,7 @@ class StepEventBuilder:
         )
         node = next(fitting, step.giver or step.node)
         own = node.hints if node.agent in (None, agent) else {}
-        listed = dict(self._rosters[source].get(agent, ()))
+        listed = dict(self._rosters[source].get(name_key(agent), ()))
         resource = hints.hints_in(node.span.resource)
         for field in ("role", "team", "on_behalf_of"):
             sources = (own, self._posts[source, agent], listed, resource)

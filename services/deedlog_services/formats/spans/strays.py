@@ -10,9 +10,10 @@ from deedlog_services.formats.spans.tree import SpanNode
 _ATTRIBUTE = re.compile(
     r"(?:^|[._])(?:tool[._]?(?:name|call|args|arguments|input|result)|toolCall"
     r"|(?:input|output|prompt|completion|total)[._]?tokens|token_count|model[._]?(?:name|id))(?:$|[._])"
-    r"|^gen_ai\.operation\.name$|[._](?:prompt|completion|tool|model)$|span[._]?(?:kind|type)$",
+    r"|^gen_ai\.operation\.name$|[._](?:prompt|completion|tool|model)$",
     re.IGNORECASE,
 )
+_KIND_ATTRIBUTE = re.compile(r".span[._]?(?:kind|type)$|^span_?(?:kind|type)$|^span\.type$", re.I)
 _NAME = re.compile(r"(?<![a-z])(?:tool|llm|agent|handoff|completion)(?![a-z])", re.IGNORECASE)
 _VALUES = ("tool", "llm", "agent", "model", "generation", "tool_call")
 _OTHER_WORK = ("http.", "db.", "messaging.", "rpc.", "url.", "asgi.", "celery.")
@@ -24,7 +25,8 @@ _TRANSPORT_SCOPE = re.compile(
 
 def is_transport(span: Span) -> bool:
     """Whether a span is that of an HTTP request, a database or a queue."""
-    if span.role in ("producer", "consumer") or _TRANSPORT_SCOPE.search(span.scope):
+    scope = span.named("otel.scope.name", "otel.library.name") or span.scope
+    if span.role in ("producer", "consumer") or _TRANSPORT_SCOPE.search(scope):
         return True
     return any(key.startswith(_OTHER_WORK) for key in span.attributes)
 
@@ -35,6 +37,8 @@ def looks_like_work(span: Span) -> bool:
         return True
     if is_transport(span):
         return False
+    if any(map(_KIND_ATTRIBUTE.search, span.attributes)):
+        return True
     texts = (
         value.lower()
         for value in span.attributes.values()

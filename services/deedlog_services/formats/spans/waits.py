@@ -19,6 +19,8 @@ from deedlog_services.formats.spans.statuses import error_message, error_type_of
 from deedlog_services.formats.spans.tree import SpanNode
 from deedlog_services.formats.spans.unspanned import shown_by
 
+_REPORTS_OF_ONE_CALL = 4
+
 
 def mark_unanswered(forest: list[SpanNode]) -> None:
     """Mark as stopped or as waiting each call that was still open when its agent's turn ended."""
@@ -82,7 +84,7 @@ class RunWaits:
         self._models: dict[str, list[SpanNode]] = defaultdict(list)  # by trace
         self._runs: dict[str | None, list[int]] = defaultdict(list)  # by a call's id, or else name
         for node in sorted(forest, key=_start) if self._waits else ():
-            if node.kind is Kind.MODEL and node.said.output:
+            if node.kind is Kind.MODEL:
                 self._models[node.span.trace].append(node)
             elif node.kind is Kind.TOOL and not node.said.paused:
                 self._runs[node.said.call or node.said.name].append(node.span.start)
@@ -115,7 +117,9 @@ class RunWaits:
     def _last_model(self, wait: SpanNode) -> SpanNode | None:
         models = self._models[wait.span.trace]
         count = bisect_right(models, wait.span.end, key=_start)
-        return models[count - 1] if count else None
+        latest = models[max(0, count - _REPORTS_OF_ONE_CALL) : count][::-1]
+        same_call = (model for model in latest if model.span.end >= latest[0].span.end)
+        return max(same_call, key=lambda model: bool(model.said.output), default=None)
 
     def _held_back(self, wait: SpanNode) -> list[ToolCall]:
         if not (model := self._last_model(wait)):

@@ -71,7 +71,7 @@ def test_an_agent_that_fails_outside_any_call_gets_a_step_for_it():
     [
         ("langgraph.errors.ParentCommand", "tool"),
         ("GraphInterrupt", "x.pause"),
-        ("GeneratorExit", "x.pause"),
+        ("GeneratorExit", "tool"),
     ],
 )
 def test_control_flow_is_no_failure(error, type):
