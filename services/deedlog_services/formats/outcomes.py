@@ -25,7 +25,10 @@ _VERDICTS: dict[str, Status] = {
     **dict.fromkeys(("pass", "passed", "correct", "success", "succeeded", "ok"), "ok"),
     **dict.fromkeys(("fail", "failed", "incorrect", "failure"), "error"),
 }
-_ANSWERS: dict[str, Status] = {"true": "ok", "yes": "ok", "false": "error", "no": "error"}
+_ANSWERS: dict[str | None, Status] = {
+    **dict.fromkeys(("true", "yes", "y"), "ok"),
+    **dict.fromkeys(("false", "no", "n"), "error"),
+}
 _SUBJECT = r"(?:(?:task|goal|answer|is|was) )*"
 _SUCCESS_NAME = re.compile(
     rf"{_SUBJECT}(?:correct(?:ness)?|success(?:ful)?|succeeded|pass(?:ed)?|resolved"
@@ -66,9 +69,9 @@ class Score(NamedTuple):
             return None if stated == "ok" and _SIDE_CHECK_NAME.search(words) else stated
         if not _SUCCESS_NAME.fullmatch(words):
             return None
-        if self.label:
-            return _ANSWERS.get(self.label)
-        if self.value == 1 and _ZERO_TO_ONE_NAME.fullmatch(words):
+        if self.label in _ANSWERS:
+            return _ANSWERS[self.label]
+        if self.value == 1 and not self.label and _ZERO_TO_ONE_NAME.fullmatch(words):
             return "ok"
         return "error" if self.value == 0 else None
 

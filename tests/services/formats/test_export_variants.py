@@ -13,7 +13,7 @@ from deedlog_services.formats.unread import unread_of
 from deedlog_services.importer.memory import ScratchLedger
 from deedlog_services.importer.tally import ImportTally
 from tests.support.harness import data_folder
-from tests.support.traces import outline
+from tests.support.traces import Trace, outline, told
 
 TRACE, ROOT, MODEL, TOOL = "ab" * 16, "a" * 16, "b" * 16, "c" * 16
 ASKED, PARCEL = "Book a courier", {"parcel": "PX-204"}
@@ -238,7 +238,8 @@ OF_ROOT = {"kind": "observation", "id": ROOT, "traceId": TRACE}
         ([observations(), [in_storage(scored("NUMERIC", 1, "resolved"))]], "ok"),
         ([observations(root={"task_success": ["False"], "tags": ["fail"]})], "error"),
         ([runs(), [feedback(True)]], "ok"),
-        ([runs(), [feedback(0)]], "error"),
+        ([runs(), [feedback(0) | {"value": "off the mark"}]], "error"),
+        ([runs(), [feedback(1) | {"value": "Y"}]], "ok"),
         ([runs(), [feedback(None, "grade") | {"value": "incorrect"}]], "error"),
         ([phoenix_spans(annotations=[annotation("correct", 1)])], "ok"),
         ([phoenix_spans(), {"data": [annotation(score=0, trace_id=TRACE)]}], "error"),
@@ -334,6 +335,21 @@ def test_a_transcripts_bare_number_is_success_only_on_a_known_scale(
     messages = [{"role": "user", "content": ASKED}, {"role": "assistant", "content": "Done"}]
     sample = {"epoch": 1, "input": ASKED, "messages": messages}
     assert imported(sample | {"scores": {scorer: {"value": value}}}).episode.outcome == outcome
+
+
+def test_langfuses_handler_for_langgraph_gives_the_agent_and_a_wait():
+    trace = Trace(scope="langfuse-sdk")
+
+    def observed(type, name, start, end, parent, node, **more):
+        said = {"type": type, "metadata.langgraph_node": json.dumps(node)} | more
+        said |= {"metadata.lc_agent_name": '"clerk"'}
+        attributes = {f"langfuse.observation.{key}": value for key, value in said.items()}
+        return trace.span(name, start, end, parent, attributes)
+
+    root = trace.span("LangGraph", 0, 9, None, {"langfuse.observation.type": "chain"})
+    observed("generation", "m", 2, 3, observed("agent", "agent", 1, 4, root, "agent"), "agent")
+    observed("tool", "book", 5, 6, root, "tools", status_message="(Interrupt(value='May I?'),)")
+    assert outline(told(trace)) == [("model", "clerk", "m"), ("x.pause", "clerk", "book")]
 
 
 def shared(name):

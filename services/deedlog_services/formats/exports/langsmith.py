@@ -76,8 +76,11 @@ def _runs(run: Fields, parent: Fields) -> Iterator[ExportPart]:
         yield entry(
             ids, run.get("name"), period, attributes, error=error, scope="langchain.langsmith"
         )
-    yield from [] if {"error", "error_preview", "status"} & run.keys() else [_NO_STATUS]
-    yield from [] if {"inputs", "outputs"} & run.keys() else [_NO_CONTENT]
+    # Some dumps leave out null fields. A run that has outputs did not fail.
+    if not ({"error", "error_preview", "status"} & run.keys() or run.get("outputs")):
+        yield _NO_STATUS
+    if not {"inputs", "outputs"} & run.keys():
+        yield _NO_CONTENT
     if not parent_id and str(run.get("run_type")).lower() == "chain":
         yield ExportNote(_ONLY_ROOT, if_childless=trace)
     for name, stats in object_in(run.get("feedback_stats")).items():

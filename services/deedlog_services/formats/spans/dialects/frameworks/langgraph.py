@@ -88,10 +88,9 @@ def _metadata(span: Span) -> dict[str, Any]:
     for key, value in span.attributes.items():
         if key.startswith(openllmetry.PROPERTIES):
             metadata[key.removeprefix(openllmetry.PROPERTIES)] = value
-    metadata |= {
-        key: decoded(value)
-        for key, value in under(span.attributes, f"{_OBSERVATION}metadata.").items()
-    }
+    if span.get(f"{_OBSERVATION}type"):  # Langfuse's SDK encodes each value as JSON
+        metadata |= under(span.attributes, f"{_OBSERVATION}metadata.")
+        metadata = {key: decoded(value) for key, value in metadata.items()}
     is_langchain = any(key.startswith(("langgraph_", "lc_", "ls_")) for key in metadata)
     return metadata if is_langchain or "thread_id" in metadata else {}
 
@@ -105,7 +104,8 @@ def _raised(span: Span, kind: re.Pattern[str]) -> bool:
     raised = [
         attributes.get("exception.type") for name, attributes in span.events if name == "exception"
     ]
-    signs = (span.get("error.type"), span.message, *raised[-1:])
+    remark = span.get(f"{_OBSERVATION}status_message")  # Langfuse marks no error for control flow
+    signs = (span.get("error.type"), span.message, remark, *raised[-1:])
     return any(isinstance(sign, str) and kind.match(sign) for sign in signs)
 
 
