@@ -1,6 +1,7 @@
 """Each way in which Langfuse, LangSmith, Phoenix and MLflow export a run and its scores."""
 
 import json
+import math
 
 import pytest
 
@@ -184,6 +185,9 @@ EXPORTS = {
     "langsmith second api": {"items": list(map(in_second_api, runs())), "next_cursor": None},
     "langsmith command line": {"trace_id": ROOT, "runs": list(map(in_command_line, runs()))},
     "langsmith bulk export": list(map(as_text, runs())),
+    "langsmith rows from pandas": [
+        {key: math.nan if value is None else value for key, value in row.items()} for row in runs()
+    ],
     "langsmith chain that a model asked for": runs(tool={"run_type": "chain"}),
     "langsmith tool message": runs(tool={"error": None, "outputs": {"output": TOOL_MESSAGE}}),
     "phoenix command line": [{"traceId": TRACE, "spans": phoenix_spans()}],

@@ -130,6 +130,11 @@ def object_in(given: Any) -> Fields:
     return member(given)
 
 
+def with_nulls(row: Fields) -> Fields:
+    """A row with None for each NaN, which pandas puts in an empty cell and JSON reads as a text."""
+    return {key: None if value == "NaN" else value for key, value in row.items()}
+
+
 def camel_case_keys(given: Fields) -> Fields:
     """Convert an object's own keys from snake case to camel case."""
     return {

@@ -15,6 +15,7 @@ from deedlog_services.formats.exports.entries import (
     nanoseconds,
     object_in,
     score,
+    with_nulls,
 )
 from deedlog_services.formats.messages.message import first_of, member, objects
 from deedlog_services.formats.payloads import decoded, parsed
@@ -82,7 +83,7 @@ def _trace(trace: Fields, observations: list[Any]) -> Iterator[ExportPart]:
 
 
 def _score(given: Fields, trace: Any) -> Iterator[ExportPart]:
-    fields = camel_case_keys(given)
+    fields = camel_case_keys(with_nulls(given))
     subject = camel_case_keys(member(fields, "subject"))
     name, kind = fields.get("name"), subject.get("kind")
     trace = subject.get("id") if kind == "trace" else (fields | subject).get("traceId") or trace
@@ -109,7 +110,8 @@ def _score(given: Fields, trace: Any) -> Iterator[ExportPart]:
 
 
 def _observation(given: Fields, trace: Fields) -> Iterator[ExportPart]:
-    span = camel_case_keys(given)
+    span = camel_case_keys(with_nulls(given))
+    span |= {"output": given["output"]} if "output" in given else {}  # a tool may return NaN
     kind, level = str(span.get("type")).lower(), str(span.get("level")).upper()
     ids = span.get("traceId"), span.get("id"), span.get("parentObservationId")
     has_ended = span.get("endTime") or span.get("output") or level == "ERROR"

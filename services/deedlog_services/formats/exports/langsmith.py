@@ -17,6 +17,7 @@ from deedlog_services.formats.exports.entries import (
     nanoseconds,
     object_in,
     score,
+    with_nulls,
 )
 from deedlog_services.formats.messages.message import first_of, member, objects
 from deedlog_services.formats.payloads import as_list, decoded, parsed
@@ -43,11 +44,11 @@ def read(value: Any) -> Iterator[ExportPart] | None:
     """Convert a LangSmith run or feedback to OTLP spans; None for another format."""
     match value:
         case {"run_type": _, "id": _} | {"run_type": _, "run_id": _}:
-            return _runs(value, {})
+            return _runs(with_nulls(value), {})
         case {"root_run": dict(run)}:
             return _runs(run, {})
         case {"run_id": _, "key": str()} if {"score", "value"} & value.keys():
-            return _feedback(value)
+            return _feedback(with_nulls(value))
     return None
 
 

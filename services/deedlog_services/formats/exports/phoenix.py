@@ -13,6 +13,7 @@ from deedlog_services.formats.exports.entries import (
     camel_case_keys,
     flattened,
     score,
+    with_nulls,
 )
 from deedlog_services.formats.messages.message import first_of, member, objects
 
@@ -25,7 +26,7 @@ def read(value: Any) -> Iterator[ExportPart] | None:
         case {"traceId": _, "spans": [{"context": _}, *_]}:
             return _trace(value)
         case {"span_kind": str(), "context": dict()} | {"context.span_id": str()}:
-            return _span(value) if all(console.ids_of(value)) else None
+            return _span(with_nulls(value)) if all(console.ids_of(value)) else None
         case {"trace_id": str(), "span_id": str(), "start_time_unix_nano": _, "attributes": list()}:
             return iter([{"resource": {}, "scopeSpans": [{"spans": [_as_otlp(value)]}]}])
         case {"annotator_kind": _} if {"name", "annotation_name"} & value.keys():
