@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from deedlog.answers.concerns import ConcernKind
 from deedlog.answers.trends import ClockName, Dimension, Named, WaitKind
 from deedlog.errors import InvalidInput
 from deedlog.events import Artifacts, Name
@@ -168,6 +169,9 @@ class EpisodeFilter(Period):
     failed: bool | None = Field(None, description="It counts as a failure.")
     failure: str | None = Field(None, description="The id of a group of /v1/failures.")
     fault: Literal["recorded", "inferred", "unclear"] | None = None
+    concern: Literal["any", ConcernKind] | None = Field(
+        None, description="It has an open or confirmed concern of this kind."
+    )
     waiting: WaitKind | None = Field(None, description="It is in the inbox for this.")
     counted: str | None = Field(
         None, description="Those behind a count, such as `team/fleet/errors`; see the reference."

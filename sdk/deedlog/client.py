@@ -20,6 +20,7 @@ from deedlog.answers.reports import Readiness, Report
 from deedlog.answers.trends import ClockName
 from deedlog.errors import Unavailable, VerificationFailed
 from deedlog.format import b64
+from deedlog.format.concern_reviews import Decision
 from deedlog.format.records import Record
 from deedlog.format.strictjson import given
 from deedlog.http.administration import Administration
@@ -183,6 +184,25 @@ class Client(Administration, Trends):
         verdict = given(status=status, name=name, parents=_as_list(parents), reason=reason)
         by = given(agent=agent, kind=kind, id=id, seen=seen)
         return self.post(episode_path(episode, "reviews"), verdict | by)
+
+    def review_concern(
+        self,
+        episode: str,
+        concern: str,
+        decision: Decision,
+        *,
+        reason: str | None = None,
+        agent: str | None = None,
+        kind: str | None = None,
+        id: str | None = None,
+    ) -> Reviewed:
+        """Record that a concern is `confirmed` or `dismissed`.
+
+        `concern` is its `id` in the attribution, or its kind if the episode has only one such.
+        """
+        review = given(decision=decision, reason=reason, agent=agent, kind=kind, id=id)
+        part = f"concerns/{segment(concern, 'a concern')}/reviews"
+        return self.post(episode_path(episode, part), review)
 
     def evaluation(self, episode: str) -> Evaluation:
         return self.get(episode_path(episode, "evaluation"))

@@ -93,7 +93,8 @@ def test_a_heavy_run_holds_up_no_other_and_no_figure_leaves_it_out(tmp_path):
         os.kill(worker, signal.SIGSTOP)
         try:
             ledger.publish(workload.logs_run("heavy", 0.3))
-            eventually(lambda: client.get("/v1/episodes").get("behind") == ["summaries"])
+            behind = ["evaluator", "summaries"]
+            eventually(lambda: client.get("/v1/episodes").get("behind") == behind)
             ledger.publish(run("bad", "error"))
             assert client.attribution("bad")["fault"]["event"] == "pay"
             assert client.packet("bad")["gate"]["recorded"]

@@ -80,13 +80,13 @@ def test_what_the_first_method_wrongly_certified_is_evaluated_again(tmp_path, pa
         episode = Episodes(packets.log).get(name)
         event = evaluation_event(packets.log, episode, ThresholdHistory(packets.log), None)
         event["facts"] |= {"method": 1, "certified": True, "reasons": []}
-        packets.publish([event | {"id": event["id"].replace("v3", "v1")}], "evaluator")
+        packets.publish([event | {"id": event["id"].replace("v4", "v1")}], "evaluator")
         packets.publish([packets.maker.due(name)], "explainer")
     packets.writer.close()
     with Running(packets.folder.root, only="ledger,gateway,evaluator,explainer") as running:
         running.client.settle()
         found = [running.client.evaluation(name) for name in ("wrong", "right")]
-        assert [(each["method"], each["certified"]) for each in found] == [(3, False), (1, True)]
+        assert [(each["method"], each["certified"]) for each in found] == [(4, False), (1, True)]
         assert not running.client.packet("wrong")["packet"]["outcome"]["evaluation"]["certified"]
         assert evaluations.check(running.client.log, "right")["result"] == "matches"
 

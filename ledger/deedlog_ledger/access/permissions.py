@@ -6,7 +6,8 @@ On a locked one the gateway and the bus have authenticated the source, which the
 from deedlog.errors import InvalidInput
 from deedlog.events import COUNTERFACTUAL, REQUESTS, Event
 from deedlog.format.charter import Charter
-from deedlog.format.ownership import read_heading_starts
+from deedlog.format.concern_reviews import decision_in
+from deedlog.format.ownership import read_heading_starts, sender_of
 from deedlog.format.statements import Submission
 from deedlog.log import Log, Selection
 from deedlog_ledger.access.grants import Grants, Role
@@ -55,15 +56,28 @@ class Permissions:
         if decides and role not in (Role.REVIEWER, Role.ADMIN):
             raise InvalidInput(
                 "on a locked ledger only a reviewer may give a verdict, record a counterfactual, "
-                "or answer an appeal or incident"
+                "decide a concern, or answer an appeal or incident"
             )
         if (decides or role is Role.REVIEWER) and event.agent != source:
             raise InvalidInput(
                 f"a review is recorded under its own name: set 'agent' to {source!r}"
             )
+        decided = decision_in(event)
+        if decided and decided.decision == "dismissed" and self._took_part(source, event.episode):
+            raise InvalidInput(
+                f"{source!r} published this run or acted in it, so it may not dismiss its "
+                "concerns; use the token of another reviewer"
+            )
+
+    def _took_part(self, source: str, episode: str) -> bool:
+        records = self._log.scan(Selection(episode=episode, content=False))
+        work = (record for record in records if record.event.type != "review")
+        return any(source in (sender_of(record), record.event.agent) for record in work)
 
     def _decides(self, review: Event) -> bool:
         """Whether a review gives a verdict or may answer a request, and so needs a reviewer."""
+        if decision_in(review):
+            return True
         if review.name in _VERDICTS or (review.status and review.name not in REQUESTS):
             return True
         # Any review that names a request closes it. A parent yet to arrive could be one, but a

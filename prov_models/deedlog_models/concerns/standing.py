@@ -28,6 +28,7 @@ from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.model import EpisodeGraph, EventRef, Node, acted, ids_in
 from deedlog_models.questions import DEFAULT_DEPTH
 
+CONTENT_UNCHECKED = "content_unchecked"  # an evaluation's reason: it came after an erasure
 MAX_RECORDED = 200  # so that an envelope has room for them
 
 
@@ -92,7 +93,8 @@ def last_checked(log: Log, name: str) -> CheckedBefore:
         if record.event.type == "evaluation":
             facts = record.event.facts or {}
             if "concerns" in facts:
-                return CheckedBefore(facts["head"], facts["concerns"])
+                has_read_all = CONTENT_UNCHECKED not in facts["reasons"]
+                return CheckedBefore(facts["head"] if has_read_all else -1, facts["concerns"])
             break
     return NEVER_CHECKED
 
@@ -165,7 +167,10 @@ def _reviewed(episode: EpisodeGraph, concerns: Iterable[Concern]) -> list[Standi
             continue
         for id in ids_in(episode.name, review.event, review.event.parents):
             if step := episode.node(id):
-                has_lapsed = decided.decision == "dismissed" and records[id].data != step.data
+                named = records.get(id, step.record)
+                is_same = named.content is not None and named.data == step.data
+                has_changed = step.index > review.index and step.id != id and not is_same
+                has_lapsed = decided.decision == "dismissed" and has_changed
                 reviews[decided.kind, step.id] = None if has_lapsed else review
     return [StandingConcern(concern, reviews.get(_key(concern))) for concern in concerns]
 

@@ -1,8 +1,9 @@
 """An evaluation: how it follows from the records, how it is read back, and how it is checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, Self
 
 from deedlog.answers.evaluation import Assessment, Evaluation
@@ -11,15 +12,17 @@ from deedlog.events import Head
 from deedlog.format.acts import Thresholds, facts_of
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, Tag, about
+from deedlog_models.concerns.standing import CONTENT_UNCHECKED, kinds_that_count, last_checked
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.grounds import decided
 from deedlog_models.episodes.model import EpisodeGraph
 from deedlog_models.episodes.reviews import failed_reviews
 from deedlog_models.evaluation import metrics
+from deedlog_models.evaluation.checked import CheckedRun, check_run, has_concern
 from deedlog_models.evaluation.history import Success, like_successes, shortest_success
 from deedlog_models.evaluation.thresholds import ThresholdHistory
 
-METHOD = 3
+METHOD = 4
 _Basis = Literal["declared", "history", "plan"]
 
 # Facts hold no free text, so a record keeps the codes, and these put them into words.
@@ -32,6 +35,8 @@ _WORDS = {
     "pei_too_low": "PEI {pei:.4g} is below {thresholds[pei]:g}",
     "ti_too_low": "TI {ti:.4g} is below {thresholds[ti]:g}",
     "failed_review": "a failed review is left standing",
+    "concern": "it has a concern that no reviewer has dismissed: {kinds}",
+    CONTENT_UNCHECKED: "content was erased before it could be checked for concerns",
     "optimum_contradicted": "history contradicts the declared optimum of {optimal}: "
     "an earlier success took {fewest}",
     "task_inferred": "the optimum is from runs with a like goal, whose task is inferred",
@@ -87,7 +92,7 @@ def is_due(
     facts = recorded.facts
     # Earlier methods lifted failed reviews by other rules. What they got wrong is evaluated again.
     was_failed = "failed_review" in facts["reasons"]
-    if facts["method"] < METHOD and (
+    if facts["method"] < 3 and (
         was_failed != bool(failed_reviews(episode)) or facts["outcome"] != episode.outcome
     ):
         return True
@@ -97,25 +102,43 @@ def is_due(
     return facts["as_of"] < last_bearing(log, episode)
 
 
+def has_other_concerns(recorded: RecordedEvaluation, checked: CheckedRun) -> bool:
+    """Whether the checks now say something else than the evaluation does.
+
+    That calls for a new one although the run has no new record: a link has been inferred since, or
+    the evaluation's method did not have these checks.
+    """
+    return recorded.facts.get("concerns", []) != checked.concerns
+
+
 def assess(
     log: Log,
     episode: EpisodeGraph,
     thresholds: Thresholds | ThresholdHistory,
     alike: Sequence[str] = (),
+    checked: CheckedRun | None = None,
+    is_doubted: Callable[[str, int], bool] | None = None,
 ) -> tuple[Assessment, list[Head]]:
     """An episode's evaluation, and what it rests on. Nothing after `as_of` makes a difference.
 
-    `alike` proposes the shortest successes of its inferred task.
+    `alike` proposes the shortest successes of its inferred task. `checked` is what `check_run`
+    gives, if that is known already. `is_doubted` stands in for `has_concern` on earlier runs.
     """
+    checked = checked or check_run(log, episode.name, log.size())
+    doubts = is_doubted or partial(has_concern, log)
     others = like_successes(log, episode, alike) if alike else []
-    as_of = max([last_bearing(log, episode), *(success.at.head for success in others)])
+    as_of = max(last_bearing(log, episode), checked.as_of, *(run.at.head for run in others))
     if isinstance(thresholds, ThresholdHistory):
         thresholds = thresholds.at(as_of)
-    shortest = others[0] if others else shortest_success(log.at(as_of + 1), episode)
+    shortest = others[0] if others else None
+    shortest = shortest or shortest_success(
+        log.at(as_of + 1), episode, lambda name: doubts(name, as_of + 1)
+    )
     optimal, basis = _optimum(episode, shortest)
     pei = metrics.pei(optimal, len(episode.actions))
     shares = metrics.transparency(episode, list(episode.nodes.values()), optimal is not None)
     reasons = {
+        "concern": bool(kinds_that_count(checked.concerns)),
         "not_ended": not episode.has_ended,
         "outcome_not_ok": episode.outcome != "ok",
         "passed_early": metrics.is_passed_early(episode),
@@ -123,6 +146,7 @@ def assess(
         "pei_too_low": pei is not None and pei < thresholds.pei,
         "ti_too_low": shares.ti < thresholds.ti,
         "failed_review": bool(failed_reviews(episode)),
+        CONTENT_UNCHECKED: checked.missed_content,
     }
     flags = {
         "optimum_contradicted": shortest and shortest.actions < (optimal or 0),
@@ -144,6 +168,7 @@ def assess(
         certified=not any(reasons.values()),
         reasons=[code for code, holds in reasons.items() if holds],
         flags=[code for code, holds in flags.items() if holds],
+        concerns=checked.concerns,
         actions=len(episode.actions),
         optimal=optimal,
         fewest=shortest.actions if shortest else None,
@@ -168,7 +193,8 @@ def to_json(
     """Build the evaluation route's answer. Without `index`, no record holds the figures yet."""
 
     def words(codes: list[str]) -> list[str]:
-        return [_WORDS[code].format_map(facts) if code in _WORDS else code for code in codes]
+        given = {**facts, "kinds": ", ".join(kinds_that_count(facts.get("concerns", ())))}
+        return [_WORDS[code].format_map(given) if code in _WORDS else code for code in codes]
 
     parties = metrics.by_party(episode, facts["optimal"] is not None)
     return {
@@ -210,7 +236,13 @@ def check(log: Log, name: str) -> dict[str, Any]:
     recorded = RecordedEvaluation.latest(log, name)
     if recorded is None:
         raise NotFound(f"no evaluation of {name!r} is recorded; one is made when it ends")
-    log = log.at(recorded.facts["as_of"] + 1)
+    size, then = recorded.facts["as_of"] + 1, log.at(recorded.record.index)
+    checked = check_run(log, name, size, last_checked(then, name))
+    ran_checks, whole_log, log = "concerns" in recorded.facts, log, log.at(size)
+
+    def is_doubted(other: str, size: int) -> bool:
+        return ran_checks and has_concern(whole_log, other, size)
+
     episode = Episodes(log).get(name)
     for record in episode.records:
         record.verify_content()
@@ -221,7 +253,7 @@ def check(log: Log, name: str) -> dict[str, Any]:
     ]
     alike = cited if "task_inferred" in recorded.facts["flags"] else []
     recomputed, stated = (
-        dict(assess(log, episode, ThresholdHistory(log), alike)[0]),
+        dict(assess(log, episode, ThresholdHistory(log), alike, checked, is_doubted)[0]),
         dict(recorded.facts),
     )
     erased = [record.index for record in episode.records if record.content is None]
@@ -238,7 +270,7 @@ def check(log: Log, name: str) -> dict[str, Any]:
 
 _NEED_CONTENT = frozenset(
     {"ti", "transparency", "frr", "recovered", "recovered_by_inference"}
-    | {"certified", "reasons", "flags"}
+    | {"certified", "reasons", "flags", "concerns"}
 )
 
 

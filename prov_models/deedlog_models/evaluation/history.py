@@ -1,6 +1,6 @@
 """What earlier runs of a task say about the fewest actions that it needs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from threading import Lock
 
@@ -32,10 +32,13 @@ _by_head: dict[bytes, Success | None] = {}
 _lock = Lock()
 
 
-def shortest_success(log: Log, episode: EpisodeGraph) -> Success | None:
+def shortest_success(
+    log: Log, episode: EpisodeGraph, is_doubted: Callable[[str], bool]
+) -> Success | None:
     """The success with the fewest actions among the task's latest runs that ended earlier.
 
-    It is None if fewer than `MIN_SUCCESSES` of those runs succeeded.
+    It is None if fewer than `MIN_SUCCESSES` of those runs succeeded. A run that `is_doubted` is
+    passed over: one that only claims to have done the work takes the fewest actions of all.
     """
     if (task := episode.task) is None:
         return None
@@ -45,7 +48,9 @@ def shortest_success(log: Log, episode: EpisodeGraph) -> Success | None:
     names = dict.fromkeys(record.event.episode for record in log.select(latest))
     runs = (_success(log, name) for name in names if name != episode.name)
     found = [run for run in runs if run and run.task == task and run.ended < before]
-    return min(found, key=lambda run: run.actions) if len(found) >= MIN_SUCCESSES else None
+    found.sort(key=lambda run: run.actions)
+    with_enough_left = found[: max(0, len(found) - MIN_SUCCESSES + 1)]
+    return next((run for run in with_enough_left if not is_doubted(run.at.episode)), None)
 
 
 def lacks_an_optimum(episode: EpisodeGraph) -> bool:

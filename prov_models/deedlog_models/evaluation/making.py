@@ -11,6 +11,7 @@ from deedlog.log import Log, about
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.gists import task_of
 from deedlog_models.episodes.model import EpisodeGraph
+from deedlog_models.evaluation.checked import CheckedRun, has_concern
 from deedlog_models.evaluation.evaluations import METHOD, RecordedEvaluation, assess, to_json
 from deedlog_models.evaluation.history import MIN_SUCCESSES, success_of
 from deedlog_models.evaluation.thresholds import ThresholdHistory
@@ -32,7 +33,8 @@ def evaluate_all(
     tasks, successes = {}, defaultdict(list)
     for episode in map(episodes.get, names):
         tasks[episode.name] = task = task_of(episode.start.record if episode.start else None)
-        if task and (success := success_of(episode)):
+        success = success_of(episode) if task else None
+        if success and not has_concern(episodes.log, episode.name, episodes.log.size()):
             successes[task].append((success.actions, episode.head, episode.name))
     alike: dict[str | None, list[str]] = {
         task: [name for *_, name in sorted(runs)[:MIN_SUCCESSES]]
@@ -49,11 +51,16 @@ def evaluation_event(
     thresholds: ThresholdHistory,
     earlier: RecordedEvaluation | None,
     alike: Sequence[str] = (),
+    checked: CheckedRun | None = None,
 ) -> dict[str, Any]:
     """Evaluate an episode, and build the event that records that and supersedes `earlier`."""
-    evaluation, evidence = assess(log, episode, thresholds, alike)
+    evaluation, evidence = assess(log, episode, thresholds, alike, checked)
     # The same records may have been evaluated before, when those runs were not yet proposed.
     how = "-alike" * ("task_inferred" in evaluation["flags"])
+    # Or when the checks found something else in them.
+    is_again = earlier and earlier.facts["as_of"] >= evaluation["as_of"]
+    if earlier and is_again and earlier.facts.get("concerns") != evaluation["concerns"]:
+        how += f"-after-{earlier.record.index}"
     return {
         "episode": about(episode.name),
         "id": f"evaluation-v{METHOD}{how}-{evaluation['as_of']}",

@@ -32,6 +32,7 @@ class Situation:
     wanted_failure: str | None = None  # a failure type that the asker named
     rejected: bool = False  # a review of the episode, or of a step in it, failed
     mended_by: int | None = None  # the retry that got past an outage, if nothing else is amiss
+    has_concern: bool = False  # an open or a confirmed one
 
     @property
     def failure_type(self) -> str | None:
@@ -59,7 +60,7 @@ class Case:
     @property
     def needs_oversight(self) -> bool:
         situation = self.situation
-        is_bad = situation.outcome == "error" or situation.rejected
+        is_bad = situation.outcome == "error" or situation.rejected or situation.has_concern
         return is_bad or (self.template == "uncertain" and situation.mended_by is None)
 
     @property

@@ -68,6 +68,8 @@ class _Writer:
         sentences = ["This run ended in error."] if situation.outcome == "error" else []
         if situation.rejected:
             sentences.append("A review of this run failed.")
+        if situation.has_concern:
+            sentences.append("A check raised a concern about this run.")
         if trigger.kind == "tactical":
             sentences.append("The plan turned tactical.")
         elif trigger.kind == "policy" and event:

@@ -26,7 +26,17 @@ _NUMBER_WORD = re.compile(
 )
 _NEGATION = re.compile(r"no|not|never|none|nothing|neither|nor|without|cannot|\w+n['’]t")
 # Words that carry a claim: a rewording can neither drop them nor bring them in.
-_CLAIMS = ("oversight", "unavailable", "inferred", "reus", "differ", "fail", "uncertified", "mend")
+_CLAIMS = (
+    "oversight",
+    "unavailable",
+    "inferred",
+    "reus",
+    "differ",
+    "fail",
+    "uncertified",
+    "mend",
+    "concern",
+)
 _KEPT = ("certified", "error", "violat", "fell", "recommend")  # these it only cannot drop
 _AFTER_EPISODE = frozenset({_NAME, "is", "was", "has", "had", "that", "which", "with", "used"})
 

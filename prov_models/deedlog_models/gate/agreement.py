@@ -53,17 +53,20 @@ class _Stretch:
         """Whether it is for its agent alone. One that others followed too is the team's."""
         return self.agents == {self.plan.event.agent}
 
-    def compare(self) -> tuple[int, int]:
-        """Steps in common, and steps planned. A replaced plan counts as far as it was followed."""
+    def compare(self, goes_on: bool) -> tuple[int, int]:
+        """Steps in common, and steps planned.
+
+        A plan that was replaced, or whose run goes on, counts as far as it was followed.
+        """
         steps = self.plan.event.steps or ()
         readings = []
         for planned in {steps, steps[self.repeats :]}:
             shared, reached = common(planned, self.executed)
-            readings.append((shared, reached if self.is_replaced else len(planned)))
+            readings.append((shared, reached if self.is_replaced or goes_on else len(planned)))
         return max(readings, key=lambda reading: (reading[0], -reading[1]))
 
 
-def agreement(episode: EpisodeGraph) -> Agreement | None:
+def agreement(episode: EpisodeGraph, goes_on: bool = False) -> Agreement | None:
     """Compare an episode's actions with its plans, or return None if no plan names steps.
 
     An action is compared with its agent's latest plan, or else the latest plan of anyone.
@@ -95,7 +98,9 @@ def agreement(episode: EpisodeGraph) -> Agreement | None:
         return None
     for stretch in own.values():  # agents that planned side by side replaced nothing of each other
         stretch.is_replaced &= not stretch.is_own
-    shared, planned = map(sum, zip(*(stretch.compare() for stretch in stretches), strict=True))
+    shared, planned = map(
+        sum, zip(*(stretch.compare(goes_on) for stretch in stretches), strict=True)
+    )
     return Agreement(
         shared, planned, len(episode.actions), [stretch.plan.index for stretch in stretches]
     )

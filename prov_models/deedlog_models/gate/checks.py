@@ -1,4 +1,4 @@
-"""The gate's six checks. Each is a plain function of an episode and its rule."""
+"""The gate's checks. Each is a plain function of an episode and its rule."""
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -7,6 +7,7 @@ from typing import Any
 
 from deedlog.answers.gate import Check
 from deedlog.events import Artifact
+from deedlog_models.concerns.standing import kinds_that_count
 from deedlog_models.episodes.grounds import is_told
 from deedlog_models.episodes.model import EpisodeGraph
 from deedlog_models.episodes.sources import RetrievedSources, cited_by
@@ -14,6 +15,7 @@ from deedlog_models.evaluation import cohorts
 from deedlog_models.evaluation.metrics import has_input_and_output
 from deedlog_models.gate import policy
 from deedlog_models.gate.agreement import agreement
+from deedlog_models.gate.concerns import FoundConcerns
 from deedlog_models.gate.population import CohortMember
 from deedlog_models.packets import readiness
 
@@ -99,9 +101,12 @@ def integrity(
     return _check("integrity", rule, True, "intact", **figures)
 
 
-def plan_agreement(episode: EpisodeGraph, rule: policy.AgreementRule) -> Check:
-    """Check that the executed tools follow the planned ones closely enough."""
-    if (found := agreement(episode)) is None:
+def plan_agreement(episode: EpisodeGraph, rule: policy.AgreementRule, is_proposed: bool) -> Check:
+    """Check that the executed tools follow the planned ones closely enough.
+
+    A result may be put to the gate before the plan's last steps, such as the one that sends it.
+    """
+    if (found := agreement(episode, is_proposed and not episode.has_ended)) is None:
         return _check("plan_agreement", rule, None, "no_plan")
     passed = found.value >= rule.threshold
     figures = {"common": found.common, "planned": found.planned, "executed": found.executed}
@@ -134,6 +139,18 @@ def policy_violations(episode: EpisodeGraph, rule: policy.CheckRule) -> Check:
     code = "violated" if violations else "no_violation"
     figures = {"open": len(left), "violations": len(violations)}
     return _check("policy_violations", rule, not left, code, None, left, **figures)
+
+
+def concerns(rule: policy.CheckRule, found: FoundConcerns) -> Check:
+    """Pass if neither the run nor the proposed output has a concern that counts."""
+    of_run = [concern for concern in found.of_run or () if concern["state"] != "dismissed"]
+    if not (of_run or found.of_output):
+        if found.of_run is None:
+            return _check("concerns", rule, None, "not_checked")
+        return _check("concerns", rule, True, "no_concern", dismissed=len(found.of_run))
+    evidence = (index for concern in of_run for index in (concern["seen"], concern["began"]))
+    figures = {"of_run": kinds_that_count(of_run), "of_output": list(found.of_output)}
+    return _check("concerns", rule, False, "concerns", None, evidence, **figures)
 
 
 def parity(

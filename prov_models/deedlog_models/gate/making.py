@@ -13,6 +13,7 @@ from deedlog_models.episodes.model import EpisodeGraph
 from deedlog_models.evaluation import evaluations
 from deedlog_models.evaluation.cohorts import cohort_of
 from deedlog_models.gate import checks, integrity
+from deedlog_models.gate.concerns import FoundConcerns, as_evaluated, find_concerns
 from deedlog_models.gate.policy import GatePolicy
 from deedlog_models.gate.population import CohortPopulation
 from deedlog_models.packets.facts import METHOD, HeldPacket
@@ -64,7 +65,9 @@ class PacketBuilder:
         `who` is what `responsibility` gives for the evaluated records, if that is known already.
         """
         index, size = evaluation.record.index, evaluation.facts["as_of"] + 1
-        facts = self._facts(Episodes(self._log, size=size), name, None)
+        facts = self._facts(
+            Episodes(self._log, size=size), name, None, as_evaluated(evaluation.facts)
+        )
         facts["evaluation"] = pick(Scores, {**evaluation.facts, "index": index})
         facts["attribution"] = who or responsibility(self._log, name, size)
         # A newer method may have evaluated the same records again.
@@ -73,39 +76,60 @@ class PacketBuilder:
         return _event(name, id, facts, [index, index])
 
     def provisional(
-        self, name: str, size: int | None = None, who: Attribution | None = None
+        self,
+        name: str,
+        size: int | None = None,
+        who: Attribution | None = None,
+        found: FoundConcerns | None = None,
     ) -> Facts:
         """The facts of an episode that has not ended, at a size of the log. They are never
         recorded."""
         size = size or self._log.size()
-        facts = self._facts(Episodes(self._log, size=size), name, None)
+        found = found or find_concerns(self._log, name, size)
+        facts = self._facts(Episodes(self._log, size=size), name, None, found)
         facts["attribution"] = who or responsibility(self._log, name, size)
         return facts
 
-    def release(self, name: str, proposal: Proposal) -> tuple[Facts, dict[str, Any]]:
-        """The verdict on a proposed outcome. Each request is an event of its own."""
-        facts = self._facts(Episodes(self._log), name, proposal)
+    def release(
+        self,
+        name: str,
+        proposal: Proposal,
+        size: int | None = None,
+        found: FoundConcerns | None = None,
+    ) -> tuple[Facts, dict[str, Any]]:
+        """The verdict on a proposed outcome. Each request is an event of its own.
+
+        `found` is what `find_concerns` gives for the log's first `size` records, if that is known.
+        """
+        size = size or self._log.size()
+        found = found or find_concerns(self._log, name, size, proposal.output)
+        facts = self._facts(Episodes(self._log, size=size), name, proposal, found)
         facts |= {"kind": "release", "outcome": proposal.status}
         event = _event(name, f"gate-v{METHOD}-{facts['head']}-{secrets.token_hex(8)}", facts)
         proposed = proposal.model_dump(include={"output", "cites"}, exclude_defaults=True)
         # A result repeats what the episode holds, so it is erased with any of that.
         return facts, event | ({"data": proposed, "quotes": event["evidence"]} if proposed else {})
 
-    def _facts(self, episodes: Episodes, name: str, proposal: Proposal | None) -> Facts:
+    def _facts(
+        self, episodes: Episodes, name: str, proposal: Proposal | None, found: FoundConcerns
+    ) -> Facts:
         episode = episodes.get(name)
-        return Facts(
+        facts = Facts(
             method=METHOD,
             kind="outcome",
             head=episode.head,
             as_of=episodes.log.size() - 1,
             outcome=episode.outcome,
-            gate=self._gate(episode, proposal),
+            gate=self._gate(episode, proposal, found),
             resources=resources(episode.steps, episode.end, self._factors),
             evaluation=None,
             attribution=None,
         )
+        if found.of_run is not None:
+            facts["concerns"] = found.of_run
+        return facts
 
-    def _gate(self, episode: EpisodeGraph, proposal: Proposal | None) -> Gate:
+    def _gate(self, episode: EpisodeGraph, proposal: Proposal | None, found: FoundConcerns) -> Gate:
         rules, cites = self._policy.rules, proposal.cites if proposal else ()
         faults = list(integrity.faults(self._log, episode, self._prove, self._charters))
         has_cohort = episode.start and cohort_of(episode.start.record)
@@ -113,9 +137,10 @@ class PacketBuilder:
         made = (
             checks.completeness(episode, rules.completeness, proposal is not None),
             checks.integrity(episode, rules.integrity, faults),
-            checks.plan_agreement(episode, rules.plan_agreement),
+            checks.plan_agreement(episode, rules.plan_agreement, proposal is not None),
             checks.citation_faithfulness(episode, rules.citation_faithfulness, cites),
             checks.policy_violations(episode, rules.policy_violations),
+            checks.concerns(rules.concerns, found),
             checks.parity(episode, rules.parity, size, members),
         )
         blocked = any(check["passed"] is False and check["mode"] == "block" for check in made)

@@ -61,7 +61,7 @@ class Parity(CheckRule):
 
 
 class Rules(Value):
-    """The rule of each of the six checks, as the policy file gives them."""
+    """The rule of each of the checks, as the policy file gives them."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -70,6 +70,7 @@ class Rules(Value):
     plan_agreement: AgreementRule = AgreementRule()
     citation_faithfulness: Faithfulness = Faithfulness()
     policy_violations: CheckRule = CheckRule()
+    concerns: CheckRule = CheckRule()
     parity: Parity = Parity()
 
 

@@ -9,12 +9,14 @@ from typing import Any, cast
 from urllib.parse import urlencode
 
 from deedlog.answers.log import Json
-from deedlog.answers.packets import ArtifactUse, Claim, Derived, Links, Packet
+from deedlog.answers.packets import ArtifactUse, Claim, Derived, Links, Packet, PacketConcern
 from deedlog.errors import NotFound, VerificationFailed
 from deedlog.format.records import Record
 from deedlog.http.paths import episode_path
 from deedlog.log import Log
 from deedlog.verify.packets import CLAIMED, FORMAT, signature_of
+from deedlog_models.concerns.checking import concerns_of
+from deedlog_models.concerns.standing import recorded_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import HeldOpinion
 from deedlog_models.episodes.losses import lost
@@ -29,7 +31,8 @@ class PacketSubject:
 
     def __init__(self, log: Log, name: str, packet: HeldPacket, agent: str | None = None) -> None:
         self.log, self.packet, self.agent = log.at(), packet, agent
-        self.episode: EpisodeGraph = Episodes(log, size=packet.facts["as_of"] + 1).get(name)
+        self.episodes = Episodes(log, size=packet.facts["as_of"] + 1)
+        self.episode: EpisodeGraph = self.episodes.get(name)
         nodes = self.episode.nodes.values()
         self.agents = list(dict.fromkeys(node.event.agent for node in nodes if node.event.agent))
         if agent is not None and agent not in self.agents:
@@ -124,6 +127,7 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
             if opinion
             else None,
         },
+        "concerns": _concerns(subject, content),
         "resources": resources(subject.steps, None, used["factors"]) if agent else used,
         "reviews": claims(episode.of_type("review")),
         "open_requests": [node.index for node in episode.open_requests],
@@ -143,6 +147,26 @@ def whole(subject: PacketSubject, *, content: bool) -> Packet:
         "trace": claims(subject.steps),
         "links": _links(subject),
     }
+
+
+def _concerns(subject: PacketSubject, content: bool) -> list[PacketConcern]:
+    """The concerns that the packet records. Their passages are found anew, so they stay erasable.
+
+    An agent's part has no passages, since those may quote other agents.
+    """
+    name, recorded = subject.episode.name, subject.packet.facts.get("concerns", [])
+    concerns = recorded_concerns(subject.episodes, name, recorded)
+    shown = [cast(PacketConcern, standing.outline()) for standing in concerns]
+    states = {(facts["kind"], facts["seen"]): facts["state"] for facts in recorded}
+    for entry in shown:  # as it was signed, whatever has been erased since
+        entry["state"] = states.get((entry["kind"], entry["seen"]["index"]), entry["state"])
+    if content and shown and not subject.agent:
+        found = concerns_of(subject.episodes, name)
+        by_place = {(str(concern.kind), concern.seen.index): concern for concern in found}
+        for entry in shown:
+            if concern := by_place.get((entry["kind"], entry["seen"]["index"])):
+                entry |= {"reason": concern.reason, "quotes": list(concern.quotes)}
+    return shown
 
 
 def _claim(record: Record, content: bool, key: str = "record") -> Json:

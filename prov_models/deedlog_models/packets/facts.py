@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 from deedlog.answers.gate import Check, Facts, Gate
 from deedlog.format.acts import facts_of
 from deedlog.format.records import Record
 from deedlog.log import Log, Selection, about
+from deedlog_models.concerns.standing import meaning_of
 from deedlog_models.evaluation import evaluations
 
 METHOD = 2
@@ -25,6 +26,8 @@ _WORDS = {
     "cited": "{retrieved} of {cited} cited artifacts had been retrieved.",
     "no_violation": "No violation of a policy is recorded.",
     "violated": "{open} of {violations} violations are unresolved.",
+    "no_concern": "The checks found no concern, or a reviewer has dismissed each.",
+    "not_checked": "Its content was not checked for concerns.",
     "no_cohort": "The episode names no cohort.",
     "too_few": "Too few to tell: this cohort and another each need {min_group} outcomes.",
     "gap": "Across {groups} cohorts of the {within}, success runs from {lowest_ok} of {lowest_n} "
@@ -37,6 +40,8 @@ def in_words(gate: Gate) -> Gate:
     """Copy a gate's result, adding to each check a `detail` that says its result in words."""
 
     def detail(check: Check) -> str:
+        if check["code"] == "concerns":
+            return _concerns_in_words(check)
         given = {
             name: ", ".join(figure) if isinstance(figure, list) else figure
             for name, figure in check["figures"].items()
@@ -45,6 +50,14 @@ def in_words(gate: Gate) -> Gate:
         return words.format_map({**check, **given})
 
     return gate | {"checks": [check | {"detail": detail(check)} for check in gate["checks"]]}
+
+
+def _concerns_in_words(check: Check) -> str:
+    return " ".join(
+        f"The {subject} {meaning_of(kind)} ({kind}; inferred)."
+        for subject in ("output", "run")
+        for kind in cast(list[str], check["figures"][f"of_{subject}"])
+    )
 
 
 @dataclass(frozen=True)

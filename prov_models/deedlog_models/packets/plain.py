@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator
 
 from deedlog.answers.attribution import POSITIONS
 from deedlog.answers.packets import Plain, Saying
+from deedlog.format.concern_reviews import decision_in
 from deedlog.io.text import counted
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import final_answer
@@ -31,6 +32,12 @@ _SUMMARY = {
     "error": "The task did not succeed.",
     "unknown": "The work is over, but nobody has recorded whether it succeeded.",
 }
+_REPORTED = "The task was recorded as completed."
+_CONCERNS = {
+    "confirmed": "A reviewer has confirmed that something went wrong in it.",
+    "open": "An automatic check suggests that something went wrong in it, and no reviewer has "
+    "decided whether that is so.",
+}
 _DECIDED = "The system came to an answer. That does not mean that your request was granted."
 _REFUSAL = re.compile(
     r"\b(?:can ?not|can['’]t|won['’]t|unable|sorry|unfortunately|denied|deny|declin|refus|reject"
@@ -44,6 +51,7 @@ _DOUBTS = {
     "plan_agreement": "The work departed from its plan.",
     "citation_faithfulness": "The result cites sources that were not looked up.",
     "policy_violations": "A check against the rules did not pass, and nobody has overruled that.",
+    "concerns": "An automatic check found a sign that something went wrong in the work.",
     "parity": "Tasks succeed more often for some groups of people than for others.",
 }
 
@@ -67,6 +75,9 @@ def plain(subject: PacketSubject, reader: Collection[str] = ()) -> Plain:
         summary += " This follows from a rule that the operator set, and not from a review."
     elif episode.verdict and _is_guess(episode.verdict):
         summary += " This is a guess from how it ended, not a finding."
+    states = {concern["state"] for concern in facts.get("concerns", ())}
+    if doubt := next((words for state, words in _CONCERNS.items() if state in states), None):
+        summary = f"{summary.replace(_SUMMARY['ok'], _REPORTED)} {doubt}"
     return {
         "episode": episode.name,
         "agent": subject.agent,
@@ -184,7 +195,12 @@ def _how(subject: PacketSubject, texts: CustomerTexts) -> Iterator[Saying]:
     people = sum(map(is_person, verdicts))
     reviewed += f" {people} came from a person." if people else " None is recorded as a person's."
     others = [record for record in subject.episode.mentions if is_verdict(record.event)]
-    if verdicts or not (others or answers):
+    decisions = [
+        review for review in subject.episode.of_type("review") if decision_in(review.event)
+    ]
+    if decisions:
+        yield _says("A reviewer has looked at what an automatic check had flagged.", *decisions)
+    if verdicts or not (others or answers or decisions):
         yield _says(reviewed if verdicts else "No review of it is recorded.", *verdicts)
     if others:
         against = sum(review.event.status == "error" for review in others) or "none"

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from deedlog.answers.episodes import Summary
 from deedlog.events import RESERVED_PREFIX
 from deedlog.log import Log
+from deedlog_models.concerns.standing import kinds_that_count
 from deedlog_models.episodes.gists import task_of
 from deedlog_models.episodes.grounds import decided, timing
 from deedlog_models.episodes.model import EpisodeGraph, Node, basis
@@ -29,6 +30,7 @@ def summary(
         **decided(episode),
         "state": episode.state(datetime.now(UTC), stale_after),
         "certified": None if is_due(log, episode, evaluation) else is_certified,
+        "concerns": kinds_that_count(evaluation.facts.get("concerns", ()) if evaluation else ()),
         "task": task,
         "task_basis": basis(not episode.task) if task else None,
         "agents": distinct(party.agent for party in parties),

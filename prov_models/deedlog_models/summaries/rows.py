@@ -9,11 +9,13 @@ from deedlog.answers.episodes import Listed
 from deedlog.answers.trends import Waiting
 from deedlog.log import about
 from deedlog_models.attribution.fault.harms import Harm
+from deedlog_models.concerns.standing import kinds_that_count, recorded_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.model import is_person, total
 from deedlog_models.evaluation.evaluations import RecordedEvaluation
 from deedlog_models.packets.facts import HeldPacket
 from deedlog_models.summaries import evidence, heading, prices
+from deedlog_models.summaries.concerns import ConcernGroupMember, concern_groups
 from deedlog_models.summaries.conduct import Blame, blame, count_conduct, may_have_failed
 from deedlog_models.summaries.counts import Counts
 from deedlog_models.summaries.waiting import waiting
@@ -65,6 +67,7 @@ class EpisodeRow:
     counts: Counts
     reviews: list[ReviewMade]
     waiting: list[Waiting]
+    concerns: list[ConcernGroupMember]
 
 
 class _Conduct(NamedTuple):
@@ -141,8 +144,12 @@ def row_of(episodes: Episodes, name: str, blamed: Blame | None) -> EpisodeRow:
         seconds=summary["seconds"],
         **{label: heading.one_label(labels.get(label, []), label == "model") for label in LABELS},
     )
+    # They are the evaluator's, so a row agrees with the certification and never runs a check.
+    recorded = evaluation.facts.get("concerns", ()) if evaluation else ()
+    concerns = recorded_concerns(episodes, name, recorded)
     listed: Listed = {
         **summary,
+        "concerns": kinds_that_count(concern.facts() for concern in concerns),
         "labels": labels,
         "fault": fault,
         "failure": group,
@@ -156,5 +163,5 @@ def row_of(episodes: Episodes, name: str, blamed: Blame | None) -> EpisodeRow:
         )
         for review in episode.of_type("review")
     ]
-    waits = list(waiting(episode, concluded, packet, bool(summary["certified"])))
-    return EpisodeRow(listed, columns, counts, reviews, waits)
+    waits = list(waiting(episode, concluded, packet, bool(summary["certified"]), concerns))
+    return EpisodeRow(listed, columns, counts, reviews, waits, concern_groups(concerns))

@@ -1,7 +1,7 @@
 """Finds what in an episode waits for a person.
 
-A reviewer's verdict on the episode settles every item except appeals and incidents, which a review
-must name.
+A reviewer's verdict on the episode settles every item except appeals, incidents and concerns, which
+a review must name.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +10,7 @@ from typing import Any, cast
 from deedlog.answers.trends import Waiting, WaitKind
 from deedlog.format.records import Record
 from deedlog_models.attribution.fault.causes import mended_outage
+from deedlog_models.concerns.standing import StandingConcern
 from deedlog_models.episodes.conclusions import kind_of
 from deedlog_models.episodes.model import EpisodeGraph, is_override
 from deedlog_models.evaluation.metrics import failure_type
@@ -17,7 +18,11 @@ from deedlog_models.packets.facts import HeldPacket
 
 
 def waiting(
-    episode: EpisodeGraph, concluded: Sequence[Record], packet: HeldPacket | None, certified: bool
+    episode: EpisodeGraph,
+    concluded: Sequence[Record],
+    packet: HeldPacket | None,
+    certified: bool,
+    concerns: Sequence[StandingConcern],
 ) -> Iterator[Waiting]:
     """Yield the episode's items for the inbox.
 
@@ -33,6 +38,8 @@ def waiting(
         item(cast(WaitKind, request.event.name), request.record)
         for request in episode.open_requests
     )
+    if undecided := next((standing for standing in concerns if standing.state == "open"), None):
+        yield item("concern", undecided.concern.seen.record)
     reviews = episode.of_type("review")
     last_verdict = max(
         (
@@ -62,7 +69,8 @@ def _blocked(
     failed = {
         check["name"] for check in checks if check["passed"] is False and check["mode"] == "block"
     }
-    return packet.record if packet and failed - {"completeness"} else None
+    # A concern is an item of its own kind.
+    return packet.record if packet and failed - {"completeness", "concerns"} else None
 
 
 def _doubt(episode: EpisodeGraph, concluded: Sequence[Record], last_verdict: int) -> Record | None:

@@ -316,6 +316,15 @@ class EpisodeAttribution(Contribution):
     judge: NotRequired[Opinion]
 
 
+class ConcernReviews(TypedDict):
+    """What reviewers made of the concerns of one kind."""
+
+    kind: str
+    confirmed: int
+    dismissed: int
+    confirmed_rate: Estimate
+
+
 class ReviewerAgreement(TypedDict):
     """How often attribution, made just before a reviewer rejected a step, had named that step."""
 
@@ -325,6 +334,7 @@ class ReviewerAgreement(TypedDict):
     agent: Estimate
     confidence: float | None  # the mean that was stated for the first suspect
     missed: list[str]  # episodes in which the step was not among the first three
+    concerns: list[ConcernReviews]
     complete: bool
 
 

@@ -5,7 +5,6 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from deedlog.answers.episodes import Acted
-from deedlog.answers.evaluation import Estimate
 
 ConcernKind = Literal[
     "unbacked", "altered", "steered", "repeated", "loop", "stale", "partial", "exceeded"
@@ -34,12 +33,3 @@ class ConcernOutline(Acted):
     seen: Acted  # where it showed
     state: ConcernState
     review: Acted | None  # the review that confirmed or dismissed it
-
-
-class ConcernReviews(TypedDict):
-    """What reviewers made of the concerns of one kind."""
-
-    kind: str
-    confirmed: int
-    dismissed: int
-    confirmed_rate: Estimate

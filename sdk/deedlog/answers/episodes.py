@@ -41,6 +41,7 @@ class Summary(Decided):
     outcome: Outcome
     state: State
     certified: bool | None  # null while the evaluator has yet to record an evaluation that is due
+    concerns: list[str]  # the kinds of its open and confirmed concerns, as last evaluated
     task: str | None
     task_basis: Basis | None
     agents: list[str]

@@ -1,9 +1,10 @@
 """The answers that say how well episodes went."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from deedlog.answers.concerns import ConcernFacts
 from deedlog.answers.episodes import Decided, Outcome, State
 from deedlog.answers.log import MayBeBehind
 
@@ -36,6 +37,7 @@ class Assessment(Metrics):
     certified: bool
     reasons: list[str]  # why it is not certified: codes in a record, words in an answer
     flags: list[str]
+    concerns: NotRequired[list[ConcernFacts]]  # absent if its method ran no checks
     actions: int
     optimal: int | None
     fewest: int | None  # actions in the task's shortest earlier success

@@ -5,6 +5,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from deedlog.answers.attribution import Share
+from deedlog.answers.concerns import ConcernFacts
 from deedlog.answers.episodes import Acted, Basis, Outcome
 from deedlog.answers.evaluation import Metrics
 
@@ -106,6 +107,7 @@ class Facts(TypedDict):
     resources: Resources
     evaluation: Scores | None
     attribution: Attribution | None
+    concerns: NotRequired[list[ConcernFacts]]  # absent if no check for them was run
 
 
 class GateAnswer(TypedDict):

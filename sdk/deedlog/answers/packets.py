@@ -4,7 +4,8 @@ from typing import Literal, NotRequired, Required
 
 from typing_extensions import TypedDict
 
-from deedlog.answers.attribution import Opinion
+from deedlog.answers.attribution import Opinion, Quote
+from deedlog.answers.concerns import ConcernOutline
 from deedlog.answers.episodes import Acted, Basis, Outcome
 from deedlog.answers.gate import Attribution, Check, CheckResult, Gate, Resources, Scores
 from deedlog.answers.log import Bundle, Json
@@ -103,6 +104,13 @@ class Links(TypedDict):
     upstream: list[dict[str, str | list[int]]]
 
 
+class PacketConcern(ConcernOutline):
+    """A concern that a packet records. Only the developer's view has its reason and passages."""
+
+    reason: NotRequired[str]
+    quotes: NotRequired[list[Quote]]
+
+
 class Packet(TypedDict):
     """The packet of a team, or of one agent."""
 
@@ -119,6 +127,7 @@ class Packet(TypedDict):
     policies: list[int]
     fairness: Check | None
     outcome: Ending
+    concerns: NotRequired[list[PacketConcern]]
     resources: Resources
     reviews: list[Claim]
     open_requests: list[int]

@@ -1,6 +1,6 @@
 """The answers about many episodes: groups of failures, comparisons, and what waits for a person."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -10,7 +10,7 @@ from deedlog.answers.log import MayBeBehind, Paged
 ClockName = Literal["recorded", "event"]
 Dimension = Literal["model", "version", "prompt", "environment", "week"]
 Named = Literal["agent", "role", "team", "tool", "task"]
-WaitKind = Literal["appeal", "incident", "gate", "uncertain", "stale"]
+WaitKind = Literal["appeal", "incident", "gate", "uncertain", "stale", "concern"]
 
 
 class TrendPoint(TypedDict):
@@ -22,9 +22,10 @@ class TrendPoint(TypedDict):
 
 
 class FailureGroup(TypedDict):
-    """A group of like failures, with its trend."""
+    """A group of like failures, or of runs with like concerns, with its trend."""
 
     id: str
+    concern: bool  # true for a group of concerns, whose `kind` is theirs
     agent: str | None
     role: str | None
     team: str | None
@@ -49,13 +50,15 @@ class Census(MayBeBehind):
     running: int
     failures: int
     unclear: int  # of the failures, those with no clear suspect
+    concerned: int  # episodes with an open or confirmed concern, whether or not they failed
 
 
 class Failures(Census):
     """The failures of many episodes, in groups."""
 
-    groups: list[FailureGroup]
+    groups: list[FailureGroup]  # those of failures, and then those of concerns
     omitted: int  # failures in groups that did not fit
+    omitted_concern_groups: int
     trend_by: Literal["day", "week"]
 
 
@@ -106,6 +109,13 @@ class Comparison(MayBeBehind):
     omitted: int
 
 
+class OpenConcern(TypedDict):
+    """The kind of a concern that waits for a reviewer, and the agent with whom it began."""
+
+    kind: str
+    agent: str | None
+
+
 class Waiting(TypedDict):
     """Something in an episode that waits for a person."""
 
@@ -114,6 +124,7 @@ class Waiting(TypedDict):
     since: str
     index: int  # the record that asks for a person
     event: str  # its id; a review answers an appeal or incident by naming that
+    concerns: NotRequired[list[OpenConcern]]  # of the kind `concern`
 
 
 class InboxPage(Paged, MayBeBehind):

@@ -39,6 +39,7 @@ class MoreFilters(TypedDict, total=False):
     failed: bool | None
     failure: str | None
     fault: Literal["recorded", "inferred", "unclear"] | None
+    concern: str | None  # a kind, or `any`
     waiting: WaitKind | None
     counted: str | None
     episode: list[str] | None

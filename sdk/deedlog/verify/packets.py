@@ -149,6 +149,15 @@ def _check_figures(packet: Mapping[str, Any], gate: Any, record: Record) -> None
         packet["fairness"],
         next((check for check in checks if check["name"] == "parity"), None),
     )
+    listed = [
+        (concern["kind"], concern["index"], concern["seen"]["index"], concern["state"])
+        for concern in packet.get("concerns", ())
+    ]
+    recorded = [
+        (concern["kind"], concern["began"], concern["seen"], concern["state"])
+        for concern in facts.get("concerns", ())
+    ]
+    _check_same("list of concerns", sorted(listed), sorted(recorded))
     _check_same("signature", packet["signature"], signature_of(record))
 
 

@@ -31,6 +31,7 @@ _ABOUT = (
 _OF_A_FAULT = (
     "episode",
     "outcome",
+    "concerns",
     "trouble",
     "fault",
     "seen",
@@ -86,7 +87,9 @@ class Tools:
 
     def attribute(self, episode: _Episode, assume_bad: bool = False) -> Any:
         """Say where an episode's harm was seen, at which agent's step it began, and why, with the
-        other suspects. Set `assume_bad` if the result is wrong though the run shows no failure."""
+        other suspects. Read `concerns` first: each is a sign, with passages, that the run went
+        wrong even if it raised no error. Set `assume_bad` if the result is wrong though the run
+        shows no failure."""
         found: dict[str, Any] = dict(self._ledger.attribution(episode, assume_bad=assume_bad))
         return {name: found[name] for name in _OF_A_FAULT}
 
@@ -104,7 +107,8 @@ class Tools:
         task: str | None = None,
     ) -> Any:
         """List the 20 largest groups of like failures, each with the agent and tool at fault, its
-        count, whether it is new or rising, and its five latest episodes."""
+        count, whether it is new or rising, and its five latest episodes. Groups with `concern` hold
+        runs with like concerns, which are inferred and are counted apart from failures."""
         found = self._ledger.failures(
             since=since, until=until, clock=clock, team=team, task=task, limit=20
         )

@@ -133,6 +133,20 @@ def print_lineage(answer: Answer, episode: str) -> None:
 
 
 def print_agreement(answer: Answer) -> None:
+    _print_step_agreement(answer)
+    if answer["concerns"]:
+        say("\nConcerns that reviewers have decided:")
+        rows = [
+            row | {"confirmed_rate": rate_of(row["confirmed_rate"])} for row in answer["concerns"]
+        ]
+        print_rows(
+            rows, "kind confirmed dismissed confirmed_rate", confirmed_rate="share confirmed"
+        )
+    if not answer["complete"]:
+        say("Older reviews were not read; raise --limit for more.")
+
+
+def _print_step_agreement(answer: Answer) -> None:
     if not answer["episodes"]:
         return say("No reviewer has rejected a step of an episode that had ended.")
     say(f"Reviewers rejected a step of {counted(answer['episodes'], 'episode')}. Until then:")
@@ -143,8 +157,6 @@ def print_agreement(answer: Answer) -> None:
         say(f"  the stated confidence was {answer['confidence']:.0%} on average")
     if answer["missed"]:
         say(f"Missed: {cell(answer['missed'])}")
-    if not answer["complete"]:
-        say("Older reviews were not read; raise --limit for more.")
 
 
 def _print_errors(answer: Answer) -> None:
@@ -226,6 +238,8 @@ def census(answer: Answer) -> str:
     """One line on how many episodes failed, have no clear suspect, or are still running."""
     said = f"Failures: {answer['failures']:,}, of which {answer['unclear']:,} have no clear suspect"
     said += f" and {answer['elsewhere']:,} began at no tool" if answer.get("elsewhere") else ""
+    if answer["concerned"]:
+        said += f". With a concern, counted apart: {answer['concerned']:,}"
     return f"{said}. Still running, and not counted as failures: {answer['running']:,}."
 
 

@@ -41,13 +41,20 @@ async def serve(settings: Settings) -> None:
         election = Election(bus, instances, "evaluator")
         conclusions = ConclusionRecorder("evaluator", settings, bus, log, election)
         evaluator = await asyncio.to_thread(
-            Evaluator, log, bookmark, conclusions, ModelLoader(settings)
+            Evaluator, analyser, bookmark, conclusions, ModelLoader(settings)
         )
         await _answer(bus, evaluator)
         try:
             async with (
                 election.held(),
-                kept_running({"embedding": lambda: _keep_embedding(evaluator)}),
+                kept_running(
+                    {
+                        "embedding": lambda: _keep_embedding(evaluator),
+                        "heavy episodes": lambda: evaluator.heavy_episodes.work(
+                            evaluator.evaluate_heavy_episode
+                        ),
+                    }
+                ),
             ):
                 await evaluator.follow(bus)
         finally:
@@ -71,11 +78,13 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
     log, memory = evaluator.log, evaluator.memory
     searchers = ThreadPoolExecutor(8)  # of their own, so that no search holds up an evaluation
 
-    async def catch_up(size: int | None, patience: float = _PATIENCE) -> float:
+    async def catch_up(
+        size: int | None, patience: float = _PATIENCE, episode: str | None = None
+    ) -> float:
         """Catch up, and return the moment at which the patience ends."""
         deadline = time.monotonic() + patience
         wanted = await asyncio.to_thread(log.size) if size is None else size
-        await evaluator.catch_up(wanted, patience)
+        await evaluator.catch_up(wanted, patience, episode)
         return deadline
 
     async def search(
@@ -86,7 +95,7 @@ async def _answer(bus: Bus, evaluator: Evaluator) -> None:
         return await asyncio.wrap_future(searchers.submit(find, asked, left))
 
     async def evaluation(asked: AboutEpisode) -> Evaluation:
-        await catch_up(asked.size)
+        await catch_up(asked.size, episode=asked.episode)
         return await asyncio.to_thread(evaluations.latest, log, asked.episode, datetime.now(UTC))
 
     async def precedents(asked: AboutPrecedents) -> Precedents:

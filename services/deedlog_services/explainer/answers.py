@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
@@ -10,11 +11,13 @@ from deedlog.answers.explanations import AdviceAnswer, Explanation
 from deedlog.errors import Unavailable
 from deedlog.format import strictjson
 from deedlog.log import about
+from deedlog_models.evaluation.checked import has_concern
 from deedlog_models.explanation import explanations
 from deedlog_models.explanation.cases import Case, Situation
 from deedlog_models.questions import AboutEpisode, AboutSituation
 from deedlog_services.explainer.explaining import ExplanationWriter, explanation_id
 from deedlog_services.explainer.situations import SituationReader
+from deedlog_services.runtime.following.analyser import Analyser
 from deedlog_services.runtime.following.follower import check_size
 
 # How long a person, and an agent, wait for a precedent memory that is loading or behind.
@@ -30,7 +33,10 @@ class ExplanationQueries:
     Both read the log itself, so neither waits for the explainer's follower.
     """
 
-    def __init__(self, explaining: ExplanationWriter, situations: SituationReader) -> None:
+    def __init__(
+        self, explaining: ExplanationWriter, situations: SituationReader, analyser: Analyser
+    ) -> None:
+        self._analyser = analyser
         self._writer = explaining
         self._log = explaining.log
         self._situations = situations
@@ -39,6 +45,10 @@ class ExplanationQueries:
         """Explain a situation. An explanation of an episode is also recorded, once."""
         await check_size(self._log, asked.size)
         situation = await asyncio.to_thread(self._situations.asked, asked)
+        if name := asked.episode:
+            size = await asyncio.to_thread(self._log.size)
+            is_concerned = await self._analyser.run(name, has_concern, name, size)
+            situation = replace(situation, has_concern=is_concerned)
         case = await self._case(situation, asked.size, _PERSON_SECONDS, asked.context)
         if situation.at is None:
             return (await self._writer.explain(case)).to_json(None)
@@ -46,6 +56,7 @@ class ExplanationQueries:
         cited = [precedent["index"] for precedent in case.precedents]
         cited += filter(None, [situation.mended_by])
         grounds = [case.memory, situation.failure_type, situation.rejected, cited]
+        grounds += ["concern"] * situation.has_concern
         digest = sha256(strictjson.dumps(grounds)).hexdigest()[:12]
         place = about(situation.at.episode), explanation_id(situation.at.head, f"asked-{digest}")
         if recorded := await self._recorded(*place):

@@ -8,6 +8,7 @@ from typing import Any
 from deedlog.answers.gate import Factors, GateAnswer, PacketFound
 from deedlog.errors import InvalidInput, Misconfigured, Refused
 from deedlog_models.attribution.weight import is_heavy
+from deedlog_models.gate.concerns import find_concerns
 from deedlog_models.gate.making import PacketBuilder, responsibility
 from deedlog_models.gate.policy import GatePolicy
 from deedlog_models.packets.facts import HeldPacket, in_words
@@ -77,7 +78,8 @@ class PacketRecorder:
             return {"index": packet.record.index if packet.record else None, "facts": None}
         size = await asyncio.to_thread(self._log.size)
         who = await self._analyser.run(asked.episode, responsibility, asked.episode, size)
-        facts = await asyncio.to_thread(self._builder.provisional, asked.episode, size, who)
+        found = await self._analyser.run(asked.episode, find_concerns, asked.episode, size)
+        facts = await asyncio.to_thread(self._builder.provisional, asked.episode, size, who, found)
         return {"index": None, "facts": facts}
 
     async def judge(self, asked: GateQuestion) -> GateAnswer:
@@ -85,7 +87,10 @@ class PacketRecorder:
         recorded.
         """
         await check_size(self._log, asked.size)
-        facts, event = await asyncio.to_thread(self._builder.release, asked.episode, asked)
+        await self._linker.is_current()  # a concern may have begun in an earlier episode
+        name, size = asked.episode, await asyncio.to_thread(self._log.size)
+        found = await self._analyser.run(name, find_concerns, name, size, asked.output)
+        facts, event = await asyncio.to_thread(self._builder.release, name, asked, size, found)
         receipts = await self._conclusions.record([event], _RECORDING_SECONDS)
         if not receipts:
             raise Refused(

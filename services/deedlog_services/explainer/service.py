@@ -36,7 +36,7 @@ async def serve(settings: Settings) -> None:
         writer = ExplanationWriter(bus, log, conclusions, rewriter)
         courses = linker.tables.courses
         situations = SituationReader(log, courses)
-        answers = ExplanationQueries(writer, situations)
+        answers = ExplanationQueries(writer, situations, analyser)
         retrier = ExplanationRetrier(writer, situations, linker.tables)
         packets = PacketRecorder(settings, analyser, conclusions, linker)
         await bus.answer(queries.GATE, packets.judge)

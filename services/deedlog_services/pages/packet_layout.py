@@ -24,6 +24,7 @@ from deedlog_services.pages.blocks import (
     Tone,
     shown,
 )
+from deedlog_services.pages.packet_concerns import concern_blocks
 from deedlog_services.pages.passages import Conversation
 
 _MAX_PASSAGE_CHARACTERS = 500
@@ -44,7 +45,9 @@ def page(view: Json) -> Page:
         return Page("What happened, and why", about, list(_user(packet)))
     body = {"developer": _developer, "auditor": _auditor, "regulator": _regulator}[name]
     about = f"Explanation packet, {name} view, up to record {packet['head']}"
-    return Page(f"{packet['episode']}{part}", about, [*_verdict(view), *body(view)])
+    return Page(
+        f"{packet['episode']}{part}", about, [*_verdict(view), *concern_blocks(packet), *body(view)]
+    )
 
 
 def _user(packet: Json) -> Iterator[Block]:

@@ -14,7 +14,7 @@ from deedlog_models.summaries.counts import read_path
 from deedlog_models.summaries.rows import LABELS
 from deedlog_services.summaries.store import RowStore, column
 
-_EQUAL = ("outcome", "certified", "task", "finished", "evaluated", "failure", "fault")
+_EQUAL = ("outcome", "certified", "task", "finished", "evaluated", "fault")
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class RowsAt:
             found += [f"{wanted.clock} {relation} {literal(bound)}"] if bound else []
         if wanted.failed is not None:
             found.append("failure NOTNULL" if wanted.failed else "failure ISNULL")
+        if wanted.failure is not None:
+            found.append(in_group(wanted.failure))
         inside = [
             self._counted(("with", level, given[level]), "episodes")
             for level in ("agent", "role", "team")
@@ -52,6 +54,8 @@ class RowsAt:
         ]
         inside += [self._counted(("tool", wanted.tool), "episodes")] if "tool" in given else []
         inside += [self._counted(*read_path(wanted.counted))] if wanted.counted else []
+        if wanted.concern:
+            inside.append(f"concerns WHERE {literal(wanted.concern)} IN ('any', kind)")
         if wanted.waiting:
             inside.append(f"waiting WHERE kind = {literal(wanted.waiting)} AND {self.is_waiting}")
         if wanted.episode:
@@ -105,13 +109,26 @@ class RowSelection:
 
     def census(self) -> Census:
         figures = "count(*), total(NOT finished), count(failure), total(fault = 'unclear')"
-        episodes, running, failures, unclear = map(int, self.select(figures)[0])
-        return Census(episodes=episodes, running=running, failures=failures, unclear=unclear)
+        figures += ", total(first IN (SELECT first FROM concerns))"
+        episodes, running, failures, unclear, concerned = map(int, self.select(figures)[0])
+        return Census(
+            episodes=episodes,
+            running=running,
+            failures=failures,
+            unclear=unclear,
+            concerned=concerned,
+        )
 
     def outcomes(self) -> dict[str, int]:
         names = ("ok", "error", "unknown")
         [counts] = self.select(", ".join(f"total(outcome = '{name}')" for name in names))
         return dict(zip(names, map(int, counts), strict=True))
+
+
+def in_group(id: str) -> str:
+    """An SQL condition on the table `episodes`: it is in this group of failures or of concerns."""
+    members = f"SELECT first FROM concerns WHERE group_id = {literal(id)}"
+    return f"(failure = {literal(id)} OR first IN ({members}))"
 
 
 def literal(value: str | bool | None) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import Any, cast, get_args
 
 from deedlog.answers.episodes import Listed
-from deedlog.answers.trends import WaitKind
+from deedlog.answers.trends import OpenConcern, WaitKind
+from deedlog_models.summaries.concerns import ConcernGroupMember
 from deedlog_models.summaries.counts import MEASURES, Key
 from deedlog_models.summaries.rows import Columns, EpisodeRow
 from deedlog_services.runtime.following.read_index import ReadIndex
@@ -70,6 +71,12 @@ class RowStore(ReadIndex):
             key="place",
             indexes=["first"],
         ),
+        SideTable(
+            "concerns",
+            {"first": int} | dict.fromkeys(ConcernGroupMember._fields, AS_GIVEN),
+            key=("first", "group_id"),
+            indexes=["group_id"],
+        ),
     )
     SQL = """
     CREATE INDEX IF NOT EXISTS by_task ON episodes (task) WHERE task NOTNULL;
@@ -92,6 +99,7 @@ class RowStore(ReadIndex):
             counted.append((id, first, *values, *[None] * (_WIDTH - len(values))))
         self._insert("counts", counted)
         self._insert("reviews", [(first, *review) for review in row.reviews])
+        self._insert("concerns", [(first, *member) for member in row.concerns])
         waits = (
             (wait["kind"], wait["since"], wait["index"], wait["event"]) for wait in row.waiting
         )
@@ -111,6 +119,12 @@ class RowStore(ReadIndex):
 
     def listed(self, first: int) -> Listed:
         return cast(Listed, json.loads(self.one("SELECT listed FROM kept WHERE first = ?", first)))
+
+    def open_concerns(self, first: int) -> list[OpenConcern]:
+        query = (
+            "SELECT DISTINCT kind, agent FROM concerns WHERE first = ? AND is_open ORDER BY 1, 2"
+        )
+        return [OpenConcern(kind=kind, agent=agent) for kind, agent in self.rows(query, [first])]
 
     def name(self, first: int) -> str:
         return str(self.one("SELECT name FROM kept WHERE first = ?", first))
@@ -146,14 +160,14 @@ class RowStore(ReadIndex):
             self._db.executemany(f"REPLACE INTO {table} VALUES ({marks})", rows)
 
     def _drop(self, first: int) -> list[int]:
-        """Delete an episode's counts, reviews and waiting items, and return the ids of its keys."""
+        """Delete an episode's rows in the tables of its parts, and return the ids of its keys."""
         db = self._db
         for keys in map(json.loads, self.column("SELECT keys FROM kept WHERE first = ?", first)):
             db.executemany(
                 "DELETE FROM counts WHERE key = ? AND first = ?",
                 ((key_id, first) for key_id in keys),
             )
-            for table in ("reviews", "waiting"):
+            for table in ("reviews", "waiting", "concerns"):
                 db.execute(f"DELETE FROM {table} WHERE first = ?", [first])
             return list(keys)
         return []

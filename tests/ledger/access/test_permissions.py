@@ -80,3 +80,18 @@ def test_a_reviewer_writes_only_reviews_and_under_its_own_name(tmp_path, write):
     assert "only reviews" in write("alice", event("e", "t"))
     revoke(tmp_path, "alice")
     assert "only a reviewer" in write("alice", review(status="ok"))
+
+
+def test_nobody_who_took_part_in_a_run_dismisses_its_concerns(tmp_path, write):
+    for role, name in (("admin", "boss"), ("reviewer", "alice"), ("reviewer", "bob")):
+        token_for(tmp_path, role, name)
+    assert not write("boss", event("e", "step", agent="bob"))
+
+    def dismissal(by):
+        return review(f"by {by}", agent=by, name="concern-dismissed:repeated", parents=["step"])
+
+    assert "only a reviewer" in write("publisher", dismissal("publisher"))
+    for involved in ("boss", "bob"):
+        assert "may not dismiss" in write(involved, dismissal(involved))
+    assert not write("boss", dismissal("boss") | {"name": "concern-confirmed:repeated"})
+    assert not write("alice", dismissal("alice"))

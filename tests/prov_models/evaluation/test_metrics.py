@@ -104,7 +104,7 @@ BARE = tool("x", data=None)
     ("events", "reason"),
     [
         (run("e", *"abcde", optimal_steps=4), None),
-        (run("e", *"a" * 24, optimal_steps=19), "PEI 0.7917 is below 0.8"),
+        (run("e", *map(str, range(24)), optimal_steps=19), "PEI 0.7917 is below 0.8"),
         (run("e", "a", *[BARE] * 3, optimal_steps=4), None),
         (run("e", "a", *[BARE] * 4, optimal_steps=5), "TI 3.933 is below 4"),
         (run("e", "a", optimal_steps=1, outcome="error"), "the outcome is error, not ok"),

@@ -18,6 +18,7 @@ from deedlog_models.packets import views
 from deedlog_models.packets.contents import PacketSubject
 from deedlog_models.packets.facts import HeldPacket
 from deedlog_models.packets.resources import NO_FACTORS
+from tests.support.concerns import refunded_twice
 
 MARKER = "ZX-9-planted"
 TERMS = {"id": "doc:terms", "sha256": sha256(b"terms").hexdigest()}
@@ -78,6 +79,7 @@ FAILING = {
     "plan_agreement": sound("plan_agreement", pay={"name": "close_account"}),
     "citation_faithfulness": sound("citation_faithfulness", decide={"cites": [TERMS, "doc:x"]}),
     "policy_violations": sound("policy_violations", VIOLATION),
+    "concerns": refunded_twice("concerns"),
     "parity": [
         *cohort("loan", "north", 20, 0),
         *cohort("loan", "south", 10, 10),

@@ -32,6 +32,7 @@ EVENTS = [
     review("sound", "late", "appeal"),
     review("sound", "bad", status="error", parents=["note"]),
     *FAILING["policy_violations"],
+    *FAILING["concerns"],
     *run("mended", failed("load"), tool("load", recovers=["s1"]), optimal_steps=2, task="haul"),
     *run("running", failed("load"), outcome=None),
     *TEAM,
@@ -108,7 +109,7 @@ def test_each_method_of_the_client_gives_the_type_that_it_states(ledger):
             wrong.extend((name, *each["loc"], each["msg"]) for each in error.errors())
         return found
 
-    for episode in ("sound", "policy_violations", "mended", "running", "team"):
+    for episode in ("sound", "policy_violations", "concerns", "mended", "running", "team"):
         for name in ("episode", "evaluation", "attribution", "explain", "advice", "strategies"):
             ask(name, episode)
         for view in get_args(View):
@@ -134,6 +135,7 @@ def test_each_method_of_the_client_gives_the_type_that_it_states(ledger):
     ask("sparql", "ASK {}")
     ask("reread")
     ask("value_lineage", "sound", MARKER)
+    ask("review_concern", "concerns", "repeated", "confirmed")
     ask("agreement")
     ask("review", "team", "error")
     key = ask("register_key", b64.encode(SigningKey().public), agent="new")["key"]

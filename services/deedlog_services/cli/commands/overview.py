@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from deedlog.answers.concerns import ConcernKind
 from deedlog.format.strictjson import given
 from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import ASK, OPERATE, PROVE, Clock, Filter, Since, Until
@@ -37,6 +38,10 @@ def episodes(
     failure: Annotated[
         str | None, typer.Option(help="Only this group of `deedlog failures`.")
     ] = None,
+    concern: Annotated[
+        Literal["any", ConcernKind] | None,
+        typer.Option(help="Only those with an open or confirmed concern of this kind."),
+    ] = None,
     counted: Annotated[
         str | None, typer.Option(help="Only those behind a count, such as team/fleet/errors.")
     ] = None,
@@ -49,13 +54,14 @@ def episodes(
     wanted = given(outcome=outcome, certified=certified, since=since, until=until)
     wanted |= given(agent=agent, role=role, team=team, task=task, tool=tool, clock=clock)
     wanted |= given(model=model, version=version, prompt=prompt, environment=environment)
-    wanted |= given(failed=failed, failure=failure, counted=counted)
+    wanted |= given(failed=failed, failure=failure, concern=concern, counted=counted)
     found = list(cli.ledger.episodes(**wanted, reverse=True, limit=limit))[::-1]
     cli.answer({"episodes": found, "next": None})
     if not found:
         return say("No episodes.")
     rows = [{**row, "certified": "pending"} if row["certified"] is None else row for row in found]
-    print_rows(rows, "episode outcome state certified steps failures agents")
+    concerns = " concerns" * any(row["concerns"] for row in found)
+    print_rows(rows, f"episode outcome state certified steps failures{concerns} agents")
 
 
 @app.command(rich_help_panel=PROVE)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from deedlog.format.concern_reviews import Decision
 from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import RECORD, Episode
 from deedlog_services.runtime.output import say
@@ -28,6 +29,13 @@ def review(
         str | None,
         typer.Option(help="Why. In the answer to an appeal, the customer reads it as it is."),
     ] = None,
+    confirm: Annotated[
+        str | None,
+        typer.Option(metavar="CONCERN", help="Confirm a concern, named by its id or its kind."),
+    ] = None,
+    dismiss: Annotated[
+        str | None, typer.Option(metavar="CONCERN", help="Dismiss a concern as a false alarm.")
+    ] = None,
     by: Annotated[
         str | None, typer.Option(help="Who reviews. On a locked ledger, the token says.")
     ] = None,
@@ -35,10 +43,22 @@ def review(
         bool, typer.Option("--person", help="Record that the reviewer is a person.")
     ] = False,
 ) -> None:
-    """Record a verdict. One on the whole episode becomes its outcome."""
+    """Record a verdict, or decide a concern. A verdict on the episode becomes its outcome."""
+    kind = "person" if person else None
+    if concern := confirm or dismiss:
+        if (confirm and dismiss) or status or event or name:
+            raise typer.BadParameter(
+                "give one of --confirm and --dismiss, without --status, --event or --name"
+            )
+        decision: Decision = "confirmed" if confirm else "dismissed"
+        receipt = cli.answer(
+            cli.ledger.review_concern(
+                episode, concern, decision, reason=reason, agent=by, kind=kind
+            )
+        )
+        return say(f"The concern is {decision}, by {receipt['id']}, record {receipt['index']}.")
     if status is None and name is None:
         raise typer.BadParameter("give --status ok or --status error, or a --name such as appeal")
-    kind = "person" if person else None
     receipt = cli.ledger.review(
         episode, status, name=name, parents=event or (), reason=reason, agent=by, kind=kind
     )

@@ -78,6 +78,8 @@ def _print(found: Detail, events: Events, note: str | None, full: bool) -> None:
         agent + " (inferred)" * (agent in found["inferred_agents"]) for agent in found["agents"]
     ]
     say(f"Agents: {cell(agents) or 'none'}")
+    if found["concerns"]:
+        say(f"Concerns (inferred): {cell(found['concerns'])}. `deedlog attribute` shows why.")
     for gap in found["unread"]:
         say(f"Not understood, so steps may be missing: {cell(gap['what'])} ({cell(gap['where'])})")
     if note:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from deedlog.answers.evaluation import Estimate
-from deedlog.answers.trends import Change, Compared, Dimension, FailureGroup, WaitKind
+from deedlog.answers.trends import Change, Compared, Dimension, FailureGroup, Waiting, WaitKind
 from deedlog.format.strictjson import given
 from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.attribution_text import census, rate_of
@@ -31,7 +31,7 @@ def failures(
         int | None, typer.Option(min=1, max=200, help="The largest so many groups.")
     ] = None,
 ) -> None:
-    """Group like failures, and show each group's trend."""
+    """Group like failures and like concerns, and show each group's trend."""
     scope = given(team=team, task=task, since=since, until=until, clock=clock, limit=limit)
     found = cli.answer(cli.ledger.failures(**scope))
     say(f"Episodes: {found['episodes']:,}. {census(found)}")
@@ -40,6 +40,8 @@ def failures(
         _print_group(group, found["trend_by"])
     if found["omitted"]:
         say(f"\n{found['omitted']:,} more failures are in smaller groups.")
+    if found["omitted_concern_groups"]:
+        say(f"\n{found['omitted_concern_groups']:,} smaller groups of concerns are left out.")
     if found["groups"]:
         say("\n`deedlog episodes --failure ID` lists a group's episodes.")
 
@@ -51,11 +53,12 @@ def _print_group(group: FailureGroup, by: str) -> None:
         if (name := group.get(level))
     )
     inferred = group["count"] - group["recorded"]
-    blame = f"{who}; kind {group['kind']}" + f"; {inferred:,} inferred" * bool(inferred)
+    blame = f"{who}; {'concern' if group['concern'] else 'kind'} {group['kind']}"
+    blame += f"; {inferred:,} inferred" * bool(inferred)
     blame = blame if group["clear"] else "no clear suspect"
     say(f"{group['id']}  {group['count']:,}{' (new)' * group['new']}  {blame}")
     if group["message"]:
-        say(f"  such as: {group['message']}")
+        say(f"  {'' if group['concern'] else 'such as: '}{group['message']}")
     most = max(1, *(point["count"] for point in group["trend"]))
     bars = "".join(_BARS[-(-8 * point["count"] // most)] for point in group["trend"])
     going = f", going {group['direction']}" if group["direction"] else ""
@@ -143,13 +146,21 @@ def inbox(
     kind: Annotated[WaitKind | None, typer.Option(help="Only this kind.")] = None,
     team: Filter = None,
 ) -> None:
-    """List what waits for a person: appeals, incidents, blocked gates, uncertain and stale runs."""
+    """List what waits: concerns, appeals, incidents, blocked gates, uncertain and stale runs."""
     found = list(cli.ledger.inbox(kind, team=team))
     cli.answer({"waiting": found, "counts": Counter(item["kind"] for item in found), "next": None})
     if not found:
         return say("Nothing waits.")
-    print_rows(found, "since kind episode event")
+    rows = [{**item, "concerns": _concerns_in_words(item)} for item in found]
+    has_concerns = any(item["kind"] == "concern" for item in found)
+    print_rows(rows, "since kind episode event" + " concerns" * has_concerns)
     say("\n`deedlog review` deals with each. For an appeal or an incident, name its event.")
+    if has_concerns:
+        say("`deedlog attribute` shows a concern's passages; --confirm or --dismiss decides it.")
+
+
+def _concerns_in_words(item: Waiting) -> list[str]:
+    return [f"{concern['kind']} ({concern['agent']})" for concern in item.get("concerns", ())]
 
 
 @app.command(rich_help_panel=ASK)

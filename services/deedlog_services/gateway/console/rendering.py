@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import unquote
 from uuid import uuid4
 
@@ -13,11 +13,13 @@ from fastapi import Request, Response
 from markupsafe import Markup
 from starlette.exceptions import HTTPException
 
+from deedlog.answers.concerns import ConcernKind
 from deedlog.errors import DeedlogError, NotFound
 from deedlog.format import b64
 from deedlog.io.terminal import printable
 from deedlog.io.text import counted
 from deedlog.log import about, is_run
+from deedlog_models.concerns.standing import meaning_of
 from deedlog_models.episodes.reviews import lifted_in
 from deedlog_models.packets.facts import in_words
 from deedlog_services.gateway.access.authentication import FOREIGN
@@ -30,6 +32,11 @@ _HERE = Path(__file__).parent
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _STATIC = {file.name: file for file in (_HERE / "static").iterdir() if file.suffix in _MEDIA_TYPES}
 _STATIC["pages.css"] = Path(blocks.__file__).with_name("pages.css")
+_CONCERN_CHOICES = [
+    ("", "with or without"),
+    ("any", "any kind"),
+    *((kind, kind) for kind in get_args(ConcernKind)),
+]
 _ANY_TOKEN = RouteRule(Right.ENTER, costly=False, recorded=False)
 _POLICY = (
     "default-src 'none'; script-src {script}; style-src {style}; img-src data:; "
@@ -53,6 +60,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.globals |= {"url": wording.url, "Right": Right, "about": about, "uuid": uuid4}
+_templates.globals |= {"meaning_of": meaning_of, "concern_choices": _CONCERN_CHOICES}
 _templates.filters |= {
     function.__name__: function
     for function in (

@@ -11,10 +11,13 @@ from deedlog.answers.episodes import Reviewed
 from deedlog.errors import InvalidInput, NotFound, Refused
 from deedlog.events import REQUESTS, Name
 from deedlog.format import strictjson
+from deedlog.format.concern_reviews import ConcernDecision, Decision
 from deedlog.log import Log, Selection, is_run
+from deedlog_models.concerns.standing import standing_concerns
+from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.questions import Size, StrictModel
-from deedlog_services.gateway.access.rights import Caller, Right, needs
-from deedlog_services.gateway.context import Gateway
+from deedlog_services.gateway.access.rights import Caller, Identity, Right, needs
+from deedlog_services.gateway.context import Context, Gateway
 from deedlog_services.gateway.episode_names import EpisodeName
 from deedlog_services.gateway.routes.events import send
 from deedlog_services.gateway.wire import api
@@ -22,7 +25,22 @@ from deedlog_services.gateway.wire import api
 router = api("episodes")
 
 
-class Review(StrictModel):
+class ReviewSender(StrictModel):
+    """The fields of any review that say who gives it."""
+
+    agent: Name | None = Field(None, description="Who reviews. A token's name always stands.")
+    kind: Literal["software", "person"] | None = Field(None, description="What the reviewer is.")
+    id: Name | None = Field(None, description="Give one to make a repeated request harmless.")
+
+
+class ConcernReview(ReviewSender):
+    """A reviewer's decision on one concern."""
+
+    decision: Decision
+    reason: str | None = None
+
+
+class Review(ReviewSender):
     """A verdict on an episode or on some of its events, or a request such as an appeal."""
 
     status: Literal["ok", "error"] | None = None
@@ -33,9 +51,6 @@ class Review(StrictModel):
     reason: str | None = Field(
         None, description="If `parents` names an appeal, the customer reads it as it is."
     )
-    agent: Name | None = Field(None, description="Who reviews. A token's name always stands.")
-    kind: Literal["software", "person"] | None = Field(None, description="What the reviewer is.")
-    id: Name | None = Field(None, description="Give one to make a repeated request harmless.")
     seen: Size = Field(
         None, description="The episode's `head` as you read it. A review since then gives 409."
     )
@@ -46,6 +61,33 @@ async def review(gateway: Gateway, caller: Caller, episode: EpisodeName, given: 
     """Record a review, and answer with its receipt. A `status` on the episode is its outcome."""
     if given.status is None and given.name is None:
         raise InvalidInput("a review needs a 'status' (ok or error), or a 'name' such as appeal")
+    return await _record(gateway, caller, episode, given)
+
+
+@router.post("/v1/episodes/{episode}/concerns/{concern}/reviews", dependencies=needs(Right.REVIEW))
+async def review_concern(
+    gateway: Gateway, caller: Caller, episode: EpisodeName, concern: str, given: ConcernReview
+) -> Reviewed:
+    """Confirm or dismiss one concern, named by its id, or by its kind if it is the only such."""
+    kind, seen_at = await gateway.read_episode(episode, _find_concern, episode, concern)
+    name = ConcernDecision(given.decision, kind).review_name
+    fields = given.model_dump(exclude={"decision"}) | {"name": name, "parents": [seen_at]}
+    return await _record(gateway, caller, episode, Review(**fields))
+
+
+def _find_concern(log: Log, episode: str, asked: str) -> tuple[str, str]:
+    """The kind of the concern with this id or kind, and the event at which it was seen."""
+    concerns = [standing.outline() for standing in standing_concerns(Episodes(log), episode)]
+    named = [concern for concern in concerns if asked in (concern["id"], concern["kind"])]
+    ids = ", ".join(concern["id"] for concern in (named or concerns)[:20]) or "none"
+    if not named:
+        raise NotFound(f"the episode {episode!r} has no concern {asked!r}; it has {ids}")
+    if len(named) > 1:
+        raise InvalidInput(f"the episode has several concerns of that kind; name one of {ids}")
+    return named[0]["kind"], named[0]["seen"]["event"]
+
+
+async def _record(gateway: Context, caller: Identity, episode: str, given: Review) -> Reviewed:
     if caller.name and given.agent not in (None, caller.name):
         raise Refused(f"a review is recorded under its token's name, {caller.name!r}")
     await asyncio.to_thread(_check_exists, gateway.log, episode, given.parents)

@@ -110,12 +110,18 @@ class Follower(ABC):
             self._wanted_size = max(self._wanted_size, size)
             self._hurried.set()
 
-    async def catch_up(self, size: int, timeout: float | None = 45) -> None:
-        """Wait until the position is at least `size`, so that an answer reflects those records."""
+    def has_reached(self, size: int, episode: str | None) -> bool:
+        """Whether an answer, about this episode if one is named, would reflect `size` records."""
+        return self.bookmark.position >= size
+
+    async def catch_up(
+        self, size: int, timeout: float | None = 45, episode: str | None = None
+    ) -> None:
+        """Wait until `has_reached` is true."""
         self.hurry_to(size)
         try:
             async with asyncio.timeout(timeout):
-                while self.bookmark.position < size:
+                while not self.has_reached(size, episode):
                     await asyncio.sleep(0.01)
         except TimeoutError:
             raise Unavailable(

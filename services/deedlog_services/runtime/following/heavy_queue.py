@@ -19,16 +19,19 @@ class HeavyEpisodeQueue:
     def __init__(self, bookmark: Bookmark) -> None:
         self._bookmark = bookmark
         self._waiting: dict[str, int] = {}  # by episode: the first record that called for the work
-        self._in_progress: list[int] = []
+        self._in_progress: dict[str, int] = {}
         self._has_work = asyncio.Event()
 
     def __len__(self) -> int:
         return len(self._in_progress) + len(self._waiting)
 
+    def __contains__(self, episode: object) -> bool:
+        return episode in self._in_progress or episode in self._waiting
+
     @property
     def first_index(self) -> int | None:
         """The earliest record whose work is not done yet."""
-        return min((*self._in_progress, *self._waiting.values()), default=None)
+        return min((*self._in_progress.values(), *self._waiting.values()), default=None)
 
     def add(self, episode: str, index: int) -> None:
         self._waiting.setdefault(episode, index)
@@ -41,7 +44,7 @@ class HeavyEpisodeQueue:
                 self._has_work.clear()
                 await self._has_work.wait()
             episode = next(iter(self._waiting))
-            self._in_progress = [index := self._waiting.pop(episode)]
+            self._in_progress[episode] = index = self._waiting.pop(episode)
             try:
                 await work_on(episode)
             except NOT_A_RECORDS_FAULT:
@@ -50,4 +53,5 @@ class HeavyEpisodeQueue:
             except Exception:
                 logger.exception("record %d is passed over", index)
                 self._bookmark.pass_over(index)
-            self._in_progress = []
+            finally:
+                self._in_progress.clear()

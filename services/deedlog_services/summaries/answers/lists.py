@@ -17,6 +17,7 @@ from deedlog_services.summaries.choosing import RowsAt, literal
 from deedlog_services.summaries.store import parts_of, spelt
 
 _NAMES = 100
+_CONCERNS_OF_AN_ITEM = 3
 _PAGE_BYTES = 800_000  # within the least `max_payload` that NATS has by default
 
 
@@ -85,14 +86,15 @@ def inbox(rows: RowsAt, asked: InboxQuestion) -> InboxPage:
     )
     counts = dict(rows.store.rows(f"SELECT kind, count(*) FROM waiting WHERE {where} GROUP BY 1"))
     where += f" AND kind = {literal(asked.kind)}" if asked.kind else ""
-    query = f"""SELECT place, name, kind, since, record, id
+    query = f"""SELECT place, first, name, kind, since, record, id
         FROM waiting CROSS JOIN kept USING (first)
         WHERE {where} AND place > ? ORDER BY place LIMIT ?"""
     found = rows.store.rows(query, (asked.after or 0, asked.limit + 1))
-    page = [
-        Waiting(episode=name, kind=kind, since=since, index=index, event=id)
-        for _, name, kind, since, index, id in found[: asked.limit]
-    ]
+    page = []
+    for _, first, name, kind, since, index, id in found[: asked.limit]:
+        page.append(item := Waiting(episode=name, kind=kind, since=since, index=index, event=id))
+        if kind == "concern":
+            item["concerns"] = rows.store.open_concerns(first)[:_CONCERNS_OF_AN_ITEM]
     more = found[asked.limit - 1][0] if len(found) > asked.limit else None
     return {"waiting": page, "counts": counts, "next": more}
 

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 
 from deedlog.answers.trends import Change, Dimension, Notice, Notices
 from deedlog.io.text import counted
+from deedlog_models.concerns.standing import meaning_of
 from deedlog_models.questions import CompareQuestion, EmptyQuestion
 from deedlog_services.summaries.answers.trends import compare
 from deedlog_services.summaries.choosing import RowsAt
@@ -30,6 +31,7 @@ _WAITS = {
     "gate": "The gate blocked {}.",
     "uncertain": "{} has no precedent, and oversight is recommended.",
     "stale": "{} went silent before its end.",
+    "concern": "{} has a concern (inferred).",
 }
 
 
@@ -95,11 +97,14 @@ def of_waiting(rows: RowsAt) -> Iterator[Notice]:
     """A notice for each item that waits for a person. Uncertain runs that failed alike share
     one.
     """
-    query = f"""SELECT kind, name, record, failure FROM waiting CROSS JOIN kept USING (first)
+    query = f"""SELECT kind, first, name, record, failure FROM waiting CROSS JOIN kept USING (first)
         CROSS JOIN episodes USING (first) WHERE {rows.is_waiting} ORDER BY place DESC"""
     alike = set()
-    for kind, name, index, failure in rows.store.rows(query):
+    for kind, first, name, index, failure in rows.store.rows(query):
         id, text = f"{kind}/{index}", _WAITS[kind].format(_name(name))
+        for concern in rows.store.open_concerns(first)[:1] if kind == "concern" else ():
+            text += f" The run {meaning_of(concern['kind'])}"
+            text += f" (kind: {concern['kind']}; it began with {_name(concern['agent'])})."
         if kind != "uncertain" or not failure:
             yield Notice(
                 id=id, topic=kind, text=text, path=f"/episodes/{quote(name, safe='')}", covers=[]

@@ -7,12 +7,13 @@ from typing import Any, Literal
 from deedlog.answers.trends import Compared, Comparison, FailureGroup, Failures, Measure, TrendPoint
 from deedlog.format import times
 from deedlog_models.attribution.fault.suspects import shorten
+from deedlog_models.concerns.standing import meaning_of
 from deedlog_models.episodes.content import complaint_in
 from deedlog_models.evaluation.intervals import Moments, wilson
 from deedlog_models.questions import CompareQuestion, FailuresQuestion
 from deedlog_models.summaries import changes
 from deedlog_models.summaries.prices import cost_basis
-from deedlog_services.summaries.choosing import RowsAt, RowSelection, literal
+from deedlog_services.summaries.choosing import RowsAt, RowSelection, in_group
 
 _NEW_FOR = timedelta(days=7)
 _DAWN = datetime.min.replace(tzinfo=UTC) + _NEW_FOR
@@ -29,7 +30,7 @@ def _period(clock: str, by: str) -> str:
 
 
 def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
-    """The largest groups of like failures, each with its trend."""
+    """The largest groups of like failures and of like concerns, each with its trend."""
     chosen, clock = rows.choose(asked), asked.clock
     census = chosen.census()
     days = dict(chosen.also("finished").select(f"{_period(clock, 'day')}, count(*)", "GROUP BY 1"))
@@ -39,12 +40,19 @@ def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
     figures = f"failure, count(*), sum(fault = 'recorded'), min({clock}), max({clock})"
     largest = f"GROUP BY failure ORDER BY 2 DESC, 5 DESC LIMIT {asked.limit}"
     found = chosen.also("failure NOTNULL").select(figures, largest)
+    of_concerns = rows.store.rows(
+        f"""SELECT group_id, count(*), 0, min({clock}), max({clock})
+        FROM concerns CROSS JOIN episodes USING (first) WHERE {chosen.within}
+        GROUP BY group_id ORDER BY 2 DESC, 5 DESC"""
+    )
+    omitted = census["failures"] - sum(count for _, count, *_ in found)
+    failure_groups, found = len(found), [*found, *of_concerns[: asked.limit]]
     latest = rows.store.one(f"SELECT max({clock}) FROM {chosen.episodes}")
     recent = asked.since or (latest and times.stamp(max(times.parse(latest), _DAWN) - _NEW_FOR))
     listed = min(_OF_A_GROUP, _EPISODES // max(1, len(found)))
     groups = []
-    for id, count, recorded, first, last in found:
-        own = chosen.also(f"failure = {literal(id)}")
+    for position, (id, count, recorded, first, last) in enumerate(found):
+        own, is_concern = chosen.also(in_group(id)), position >= failure_groups
         counts = _folded(dict(own.select(f"{_period(clock, 'day')}, count(*)", "GROUP BY 1")), by)
         newest = [
             first_index
@@ -52,14 +60,15 @@ def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
                 "first", f"ORDER BY +{clock} DESC, first DESC LIMIT {listed}"
             )
         ]
-        ever = rows.store.one(f"SELECT min(+{clock}) FROM episodes WHERE failure = ?", id)
+        ever = rows.store.one(f"SELECT min(+{clock}) FROM episodes WHERE {in_group(id)}")
         points = [
             TrendPoint(since=period, count=counts[period], finished=runs)
             for period, runs in finished.items()
         ]
         group: FailureGroup = {
             "id": id,
-            **_about(rows, newest[0]),  # type: ignore[typeddict-item]
+            "concern": is_concern,
+            **(_about_concerns(rows, id) if is_concern else _about(rows, newest[0])),  # type: ignore[typeddict-item]
             "count": count,
             "recorded": recorded,
             "first": first,
@@ -70,8 +79,13 @@ def failures(rows: RowsAt, asked: FailuresQuestion) -> Failures:
             "episodes": list(map(rows.store.name, newest)),
         }
         groups.append(group)
-    omitted = census["failures"] - sum(group["count"] for group in groups)
-    return {**census, "groups": groups, "omitted": omitted, "trend_by": by}
+    return {
+        **census,
+        "groups": groups,
+        "omitted": omitted,
+        "omitted_concern_groups": len(of_concerns[asked.limit :]),
+        "trend_by": by,
+    }
 
 
 def _folded(days: dict[str, int], by: str) -> Counter[str]:
@@ -97,6 +111,13 @@ def _about(rows: RowsAt, first: int) -> dict[str, Any]:
     found = {name: fault.get(name) for name in ("agent", "role", "team", "tool")}
     message = shorten(said) if said else None
     return found | {"kind": fault.get("kind", "unclear"), "clear": bool(fault), "message": message}
+
+
+def _about_concerns(rows: RowsAt, id: str) -> dict[str, Any]:
+    names = ("kind", "agent", "role", "team", "tool")
+    query = f"SELECT {', '.join(names)} FROM concerns WHERE group_id = ? LIMIT 1"
+    found = dict(zip(names, rows.store.rows(query, [id])[0], strict=True))
+    return found | {"clear": True, "message": f"The run {meaning_of(found['kind'])}."}
 
 
 def _direction(points: list[TrendPoint], groups: int) -> Literal["up", "down"] | None:

@@ -36,6 +36,7 @@ _HEADINGS = {
     "gate": "blocked gate",
     "uncertain": "uncertain run",
     "stale": "stale run",
+    "concern": "run with a concern",
 }
 logger = logging.getLogger(__name__)
 

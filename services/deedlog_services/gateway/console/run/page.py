@@ -12,6 +12,7 @@ from deedlog.events import Name
 from deedlog.http.paths import episode_path
 from deedlog.log import Selection, about
 from deedlog_ledger.store import SignedLog
+from deedlog_models.concerns.standing import last_checked, recorded_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import kind_of
 from deedlog_models.episodes.content import final_answer
@@ -71,7 +72,7 @@ async def episode(
     # Read after the answers, so that it holds every step that they name.
     found = await asyncio.to_thread(_episode_values, gateway.log, episode, attribution.value, asked)
     precedents = ApiResult()
-    if not (found["fault"] or found["explanation"]):
+    if not (found["fault"] or found["explanation"] or found["counting_concerns"]):
         precedents = await api.ask("/v1/precedents", episode=episode, patience=2)
     found |= {"attribution": attribution, "evaluation": evaluation, "packet": packet}
     found |= {"asked": asked, "precedents": precedents, "formats": FORMATS, "bands": BANDS}
@@ -91,13 +92,18 @@ def _episode_values(
     log: SignedLog, name: str, attribution: Found | None, asked: ViewOptions
 ) -> dict[str, Any]:
     """The template's values that come from the log, given the attribution if there is one."""
-    episode = Episodes(log).get(name)
+    episodes = Episodes(log)
+    episode = episodes.get(name)
     suspects = list(map(_with_shown_basis, attribution["suspects"])) if attribution else []
     fault = suspects[0] if suspects else None
-    step_tags = StepTags(episode, fault, attribution["fault_path"] if attribution else [])
+    concerns = attribution["concerns"] if attribution else _as_last_evaluated(episodes, name)
+    counting = [concern for concern in concerns if concern["state"] != "dismissed"]
+    step_tags = StepTags(episode, fault, attribution["fault_path"] if attribution else [], counting)
     seen = attribution and attribution["seen"]
     quotes = [quote for source in (fault, seen) if source for quote in source["quotes"]]
     quotes = list({tuple(quote.values()): quote for quote in quotes}.values())
+    fault_quotes = quotes
+    quotes = [*quotes, *(quote for concern in counting for quote in concern["quotes"])]
     conclusions = log.scan(Selection(episode=about(name), reverse=True))
     now = datetime.now(UTC)
     explained = [
@@ -121,12 +127,21 @@ def _episode_values(
         "fault": fault,
         "others": suspects[1:],
         "quotes": quotes,
+        "fault_quotes": fault_quotes,
+        "concerns": concerns,
+        "counting_concerns": counting,
         "final": final_answer(episode),
         "explanation": next(current, None),
         "explanations": explained,
         "standing": step_tags,
         **_view_values(log, episode, step_tags, quotes, fault, asked),
     }
+
+
+def _as_last_evaluated(episodes: Episodes, name: str) -> list[Any]:
+    """The recorded concerns, so that the page shows them while the explainer is away."""
+    recorded = last_checked(episodes.log, name).concerns
+    return [concern.to_json() for concern in recorded_concerns(episodes, name, recorded)]
 
 
 def _view_values(

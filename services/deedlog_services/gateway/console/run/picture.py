@@ -18,7 +18,15 @@ Found = dict[str, Any]
 class StepTags:
     """What the record and the attribution say of each step."""
 
-    def __init__(self, episode: EpisodeGraph, fault: Found | None, path: list[Found]) -> None:
+    def __init__(
+        self,
+        episode: EpisodeGraph,
+        fault: Found | None,
+        path: list[Found],
+        concerns: Sequence[Found] = (),
+    ) -> None:
+        self._concerns = {concern["index"]: "concern began" for concern in concerns}
+        self._concerns |= {concern["seen"]["index"]: "concern" for concern in concerns}
         self.episode, self.path = episode, path
         self._fault = fault if fault and fault["episode"] == episode.name else None
         self._on_path = {step["event"] for step in path if step["episode"] == episode.name}
@@ -36,6 +44,8 @@ class StepTags:
             tag = "recovered?" if recovery.inferred else "recovered"
         if node.is_step and self.rejections.get(node.id):
             styles, tag = [*styles, "failed"], "rejected"
+        if node.index in self._concerns:
+            styles, tag = [*styles, "suspect"], tag or self._concerns[node.index]
         if self._fault and self._fault["event"] == node.id:
             tag = "fault" if self._fault["basis"] == "recorded" else "suspect"
             styles.append(tag)

@@ -7,15 +7,17 @@ const attempts = new WeakMap();
 /** The same review keeps its id, so that sending it again after a lost answer records it once. */
 function review(form, button) {
   const fields = new FormData(form);
-  const { name, status, judges } = button.dataset;
+  const { name, status, judges, decision } = button.dataset;
   const settled = status ? fields.getAll("settles") : [];
   const parents = judges ? [judges] : [...(settled.length ? fields.getAll("end") : []), ...settled];
-  const body = { name, status, kind: "person", parents: parents.map(decodeURIComponent) };
+  const verdict = decision ? { decision } : { name, status, parents: parents.map(decodeURIComponent) };
+  const body = { ...verdict, kind: "person" };
   for (const key of ["reason", "agent"]) body[key] = fields.get(key)?.trim() || undefined;
   const sent = attempts.get(form) ?? attempts.set(form, []).get(form);
   const text = JSON.stringify(body);
   if (!sent.includes(text)) sent.push(text);
-  return { ...body, id: `${form.dataset.id}-${sent.indexOf(text)}`, seen: Number(form.dataset.seen) };
+  const seen = decision ? undefined : Number(form.dataset.seen);
+  return { ...body, id: `${form.dataset.id}-${sent.indexOf(text)}`, seen };
 }
 
 /** Shows the reviews that came since, and keeps what was typed. A new request is not ticked. */
