@@ -139,6 +139,7 @@ class Placed(TypedDict):
     """The episode in which each trace was placed."""
 
     episodes: dict[str, str | None]  # by trace
+    requests: dict[str, list[str]]  # by trace, the further episodes of a job with several requests
     unread: dict[str, int]  # by episode, how many of its spans were not understood
 
 

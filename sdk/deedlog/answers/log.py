@@ -120,6 +120,16 @@ class Instance(TypedDict):
     position: int | None
 
 
+class Unplaced(TypedDict):
+    """The traces whose spans are recorded but made no episode, for one reason."""
+
+    reason: str
+    looks_like_work: bool  # whether agents' work is likely to be among them
+    traces: int
+    trace: str  # the latest of them
+    record: int  # one of its spans
+
+
 class Status(TypedDict):
     """The state of a ledger, its followers, its witnesses and its processes."""
 
@@ -130,6 +140,7 @@ class Status(TypedDict):
     down: list[str]
     stalled: dict[str, int]  # for how many seconds each has had work and made no progress
     failures: dict[str, list[int]]
+    unplaced: list[Unplaced]
     witnesses: list[Standing]
     instances: list[Instance]
 

@@ -26,18 +26,22 @@ def revise(
     source: str,
     *,
     only_add: bool = False,
+    through: int = 0,
 ) -> list[Fields]:
     """`records` are the episode's so far, and `spans` the indexes of all the run's spans.
 
     `source` started the run, and is named by an end that nothing else tells of.
     With `only_add`, what stands is left alone: some of the spans that it rests on are erased.
+    `through` is the last span that was read, if that went to another episode.
     """
     revision = _RunRevision(episode, records, {event["id"] for event in told}, only_add)
     for event in told:
         if event["id"] != END:
             revision.update(event, only_add=only_add)
     revision.withdraw_the_rest(SOURCE)
-    revision.end(next((event for event in told if event["id"] == END), None), spans, source)
+    revision.end(
+        next((event for event in told if event["id"] == END), None), spans, source, through
+    )
     return revision.events
 
 
@@ -59,14 +63,14 @@ class _RunRevision(Revision):
         if only_add:
             self._stale = []
 
-    def end(self, told: Fields | None, spans: Sequence[int], source: str) -> None:
+    def end(self, told: Fields | None, spans: Sequence[int], source: str, through: int) -> None:
         old = self.standing.get(END)
         if old and (told is None or self._only_add):
             told = without(old.event_json(), "episode", "supersedes", "evidence")
         told = told or {"type": "episode.ended", "facts": {"source": source}}
         event: Fields = told | {"id": END}
         whose = _whose(event["facts"])
-        event["facts"] = whose | {"spans": len(spans), "through": max(spans)}
+        event["facts"] = whose | {"spans": len(spans), "through": max(through, *spans)}
         rest = list(Ranges.of(index for index in spans if index not in self._cited))
         if old and not (self.events or rest or self._differs(old, event, "evidence")):
             return

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from itertools import chain
+from typing import Any
 
 from deedlog.answers.episodes import Placed, Reread
 from deedlog.errors import DeedlogError, Misconfigured, NotFound, Unavailable
@@ -23,7 +24,7 @@ from deedlog_services.bridge.settings import BridgeSettings as Settings
 from deedlog_services.formats.outcomes import read_outcomes
 from deedlog_services.formats.roster import Roster, read_roster
 from deedlog_services.formats.spans.mapping import read_mapping
-from deedlog_services.grouping.published import SOURCE
+from deedlog_services.grouping.published import SOURCE, first_episode_of
 from deedlog_services.grouping.runs import RunGrouper, TracedRun
 from deedlog_services.runtime import queries
 from deedlog_services.runtime.bus import Bus, connect
@@ -69,6 +70,10 @@ class Bridge(Follower):
         self._heard: dict[str, tuple[float, float]] = {}  # a trace's first and latest new span
         self._looked = 0.0
         self._hurry = False
+        self._unplaced = self.runs.unplaced()
+
+    def status(self) -> dict[str, Any]:
+        return super().status() | {"unplaced": self._unplaced}
 
     async def apply(self, records: list[Record]) -> None:
         async with self._turn:
@@ -92,6 +97,7 @@ class Bridge(Follower):
                 await self._publish_due()
             first = self.runs.first_waiting()
             self._hurry = self._hurry and first is not None
+            self._unplaced = self.runs.unplaced()
             await super().advance(position if first is None else min(position, first))
 
     async def episodes(self, asked: AboutTraces) -> Placed:
@@ -100,15 +106,14 @@ class Bridge(Follower):
         async with self._turn:
             waiting = set(await asyncio.to_thread(self.runs.waiting))
             await self._publish([trace for trace in asked.traces if trace in waiting])
-            placed = {trace: self.runs.episode_of(trace) for trace in asked.traces}
-        return await asyncio.to_thread(placement, self.log, placed)
+            return await asyncio.to_thread(placement, self.log, self.runs, asked.traces)
 
     async def reread(self, asked: AboutRereading) -> Reread:
         """Convert one episode's spans again, or those of as many traces as there is time for."""
         await self._read_up_to(asked.size or 0)
         if asked.episode is None:
             traces = self.runs.traces_after(asked.after or "", _TRACES_AT_ONCE)
-        elif not (traces := sorted(self.runs.traces_of(asked.episode))):
+        elif not (traces := sorted(self.runs.traces_of(first_episode_of(asked.episode)))):
             raise NotFound(
                 f"no recorded spans made the episode {asked.episode!r}; "
                 "a file is read anew by importing it again"

@@ -1,7 +1,8 @@
 """Groups spans into runs, and records which episode each went to and which are still unpublished.
 
-A trace is in one run, whichever sources sent its spans. Only those that head it can join it to
-other traces, so nobody can draw another's trace into an episode by adding a span to it.
+A trace is in one run, whichever sources sent its spans; the bridge may then find several unrelated
+requests in it (`formats/spans/batches.py`). Only those that head it can join it to other traces, so
+nobody can draw another's trace into an episode by adding a span to it.
 
 A conversation's id joins the traces of one person. An id such as "1" may be given to many, so once
 two traces under it name different people, each joins only those that name the same people. Until
@@ -22,6 +23,7 @@ from itertools import filterfalse, groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 
+from deedlog.answers.log import Unplaced
 from deedlog.format import strictjson
 from deedlog.format.erasures import erased_by, is_erasure
 from deedlog.format.records import Record
@@ -31,7 +33,8 @@ from deedlog_services.formats.spans import dialects, mapping
 from deedlog_services.formats.spans.mapping import SpanRule
 from deedlog_services.formats.spans.reading import Kind
 from deedlog_services.formats.spans.span import Span
-from deedlog_services.grouping.published import cited, is_bridges
+from deedlog_services.grouping import idle
+from deedlog_services.grouping.published import REQUEST_MARK, cited, first_episode_of, is_bridges
 from deedlog_services.grouping.recent import RecentSpans
 from deedlog_services.runtime.following.tables import Tables
 
@@ -40,7 +43,7 @@ from deedlog_services.runtime.following.tables import Tables
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS spans (
     idx INTEGER PRIMARY KEY, source TEXT NOT NULL, trace TEXT NOT NULL, id TEXT NOT NULL,
-    parent TEXT, is_remote INTEGER, is_work INTEGER
+    parent TEXT, is_remote INTEGER, is_work INTEGER, sign INTEGER
 );
 CREATE INDEX IF NOT EXISTS spans_by_work ON spans (trace, is_work DESC);
 CREATE INDEX IF NOT EXISTS spans_by_trace ON spans (trace, id);
@@ -74,6 +77,8 @@ _BEYOND = """SELECT DISTINCT key, source, trace, episode FROM keys LEFT JOIN pla
 _HOLDERS = "SELECT trace FROM keys WHERE key = ? AND trace IN (SELECT value FROM json_each(?))"
 _PEOPLE = """SELECT DISTINCT trace, person FROM people
     WHERE trace IN (SELECT trace FROM keys WHERE key = ?) AND source = ?"""
+_NOTE_IF_IDLE = """INSERT INTO idle SELECT trace, sign, idx FROM spans WHERE trace = ?1
+    AND NOT EXISTS (SELECT 1 FROM placed WHERE trace = ?1) ORDER BY sign DESC, idx DESC LIMIT 1"""
 _MAY_BEAR = re.compile(rb'"source":"bridge"|deedlog:')
 _CONVERSATION = "conversation "
 # Past this many spans, a conversation's next turn begins a new episode, linked to the last.
@@ -92,7 +97,7 @@ class TracedRun:
 class RunGrouper(Tables):
     """An index of the log's spans, which tells the traces that make up one run."""
 
-    SQL = _SCHEMA
+    SQL = _SCHEMA + idle.SCHEMA
     rules: Sequence[SpanRule] = ()
     outcome_rules: Sequence[OutcomeRule] = ()
 
@@ -127,11 +132,34 @@ class RunGrouper(Tables):
         return self.column(query, trace, limit)
 
     def settle(self, traces: Iterable[str]) -> None:
+        """Note that these traces have been looked at, whether or not they made an episode."""
+        rows = list(zip(traces))
         with self._transaction() as db:
-            db.executemany("DELETE FROM waiting WHERE trace = ?", zip(traces))
+            db.executemany("DELETE FROM waiting WHERE trace = ?", rows)
+            db.executemany("DELETE FROM idle WHERE trace = ?", rows)
+            db.executemany(_NOTE_IF_IDLE, rows)
+
+    def unplaced(self) -> list[Unplaced]:
+        """The traces that made no episode, by reason; those most like agents' work come first."""
+        latest = "SELECT trace, idx FROM idle WHERE sign = ? ORDER BY idx DESC LIMIT 1"
+        with self._using():
+            counts = self.rows("SELECT sign, traces FROM idle_counts WHERE traces ORDER BY 1 DESC")
+            return [
+                Unplaced(
+                    reason=idle.REASONS[sign],
+                    looks_like_work=sign >= idle.WorkSign.LIKELY,
+                    traces=count,
+                    trace=trace,
+                    record=index,
+                )
+                for sign, count in counts
+                for trace, index in self.rows(latest, [sign])
+            ]
 
     def settle_before(self, index: int) -> None:
+        done = "SELECT trace FROM waiting GROUP BY trace HAVING max(idx) < ?"
         with self._transaction() as db:
+            self.settle(self.column(done, index))
             db.execute("DELETE FROM waiting WHERE idx < ?", (index,))
 
     def waiting(self) -> list[str]:
@@ -148,6 +176,12 @@ class RunGrouper(Tables):
 
     def traces_of(self, episode: str) -> set[str]:
         return set(self.column("SELECT trace FROM placed WHERE episode = ?", episode))
+
+    def later_requests(self, episode: str) -> list[str]:
+        """The episodes of the other requests that this one's job holds, the oldest first."""
+        query = "SELECT name FROM episodes WHERE name > ?1 AND name < ?1 || 'g' ORDER BY first"
+        names = self.column(query, episode + REQUEST_MARK)
+        return [name for name in names if first_episode_of(name) == episode]
 
     def first_index(self, episode: str) -> int:
         return int(self.one("SELECT first FROM episodes WHERE name = ?", episode))
@@ -269,8 +303,9 @@ class RunGrouper(Tables):
             keys.add(_CONVERSATION + _digest(*owner, said.conversation))
         is_work = said.kind is not Kind.PLUMBING or mapping.ATTRIBUTE in span.attributes
         row = (span.index, source, trace, span.id, span.parent, span.has_remote_parent, is_work)
-        query = "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)"
-        if db.execute(query, row).rowcount:
+        sign = idle.WorkSign.NONE if record.content is None else idle.sign_of(span, said)
+        query = "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        if db.execute(query, (*row, int(sign))).rowcount:
             db.execute("INSERT INTO waiting VALUES (?, ?)", (span.index, trace))
             rows = [(span.index, key, trace, source) for key in keys]
             db.executemany("INSERT INTO keys VALUES (?, ?, ?, ?)", rows)
@@ -284,6 +319,8 @@ class RunGrouper(Tables):
     def _add_event(self, record: Record) -> None:
         event, db = record.event, self._db
         db.execute("INSERT OR IGNORE INTO episodes VALUES (?, ?)", (event.episode, record.index))
+        if first_episode_of(event.episode) != event.episode:
+            return  # the job's first episode holds the trace, and is published last
         db.executemany(
             "INSERT OR IGNORE INTO placed SELECT trace, ? FROM spans WHERE idx BETWEEN ? AND ?",
             [(event.episode, first, last) for first, last in cited(event)],

@@ -87,7 +87,7 @@ class ScratchLedger(Appender):
                     for event in events_for(run, runs, self.log, {}):
                         self.append(parse_submission(event), SOURCE)
                     runs.take(self.log.scan(Selection(size)))
-            return placement(self.log, {trace: runs.episode_of(trace) for trace in traces})
+            return placement(self.log, runs, traces)
 
     def publish(self, event: dict[str, Any]) -> Receipt:
         """Admit an event as if an anonymous publisher had sent it."""

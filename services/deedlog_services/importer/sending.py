@@ -102,11 +102,12 @@ def _post(client: Client, path: str, body: bytes) -> list[Receipt]:
 
 def episodes_of(client: Client, traces: list[str]) -> Placed:
     """Have the bridge publish these traces' runs now, and return each one's episode."""
-    placed = Placed(episodes={}, unread={})
+    placed = Placed(episodes={}, requests={}, unread={})
     for offset in range(0, len(traces), _TRACES_AT_ONCE):
         page = client.post(
             "/v1/traces/episodes", {"traces": traces[offset : offset + _TRACES_AT_ONCE]}
         )
         placed["episodes"] |= page["episodes"]
+        placed["requests"] |= page["requests"]
         placed["unread"] |= page["unread"]
     return placed

@@ -73,8 +73,11 @@ class ImportTally:
         episodes = found["episodes"]
         self.unread |= found["unread"]
         self.unplaced = [trace for trace, episode in episodes.items() if episode is None]
-        placed = {TRACE_PREFIX + trace: episodes.get(trace) for trace in self.traces}
-        names = (placed.get(name, name) for name in self.episodes)
+        placed = {
+            TRACE_PREFIX + trace: [episodes.get(trace), *found["requests"].get(trace, ())]
+            for trace in self.traces
+        }
+        names = (episode for name in self.episodes for episode in placed.get(name, [name]))
         self.episodes = dict.fromkeys(filter(None, names))
 
     def remarks(self) -> Iterator[str]:

@@ -17,6 +17,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from deedlog.errors import NotFound
 from deedlog_models.episodes.assembly import Episodes
+from tests.services.bridge.test_batches import ASKED, job
 from tests.support.harness import ROOT, Running, clean_env, data_folder, eventually, python_for
 from tests.support.traces import OPERATION, REFUND, Trace, outline, protobuf, refund, request, told
 
@@ -282,3 +283,34 @@ def test_runs_that_a_link_joins_are_found_by_either_trace(bridged):
     name = episode_of(bridged, first).name
     for asked in (f"trace-{second.id}", second.id):
         assert bridged.client.episode(asked)["episode"] == name
+
+
+def test_a_trace_that_makes_no_episode_shows_in_the_status_until_it_makes_one(bridged):
+    def unplaced():
+        bridged.client.settle()
+        return [idle for idle in bridged.client.status()["unplaced"] if idle["trace"] == trace.id]
+
+    trace = Trace()
+    root = trace.span("ask", 0, 9, attrs={"acme.tool_name": "refund"})
+    export(bridged, trace.spans)
+    [idle] = eventually(unplaced)
+    assert idle["looks_like_work"] and "`mapping`" in idle["reason"]
+    assert "made no episode. Spans look like" in bridged.cli("status").stdout
+    assert "made no episode" in httpx.get(bridged.url, trust_env=False).text
+    export(bridged, [trace.tool("refund", 1, 2, root)])
+    eventually(lambda: not unplaced())
+
+
+def test_erasing_one_request_of_a_job_leaves_the_others(bridged):
+    trace = job()
+    export(bridged, trace.spans)
+    placed = bridged.client.post("/v1/traces/episodes", {"traces": [trace.id]})
+    second, third = placed["requests"][trace.id]
+    bridged.cli("erase", "--episode", second, "--cause", "asked", "--yes")
+    export(bridged, [trace.span("flush", 990, 999, trace.spans[0])])
+    bridged.client.settle()
+    episodes = Episodes(bridged.client.log)
+    runs = [episodes.get(name) for name in (placed["episodes"][trace.id], second, third)]
+    assert [run.start.data.get("goal") for run in runs] == [ASKED[0], None, ASKED[2]]
+    assert [len(run.steps) for run in runs] == [2, 2, 2]
+    assert "8820" not in json.dumps(stored(bridged, trace.id))

@@ -67,7 +67,7 @@ def import_files(
         tally.place(episodes_of(cli.ledger, tally.traces))
     except Unavailable as error:
         warn(f"The spans are recorded, and become episodes when the bridge reads them: {error}")
-        tally.place({"episodes": {}, "unread": {}})
+        tally.place({"episodes": {}, "requests": {}, "unread": {}})
     for remark in tally.remarks():
         warn(remark)
     result = tally.to_json()

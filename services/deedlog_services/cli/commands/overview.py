@@ -6,6 +6,7 @@ import typer
 
 from deedlog.answers.concerns import ConcernKind
 from deedlog.format.strictjson import given
+from deedlog.io.text import counted
 from deedlog_services.cli.asking import GatewayOptions, asking
 from deedlog_services.cli.options import ASK, OPERATE, PROVE, Clock, Filter, Since, Until
 from deedlog_services.runtime.output import print_rows, print_table, say
@@ -102,6 +103,10 @@ def status(
         for name, position in followers.items()
     )
     print_table(("follower", "state", "position", "behind", "records passed over"), rows)
+    for idle in found.get("unplaced", []):
+        say()
+        say(f"{counted(idle['traces'], 'trace')} made no episode. {idle['reason']}")
+        say(f"  The latest is {idle['trace']}; record {idle['record']} is one of its spans.")
     instances = found.get("instances", [])
     if len({instance["service"] for instance in instances}) < len(instances):
         say()

@@ -54,6 +54,7 @@ async def read_status(gateway: Gateway) -> Status:
             stalled[name] = max(seconds)
         if indexes := {index for reply in up[name] for index in reply.get("failures", ())}:
             failures[name] = sorted(indexes)
+    bridge = max(up.get("bridge", ()), key=lambda reply: reply["position"], default={})
     return {
         "origin": gateway.created.origin,
         "access": "locked" if gateway.authenticator.locked else "open",
@@ -63,6 +64,7 @@ async def read_status(gateway: Gateway) -> Status:
         "down": [name for name, count in expected.items() if len(up[name]) < count],
         "stalled": stalled,
         "failures": failures,
+        "unplaced": bridge.get("unplaced", []),
         "witnesses": await gateway.witnesses.standing(replies_by_service["gateway"]),
         "instances": [
             _instance(name, *instance)
