@@ -72,7 +72,9 @@ def events_for(run: TracedRun, runs: RunGrouper, log: Log, roster: Roster) -> li
         if own or known:
             steps = own.events if own else []
             others += revise(name, steps, log.episode(name), its_spans, starter, only_add=only_add)
-    for name in apart.values() if only_add else ():  # erased spans are still those of their own request
+    for name in (
+        apart.values() if only_add else ()
+    ):  # erased spans are still those of their own request
         theirs.update(_cited_by(log.episode(name, content=False), indexes))
     ours = [index for index in indexes if index not in theirs] or indexes
     records = log.episode(episode)

@@ -306,7 +306,7 @@ def test_erasing_one_request_of_a_job_leaves_the_others(bridged):
     export(bridged, trace.spans)
     placed = bridged.client.post("/v1/traces/episodes", {"traces": [trace.id]})
     second, third = placed["requests"][trace.id]
-    bridged.cli("erase", "--episode", second, "--cause", "asked", "--yes")
+    bridged.cli("erase", "--episode", second, "--reason", "asked", "--yes")
     export(bridged, [trace.span("flush", 990, 999, trace.spans[0])])
     bridged.client.settle()
     episodes = Episodes(bridged.client.log)

@@ -70,6 +70,8 @@ def test_every_file_that_was_once_misread_is_read_as_expected():
         }
         wanted = {"unread": 0} | truth | {"goal": True, "agents": sorted(truth["agents"])}
         wanted["episodes"] = 3 if name.startswith("batch") else truth["episodes"]
-        if differences := {key: found[key] for key in found if found[key] != wanted.get(key, found[key])}:
+        if differences := {
+            key: found[key] for key in found if found[key] != wanted.get(key, found[key])
+        }:
             wrong[name] = differences
     assert (len(expected), wrong) == (18, {})

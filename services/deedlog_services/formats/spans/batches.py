@@ -53,7 +53,8 @@ def requests_in(
     roots = [
         span
         for span in spans
-        if not _carries_rules(span) and (not span.parent or (span.has_remote_parent and span.parent not in ids))
+        if not _carries_rules(span)
+        and (not span.parent or (span.has_remote_parent and span.parent not in ids))
     ]
     is_one_trace = len({span.trace for span in spans}) == 1
     may_be_job = is_one_trace and len(roots) == 1 and _is_no_agent(roots[0], rules)
