@@ -26,6 +26,7 @@ _WAS = r" (?:(?:was|is|has been) )?(?:manually )?"
 _PERSON = r"(?:the |a )?(?:user|human|operator|reviewer|approver)\b(?![ -](?:service|api|agent))"
 _REFUSED = r"(?:not (?:approved|permitted)|denied|rejected|declined|refused)\b"
 _CANCELLED = r"(?:cancell?ed|aborted|interrupted|stopped)\b"
+_NO_MORE = r"(?! (?!by |before |because |due |for |with |locally)\w)"  # as "stopped working" is
 _WORK = r"(?:execution|operation|run|command|exec command|patch|action)"
 
 
@@ -36,11 +37,11 @@ def _opening_with(*sentences: str) -> re.Pattern[str]:
 _IN_ANY_RESULT = {
     WAITING: _opening_with(rf"{_CALL} (?:requires|is awaiting) (?:confirmation|approval)"),
     DECLINED: _opening_with(
-        rf"{_CALL}{_WAS}{_REFUSED}",
+        rf"{_CALL}{_WAS}{_REFUSED}{_NO_MORE}",
         rf"{_CALL}{_WAS}(?:blocked|cancell?ed) by (?:a )?hook",
         rf"{_WORK}{_WAS}{_REFUSED} by {_PERSON}",
-        rf"{_PERSON} (?:has )?(?:{_REFUSED}|did not (?:allow|approve))"
-        r" (?:the |this |to run )?(?:mcp )?(?:tool|function call|execution|command)",
+        rf"{_PERSON} (?:has )?(?:{_REFUSED}|did not (?:allow|approve)|chose not)(?: to \w+)?"
+        r" (?:the |this )?(?:mcp )?(?:tool|function call|execution|command|action|operation)",
         r"user doesn't want to (?:proceed with this tool use|take this action)",  # Claude Code
         r"permission to use \w.{0,300}? (?:has been|was) denied",
         r"operation cancelled\] reason: user (?:denied|did not allow)",  # Gemini CLI
@@ -48,7 +49,7 @@ _IN_ANY_RESULT = {
         r"manual approval denied|tool call cancelled\. .{0,300}you must follow",  # Strands
     ),
     STOPPED: _opening_with(
-        rf"{_CALL}{_WAS}{_CANCELLED}(?! by an error)",
+        rf"{_CALL}{_WAS}{_CANCELLED}{_NO_MORE}",
         rf"{_WORK}{_WAS}{_CANCELLED} by {_PERSON}",
         rf"{_PERSON} {_CANCELLED} (?:the |this )?(?:mcp )?(?:tool|execution|run\b)",
         r"request interrupted by user|operation cancelled\]",  # Claude Code, Gemini CLI
@@ -78,6 +79,8 @@ _WAITING_CLASS = re.compile(
     r"(?:\w+\.)*(?:WaitingForEvent|WorkflowInterrupted|NodeInterruptedError|InterruptException"
     r"|UrlElicitationRequiredError)\b"
 )
+_BREAKDOWN = re.compile(r"invalid|validation|schema|rate.?limit|quota|by an error", re.IGNORECASE)
+_BY_A_PERSON = re.compile(rf"\b{_PERSON}|manual|permission to use", re.IGNORECASE)
 _TIME_LIMIT = re.compile(r"time[ _-]?out|timed out|deadline", re.IGNORECASE)
 
 
@@ -97,10 +100,17 @@ def halt_in(output: Any, *, is_error: bool = False) -> str | None:
     for sentences in (_IN_ANY_RESULT, _IN_AN_ERROR) if is_error else (_IN_ANY_RESULT,):
         for halt, pattern in sentences.items():
             if pattern.match(text):
-                return None if halt == STOPPED and is_time_limit(text) else halt
+                return None if _has_a_machines_cause(text, halt) else halt
     if is_error and _WAITING_CLASS.match(text):
         return WAITING
     return STOPPED if is_error and _STOPPING_CLASS.match(text) and not is_time_limit(text) else None
+
+
+def _has_a_machines_cause(text: str, halt: str) -> bool:
+    """Whether a call was turned away or cut short by a limit or a breakdown, which is a failure."""
+    if halt == WAITING or _BY_A_PERSON.search(text):
+        return False
+    return is_time_limit(text) or bool(_BREAKDOWN.search(text))
 
 
 def is_time_limit(text: str) -> bool:

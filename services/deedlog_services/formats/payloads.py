@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
+from deedlog_models.episodes.content import only_looks
 
 _MAX_NESTING = 64
 # The word for an error in the common languages, and the sentences that announce one.
@@ -16,6 +17,8 @@ _ERROR_WORDS = (
 )
 _ERROR_SENTENCES = (
     r"(?:error|exception) (?:executing|while|in|calling|running|occurred|al|durante)\b"
+    r"|error(?: code:? ?\d| \d{3}\b| - |!| (?!handling|reporting|logging|tracking)\w{2,20}ing )"
+    r"|tool (?:call|execution) (?:was )?(?:failed|timed out|rejected|denied|cancell?ed|interrupted)"
     r"|an error occurred|failed to |fehler bei|ein fehler ist|erreur lors|une erreur (?:s|est)"
     r"|erro ao |ocorreu um erro|(?:se produjo|ocurrió) un error|errore durante|ошибка при"
     r"|произошла ошибка|[发發]生[错錯][误誤]|エラーが発生|오류가 발생"
@@ -27,6 +30,7 @@ _ERROR_TEXT = re.compile(
     rf"|(?:error|exception)\s*$|{_ERROR_SENTENCES})"
     r"|Traceback \(most recent call last\)|apply_patch verification failed)"
 )
+_REPORTS_A_STATUS = re.compile("status|poll|wait|decline|mark", re.IGNORECASE)
 _EXIT_KEYS = ("exit_code", "exitCode", "ExitCode", "exitcode", "exit_status", "exitStatus")
 # Business systems have return codes too, so these count only beside a program's output.
 _RETURN_KEYS = ("returncode", "return_code", "returnCode")
@@ -58,11 +62,12 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def failure_in(output: Any) -> Literal["stated", "guessed"] | None:
+def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guessed"] | None:
     """How a tool's output shows failure: "stated" by a flag such as MCP's, or "guessed".
 
     A guess is output that only reads like an error, or that holds an exit code other than 0. None
-    means that nothing suggests a failure.
+    means that nothing suggests a failure. A status such as "failed" counts only if the `tool` is
+    known to act, since it may be that of a thing that was looked up.
     """
     match output := parsed(output):
         case {"isError": True} | {"is_error": True}:
@@ -71,11 +76,21 @@ def failure_in(output: Any) -> Literal["stated", "guessed"] | None:
             return "guessed" if code else None
         case {"status": "error" | "ERROR"} | {"success": False} | {"ok": False}:
             return "guessed"
+        case {"status": "failed" | "FAILED" | "failure" | "declined"} if _acts(tool):
+            return "guessed"
+        case {"errors": [_, *_]} if output.keys() <= {"errors", "data"} and not output.get("data"):
+            return "guessed"
+        case {"result": dict(inner)} if len(output) == 1:
+            return failure_in(inner, tool)
         case {"error": error}:
             return "guessed" if error else None
         case {"isError": False} | {"is_error": False}:
             return None
     return "guessed" if _ERROR_TEXT.match(text_in(output) or "") else None
+
+
+def _acts(tool: str | None) -> bool:
+    return bool(tool and not only_looks(tool) and not _REPORTS_A_STATUS.search(tool))
 
 
 def exit_code_in(output: Any) -> int | None:
@@ -112,8 +127,8 @@ def exit_code_in(output: Any) -> int | None:
 
 def text_in(output: Any) -> str | None:
     """The text of a result that is only text, without the wrapping of MCP or of a framework."""
-    match output:
-        case str(text) | [{"text": str(text)}] | {"content": [{"text": str(text)}]}:
+    match decoded(output) if isinstance(output, str) and output.startswith('"') else output:
+        case str(text) | [{"text": str(text)}, *_] | {"content": [{"text": str(text)}, *_]}:
             return text
         case {"result": str(text)} | {"output": str(text)} if len(output) == 1:
             return text

@@ -27,6 +27,10 @@ from deedlog_services.formats.payloads import exit_code_in, failure_in
         ("Error: Tool call was cancelled.", STOPPED),
         ("Tool execution cancelled: it timed out after 30 s", None),
         ("Tool execution was interrupted by an error.", None),
+        ("Tool call was rejected: invalid arguments", None),
+        ("User rejected the tool call: the amount is invalid", DECLINED),
+        ("The user chose not to run this tool", DECLINED),
+        ("Tool stopped working after the update", None),
         ("Order 17 was cancelled by the user", None),
         ("Cancelled by user", None),
         ("Request rejected by reviewer", None),
@@ -90,3 +94,9 @@ def test_a_result_that_opens_with_the_word_for_an_error_has_failed():
     failed += ["Erreur : délai dépassé", "Ошибка: нет связи", "Error al pagar", "[ERROR] no van"]
     sound = ["查询成功", "错误率为 2%", "Fehlerquote: 2 %", "Errors: 0", "Failed: 0", "Felix: hi"]
     assert [text for text in failed + sound if failure_in(text)] == failed
+
+
+def test_a_declined_payment_has_failed_but_a_lookup_of_one_has_not():
+    declined = {"status": "declined", "reason": "card expired"}
+    assert (failure_in(declined, "charge_card"), halt_in(declined)) == ("guessed", None)
+    assert failure_in(declined, "get_payment") is None

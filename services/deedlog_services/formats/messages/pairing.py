@@ -34,11 +34,11 @@ def pair(messages: Sequence[Message | None]) -> dict[Spot, Spot | list[Spot]]:
     return matches | waiting.answer(results)
 
 
-def has_failed(result: ToolResult) -> bool:
+def has_failed(result: ToolResult, tool: str | None = None) -> bool:
     """Whether a result is no success, by its flag or by what its output says."""
     if halt_of(result) or exit_code_in(result.output):
         return True
-    stated = failure_in(result.output)
+    stated = failure_in(result.output, tool or result.name)
     return stated == "stated" or bool(stated if result.failed is None else result.failed)
 
 

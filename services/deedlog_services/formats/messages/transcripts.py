@@ -227,7 +227,7 @@ def _record_result(call: Fields, result: ToolResult) -> None:
         call["data"]["output"] = "" if result.output is None else result.output
     if (halt := halt_of(result)) == WAITING:
         call["type"] = "x.pause" if call["type"] == "tool" else call["type"]
-    elif has_failed(result):
+    elif has_failed(result, call.get("name")):
         call["data"]["error"] = text = as_text(result.output)
         kind = halt or error_kind(text) or ("exit code" if exit_code_in(result.output) else None)
         call |= {"status": "error", "error_type": kind}

@@ -40,7 +40,7 @@ def settle_status(span: Span, reading: Reading) -> None:
     if reading.failed is None:
         reading.failed = span.is_error or bool(span.get("error.type"))
     if may_be_unreported and not reading.failed:
-        shown = failure_in(reading.output) if is_tool else None
+        shown = failure_in(reading.output, reading.name) if is_tool else None
         reading.failed = bool(shown) or _ended_in_an_exception(span, reading)
         reading.is_failure_guessed = reading.failed and shown != "stated"
     halt = halt_in(reading.output, is_error=reading.failed) if is_tool else None

@@ -66,7 +66,7 @@ def tool_calls(
                 said = Reading(
                     Kind.TOOL, name, input=call.input, output=result.output, call=call.id
                 )
-                said.failed = has_failed(result)
+                said.failed = has_failed(result, name)
                 said.is_failure_guessed = not (result.failed or result.halt)
                 set_halt(said, halt)
                 yield shown_by(node, f"call{number}", said, outer.span.parent, outer.span.start - 1)
