@@ -42,7 +42,7 @@ def cost_basis(
 def model_of(step: Node) -> str | None:
     event = step.event
     if event.type != "model":
-        return None
+        return event.model if event.type == "message" else None  # a reply in a transcript
     return event.model or event.name or (step.declaration.event.model if step.declaration else None)
 
 

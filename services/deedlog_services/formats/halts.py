@@ -44,6 +44,10 @@ _IN_ANY_RESULT = {
         r" (?:the |this )?(?:mcp )?(?:tool|function call|execution|command|action|operation)",
         r"user doesn't want to (?:proceed with this tool use|take this action)",  # Claude Code
         r"permission to use \w.{0,300}? (?:has been|was) denied",
+        r"claude requested permissions to .{1,300}, but you haven't granted it yet",
+        r"patch rejected: |approval policy is \w{1,20}; reject command",  # Codex
+        r"\w{1,20} failed(?: for .{1,200})?: CreateProcess \{ message: \"Rejected\(",
+        r"tool execution blocked: |tool execution for .{1,100} (?:denied|requires user confirm)",
         r"operation cancelled\] reason: user (?:denied|did not allow)",  # Gemini CLI
         r"tool not executed - ",  # Pydantic AI, once it has its final result
         r"manual approval denied|tool call cancelled\. .{0,300}you must follow",  # Strands

@@ -14,8 +14,9 @@ FINISHING = {
     "set_model_response",
     "exit_loop",
 }
-# Frameworks' own calls that only ask a person for something.
+# Frameworks' and coding agents' own calls that only ask a person for something.
 ASKING = {"adk_request_confirmation", "adk_request_credential", "adk_request_input"}
+ASKING |= {"AskUserQuestion", "request_user_input", "ask_user"}
 # Frameworks' own tools: whether each is a transfer, and the argument that names the receiver.
 _HANDOFF_TOOLS = {
     "transfer_to_agent": (True, "agent_name"),
@@ -70,6 +71,14 @@ def final_answer(given: Any) -> str | None:
         case {"args": [only]} | {"answer": only} | {"result": only} | {"response": only}:
             return as_text(only)
     return as_text(given) if given else None
+
+
+def mcp_name(namespace: Any, tool: Any) -> str | None:
+    """A tool's name. That of an MCP server's tool, in the namespace `mcp__SERVER`, has both."""
+    name = as_name(tool)
+    if name and str(namespace).startswith("mcp__") and not name.startswith("mcp__"):
+        return as_name(f"{namespace.rstrip('_')}__{name}")
+    return name
 
 
 def plain(name: str) -> str:

@@ -21,8 +21,15 @@ from deedlog_ledger.writing import admission, genesis
 from deedlog_ledger.writing.appending import Appender
 from deedlog_services.bridge.assembly import events_for, placement
 from deedlog_services.explainer.links import LinkIndex
-from deedlog_services.formats.files.found import EventEntry, Found, SpanEntry, Unreadable
+from deedlog_services.formats.files.found import (
+    EventEntry,
+    Found,
+    SpanEntry,
+    TranscriptEntry,
+    Unreadable,
+)
 from deedlog_services.formats.files.reading import read
+from deedlog_services.formats.messages.again import revised
 from deedlog_services.formats.roster import Roster
 from deedlog_services.formats.spans import otlp
 from deedlog_services.formats.spans.cutting import fitted
@@ -56,6 +63,8 @@ class ScratchLedger(Appender):
             tally.notice(piece)
             if isinstance(piece, SpanEntry):
                 tally.count(piece.where, self._receive(piece.span))
+            elif isinstance(piece, TranscriptEntry) and piece.own_name:
+                self._extend(piece, tally)
             elif not isinstance(piece, Unreadable):
                 for event in [piece.event] if isinstance(piece, EventEntry) else piece.events:
                     tally.count(piece.where, self.publish(event))
@@ -64,6 +73,12 @@ class ScratchLedger(Appender):
         with closing(LinkIndex(self.log)) as index:
             for event in index.take(list(self.log.scan(Selection()))):
                 self.append(parse_submission(event), "explainer")
+
+    def _extend(self, session: TranscriptEntry, tally: ImportTally) -> None:
+        """Record a session, of which another file may have given a part."""
+        planned, withdrawals = revised(session.events, self.log.episode, ANYONE, session.own_name)
+        for event in (*planned, *withdrawals):
+            tally.count(session.where, event if isinstance(event, Receipt) else self.publish(event))
 
     def _receive(self, span: dict[str, Any]) -> Receipt:
         try:

@@ -74,7 +74,9 @@ def _payloads(found: Found) -> Iterator[tuple[_Route, bytes, int, int]]:
     if isinstance(found, SpanEntry):
         yield _send_spans, strictjson.dumps(found.span), 1, _MAX_REQUEST_BYTES
     elif isinstance(found, TranscriptEntry):
-        if len(whole := strictjson.dumps(found.events)) <= _MAX_REQUEST_BYTES:
+        start, *rest = found.events
+        start = start | {"own_name": found.own_name} if found.own_name else start
+        if len(whole := strictjson.dumps([start, *rest])) <= _MAX_REQUEST_BYTES:
             yield _send_transcripts, whole, len(found.events), _MAX_REQUEST_BYTES
         else:
             events = found.events

@@ -32,13 +32,17 @@ class ImportTally:
     unplaced: list[str] = field(default_factory=list)  # the traces that made no episode
     _samples: dict[str, str] = field(default_factory=dict)  # a description of one span, by trace
 
+    # A session goes to one of two episodes, and only its receipts say which.
+    _unread_if_recorded: dict[str, int] = field(default_factory=dict)
+
     def notice(self, found: Found) -> None:
         """Inspect an entry before it is recorded, for errors, unread parts and a sample span."""
         if isinstance(found, Unreadable):
             self.refuse(found)
         elif isinstance(found, TranscriptEntry):
             if unread := unread_in((end := found.events[-1]).get("data", {})):
-                self.unread[end["episode"]] = len(unread)
+                names = filter(None, (end["episode"], found.own_name))
+                self._unread_if_recorded |= dict.fromkeys(names, len(unread))
         elif isinstance(found, SpanEntry) and len(self._samples) < _MOST_SAMPLES:
             span = member(found.span["scopeSpans"][0]["spans"][0])
             keys = ", ".join(
@@ -61,6 +65,8 @@ class ImportTally:
         self.counts[receipt.status] += 1
         if receipt.episode:
             self.episodes[receipt.episode] = None
+            if unread := self._unread_if_recorded.pop(receipt.episode, None):
+                self.unread[receipt.episode] = unread
 
     @property
     def traces(self) -> list[str]:

@@ -1,12 +1,16 @@
 import json
 
+from deedlog.events import is_step
 from deedlog_models.attribution.answer import attribute
 from deedlog_models.episodes.assembly import Episodes
+from deedlog_services.formats.messages.naming import episode_id
 from deedlog_services.importer import sending
 from deedlog_services.runtime.sockets import free_port
 from tests.services.formats.test_files import lines
+from tests.services.formats.test_sessions import TURNS, claude, save
 from tests.services.formats.test_transcripts import calls, result, says
 from tests.support.harness import deedlog
+from tests.support.logs import read_events
 from tests.support.traces import protobuf, refund
 
 
@@ -63,3 +67,29 @@ def test_a_missing_file_or_ledger_is_status_2(core, tmp_path):
     assert core.client.log.find("import/never", "0") is None
     nowhere = f"http://127.0.0.1:{free_port()}"
     assert "nothing answers" in deedlog("import", path, "--url", nowhere, status=2).stderr
+
+
+def test_a_session_keeps_its_episode_as_it_grows_and_nothing_erased_comes_back(core, tmp_path):
+    whole = claude(*TURNS, ("user", "Try again"), ("assistant", "Done."))
+    path = tmp_path / "growing.jsonl"
+    [name] = core.json("import", save(path, whole[:2]))["episodes"]
+    assert core.json("import", save(path, whole[:4]))["episodes"] == [name]
+    assert core.json("import", save(path, whole[:3]))["recorded"] == 0
+    core.cli("erase", "--episode", name, "--reason", "asked", "--yes")
+    assert core.json("import", save(path, whole))["episodes"] == [name]
+    records = core.client.log.episode(name)
+    assert [record.event.id for record in records if is_step(record.event.type)][-2:] == [
+        "m4",
+        "m5",
+    ]
+    assert not any(b"Tidy" in (record.content or b"") for record in records)
+
+
+def test_a_session_that_is_recorded_under_the_digest_of_its_file_stays_there(core, tmp_path):
+    session = claude(*TURNS)
+    path, name = save(tmp_path / "whole.jsonl", session), episode_id("whole", session)
+    core.client.post(
+        "/v1/transcripts", [[event | {"episode": name} for event in read_events(path)]]
+    )
+    done = core.json("import", path)
+    assert (done["episodes"], done["recorded"]) == ([name], 0)

@@ -18,6 +18,7 @@ class TranscriptEntry:
 
     where: str
     events: list[dict[str, Any]]
+    own_name: str | None = None  # for a session that can grow: an episode for this copy alone
 
 
 @dataclass(frozen=True, slots=True)

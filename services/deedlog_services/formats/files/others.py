@@ -30,6 +30,9 @@ _ADVICE_BY_KEYS = {
     frozenset(
         {"context.span_id"}
     ): "a data frame by columns, or without 'context.trace_id'; save all its columns as records",
+    frozenset(
+        {"session_id", "stats"}
+    ): "a result of Gemini CLI without its steps; give its session's file, or use stream-json",
     frozenset({"htmlPath"}): "a trace of Langfuse without its observations; export those",
     frozenset(
         {"timestamp", "bookmarked"}

@@ -18,6 +18,7 @@ from deedlog_services.formats import exports
 from deedlog_services.formats.exports.entries import ExportNote, ExportPart, hex_id
 from deedlog_services.formats.files import documents, others, traces
 from deedlog_services.formats.files.additions import with_outcomes, with_posts, with_rules
+from deedlog_services.formats.files.event_folders import EventFolder, gathered
 from deedlog_services.formats.files.found import (
     EventEntry,
     ExportRemark,
@@ -30,7 +31,13 @@ from deedlog_services.formats.files.found import (
 from deedlog_services.formats.files.remarks import without_remarks
 from deedlog_services.formats.messages.message import Transcript
 from deedlog_services.formats.messages.naming import episode_id, named_by
-from deedlog_services.formats.messages.programs import is_line, transcripts_in
+from deedlog_services.formats.messages.programs import (
+    continues,
+    from_first_message,
+    is_header,
+    is_line,
+    transcripts_in,
+)
 from deedlog_services.formats.messages.transcripts import transcript_events
 from deedlog_services.formats.outcomes import OutcomeRule
 from deedlog_services.formats.roster import Roster
@@ -57,7 +64,10 @@ def read(
     scores that decide nothing.
     """
     files = [file for path in paths for file in _files(path)]  # a wrong path stops it at once
-    found = chain.from_iterable(_read_file(path, is_named, note) for path, is_named in files)
+    found = chain.from_iterable(
+        _read_folder(source) if isinstance(source, EventFolder) else _read_file(*source, note)
+        for source in gathered(files)
+    )
     kept = without_remarks(found, note, outcome_rules)
     posted = with_posts(kept, roster) if roster else kept
     mapped = with_rules(posted, rules) if rules else posted
@@ -82,6 +92,11 @@ def _files(path: Path) -> list[tuple[Path, bool]]:
     if not files:
         raise InvalidInput(f"the folder {path} holds no files")
     return files
+
+
+def _read_folder(folder: EventFolder) -> Iterator[Found]:
+    stem = unicodedata.normalize("NFC", folder.path.name)
+    return _read_values(folder.items(), str(folder.path), stem)
 
 
 def _read_file(path: Path, is_named: bool, note: Callable[[str], None]) -> Iterator[Found]:
@@ -135,13 +150,18 @@ def _read_values(items: Iterable[Item], name: str, stem: str) -> Iterator[Found]
         where = f"{name}:{item.line}"
         value: Any = None if item.error else item.value
         try:
-            if (spans := traces.spans_in(value)) is not None:
+            if continues(loose, value):
+                loose.append(value)
+            elif (spans := traces.spans_in(value)) is not None:
                 yield from _spans(where, spans)
             elif found := transcripts_in(value):
                 yield from _transcripts(where, stem, found)
             elif is_line(value):
                 first_place = first_place if loose else where
                 loose.append(value)
+            elif is_header(value):
+                yield Remark(where, f"the header line {value['type'][:80]!r} is passed over")
+                loose += [value] if loose else []
             elif _is_event(value) and not (loose and "episode" not in value):
                 yield EventEntry(where, value)
             else:
@@ -149,11 +169,13 @@ def _read_values(items: Iterable[Item], name: str, stem: str) -> Iterator[Found]
                 loose += [value] if loose else []  # later messages keep their numbers
         except InvalidInput as error:
             yield Unreadable(where, str(error))
-    found = transcripts_in(loose) if loose else None
-    for transcript in found or ():  # its gaps have been reported, each with its line
-        yield TranscriptEntry(
-            first_place, transcript_events(episode_id(stem, named_by(loose)), transcript)
-        )
+    found = [run for run in (loose and transcripts_in(loose)) or () if any(run.messages)]
+    for transcript in found:  # its gaps have been reported, each with its line
+        said = filter(None, transcript.messages)
+        if transcript.beginning and all(message.is_instruction for message in said):
+            yield Remark(first_place, "this session holds only the program's own notes")
+            continue
+        yield _entry(first_place, stem, named_by(from_first_message(loose)), transcript)
     if loose and not found:
         yield Unreadable(first_place, "this session holds no message")
 
@@ -195,13 +217,20 @@ def _spans(where: str, entries: Iterable[ExportPart | None]) -> Iterator[Found]:
         yield Remark(where, f"{counted(skipped, 'record')} passed over, since {logs.NOT_KEPT}")
 
 
+def _entry(where: str, stem: str, whole: Any, transcript: Transcript) -> TranscriptEntry:
+    """A transcript is named after the `whole` of it, and a session after its beginning."""
+    name = episode_id(stem, whole)
+    if transcript.beginning is None:
+        return TranscriptEntry(where, transcript_events(name, transcript))
+    events = transcript_events(episode_id(stem, transcript.beginning), transcript)
+    return TranscriptEntry(where, events, name)
+
+
 def _transcripts(where: str, stem: str, found: list[Transcript]) -> Iterator[Found]:
     for transcript in found:
         for number in transcript.unreadable:
             yield Unreadable(where, f"message {number} needs a 'role' or 'name', and a 'content'")
         if any(transcript.messages):
-            yield TranscriptEntry(
-                where, transcript_events(episode_id(stem, transcript.source), transcript)
-            )
+            yield _entry(where, stem, transcript.source, transcript)
         else:
             yield Unreadable(where, "this run holds no message")

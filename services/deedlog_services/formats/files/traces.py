@@ -7,6 +7,7 @@ from typing import Any
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
 from deedlog_services.formats import exports
+from deedlog_services.formats.exports import javascript
 from deedlog_services.formats.exports.entries import ExportPart
 from deedlog_services.formats.files import documents
 from deedlog_services.formats.messages.message import member
@@ -28,7 +29,9 @@ def spans_in(value: Any) -> Iterator[ExportPart | None] | None:
         return None
     if "resourceSpans" in value or "resource_spans" in value:
         return otlp.split(value)
-    return logs.split(value) if "resourceLogs" in value else exports.spans_in(value)
+    if "resourceLogs" in value:
+        return logs.split(value)
+    return javascript.read(value) or exports.spans_in(value)
 
 
 def is_protobuf(head: bytes) -> bool:

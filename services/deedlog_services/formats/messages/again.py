@@ -4,13 +4,14 @@ The new reading may differ from the recorded one, for example if another release
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from deedlog.errors import InvalidInput
 from deedlog.events import is_step
 from deedlog.format.records import Record
 from deedlog.receipts import Receipt
+from deedlog_services.formats.messages import growth
 from deedlog_services.formats.revision import Fields, Revision, key_of
 
 _TRANSCRIPT_ID = re.compile(
@@ -19,14 +20,23 @@ _TRANSCRIPT_ID = re.compile(
 
 
 def revised(
-    told: list[Fields], records: Sequence[Record], source: str
+    told: list[Fields],
+    records_of: Callable[[str], Sequence[Record]],
+    source: str,
+    own_name: str | None = None,
 ) -> tuple[list[Fields | Receipt], list[Fields]]:
-    """Compare a transcript's events, `told`, with the `records` that its episode already has.
+    """Compare a transcript's events, `told`, with the records that its episode already has.
 
     Returns two lists. The first has, for each event, either what to send or a receipt that answers
     it. The second has the notes that withdraw recorded steps which the transcript no longer gives.
     Only the source that began the episode can correct it, and only its own records.
+
+    `own_name` is given for a session, as in `growth.placed`.
     """
+    if own_name:
+        told, records = growth.placed(told, own_name, records_of, source)
+    else:
+        records = records_of(told[0]["episode"])
     ours = [
         record
         for record in records
@@ -36,8 +46,14 @@ def revised(
         return list(told), []
     episode = ours[0].event.episode
     revision = Revision(episode, records, ours, {event["id"] for event in told})
-    if any(record.content is None for record in records):  # nothing erased may come back
-        return [_duplicate(revision.standing.get(event["id"], ours[0])) for event in told], []
+    may_differ = own_name is not None and own_name != episode  # from the file that was recorded
+    is_erased = any(record.content is None for record in records)  # nothing erased may come back
+    if is_erased or (may_differ and growth.is_older(told, records)):
+        new = growth.beyond(told, records) if may_differ else set()
+        return [
+            event if event["id"] in new else _duplicate(revision.standing.get(event["id"], ours[0]))
+            for event in told
+        ], []
     results: list[Fields | Receipt] = []
     for event in _in_order(told, ours):
         old, count = revision.standing.get(event["id"]), len(revision.events)

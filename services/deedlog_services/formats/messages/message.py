@@ -6,6 +6,7 @@ from typing import Any
 Fields = dict[str, Any]
 PEOPLE = ("user", "human")
 INSTRUCTIONS = ("system", "developer")
+REFUSAL = "refusal"  # the `error_type` of a reply that the model's provider refused to give
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,12 @@ class Message:
     calls: list[ToolCall] = field(default_factory=list)
     results: list[ToolResult] = field(default_factory=list)
     failed: bool = False  # its text is the error of the model's API
+    error_type: str | None = None  # of that error, if the transcript names one
+    is_waiting: bool = False  # the run was paused for a person
     is_stopped: bool = False  # the reply was cancelled from outside
     is_chunk: bool = False  # its API saves a streamed reply as several messages
     time: str | None = None
+    model: str | None = None
     usage: Fields = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)  # what in it was not understood
 
@@ -71,6 +75,7 @@ class Transcript:
     succeeded: bool | None = None
     score: float | None = None
     usage: Fields = field(default_factory=dict)  # of the whole run
+    beginning: Any = None  # what tells a session from all others, however much it grows
     unreadable: list[int] = field(default_factory=list)  # the positions of non-messages
     unread: list[tuple[int, str]] = field(default_factory=list)
 

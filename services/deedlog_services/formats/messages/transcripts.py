@@ -72,6 +72,7 @@ class _StepBuilder:
             return
         event: Fields = {"id": f"m{number}", "type": "message", "agent": message.speaker}
         event |= {"time": message.time, "usage": billed(message.usage), "inferred": []}
+        event["model"] = message.model
         self.events.append(event)
         if message.results and not message.calls:
             self._add_results(number, event, message)
@@ -87,7 +88,7 @@ class _StepBuilder:
             event["inferred"].append("parents")
         self._results = []
         is_run = _EXIT_CODE.match(message.text) or _TERMINAL.fullmatch(message.speaker)
-        if is_run and not message.calls:
+        if is_run and not (message.calls or message.model):
             self._add_execution(event, message)
         else:
             self._add_speech(number, event, message)
@@ -102,10 +103,12 @@ class _StepBuilder:
         event["data"], self._reasoning = {"text": message.text} | _without_empty(extras), []
         if message.speaker.lower() in PEOPLE:
             event["kind"] = "person"
+        elif message.is_waiting:
+            event["type"] = "x.pause"
         elif message.is_stopped:
             event |= {"status": "error", "error_type": STOPPED}
         elif message.failed:
-            event |= {"status": "error", "error_type": "api_error"}
+            event |= {"status": "error", "error_type": message.error_type or "api_error"}
             event["data"]["error"] = message.text
         elif message.text and not message.is_instruction:
             last = self._last

@@ -205,6 +205,8 @@ class _StepLinker:
     def _handoffs(self, part: _Part, step: SpanStep, before: list[SpanStep]) -> list[SpanStep]:
         if step in self._unnamed or step.type == "x.failure":
             return []
+        if step.said.is_in_session and any(earlier.said.is_in_session for earlier in before):
+            return []
         callers = [agent for agent in part.callers if agent != step.agent]
         if callers and all(earlier.agent == callers[-1] for earlier in before):
             return [self._handoff(step, "delegate", callers[-1], before, 0)]

@@ -83,9 +83,12 @@ class Reading:
     declines: list[str] = field(default_factory=list)  # the ids of calls that a person refused
     without_result: str | None = None  # STOPPED or WAITING: what a missing result means here
     halt: str | None = None  # DECLINED or STOPPED, which is then why it `failed`
+    is_person: bool | None = None  # a person, and no agent, said it
+    is_in_session: bool | None = None  # its program states each delegation, so order implies none
     tripped: str | None = None  # the guardrail that stopped this span
     is_known: bool | None = None  # a convention recognises the span, even if it is no step
     hides_work: bool | None = None  # it holds steps that cannot be read, so it is listed as unread
+    lacks: str | None = None  # what is to be listed then, if not the span itself
     replies: list[ListedReply] = field(default_factory=list)
     # `surroundings.py` completes a reading that has one of these.
     is_untyped: bool | None = None  # it may be any function of the user's, such as a tool

@@ -80,9 +80,15 @@ class RunEventBuilder:
             else None
         )
         is_outermost = last.kind in FRAME_KINDS or not last.span.parent
+        if last.said.is_in_session:  # a session goes on after a failed tool call
+            is_outermost = last.kind is Kind.MODEL
         raised = is_led and is_outermost and last.said.failed and not last.said.halt
         speakers = [step.node for step in closing if step.type in ("model", "message")]
-        answers = ((node.said.of_output(chat.answer), node) for node in (last, *speakers))
+        answers = (
+            (node.said.of_output(chat.answer), node)
+            for node in (last, *speakers)
+            if _may_answer(node)
+        )
         answer, source = next((candidate for candidate in answers if candidate[0]), (None, None))
         in_steps = {node for step in self._steps for node in step.nodes}
         lost = {(node.span.trace, node.span.parent) for node in self._forest if node.is_orphan}
@@ -147,6 +153,11 @@ class RunEventBuilder:
                 if given.get(name) is not None:
                     return given[name], node
         return None, None
+
+
+def _may_answer(node: SpanNode) -> bool:
+    """A session may break off after the person's words or a tool's output, which are no answer."""
+    return not (node.said.is_person or (node.said.is_in_session and node.kind is Kind.TOOL))
 
 
 def _outermost_work(forest: list[SpanNode], steps: list[SpanStep]) -> list[SpanNode]:

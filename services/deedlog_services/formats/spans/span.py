@@ -9,6 +9,7 @@ from deedlog.format.subjects import attributes_of
 from deedlog.log import TRACE_PREFIX
 from deedlog_models.episodes.model import HIDDEN
 from deedlog_services.formats.names import as_name
+from deedlog_services.formats.spans.reading import Reading
 
 LOGGED = "deedlog.log"  # marks a span that stands for a log record
 _CLOSING_NANOSECONDS = 50_000_000
@@ -41,6 +42,7 @@ class Span:
     outlasts_exception: bool = False  # it went on working after the last exception that it recorded
     role: str = ""  # OTLP's span kind, such as "server" or "consumer"
     skew: int = 0  # what `clocks.py` has taken from `start` and `end`, to put the span in order
+    joint_reading: Reading | None = None  # of all the records that report its step
     # A cache of the dialects' readings of this span, each with the mapping rules that it used.
     readings: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
 

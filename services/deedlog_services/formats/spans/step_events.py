@@ -70,6 +70,7 @@ class StepEventBuilder:
         self._add_role_and_team(event, step)
         if step.type == "message":
             event |= {"name": None, "data": {"text": said.of_output(chat.answer)}}
+            event["kind"] = "person" if said.is_person else None
         else:
             # A delegate's answer is its own message, which comes after its steps.
             is_answer = step.type == "delegation" and said.name == "delegate"

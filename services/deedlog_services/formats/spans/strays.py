@@ -63,7 +63,7 @@ def unread_spans(forest: list[SpanNode]) -> list[tuple[SpanNode, Unread]]:
     for node in reversed(forest):
         frames.update([node.parent] if node in frames or node.kind is not Kind.PLUMBING else [])
     return [
-        (node, Unread(where=f"span {node.span.id}", what=describe(node.span)))
+        (node, Unread(where=f"span {node.span.id}", what=node.said.lacks or describe(node.span)))
         for node in forest
         if node.said.hides_work
         or (

@@ -1,7 +1,8 @@
 """Takes the episodes that `deedlog import` has read from transcripts."""
 
 import asyncio
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, NotRequired
 
 from fastapi import Request
 from pydantic import FailFast, Field, TypeAdapter, ValidationError
@@ -12,6 +13,7 @@ from deedlog.answers.log import Json
 from deedlog.errors import InvalidInput
 from deedlog.events import Name, describe
 from deedlog.format import strictjson
+from deedlog.format.records import Record
 from deedlog.log import is_run
 from deedlog.receipts import Receipt
 from deedlog_services.formats.messages.again import revised
@@ -29,6 +31,7 @@ class _RequiredFields(TypedDict):
     episode: Name
     id: Name
     type: Name
+    own_name: NotRequired[Name]
 
 
 _EPISODES = TypeAdapter[list[list[_RequiredFields]]](
@@ -50,7 +53,8 @@ async def publish(request: Request, gateway: Gateway, caller: Caller) -> StrictJ
     """Record lists of events, each a whole episode.
 
     If the caller imported an episode before and read it differently, the earlier events are
-    corrected.
+    corrected. A session that can grow gives `own_name` on its first event: the episode that it gets
+    if it does not continue what is recorded.
     """
     body = await read_body(request)
     planned, withdrawals = await asyncio.to_thread(_plan, gateway, body, caller.source)
@@ -74,12 +78,16 @@ def _plan(gateway: Context, body: bytes, source: str) -> tuple[list[Json | Recei
         _EPISODES.validate_python(episodes := strictjson.loads(body))
     except ValidationError as error:
         raise InvalidInput(describe(error)) from None
+
+    def records_of(name: str) -> Sequence[Record]:
+        return gateway.log.episode(name) if is_run(name) else []
+
     planned: list[Json | Receipt] = []
     all_withdrawals: list[Json] = []
     for imported in episodes:
-        log, redacted = gateway.log, list(map(gateway.redaction.event, imported))
-        name = redacted[0]["episode"]
-        events, withdrawals = revised(redacted, log.episode(name) if is_run(name) else [], source)
+        own_name = imported[0].pop("own_name", None)
+        redacted = list(map(gateway.redaction.event, imported))
+        events, withdrawals = revised(redacted, records_of, source, own_name)
         planned += events
         all_withdrawals += withdrawals
     return planned, all_withdrawals

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from deedlog_services.formats.messages.chats import time_in
+from deedlog_models.episodes.model import DECLINED, STOPPED
 from deedlog_services.formats.messages.message import (
     Fields,
     Message,
     ToolCall,
     ToolResult,
     Transcript,
+    first_of,
     member,
     objects,
 )
-from deedlog_services.formats.messages.programs import plain
+from deedlog_services.formats.messages.programs import sessions
 from deedlog_services.formats.names import as_typed_name
 from deedlog_services.formats.payloads import as_text
 from deedlog_services.formats.tokens import usage_in
@@ -35,31 +36,53 @@ def is_line(value: Any) -> bool:
 
 def read(value: Any) -> list[Transcript] | None:
     """Read a trajectory as one run; None if `value` is in another format."""
-    events = member(value).get("history", value)
-    if not any(map(is_line, objects(events))):
+    events = first_of(member(value), "history", "events", "trajectory") or value
+    if not (first := next(filter(is_line, objects(events)), None)):
         return None
-    transcript = plain.transcript(value, events, _message, is_line)
-    totals = (member(event, "llm_metrics", "accumulated_token_usage") for event in events[::-1])
-    transcript.usage = next(filter(None, map(usage_in, totals)), {})
+    beginning = [first["id"], first["timestamp"]] if "timestamp" in first else None
+    transcript = _TrajectoryReader().transcript(value, events, is_line, beginning)
+    metrics = [member(value, "metrics"), *(member(event, "llm_metrics") for event in events[::-1])]
+    transcript.usage = next(filter(None, map(_totals, metrics)), {})
+    if member(value).get("has_more"):
+        transcript.unread.append((len(events), "the later pages of the events"))
     return [transcript]
 
 
-def _message(event: Fields) -> Message | None:
-    kind, given = event.get("action") or event.get("observation"), member(event, "args")
-    if kind in _BOOKKEEPING or event.get("observation") == "think":
-        return None
-    speaker = "system" if kind == "system" else event["source"]
-    message = Message(speaker, "assistant" if speaker == "agent" else speaker, time=time_in(event))
-    if "observation" in event:
-        code = (member(event, "extras") | member(event, "extras", "metadata")).get("exit_code")
-        # A command that is still running has the code -1.
-        failed = True if kind == "error" else None if code in (None, -1) else code != 0
-        cause = as_typed_name(event.get("cause"))
-        message.results = [ToolResult(cause, as_typed_name(kind), event.get("content"), failed)]
-    elif kind in _TEXT_KEY_BY_ACTION:
-        message.text = as_text(given.get(_TEXT_KEY_BY_ACTION[kind]) or event.get("message"))
-    else:
-        message.text = as_text(given.get("thought"))
-        arguments = {key: value for key, value in given.items() if key != "thought"}
-        message.calls = [ToolCall(as_typed_name(event["id"]), as_typed_name(kind), arguments)]
-    return message
+def _totals(metrics: Fields) -> Fields:
+    cost = {"cost_usd": metrics.get("accumulated_cost") or None}
+    return usage_in(member(metrics, "accumulated_token_usage") | cost)
+
+
+class _TrajectoryReader(sessions.SessionReader):
+    def message_in(self, line: Fields) -> Message | None:
+        kind, given = line.get("action") or line.get("observation"), member(line, "args")
+        if kind in _BOOKKEEPING or line.get("observation") == "think":
+            return None
+        speaker = "system" if kind == "system" else line["source"]
+        message = Message(speaker, "assistant" if speaker == "agent" else speaker)
+        response = member(line, "tool_call_metadata", "model_response")
+        self.model = as_typed_name(response.get("model")) or self.model
+        if "observation" in line:
+            message.results = [_result(line)]
+        elif kind in _TEXT_KEY_BY_ACTION:
+            message.text = as_text(given.get(_TEXT_KEY_BY_ACTION[kind]) or line.get("message"))
+        elif given.get("confirmation_state") == "awaiting_confirmation":
+            message.is_waiting = True  # the action comes again once the person has answered
+            message.text = as_text(line.get("message"))
+        else:
+            message.text = as_text(given.get("thought"))
+            arguments = {key: value for key, value in given.items() if key != "thought"}
+            call = ToolCall(as_typed_name(line["id"]), as_typed_name(kind), arguments)
+            message.calls = [call]
+        return message
+
+
+def _result(event: Fields) -> ToolResult:
+    kind, extras = event["observation"], member(event, "extras")
+    code = (extras | member(extras, "metadata")).get("exit_code")
+    # A command that is still running has the code -1.
+    failed = True if kind == "error" else None if code in (None, -1) else code != 0
+    is_stopped = str(extras.get("error_id")).endswith("NOT_EXECUTED_STOPPED")
+    halt = DECLINED if kind == "user_rejected" else STOPPED if is_stopped else None
+    cause = as_typed_name(event.get("cause"))
+    return ToolResult(cause, as_typed_name(kind), event.get("content"), failed, halt=halt)

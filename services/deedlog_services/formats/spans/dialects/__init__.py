@@ -9,8 +9,8 @@ from copy import copy
 from typing import Any
 
 from deedlog_services.formats.spans import hosting, mapping
+from deedlog_services.formats.spans.dialects import coding_agents
 from deedlog_services.formats.spans.dialects.conventions import (
-    coding_agents,
     genai,
     langfuse,
     mcp,
@@ -41,9 +41,10 @@ from deedlog_services.formats.tools import FINISHING, final_answer
 
 # A framework's quirks come before the conventions that it departs from.
 _DIALECTS = (
+    coding_agents,
     *(langgraph, autogen, openai_agents, pydantic_ai, crewai, adk, strands, smolagents, microsoft),
     *(llamaindex, vercel, agno, haystack, spring_ai),
-    *(coding_agents, mcp, langfuse, mlflow, openllmetry, genai, openinference),
+    *(mcp, langfuse, mlflow, openllmetry, genai, openinference),
 )
 
 
