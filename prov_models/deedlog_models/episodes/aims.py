@@ -52,7 +52,7 @@ _NO_REAL_RUN = re.compile(r"\|\| *(?:true|:|echo)|--(?:help|version|collect-only
 
 
 @dataclass(frozen=True)
-class Aim:
+class CallAim:
     """What a call sets out to do. Only calls with an equal `job` need to be compared."""
 
     job: Hashable
@@ -61,7 +61,7 @@ class Aim:
     words: frozenset[str]
     command: "_Command | None"
 
-    def is_met_by(self, later: "Aim") -> bool:
+    def is_met_by(self, later: "CallAim") -> bool:
         """Whether a successful call with the same `job` achieves this aim."""
         if self.command and later.command:
             return self.command.is_covered_by(later.command)
@@ -82,7 +82,7 @@ class Aim:
         return not lost or (len(lost) * 2 < len(self.words) and all(map(str.isalpha, lost)))
 
 
-def aim_of(tool: str | None, given: Any) -> Aim:
+def aim_of(tool: str | None, given: Any) -> CallAim:
     """The aim of a call to this tool with these arguments."""
     named = given if isinstance(given, dict) else {"": given}
     arguments = {key: _plain(value) for key, value in named.items()}
@@ -91,7 +91,7 @@ def aim_of(tool: str | None, given: Any) -> Aim:
     texts = (value for key, value in arguments.items() if not _SUM_WORDS & {*_name_words(key)})
     words = frozenset(word for text in texts for word in text.split())
     if command := _command_in(tool or "", given):
-        return Aim(("command", command.program), arguments, objects, words, command)
+        return CallAim(("command", command.program), arguments, objects, words, command)
     job = frozenset(
         _SYNONYMS.get(word, word) for word in _name_words(tool or "") if not _WAYS.fullmatch(word)
     )
@@ -100,7 +100,7 @@ def aim_of(tool: str | None, given: Any) -> Aim:
         value[:6] for value in arguments.values() if value.startswith(_STATEMENTS)
     }
     job_name = job if job - {"get", "create"} else tool
-    return Aim((job_name, frozenset(verbs)), arguments, objects, words, None)
+    return CallAim((job_name, frozenset(verbs)), arguments, objects, words, None)
 
 
 def _name_words(name: str) -> list[str]:

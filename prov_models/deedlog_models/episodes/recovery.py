@@ -12,7 +12,7 @@ from itertools import islice
 from deedlog.events import Event, is_step
 from deedlog.format import strictjson
 from deedlog.format.records import Record
-from deedlog_models.episodes.aims import Aim, aim_of
+from deedlog_models.episodes.aims import CallAim, aim_of
 from deedlog_models.episodes.content import CALLS, complaint, text_of
 from deedlog_models.episodes.model import EpisodeGraph, Node, Recovery, ids_in
 from deedlog_models.episodes.reviews import unanswered, verdicts
@@ -82,7 +82,7 @@ def _inferred(episode: EpisodeGraph, failed: Mapping[str, Node]) -> dict[str, Re
     types = {node.event.type for node in failed.values()} - {"policy"}
     found = {}
     retries: dict[Hashable, tuple[int, Node]] = {}
-    by_job: dict[Hashable, list[tuple[int, Node, Aim]]] = defaultdict(list)
+    by_job: dict[Hashable, list[tuple[int, Node, CallAim]]] = defaultdict(list)
     next_prompt: dict[str | None, Node] = {}
     next_action: dict[str | None, Node] = {}
     for position, step in reversed(list(enumerate(episode.steps))):
@@ -111,9 +111,9 @@ def _inferred(episode: EpisodeGraph, failed: Mapping[str, Node]) -> dict[str, Re
 
 def _first_repair(
     failure: Node,
-    aim: Aim | None,
+    aim: CallAim | None,
     retry: tuple[int, Node] | None,
-    alike: Sequence[tuple[int, Node, Aim]],
+    alike: Sequence[tuple[int, Node, CallAim]],
 ) -> Recovery | None:
     """`alike` are the later successes at the same job, the nearest last."""
     for position, step, later_aim in islice(reversed(alike), _MAX_COMPARED):
@@ -134,7 +134,7 @@ def _was_told(prompt: Node, failure: Node) -> bool:
     return bool(error) and error in text_of(prompt.data.get("input"))
 
 
-def _aim(step: Node) -> Aim | None:
+def _aim(step: Node) -> CallAim | None:
     is_call = step.event.type in (*CALLS, "delegation") and "input" in step.data
     return aim_of(step.event.name, step.data["input"]) if is_call else None
 

@@ -79,6 +79,15 @@ def test_an_exception_is_recorded_and_goes_on_its_way(core, recorder, name, even
     assert core.client.episode(name)["outcome"] == "error"
 
 
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, asyncio.CancelledError])
+def test_a_run_that_is_stopped_has_not_failed(core, recorder, name, events, stop):
+    with pytest.raises(stop), recorder.episode(name) as run, run.agent("a").tool("t", id="call"):
+        raise stop
+    recorder.flush()
+    assert events()["call"]["error_type"] == "call_stopped"
+    assert core.client.episode(name)["outcome"] == "unknown"
+
+
 def test_raising_nothing_is_not_success(core, recorder, name, events):
     with recorder.episode(name):
         pass

@@ -2,6 +2,7 @@
 
 import json
 
+from deedlog_models.attribution.answer import attribute
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_services.formats.unread import unread_in
 from deedlog_services.importer.memory import read_log
@@ -37,3 +38,40 @@ def test_every_file_is_read_as_expected(tmp_path):
         if differences := {key: value for key, value in found.items() if value != wanted[key]}:
             wrong[name] = differences
     assert (len(expected), wrong) == (41, {})
+
+
+def test_every_file_that_was_once_misread_is_read_as_expected():
+    folder = data_folder("misread")
+    expected, wrong = json.loads((folder / "expected.json").read_text()), {}
+    for name, case in expected.items():
+        log, truth = Episodes(read_log(folder / name)), case["expect"]
+        episodes = list(map(log.get, log.names()))
+        steps = [step.event for episode in episodes for step in episode.steps]
+        named = any(agent for agent, *_ in truth["tool_calls"])
+        calls = [
+            [step.agent if named else None, step.name, step.status != "error"]
+            for step in steps
+            if step.type == "tool"
+        ]
+        tools = [action for episode in episodes for action in episode.actions]
+        fault = attribute(log, episodes[0].name)["fault"]
+        found = {
+            "episodes": len(episodes),
+            "agents": sorted({step.agent for step in steps}) if truth["agents"] else [],
+            # Steps that have only an observation may be read as calls, or not.
+            "tool_calls": [] if name.startswith("atif") else calls,
+            "input_tokens": sum(run.usage.get("input_tokens", 0) for run in episodes) or None,
+            "goal": truth["goal_contains"] in episodes[0].start.data.get("goal", ""),
+            "unread": sum(len(unread_in(episode.end.data)) for episode in episodes),
+            "failures": sum(len(episode.failures) for episode in episodes),
+            "recovered": sum(len(episode.recoveries) for episode in episodes),
+            "fault": fault and fault["agent"],
+            "tool_inputs": all("input" in tool.data for tool in tools),
+        }
+        wanted = {"unread": 0} | truth | {"goal": True, "agents": sorted(truth["agents"])}
+        wanted["episodes"] = 3 if name.startswith("batch") else truth["episodes"]
+        if differences := {
+            key: found[key] for key in found if found[key] != wanted.get(key, found[key])
+        }:
+            wrong[name] = differences
+    assert (len(expected), wrong) == (18, {})
