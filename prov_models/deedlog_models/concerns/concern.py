@@ -31,3 +31,4 @@ class Concern:
     seen: Node  # lies in the episode that was checked
     reason: str
     quotes: tuple[Quote, ...]
+    matter: str = ""  # equal for concerns that are one mistake, seen at several steps

@@ -1,13 +1,15 @@
 """Decides whether one call read what another wrote: the same place, with the same content.
 
-A place is a path, a URL or a key. A mark is the digest of a value or of a long line, with a weight
+A place is a path, a URL, a key, or an entry that a search of memory finds.
+ A mark is the digest of a value or of a long line, with a weight
 for how distinctive it is. A call is reduced to digests, so an index of calls holds no content.
 """
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from deedlog_models.episodes.content import CALLS, only_looks
+from deedlog_models.calls.effects import MEMORY_WORDS, nature_of
+from deedlog_models.episodes.content import CALLS
 from deedlog_models.episodes.model import Node
 from deedlog_models.values import sides, spellings
 from deedlog_models.values.phrases import spaced
@@ -23,6 +25,8 @@ _MIN_OVERLAP = 0.8  # the share of the shorter side's marks that the other side 
 _SENTENCE_WORDS = 8  # a line of at least this many words is a mark
 _MAX_TAIL_PARTS = 4  # the most parts of a relative path
 _PROSE_WORDS = 24
+_ENTRY_WORDS = 5
+_LONG_ID = 10
 _MAY_LOCATE = re.compile(r"[/\\]|\.\w")  # every path and URL holds one of these
 _BUCKETS = ("bucket", "bucket_name", "container")
 _STORAGE = re.compile(r"^(?:file://|(?:s3a?|gs|az):(?=//))")
@@ -36,8 +40,12 @@ def places_touched(call: Node, digest: Callable[[str], int]) -> tuple[set[int], 
     if call.event.type not in CALLS or call.failed:
         return set(), set()
     asked = _places(sides.said(call))
-    may_write = call.event.type == "tool" and not only_looks(call.event.name)
+    nature = nature_of(call.event.name, call.data.get("input"))
+    may_write = call.event.type == "tool" and nature.effect != "looks"
     written = asked + _places(sides.got(call).texts[:_MAX_PLACES]) if may_write else []
+    if nature.words & MEMORY_WORDS:  # a search names no key, so each entry is its own place
+        written += _entries(sides.said(call)) if may_write else []
+        asked += _entries(sides.got(call).texts) if nature.effect != "changes" else []
     return (
         {digest(name) for place in written for name in _names(place, wrote=True)},
         {digest(name) for place in asked for name in _names(place, wrote=False)},
@@ -100,6 +108,16 @@ def _places(leaves: Sequence[TextLeaf]) -> list[str]:
         ids = (value for value in spelt if value.kind == "id" and Mention(text, value).stands_alone)
         places += [value.keys[0] for value in located or ids]
     return list(dict.fromkeys(places))[:_MAX_PLACES]
+
+
+def _entries(leaves: Sequence[TextLeaf]) -> list[str]:
+    """What tells entries of a memory apart: their sentences, and the long ids in them."""
+    sentences = (part for text in leaves for part in re.split(r"[.!?]\s|\n", text.text[:5000]))
+    entries = [words for part in sentences if (words := spaced(part)).count(" ") > _ENTRY_WORDS]
+    values = (value for text in leaves for value in spellings.find(text.text[:5000]))
+    ids = [value.keys[0] for value in values if value.kind in ("id", "email")]
+    distinct = dict.fromkeys([*(id for id in ids if len(id) >= _LONG_ID), *entries])
+    return [f"memory {entry}" for entry in distinct][: 4 * _MAX_PLACES]
 
 
 def _names(place: str, wrote: bool) -> Iterator[str]:

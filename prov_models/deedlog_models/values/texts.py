@@ -46,11 +46,14 @@ class TextLeaf(NamedTuple):
     path: tuple[str | int, ...]  # the full path, which goes on into any JSON text or table
 
 
-def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[TextLeaf]:
+def texts(
+    content: Any, *path: str | int, framed: bool = False, flags: bool = False
+) -> Iterator[TextLeaf]:
     """Yield every string and number in the content, including those within JSON text.
 
     `path` says where `content` lies in the event's data. With `framed`, the content may be a
     model's messages, whose ids and roles are skipped because they are no part of what was said.
+    With `flags`, booleans are yielded too, as "true" and "false".
     """
     stack: list[tuple[Any, tuple[str | int, ...], str, bool, tuple[str, str] | None]]
     stack = [(content, path, str(path[0]), framed and _is_framed(content), None)]
@@ -65,8 +68,8 @@ def texts(content: Any, *path: str | int, framed: bool = False) -> Iterator[Text
         elif isinstance(value, list):
             members = reversed(list(enumerate(value)))
             stack += [(member, (*value_path, at), label, in_frame, outer) for at, member in members]
-        elif not (value is None or value == "" or isinstance(value, bool)):
-            text = value if isinstance(value, str) else str(value)
+        elif not (value is None or value == "" or (isinstance(value, bool) and not flags)):
+            text = value if isinstance(value, str) else str(value).lower()
             outer = outer or (_pointer(value_path), text)
             if len(value_path) < _MAX_NESTING and (inner := _parsed(text)) is not None:
                 stack.append(

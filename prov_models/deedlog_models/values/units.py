@@ -28,7 +28,7 @@ _RATES = frozenset({"%", "perce", "pct", "rate", "tax", "vat", "disco"})
 
 def factors(old: Mention, new: Mention) -> Iterator[float]:
     """Yield each factor that may convert a figure from the unit of `old` to that of `new`."""
-    old_sizes, new_sizes = _sizes(old.units), _sizes(new.units)
+    old_sizes, new_sizes = sizes_of(old.units), sizes_of(new.units)
     if old.is_minor != new.is_minor:
         yield 0.01 if old.is_minor else 100
     elif new.stands_alone and new.written.isdigit() and not any(new_sizes):
@@ -39,7 +39,7 @@ def factors(old: Mention, new: Mention) -> Iterator[float]:
         yield from (old_size / size for old_size in before for size in after if old_size != size)
 
 
-def _sizes(words: Sequence[str]) -> Sequence[Sequence[float]]:
+def sizes_of(words: Sequence[str]) -> Sequence[Sequence[float]]:
     """For each dimension, the sizes of its units among these words."""
     if _UNIT_WORDS.isdisjoint(words):
         return _NO_SIZES
