@@ -125,8 +125,11 @@ def test_a_session_that_grows_extends_its_episode_in_whichever_order_copies_come
         ] == [[link.to.id for link in node.links] for node in whole.nodes.values()]
 
 
-def test_a_copy_that_went_another_way_takes_nothing_back(tmp_path):
-    other = claude(TURNS[0], ("assistant", "Done.", {"timestamp": at(30)}))
+@pytest.mark.parametrize("time", [at(1), at(30)])
+def test_a_copy_that_went_another_way_takes_nothing_back(tmp_path, time):
+    other = claude(
+        TURNS[0], (*use("b"), {"timestamp": time}), answer("b", ""), ("assistant", "Done.")
+    )
     first, second = episodes_in(
         save(tmp_path / "1" / "s.jsonl", claude(*TURNS)), save(tmp_path / "2" / "s.jsonl", other)
     )
@@ -325,3 +328,14 @@ def test_an_observation_without_a_call_is_the_agents_own_action(tmp_path):
     words, action = episode_of(tmp_path, [trajectory]).steps
     assert (words.event.agent, words.data["text"]) == ("coder", "cat x")
     assert (action.event.agent, action.event.type, action.failed) == ("coder", "tool", True)
+
+
+@pytest.mark.parametrize("id", ["a", None])
+def test_an_observation_in_a_step_of_its_own_answers_the_call_before_it(tmp_path, id):
+    observed = {"results": [{"source_call_id": id, "content": "Error: no such file"}]}
+    steps = [
+        {"source": "agent", "tool_calls": [{"tool_call_id": "a", "function_name": "cat"}]},
+        {"source": "agent", "message": "", "observation": observed},
+    ]
+    trajectory = {"schema_version": "ATIF-v1.7", "steps": steps}
+    assert endings(episode_of(tmp_path, [trajectory])) == [("cat", "failed")]

@@ -47,15 +47,18 @@ def beyond(told: list[Fields], records: Sequence[Record]) -> set[str]:
 def _diverges(told: list[Fields], records: Sequence[Record]) -> bool:
     """Whether a message is another one than that which is recorded under its number."""
     recorded = {step["id"]: step for step in _steps(records)}
-    for event in told:
-        if "." in event["id"] or not (old := recorded.get(event["id"])):
-            continue
-        if old.get("time") and event.get("time"):
-            if old["time"] != event["time"]:
-                return True
-        elif old["data"] and old["data"].get("text") != event.get("data", {}).get("text"):
-            return True
-    return False
+    return any(_differs(recorded[event["id"]], event) for event in told if event["id"] in recorded)
+
+
+def _differs(old: Fields, new: Fields) -> bool:
+    is_message = "." not in new["id"]  # a call's time is that of its result, once it has one
+    if is_message and old.get("time") and new.get("time") and old["time"] != new["time"]:
+        return True
+    before, after = old["data"], new.get("data", {})
+    if "input" in before and "input" in after and before["input"] != after["input"]:
+        return True
+    shorter, longer = sorted((str(data.get("text") or "") for data in (before, after)), key=len)
+    return not longer.startswith(shorter)  # a reply may have been saved while it was streamed
 
 
 def _steps(records: Sequence[Record]) -> list[Fields]:

@@ -83,6 +83,7 @@ class Reading:
     declines: list[str] = field(default_factory=list)  # the ids of calls that a person refused
     without_result: str | None = None  # STOPPED or WAITING: what a missing result means here
     halt: str | None = None  # DECLINED or STOPPED, which is then why it `failed`
+    is_housekeeping: bool | None = None  # its program made the call, for a title or a summary
     is_person: bool | None = None  # a person, and no agent, said it
     is_in_session: bool | None = None  # its program states each delegation, so order implies none
     tripped: str | None = None  # the guardrail that stopped this span

@@ -68,10 +68,11 @@ class RunEventBuilder:
 
     def end(self) -> Fields:
         """Build the `episode.ended` event, with the run's status, answer and unread spans."""
-        tops = _outermost_work(self._forest, self._steps)
+        work = [step for step in self._steps if not step.said.is_housekeeping] or self._steps
+        tops = _outermost_work(self._forest, work)
         last = max(tops, key=lambda node: (node.source in self._heads, node.span.end))
         is_led = last.source in self._heads  # false only if the heads' spans are erased
-        closing = [step for step in self._steps if step.node.source in self._heads][-1:]
+        closing = [step for step in work if step.node.source in self._heads][-1:]
         given, outcome_node = self._hint("outcome", latest=True)
         # What an earlier turn said of its outcome does not hold for a later one.
         stated = (

@@ -5,10 +5,11 @@ import pytest
 from deedlog.format import times
 from deedlog_models.episodes.model import DECLINED, STOPPED
 from deedlog_models.summaries.prices import estimates, model_of
+from deedlog_services.formats.spans.logs import split
 from deedlog_services.formats.unread import unread_of
 from tests.services.formats.test_sessions import endings, episode_of, episodes_in, tokens
 from tests.support.harness import data_folder
-from tests.support.traces import NOON, Trace, attributes
+from tests.support.traces import NOON, Bench, Trace, attributes
 
 
 def logs(service, common, *records, **fields):
@@ -194,3 +195,37 @@ def test_the_shared_logs_and_sessions_are_read_rightly():
     episode = read("session-that-grows")
     assert (tokens(episode)[0], sum(estimates(episode).values())) == (2000, pytest.approx(0.009))
     assert set(map(model_of, episode.steps)) == {"claude-sonnet-4-5", None}
+
+
+def test_a_call_that_the_program_makes_for_itself_gives_neither_answer_nor_outcome(tmp_path):
+    records = [
+        (1, "claude_code.assistant_response", {"response": "Done.", "query_source": "sdk"}),
+        (2, "claude_code.api_error", {"error": "Overloaded", "query_source": "prompt_suggestion"}),
+    ]
+    episode = episode_of(tmp_path, [logs("claude-code", {"session.id": "s"}, *records)])
+    assert (episode.end.data, episode.outcome) == ({"output": "Done."}, "unknown")
+
+
+def test_records_of_claude_code_without_ids_are_paired_by_time(tmp_path):
+    bash, refused = {"tool_name": "Bash"}, {"decision": "reject", "source": "config"}
+    records = [
+        (100, "claude_code.tool_decision", bash | {"decision": "accept"}),
+        (900, "claude_code.tool_result", bash | {"success": "false", "duration_ms": 500}),
+        (1000, "claude_code.tool_decision", bash | refused),
+        (1001, "claude_code.tool_result", bash | refused | {"success": "false"}),
+        (5000, "claude_code.tool_decision", bash | refused),
+    ]
+    trace = Trace()
+    trace.span("claude_code.tool", 90, 900, attrs=bash | {"session.id": "s"})
+    sent = [logs("claude-code", {"session.id": "s"}, *records), {"resourceSpans": trace.spans}]
+    assert [ending for _, ending in endings(episode_of(tmp_path, sent))] == [
+        "failed",
+        *[DECLINED] * 2,
+    ]
+
+
+def test_logs_that_come_after_their_traces_correct_the_same_episode():
+    logged, traced = claude_code()
+    bench = Bench(traced["resourceSpans"], filter(None, split(logged)))
+    assert endings(bench.episode) == [("mcp__library__renew", "McpError"), ("Write", DECLINED)]
+    assert tokens(bench.episode)[0] == 100

@@ -24,8 +24,10 @@ def read(value: Any) -> list[Transcript] | None:
     """Read a trajectory and those of its sub-agents; None if `value` is in another format."""
     match value:
         case {"schema_version": str(version), "steps": list(steps)} if version.startswith("ATIF"):
-            agent = member(value, "agent")
-            transcript = plain.transcript(value, steps, lambda step: _step(step, agent), _is_step)
+            agent, unanswered = member(value, "agent"), set[str | None]()
+            transcript = plain.transcript(
+                value, steps, lambda step: _step(step, agent, unanswered), _is_step
+            )
             transcript.usage = usage_in(value.get("final_metrics"))
             if value.get("continued_trajectory_ref"):
                 transcript.unread.append((len(steps), "the later steps, which lie in another file"))
@@ -42,7 +44,7 @@ def _is_step(value: Any) -> bool:
     return member(value).get("source") in ("user", "agent", "system")
 
 
-def _step(step: Fields, agent: Fields) -> Message:
+def _step(step: Fields, agent: Fields, unanswered: set[str | None]) -> Message:
     fields = {
         key: value for key, value in step.items() if key not in ("source", "observation", "metrics")
     }
@@ -52,7 +54,7 @@ def _step(step: Fields, agent: Fields) -> Message:
     if role == "assistant":
         message.speaker = as_typed_name(agent.get("name")) or "agent"
         message.model = as_typed_name(step.get("model_name") or agent.get("model_name"))
-        _add_results(message, results)
+        _add_results(message, results, unanswered)
     else:  # what an operation of the system's or the user's own gave
         add_parts(message, [part for result in results for part in as_list(result.get("content"))])
     message.unread += strays(member(step, "observation"), ["results"])
@@ -63,12 +65,22 @@ def _step(step: Fields, agent: Fields) -> Message:
     return message
 
 
-def _add_results(message: Message, results: list[Fields]) -> None:
-    """An agent may act through its words alone, so that its step has results but no calls."""
+def _add_results(message: Message, results: list[Fields], unanswered: set[str | None]) -> None:
+    """Add a step's results, and keep in `unanswered` the ids of the latest calls that lack one.
+
+    An agent may act through its words alone. A result that answers no call is of such an action.
+    """
     has_calls = bool(message.calls)
     for position, fields in enumerate(results):
         result = result_in({"is_error": member(fields, "extra").get("is_error")} | fields)
-        if not has_calls and (message.text or not result.id):
+        is_late = result.id in unanswered if result.id else unanswered and not message.text
+        if not (has_calls or is_late):
             result = replace(result, id=f"observation {position}")
             message.calls.append(ToolCall(result.id, "action", message.text))
         message.results.append(result)
+    if has_calls:
+        unanswered.clear()
+        unanswered.update(call.id for call in message.calls)
+    unanswered.difference_update(result.id for result in message.results)
+    if any(result.id is None for result in message.results):
+        unanswered.clear()

@@ -72,6 +72,8 @@ class _ClaudeCodeReader(sessions.SessionReader):
         self._helpers = set(filter(None, map(_helper, lines)))
         spoken = (line for line in lines if line["type"] in ("user", "assistant"))
         self._is_helpers_file = all(map(_helper, spoken))
+        denials = (denial for line in lines for denial in objects(line.get("permission_denials")))
+        self._denied = {as_typed_name(denial.get("tool_use_id")) for denial in denials}
         self._seen: set[str] = set()
         self._replies: dict[str, Message] = {}  # the last line of each
         self._totals: Counter[str] = Counter()  # as the last result stated them
@@ -120,7 +122,9 @@ class _ClaudeCodeReader(sessions.SessionReader):
         inner = line["message"]
         outer = {"role": line.get("type"), "usageMetadata": line.get("usageMetadata")}
         message = read_message(outer | inner)
-        message.results = [_with_halt(result, line) for result in message.results]
+        message.results = [
+            _with_halt(result, line, result.id in self._denied) for result in message.results
+        ]
         helper = member(first_of(line, "toolUseResult", "tool_use_result")).get("agentId")
         if helper and not self._helpers & {_name(helper), *(_name(r.id) for r in message.results)}:
             self.note_unread(sessions.SUBAGENT_ELSEWHERE)
@@ -200,7 +204,7 @@ def _name(helper: Any) -> str:
     return f"subagent-{id}" if (id := as_typed_name(helper, 64)) else "subagent"
 
 
-def _with_halt(result: ToolResult, line: Fields) -> ToolResult:
+def _with_halt(result: ToolResult, line: Fields, is_denied: bool) -> ToolResult:
     """Mark a result whose line says that its call was not allowed to run, or was stopped."""
     notes = (note for note in objects(line.get("tool_result_meta")) if note.get("id") == result.id)
     stated = line | next(notes, {})
@@ -214,7 +218,7 @@ def _with_halt(result: ToolResult, line: Fields) -> ToolResult:
     )
     if is_stopped and not is_time_limit(as_text(result.output)):
         return replace(result, halt=STOPPED)
-    is_declined = result.failed and (denial or decision.get("decision") == "reject")
+    is_declined = result.failed and (is_denied or denial or decision.get("decision") == "reject")
     return replace(result, halt=DECLINED) if is_declined else result
 
 

@@ -90,6 +90,8 @@ class _CodexReader(sessions.SessionReader):
         return None
 
     def _item(self, item: Fields) -> Message | None:
+        if item.get("type") == "tool_search_output":
+            item = item | {"type": "function_call_output", "output": item.get("tools")}
         if not is_message(item):
             if item.get("type") not in _SNAPSHOTS:
                 self.note_unread("the item", item.get("type", ""))

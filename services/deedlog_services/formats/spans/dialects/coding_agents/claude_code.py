@@ -5,6 +5,7 @@ records, which share its `tool_use_id`. A model call's span and records share it
 """
 
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 from deedlog_models.episodes.model import DECLINED, STOPPED
@@ -19,6 +20,7 @@ from deedlog_services.formats.tools import mcp_name
 
 NAME = "claude-code"
 _PREFIX = "claude_code."
+_AGENTS_OWN = ("repl_main_thread", "sdk", "main", "agent", "subagent")  # purposes of model calls
 _OF_MODELS = ("llm_request", "api_request", "api_error", "api_refusal", "assistant_response")
 _OF_TOOLS = ("tool", "tool.execution", "tool.blocked_on_user", "tool_result", "tool_decision")
 
@@ -74,21 +76,35 @@ def steps_in(found: list[Report], spans: list[Span]) -> list[list[Report]]:
         [*group, *(part for report in group for part in parts.get(report, ()))]
         for group in reports.by_key(rest)
     ]
-    groups = reports.by_time(groups, _is_lone_decision, 3600 * reports.SECOND)
-    groups = reports.by_time(groups, _is_only_logged, reports.SECOND)
-    for group in groups:
-        if all(report.event.endswith("assistant_response") for report in group):
+    calls_only = [group for group in groups if not (_is_remark(group) or _is_lone_decision(group))]
+    # A decision without an id adds something only if it is a refusal that nothing else reports.
+    refusals = [group for group in groups if _is_lone_decision(group) and _is_halted(group)]
+    halted = [*filter(_is_halted, calls_only), *refusals]
+    halted = reports.by_time(halted, _is_lone_decision, reports.SECOND)
+    others = filterfalse(_is_halted, calls_only)
+    steps = reports.by_time([*others, *halted], _is_only_logged, reports.SECOND)
+    for group in filter(_is_remark, groups):
+        if not any(report.said.failed for report in group):
             group[0].said.kind = Kind.MESSAGE
-    return groups
+        steps.append(group)
+    return steps
 
 
 def _is_lone_decision(group: list[Report]) -> bool:
     return group[0].event.endswith("tool_decision") and not (group[0].key or group[0].said.paused)
 
 
+def _is_halted(group: list[Report]) -> bool:
+    return any(report.said.halt for report in group)
+
+
+def _is_remark(group: list[Report]) -> bool:
+    """Whether these are an answer or a refusal that no id ties to a model call."""
+    return all(report.is_aside and report.said.kind is Kind.MODEL for report in group)
+
+
 def _is_only_logged(group: list[Report]) -> bool:
-    is_remark = all(report.is_aside and report.said.kind is Kind.MODEL for report in group)
-    return all(report.is_logged for report in group) and not is_remark
+    return all(report.is_logged for report in group)
 
 
 def _agent(span: Span) -> str | None:
@@ -103,6 +119,8 @@ def _model_call(span: Span, name: str) -> Report:
     tokens_in = None if fresh is None else fresh + (read or 0) + (written or 0)
     said = Reading(Kind.MODEL, span.named("model"), _agent(span))
     said.usage = usage(tokens_in, span.get("output_tokens"), span.get("cost_usd"), read)
+    purpose = span.named("query_source", "query_source_safe")
+    said.is_housekeeping = not purpose.startswith(_AGENTS_OWN) if purpose else None
     said.output = span.get("response", "response.model_output")
     found = reports.report(span, said, span.named("request_id"))
     found.is_aside = name in ("api_refusal", "assistant_response")

@@ -23,7 +23,7 @@ _REQUESTS = ("codex.api_request", "codex.websocket_request")
 _STREAMS = ("codex.sse_event", "codex.websocket_event")
 _OTHERS = ("codex.user_prompt", "codex.agent_response", "codex.tool_result", "codex.tool_decision")
 _COMPLETED = "response.completed"
-_HALTS = {"denied": DECLINED, "timed_out": DECLINED, "timedout": DECLINED, "abort": STOPPED}
+_HALTS = {"denied": DECLINED, "timed": DECLINED, "timedout": DECLINED, "abort": STOPPED}
 _ONLY_IN_LOGS = "exit codes, refusals and failed streams, which Codex gives only in its logs"
 _TOKEN_SPAN = "handle_responses"
 
@@ -116,7 +116,7 @@ def _tool_call(span: Span) -> list[Report]:
         said.failed = reports.is_false(span.get("success")) or bool(exit_code_in(said.output))
         return [found]
     found.is_unfinished = found.is_aside = True
-    if halt := _HALTS.get(decision := str(span.get("decision")).lower()):
+    if halt := _HALTS.get((decision := str(span.get("decision")).lower()).partition("_")[0]):
         found.fail(f"The call was not allowed; the decision is {decision}.", halt=halt)
     return [found, reports.wait(found)] if str(span.get("source")).lower() == "user" else [found]
 

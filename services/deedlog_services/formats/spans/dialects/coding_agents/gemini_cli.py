@@ -93,6 +93,7 @@ def reports_in(span: Span) -> list[Report]:
 def _model_call(span: Span, given: Any, made: Any) -> Report:
     said = Reading(Kind.MODEL, span.named("model", "model_name", "gen_ai.request.model"))
     said.usage = usage_in({name: span.get(*keys) for name, keys in _TOKENS.items()})
+    said.is_housekeeping = str(span.get("role")).startswith("utility") or None
     said.input, said.goal = given, _question(given)
     text = parsed(span.get("response_text"))
     replies = [
