@@ -5,7 +5,11 @@ from typing import Any, NamedTuple
 from deedlog.answers.concerns import ConcernFacts
 from deedlog.answers.evaluation import Assessment
 from deedlog.log import Log
-from deedlog_models.concerns.standing import CONTENT_UNCHECKED
+from deedlog_models.concerns.standing import CONTENT_UNCHECKED, standing_concerns
+from deedlog_models.concerns.checking import concerns_of_answer
+from deedlog_models.concerns.concern import Concern
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.episodes.content import said, text_of
 from deedlog_models.evaluation.checked import check_run
 
 
@@ -27,4 +31,21 @@ def find_concerns(log: Log, name: str, size: int, output: Any = None) -> FoundCo
     """Check the run among the log's first `size` records, and the output that it proposes."""
     checked = check_run(log, name, size)
     of_run = checked.concerns or None if checked.missed_content else checked.concerns
-    return FoundConcerns(of_run)
+    return FoundConcerns(of_run, _of_output(Episodes(log.at(size)), name, output))
+
+
+def _of_output(episodes: Episodes, name: str, output: Any) -> tuple[str, ...]:
+    """The kinds of the output's concerns, but for those that a reviewer has dismissed in the run."""
+    if not (text := text_of(output)):
+        return ()
+    dismissed = [
+        standing.concern for standing in standing_concerns(episodes, name) if not standing.counts
+    ]
+
+    def is_dismissed(concern: Concern) -> bool:
+        return any(
+            other.kind == concern.kind and text == said(other.seen) for other in dismissed
+        )
+
+    found = concerns_of_answer(episodes, name, output)
+    return tuple(dict.fromkeys(concern.kind for concern in found if not is_dismissed(concern)))

@@ -4,10 +4,13 @@ import base64
 import json
 import os
 import signal
+from typing import get_args
 
 import nats
 import pytest
 
+from deedlog.answers.trends import WaitKind
+from tests.support.concerns import ORDER, refunded_twice
 from deedlog.errors import Misconfigured
 from deedlog_services.summaries.notify.targets import targets_of
 from deedlog_services.summaries.notify.telling import TopicDebounce
@@ -41,34 +44,40 @@ def test_each_kind_waits_until_someone_deals_with_it_and_is_told_through_a_resta
                     {"episode": "who", "id": "1", "type": "agent.declared", "agent": "a"},
                 ]
             )
+            ledger.publish(refunded_twice("twice"))
             asked = [client.review("appealed", name=it)["id"] for it in ("appeal", "incident")]
             assert not client.gate("blocked", cites=["doc:invented"])
             expected = {
                 ("appealed", "appeal"),
                 ("appealed", "incident"),
                 ("blocked", "gate"),
+                ("twice", "concern"),
                 ("unsure", "uncertain"),
             }
             assert waiting(ledger) == expected
             client.set_thresholds(stale_after=0.01)
             assert waiting(ledger) == expected | {("silent", "stale")}
             assert [each["episode"] for each in client.episodes(waiting="stale")] == ["silent"]
-            assert len(list(client.pages("/v1/inbox", "waiting", limit=2))) == 5
+            assert len(list(client.pages("/v1/inbox", "waiting", limit=2))) == 6
 
-            eventually(lambda: len(chat.unsigned) >= 5 and hook.turned_away)
+            eventually(lambda: len(chat.unsigned) >= 6 and hook.turned_away)
             assert any("/episodes/blocked" in each["message"] for each in chat.unsigned)
             os.kill(ledger.children()["summaries"], signal.SIGKILL)
             hook.is_down = False
-            eventually(lambda: len(hook.messages) == 5)
+            eventually(lambda: len(hook.messages) == 6)
             assert sorted(hook.topics()) == [
-                f"deedlog.{it}" for it in ("appeal", "gate", "incident", "stale", "uncertain")
+                f"deedlog.{kind}" for kind in sorted(get_args(WaitKind))
             ]
+            told = json.dumps(hook.messages)
+            assert "makes the same change twice" in told
+            assert ORDER not in told
             assert set(hook.turned_away) <= set(hook.messages)
             assert str(hook.server_port) not in ledger.output.read_text().replace(ledger.url, "")
 
             client.review("appealed", "ok", name="approval", parents=asked)
             assert client.gate("blocked")
             client.review("unsure", "ok")
+            client.review_concern("twice", "repeated", "confirmed")
             client.review("silent", "error")
             assert waiting(ledger) == set()
 

@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.concerns import refunded_twice
+
 
 def press(page, name):
     with page.expect_navigation():
@@ -104,3 +106,23 @@ def test_a_note_on_an_incident_is_not_sent_to_whoever_appealed(real, page, signe
     assert "Internal" not in str(real.client.packet(name, view="user"))
     signed_in("/report?since=2026-05-01&until=2026-07-01")
     expect(page.locator("#report tr", has_text=name)).to_contain_text("open")
+
+
+def test_a_concern_stands_first_on_its_page_until_it_is_dismissed(real, page, signed_in):
+    real.publish(refunded_twice("twice"))
+    real.client.settle()
+    signed_in("/inbox?kind=concern")
+    row = page.locator("#waiting tr", has=page.get_by_role("link", name="twice", exact=True))
+    expect(row).to_contain_text("makes the same change twice")
+    with page.expect_navigation():
+        row.get_by_role("link").click()
+    expect(page.locator("main h2").first).to_contain_text("Concern: the run makes the same change")
+    expect(page.locator("#answer")).not_to_contain_text("It succeeded")
+    page.locator(".concern .showed a").click()
+    shown = page.locator(".turn[aria-current]")
+    expect(shown).to_have_attribute("data-event", "again")
+    expect(shown.locator("mark").first).to_be_visible()
+    page.get_by_label("Why you confirm or dismiss it").fill("Two kettles came back")
+    press(page, "Dismiss")
+    expect(page.locator(".concern .decided")).to_contain_text("Two kettles came back")
+    expect(page.locator("#outcome")).to_contain_text("certified")
