@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from deedlog.answers.concerns import ConcernFacts
 from deedlog.answers.evaluation import Assessment
 from deedlog.log import Log
-from deedlog_models.concerns.standing import CONTENT_UNCHECKED, standing_concerns
 from deedlog_models.concerns.checking import concerns_of_answer
 from deedlog_models.concerns.concern import Concern
+from deedlog_models.concerns.standing import CONTENT_UNCHECKED, standing_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import said, text_of
 from deedlog_models.evaluation.checked import check_run
@@ -43,9 +43,7 @@ def _of_output(episodes: Episodes, name: str, output: Any) -> tuple[str, ...]:
     ]
 
     def is_dismissed(concern: Concern) -> bool:
-        return any(
-            other.kind == concern.kind and text == said(other.seen) for other in dismissed
-        )
+        return any(other.kind == concern.kind and text == said(other.seen) for other in dismissed)
 
     found = concerns_of_answer(episodes, name, output)
     return tuple(dict.fromkeys(concern.kind for concern in found if not is_dismissed(concern)))

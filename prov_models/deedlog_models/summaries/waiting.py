@@ -13,6 +13,7 @@ from deedlog_models.attribution.fault.causes import mended_outage
 from deedlog_models.concerns.standing import StandingConcern
 from deedlog_models.episodes.conclusions import kind_of
 from deedlog_models.episodes.model import EpisodeGraph, is_override
+from deedlog_models.episodes.reviews import failed_reviews
 from deedlog_models.evaluation.metrics import failure_type
 from deedlog_models.packets.facts import HeldPacket
 
@@ -51,7 +52,9 @@ def waiting(
     )
     if blocked := _blocked(concluded, packet, last_verdict):
         yield item("gate", blocked)
-    if not certified and (doubt := _doubt(episode, concluded, last_verdict)):
+    # A concern has already brought the run before a person, and with a better reason.
+    is_settled = certified or any(standing.counts for standing in concerns)
+    if not is_settled and (doubt := _doubt(episode, concluded, last_verdict)):
         yield item("uncertain", doubt)
     if not episode.is_finished and (episode.start or episode.steps):
         yield item("stale", episode.records[-1])
@@ -94,9 +97,17 @@ def _doubt(episode: EpisodeGraph, concluded: Sequence[Record], last_verdict: int
 
 
 def _has_passed(episode: EpisodeGraph, facts: Mapping[str, Any]) -> bool:
-    """Whether it was about an outage that a retry has mended since."""
+    """Whether it was about a failure that has been mended since, with nothing else amiss.
+
+    An outage is mended by a retry. Any other failure waits for the run's end, as when failing tests
+    are made to pass.
+    """
     if facts["trigger"] not in ("recovery", "drift"):
         return False
     kind = facts["failure_type"]
     alike = [failure.id for failure in episode.failures if failure_type(failure.event) == kind]
-    return any(mended_outage(episode, id) for id in alike[-1:] or [facts["event"]])
+    if any(mended_outage(episode, id) for id in alike[-1:] or [facts["event"]]):
+        return True
+    has_ended_well = episode.has_ended and episode.outcome != "error"
+    are_all_mended = all(failure.id in episode.recoveries for failure in episode.failures)
+    return bool(alike and has_ended_well and are_all_mended and not failed_reviews(episode))

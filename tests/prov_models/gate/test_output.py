@@ -13,7 +13,9 @@ THREW = PAID | {"status": "error", "data": {"input": PAID["data"]["input"], "err
 
 def refusals(packets, output):
     gate = in_words(packets.maker.release("e", Proposal(output=output))[0]["gate"])
-    failed = {check["name"]: check["detail"] for check in gate["checks"] if check["passed"] is False}
+    failed = {
+        check["name"]: check["detail"] for check in gate["checks"] if check["passed"] is False
+    }
     assert gate["passed"] == (not failed)
     return failed
 

@@ -10,13 +10,13 @@ import nats
 import pytest
 
 from deedlog.answers.trends import WaitKind
-from tests.support.concerns import ORDER, refunded_twice
 from deedlog.errors import Misconfigured
 from deedlog_services.summaries.notify.targets import targets_of
 from deedlog_services.summaries.notify.telling import TopicDebounce
 from deedlog_services.summaries.settings import SummariesSettings
 from tests.prov_models.evaluation.runs import GOAL, failed, run
 from tests.prov_models.packets.runs import sound
+from tests.support.concerns import ORDER, refunded_twice
 from tests.support.harness import Running, eventually
 from tests.support.receiver import receiver
 
