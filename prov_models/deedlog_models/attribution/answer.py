@@ -73,7 +73,7 @@ def _examine(episodes: Episodes, name: str, asked: EpisodeOptions) -> _Examinati
     return _Examination(episode, target, cone, harms, _unrepaired(harms, target), measured)
 
 
-def _is_an_answer(cone: Cone, harm: Harm) -> bool:
+def is_an_answer(cone: Cone, harm: Harm) -> bool:
     """Whether an error only tells a lookup that nothing was found, and no miscopy is why."""
     is_lookup = harm.kind == "error" and only_looks(harm.step.event.name)
     if not (is_lookup and found_nothing(harm.step)):
@@ -110,7 +110,7 @@ class Inquiry:
         self.episode, self.target, self.cone, self.harms, self.open_harms, self.measured = examine()
         target, cone = self.target, self.cone
         has_harm = any(
-            place.episode == name and not _is_an_answer(cone, harm)
+            place.episode == name and not is_an_answer(cone, harm)
             for place, harm in self.open_harms.items()
         )
         self.trouble = trouble(episodes.log, self.episode, target, assume_bad, has_harm, now)

@@ -35,7 +35,7 @@ def find_concerns(log: Log, name: str, size: int, output: Any = None) -> FoundCo
 
 
 def _of_output(episodes: Episodes, name: str, output: Any) -> tuple[str, ...]:
-    """The kinds of the output's concerns, but for those that a reviewer has dismissed in the run."""
+    """The kinds of the output's concerns, less those that a reviewer has dismissed in the run."""
     if not (text := text_of(output)):
         return ()
     dismissed = [
@@ -43,7 +43,11 @@ def _of_output(episodes: Episodes, name: str, output: Any) -> tuple[str, ...]:
     ]
 
     def is_dismissed(concern: Concern) -> bool:
-        return any(other.kind == concern.kind and text == said(other.seen) for other in dismissed)
+        alike = (other for other in dismissed if other.kind == concern.kind)
+        return any(
+            text == said(other.seen) or (other.matter and other.matter == concern.matter)
+            for other in alike
+        )
 
     found = concerns_of_answer(episodes, name, output)
     return tuple(dict.fromkeys(concern.kind for concern in found if not is_dismissed(concern)))

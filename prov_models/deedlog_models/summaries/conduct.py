@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from deedlog.answers.episodes import Blamed
 from deedlog.events import Usage
-from deedlog_models.attribution.answer import Inquiry
+from deedlog_models.attribution.answer import Inquiry, is_an_answer
 from deedlog_models.attribution.cone import Cone, gather
 from deedlog_models.attribution.fault.harms import Harm, find_harms
 from deedlog_models.attribution.fault.suspects import Suspect, where
@@ -46,7 +46,7 @@ def count_conduct(
 ) -> list[Harm]:
     """Add to `counts` what each party did, and return the harms among the episode's own steps.
 
-    `costs` are the estimates for its steps.
+    A lookup that rightly found nothing is no harm. `costs` are the estimates for its steps.
     """
     for step in episode.steps:
         usage = step.event.usage or Usage()
@@ -61,7 +61,8 @@ def count_conduct(
         for key in _keys(step):
             counts.add(*key, **figures)
     _count_interplay(counts, episodes, episode)
-    return [harm for place, harm in harms.items() if place.episode == episode.name]
+    own_harms = (harm for place, harm in harms.items() if place.episode == episode.name)
+    return [harm for harm in own_harms if not is_an_answer(cone, harm)]
 
 
 def may_have_failed(episode: EpisodeGraph, own_harms: Sequence[Harm]) -> bool:

@@ -11,10 +11,13 @@ import pytest
 
 from deedlog.answers.trends import WaitKind
 from deedlog.errors import Misconfigured
+from deedlog.log import about
+from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.summaries.rows import blame_of, row_of
 from deedlog_services.summaries.notify.targets import targets_of
 from deedlog_services.summaries.notify.telling import TopicDebounce
 from deedlog_services.summaries.settings import SummariesSettings
-from tests.prov_models.evaluation.runs import GOAL, failed, run
+from tests.prov_models.evaluation.runs import GOAL, failed, run, tool
 from tests.prov_models.packets.runs import sound
 from tests.support.concerns import ORDER, refunded_twice
 from tests.support.harness import Running, eventually
@@ -80,6 +83,28 @@ def test_each_kind_waits_until_someone_deals_with_it_and_is_told_through_a_resta
             client.review_concern("twice", "repeated", "confirmed")
             client.review("silent", "error")
             assert waiting(ledger) == set()
+
+
+@pytest.mark.parametrize(("is_mended", "kinds"), [(True, []), (False, ["uncertain"])])
+def test_a_run_that_mended_its_failures_waits_for_nobody(packets, is_mended, kinds):
+    again = tool("run_tests") if is_mended else failed("run_tests", "AssertionError")
+    packets.publish(run("e", failed("run_tests", "AssertionError"), "edit", again))
+    facts = {"template": "uncertain", "trigger": "recovery", "failure_type": "AssertionError"}
+    episode = Episodes(packets.log).get("e")
+    doubt = {"episode": about("e"), "id": "x", "type": "explanation"}
+    doubt |= {"facts": facts | {"head": episode.head, "event": "s2"}}
+    packets.publish([doubt | {"evidence": [{"episode": "e", "head": episode.head}]}], "explainer")
+    row = row_of(Episodes(packets.log), "e", None)
+    assert [item["kind"] for item in row.waiting] == kinds
+
+
+def test_a_lookup_that_found_nothing_makes_no_failure(packets):
+    absent = tool("get_order", status="error", data={"input": "ORD-1", "error": "Not found"})
+    for name, step in (("absent", absent), ("broken", failed("get_order"))):
+        end = {"episode": name, "id": "end", "type": "episode.ended"}
+        packets.publish([*run(name, step, outcome=None), end])
+    assert blame_of(Episodes(packets.log), "absent") is None
+    assert blame_of(Episodes(packets.log), "broken")
 
 
 def test_an_explanation_made_without_memory_is_made_again_when_that_returns(tmp_path):
