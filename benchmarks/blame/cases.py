@@ -22,8 +22,6 @@ from deedlog_models.questions import EpisodeOptions
 from deedlog_models.values import spellings
 from deedlog_services.importer import read_log
 
-_SIGNS = "argument|altered|unsourced|error|checked"
-
 
 @dataclass(frozen=True)
 class Case:
@@ -98,10 +96,4 @@ def planted(run: Run) -> Case:
     keys = {key for each in spellings.find(fault.wrong or "") for key in each.keys}
     said = (it for it in own if keys & {each.value.key for each in inquiry.cone.flow.said(it)})
     step = next(said if fault.wrong else (it for it in reversed(own) if it.failed), None)
-    return Case(
-        inquiry,
-        names[-1],
-        fault.agent,
-        step and step.place,
-        _SIGNS,
-    )
+    return Case(inquiry, names[-1], fault.agent, step and step.place)

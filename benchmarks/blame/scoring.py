@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -25,6 +25,7 @@ _ID = re.compile(r'"((?=\w*\d)[a-z_]+_\d+|[A-Z0-9]{3,6})"')
 class Pick(NamedTuple):
     steps: list[Node]
     stated: float | None = None  # the confidence in the first
+    kind: str = ""  # of the first; a weak suspect has the kind `place to read`
 
 
 def _turns(case: Case) -> list[Node]:
@@ -54,7 +55,8 @@ TRIVIAL: dict[str, Callable[[Case], Pick]] = {
 def ranked(case: Case, weights: Weights | None = None) -> Pick:
     suspects = case.search.suspects(weights)
     stated = suspects[0].confidence
-    return Pick([each.step for each in suspects], 1 if stated is None else stated)
+    kind = "place to read" if suspects[0].is_weak else suspects[0].kind
+    return Pick([suspect.step for suspect in suspects], 1 if stated is None else stated, kind)
 
 
 def cross_validate(found: Sequence[Case], labelled: Sequence[tuple[Case, float]]) -> list[Pick]:
@@ -83,6 +85,15 @@ def rates(found: Sequence[Case], picks: Sequence[Pick]) -> list[str]:
     stated = [each.stated for each in picks if each.stated is not None]
     cells = [f"{it['value']:.0%} ({it['low']:.0%} to {it['high']:.0%})" for it in shares]
     return [*cells, f"{mean(stated):.0%}" if stated else ""]
+
+
+def calibration(found: Sequence[Case], picks: Sequence[Pick]) -> Iterator[list[str]]:
+    """For each kind of first suspect, its cases, how often it was right, and its stated odds."""
+    for kind, count in Counter(pick.kind for pick in picks).most_common():
+        pairs = [(case, pick) for case, pick in zip(found, picks, strict=True) if pick.kind == kind]
+        right = sum(case.step == pick.steps[0].place for case, pick in pairs)
+        stated = mean(pick.stated or 0 for _, pick in pairs)
+        yield [kind, str(count), f"{right / count:.0%}", f"{stated:.0%}"]
 
 
 def generated(seeds: Iterable[int]) -> Shares:

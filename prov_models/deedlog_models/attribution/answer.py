@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, cast
 
 from deedlog.answers.attribution import (
+    NOTHING_SINGLED_OUT,
     EpisodeAttribution,
     Harmed,
     Likelihood,
@@ -21,7 +22,8 @@ from deedlog.answers.attribution import (
 from deedlog_models.attribution.accountability import accountability
 from deedlog_models.attribution.cone import Cone, gather
 from deedlog_models.attribution.contribution import contribution
-from deedlog_models.attribution.fault import bad_values
+from deedlog_models.attribution.fault import bad_values, concerned
+from deedlog_models.attribution.fault.admissions import went_on_to_answer
 from deedlog_models.attribution.fault.causes import found_nothing
 from deedlog_models.attribution.fault.harms import Harm, find_harms
 from deedlog_models.attribution.fault.measured import Measurement, measurements
@@ -31,6 +33,7 @@ from deedlog_models.attribution.fault.suspects import Suspect, merged, phrase, w
 from deedlog_models.attribution.lineage import hop
 from deedlog_models.attribution.patterns import patterns
 from deedlog_models.attribution.targets import Target, resolve, trouble
+from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.standing import standing_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import HeldOpinion
@@ -47,6 +50,7 @@ _DEFAULT_OPTIONS = EpisodeOptions.model_validate({})
 
 _NOTHING_SHOWS = "No step that the target depends on shows a fault."
 _ONLY_CONCERNS = "The concerns say where the run may have gone wrong. No other step is suspected."
+_PLACES_TO_READ = f"{NOTHING_SINGLED_OUT} The steps named are places to read, and not culprits."
 _NO_FAULT = {
     None: "No fault was looked for, since nothing says that the result is bad.",
     "open": "The episode has not ended, and has no unrepaired error so far.",
@@ -104,7 +108,7 @@ class Inquiry:
 
         def search() -> FaultSearch:
             _, _, cone, harms, open_harms, measured = examine()
-            return FaultSearch(episodes, cone, harms, open_harms, measured)
+            return FaultSearch(episodes, cone, harms, open_harms, measured, self.concerns)
 
         self.episodes, self.depth = episodes, asked.depth
         self.episode, self.target, self.cone, self.harms, self.open_harms, self.measured = examine()
@@ -117,10 +121,13 @@ class Inquiry:
         # Guess only about what is itself known or said to be bad.
         is_bad = assume_bad or target.is_bad or (self.trouble == "died" and target.is_outcome)
         self.search = None
+        self.concerns: list[Concern] = []
         if self.trouble and (
             is_bad or self.open_harms or any(measurement.helped for measurement in self.measured)
         ):
-            self.search = episodes.part(("search", *question, assume_bad), search)
+            self.concerns = concerned.concerns_in(episodes, cone, of_whole_run=target.is_outcome)
+            standing = [(concern.kind, concern.seen.place) for concern in self.concerns]
+            self.search = episodes.part(("search", *question, assume_bad, *standing), search)
         rulings = ruled(cone, target.is_outcome) if self.trouble else []
         self.suspects = self.search.suspects() if self.search else []
         if rulings:
@@ -131,11 +138,26 @@ class Inquiry:
 
     @property
     def seen(self) -> Suspect | None:
-        """Where harm showed: the harm that the first suspect explains, or else the last open
-        one."""
-        explained = self.suspects[0].seen if self.suspects else None
-        place = explained or next(reversed(self.open_harms), None)
-        return sighting(self.harms[place]) if place and self.search else None
+        """Where harm showed: the harm or the concern that the first suspect explains, or else the
+        last open harm that depends on that suspect, unless the run went on past it to an answer. So
+        it never comes before the fault."""
+        first = self.suspects[0] if self.suspects else None
+        for concern in self.concerns if first and "concern" in first.signals else ():
+            if first and (concern.began.place, concern.seen.place) == (
+                first.step.place,
+                first.seen,
+            ):
+                return concerned.showing(concern)
+        if first and first.seen in self.harms:
+            return sighting(self.harms[first.seen])
+        after = self.cone.depending_on(first.step) if first else self.open_harms
+        place = next((place for place in reversed(self.open_harms) if place in after), None)
+        if not (place and self.search):
+            return None
+        is_beside_the_point = first and first.step.place != place and not self.harms[place].review
+        if is_beside_the_point and went_on_to_answer(self.cone, self.harms[place].step):
+            return None
+        return sighting(self.harms[place])
 
     def held_opinion(self, model: str | None = None) -> HeldOpinion | None:
         """The latest recorded opinion of a judge on this question, by `model` if one is named."""
@@ -171,16 +193,18 @@ class Inquiry:
     def to_json(self) -> EpisodeAttribution:
         cone, fault = self.cone, self.suspects[0].step if self.suspects else None
         suspects = [suspect.to_json(cone) for suspect in self.suspects]
+        if suspects and suspects[0]["weak"]:
+            suspects[0]["reason"] = f"{NOTHING_SINGLED_OUT} {suspects[0]['reason']}"
         asked = self.target.node if self.target.node and self.target.node.event.agent else None
         if asked is None or self.target.is_outcome:
             asked = fault or next(reversed(cone.steps), None)
         asked_cone = cone
         if asked and asked.place not in cone.nodes:  # a value came from it by a way with no link
-            home = cone.episodes[asked.place.episode]
+            home = self.episodes.get(asked.place.episode)
             asked_cone = gather(self.episodes, home, {asked.place: False}, self.depth)
         harms, limits = [_harm_to_json(harm) for harm in self.harms.values()], Limits(MAX_LISTED)
         missing = [parent._asdict() for node in cone.nodes.values() for parent in node.missing]
-        fault_path = cone.path(fault.place) if fault else ()
+        fault_path = cone.path(fault) if fault else ()
         path: list[PathStep] = [
             {**node.located, "inferred": guessed} for node, guessed in fault_path
         ]
@@ -212,7 +236,7 @@ class Inquiry:
             "trouble": self.trouble,
             "fault": suspects[0] if suspects else None,
             "seen": seen.to_json(cone) if (seen := self.seen) else None,
-            "note": None if suspects else note,
+            "note": note if not suspects else _PLACES_TO_READ if suspects[0]["weak"] else None,
             "suspects": suspects,
             "odds": self._odds(),
             "altered": [

@@ -107,13 +107,21 @@ class Cone:
         # A value's source may have no way to the target, as may an event on a cycle.
         return self.hops.get(place) or Hop(None, True, True)
 
-    def path(self, start: EventRef) -> Iterator[tuple[Node, bool]]:
+    def path(self, start: Node) -> Iterator[tuple[Node, bool]]:
         """The events from `start` to the target, each with whether its onward link is inferred."""
-        place: EventRef | None = start
-        while place is not None:
-            hop = self.hop(place)
-            yield self.episodes[place.episode].nodes[place.id], hop.inferred
-            place = hop.to
+        node: Node | None = start
+        while node is not None:
+            hop = self.hop(node.place)
+            yield node, hop.inferred
+            node = hop.to and self.nodes[hop.to]
+
+    def depending_on(self, start: Node) -> set[EventRef]:
+        """An event, and all those in the cone that depend on it."""
+        reached = {start.place}
+        for place in self.nodes:
+            if not reached.isdisjoint(self.inputs[place]):
+                reached.add(place)
+        return reached
 
     def steps_before(self, node: Node) -> list[Node]:
         """The steps that an event depends on directly."""

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from deedlog.answers.attribution import POSITIONS
+from deedlog.answers.attribution import is_weak
 from deedlog.answers.packets import Plain, Saying
 from deedlog.format.concern_reviews import decision_in
 from deedlog.io.text import counted
@@ -144,11 +144,12 @@ def _recorded_reasons(subject: PacketSubject, texts: CustomerTexts) -> Iterator[
     attribution = subject.packet.facts["attribution"]
     if not (fault := attribution and attribution["fault"]):
         return
-    is_weak = POSITIONS.issuperset(fault["signals"]) or (fault.get("confidence") or 0) < _LIKELY
+    confidence = fault.get("confidence") or 0
+    is_unlikely = is_weak(fault["signals"], confidence) or confidence < _LIKELY
     step = next((call for call in episode.actions if call.index == fault["index"]), None)
     name = step and _action_name(step, texts)
     is_upstream = fault["episode"] != episode.name
-    if fault["basis"] == "inferred" and is_weak:
+    if fault["basis"] == "inferred" and is_unlikely:
         yield _says("The record does not show where the trouble began.")
         return
     indexes = [step.index for step in episode.steps]

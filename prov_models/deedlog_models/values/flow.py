@@ -5,9 +5,11 @@ The rules:
 1. Steps are read once, in causal order. Each receives the new lines of its prompt, then puts out
    its own words or arguments, then receives its result (see `sides.py`).
 2. A value that a step receives, and that its episode did not yet know, is `observed` if it comes
-   from a call or from memory, and otherwise `given`.
+   from a call, from memory or from a page that a browsing agent passes on, and otherwise `given`.
 3. A value that the episode already knew, in any spelling, is `copied` from its first holder. An
-   episode also knows the values of the episodes that it has links to.
+   episode also knows the values of the episodes that it has links to. But figures are often equal
+   by chance. So a call that returns a known figure, which no call was sent, observes it anew, and a
+   step copies a figure only from a step that it could have seen (`sight.py`).
 4. Any other value that a step puts out is `unsourced`. So is a copy that was taken from the wrong
    row of a table, or that takes cents for whole units.
 5. An unsourced value is confirmed if a successful call later returns it, unless that result only
@@ -29,11 +31,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
-from deedlog_models.episodes.content import CALLS
+from deedlog.answers.attribution import How
+from deedlog_models.episodes.content import CALLS, browsing_agents
 from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.values import sides, slips, spellings, units
 from deedlog_models.values.holdings import Holding, ValueDerivation
 from deedlog_models.values.phrases import Phrases, spaced
+from deedlog_models.values.sight import Sight
 from deedlog_models.values.stock import RECENT, EpisodeValues, ValuesAtStep
 from deedlog_models.values.tables import tables_in
 from deedlog_models.values.texts import Mention, TextLeaf
@@ -63,9 +67,11 @@ class ValueFlow:
         self._used: set[Holding] = set()  # the origins of values that some step has put out
         # Copies that were taken from the wrong row of a table, or given in the wrong unit.
         self._misread: dict[Holding, ValueDerivation] = {}
-        self._phrases = Phrases()
-        self._phrases.add(phrase)
-        said = {node.place: sides.said(node) for node in nodes}
+        self._out_of_sight: set[Holding] = set()  # figures that only an independent step had held
+        self._sight = Sight()
+        self._phrases = Phrases(phrase)
+        self._browsing = browsing_agents(nodes)
+        said = {node.place: [] if self.is_page(node) else sides.said(node) for node in nodes}
         for text in dict.fromkeys(leaf.text for leaves in said.values() for leaf in leaves):
             self._phrases.collect(text)
         for node in _starts_first(nodes):
@@ -75,10 +81,15 @@ class ValueFlow:
         """The values that a step put out, such as a call's arguments or a message's figures."""
         return at_step.said if (at_step := self._values_at_step.get(node.place)) else []
 
+    def is_page(self, node: Node) -> bool:
+        """Whether a step is a browsing agent's message, whose values are not its own."""
+        return node.event.type == "message" and node.event.agent in self._browsing
+
     def is_baseless(self, holding: Holding) -> bool:
         """Whether a value has no earlier holder, though all that its step had is on record, and no
         later call confirmed it. It may still have been computed from other values."""
         is_new = holding.how == "unsourced" and holding not in self.confirmed
+        is_new &= holding not in self._out_of_sight  # a link may just be missing from the record
         return is_new and not self._values_at_step[holding.node.place].is_blind
 
     def explain(self, holding: Holding) -> ValueDerivation:
@@ -111,11 +122,13 @@ class ValueFlow:
             return slip
         operands = at_step.operands(holding)
         firm_operands = [operand for operand in operands if not self._is_remark(operand)]
-        for candidates in (
-            [firm_operands]
-            if slip or len(firm_operands) == len(operands)
-            else [firm_operands, operands]
-        ):
+        attempts = [firm_operands]
+        if not slip and len(firm_operands) < len(operands):
+            attempts.append(operands)
+        if not slip and (working := holding.value.working):
+            shown = {key for spelt in spellings.find(working) for key in spelt.keys}
+            attempts.insert(0, [operand for operand in operands if operand.value.key in shown])
+        for candidates in attempts:
             for calculation in calculations(holding.value, candidates, at_step.tables):
                 if calculation.chance <= _MAX_CHANCE and not (
                     slip and _is_slip_likelier(slip, calculation, holding)
@@ -151,6 +164,7 @@ class ValueFlow:
         """Record the values that one event received and put out."""
         run, event = self._runs[node.event.episode], node.event
         self.held[node.place] = []
+        self._sight.add(node)
         for link in node.links:
             if link.to.episode != event.episode and link.to in self.held:
                 written = {holding.value.key: holding.origin for holding in self.held[link.to]}
@@ -163,7 +177,7 @@ class ValueFlow:
         at_step = ValuesAtStep(run, run.is_incomplete or (run.has_gaps and not has_prompt))
         self._values_at_step[node.place] = at_step
         self._record_said(run, node, at_step, said)
-        received = sides.got(node)
+        received = sides.page(node) if self.is_page(node) else sides.got(node)
         # A transcript repeats a call's result as a message, which need not be read again.
         if node.data.get("role") != "tool" or any(
             leaf.whole not in run.read for leaf in received.texts
@@ -192,7 +206,7 @@ class ValueFlow:
     ) -> list[Holding]:
         """Record the values that a step received. With `only_news`, skip those already known."""
         held = []
-        can_confirm = node.event.type in CALLS and not node.failed
+        can_confirm = (node.event.type in CALLS or self.is_page(node)) and not node.failed
         for value in self._values(run, received.texts):
             first = run.holder(value)
             if first and only_news:
@@ -200,10 +214,23 @@ class ValueFlow:
             if first and can_confirm and first.is_said and not self._is_echo(first, node, value):
                 self.confirmed.add(first)
                 first = None
+            if first and node.event.type in CALLS and self._is_equal_by_chance(first, node, value):
+                first = None
             how = "copied" if first else received.how
             held.append(Holding(node, value, how, False, first, received.is_instruction))
             self._keep(run, held[-1])
         return held
+
+    def _is_equal_by_chance(self, first: Holding, call: Node, value: Mention) -> bool:
+        """Whether a figure in a call's result owes nothing to an equal one that another call gave.
+
+        It may, if that one was sent to a call, or was passed on and comes back under the same name.
+        """
+        is_other_result = first.how == "observed" and first.node is not call
+        if value.kind != "number" or not is_other_result or first in self._sent:
+            return False
+        is_same_run = first.node.event.episode == call.event.episode
+        return is_same_run and not (first in self._used and value.shares_words(first.value))
 
     def _is_echo(self, first: Holding, call: Node, value: Mention) -> bool:
         """Whether a call's result only repeats a value, and so does not confirm it.
@@ -224,10 +251,11 @@ class ValueFlow:
         by_key: dict[str, Holding] = {}
         for value in self._values(run, said):
             if value.key not in by_key:
-                first = run.holder(value)
-                by_key[value.key] = Holding(
-                    node, value, "copied" if first else "unsourced", True, first
-                )
+                known = run.holder(value)
+                first = known and self._source_in_sight(run, node, known)
+                how: How = "copied" if first else "unsourced"
+                by_key[value.key] = Holding(node, value, how, True, first)
+                self._out_of_sight.update([by_key[value.key]] if known and not first else [])
         at_step.said = list(by_key.values())
         if at_step.tables and len(by_key) <= RECENT:
             self._check_rows(at_step, spaced(" ".join(leaf.text for leaf in said)))
@@ -240,8 +268,17 @@ class ValueFlow:
                 self._mark_misread(holding, holding.source, "cents taken for whole units")
             self._keep(run, holding)
             self._used.add(holding.origin)
-            if node.event.type in CALLS:
+            if node.event.type in CALLS or not self._browsing.isdisjoint(node.event.to):
                 self._sent.add(holding.origin)
+
+    def _source_in_sight(self, run: EpisodeValues, node: Node, first: Holding) -> Holding | None:
+        """`first`, unless it is a figure that only independent steps have held. In that case the
+        first holder of an equal figure that the step could have seen, if there is one."""
+        if first.value.kind != "number" or self._sight.could_see(node, first):
+            return first
+        holdings = run.figures.get(first.value.key, ())
+        origins = [holding.origin for holding in holdings if self._sight.could_see(node, holding)]
+        return first if first in origins else next(iter(origins), None)
 
     def _check_rows(self, at_step: ValuesAtStep, words: str) -> None:
         """Mark the values that this step was the first to take from a table, but took from the

@@ -42,6 +42,11 @@ def got(node: Node) -> ReceivedTexts:
     return ReceivedTexts(leaves, "observed" if is_result else "given", role in _INSTRUCTION_ROLES)
 
 
+def page(node: Node) -> ReceivedTexts:
+    """The message of a browsing agent, as texts that it observed."""
+    return ReceivedTexts(_members(node, {"text"}), "observed")
+
+
 def prompt(node: Node, before: list[object], read: set[str]) -> Iterator[ReceivedTexts]:
     """Yield the lines of a model's instructions and input that are not yet in `read`.
 

@@ -4,6 +4,7 @@ Among enough values, any value has a near miss. So a near miss counts only if it
 chance, given how many values it was compared with and how many of its size lie that near.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 from math import log10
@@ -16,6 +17,8 @@ _MAX_CHANCE = 0.2
 _UNRELATED_PENALTY = 30  # a slip is this many times less likely if the figures share no context
 _SHORTEST_ID = 5
 _MAX_SHIFT = 3  # the most places by which a slip moves the decimal point
+_PROPOSAL = re.compile(r"\b(?:counter(?:-? ?offer)?|propose|negotiate|bid)\b[^\d.]*\Z", re.I)
+_HOUSE_NUMBER = re.compile(r"\b\d{1,5} \w{1,30}")
 _POINT, _SWAP = "a shifted point", "swapped digits"
 
 
@@ -38,6 +41,7 @@ def near_miss(new: Holding, had: Sequence[Holding]) -> ValueDerivation | None:
     derivations = (
         ValueDerivation("altered", (old,), note, chance)
         for old, note, chance in find_slips(value, had)
+        if not _is_another_address(value, old.value)
     )
     return min(
         (slip for slip in derivations if slip.chance <= _MAX_CHANCE),
@@ -58,14 +62,22 @@ def _should_be_copied(old: Holding, new: Holding) -> bool:
 
 
 def _is_deliberate(new: Mention, old: Mention) -> bool:
-    """Whether the difference looks deliberate: the next in a series, one fewer in stock, or the
-    same file in another format."""
+    """Whether the difference looks deliberate: the next in a series, one fewer in stock, the same
+    file in another format, or a figure that is put forward as a counter-offer."""
+    if new.kind == "number" and _PROPOSAL.search(new.lead[-60:]):
+        return True
     if new.kind == "path":
         return new.key.rpartition(".")[0] == old.key.rpartition(".")[0] != ""
     ends = new.key[-1] + old.key[-1]
     is_counted = new.kind == "id" or (new.kind == "number" and "$" not in new.context)
     is_near = is_counted and ends.isdecimal() and new.key[:-1] == old.key[:-1]
     return is_near and abs(int(ends[0]) - int(ends[1])) == 1
+
+
+def _is_another_address(new: Mention, old: Mention) -> bool:
+    """Whether two postal codes follow different streets. Those of one town differ by a digit."""
+    streets = [_HOUSE_NUMBER.findall(mention.lead)[-1:] for mention in (new, old)]
+    return new.is_in_address and old.is_in_address and streets[0] != streets[1]
 
 
 def _may_be_near(new: Mention, old: Mention) -> bool:

@@ -25,13 +25,13 @@ class EpisodeValues:
     """The values that one episode has held so far, which grow as its steps are read.
 
     `known` gives the first holder of each key. `trail` lists all holdings by kind, `given` those
-    that were given, and `small` the latest holdings of each small count. `read` has the texts
+    that were given, and `figures` the latest holdings of each figure. `read` has the texts
     already read, and `prompts` the messages that each agent last sent to a model.
     """
 
     known: dict[str, Holding] = field(default_factory=dict)
     handed: list[dict[str, Holding]] = field(default_factory=list)  # from other episodes
-    small: dict[str, deque[Holding]] = field(default_factory=lambda: defaultdict(_latest))
+    figures: dict[str, deque[Holding]] = field(default_factory=lambda: defaultdict(_latest))
     trail: dict[str, list[Holding]] = field(default_factory=lambda: defaultdict(list))  # by kind
     given: dict[str, list[Holding]] = field(default_factory=lambda: defaultdict(list))
     tables: list[ValueTable] = field(default_factory=list)
@@ -41,9 +41,9 @@ class EpisodeValues:
     has_gaps: bool = False  # a call's result is not on record, and only a prompt would show it
 
     def holder(self, value: Mention) -> Holding | None:
-        """The first holder of a value, if it has one. Small figures are often equal by chance, so
-        one with a context word in common is preferred."""
-        for holding in self.small.get(value.key, ()):
+        """The first holder of a value, if it has one. Figures are often equal by chance, so one
+        with a context word in common is preferred."""
+        for holding in self.figures.get(value.key, ()):
             if holding.value.shares_words(value):
                 return holding.origin
         first = self._first(value)
@@ -56,8 +56,8 @@ class EpisodeValues:
         self.trail[holding.value.kind].append(holding)
         if holding.how == "given":
             self.given[holding.value.kind].append(holding)
-        if holding.value.is_small:
-            self.small[holding.value.key].appendleft(holding)
+        if holding.value.kind == "number":
+            self.figures[holding.value.key].appendleft(holding)
         key, *others = holding.value.spelt.keys
         if not holding.source or key not in self.known:
             self.known[key] = holding.origin

@@ -31,7 +31,13 @@ _TABLE = re.compile(
     r"(?:\n(?=[^\n]{0,200}?(?P=mark))[^\n\r\0]{1,5000}\r?$)+",
     re.MULTILINE,
 )
+STREET_WORDS = "St|Street|Ave|Avenue|Rd|Road|Lane|Drive|Blvd"
+_STREET = re.compile(rf"(?: [A-Z\d]\w{{0,30}}){{1,3}} (?:{STREET_WORDS})\b")
+_STATE = re.compile(r"[a-z], [A-Z]{2} \Z")
+_CODE_LABELS = frozenset({"command", "cmd", "code", "script"})
+_DATA_BLOCK = re.compile(r"```(?:json|csv|ya?ml|xml|text|markdown)\b")
 _CONTEXT_CHARACTERS = 32  # characters on each side of a value in which its words are looked for
+_LEAD_CHARACTERS = 200
 _PASSAGE_CHARACTERS = 70
 _MAX_NESTING = 200
 
@@ -44,6 +50,7 @@ class TextLeaf(NamedTuple):
     whole: str  # that whole string; `text` is only a part of it if it holds JSON or a table
     label: str  # the nearest member's name
     path: tuple[str | int, ...]  # the full path, which goes on into any JSON text or table
+    is_fenced: bool = False  # whether `text` begins within a fenced block
 
 
 def texts(
@@ -84,19 +91,21 @@ def _cells(text: TextLeaf) -> Iterator[TextLeaf]:
 
     In CSV, this also tells a comma between figures from a comma within a figure.
     """
-    rest = 0
+    rest, is_fenced = 0, False
     for table in _TABLE.finditer(text.text) if "\n" in text.text else ():
         lines = [line.strip().strip("|") for line in table[0].splitlines()]
         headings, *rows = csv.reader(lines, delimiter=table["mark"], skipinitialspace=True)
         if all(len(row) == len(headings) for row in rows):
-            yield text._replace(text=text.text[rest : table.start()])
-            yield text._replace(text=lines[0])
+            yield text._replace(text=text.text[rest : table.start()], is_fenced=is_fenced)
+            is_fenced ^= text.text.count("```", rest, table.start()) % 2 == 1
+            inner = text._replace(is_fenced=is_fenced)
+            yield inner._replace(text=lines[0])
             for at, row in enumerate(rows):
                 for heading, cell in zip(headings, row, strict=True):
                     path = (*text.path, table.start(), at, heading)
-                    yield text._replace(text=cell.strip(), label=heading.strip(), path=path)
+                    yield inner._replace(text=cell.strip(), label=heading.strip(), path=path)
             rest = table.end()
-    yield text._replace(text=text.text[rest:]) if rest else text
+    yield text._replace(text=text.text[rest:], is_fenced=is_fenced) if rest else text
 
 
 def _is_framed(content: Any) -> bool:
@@ -166,6 +175,45 @@ class Mention:
     def stands_alone(self) -> bool:
         """Whether the value is all or most of its text, as an argument is, and not in prose."""
         return len(self.text.text) <= len(self.written) + 12 or " " not in self.text.text
+
+    @property
+    def is_in_code(self) -> bool:
+        """Whether the value stands in a fenced block of code, or in a command or a script."""
+        text = self.text.text
+        if " " in text and self.text.label in _CODE_LABELS:
+            return True
+        fences = text.count("```", 0, self.spelt.start)
+        is_data = fences and _DATA_BLOCK.match(text, text.rfind("```", 0, self.spelt.start))
+        return (fences + self.text.is_fenced) % 2 == 1 and not is_data
+
+    @property
+    def is_in_address(self) -> bool:
+        """Whether the value is the number of a house, or a postal code after a state."""
+        is_house = _STREET.match(self.text.text, self.spelt.end)
+        return self.kind in ("number", "id") and bool(is_house or _STATE.search(self.lead))
+
+    @property
+    def lead(self) -> str:
+        """The text before the value on its line."""
+        start = self.spelt.start
+        return self.text.text[max(0, start - _LEAD_CHARACTERS) : start].rpartition("\n")[2]
+
+    @property
+    def working(self) -> str:
+        """The calculation that the text gives for the value, as in "4 x $60 = $240", if any."""
+        left, sign, between = self.lead.replace("≈", "=").rpartition("=")
+        is_result = sign and len(between) < 6 and not any(map(str.isalnum, between))
+        return left if is_result and any(map(str.isdigit, left)) else ""
+
+    @property
+    def is_a_claim(self) -> bool:
+        """Whether the value states a fact. Code, names, links, the results of shown working and
+        counts said in passing do not."""
+        is_few = self.kind == "number" and (len(self.key) == 1 or self.written[0].isalpha())
+        is_count = is_few and self.lead[-1:] not in _MONEY
+        if is_count or self.kind in ("phrase", "url") or "://" in self.lead.rpartition(" ")[2]:
+            return False
+        return not (self.working or self.is_in_code)
 
     @cached_property
     def units(self) -> list[str]:

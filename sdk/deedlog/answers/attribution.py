@@ -1,5 +1,6 @@
 """The answers that say who contributed to a result, who answers for it, and who was at fault."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -12,10 +13,21 @@ from deedlog.answers.trends import Census
 How = Literal["given", "observed", "copied", "computed", "altered", "unsourced"]
 FailureKind = Literal[
     "altered", "invented", "call", "tool", "code", "error", "rejected", "policy", "citation",
-    "departure", "loop", "input", "unclear",
+    "departure", "loop", "input", "concern", "assumed", "unclear",
 ]  # fmt: skip
-POSITIONS = frozenset({"last step", "position"})  # the signals that say only where a step stands
 Trouble = Literal["target", "outcome", "failure", "died", "assumed", "open"]
+NOTHING_SINGLED_OUT = "Nothing in the record singles out a step."
+# The signals that say only where a step stands in the run, and not that anything is wrong with it.
+_POSITIONS = frozenset({"last step", "position", "gave the result", "not found"})
+_LEAST_CONFIDENCE = 0.25
+
+
+def is_weak(signals: Sequence[str], confidence: float | None) -> bool:
+    """Whether a suspect is only a place to read: it has no sign, or one that seldom tells."""
+    is_long_shot = confidence is not None and confidence < _LEAST_CONFIDENCE
+    return _POSITIONS.issuperset(signals) or (
+        is_long_shot and not {"judge", "concern"} & {*signals}
+    )
 
 
 class StepAt(Acted):

@@ -88,8 +88,9 @@ class Tools:
     def attribute(self, episode: _Episode, assume_bad: bool = False) -> Any:
         """Say where an episode's harm was seen, at which agent's step it began, and why, with the
         other suspects. Read `concerns` first: each is a sign, with passages, that the run went
-        wrong even if it raised no error. Set `assume_bad` if the result is wrong though the run
-        shows no failure."""
+        wrong even if it raised no error. A `weak` suspect is only a place to read, and must not be
+        called the cause. Set `assume_bad` if the result is wrong though the run shows no failure.
+        """
         found: dict[str, Any] = dict(self._ledger.attribution(episode, assume_bad=assume_bad))
         return {name: found[name] for name in _OF_A_FAULT}
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from deedlog.answers.attribution import NOTHING_SINGLED_OUT
 from deedlog.io.text import counted
 from deedlog_services.cli.concerns_text import counting, print_concerns
 from deedlog_services.runtime.output import cell, print_rows, print_table, say
@@ -10,6 +11,7 @@ from deedlog_services.runtime.output import cell, print_rows, print_table, say
 Answer = Mapping[str, Any]
 
 _SHOWN = 5
+_PLACES_SHOWN = 3
 _PATH_SHOWN = 12
 _SIGNED = {
     "agent": "signed with its registered key",
@@ -63,7 +65,7 @@ def _chance(share: float) -> str:
 
 def _print_quotes(quotes: Sequence[Answer], answer: Answer) -> None:
     for quote in quotes:
-        say(f"    {_place(quote, answer)} at {quote['at']}: {quote['text']}")
+        say(f"    {_place(quote, answer)} at {quote['at']}: {' '.join(quote['text'].split())}")
 
 
 def _print_seen(answer: Answer) -> None:
@@ -88,14 +90,42 @@ def print_fault(answer: Answer) -> None:
         if answer["trouble"] in (None, "open") and not counting(answer["concerns"]):
             say("If you know that it is bad, ask again with --assume-bad.")
         return
+    if fault["weak"]:
+        _print_places(answer)
+    else:
+        _print_suspects(answer)
+    if judge := answer.get("judge"):
+        say(f"\nJudge: {judge['note']}")
+    if answer["cone"].get("linked") is False:
+        say(
+            "\nLinks between episodes are still being inferred, so a cause upstream may be missing."
+        )
+
+
+def _print_places(answer: Answer) -> None:
+    say(f"{NOTHING_SINGLED_OUT} Places to read, the likeliest first:")
+    for place in answer["suspects"][:_PLACES_SHOWN]:
+        reason = place["reason"].removeprefix(NOTHING_SINGLED_OUT).strip()
+        say(f"  {reason}" + f" (in {place['episode']})" * (place["episode"] != answer["episode"]))
+        _print_quotes(place["quotes"][:_PLACES_SHOWN], answer)
+    _more(len(answer["suspects"]) - _PLACES_SHOWN)
+    _print_seen(answer)
+
+
+def _print_suspects(answer: Answer) -> None:
+    fault = answer["fault"]
     title = "Fault (recorded)" if fault["basis"] == "recorded" else "Suspect (inferred, not proven)"
     likely = "" if fault["confidence"] is None else f"; {_chance(fault['confidence'])} likely"
     say(f"{title}: {_who(fault)}, at {_place(fault, answer)}{likely}")
     say(f"  {fault['reason']}")
     if fault["detail"] and fault["detail"] not in fault["reason"]:
         say(f"  Detail: {fault['detail']}")
-    if fault["kind"] in ("altered", "invented"):
-        _print_quotes(fault["quotes"], answer)
+    if "concern" not in fault["signals"]:  # its passages stand above
+        told = f"{fault['reason']} {fault['detail']}"
+        new = [
+            quote for quote in fault["quotes"] if " ".join(quote["text"].split())[:200] not in told
+        ]
+        _print_quotes(fault["quotes"] if fault["kind"] in ("altered", "invented") else new, answer)
     say(f"  Records: {cell(fault['evidence'])}")
     hops = [_place(hop, answer) for hop in answer["fault_path"]]
     if len(hops) > _PATH_SHOWN:
@@ -112,12 +142,6 @@ def print_fault(answer: Answer) -> None:
         if len(rows) > 1 and (named := [row for row in rows if row["confidence"] >= 0.01]):
             shares = (f"{row['name'] or 'none'} {_chance(row['confidence'])}" for row in named)
             say(f"By {level.removesuffix('s')}: {', '.join(shares)}")
-    if judge := answer.get("judge"):
-        say(f"\nJudge: {judge['note']}")
-    if answer["cone"].get("linked") is False:
-        say(
-            "\nLinks between episodes are still being inferred, so a cause upstream may be missing."
-        )
 
 
 def print_lineage(answer: Answer, episode: str) -> None:
@@ -166,7 +190,7 @@ def _print_errors(answer: Answer) -> None:
             by = f"{harm['by']['agent']} at {_place(harm['by'], answer)}"
             say(f"  {_harm(harm, answer)}, by {by} ({harm['how']}; {harm['basis']})")
         _more(len(recovered) - _SHOWN + answer["omitted"].get("recovered", 0))
-    if (unrecovered := answer["unrecovered"]) and not answer["fault"]:
+    if (unrecovered := answer["unrecovered"]) and (not answer["fault"] or answer["fault"]["weak"]):
         say("\nNever repaired:")
         for harm in unrecovered[:_SHOWN]:
             say(f"  {_harm(harm, answer)}")

@@ -4,6 +4,7 @@ Whatever goes wrong is `Unavailable`. The answer is a stranger's text: check it 
 """
 
 import asyncio
+import re
 from dataclasses import dataclass, field
 
 from deedlog.errors import InvalidInput, Unavailable
@@ -11,6 +12,9 @@ from deedlog.format import strictjson
 
 MAX_ANSWER_BYTES = 1 << 20
 _ERROR_CHARACTERS = 500
+_WORD = re.compile(r"[A-Za-z]{2,}|\d+")
+_CONTEXT_SLACK = 4  # tokens that a server keeps or leaves free when it cuts
+_DENSEST = 2  # characters to a token, in text that is mostly figures and punctuation
 
 
 class Refusal(Unavailable):
@@ -50,13 +54,15 @@ class ChatModel:
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise Unavailable(f"the model cannot be reached: {type(error).__name__}") from None
         try:
-            text = strictjson.loads(body)["choices"][0]["message"]["content"]
+            completion = strictjson.loads(body)
+            text = completion["choices"][0]["message"]["content"]
             if isinstance(text, list):
                 text = "".join(part["text"] for part in text if part["type"] == "text")
         except (InvalidInput, LookupError, TypeError):
             text = None
         if not isinstance(text, str):
             raise Unavailable("the model's answer is not a chat completion")
+        _refuse_if_cut(f"{system} {user}", completion.get("usage"))
         return text.rpartition("</think>")[2].strip()
 
     async def _post(self, request: bytes) -> bytes:
@@ -82,3 +88,21 @@ class ChatModel:
                 words = (words.replace(self.key, "…") if self.key else words)[:_ERROR_CHARACTERS]
                 raise Refusal(f"the model's server answered {reply.status_code}", words)
             return bytes(body)
+
+
+def _refuse_if_cut(prompt: str, usage: object) -> None:
+    """Raise if the server's count of tokens shows that it read only a part of the prompt.
+
+    Some servers cut a prompt to fit their context, and answer as if they had not. No tokenizer
+    gives fewer tokens than there are words. And a count that just fills a context of a usual size
+    is no accident.
+    """
+    read = usage.get("prompt_tokens") if isinstance(usage, dict) else None
+    if type(read) is not int or read <= 0:
+        return
+    is_full = any(abs(read - 2**power) <= _CONTEXT_SLACK for power in range(11, 18))
+    if read < len(_WORD.findall(prompt)) or (is_full and len(prompt) > _DENSEST * read):
+        raise Unavailable(
+            f"the model's server read only {read:,} tokens of a prompt of {len(prompt):,}"
+            " characters; give the model a longer context"
+        )

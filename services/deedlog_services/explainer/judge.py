@@ -11,7 +11,7 @@ from deedlog.format import strictjson
 from deedlog_models.attribution.answer import Inquiry
 from deedlog_models.attribution.lineage import hop
 from deedlog_models.episodes.conclusions import AccusedStep, HeldOpinion
-from deedlog_models.episodes.content import CALLS, is_given, said, text_of
+from deedlog_models.episodes.content import CALLS, final_answer, is_given, said, text_of
 from deedlog_models.episodes.model import Node
 from deedlog_services.explainer.chat import ChatModel, Refusal
 from deedlog_services.runtime.following.conclusions import ConclusionRecorder
@@ -100,7 +100,7 @@ def _prompt(inquiry: Inquiry, steps: dict[str, Node]) -> str:
         }
         for name, step in steps.items()
     )
-    answer = (home.end and said(home.end)) or said(inquiry.cone.steps[-1])
+    answer = final_answer(home)[1] or said(inquiry.cone.steps[-1])
     case = {
         "goal": _cut_middle(
             text_of(home.start and home.start.data.get("goal")), _GOAL_AND_ANSWER_CHARACTERS

@@ -5,6 +5,7 @@ A page shows nothing but what the view's JSON holds.
 
 from collections.abc import Iterator, Sequence
 
+from deedlog.answers.attribution import NOTHING_SINGLED_OUT, is_weak
 from deedlog.answers.log import Json
 from deedlog.events import REQUESTS
 from deedlog.io.text import counted
@@ -168,7 +169,10 @@ def _outcome(packet: Json) -> Iterator[Block]:
         if fault["guessed"]:
             why += f" The step's {' and '.join(fault['guessed'])}: its publisher's guess."
         basis = "inferred" if fault["guessed"] else fault["basis"]
-        rows.append([f"Fault ({basis})", f"{fault['agent']}, in {step}. {why}"])
+        if is_weak(fault["signals"], fault.get("confidence")):
+            rows.append(["Fault", f"{NOTHING_SINGLED_OUT} A place to read first is {step}."])
+        else:
+            rows.append([f"Fault ({basis})", f"{fault['agent']}, in {step}. {why}"])
     if opinion := outcome.get("opinion"):
         words = f"{opinion['note']} {opinion.get('opinion', '')}".strip()
         rows.append(["A model's opinion", words + _record_note(opinion["index"])])

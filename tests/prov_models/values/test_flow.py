@@ -8,6 +8,7 @@ from benchmarks.blame import scoring
 from deedlog.errors import NotFound
 from deedlog_models.attribution.lineage import lineage
 from deedlog_models.episodes.assembly import Episodes
+from deedlog_models.values.flow import ValueFlow
 from tests.prov_models.attribution.runs import log_of, start, step
 from tests.support.harness import data_folder
 
@@ -167,3 +168,32 @@ def test_real_ids_have_the_source_that_a_plain_search_finds_and_successes_raise_
     }
     assert shares.pop("tau-bench's ids whose source a plain search confirms") >= 0.98
     assert max(shares.values()) < 0.02
+
+
+def test_equal_figures_in_independent_steps_are_no_copies():
+    fee, weight = gets("1", {"fee": 250}), gets("2", {"grams": 250})
+    assert [hop["how"] for hop in chain("250", fee, weight)["hops"]] == ["observed"]
+    ann, bob = says("1", "ann", "I make it 250"), says("2", "bob", "It costs 250")
+    assert [hop["how"] for hop in chain("250", ann, bob)["hops"]] == ["unsourced", "copied"]
+    apart = chain("250", ann, bob | {"parents": []})["hops"]
+    assert [(hop["agent"], hop["how"]) for hop in apart] == [("bob", "unsourced")]
+
+
+def test_a_name_is_one_value_however_it_is_addressed():
+    events = gets("1", "Customer: Anna Keller"), says("2", "a", "I wrote to Ms Keller today")
+    assert [hop["how"] for hop in chain("Keller", *events)["hops"]] == ["observed", "copied"]
+    texts = "We like Muscle Headz Gym", "Try Headz Gym", "So Muscle Headz it is"
+    run = Episodes(log_of(*(says(str(n), "a", text) for n, text in enumerate(texts)))).get("e")
+    held = ValueFlow(run.steps).held.values()
+    assert [[holding.how for holding in row] for row in held] == [["unsourced"], *[["copied"]] * 2]
+
+
+@pytest.mark.parametrize(
+    ("read", "said", "value"),
+    [
+        ("They offer it at 18,500.00 EUR", "I suggest a counter-offer of 17,500.00 EUR", "17500"),
+        ("11 Wall St, New York, NY 10005", "25 Park Pl, New York, NY 10007", "10007"),
+    ],
+)
+def test_a_counter_offer_and_the_postal_code_of_another_street_are_no_slips(read, said, value):
+    assert how(read, said, value)[0] != "altered"

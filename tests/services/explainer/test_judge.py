@@ -105,6 +105,16 @@ def test_an_answer_that_is_of_no_use_is_left_out_with_the_cause(ledger, model, r
     assert why in answer["judge"]["note"]
 
 
+@pytest.mark.parametrize(("read", "is_used"), [(3000, False), (16_384, False), (30_000, True)])
+def test_no_opinion_is_recorded_on_a_prompt_that_the_server_cut(ledger, model, read, is_used):
+    ledger.publish(run(name := f"read-{read}"))
+    completion = {"choices": [{"message": {"content": choices("3")}}]}
+    model.says((200, json.dumps(completion | {"usage": {"prompt_tokens": read}}).encode()))
+    opinion = ledger.client.attribution(name, judge=True)["judge"]
+    assert (opinion["used"], "judge" in ledger.client.attribution(name)) == (is_used, is_used)
+    assert is_used or f"read only {read:,} tokens" in opinion["note"]
+
+
 def test_analyze_asks_it_too(model, tmp_path):
     (path := tmp_path / "run.json").write_text(json.dumps(run("e")))
     model.says(choices("3"))

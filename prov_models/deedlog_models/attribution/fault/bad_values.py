@@ -1,27 +1,24 @@
 """Follows a wrong value back from where it did harm to the step that altered or invented it."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from deedlog.io.text import counted
 from deedlog_models.attribution.cone import Cone
-from deedlog_models.attribution.fault.causes import timed_out
+from deedlog_models.attribution.fault.causes import found_nothing, timed_out
 from deedlog_models.attribution.fault.harms import Harm
 from deedlog_models.attribution.fault.readings import work_before
 from deedlog_models.attribution.fault.suspects import Suspect, hint, phrase, shorten
-from deedlog_models.episodes.content import CALLS, complaint, is_given, only_looks
-from deedlog_models.episodes.model import EventRef, Node
+from deedlog_models.episodes.content import CALLS, complaint
+from deedlog_models.episodes.model import Node
 from deedlog_models.values import spellings
 from deedlog_models.values.flow import ValueFlow
-from deedlog_models.values.holdings import Holding
+from deedlog_models.values.holdings import Holding, opening
 from deedlog_models.values.texts import words_of
 
-_MAX_VALUES = 40  # the most values of one step that are followed back
+MAX_VALUES = 40  # the most values of one step that are followed back
 _MAX_HOLDERS = 200  # the most holdings that are visited on the way back from one value
-_ANSWER = re.compile(r"final answer\W{0,6}\w.*", re.IGNORECASE)
 _RANDOM = re.compile("(?=.*[a-f])[0-9a-f]{12,}")
 _STEPS_CHECKED = 2  # a check is taken to have looked at this many steps before it
 _SHOWN_CHARACTERS = 80
@@ -61,7 +58,7 @@ def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
     keys = {key for spelt in spellings.find(words) for key in spelt.keys}
     labels = f" {' '.join(words_of(words))} "
     named = {holding for holding in held if holding.value.key in keys or _is_named(holding, labels)}
-    for used in sorted(held, key=lambda holding: holding not in named)[:_MAX_VALUES]:
+    for used in sorted(held, key=lambda holding: holding not in named)[:MAX_VALUES]:
         # Following a value back means searching for calculations, so it must be able to matter.
         if not (flow.near_misses or (harm.cause != "tool" and _could_do_harm(harm, used))):
             continue
@@ -74,7 +71,7 @@ def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
             if harm.cause == "tool" and not (is_altered and used.value.key in keys):
                 continue
             if is_altered or _is_invented(harm, origin, used, used in named):
-                suspect = _value_hint(
+                suspect = value_hint(
                     flow, origin, "bad argument" if is_altered else "invented argument"
                 )
                 if not (is_altered or used in named or harm.cause or _shows_all(origin.node)):
@@ -91,22 +88,59 @@ def of_harm(cone: Cone, harm: Harm) -> Iterator[Suspect]:
                 )
 
 
+def of_relayed_input(cone: Cone, harm: Harm) -> Iterator[Suspect]:
+    """The step of another agent that gave a refused call an argument with no source. Even a small
+    figure may be why it was refused, so the call is not surely the fault."""
+    call, flow = harm.step, cone.flow
+    if harm.kind != "error" or harm.cause == "tool" or call.event.type != "tool":
+        return
+    for used in flow.said(call)[:MAX_VALUES]:
+        origin = used.origin
+        is_said = origin.node.is_step and origin.node.event.type not in CALLS
+        is_relayed = is_said and origin.node.event.agent != call.event.agent
+        is_new = is_relayed and used.value.stands_alone and flow.is_baseless(origin)
+        if is_new and used.value.kind != "phrase" and flow.explain(origin).how == "unsourced":
+            suspect = value_hint(flow, origin, "input")
+            reason = suspect.reason + _consequence(harm, origin, used, is_named=False)
+            yield replace(
+                suspect, reason=reason, quotes=(origin.quote, used.quote), seen=call.place
+            )
+            return
+
+
+def as_given(cone: Cone, harm: Harm) -> Suspect | None:
+    """A place to read, if a call found nothing under ids that are all just as the run was given
+    them. A customer's mistyped order number is then as likely as any agent's mistake."""
+    call = harm.step
+    if harm.kind != "error" or call.event.type not in CALLS or not found_nothing(call):
+        return None
+    arguments = cone.flow.said(call)[:MAX_VALUES]
+    keys = [used for used in arguments if used.value.stands_alone and needs_source(used)]
+    words = complaint(call)
+    keys = [used for used in keys if used.value.written in words] or keys
+    if not keys or not all(used.origin.how == "given" and used.origin.is_data for used in keys):
+        return None
+    reason = f"{phrase(call)} found nothing for {short(keys[0])}, which is as the run was given it."
+    suspect = hint(call, "not found", reason, keys[0].origin.node.index)
+    return replace(suspect, quotes=(keys[0].origin.quote, *opening(call)), seen=call.place)
+
+
 def _could_do_harm(harm: Harm, used: Holding) -> bool:
     """Whether a value could have caused the harm. One within code or prose seldom counts, since
     such figures are many and an error repeats them by chance."""
     is_call = harm.step.event.type in CALLS
-    return used.value.stands_alone or ((harm.is_finding or not is_call) and _needs_source(used))
+    return used.value.stands_alone or ((harm.is_finding or not is_call) and needs_source(used))
 
 
 def _is_invented(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> bool:
     """Whether a value with no source is likely to be what did the harm."""
     step, first = harm.step, origin.node
     is_call = step.event.type in CALLS
-    if not _could_do_harm(harm, used):
+    if not _could_do_harm(harm, used) or origin.value.is_in_code:
         return False
     if first.event.type in CALLS:  # the program supplied it, or an earlier call accepted it
         return first is step and is_named
-    return is_named or ((is_call or harm.is_finding) and _needs_source(origin))
+    return is_named or ((is_call or harm.is_finding) and needs_source(origin))
 
 
 def _shows_all(step: Node) -> bool:
@@ -125,12 +159,12 @@ def _is_named(holding: Holding, words: str) -> bool:
     return bool(label) and f" {' '.join(label)} " in words
 
 
-def _needs_source(holding: Holding) -> bool:
+def needs_source(holding: Holding) -> bool:
     """Whether a value ought to have a source. Ids and sums of money ought to, while settings,
     counts, free text and random keys are an agent's to choose."""
     value = holding.value
     if value.kind == "number":
-        return "$" in value.context or value.digits > 2
+        return "$" in value.context or (value.digits > 2 and not value.is_year)
     return value.kind not in ("time", "phrase") and not _RANDOM.fullmatch(value.key)
 
 
@@ -138,84 +172,25 @@ def _consequence(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> 
     """The sentences of a reason that say how a bad value led to the harm."""
     if origin.node is harm.step and not harm.review:
         return ""
-    derived = "" if used.origin is origin else f" That went into {_short(used)}."
+    derived = "" if used.origin is origin else f" That went into {short(used)}."
     verb = "objected" if harm.review or harm.is_finding else "failed"
     what = f"{verb}, and named it" if is_named else f"was given it, and {verb}"
     return f"{derived} {phrase(harm.review or harm.step, origin.node)} {what}."
 
 
-def _short(holding: Holding) -> str:
+def short(holding: Holding) -> str:
     return shorten(holding.value.written, _SHOWN_CHARACTERS)
 
 
-def _value_hint(flow: ValueFlow, origin: Holding, signal: str) -> Suspect:
+def value_hint(flow: ValueFlow, origin: Holding, signal: str) -> Suspect:
     """A hint for the step at which a value was altered, or first appeared with no source."""
     step, derivation = origin.node, flow.explain(origin)
     if derivation.how != "altered":
         reason = (
-            f"{phrase(step)} passed on {_short(origin)}, for which nothing before it is a source."
+            f"{phrase(step)} passed on {short(origin)}, for which nothing before it is a source."
         )
-        return replace(hint(step, signal, reason), quotes=(origin.quote,), detail=_short(origin))
+        return replace(hint(step, signal, reason), quotes=(origin.quote,), detail=short(origin))
     [right] = derivation.sources
-    slip = f"read {_short(right)}, passed on {_short(origin)}"
+    slip = f"read {short(right)}, passed on {short(origin)}"
     suspect = hint(step, signal, f"{phrase(step)} {slip} ({derivation.note}).", right.node.index)
     return replace(suspect, quotes=(right.quote, origin.quote), detail=slip)
-
-
-def in_result(cone: Cone) -> Iterator[Suspect]:
-    """Yield hints for the steps that altered a value, and for those that brought in an unsourced
-    value on which the result, or a call that changed something, rests."""
-    flow = cone.flow
-    calls = [
-        action for action in cone.actions if not (action.failed or only_looks(action.event.name))
-    ]
-    arguments = [
-        argument for call in calls[-_MAX_VALUES:] for argument in flow.said(call)[:_MAX_VALUES]
-    ]
-    sent = [
-        argument
-        for argument in arguments
-        if argument.value.stands_alone and _needs_source(argument)
-    ]
-    claimed, acted_on = (
-        _bad_origins(flow, holdings) for holdings in (_result_values(flow, cone), sent)
-    )
-    for origin in dict.fromkeys(flow.altered) | claimed | acted_on:
-        matters = origin in claimed or origin in acted_on
-        is_in_scope = origin.node.is_step and (matters or origin.node.place in cone.nodes)
-        if is_in_scope and flow.explain(origin).how == "altered":
-            suspect = _value_hint(flow, origin, "altered value")
-            yield suspect if matters else replace(suspect, features=("altered value, minor",))
-    brought: dict[EventRef, list[Holding]] = defaultdict(list)
-    for origin in claimed | acted_on:
-        if flow.explain(origin).how == "unsourced":
-            brought[origin.node.place].append(origin)
-    for origins in brought.values():
-        step, is_claimed = origins[0].node, any(holding in claimed for holding in origins)
-        reason = (
-            f"{phrase(step)} is where {counted(len(origins), 'value')} in"
-            f" {'the result' if is_claimed else 'a call'} first appeared, with no recorded source."
-        )
-        is_minor = not any(map(_needs_source, origins))
-        suspect = hint(step, "unsourced value", reason, is_minor=is_minor)
-        quotes = tuple(holding.quote for holding in origins[:3])
-        yield replace(suspect, quotes=quotes, detail=", ".join(map(_short, origins[:_MAX_VALUES])))
-
-
-def _bad_origins(flow: ValueFlow, holdings: Iterable[Holding]) -> dict[Holding, None]:
-    return {origin: None for holding in holdings for origin in behind(flow, holding)}
-
-
-def _result_values(flow: ValueFlow, cone: Cone) -> list[Holding]:
-    """The values in the target, or else in the last thing said before it that holds any."""
-    target = [cone.nodes[place] for place, inferred in cone.roots.items() if not inferred]
-    spoken = (step for step in reversed(cone.steps) if step.event.type not in (*CALLS, "policy"))
-    for node in (candidate for candidate in (*target, *spoken) if not is_given(candidate)):
-        held = [holding for holding in flow.said(node) if len(holding.value.written) > 1]
-        if stated := _ANSWER.findall(held[-1].value.text.text) if held else ():
-            return [holding for holding in held if holding.value.written in stated[-1]][
-                :_MAX_VALUES
-            ]
-        if held:
-            return held[-_MAX_VALUES:]
-    return []

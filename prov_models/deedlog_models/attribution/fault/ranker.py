@@ -7,7 +7,7 @@ from importlib.resources import files
 from math import exp
 
 Weights = Mapping[str, float]
-_DOUBT = 0.04  # the chance that all signs mislead, as they do in about this share of generated runs
+_DOUBT = 0.04  # the chance that all signs mislead, so that no guess is certain
 
 
 @cache

@@ -35,20 +35,24 @@ def checkers(cone: Cone, harms: list[Harm]) -> set[str | None]:
     return agents
 
 
-def of_code(cone: Cone, harm: Harm) -> Iterator[Suspect]:
-    """The step just before a failed call that wrote the code which the call ran."""
-    run = harm.step
-    if harm.kind != "error" or harm.cause == "tool" or run.event.type != "tool":
-        return
-    given = said(run)
-    for step in cone.steps_before(run):
+def author_of_code(cone: Cone, run: Node) -> Node | None:
+    """The step just before a call that wrote the code which the call ran, if there is one."""
+    given = said(run) if run.event.type == "tool" else ""
+    for step in cone.steps_before(run) if given else ():
         if step.event.type in ("message", "model") and not is_given(step):
             # A fenced block's first line names its language.
             blocks = (block.partition("\n")[2].strip() for block in said(step).split("```")[1::2])
             if any(code and code in given for code in blocks):
-                reason = f"{phrase(step)} holds code that failed when it was run in {run.id}."
-                yield _with_harm_evidence(harm, hint(step, "failed code", reason))
-                return
+                return step
+    return None
+
+
+def of_code(cone: Cone, harm: Harm) -> Iterator[Suspect]:
+    """The step that wrote the code which a failed call ran."""
+    run = harm.step
+    if harm.kind == "error" and harm.cause != "tool" and (step := author_of_code(cone, run)):
+        reason = f"{phrase(step)} holds code that failed when it was run in {run.id}."
+        yield _with_harm_evidence(harm, hint(step, "failed code", reason))
 
 
 def of_finding(cone: Cone, harm: Harm, checking: set[str | None]) -> Iterator[Suspect]:

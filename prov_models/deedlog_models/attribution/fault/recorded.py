@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from deedlog.io.text import counted
 from deedlog_models.attribution.cone import Cone
 from deedlog_models.attribution.fault.harms import Harm
+from deedlog_models.attribution.fault.passages import exception_line
 from deedlog_models.attribution.fault.suspects import Suspect, phrase, shorten
 from deedlog_models.episodes.content import complaint, complaint_in
 from deedlog_models.episodes.model import EventRef, Node
@@ -57,6 +58,8 @@ def shown(harm: Harm) -> Suspect:
     step, event = harm.step, harm.step.event
     words, signals = complaint(harm.review or step), (harm.kind,)
     quotes = opening(harm.review or step)
+    if last_line := () if harm.review else exception_line(step):
+        quotes, words = last_line, last_line[0]["text"]
     suspect = Suspect(step, "recorded", signals, "", (), words or None, harm.cause, quotes)
     ending = f": “{shorten(words, _QUOTED_CHARACTERS)}”." if words else "."
     if harm.review:

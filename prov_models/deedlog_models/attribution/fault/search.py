@@ -4,21 +4,24 @@ The rules:
 
 1. The open harms are grouped into outbreaks: an origin, which depends on no other open harm, and
    the harms that depend on it (see `recorded.py`).
-2. An origin is a recorded fault unless something puts it in doubt. It is in doubt if another step
-   may have caused it (`bad_values.py`, `readings.py`), if it is the finding of an agent that only
-   checks, or if its failure was only inferred from its output. It is also in doubt if its agent
-   went on and something else went wrong, or if it is no rejection and a later harm traces to an
-   altered value, or to an invented one in a call of the same name.
-3. The harms of an outbreak in doubt become hints, apart from the findings of checks. So do bad
-   values in the result and general signs of trouble (`signals.py`).
+2. An origin is a recorded fault only if it has no other reading. It has one if another step may
+   have caused it (`bad_values.py`, `readings.py`), if it is the finding of an agent that only
+   checks, or if its failure was only inferred from its output. An error also has one if the run has
+   a concern, if the run talked on to an answer (`admissions.py`), if its agent went on and
+   something else went wrong, or if a later harm traces to an altered value, or to an invented one
+   in a call of the same name. A call that found nothing for an id as given is no origin at all.
+3. The harms of an outbreak in doubt become hints, apart from the findings of checks. So do the
+   beginnings of concerns (`concerned.py`), what the result rests on (`results.py`), and general
+   signs of trouble (`signals.py`).
 4. The candidates are the cone's steps and any others with a hint, apart from what the run was
    given. Unless it is a recorded fault, a policy check is no candidate. Nor is a checker's step or
-   a step that was surely repaired, unless it altered a value.
+   a step that was surely repaired, unless it altered a value or a concern began there.
 5. The ranker gives each candidate a chance, from its hints and from its place and manner in the run
    (`features.py`, `ranker.py`).
 6. The suspects are, in order: recorded faults, steps whose change helped in a replay, a few harms
    that followed a recorded fault, and the candidates by chance. After the first three, an inferred
-   suspect needs a chance of 5%. At most ten are named.
+   suspect needs a chance of 5%. At most ten are named. One with no sign against it, or with a
+   chance under 25%, is weak: it is only a place to read (`places.py`).
 
 Example: `lookup` returns the order ORD-48213, and `refund` is called with that id and fails with
 "service unavailable". Nothing repairs it and no other step explains it, so `refund` is the recorded
@@ -28,17 +31,28 @@ Both steps get hints, and the ranker orders them as inferred suspects.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import chain
 
 from deedlog_models.attribution.cone import Cone
-from deedlog_models.attribution.fault import bad_values, ranker, readings, recorded, signals
-from deedlog_models.attribution.fault.features import Features, describe
+from deedlog_models.attribution.fault import (
+    admissions,
+    bad_values,
+    concerned,
+    places,
+    ranker,
+    readings,
+    recorded,
+    results,
+    signals,
+)
+from deedlog_models.attribution.fault.features import Features, describe, tries_change
 from deedlog_models.attribution.fault.harms import Harm
 from deedlog_models.attribution.fault.measured import Measurement
-from deedlog_models.attribution.fault.suspects import Suspect, hint, merged, phrase
+from deedlog_models.attribution.fault.suspects import Suspect, merged
+from deedlog_models.concerns.concern import Concern
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import is_given
 from deedlog_models.episodes.model import EventRef, Node
@@ -46,7 +60,6 @@ from deedlog_models.episodes.model import EventRef, Node
 MAX_SUSPECTS = 10
 _SHORTLIST = 3  # this many suspects are named however low their chance
 _WORTH_NAMING = 0.05
-_MANY_VALUES = 0.4  # the feature "new values" reaches this at three values
 _HARMS_PER_END = 10  # other readings are sought for this many first and last harms
 _MAX_FOLLOWERS = 3  # later harms named as suspects; more would crowd out steps with no error
 
@@ -65,18 +78,19 @@ class FaultSearch:
         harms: Mapping[EventRef, Harm],
         open_harms: Mapping[EventRef, Harm],
         measured: list[Measurement],
+        concerns: Sequence[Concern],
     ) -> None:
-        self._cone, self._measured = cone, measured
+        self._cone, self._measured, self._concerns = cone, measured, concerns
         self.facts: list[Suspect] = []
         self._followers: list[Suspect] = []
         self._hints: dict[EventRef, list[Suspect]] = defaultdict(list)
         examined = list(open_harms.values())
         examined[_HARMS_PER_END:-_HARMS_PER_END] = []
         self._checkers = checking = readings.checkers(cone, examined)
-        result_hints = list(bad_values.in_result(cone))
+        result_hints = list(results.find(cone))
         other_readings = {
             harm.step.place: [
-                *bad_values.of_harm(cone, harm),
+                *([*bad_values.of_harm(cone, harm)] or bad_values.of_relayed_input(cone, harm)),
                 *readings.of_code(cone, harm),
                 *readings.of_finding(cone, harm, checking),
                 *readings.of_unseen_input(cone, harm),
@@ -84,15 +98,26 @@ class FaultSearch:
             for harm in examined
         }
         has_slip = any(suspect.features == ("altered value",) for suspect in result_hints)
-        for outbreak in recorded.outbreaks(cone, open_harms)[: 2 * _HARMS_PER_END]:
+        excused = {
+            harm.step.place: place_to_read
+            for harm in examined
+            if (place_to_read := bad_values.as_given(cone, harm))
+        }
+        self._add_hints(excused.values())
+        to_explain = {place: harm for place, harm in open_harms.items() if place not in excused}
+        for outbreak in recorded.outbreaks(cone, to_explain)[: 2 * _HARMS_PER_END]:
             self._weigh_outbreak(outbreak, other_readings, has_slip)
+        self._add_hints(map(concerned.beginning, concerns))
         self._add_hints(
             chain(*other_readings.values(), result_hints, signals.find(episodes, cone, harms))
         )
 
         def may_be_at_fault(step: Node) -> bool:
-            kinds = {suspect.kind for suspect in self._hints.get(step.place, ())}
-            if "altered" in kinds and step.event.type != "policy":  # even a checker can miscopy
+            is_shown = any(  # even a checker can miscopy
+                suspect.kind == "altered" or "concern" in suspect.signals
+                for suspect in self._hints.get(step.place, ())
+            )
+            if is_shown and step.event.type != "policy":
                 return True
             harm = harms.get(step.place)
             if harm and harm.step.place not in open_harms and not harm.is_doubtfully_repaired:
@@ -130,8 +155,12 @@ class FaultSearch:
         traced = (
             reading for follower in later for reading in other_readings.get(follower.step.place, ())
         )
+        is_error = harm.kind == "error"
+        talked_on = is_error and admissions.went_on_to_answer(self._cone, step)
         is_in_doubt = (
-            any(reading.step is not step for reading in origin_readings)
+            talked_on
+            or (is_error and any(not concern.began.failed for concern in self._concerns))
+            or any(reading.step is not step for reading in origin_readings)
             or (harm.is_finding and step.event.agent in self._checkers)
             or (not harm.review and "status" in step.event.inferred)
             or (harm.went_on and (has_slip or bool(later)))
@@ -163,7 +192,12 @@ class FaultSearch:
                     reading.kind for reading in other_readings.get(outbreak_harm.step.place, ())
                 }
                 name = "ran code" if "code" in kinds else "error, explained" if kinds else "error"
-                features = (name,) + ("worked round",) * outbreak_harm.went_on
+                is_passed = outbreak_harm.went_on or (
+                    talked_on and admissions.went_on_to_answer(self._cone, outbreak_harm.step)
+                )
+                # A look-up can be done without, but a change that was never made is still missing.
+                is_passed &= not tries_change(outbreak_harm.step)
+                features = (name,) + ("worked round",) * is_passed
                 self._add_hints([replace(suspect, basis="inferred", features=features)])
 
     def _add_hints(self, hints: Iterable[Suspect]) -> None:
@@ -207,7 +241,11 @@ class FaultSearch:
         step, features = self.steps[at], self.features[at]
         hints = sorted(
             self._hints.get(step.place, ()),
-            key=lambda suspect: -sum(map(weights.__getitem__, suspect.features)),
+            key=lambda suspect: (
+                "concern" not in suspect.signals,
+                suspect.is_weak,
+                -sum(map(weights.__getitem__, suspect.features)),
+            ),
         )
         if any(suspect.signals[0] in ("bad argument", "invented argument") for suspect in hints):
             hints = [
@@ -215,26 +253,12 @@ class FaultSearch:
                 for suspect in hints
                 if suspect.signals[0] not in ("altered value", "unsourced value")
             ]
-        return reduce(Suspect.joined, hints) if hints else _by_position(step, features, self._cone)
+        if hints and "concern" in hints[0].signals:  # its reason says all that a value's would
+            hints = [suspect for suspect in hints if "concern" in suspect.signals]
+        return reduce(Suspect.joined, hints or [places.place_to_read(step, features, self._cone)])
 
 
 def _outweighs(guess: Suspect, error: Node, cone: Cone) -> bool:
     """Whether the source of a later failure's bad value puts an earlier error in doubt."""
     is_retry = guess.seen and cone.nodes[guess.seen].event.name == error.event.name
     return guess.kind == "altered" or bool(guess.kind == "invented" and is_retry)
-
-
-def _by_position(step: Node, features: Features, cone: Cone) -> Suspect:
-    """A suspect for a step with no hint, whose reason is its manner or its place in the run."""
-    if "hedging" in features:
-        return hint(step, "hedging", f"{phrase(step)} speaks of what it assumes or makes up.")
-    if features.get("new values", 0) >= _MANY_VALUES:
-        return hint(step, "new values", f"{phrase(step)} brings in values with no recorded source.")
-    if "last step" in features:
-        ending = "before the target" if cone.home.end else "recorded before the run went silent"
-        signal, what = "last step", f"is the last {ending}"
-    elif "change" in features:
-        signal, what = "position", "is a call that seems to have changed something"
-    else:
-        signal, what = "position", "has the place and manner that faults often have"
-    return hint(step, signal, f"Nothing in the record singles out a step. {phrase(step)} {what}.")

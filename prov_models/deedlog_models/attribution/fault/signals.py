@@ -1,28 +1,34 @@
 """Finds general signs of trouble, such as loops, that point to a step even without an error."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 
 from deedlog.format import strictjson
-from deedlog.io.text import counted
 from deedlog_models.attribution.cone import Cone
-from deedlog_models.attribution.fault import departures
+from deedlog_models.attribution.fault import admissions, departures
 from deedlog_models.attribution.fault.harms import Harm
+from deedlog_models.attribution.fault.passages import first_words
 from deedlog_models.attribution.fault.suspects import Suspect, hint, phrase
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import is_given, said
 from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.episodes.sources import RetrievedSources, cited_by
+from deedlog_models.values.texts import words_of
 
-_REPEATS = 3  # this many equal steps, or requests to one agent, make a loop
+_REPEATS = 3  # this many equal steps make a loop
+_SAME_REQUEST = 0.5  # two requests are alike if they share more than this part of their words
+_REQUEST_CHARACTERS = 2000
+_NAME = re.compile(r"(?<=[\w,] )\W?([A-Z\d][\w-]*)")  # a capital within a sentence, or a figure
 _PER_SIGNAL = 5
 
 
 def find(episodes: Episodes, cone: Cone, harms: Mapping[EventRef, Harm]) -> Iterator[Suspect]:
     """Yield a few hints for each sign: a departure from a plan or from successful runs, a citation
-    that nothing retrieved, an input from a failed episode, a loop, a repeated request, and an
-    ignored error."""
+    that nothing retrieved, an input from a failed episode, a loop, a repeated request, made-up
+    data, and an ignored error."""
     last = _stopped_at(cone)
     signals = (
         departures.from_plan(cone, last),
@@ -31,6 +37,7 @@ def find(episodes: Episodes, cone: Cone, harms: Mapping[EventRef, Harm]) -> Iter
         _failed_sources(cone),
         _loops(cone),
         _asked_again(cone),
+        admissions.made_up(cone),
         _ignored(harms),
     )
     return (suspect for signal in signals for suspect in islice(signal, _PER_SIGNAL))
@@ -92,31 +99,43 @@ def _loops(cone: Cone) -> Iterator[Suspect]:
             # A call that gives something new each time is polling or paging, not a loop.
             repeats[call, strictjson.fingerprint([given, step.data.get("output")])].append(step)
     for steps in repeats.values():
-        if len(steps) >= _REPEATS and (steps[0].data or steps[0].event.to):
+        # Trying a failed call again only follows from its first failure.
+        if len(steps) >= _REPEATS and (steps[0].data or steps[0].event.to) and not steps[0].failed:
             reason = f"{phrase(steps[1])} repeats {steps[0].id} to no effect: {len(steps)} in all."
             yield hint(steps[1], "loop", reason, *(repeat.index for repeat in steps))
 
 
 def _asked_again(cone: Cone) -> Iterator[Suspect]:
-    """A reply that did not settle the matter, in the longest exchange of requests and replies."""
-    waiting: dict[str | None, Node] = {}
-    replies: dict[tuple[str | None, str | None], list[Node]] = defaultdict(list)
+    """The first reply after which its agent was asked for much the same thing again."""
+    requests: dict[str | None, Node] = {}
+    replies: dict[str | None, Node] = {}
     for step in cone.steps:
-        if step.event.type in ("message", "delegation") and not is_given(step):
-            if request := waiting.pop(step.event.agent, None):
-                replies[request.event.agent, step.event.agent].append(step)
-            else:
-                waiting |= dict.fromkeys(step.event.to, step)
-    (asker, _), steps = max(
-        replies.items(), key=lambda exchange: len(exchange[1]), default=((None, None), [])
-    )
-    if len(steps) >= _REPEATS:
-        step = steps[0]
-        reason = (
-            f"{phrase(step)} did not settle what {asker} had asked:"
-            f" it asked {counted(len(steps) - 1, 'more time')}."
-        )
-        yield hint(step, "asked again", reason, steps[-1].index)
+        if step.event.type not in ("message", "delegation") or is_given(step):
+            continue
+        if step.event.agent in requests:
+            replies.setdefault(step.event.agent, step)
+        for agent in step.event.to:
+            request, reply = requests.get(agent), replies.pop(agent, None)
+            if request and reply and _asks_the_same(request, step):
+                reason = (
+                    f"{phrase(reply)} did not settle what {request.event.agent} had asked in"
+                    f" {request.id}: it asked for much the same again in {step.id}."
+                )
+                quotes = first_words(request) + first_words(step)
+                suspect = hint(reply, "asked again", reason, request.index, step.index)
+                yield replace(suspect, quotes=quotes)
+                return
+            requests[agent] = step
+
+
+def _asks_the_same(first: Node, second: Node) -> bool:
+    """Whether two requests share most words, and the second puts no other name in place of one."""
+    texts = [said(request)[:_REQUEST_CHARACTERS] for request in (first, second)]
+    words, later_words = ({word for word in words_of(text) if len(word) > 3} for text in texts)
+    names, later_names = (set(_NAME.findall(text)) for text in texts)
+    if first.event.agent != second.event.agent or (names - later_names and later_names - names):
+        return False
+    return len(words & later_words) > _SAME_REQUEST * len(words | later_words)
 
 
 def _ignored(harms: Mapping[EventRef, Harm]) -> Iterator[Suspect]:

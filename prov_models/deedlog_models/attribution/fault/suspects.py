@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from deedlog.answers.attribution import POSITIONS, FailureKind, Quote, StepAt, Suspicion
+from deedlog.answers.attribution import FailureKind, Quote, StepAt, Suspicion, is_weak
 from deedlog.answers.episodes import Basis
 from deedlog_models.attribution.cone import Cone
 from deedlog_models.episodes.model import EventRef, Node, acted, basis
@@ -30,6 +30,9 @@ _KIND_OF_SIGNAL: dict[str, FailureKind] = {
     "checked": "rejected",
     "input": "input",
     "failed source": "input",
+    "made up": "assumed",
+    "altered": "altered",
+    "concern": "concern",
 }
 
 
@@ -47,7 +50,7 @@ class Suspect:
     quotes: tuple[Quote, ...] = ()
     features: tuple[str, ...] = ()  # what the ranker weighs
     confidence: float | None = None
-    seen: EventRef | None = None  # the harm that it would explain
+    seen: EventRef | None = None  # the harm, or the step with a concern, that it would explain
 
     @property
     def is_established(self) -> bool:
@@ -56,8 +59,8 @@ class Suspect:
 
     @property
     def is_weak(self) -> bool:
-        """Whether the step is named only for its place in the run."""
-        return POSITIONS.issuperset(self.signals)
+        """Whether the step is only a place to read, and nothing singles it out."""
+        return is_weak(self.signals, self.confidence)
 
     @property
     def kind(self) -> FailureKind:
@@ -72,7 +75,7 @@ class Suspect:
 
     def joined(self, other: "Suspect") -> "Suspect":
         """This suspect, with the signals, reason and evidence of another for the same step."""
-        if other.is_weak or set(other.signals) <= set(self.signals):
+        if is_weak(other.signals, None) or set(other.signals) <= set(self.signals):
             return self
         also = other.reason
         if also.startswith(named := phrase(other.step)):

@@ -217,7 +217,9 @@ def _print_analysis(results: list[dict[str, Any]]) -> None:
     figures = ("outcome", "pei", "frr", "ti", "certified")
     rows = []
     for result in results:
-        blame = map((result["attribution"]["fault"] or {}).get, ("event", "agent", "basis"))
+        fault = result["attribution"]["fault"] or {}
+        fault = {"event": "unclear"} if fault.get("weak") else fault
+        blame = map(fault.get, ("event", "agent", "basis"))
         measured = (result["evaluation"][name] for name in figures)
         kinds = {concern["kind"] for concern in counting(result["attribution"]["concerns"])}
         rows.append((result["episode"], *measured, *blame, ", ".join(sorted(kinds)) or None))

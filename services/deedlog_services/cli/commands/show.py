@@ -63,7 +63,10 @@ def _path(cli: GatewayOptions, found: Detail, assume_bad: bool) -> tuple[Events,
     hops = answer["fault_path"]
     for name in {hop["episode"] for hop in hops if hop["index"] not in known}:
         known |= {event["index"]: event for event in cli.ledger.episode(name)["events"]}
-    note = f"Fault ({fault['basis']}): {fault['reason']} The path from it is {fault['path']}."
+    title = "Fault (recorded)" if fault["basis"] == "recorded" else "Suspect (inferred)"
+    note = f"{title}: {fault['reason']} The path from it is {fault['path']}."
+    if fault["weak"]:
+        note = f"{fault['reason']} That is only a place to read, and this is the path from it."
     if omitted := answer["omitted"].get("fault_path"):
         note += f" {omitted:,} events in its middle are left out."
     return [known[hop["index"]] for hop in hops], note

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
+from deedlog.answers.attribution import NOTHING_SINGLED_OUT
 from deedlog.errors import NotFound
 from deedlog.events import Name
 from deedlog.http.paths import episode_path
@@ -15,7 +16,7 @@ from deedlog_ledger.store import SignedLog
 from deedlog_models.concerns.standing import last_checked, recorded_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import kind_of
-from deedlog_models.episodes.content import final_answer
+from deedlog_models.episodes.content import final_answer, stopped_midway
 from deedlog_models.episodes.losses import erasures_of
 from deedlog_models.episodes.model import EpisodeGraph
 from deedlog_models.episodes.reviews import overturns
@@ -131,6 +132,8 @@ def _episode_values(
         "concerns": concerns,
         "counting_concerns": counting,
         "final": final_answer(episode),
+        "has_answered": episode.is_finished and not stopped_midway(episode),
+        "nothing_singled_out": NOTHING_SINGLED_OUT,
         "explanation": next(current, None),
         "explanations": explained,
         "standing": step_tags,
