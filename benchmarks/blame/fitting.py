@@ -17,7 +17,7 @@ from deedlog_models.attribution import fault
 PRIORS: dict[str, tuple[float, str]] = {
     "recorded": (7, "the record leaves no other reading; it takes its share from the rest"),
     "no help": (-8, "changing it in replays did not help"),
-    "concern": (7, "a concern began at it"),
+    "concern": (6, "a concern began at it"),
     "bad argument": (6, "it altered a value that a call failed on, or a check objected to"),
     "invented argument": (3, "the same, for a value with no source"),
     "invented argument, minor": (1.5, "the same, where its program may have given it that"),

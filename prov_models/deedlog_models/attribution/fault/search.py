@@ -62,6 +62,12 @@ _SHORTLIST = 3  # this many suspects are named however low their chance
 _WORTH_NAMING = 0.05
 _HARMS_PER_END = 10  # other readings are sought for this many first and last harms
 _MAX_FOLLOWERS = 3  # later harms named as suspects; more would crowd out steps with no error
+# A hint with the first signal makes those with the others needless in a reason.
+_SAYS_THE_SAME = {
+    "bad argument": ("altered", "altered value", "unsourced value"),
+    "invented argument": ("altered value", "unsourced value"),
+    "concern": ("altered value", "unsourced value"),
+}
 
 
 class FaultSearch:
@@ -241,20 +247,11 @@ class FaultSearch:
         step, features = self.steps[at], self.features[at]
         hints = sorted(
             self._hints.get(step.place, ()),
-            key=lambda suspect: (
-                "concern" not in suspect.signals,
-                suspect.is_weak,
-                -sum(map(weights.__getitem__, suspect.features)),
-            ),
+            key=lambda suspect: (suspect.is_weak, -sum(map(weights.__getitem__, suspect.features))),
         )
-        if any(suspect.signals[0] in ("bad argument", "invented argument") for suspect in hints):
-            hints = [
-                suspect
-                for suspect in hints
-                if suspect.signals[0] not in ("altered value", "unsourced value")
-            ]
-        if hints and "concern" in hints[0].signals:  # its reason says all that a value's would
-            hints = [suspect for suspect in hints if "concern" in suspect.signals]
+        signals = {signal for suspect in hints for signal in suspect.signals}
+        said_twice = {twice for signal in signals for twice in _SAYS_THE_SAME.get(signal, ())}
+        hints = [suspect for suspect in hints if suspect.signals[0] not in said_twice]
         return reduce(Suspect.joined, hints or [places.place_to_read(step, features, self._cone)])
 
 

@@ -24,14 +24,16 @@ def test_a_long_real_run_reads_whole_in_order_with_its_evidence_in_view(real, pa
     assert [it.split() for it in shown] == [it["content"].split() for it in history]
     assert page.locator(".turns").bounding_box()["width"] > 1200
     expect(page.locator("#final")).to_contain_text("FINAL ANSWER: 445000")
-    expect(page.locator("#others summary").first).to_contain_text("% likely")
+    expect(page.locator("#fault")).to_have_text("Nothing in the record singles out a step.")
+    expect(page.locator("#places > p")).to_have_count(3)
+    expect(page.locator("#began, .turn.suspect")).to_have_count(0)
 
     page.locator("#passages li", has_text="445,000").get_by_role("link").click()
     expect(mark := page.locator("#steps mark", has_text="445,000")).to_be_in_viewport()
     page.reload()
     expect(mark).to_be_in_viewport()
     page.locator("#final data", has_text="445000").click()
-    expect(page.locator(".hops li").first).to_contain_text("WebSurfer first wrote it")
+    expect(page.locator(".hops li").first).to_contain_text("WebSurfer got it from")
     expect(mark.locator("data")).to_have_class("followed")
 
 

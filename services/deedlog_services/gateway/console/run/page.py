@@ -99,7 +99,9 @@ def _episode_values(
     fault = suspects[0] if suspects else None
     concerns = attribution["concerns"] if attribution else _as_last_evaluated(episodes, name)
     counting = [concern for concern in concerns if concern["state"] != "dismissed"]
-    step_tags = StepTags(episode, fault, attribution["fault_path"] if attribution else [], counting)
+    accused = None if fault and fault["weak"] else fault
+    path = attribution["fault_path"] if attribution and accused else []
+    step_tags = StepTags(episode, accused, path, counting)
     seen = attribution and attribution["seen"]
     quotes = [quote for source in (fault, seen) if source for quote in source["quotes"]]
     quotes = list({tuple(quote.values()): quote for quote in quotes}.values())

@@ -28,8 +28,7 @@ class StepTags:
         self._concerns = {concern["index"]: "concern began" for concern in concerns}
         self._concerns |= {concern["seen"]["index"]: "concern" for concern in concerns}
         self.episode, self.path = episode, path
-        is_marked = fault and fault["episode"] == episode.name and not fault["weak"]
-        self._fault = fault if is_marked else None
+        self._fault = fault if fault and fault["episode"] == episode.name else None
         self._on_path = {step["event"] for step in path if step["episode"] == episode.name}
         judged = verdicts(episode)
         self.rejections = {id: unanswered(episode, reviews) for id, reviews in judged.items()}
