@@ -28,7 +28,7 @@ PRIORS: dict[str, tuple[float, str]] = {
     "unsourced value": (0.5, "an id or a figure in the result or a change first appeared here"),
     "unsourced value, minor": (0.3, "the same, for a small figure"),
     "acted on": (1.5, "a call changed something with that value"),
-    "gave the result": (0.5, "the result came from its page, or from its code's output"),
+    "gave the result": (0.5, "the result came from its sum, its page or its code's output"),
     "made up": (0.7, "it is the first to say that it assumes or makes up data"),
     "error": (4.5, "it failed, and no other step's value or code is known to have gone into it"),
     "error, explained": (2.5, "it failed or was rejected, and one may have"),

@@ -93,8 +93,7 @@ def test_a_refused_call_is_in_doubt_if_another_agent_made_up_even_a_small_argume
 
 def test_harm_is_never_seen_before_it_began():
     error = calls("1", "get_page", {}, error="service unavailable")
-    later = calls("2", "get_fee", {}, output="Fee: 42.50 USD"), says("3", "a", "Fee: 425.00 USD")
-    answer = ask(GOAL, error, *later, end("error"))
+    answer = ask(GOAL, error, says("3", "a", "Let's assume the fee is $42.50."), end("error"))
     assert (answer["fault"]["event"], answer["seen"]) == ("3", None)
 
 

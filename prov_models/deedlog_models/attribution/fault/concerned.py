@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 from deedlog_models.attribution.cone import Cone
+from deedlog_models.attribution.fault.harms import Harm
 from deedlog_models.attribution.fault.suspects import Suspect
 from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.standing import standing_concerns
@@ -26,6 +27,13 @@ def concerns_in(episodes: Episodes, cone: Cone, *, of_whole_run: bool) -> list[C
         if standing.concern.seen.place in cone.nodes or (of_whole_run and name == cone.home.name)
     )
     return list(islice(concerns, _MAX_CONCERNS))
+
+
+def is_another_reading(concern: Concern, harm: Harm) -> bool:
+    """Whether a concern may explain a bad run as well as an error does. One about the arguments of
+    a call does not, if the tool broke down and so did nothing with them."""
+    has_broken_down = harm.cause == "tool" and concern.seen.place == harm.step.place
+    return harm.kind == "error" and not (concern.began.failed or has_broken_down)
 
 
 def beginning(concern: Concern) -> Suspect:

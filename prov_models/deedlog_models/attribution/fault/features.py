@@ -55,6 +55,7 @@ def describe(steps: Sequence[Node], cone: Cone) -> Iterator[Features]:
             "lone answer": step is closing and is_alone and not first_change,
         }
         if text and not is_call:
+            is_brief = event.type == "message" and len(text) >= _SHORT_TEXT
             features |= {
                 "earlier turns": log1p(turns[event.agent]),
                 "reply": event.agent in asked,
@@ -62,7 +63,7 @@ def describe(steps: Sequence[Node], cone: Cone) -> Iterator[Features]:
                 "new values": min(log1p(len(new_facts(step, cone))) / 3, 1),
                 "earlier work": log1p(work),
                 "page": flow.is_page(step),
-                "opens the run": step is cone.steps[0] and event.type == "message" and not is_alone,
+                "opens the run": step is cone.steps[0] and is_brief and not is_alone,
                 "restates the goal": bool(goal) and goal in text,
             }
             turns[event.agent] += 1

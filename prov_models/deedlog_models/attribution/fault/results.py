@@ -77,7 +77,14 @@ def _unsourced(origins: list[Holding], is_acted_on: bool) -> Suspect:
 
 
 def _source_of_result(cone: Cone, in_result: list[Holding]) -> Iterator[Suspect]:
-    """The page from which the result was taken, or the step whose code printed it."""
+    """The step that worked the result out, the page from which it was taken, or the step whose code
+    printed it."""
+    for origin in (holding.origin for holding in reversed(in_result)):
+        is_own = origin.how == "unsourced" and origin.node.is_step
+        if is_own and cone.flow.explain(origin).how == "computed":
+            reason = f"{phrase(origin.node)} is where a value in the result was worked out."
+            yield replace(hint(origin.node, "gave the result", reason), quotes=(origin.quote,))
+            return
     for origin in (holding.origin for holding in in_result if holding.origin.how == "observed"):
         holder = origin.node
         if holder.place not in cone.nodes or holder.failed or not origin.value.is_a_claim:

@@ -161,11 +161,10 @@ class FaultSearch:
         traced = (
             reading for follower in later for reading in other_readings.get(follower.step.place, ())
         )
-        is_error = harm.kind == "error"
-        talked_on = is_error and admissions.went_on_to_answer(self._cone, step)
+        talked_on = harm.kind == "error" and admissions.went_on_to_answer(self._cone, step)
         is_in_doubt = (
             talked_on
-            or (is_error and any(not concern.began.failed for concern in self._concerns))
+            or any(concerned.is_another_reading(concern, harm) for concern in self._concerns)
             or any(reading.step is not step for reading in origin_readings)
             or (harm.is_finding and step.event.agent in self._checkers)
             or (not harm.review and "status" in step.event.inferred)

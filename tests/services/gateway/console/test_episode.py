@@ -145,7 +145,7 @@ def test_a_wrong_value_shows_its_passages_and_odds_and_a_timeout_is_a_fault(demo
 
 
 def test_a_real_run_shows_its_guesses_as_guesses(demo, page):
-    [name] = demo.json("import", data_folder("who-and-when") / "generated-121.json")["episodes"]
+    [name] = demo.json("import", data_folder("who-and-when") / "generated-106.json")["episodes"]
     demo.client.settle()
     fault = demo.client.attribution(name)["fault"]
     visit(page, demo, name, PICTURE)
