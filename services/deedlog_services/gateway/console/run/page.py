@@ -20,6 +20,7 @@ from deedlog_models.episodes.content import final_answer, stopped_midway
 from deedlog_models.episodes.losses import erasures_of
 from deedlog_models.episodes.model import EpisodeGraph
 from deedlog_models.episodes.reviews import overturns
+from deedlog_models.evaluation.evaluations import RecordedEvaluation
 from deedlog_models.explanation import explanations
 from deedlog_models.packets.facts import HeldPacket
 from deedlog_models.rdf.formats import FORMATS
@@ -109,7 +110,7 @@ def _episode_values(
     quotes = [*quotes, *(quote for concern in counting for quote in concern["quotes"])]
     conclusions = log.scan(Selection(episode=about(name), reverse=True))
     now = datetime.now(UTC)
-    explained = [
+    explained: list[Any] = [
         explanations.read(record, now) | {"at": record.header.recorded_at}
         for record in conclusions
         if kind_of(record.event) == "explanation"
@@ -118,6 +119,7 @@ def _episode_values(
         explanation
         for explanation in explained
         if explanation["trigger"] == "asked" and explanation["head"] == episode.head
+        if all(_is_certified(log, cited["episode"]) for cited in explanation["precedents"])
     )
     return {
         "episode": episode,
@@ -141,6 +143,11 @@ def _episode_values(
         "standing": step_tags,
         **_view_values(log, episode, step_tags, quotes, fault, asked),
     }
+
+
+def _is_certified(log: SignedLog, name: str) -> bool:
+    evaluation = RecordedEvaluation.latest(log, name)
+    return bool(evaluation and evaluation.facts["certified"])
 
 
 def _as_last_evaluated(episodes: Episodes, name: str) -> list[Any]:
