@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from deedlog_models.attribution.cone import Cone
 from deedlog_models.attribution.fault.passages import sentence_with
@@ -49,13 +50,13 @@ def went_on_to_answer(cone: Cone, error: Node) -> bool:
     """
     if error.event.episode != cone.home.name or error.place not in cone.position:
         return False
-    later = cone.steps[cone.steps.index(error) + 1 :]
-    spoken = [
-        step for step in later if step.event.type in ("message", "model") and _is_spoken(step)
-    ]
-    if not (spoken and (answer := final_answer(cone.home)[1])):
+    at = cone.position[error.place]
+    later = [step for step in cone.steps if cone.position[step.place] > at]
+    has_spoken = any(step.event.type in ("message", "model") and _is_spoken(step) for step in later)
+    if not (has_spoken and (answer := final_answer(cone.home)[1])):
         return False
-    turns = [step for step in spoken if step.event.type == "message"]
+    messages = (step for step in later if step.event.type == "message" and _is_spoken(step))
+    turns = list(islice(messages, _TURNS_TO_REPORT + 1))
     is_brief = len(turns) <= _TURNS_TO_REPORT and len(answer) <= _REPORT_CHARACTERS
     return not is_brief or not _REPORTS_FAILURE.search(answer)
 

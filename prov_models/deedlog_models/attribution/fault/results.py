@@ -81,7 +81,8 @@ def _source_of_result(cone: Cone, in_result: list[Holding]) -> Iterator[Suspect]
     printed it."""
     for origin in (holding.origin for holding in reversed(in_result)):
         is_own = origin.how == "unsourced" and origin.node.is_step
-        if is_own and cone.flow.explain(origin).how == "computed":
+        # A rounding has one source, and an estimate can be matched by chance.
+        if is_own and not origin.value.is_hedged and len(cone.flow.explain(origin).sources) > 1:
             reason = f"{phrase(origin.node)} is where a value in the result was worked out."
             yield replace(hint(origin.node, "gave the result", reason), quotes=(origin.quote,))
             return
