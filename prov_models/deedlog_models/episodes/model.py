@@ -229,7 +229,8 @@ class EpisodeGraph:
 
     @cached_property
     def actions(self) -> list[Node]:
-        return self.of_type("tool")
+        """The tool calls, without those that were declined or stopped."""
+        return [call for call in self.of_type("tool") if not call.is_halted]
 
     @cached_property
     def failures(self) -> list[Node]:

@@ -1,8 +1,8 @@
 """Which failed or rejected steps were repaired, by what, and whether that is only inferred.
 
 Unless a record says so, only a step that achieves the same thing repairs a failure: a retry, the
-same tool with corrected arguments, or another tool for the same job (`aims.py`). A call that was
-declined or stopped has not failed, so nothing repairs it.
+same tool with corrected arguments or a corrected id (`typos.py`), or another tool for the same job
+(`aims.py`). A call that was declined or stopped has not failed, so nothing repairs it.
 """
 
 from collections import defaultdict
@@ -16,6 +16,7 @@ from deedlog_models.episodes.aims import CallAim, aim_of
 from deedlog_models.episodes.content import CALLS, complaint, text_of
 from deedlog_models.episodes.model import EpisodeGraph, Node, Recovery, ids_in
 from deedlog_models.episodes.reviews import unanswered, verdicts
+from deedlog_models.episodes.typos import mends_a_typo
 
 _MAX_COMPARED = 64
 
@@ -106,6 +107,11 @@ def _inferred(episode: EpisodeGraph, failed: Mapping[str, Node]) -> dict[str, Re
             alike = by_job[event.type, *(event.to or ()), aim.job] if aim else []
             if repair := _first_repair(step, aim, retries.get(call), alike):
                 found[step.id] = repair
+            elif aim and alike and caller(alike[-1][1].event) == caller(event):
+                _, later, later_aim = alike[-1]
+                recent = episode.steps[max(0, position - _MAX_COMPARED) : position]
+                if mends_a_typo(step, aim, later_aim, filter(None, [episode.start, *recent])):
+                    found[step.id] = Recovery(later.record, "correction")
     return found
 
 

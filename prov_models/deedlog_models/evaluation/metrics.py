@@ -75,7 +75,7 @@ def by_party(episode: EpisodeGraph, has_optimum: bool) -> dict[str, list[PartyMe
             advanced.add(step.id)
 
     def row(name: str | None, steps: list[Node]) -> PartyMetrics:
-        actions = sum(step.event.type == "tool" for step in steps)
+        actions = sum(step.event.type == "tool" and not step.is_halted for step in steps)
         failures = sum(step.is_failure for step in steps)
         useful = sum(step.id in advanced for step in steps) if progress.has_steps else None
         recovered = sum(step.is_failure and step.id in episode.recoveries for step in steps)

@@ -102,5 +102,5 @@ def agreement(episode: EpisodeGraph, goes_on: bool = False) -> Agreement | None:
         sum, zip(*(stretch.compare(goes_on) for stretch in stretches), strict=True)
     )
     return Agreement(
-        shared, planned, len(episode.actions), [stretch.plan.index for stretch in stretches]
+        shared, planned, len(episode.of_type("tool")), [stretch.plan.index for stretch in stretches]
     )

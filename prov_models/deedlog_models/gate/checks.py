@@ -51,14 +51,14 @@ def completeness(episode: EpisodeGraph, rule: policy.Completeness, is_proposed: 
     """
     types = {step.event.type for step in episode.steps}
     planned = "plan" in types or bool(episode.start and episode.start.event.steps is not None)
-    shown = {call.index: has_input_and_output(call) for call in episode.actions}
+    shown = {call.index: has_input_and_output(call) for call in episode.of_type("tool")}
     calls_without_io = [index for index, is_shown in shown.items() if not is_shown]
     nodes_with_gaps = [
         node.index for node in episode.nodes.values() if node.missing or node.event.dropped
     ]
     filled: dict[str, Sequence[bool]] = {
         "intent": [readiness.has_intent(episode)],
-        "plan": [planned] if episode.actions or planned else [],
+        "plan": [planned] if shown or planned else [],
         "tool_io": list(shown.values()),
         "trace": [bool(episode.steps) and not nodes_with_gaps],
         "outcome": [is_proposed or readiness.has_outcome(episode)],

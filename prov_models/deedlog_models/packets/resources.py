@@ -27,7 +27,7 @@ def resources(steps: Sequence[Node], end: Node | None, factors: Factors) -> Reso
         found["energy_wh"] = _estimate(tokens, factors["wh_per_1k_tokens"])
     if found["carbon_g"]["value"] is None:
         found["carbon_g"] = _estimate([found["energy_wh"]], factors["carbon_g_per_kwh"])
-    actions = sum(step.event.type == "tool" for step in steps)
+    actions = sum(step.event.type == "tool" and not step.is_halted for step in steps)
     return cast(Resources, {"steps": len(steps), "actions": actions, **found, "factors": factors})
 
 

@@ -9,7 +9,7 @@ from deedlog_models.values.texts import TextLeaf, texts
 
 _INSTRUCTION_ROLES = ("system", "developer")
 _MEMBERS_NOT_SAID = {
-    "model": ("input", "instructions", "cached_tokens", "error", HISTORY),
+    "model": ("input", "instructions", "error", HISTORY),
     "delegation": ("output",),  # the framework or the other agent wrote the output
     "episode.ended": ("error",),
 }
@@ -27,8 +27,8 @@ def said(node: Node) -> list[TextLeaf]:
     """The texts that a step put out: a call's input, or an agent's own words."""
     if node.event.type in CALLS:
         return _members(node, {"input"})
-    unsaid = _MEMBERS_NOT_SAID.get(node.event.type, ())
-    return [] if _only_receives(node) else _members(node, node.data.keys() - {"role", *unsaid})
+    unsaid = ("role", "cached_tokens", *_MEMBERS_NOT_SAID.get(node.event.type, ()))
+    return [] if _only_receives(node) else _members(node, node.data.keys() - {*unsaid})
 
 
 def got(node: Node) -> ReceivedTexts:

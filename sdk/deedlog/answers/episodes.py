@@ -165,6 +165,7 @@ class Reached(TypedDict):
     type: NotRequired[str]
     name: NotRequired[str | None]
     status: NotRequired[str | None]
+    error_type: NotRequired[str | None]
     agent: NotRequired[str | None]
     role: NotRequired[str | None]
     team: NotRequired[str | None]

@@ -130,6 +130,14 @@ class Unplaced(TypedDict):
     record: int  # one of its spans
 
 
+class UndecidedScores(TypedDict):
+    """The scores from which no outcome follows, since their scale or meaning is not known."""
+
+    scores: int
+    trace: str  # the trace of the latest
+    record: int  # the span that holds it
+
+
 class Status(TypedDict):
     """The state of a ledger, its followers, its witnesses and its processes."""
 
@@ -141,6 +149,7 @@ class Status(TypedDict):
     stalled: dict[str, int]  # for how many seconds each has had work and made no progress
     failures: dict[str, list[int]]
     unplaced: list[Unplaced]
+    undecided: UndecidedScores | None
     witnesses: list[Standing]
     instances: list[Instance]
 

@@ -70,10 +70,13 @@ class Bridge(Follower):
         self._heard: dict[str, tuple[float, float]] = {}  # a trace's first and latest new span
         self._looked = 0.0
         self._hurry = False
-        self._unplaced = self.runs.unplaced()
+        self._unused = self._survey_unused()
 
     def status(self) -> dict[str, Any]:
-        return super().status() | {"unplaced": self._unplaced}
+        return super().status() | self._unused
+
+    def _survey_unused(self) -> dict[str, Any]:
+        return {"unplaced": self.runs.unplaced(), "undecided": self.runs.undecided_scores()}
 
     async def apply(self, records: list[Record]) -> None:
         async with self._turn:
@@ -97,7 +100,7 @@ class Bridge(Follower):
                 await self._publish_due()
             first = self.runs.first_waiting()
             self._hurry = self._hurry and first is not None
-            self._unplaced = self.runs.unplaced()
+            self._unused = self._survey_unused()
             await super().advance(position if first is None else min(position, first))
 
     async def episodes(self, asked: AboutTraces) -> Placed:

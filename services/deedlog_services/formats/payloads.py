@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from itertools import takewhile
 from typing import Any, Literal
 
 from deedlog.errors import InvalidInput
@@ -44,6 +45,14 @@ _EXIT_LINE = re.compile(
 # The lines that programs put before an exit code that leads a result, and after one that ends it.
 _BEFORE_EXIT_LINE = ("Chunk ID:", "Wall time:")
 _AFTER_EXIT_LINE = ("Signal:", "Background PIDs:", "Process Group PGID:")
+# A command that was ended from outside has no exit code. These lines take its place.
+_TIMED_OUT_LINE = re.compile(
+    r"[\[(<]?(?:the )?(?:process|command|script|execution) "
+    r"(?:timed out\b|was automatically cancelled because it exceeded the timeout)",
+    re.IGNORECASE,
+)
+_SIGNAL_LINE = re.compile(r"Signal: (?:[1-9]\d?|SIG[A-Z]+)")
+_TIMED_OUT_KEYS = ("timed_out", "timedOut", "timeout")
 
 
 def parsed(value: Any) -> Any:
@@ -65,15 +74,17 @@ def as_list(value: Any) -> list[Any]:
 def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guessed"] | None:
     """How a tool's output shows failure: "stated" by a flag such as MCP's, or "guessed".
 
-    A guess is output that only reads like an error, or that holds an exit code other than 0. None
+    A guess is output that only reads like an error, or that shows a failed command. None
     means that nothing suggests a failure. A status such as "failed" counts only if the `tool` is
     known to act, since it may be that of a thing that was looked up.
     """
     match output := parsed(output):
         case {"isError": True} | {"is_error": True}:
             return "stated"
-        case _ if (code := exit_code_in(output)) is not None:
-            return "guessed" if code else None
+        case _ if command_failure_in(output):
+            return "guessed"
+        case _ if exit_code_in(output) == 0:
+            return None
         case {"status": "error" | "ERROR"} | {"success": False} | {"ok": False}:
             return "guessed"
         case {"status": "failed" | "FAILED" | "failure" | "declined"} if _acts(tool):
@@ -91,6 +102,27 @@ def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guess
 
 def _acts(tool: str | None) -> bool:
     return bool(tool and not only_looks(tool) and not _REPORTS_A_STATUS.search(tool))
+
+
+def command_failure_in(output: Any) -> Literal["exit code", "timeout", "signal"] | None:
+    """How the program that a tool ran failed, as an `error_type`; None if nothing shows that."""
+    if (code := exit_code_in(output)) is not None:
+        return "exit code" if code else None
+    match output := parsed(output):
+        case [*_, {"outcome": {"type": "timeout"}}] | {"outcome": {"type": "timeout"}}:
+            return "timeout"
+        case {"stdout": _} | {"stderr": _}:
+            if any(output.get(key) is True for key in _TIMED_OUT_KEYS):
+                return "timeout"
+            return "signal" if output.get("signal") else None
+    text = (text_in(output) or "").strip()
+    closing = text[-1000:].split("\n")[::-1]
+    # A last line counts only in brackets, since it could be the end of a log that was read.
+    if _TIMED_OUT_LINE.match(text) or (closing[0][:1] == "[" and _TIMED_OUT_LINE.match(closing[0])):
+        return "timeout"
+    trailer = takewhile(lambda line: line.startswith(_AFTER_EXIT_LINE), closing)
+    is_shells = text.startswith(("Output:", "Command:"))  # as Gemini CLI's shell writes them
+    return "signal" if is_shells and any(map(_SIGNAL_LINE.fullmatch, trailer)) else None
 
 
 def exit_code_in(output: Any) -> int | None:

@@ -29,7 +29,7 @@ _CITES_VERSION = "dl:citesVersion"
 _TYPES = {name: type for type, name in EVENT_CLASSES.items()}
 _CLASSES = {*_TYPES, "dl:CustomEvent", "dl:Version", "dl:Artifact", "dl:Gap"}
 _OF_AN_EVENT = ("episode", "name", "status", "agent", "role", "team")
-_FIELDS = ("index", "id", "type", "onBehalfOf", "inferredField", *_OF_AN_EVENT)
+_FIELDS = ("index", "id", "type", "errorType", "onBehalfOf", "inferredField", *_OF_AN_EVENT)
 _READ = {*_MARKS, *_MARKS.values(), VERSION_OF, _CITES_VERSION, "rdfs:label"}
 _READ |= {f"dl:{name}" for name in (*_FIELDS, "sha256", "missingEpisode", "missingId")}
 _KEYS = {"shared": "episode, iri", "crossings": "episode, cause, relation, effect"}
@@ -158,6 +158,7 @@ class _Facts:
             "event": text("id"),
             "type": _TYPES.get(kind) or text("type"),
             **{key: text(key) for key in _OF_AN_EVENT},
+            "error_type": text("errorType"),
             "on_behalf_of": text("onBehalfOf"),
             "inferred": sorted(read_literal(field)[0] for field in guessed),
         }

@@ -23,17 +23,17 @@ from itertools import filterfalse, groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
 
-from deedlog.answers.log import Unplaced
+from deedlog.answers.log import UndecidedScores, Unplaced
 from deedlog.format import strictjson
 from deedlog.format.erasures import erased_by, is_erasure
 from deedlog.format.records import Record
 from deedlog.format.subjects import subjects_of
-from deedlog_services.formats.outcomes import OutcomeRule
+from deedlog_services.formats import outcomes
 from deedlog_services.formats.spans import dialects, mapping
 from deedlog_services.formats.spans.mapping import SpanRule
 from deedlog_services.formats.spans.reading import Kind
 from deedlog_services.formats.spans.span import Span
-from deedlog_services.grouping import idle
+from deedlog_services.grouping import idle, undecided
 from deedlog_services.grouping.published import REQUEST_MARK, cited, first_episode_of, is_bridges
 from deedlog_services.grouping.recent import RecentSpans
 from deedlog_services.runtime.following.tables import Tables
@@ -97,9 +97,9 @@ class TracedRun:
 class RunGrouper(Tables):
     """An index of the log's spans, which tells the traces that make up one run."""
 
-    SQL = _SCHEMA + idle.SCHEMA
+    SQL = _SCHEMA + idle.SCHEMA + undecided.SCHEMA
     rules: Sequence[SpanRule] = ()
-    outcome_rules: Sequence[OutcomeRule] = ()
+    outcome_rules: Sequence[outcomes.OutcomeRule] = ()
 
     def __init__(self, path: Path = Path(":memory:")) -> None:
         super().__init__(path)
@@ -123,7 +123,7 @@ class RunGrouper(Tables):
         """Take spans in anew, so that they wait."""
         with self._transaction() as db:
             for record in records:
-                for table in ("spans", "waiting", "keys", "people", "creations"):
+                for table in ("spans", "waiting", "keys", "people", "creations", "undecided"):
                     db.execute(f"DELETE FROM {table} WHERE idx = ?", [record.index])
                 self._add_span(record)
 
@@ -155,6 +155,12 @@ class RunGrouper(Tables):
                 for sign, count in counts
                 for trace, index in self.rows(latest, [sign])
             ]
+
+    def undecided_scores(self) -> UndecidedScores | None:
+        """The scores from which no outcome follows, if there are any."""
+        for count, trace, index in self.rows(undecided.TOTAL_AND_LATEST):
+            return UndecidedScores(scores=count, trace=trace, record=index)
+        return None
 
     def settle_before(self, index: int) -> None:
         done = "SELECT trace FROM waiting GROUP BY trace HAVING max(idx) < ?"
@@ -311,10 +317,18 @@ class RunGrouper(Tables):
             db.executemany("INSERT INTO keys VALUES (?, ?, ?, ?)", rows)
             people = [(span.index, _digest(name), trace, source) for name in subjects_of(record)]
             db.executemany("INSERT INTO people VALUES (?, ?, ?, ?)", people)
+            self._note_scores(span)
             if said.creates and not span.parent:
                 creation = (span.index, _agent_key(span, said.creates), float(span.start), trace)
                 db.execute("INSERT INTO creations VALUES (?, ?, ?, ?)", creation)
         return trace
+
+    def _note_scores(self, span: Span) -> None:
+        if outcomes.ATTRIBUTE in span.attributes:
+            self._db.execute("INSERT OR IGNORE INTO ruled VALUES (?)", [span.trace])
+            self._db.execute("DELETE FROM undecided WHERE trace = ?", [span.trace])
+        if count := undecided.count_in(span, self.outcome_rules):
+            self._db.execute(undecided.NOTE, (span.index, span.trace, count))
 
     def _add_event(self, record: Record) -> None:
         event, db = record.event, self._db
@@ -347,7 +361,7 @@ class RunGrouper(Tables):
             for trace in self._spread(set(placed))[0] - placed:
                 db.execute("INSERT INTO placed VALUES (?, ?)", (trace, episode))
                 db.execute("REPLACE INTO waiting VALUES (?, ?)", (self.last_index(trace), trace))
-        for table in ("keys", "people", "creations"):
+        for table in ("keys", "people", "creations", "undecided"):
             db.executemany(f"DELETE FROM {table} WHERE idx BETWEEN ? AND ?", erased)
 
 

@@ -65,3 +65,26 @@ def test_a_call_that_was_declined_or_stopped_needs_no_recovery_and_gives_none(ha
     run = episode(call(1, *REFUND, **halted), call(2, *REFUND))
     assert (run.failures, run.recoveries) == ([], {})
     assert episode(call(1, *REFUND, status="error"), call(2, *REFUND, **halted)).recoveries == {}
+
+
+@pytest.mark.parametrize(
+    ("goal", "wrong", "error", "right", "is_recovered"),
+    [
+        ("", "#W4821", "Error: order not found", "#W4812", True),
+        ("", "ORD-1O42", "No such order", "ORD-1042", True),
+        ("", "mia_li_368", "user does not exist", "mia_li_3668", True),
+        ("Where is 48213?", 48213, "404", 48273, True),
+        ("Where is A-1042?", "A-1041", "not found", "A-1042", True),
+        ("", "A-1041", "not found", "A-1042", False),
+        ("Check W4821 and W4812", "W4821", "not found", "W4812", False),
+        ("", "W4821", "the order is locked", "W4812", False),
+        ("", "W4821", "not found", "W4937", False),
+        ("", "A-1", "not found", "A-7", False),
+    ],
+)
+def test_a_mistyped_id_is_recovered_by_a_near_miss(goal, wrong, error, right, is_recovered):
+    start = {"id": "start", "type": "episode.started", "data": {"goal": goal}}
+    failed = call(1, "get_order", {"order_id": wrong}, status="error")
+    failed["data"]["error"] = error
+    run = episode(start, failed, call(2, "get_order", {"order_id": right}))
+    assert [recovery.how for recovery in run.recoveries.values()] == ["correction"] * is_recovered

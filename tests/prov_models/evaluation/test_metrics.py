@@ -194,3 +194,11 @@ def test_each_agent_role_and_team_has_its_own_figures(score):
     assert figures == {"driver": (1.0, None), "loader": (0.5, 1.0)}
     assert [row["name"] for row in found["roles"]] == [None, "hands"]
     assert found["teams"][-1]["pei"] == 2 / 3
+
+
+@pytest.mark.parametrize("halt", ["call_declined", "call_stopped"])
+def test_a_call_that_was_declined_or_stopped_is_no_action(score, halt):
+    halted = tool("b", status="error", error_type=halt)
+    found = score(run("e", "a", halted, "b", steps=["a", "b"]))
+    assert (found["actions"], found["pei"]) == (2, 1.0)
+    assert [(agent["actions"], agent["pei"]) for agent in found["agents"]] == [(2, 1.0)]

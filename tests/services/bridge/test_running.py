@@ -285,6 +285,20 @@ def test_runs_that_a_link_joins_are_found_by_either_trace(bridged):
         assert bridged.client.episode(asked)["episode"] == name
 
 
+def test_scores_that_decide_no_outcome_show_in_the_status(bridged):
+    before = (bridged.client.settle()["undecided"] or {"scores": 0})["scores"]
+    trace = refund()
+    for name, value in (("stars", 1), ("correct", 0)):
+        score = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.value": value}
+        trace.span("gen_ai.evaluation.result", 300, 301, attrs=score)
+    export(bridged, trace.spans)
+    episode_of(bridged, trace)
+    undecided = bridged.client.settle()["undecided"]
+    assert (undecided["scores"], undecided["trace"]) == (before + 1, trace.id)
+    assert "No outcome follows from" in bridged.cli("status").stdout
+    assert "No outcome follows from" in httpx.get(bridged.url, trust_env=False).text
+
+
 def test_a_trace_that_makes_no_episode_shows_in_the_status_until_it_makes_one(bridged):
     def unplaced():
         bridged.client.settle()

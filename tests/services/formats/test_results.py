@@ -4,7 +4,7 @@ import pytest
 
 from deedlog_models.episodes.model import DECLINED, STOPPED
 from deedlog_services.formats.halts import WAITING, halt_in
-from deedlog_services.formats.payloads import exit_code_in, failure_in
+from deedlog_services.formats.payloads import command_failure_in, exit_code_in, failure_in
 
 
 @pytest.mark.parametrize(
@@ -100,3 +100,26 @@ def test_a_declined_payment_has_failed_but_a_lookup_of_one_has_not():
     declined = {"status": "declined", "reason": "card expired"}
     assert (failure_in(declined, "charge_card"), halt_in(declined)) == ("guessed", None)
     assert failure_in(declined, "get_payment") is None
+
+
+@pytest.mark.parametrize(
+    ("result", "kind"),
+    [
+        ("Output: (empty)\nSignal: 9\nProcess Group PGID: 5", "signal"),
+        ("Command: make\nExit Code: (none)\nSignal: SIGKILL\nBackground PIDs: (none)", "signal"),
+        ({"stdout": "", "exitCode": None, "signal": "SIGTERM"}, "signal"),
+        ("Command was automatically cancelled because it exceeded the timeout of 5.0", "timeout"),
+        ("Command timed out after 2m 0s", "timeout"),
+        ("working\n[The command timed out after 30 seconds. You may wait]", "timeout"),
+        ([{"stdout": "", "outcome": {"type": "timeout"}}], "timeout"),
+        ({"stdout": "", "timed_out": True}, "timeout"),
+        ("Output: no\nExit Code: 2", "exit code"),
+        ("Command: ls\nExit Code: 0\nSignal: (none)", None),
+        ("Network: home\nSignal: 4", None),
+        ("09:00 started\nCommand timed out after 5 s", None),
+        ({"stdout": "done", "timeout": 30, "signal": None}, None),
+    ],
+)
+def test_a_command_that_was_killed_or_ran_out_of_time_has_failed(result, kind):
+    assert command_failure_in(result) == kind
+    assert failure_in(result) == (kind and "guessed")

@@ -7,6 +7,7 @@ import pytest
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.model import DECLINED, STOPPED
 from deedlog_models.summaries.prices import estimates, model_of
+from deedlog_models.values.sides import said
 from deedlog_services.formats.unread import unread_of
 from deedlog_services.importer import read_log
 
@@ -339,3 +340,37 @@ def test_an_observation_in_a_step_of_its_own_answers_the_call_before_it(tmp_path
     ]
     trajectory = {"schema_version": "ATIF-v1.7", "steps": steps}
     assert endings(episode_of(tmp_path, [trajectory])) == [("cat", "failed")]
+
+
+@pytest.mark.parametrize(
+    ("remark", "ending"),
+    [
+        ("\n[The command timed out after 30 seconds. You may wait.]", "timeout"),
+        ('\n[Your command "make" is NOT executed. The previous command is running.]', "failed"),
+        ("\n[The command has no new output after 30 seconds. You may wait.]", None),
+    ],
+)
+def test_openhands_says_only_in_a_remark_that_a_command_did_not_finish(tmp_path, remark, ending):
+    metadata = {"exit_code": -1, "suffix": remark}
+    call = {"tool_name": "run", "tool_call_id": "c", "source": "agent"}
+    seen = {"content": [{"type": "text", "text": "working"}], "metadata": metadata}
+    events = [
+        call | {"id": "1", "kind": "ActionEvent", "action": {"command": "make"}},
+        call | {"id": "2", "kind": "ObservationEvent", "observation": seen},
+    ]
+    trajectory = [
+        {"id": 1, "source": "agent", "action": "run", "args": {"command": "make"}},
+        {"id": 2, "source": "agent", "observation": "run", "cause": 1, "content": "working"}
+        | {"extras": {"metadata": metadata}},
+    ]
+    for lines in (events, trajectory):
+        assert endings(episode_of(tmp_path, lines)) == [("run", ending)]
+
+
+def test_a_count_of_cached_tokens_is_no_value_that_the_agent_stated(tmp_path):
+    reply = {"id": "1", "type": "gemini", "content": "Done", "model": "gemini-2.5-pro"}
+    reply["tokens"] = {"input": 5000, "output": 10, "cached": 4321, "total": 5010}
+    header = {"sessionId": "g", "projectHash": "p", "startTime": at(0)}
+    [step] = episode_of(tmp_path, [header, reply]).steps
+    assert step.data["cached_tokens"] == 4321
+    assert [leaf.text for leaf in said(step)] == ["Done"]

@@ -101,3 +101,9 @@ def test_each_convention_counts_every_token_once_and_keeps_its_cost(name):
 def test_a_local_model_has_no_list_price(model, attributes, is_priced):
     [cost] = estimates(episode_with(GENAI | {"gen_ai.request.model": model} | attributes)).values()
     assert (cost is not None) == is_priced
+
+
+def test_a_trackers_model_call_that_states_no_model_takes_that_of_its_request():
+    trace, asked = Trace(), '{"model": "gpt-4o", "messages": []}'
+    trace.span("chat", 0, 1, attrs={"mlflow.spanType": '"CHAT_MODEL"', "mlflow.spanInputs": asked})
+    assert [step.event.name for step in told(trace).of_type("model")] == ["gpt-4o"]

@@ -29,7 +29,9 @@ def from_plan(cone: Cone, last: Node | None) -> Iterator[Suspect]:
     home = cone.home
     plans = [plan for plan in home.of_type("plan") if plan.event.steps is not None]
     if home.start and home.start.event.steps is not None:
-        yield from _compare_with_plan(cone, home.start, home.actions, last, "the reference plan")
+        yield from _compare_with_plan(
+            cone, home.start, home.of_type("tool"), last, "the reference plan"
+        )
     if len({plan.event.agent for plan in plans}) > 1:
         yield from _compare_with_all_plans(cone, plans)
         return

@@ -107,6 +107,14 @@ def status(
         say()
         say(f"{counted(idle['traces'], 'trace')} made no episode. {idle['reason']}")
         say(f"  The latest is {idle['trace']}; record {idle['record']} is one of its spans.")
+    if undecided := found.get("undecided"):
+        say()
+        say(
+            f"No outcome follows from {counted(undecided['scores'], 'score')}: the scale or the "
+            "meaning is not known. Say what a score means in a file for the setting `outcomes`, "
+            "and run `deedlog reread`."
+        )
+        say(f"  The latest is in record {undecided['record']}, of the trace {undecided['trace']}.")
     instances = found.get("instances", [])
     if len({instance["service"] for instance in instances}) < len(instances):
         say()

@@ -13,8 +13,8 @@ from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import (
     as_list,
     as_text,
+    command_failure_in,
     error_kind,
-    exit_code_in,
     failure_in,
     parsed,
 )
@@ -77,7 +77,7 @@ def error_type_of(span: Span, reading: Reading) -> str | None:
         if (name := as_name(given)) and name != "_OTHER":
             parts = name.split(".")
             return parts[-1] if all(map(str.isidentifier, parts[-2:])) else name
-    exited = "exit code" if reading.kind is Kind.TOOL and exit_code_in(reading.output) else None
+    exited = command_failure_in(reading.output) if reading.kind is Kind.TOOL else None
     return error_kind(span.message or error_message(span, reading)) or exited
 
 

@@ -11,6 +11,7 @@ from fastapi import HTTPException, Request, Response
 from deedlog.http.paths import segment
 from deedlog.io.spreadsheet import to_csv
 from deedlog.log import Log, Selection
+from deedlog_models.episodes.model import HALTS
 from deedlog_services.gateway.console.api import ApiResult, Calls
 from deedlog_services.gateway.console.rendering import page
 from deedlog_services.gateway.console.swimlanes import Box, Edge, Lane, Picture, draw
@@ -119,7 +120,8 @@ def _box(row: Row, lanes: dict[int, Lane], subject: str) -> Box:
         href = url("/lineage", artifact=row["artifact"])
         lane = outside if index is None else lanes.get(index, outside)
         return Box(iri, lane, row["artifact"], note, href, styles, tag)
-    failed = ("failed",) * (row["status"] == "error")
+    halt = HALTS.get(row.get("error_type") or "") if row["type"] != "policy" else None
+    failed = ("failed",) * (row["status"] == "error" and not halt)
     return Box(
         iri,
         lanes.get(row["index"]),
@@ -127,7 +129,7 @@ def _box(row: Row, lanes: dict[int, Lane], subject: str) -> Box:
         f"{row['episode']} · {row['event']}",
         url("/episodes/{}", row["episode"], step=row["event"]),
         failed + guessed,
-        ", ".join(filter(None, (*failed, tag))) or None,
+        ", ".join(filter(None, (*failed, halt, tag))) or None,
     )
 
 

@@ -65,6 +65,7 @@ async def read_status(gateway: Gateway) -> Status:
         "stalled": stalled,
         "failures": failures,
         "unplaced": bridge.get("unplaced", []),
+        "undecided": bridge.get("undecided"),
         "witnesses": await gateway.witnesses.standing(replies_by_service["gateway"]),
         "instances": [
             _instance(name, *instance)

@@ -106,6 +106,20 @@ def test_lineage_lists_every_decision_however_little_is_drawn(real, page, signed
     assert (name, len(decided)) == ("handbook.reached.csv", 600)
 
 
+def test_lineage_shows_a_declined_call_as_declined_and_not_as_failed(real, page, signed_in):
+    tried = {"used": ["invoice"], "status": "error"}
+    real.publish(
+        [
+            runs.step("asked", "pay", error_type="call_declined", **tried),
+            runs.step("broke", "pay", error_type="Timeout", **tried),
+        ]
+    )
+    signed_in("/lineage?artifact=invoice&forward=true")
+    expect(page.locator(".box", has_text="asked")).to_contain_text("declined")
+    expect(page.locator(".box.failed")).to_contain_text(["broke"])
+    expect(page.locator(".box.failed")).to_have_count(1)
+
+
 def test_a_bundle_with_its_causes_verifies_and_a_failed_download_says_so(real, page, signed_in):
     start, work, end = runs.short_run("effect")
     real.publish(

@@ -77,6 +77,16 @@ class _TrajectoryReader(sessions.SessionReader):
         return message
 
 
+def unfinished_command(output: Any, metadata: Fields) -> str | None:
+    """The result of a command that ran out of time or was not run, with the remark that says so.
+
+    OpenHands gives such a command the code -1, like one that is still running, and no error flag.
+    """
+    remark = as_text(metadata.get("suffix"))
+    has_failed = remark.startswith("\n[The command timed out") or '" is NOT executed.' in remark
+    return as_text(output or None) + remark if has_failed else None
+
+
 def _result(event: Fields) -> ToolResult:
     kind, extras = event["observation"], member(event, "extras")
     code = (extras | member(extras, "metadata")).get("exit_code")
@@ -85,4 +95,6 @@ def _result(event: Fields) -> ToolResult:
     is_stopped = str(extras.get("error_id")).endswith("NOT_EXECUTED_STOPPED")
     halt = DECLINED if kind == "user_rejected" else STOPPED if is_stopped else None
     cause = as_typed_name(event.get("cause"))
+    if unfinished := unfinished_command(event.get("content"), member(extras, "metadata")):
+        return ToolResult(cause, as_typed_name(kind), unfinished, True)
     return ToolResult(cause, as_typed_name(kind), event.get("content"), failed, halt=halt)

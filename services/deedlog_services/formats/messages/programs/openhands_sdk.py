@@ -19,6 +19,7 @@ from deedlog_services.formats.messages.message import (
 )
 from deedlog_services.formats.messages.parts import add_parts, call_in
 from deedlog_services.formats.messages.programs import sessions
+from deedlog_services.formats.messages.programs.openhands import unfinished_command
 from deedlog_services.formats.names import as_typed_name
 from deedlog_services.formats.payloads import as_text
 from deedlog_services.formats.tokens import amount, usage_in
@@ -159,6 +160,8 @@ class _OpenHandsReader(sessions.SessionReader):
             -1,
         )
         output = first_of(observation, "content", "output", "error")
+        if unfinished := unfinished_command(output, member(observation, "metadata")):
+            return ToolResult(id, tool, unfinished, True)
         return ToolResult(id, tool, observation if output is None else output, failed)
 
 

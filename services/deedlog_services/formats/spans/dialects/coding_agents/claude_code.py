@@ -12,7 +12,7 @@ from deedlog_models.episodes.model import DECLINED, STOPPED
 from deedlog_services.formats.messages.message import REFUSAL, member
 from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans.dialects.coding_agents import reports
-from deedlog_services.formats.spans.dialects.coding_agents.reports import Attributes, Report
+from deedlog_services.formats.spans.dialects.coding_agents.reports import Attributes, CallReport
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import LOGGED, Span
 from deedlog_services.formats.tokens import count, usage
@@ -41,7 +41,7 @@ def session_of(span: Span) -> str | None:
     return span.named("session.id")
 
 
-def reports_in(span: Span) -> list[Report]:
+def reports_in(span: Span) -> list[CallReport]:
     """What the span or log record says of steps."""
     name = span.name.removeprefix(_PREFIX)
     if name in ("user_prompt", "interaction"):
@@ -51,14 +51,14 @@ def reports_in(span: Span) -> list[Report]:
     return _tool_call(span, name) if name in _OF_TOOLS else []
 
 
-def steps_in(found: list[Report], spans: list[Span]) -> list[list[Report]]:
+def steps_in(found: list[CallReport], spans: list[Span]) -> list[list[CallReport]]:
     """Group the reports of each step. Older releases give spans and decisions no ids."""
     calls = {
         (report.span.trace, report.span.id): report
         for report in found
         if report.event == f"{_PREFIX}tool"
     }
-    parts: dict[Report, list[Report]] = {call: [] for call in calls.values()}
+    parts: dict[CallReport, list[CallReport]] = {call: [] for call in calls.values()}
     rest = []
     for report in found:
         call = calls.get((report.span.trace, report.span.parent or ""))
@@ -90,20 +90,20 @@ def steps_in(found: list[Report], spans: list[Span]) -> list[list[Report]]:
     return steps
 
 
-def _is_lone_decision(group: list[Report]) -> bool:
+def _is_lone_decision(group: list[CallReport]) -> bool:
     return group[0].event.endswith("tool_decision") and not (group[0].key or group[0].said.paused)
 
 
-def _is_halted(group: list[Report]) -> bool:
+def _is_halted(group: list[CallReport]) -> bool:
     return any(report.said.halt for report in group)
 
 
-def _is_remark(group: list[Report]) -> bool:
+def _is_remark(group: list[CallReport]) -> bool:
     """Whether these are an answer or a refusal that no id ties to a model call."""
     return all(report.is_aside and report.said.kind is Kind.MODEL for report in group)
 
 
-def _is_only_logged(group: list[Report]) -> bool:
+def _is_only_logged(group: list[CallReport]) -> bool:
     return all(report.is_logged for report in group)
 
 
@@ -112,7 +112,7 @@ def _agent(span: Span) -> str | None:
     return (id := span.named("agent_id")) and f"subagent-{id[:64]}"
 
 
-def _model_call(span: Span, name: str) -> Report:
+def _model_call(span: Span, name: str) -> CallReport:
     fresh, read, written = (
         count(span.get(f"{part}_tokens")) for part in ("input", "cache_read", "cache_creation")
     )
@@ -132,7 +132,7 @@ def _model_call(span: Span, name: str) -> Report:
     return found
 
 
-def _tool_call(span: Span, name: str) -> list[Report]:
+def _tool_call(span: Span, name: str) -> list[CallReport]:
     details = member(parsed(span.get("tool_parameters")))
     tool = span.named("tool_name", "gen_ai.tool.name")
     if details.get("mcp_tool_name"):  # the record itself calls every such tool `mcp_tool`

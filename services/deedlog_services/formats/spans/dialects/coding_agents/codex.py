@@ -10,9 +10,9 @@ from dataclasses import replace
 from deedlog_models.episodes.model import DECLINED, STOPPED
 from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.names import as_name
-from deedlog_services.formats.payloads import exit_code_in, parsed
+from deedlog_services.formats.payloads import command_failure_in, parsed
 from deedlog_services.formats.spans.dialects.coding_agents import reports
-from deedlog_services.formats.spans.dialects.coding_agents.reports import Attributes, Report
+from deedlog_services.formats.spans.dialects.coding_agents.reports import Attributes, CallReport
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import LOGGED, Span
 from deedlog_services.formats.tokens import count, under, usage, usage_in
@@ -59,7 +59,7 @@ def _events(span: Span) -> Iterator[tuple[str, Attributes]]:
     return ((name, given) for name, given in names if name.startswith("codex."))
 
 
-def reports_in(span: Span) -> list[Report]:
+def reports_in(span: Span) -> list[CallReport]:
     """What the span or log record says of steps."""
     if span.get(LOGGED):
         return _read_event(span) if keeps(span.name, span.attributes, "") else []
@@ -81,7 +81,7 @@ def reports_in(span: Span) -> list[Report]:
     return found
 
 
-def _read_event(span: Span) -> list[Report]:
+def _read_event(span: Span) -> list[CallReport]:
     if span.name == "codex.user_prompt":
         return [reports.prompt(span, span.get("prompt"))]
     if span.name == "codex.agent_response":
@@ -89,7 +89,7 @@ def _read_event(span: Span) -> list[Report]:
     return [_model_call(span)] if span.name in (*_REQUESTS, *_STREAMS) else _tool_call(span)
 
 
-def _model_call(span: Span) -> Report:
+def _model_call(span: Span) -> CallReport:
     spent = map(span.get, ("input_token_count", "output_token_count"))  # thinking is counted in
     said = Reading(Kind.MODEL, span.named("model"))
     said.usage = usage(next(spent), next(spent), cached=span.get("cached_token_count"))
@@ -103,7 +103,7 @@ def _model_call(span: Span) -> Report:
     return found
 
 
-def _tool_call(span: Span) -> list[Report]:
+def _tool_call(span: Span) -> list[CallReport]:
     server = span.named("mcp_server")
     tool = mcp_name(
         span.get("tool_namespace") or (server and f"mcp__{server}"), span.get("tool_name")
@@ -113,7 +113,7 @@ def _tool_call(span: Span) -> list[Report]:
     found = reports.report(span, said, said.call)
     if span.name == "codex.tool_result":
         # `success` says only that the command could be started.
-        said.failed = reports.is_false(span.get("success")) or bool(exit_code_in(said.output))
+        said.failed = reports.is_false(span.get("success")) or bool(command_failure_in(said.output))
         return [found]
     found.is_unfinished = found.is_aside = True
     if halt := _HALTS.get((decision := str(span.get("decision")).lower()).partition("_")[0]):
@@ -121,7 +121,7 @@ def _tool_call(span: Span) -> list[Report]:
     return [found, reports.wait(found)] if str(span.get("source")).lower() == "user" else [found]
 
 
-def steps_in(found: list[Report], spans: list[Span]) -> list[list[Report]]:
+def steps_in(found: list[CallReport], spans: list[Span]) -> list[list[CallReport]]:
     """Group the reports of each step. Where there are logs, spans add only to their tool calls."""
     if any(report.is_logged for report in found):
         found = [report for report in found if report.is_logged or report.said.kind is Kind.TOOL]
@@ -141,10 +141,10 @@ def steps_in(found: list[Report], spans: list[Span]) -> list[list[Report]]:
 
 
 def _model_calls(
-    found: list[Report], conversations: dict[Report, str | None]
-) -> list[list[Report]]:
-    calls: list[list[Report]] = []
-    latest: dict[str | None, list[Report]] = {}
+    found: list[CallReport], conversations: dict[CallReport, str | None]
+) -> list[list[CallReport]]:
+    calls: list[list[CallReport]] = []
+    latest: dict[str | None, list[CallReport]] = {}
     events = [report for report in found if report.said.kind is Kind.MODEL]
     if any(report.said.usage and report.event in _STREAMS for report in events):
         events = [
@@ -159,7 +159,7 @@ def _model_calls(
     return calls
 
 
-def _continues(last: Report, event: Report) -> bool:
+def _continues(last: CallReport, event: CallReport) -> bool:
     """Whether an event belongs to the same model call as the one before it."""
     if event.event in _REQUESTS or last.said.usage:
         return False
@@ -169,7 +169,7 @@ def _continues(last: Report, event: Report) -> bool:
     return last.event in _REQUESTS or bool(event.said.usage or event.said.failed)
 
 
-def _conversations(found: list[Report], spans: list[Span]) -> dict[Report, str | None]:
+def _conversations(found: list[CallReport], spans: list[Span]) -> dict[CallReport, str | None]:
     """Each report's conversation. A span may leave that to a span above it."""
     by_id = {(span.trace, span.id): span for span in spans}
 
@@ -188,7 +188,9 @@ def _conversations(found: list[Report], spans: list[Span]) -> dict[Report, str |
     return {report: id or only for report, id in stated.items()}
 
 
-def _helpers(found: list[Report], conversations: dict[Report, str | None]) -> dict[str, str]:
+def _helpers(
+    found: list[CallReport], conversations: dict[CallReport, str | None]
+) -> dict[str, str]:
     """The name of each sub-agent, by its conversation."""
     names: dict[str, str] = {}
     for report in found:

@@ -13,10 +13,16 @@ from deedlog_models.episodes.model import DECLINED, STOPPED
 from deedlog_services.formats.messages.message import REFUSAL, Fields, member, objects
 from deedlog_services.formats.messages.programs.gemini_cli import GENERATED_PREFIXES, results_of
 from deedlog_services.formats.names import as_name
-from deedlog_services.formats.payloads import as_list, as_text, exit_code_in, parsed
+from deedlog_services.formats.payloads import (
+    as_list,
+    as_text,
+    command_failure_in,
+    exit_code_in,
+    parsed,
+)
 from deedlog_services.formats.spans import chat
 from deedlog_services.formats.spans.dialects.coding_agents import reports
-from deedlog_services.formats.spans.dialects.coding_agents.reports import Attributes, Report
+from deedlog_services.formats.spans.dialects.coding_agents.reports import Attributes, CallReport
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import LOGGED, Span
 from deedlog_services.formats.tokens import usage_in
@@ -60,7 +66,7 @@ def _operation(span: Span) -> str:
     return span.name if span.get(LOGGED) else span.named("gen_ai.operation.name") or span.name
 
 
-def reports_in(span: Span) -> list[Report]:
+def reports_in(span: Span) -> list[CallReport]:
     """What the span or log record says of steps."""
     given, made = (parsed(span.get(f"gen_ai.{side}.messages")) for side in ("input", "output"))
     match _operation(span):
@@ -90,7 +96,7 @@ def reports_in(span: Span) -> list[Report]:
     return []
 
 
-def _model_call(span: Span, given: Any, made: Any) -> Report:
+def _model_call(span: Span, given: Any, made: Any) -> CallReport:
     said = Reading(Kind.MODEL, span.named("model", "model_name", "gen_ai.request.model"))
     said.usage = usage_in({name: span.get(*keys) for name, keys in _TOKENS.items()})
     said.is_housekeeping = str(span.get("role")).startswith("utility") or None
@@ -134,7 +140,7 @@ def _question(prompt: Any) -> str | None:
     return next((text for text in texts if text and not text.startswith(GENERATED_PREFIXES)), None)
 
 
-def _logged_call(span: Span) -> Report:
+def _logged_call(span: Span) -> CallReport:
     said = Reading(Kind.TOOL, span.named("function_name"), input=parsed(span.get("function_args")))
     found = reports.report(span, said)
     error, kind = span.get("error", "error.message"), span.get("error_type", "error.type")
@@ -149,7 +155,7 @@ def _logged_call(span: Span) -> Report:
     return found
 
 
-def _traced_call(span: Span, call: Fields) -> Report:
+def _traced_call(span: Span, call: Fields) -> CallReport:
     request, response = member(call, "request"), member(call, "response")
     said = Reading(Kind.TOOL, as_name(request.get("name")), input=request.get("args"))
     found = reports.report(span, said, id := as_name(request.get("callId")))
@@ -164,11 +170,11 @@ def _traced_call(span: Span, call: Fields) -> Report:
     elif span.is_error and _operation(span) == "tool_call":
         found.fail(span.message)
     else:
-        said.failed = bool(exit_code_in(said.output))
+        said.failed = bool(command_failure_in(said.output))
     return found
 
 
-def steps_in(found: list[Report], spans: list[Span]) -> list[list[Report]]:
+def steps_in(found: list[CallReport], spans: list[Span]) -> list[list[CallReport]]:
     """Group the reports of each step."""
     helpers = dict(_helpers(spans))
     for report in found:
@@ -191,16 +197,16 @@ def steps_in(found: list[Report], spans: list[Span]) -> list[list[Report]]:
     return groups
 
 
-def _is_only_details(group: list[Report]) -> bool:
+def _is_only_details(group: list[CallReport]) -> bool:
     return group[0].event == DETAILS
 
 
-def _lacks_details(group: list[Report]) -> bool:
+def _lacks_details(group: list[CallReport]) -> bool:
     events = {report.event for report in group}
     return "gemini_cli.api_error" in events and DETAILS not in events
 
 
-def _is_logged_of(*kinds: Kind) -> Callable[[list[Report]], bool]:
+def _is_logged_of(*kinds: Kind) -> Callable[[list[CallReport]], bool]:
     return lambda group: group[0].is_logged and group[0].said.kind in kinds
 
 

@@ -24,7 +24,7 @@ _MESSAGES = ("gen_ai.input.messages", "gen_ai.output.messages")
 
 
 @dataclass(eq=False)
-class Report:
+class CallReport:
     """One account of a step. `said.agent` is None for the session's main agent."""
 
     span: Span  # that gives it
@@ -43,18 +43,20 @@ class Report:
     def is_logged(self) -> bool:
         return bool(self.span.get(LOGGED))
 
-    def fail(self, error: Any = None, error_type: Any = None, halt: str | None = None) -> "Report":
+    def fail(
+        self, error: Any = None, error_type: Any = None, halt: str | None = None
+    ) -> "CallReport":
         """Mark the step as failed, or as declined or stopped, and return this report."""
         self.said.failed, self.said.halt = True, halt
         self.error, self.error_type = as_text(error), as_name(error_type, 100)
         return self
 
 
-def report(span: Span, said: Reading, key: str | None = None) -> Report:
+def report(span: Span, said: Reading, key: str | None = None) -> CallReport:
     """A span's own report. A log record is written at the end, and says how long the step took."""
     if not span.get(LOGGED):
-        return Report(span, said, span.start, span.end, span.name, key)
-    return Report(span, said, *times_in(span.attributes, span.end), span.name, key)
+        return CallReport(span, said, span.start, span.end, span.name, key)
+    return CallReport(span, said, *times_in(span.attributes, span.end), span.name, key)
 
 
 def times_in(attributes: Attributes, end: int) -> tuple[int, int]:
@@ -66,7 +68,7 @@ def times_in(attributes: Attributes, end: int) -> tuple[int, int]:
     return max(end - round(duration * 10**6), 0), max(end, 0)
 
 
-def prompt(span: Span, text: Any, key: str | None = None) -> Report:
+def prompt(span: Span, text: Any, key: str | None = None) -> CallReport:
     """The report of what the person asked, at the start of `span`."""
     text = text if isinstance(text, str) else None
     said = Reading(Kind.MESSAGE, agent="user", is_person=True, goal=text, output=text)
@@ -74,11 +76,11 @@ def prompt(span: Span, text: Any, key: str | None = None) -> Report:
     return found if found.is_logged else replace(found, end=found.start, suffix="prompt")
 
 
-def wait(call: Report) -> Report:
+def wait(call: CallReport) -> CallReport:
     """The report that a call waited until a person answered."""
     said = Reading(Kind.TOOL, call.said.name, call.said.agent, paused=True)
     key = call.key and f"wait {call.key}"
-    return Report(call.span, said, call.start, call.end, call.event, key, "wait")
+    return CallReport(call.span, said, call.start, call.end, call.event, key, "wait")
 
 
 def is_false(value: Any) -> bool:
@@ -86,23 +88,23 @@ def is_false(value: Any) -> bool:
     return str(value).lower() == "false"
 
 
-def by_key(reports: Iterable[Report]) -> list[list[Report]]:
+def by_key(reports: Iterable[CallReport]) -> list[list[CallReport]]:
     """Group the reports that share a key. One with no key stays alone."""
-    groups: dict[object, list[Report]] = defaultdict(list)
+    groups: dict[object, list[CallReport]] = defaultdict(list)
     for found in reports:
         groups[(found.said.kind, found.key) if found.key else found].append(found)
     return list(groups.values())
 
 
 def by_time(
-    groups: list[list[Report]], is_guest: Callable[[list[Report]], bool], slack: int
-) -> list[list[Report]]:
+    groups: list[list[CallReport]], is_guest: Callable[[list[CallReport]], bool], slack: int
+) -> list[list[CallReport]]:
     """Join each guest to the first other group that says the same at about that time.
 
     This pairs the reports that share no id. No group takes two guests, and one with no match stays.
     `slack` is how long after a step's end its guest may begin, in nanoseconds.
     """
-    hosts: dict[Hashable, deque[tuple[list[Report], Reading]]] = defaultdict(deque)
+    hosts: dict[Hashable, deque[tuple[list[CallReport], Reading]]] = defaultdict(deque)
     guests, joined = [], []
     for group in sorted(groups, key=lambda group: group[0].end):
         if is_guest(group):
@@ -143,7 +145,7 @@ def _may_be_one(host: Reading, guest: Reading) -> bool:
     return all(host.input[key] == guest.input[key] for key in host.input.keys() & guest.input)
 
 
-def _joint_reading(group: list[Report]) -> Reading:
+def _joint_reading(group: list[CallReport]) -> Reading:
     """Merge what the reports say. Log records come first, since they say more than spans."""
     first, *others = sorted(group, key=lambda found: (found.is_unfinished, not found.is_logged))
     said = copy(first.said)
@@ -153,7 +155,7 @@ def _joint_reading(group: list[Report]) -> Reading:
     return said
 
 
-def as_span(group: list[Report], agent: str) -> Span:
+def as_span(group: list[CallReport], agent: str) -> Span:
     """One span for a step, which names the records of all its reports. `agent` is the main one."""
     said = _joint_reading(group)
     said.agent, said.is_in_session = said.agent or agent, True

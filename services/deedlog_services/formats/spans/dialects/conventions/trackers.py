@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.names import as_name
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import Span
@@ -22,6 +23,8 @@ def observed(span: Span, kind: Kind | None, model: str | None, given: Any, resul
     is_untyped = kind is None and not has_other_kind
     is_root = span.parent is None or span.has_remote_parent  # it has the run's input and output
     stated = model or span.named(*_MODEL_NAMES) if kind is Kind.MODEL else span.named(*_TOOL_NAMES)
+    if kind is Kind.MODEL and not stated:  # a wrapped client's reply or request names its model
+        stated = as_name(member(result).get("model")) or as_name(member(given).get("model"))
     return Reading(
         kind=Kind.NODE if is_untyped and is_root else kind,
         name=(stated or name) if kind else None,
