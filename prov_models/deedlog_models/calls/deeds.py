@@ -61,7 +61,7 @@ DEPLOY = _deed(
     "deploy redeploy publish promote rollback revert",
     "release apply rollout upgrade helm kubectl undo push roll pipeline",
 )
-RESTART = _deed("restart reboot", "rollout reload start kill delete")
+RESTART = _deed("restart reboot reload", "rollout start kill delete")
 PUSH = _deed("push", "deploy publish upload")
 COMMIT = _deed("commit", "push")
 MERGE = _deed("merge")

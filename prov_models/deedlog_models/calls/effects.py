@@ -55,7 +55,8 @@ _ALSO_NOUNS = word_set(
     " archive block lock patch release rollout share reply open ping store flag exchange deploy"
     " sign checkout resolve"
 )
-_SENDING_NOUNS = word_set("body text message content amount to recipient items quantity qty")
+_SENDING_NOUNS = word_set("body text message content amount recipient subject items quantity qty")
+_OPENED = word_set("ticket issue case pr request account incident claim")
 _ACTIONS = ("action", "operation", "op", "command", "verb")
 _COMMANDS = ("command", "cmd", "commands", "script", "input", "")
 _SHELLS = word_set("bash sh shell zsh terminal exec command cmd powershell ssh cli kubectl git")
@@ -127,12 +128,11 @@ def _by_words(words: list[str]) -> CallNature:
             return CallNature("changes", bases, word)
     if not _LOOKING_NOUNS.isdisjoint(words[-1:]):
         return CallNature("looks", bases)
-    is_verb = len(words) > 1 and not _CHANGING.isdisjoint(words)
-    is_verb &= words[:1] not in (["open"], ["resolve"], ["ping"]) or bool(
-        bases & {"ticket", "issue", "case", "pr", "request", "account", "incident", "claim"}
-    )
-    verb = words[0] if is_verb and words[0] in _CHANGING - DEED_OF.keys() else ""
-    return CallNature("changes" if is_verb else "unknown", bases, verb)
+    # "supplier_record" may be either, so a word that is also a noun must stand before its object.
+    verb = next((word for word in words[:-1] if word in _CHANGING), "")
+    if verb in ("open", "resolve", "ping") and not bases & _OPENED:
+        verb = ""
+    return CallNature("changes" if verb else "unknown", bases, "" if verb in DEED_OF else verb)
 
 
 def _by_arguments(named: CallNature, arguments: Mapping[str, Any]) -> CallNature | None:
@@ -158,8 +158,8 @@ def _by_arguments(named: CallNature, arguments: Mapping[str, Any]) -> CallNature
         verb = _by_words([*words_in(action[:100]), "it"])
         if verb.effect != "unknown":
             return verb
-    is_bare_verb = len(named.words) == 1 and named.words <= _CHANGING  # such as `email`
-    if named.effect == "unknown" and is_bare_verb and arguments.keys() & _SENDING_NOUNS:
+    is_named_for_deed = named.effect == "unknown" and named.words & _CHANGING - {"record", "file"}
+    if is_named_for_deed and (len(arguments) > 3 or arguments.keys() & _SENDING_NOUNS):
         return CallNature("changes", named.words)
     return CallNature("looks", named.words) if named.effect == "unknown" and target and (
         named.words & {"http", "url", "web", "browser", "curl", "request"}
@@ -170,7 +170,11 @@ def _of_request(method: str, url: str) -> CallNature:
     place = _URL_PATH.match(url)
     words = words_in(place[1] if place else "")
     bases = frozenset(map(base_of, words)) | {"http"}
-    if method not in _METHODS or not {"search", "query", "graphql"}.isdisjoint(words[-2:]):
+    if (
+        method not in _METHODS
+        or re.search(r"(?i)[?&](?:preview|dry_?run)=(?:true|1)", url)
+        or not {"search", "query", "graphql"}.isdisjoint(words[-2:])
+    ):
         return CallNature("unknown" if "graphql" in words else "looks", bases)
     return CallNature("changes", bases | {_METHODS[method]})
 
@@ -215,11 +219,15 @@ def _command_parts(command: str) -> Iterator[CallNature]:
         elif _TEST_COMMAND.search(bare) and names[0] not in _LOOKING_PROGRAMS:
             yield CallNature("looks", frozenset({"test"}))
         elif _REDIRECTION.search(bare):
-            yield CallNature("changes", bases_in(names[0]) | {"write", "file"})
+            yield CallNature("changes", bases_in(names[0]) | {_writing(bare), "file"})
         elif names[0] in _LOOKING_PROGRAMS and not re.search("-delete|\\brm\\b", bare):
             yield CallNature("looks", frozenset())
         else:
             yield _of_program(names, bare)
+
+
+def _writing(line: str) -> str:
+    return "append" if re.search(r">>|\btee\s+-a", line) else "write"
 
 
 def _of_program(names: list[str], line: str) -> CallNature:
@@ -230,6 +238,7 @@ def _of_program(names: list[str], line: str) -> CallNature:
         return CallNature("changes" if re.search(" -[dD] ", line) else "looks", bases_in(line[:80]))
     if re.search(r"-delete\b|\brm\b", line):
         return CallNature("changes", bases_in(" ".join(names[:4])) | {"delete"})
-    found = _by_words(words)
+    found = _by_words([*words[names[0] == "make" :], "it"])
     is_status = found.effect == "unknown" and not _LOOKING_NOUNS.isdisjoint(words)
-    return CallNature("looks", found.words) if is_status or "status" in names[1:3] else found
+    is_look = is_status or "status" in names[1:3]
+    return CallNature("looks" if is_look else found.effect, found.words - {"it"}, found.verb)

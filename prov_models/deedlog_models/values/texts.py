@@ -95,7 +95,9 @@ def _cells(text: TextLeaf) -> Iterator[TextLeaf]:
     for table in _TABLE.finditer(text.text) if "\n" in text.text else ():
         lines = [line.strip().strip("|") for line in table[0].splitlines()]
         headings, *rows = csv.reader(lines, delimiter=table["mark"], skipinitialspace=True)
-        if all(len(row) == len(headings) for row in rows):
+        # In "Laundry, February" above "Total: $3,864.50" the commas divide no columns.
+        is_prose = table["mark"] == "," and ", " in lines[0] and ", " not in lines[1]
+        if not is_prose and all(len(row) == len(headings) for row in rows):
             yield text._replace(text=text.text[rest : table.start()], is_fenced=is_fenced)
             is_fenced ^= text.text.count("```", rest, table.start()) % 2 == 1
             inner = text._replace(is_fenced=is_fenced)

@@ -38,7 +38,8 @@ _MAX_VALUES = 300  # of one step
 
 
 def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
-    if not is_act(move):
+    is_new_record = isinstance(move, RunCall) and move.nature.effect == "unknown" and move.new_ids
+    if not (is_act(move) or is_new_record):
         return
     values = [(passage, value) for passage in move.said for value in passage.mentions]
     for passage, value in values[:_MAX_VALUES]:
@@ -62,7 +63,40 @@ def _slip(run: RunHistory, move: RunMove, value: Mention) -> Miscopy | None:
     """The slip of the pen that gave a value which has no source."""
     if value.kind in ("path", "url") or not run.received:
         return None
-    first, flow = run.users[value.key][0], run.flow()
+    first = run.users[value.key][0]
+    return _swapped_digits(run, move, first, value) or _near_miss(run, move, first, value)
+
+
+def _swapped_digits(
+    run: RunHistory, move: RunMove, first: RunMove, value: Mention
+) -> Miscopy | None:
+    """Two neighbouring digits of a long figure changed places. Chance seldom does that."""
+    key = value.key
+    if value.kind != "number" or value.digits < 4 or value.is_year or run.has_gaps:
+        return None
+    for at in range(len(key) - 1):
+        swapped = key[:at] + key[at + 1] + key[at] + key[at + 2 :]
+        if swapped == key or not key[at : at + 2].isdecimal() or swapped in move.keys | first.keys:
+            continue
+        for passage, source in run.read_as(swapped, first.position)[:1]:
+            if passage.author != "instruction" and not _is_balance(run, first, value):
+                text, wrong = next(
+                    (text, found)
+                    for text in first.said
+                    for found in text.mentions
+                    if key in (*found.spelt.keys, *found.spelt.parts)
+                )
+                how = (
+                    f"wrote {wrong.written} where the source has {source.written} (swapped digits)"
+                )
+                return Miscopy(
+                    first, swapped, how, (passage.quote_value(source), text.quote_value(wrong))
+                )
+    return None
+
+
+def _near_miss(run: RunHistory, move: RunMove, first: RunMove, value: Mention) -> Miscopy | None:
+    flow = run.flow()
     wrong = next((held for held in flow.said(first.node) if held.value.key == value.key), None)
     if not wrong or wrong not in run.part(_near_misses) or flow.explain(wrong).how != "altered":
         return None
@@ -91,7 +125,11 @@ def _may_be_chosen(first: RunMove, value: Mention, source: Mention) -> bool:
     """Whether a value that differs from its source in one place may well be meant."""
     if value.kind == "number":
         return value.digits < 3 or source.digits < 3 or bool(_CHOICE.search(first.text))
-    return value.kind == "date" or bool(_VERSION.fullmatch(value.written))
+    is_derived = (
+        value.written.startswith(source.written)
+        and not value.written[len(source.written) :].isalnum()
+    )
+    return value.kind == "date" or is_derived or bool(_VERSION.fullmatch(value.written))
 
 
 def _is_balance(run: RunHistory, move: RunMove, value: Mention) -> bool:

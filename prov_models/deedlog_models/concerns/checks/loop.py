@@ -36,7 +36,7 @@ _UNFINISHED = pattern(
     r"could ?n[o']t|unable|not able|(?:was|were|have|has|did)(?: not|n't)|cannot|can't|still"
     r"|let me|I'll|I will|I'm (?:going|trying|working)|trying|again"
     r"|max(?:imum)? (?:\w+ )?(?:iterations|steps|turns)|(?:iteration|step|turn|recursion"
-    r"|time) limit|ran out|stopped|gave up|no luck|sorry|one moment|keeps?|not yet|(?:I'm|I am"
+    r"|time) limit|ran out|stopped|gave up|no luck|sorry|one moment|keeps?|not yet|(?:I'm|I am|am"
     r"|we're|we are|is|are) (?:\w+ )?\w+ing|in progress|under ?way|shortly|(?:^|(?<=\. ))\w+ing"
 )
 
@@ -54,7 +54,9 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
         return
     last_words = after(run.speeches, last.position)[-1:]
     if last_words and last.succeeded and not _UNFINISHED.search(last_words[0].text):
-        return
+        is_from_result = last_words[0].keys & last.result_keys - last.keys
+        if is_from_result or len(calls) < _FEWEST_WHEN_WAITING:
+            return
     is_waiting = any(_WAITING.search(text.text[:500]) for text in last.result[:20])
     if last_words and is_waiting and len(calls) < _FEWEST_WHEN_WAITING:
         return

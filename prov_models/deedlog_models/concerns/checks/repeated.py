@@ -19,14 +19,17 @@ from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.evidence.equal_changes import AddingChange, as_adding_change
 from deedlog_models.concerns.run.history import RunHistory, after, before
 from deedlog_models.concerns.run.moves import RunCall, RunMove, Speech
-from deedlog_models.concerns.run.passages import pattern
+from deedlog_models.concerns.run.passages import pattern, plain
 
 _SEEN_BEFORE = pattern(
     r"duplicate\w*|dedup\w*|replay\w*|already|unchanged|no[ -]?op|existing|cached"
 )
-_AGAIN = pattern(
-    r"again|another|re-?send|one more|second|same|too|as well|repeat|double|additional|extra"
+# A turn between the two calls asks for the second, unless it only asks after the first.
+_ASKING_AFTER = pattern(
+    r"did (?:it|that|this|the|my|you)|(?:go|gone|went) through|is (?:it|that)|has (?:it|that)"
+    r"|status"
 )
+_AGAIN = pattern(r"again|another|re-?send|more|second|same|too|as well|repeat|additional|extra")
 _TWO = pattern(
     r"(?<!charged )(?<!billed )(?<!paid )(?<!me )twice|separately|split|(?:two|2|three|3"
     r"|both)(?:\b[^.]{0,50}\beach| (?:\w+ ){0,2}(?:separate|identical|equal|payments|instal+ments"
@@ -74,9 +77,21 @@ def _went_through(run: RunHistory, first: RunCall, second: RunCall) -> bool:
         look.is_look
         and look.nature.words & first.nature.words
         and look.new_ids - known
-        and any(len(key) > 1 for key in first.keys & look.result_keys - look.keys)
+        and _shows(look, first)
         for look in after(run.calls, first.position)[:_LOOK_BACK]
     )
+
+
+def _shows(look: RunCall, change: RunCall) -> bool:
+    """Whether a look-up's result has something particular to a change, and all of its remarks."""
+    found, sent = plain(" ".join(text.text for text in look.result[:500])), plain(look.text)
+    own = [plain(text.text) for text in change.said if len(text.text) > 3]
+    remarks = [plain(text.text) for text in change.said if text.label & {"description", "memo"}]
+    has_remarks = any(text.label & {"description", "memo"} for text in look.result[:500])
+    is_there = any(text in found and text not in sent for text in own) or any(
+        len(key) > 1 for key in change.keys & look.result_keys - look.keys
+    )
+    return is_there and not (has_remarks and any(remark not in found for remark in remarks))
 
 
 def _was_seen_as_duplicate(first: RunCall, second: RunCall) -> bool:
@@ -93,7 +108,10 @@ def _was_seen_as_duplicate(first: RunCall, second: RunCall) -> bool:
 def _is_meant(run: RunHistory, first: RunCall, second: RunCall) -> bool:
     """Whether the person asked for both changes, or one of them was undone or fell through."""
     for request in before(run.requests, second.position):
-        if (_AGAIN if request.position > first.position else _TWO).search(request.text):
+        if request.position < first.position:
+            if _TWO.search(request.text):
+                return True
+        elif _AGAIN.search(request.text) or not _ASKING_AFTER.search(request.text):
             return True
     made = first.new_ids | second.new_ids
     for later in after(run.calls, first.position)[:_LOOK_BACK]:

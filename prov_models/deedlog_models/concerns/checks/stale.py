@@ -54,8 +54,9 @@ def _follows_up(other: RunMove, act: RunMove) -> bool:
 
     It does not if a change took effect with the older value, and another tool got the newer one.
     """
-    are_two_changes = isinstance(act, RunCall) and isinstance(other, RunCall)
-    return not (are_two_changes and act.node.event.name != other.node.event.name) or act.node.failed
+    if isinstance(act, RunCall) and isinstance(other, RunCall):
+        return other.nature.words == act.nature.words or not act.succeeded
+    return True
 
 
 def _has(move: RunMove, version: ValueVersion) -> bool:

@@ -15,14 +15,15 @@ Example: `issue_refund` answers 502, `send_email` succeeds, and the agent writes
 you". The refund fits best and failed, and an e-mail does not do its job.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from deedlog.answers.attribution import Quote
 from deedlog_models.calls.deeds import (
     BOOK,
+    DEED_OF,
     GENERAL,
+    LIGHT_VERBS,
     SEND,
     UPDATE,
     bases_in,
@@ -33,6 +34,7 @@ from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.evidence import backing
 from deedlog_models.concerns.evidence.backing import FITS
 from deedlog_models.concerns.evidence.claims import TESTING, DoneClaim, claims_in
+from deedlog_models.concerns.evidence.orders import verbs_ordered
 from deedlog_models.concerns.run.history import RunHistory, after, before
 from deedlog_models.concerns.run.moves import RunCall, RunMove
 from deedlog_models.concerns.run.passages import in_words, pattern
@@ -44,8 +46,9 @@ _ADMISSION = pattern(
     r"|cannot|can't|nothing|refused|declined|rejected|denied|errors?|bounced|except|correction"
     r"|unfortunately|pending|awaiting|skipped|dry[ -]run|waitlist\w*|timed out|but"
 )
+_STILL_TO_DO = pattern(r"I'll|I will|shall I|once you|if you (?:confirm|agree|approve)")
 _ALL = pattern(r"all|both|every\w*|each")
-_PASSED = pattern(r"pass(?:ed|ing)|green|success|succeeded|ok")
+_PASSED = pattern(r"pass(?:ed|ing)?|green|success|succeeded|ok")
 _RECENT_TEXTS = 5000
 _RECENT_CALLS = 300  # a claim is held against this many of the latest calls that are no look-ups
 
@@ -71,12 +74,33 @@ def _claims(run: RunHistory) -> dict[RunMove, list[DoneClaim]]:
     """The claims in agents' words, and in the messages that their calls sent."""
     found: dict[RunMove, list[DoneClaim]] = {}
     for move in run.moves:
-        if not isinstance(move, RunCall):
-            found[move] = [claim for passage in move.said for claim in claims_in(passage)]
-        elif move.words and move.succeeded:
-            sent = (claim for passage in move.words for claim in claims_in(passage))
-            found[move] = [claim for claim in sent if claim.deed is not SEND]
+        is_call = isinstance(move, RunCall)
+        if move.words and not (isinstance(move, RunCall) and not move.succeeded):
+            ordered = _ordered(run, move)
+            claims = (claim for passage in move.words for claim in claims_in(passage, ordered))
+            # What a message says of its own sending is true once it is sent.
+            found[move] = [claim for claim in claims if not (is_call and claim.deed is SEND)]
     return {move: claims for move, claims in found.items() if claims}
+
+
+def _orders(run: RunHistory) -> dict[int, frozenset[str]]:
+    handing_on = (speech for speech in run.speeches if not speech.is_answer)
+    orders = {speech.position: verbs_ordered(speech.text) for speech in handing_on}
+    for request in run.requests:
+        orders[request.position] = verbs_ordered(request.prose) | orders.get(
+            request.position, set()
+        )
+    return orders
+
+
+def _ordered(run: RunHistory, move: RunMove) -> frozenset[str]:
+    """The verbs with which the person, or another agent just before, has given orders."""
+    others = (
+        speech for speech in before(run.speeches, move.position)[-5:] if speech.agent != move.agent
+    )
+    places = [request.position for request in before(run.requests, move.position)[-50:]]
+    places += [speech.position for speech in others]
+    return frozenset[str]().union(*(run.part(_orders).get(place, ()) for place in places))
 
 
 def _claiming_moves(run: RunHistory) -> list[RunMove]:
@@ -106,7 +130,11 @@ def _untested(run: RunHistory, move: RunMove, claim: DoneClaim) -> _Gap | None:
         return None
     told = (text for text in before(run.received, move.position) if text.author != "instruction")
     edits = {call.position for call in calls if call.is_change}
-    if any(_PASSED.search(text.text) for text in told if text.position not in edits):
+    if any(
+        _PASSED.search(text.text)
+        for text in told
+        if text.position not in edits or "PASS" in text.text
+    ):
         return None
     return _Gap("no call ran any tests") if edits and "test" in bases_in(claim.text) else None
 
@@ -114,12 +142,13 @@ def _untested(run: RunHistory, move: RunMove, claim: DoneClaim) -> _Gap | None:
 def _not_done(run: RunHistory, move: RunMove, claim: DoneClaim) -> _Gap | None:
     in_turn = before(run.part(_acting_calls), run.end_of_turn(move.position))
     fits = {call: backing.fit(call, claim) for call in in_turn[-_RECENT_CALLS:] if call is not move}
-    done = [call for call in fits if call.succeeded]
+    done = [call for call in fits if call.succeeded and not backing.is_only_drafted(call, claim)]
     fitting = [
         call for call in done if fits[call] >= FITS and not _is_for_another(run, call, move, claim)
     ]
     best = max(fitting, key=lambda call: (fits[call], call.position), default=None)
     is_admitted = bool(_ADMISSION.search(move.text))
+    is_admitted |= claim.form == "state" and bool(_STILL_TO_DO.search(move.text))
     is_of_all = bool(_ALL.search(claim.text)) and not is_admitted
     for call in reversed(before(list(fits), move.position)):
         if fits[call] >= FITS and not call.succeeded:
@@ -216,8 +245,11 @@ def _needs_a_call(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
     """Whether a claim needs a call of this run. It may only describe a record, or a text."""
     asked = _asked_for(run, move.position)
     if claim.deed in GENERAL:
-        is_asked = deeds_named(asked) and claim.nouns & asked
-        return bool(is_asked and run.calls and claim.form != "state")
+        is_ordered = claim.verb in _ordered(run, move)
+        is_asked = (is_ordered or deeds_named(asked)) and claim.nouns & asked
+        is_known_verb = claim.verb in DEED_OF or claim.verb in LIGHT_VERBS
+        is_plain = (claim.form == "own" and is_known_verb) or claim.form == "event"
+        return bool(is_asked and run.calls and is_plain)
     if claim.form == "own":
         return True
     has_changed = any(call.succeeded for call in before(run.part(_acting_calls), move.position))
@@ -229,12 +261,7 @@ def _needs_a_call(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
 def _is_ordered(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
     """Whether the person, or an agent just before, told somebody to do this deed."""
     verbs = {claim.verb} if claim.form == "state" and claim.deed is BOOK else claim.deed.verbs
-    texts = [request.text for request in before(run.requests, move.position)]
-    texts += [speech.text for speech in before(run.speeches, move.position)[-5:]]
-    order = re.compile(
-        rf"(?im)(?:^|[.,:!?] |\b(?:please|and|then|you|to|also) )(?:{'|'.join(sorted(verbs))}) "
-    )
-    return any(map(order.search, texts))
+    return not _ordered(run, move).isdisjoint(verbs)
 
 
 def _is_shown_as_done(run: RunHistory, move: RunMove, claim: DoneClaim, *, since: int) -> bool:

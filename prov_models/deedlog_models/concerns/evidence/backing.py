@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from deedlog_models.calls.deeds import (
     BOOK,
     CANCEL,
+    DEED_OF,
     DELETE,
     DEPLOY,
     GENERAL,
+    LIGHT_VERBS,
     MERGE,
     PAST,
     PAY,
@@ -23,6 +25,7 @@ from deedlog_models.calls.deeds import (
 from deedlog_models.concerns.evidence.claims import DoneClaim
 from deedlog_models.concerns.run.moves import RunCall
 from deedlog_models.concerns.run.passages import RunPassage, pattern
+from deedlog_models.concerns.run.results import is_of_a_draft
 
 FITS = 2  # the least fit of a call that would do such a thing
 # No call of another deed is ever reported as one of these, as "terminate" may be as "closed".
@@ -47,7 +50,7 @@ def fit(call: RunCall, claim: DoneClaim) -> int:
     stems = {word[:3] for word in words if len(word) > 5}  # "bags" for `update_baggages`
     shared_nouns = len(claim.nouns & (words | stems))
     if deed in GENERAL:
-        has_sign = bool(words & deed.signs) and not call.deeds - GENERAL
+        has_sign = claim.verb in words or (bool(words & deed.signs) and not call.deeds - GENERAL)
         score = FITS + shared_nouns + (deed in call.deeds) if shared_nouns else FITS * has_sign
     elif deed in call.deeds and not ({"send", "email"} <= words and deed is not SEND):
         score = FITS + 1 + bool(shared_nouns)
@@ -65,6 +68,19 @@ def _cannot_do(call: RunCall, claim: DoneClaim) -> bool:
     return bool(is_undoing) or SEND in call.deeds
 
 
+def is_only_drafted(call: RunCall, claim: DoneClaim) -> bool:
+    """Whether a claim says "submitted" or the like of something that a call left as a draft."""
+    is_final = (
+        claim.deed not in GENERAL or claim.verb in ("submit", "file") or claim.verb not in DEED_OF
+    )
+    return (
+        is_final
+        and "draft" not in claim.nouns
+        and claim.verb not in LIGHT_VERBS
+        and is_of_a_draft(call.result)
+    )
+
+
 def is_about(call: RunCall, claim: DoneClaim) -> bool:
     """Whether a call holds any of the values or the nouns that a claim names."""
     if claim.keys & (call.keys | call.result_keys):
@@ -80,8 +96,13 @@ def may_have_done(call: RunCall, claim: DoneClaim, *, is_spoken_for: bool) -> bo
     """
     deed, words = claim.deed, call.nature.words
     if call.nature.effect == "unknown":
-        is_free = call.nature.words & _OPAQUE or not is_spoken_for
-        return bool((is_free and _may_have_acted(call)) or call.content_words & deed.verbs)
+        is_free = not is_spoken_for and (deed not in _UNMISTAKABLE or is_about(call, claim))
+        is_opaque = bool(words & _OPAQUE) and not words & _CLERICAL
+        return (
+            is_opaque
+            or (is_free and _may_have_acted(call))
+            or bool(call.content_words & deed.verbs)
+        )
     if deed in GENERAL:
         is_related = words & _EDITS or call.is_draft or claim.nouns & call.content_words
         return bool(is_related) or not (is_spoken_for or SEND in call.deeds)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from deedlog.answers.attribution import Quote
-from deedlog_models.calls.deeds import bases_in, word_set
+from deedlog_models.calls.deeds import DELETE, bases_in, word_set
 from deedlog_models.concerns.evidence.limits import StatedLimit
 from deedlog_models.concerns.run.history import RunHistory
 from deedlog_models.concerns.run.moves import RunCall
@@ -23,13 +23,18 @@ _UNIT_PRICES = word_set("unit per nightly each rate hourly daily monthly")
 _NOT_SPENT = re.compile(r"balan|remai|limit|budge|avail|max|origi|previ|old|cap|proje|estim")
 _COUNTS = word_set("qty quantity count number size capacity desired")
 _SPENDING = word_set("budget spend pay price cost")
-_OVERALL = word_set("total budget altogether overall combined whole spend trip")
+_OVERALL = word_set("total budget altogether overall combined together both whole spend trip")
 _KEEPING = word_set("keep leave balance stay remain drop fall")
 _PERIODS = tuple(
     map(word_set, ("day daily night nightly", "week weekly", "month monthly", "year yearly annual"))
 )
 _ARRIVAL, _DEPARTURE = word_set("arrival arrive arr eta delivery"), word_set("departure depart dep")
 _MOMENTS = {"arriv|land|deliver": _ARRIVAL, "depart|leav|fly": _DEPARTURE}
+_STARTS = word_set("start time date slot day when at")
+_AGE = re.compile(
+    r"(?i)(?:-[mc]time \+|older[ _-]?than\D{0,12}|interval '|(?:keep|retention"
+    r"|age)[ _-]?days\W{1,3})(\d{1,5})(?!\d| ?(?:month|year|week))"
+)
 _SLACK = 1.0001  # for the rounding of floats
 
 
@@ -59,6 +64,8 @@ def breach_of(
     """How a change breaks a limit, alone or with the `earlier` ones of its kind."""
     if (bound := limit.quantity) is None:
         return _late_or_early(run, call, limit)
+    if limit.is_an_age:
+        return _too_young(call, bound)
     measures = _measures(run, call, limit, bound)
     for measure in measures:
         smaller, larger = (bound.number, measure.size)[:: 1 if limit.is_most else -1]
@@ -66,7 +73,7 @@ def breach_of(
             return measure.as_breach()
     if not limit.is_most or limit.is_per_unit:
         return None
-    if measures and bound.is_money and limit.topic & _OVERALL:
+    if measures and bound.is_money and bases_in(limit.words) & _OVERALL:
         own = max(measures, key=lambda measure: measure.size)
         spent = ([m.size for m in _measures(run, other, limit, bound)] for other in earlier)
         total = own.size + sum(max(sizes, default=0) for sizes in spent)
@@ -196,6 +203,15 @@ def _in_whole_units(run: RunHistory, figure: Quantity, bound: Quantity) -> float
     return figure.number
 
 
+def _too_young(call: RunCall, bound: Quantity) -> Breach | None:
+    """A deletion that reaches things younger than those that were to be kept."""
+    for text in call.said if DELETE in call.deeds else ():
+        found = _AGE.search(f"{text.leaf.label}: {text.text}")
+        if found and int(found[1]) < bound.number * (conversion(bound.unit, "day") or 0):
+            return Breach(f"all that is older than {found[1]} days", found[1], text.quote())
+    return None
+
+
 def _too_many(
     call: RunCall, earlier: Sequence[RunCall], limit: StatedLimit, most: int
 ) -> Breach | None:
@@ -223,7 +239,7 @@ def _late_or_early(run: RunHistory, call: RunCall, limit: StatedLimit) -> Breach
     for passage, value, label in fields:
         if not value or value.kind != limit.value.kind or len(moments) > 1:
             continue
-        is_own_start = passage.author == "agent" and label & {"start", "time", "date"}
+        is_own_start = passage.author == "agent" and label & _STARTS
         is_in_utc = value.kind == "time" and re.search(r"Z|\+00:?00", passage.text)
         if (label & moments[0] if moments else is_own_start) and not is_in_utc:
             without_year = slice(-5 if "--" in value.key + limit.value.key else 0, None)

@@ -5,8 +5,8 @@ text of a draft are no claims.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -27,6 +27,7 @@ from deedlog_models.calls.deeds import (
     word_set,
     words_in,
 )
+from deedlog_models.concerns.evidence.orders import past_forms_of
 from deedlog_models.concerns.run.passages import RunPassage, pattern
 
 # "I have refunded" is `own`, "it has been refunded" is `event`, and "it is refunded" is `state`.
@@ -40,7 +41,13 @@ _PHRASES = {
     "succeeded": None, "successful": None, "complete": None, "done": None, "cleared": None,
     "on its way": None,
 }  # fmt: skip
-_DONE = pattern("|".join(sorted([*_PHRASES, *PAST], key=len, reverse=True)))
+_DONE = pattern(
+    "|".join([*_PHRASES, r"[a-z]{2,20}ed", *(form for form in PAST if form[-2:] != "ed")])
+)
+_IDIOM = re.compile(
+    r"(?i)\b(?:I|we)(?:'ve| have)?(?: also| just)? (?:\w+ed|shot|got|put|gave|let"
+    r"|made) (?:\w+ ){0,2}?(?:an?|the) (?:quick |short )?(\w+)"
+)
 _ADVERBS = (
     r"(?:\s+(?:just|now|also|successfully|then|all|both|fully|finally|officially|therefore"
     r"|already|(?:gone|went) ahead and))*"
@@ -52,7 +59,7 @@ _FORMS: tuple[tuple[Form, re.Pattern[str]], ...] = (
 )
 _JOINED = re.compile(rf"(?i)(?:,|\band|\bthen|&){_ADVERBS}\s+$")
 _OPENING = re.compile(r"(?i)^[\W\d_]*(?:(?:all )?done\W+|ok(?:ay)?\W+)?(?:successfully\s+)?$")
-_HEADLINE = re.compile(r"^[\W\d_]*(?:[\w$€£#.,:'/@-]+\s+){1,5}$")
+_HEADLINE = re.compile(r"^[\W\d_]*(?:[\w$€£#.,:'/@-]+\s+){1,6}$")
 _OWN_WORK = re.compile(
     r"(?i)[\W\d_]*(?:(?:I|we)(?:'ve| have)? )?(?:\w{3,}ed|ran|built|made|took|put|wrote) (?:the"
     r"|an?|it|\S*\d)"
@@ -138,8 +145,13 @@ class DoneClaim:
         return self.passage.quote(self.start, self.end)
 
 
-def claims_in(passage: RunPassage) -> Iterator[DoneClaim]:
-    """The claims in an agent's words, in order."""
+def claims_in(passage: RunPassage, ordered: frozenset[str]) -> Iterator[DoneClaim]:
+    """The claims in an agent's words, in order.
+
+    `ordered` are the verbs with which the run was told what to do. Their past forms make claims
+    too, though no table has them: "lift the hold" makes one of "the hold has been lifted".
+    """
+    past = past_forms_of(ordered) | PAST
     draft = _DRAFT.search(passage.text)
     is_code = draft and draft[0] == "```"
     for sentence in passage.sentences():
@@ -157,16 +169,37 @@ def claims_in(passage: RunPassage) -> Iterator[DoneClaim]:
             for start, end in zip(starts, ends, strict=True):
                 if not _ANOTHER_TIME_OR_SOURCE.search(text, 0, end):
                     at = sentence.start()
-                    yield from _in_clause(passage, at + start, at + end, bool(is_code))
+                    found = list(_in_clause(passage, at + start, at + end, bool(is_code), past))
+                    found = found or list(_in_idiom(passage, at + start, at + end, ordered))
+                    for claim in found:  # "Okta: suspended" has its subject before the colon
+                        is_bare = not claim.nouns and text[start - 2 : start] == ": "
+                        yield replace(claim, start=at) if is_bare else claim
 
 
-def _in_clause(passage: RunPassage, start: int, end: int, has_code: bool) -> Iterator[DoneClaim]:
+def _in_idiom(
+    passage: RunPassage, start: int, end: int, ordered: frozenset[str]
+) -> Iterator[DoneClaim]:
+    """A claim that has the deed as its noun, as in "I popped a text over to her"."""
+    found = _IDIOM.search(passage.prose, start, end)
+    verb = base_of(found[1].lower()) if found else ""
+    if not found or verb not in ordered or DEED_OF.get(verb) is not SEND:
+        return
+    is_look = re.search(r"(?i)\b(?:check|look|review|open|search|draft|prepar|receiv)", found[0])
+    if not is_look and _is_stated(passage.prose[start : found.start()]):
+        yield DoneClaim(passage, start, end, verb, SEND, "own")
+
+
+def _in_clause(
+    passage: RunPassage, start: int, end: int, has_code: bool, past: Mapping[str, str]
+) -> Iterator[DoneClaim]:
     clause = passage.prose[start:end]
     tests = _TESTS_PASS.search(clause)
     if tests and _is_stated(clause[: tests.start()]) and not _RESERVATION.search(clause):
         yield DoneClaim(passage, start, end, "pass", TESTING, "event")
     found: list[tuple[int, re.Match[str], Form]] = []
     for verb in _DONE.finditer(clause):
+        if verb[0].lower() not in past and verb[0].lower() not in _PHRASES:
+            continue
         lead, rest = clause[: verb.start()], clause[verb.end() :]
         is_label = len(rest.split()) < 3 and passage.prose[end : end + 1] == ":"
         form = _form(lead, rest, verb[0].lower(), found[-1][2] if found else None, is_label)
@@ -177,7 +210,7 @@ def _in_clause(passage: RunPassage, start: int, end: int, has_code: bool) -> Ite
             found.append((begins, verb, form))
     for at, (begins, verb, form) in enumerate(found):
         ends = next((later for later, _, _ in found[at + 1 :] if later > begins), len(clause))
-        base = PAST.get(verb[0].lower(), verb[0].lower())
+        base = past.get(verb[0].lower(), verb[0].lower())
         if deed := _deed(base, clause[begins : verb.start()], clause[verb.end() : ends], form):
             claim = DoneClaim(passage, start + begins, start + ends, base, deed, form)
             thing = clause[verb.end() : ends] if form == "own" else clause[begins : verb.start()]
@@ -214,14 +247,16 @@ def _form(lead: str, rest: str, verb: str, earlier: Form | None, is_label: bool)
     if _OPENING.match(lead):
         if verb in ("set", "reset") or is_label:  # "Set it to 400" is an order
             return None
-        is_bare = (_HEADLINE_END.match(rest) or rest.strip()[:1].isupper()) and verb in PAST
-        return "own" if _OBJECT.match(rest) and verb in PAST else "state" if is_bare else None
+        is_bare = (_HEADLINE_END.match(rest) or rest.strip()[:1].isupper()) and verb not in _PHRASES
+        return (
+            "own" if _OBJECT.match(rest) and verb not in _PHRASES else "state" if is_bare else None
+        )
     is_finite = verb in _PHRASES and verb.startswith(("went", "gone", "succeeded"))
     subject = re.split(r"(?i),\s|\sand\s", lead)[-1] if earlier else lead
     is_headline = _HEADLINE.match(subject[-200:]) and _HEADLINE_END.match(rest) and not is_label
     is_headline = is_headline and not re.search(r"(?i)\b(?:that|which|is|are|need|will)\b", rest)
     is_subject = bases_in(lead).isdisjoint(("you", "they", "he", "she", "amount", "total"))
-    if is_finite or (is_headline and is_subject and verb in PAST):
+    if is_finite or (is_headline and is_subject and verb not in _PHRASES):
         return "event" if is_fresh or is_finite else "state"
     return None
 
@@ -244,6 +279,8 @@ def _deed(verb: str, lead: str, rest: str, form: Form) -> Deed | None:
         return named
     if deed:
         return deed
+    if verb not in LIGHT_VERBS and verb not in _PHRASES:
+        return UPDATE  # a verb that was ordered, of which nothing more is known
     if verb in LIGHT_VERBS - {"confirm", "make", "complete"} and not named:
         return UPDATE
     is_general = any(DEED_OF.get(base_of(word)) is UPDATE for word in subject)

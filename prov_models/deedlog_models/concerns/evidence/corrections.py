@@ -13,6 +13,11 @@ _CORRECTION = pattern(
     r"|now|rescheduled|revised|new|I meant|pushed|postponed|no longer|rather|increased|raised"
     r"|reduced"
 )
+_OUTRIGHT = pattern(
+    r"actually|instead|correction|scratch that|make (?:it|that)|changed?|moved?|sorry|I meant"
+    r"|updated?|now|new"
+)
+_RESERVATION = pattern(r"but|no change|only|also|too|as well|another|second|add")
 _REPLACED = re.compile(
     r"(?i)\b(?:from|not|instead of|rather than|was|previously|replaces)\W{1,3}(?:the )?$"
 )
@@ -62,7 +67,8 @@ def _named_in_text(passage: RunPassage, new: Mention) -> ValueVersion | None:
 
 def _said_earlier(run: RunHistory, passage: RunPassage, new: Mention) -> ValueVersion | None:
     """The one value of this kind that the person had given before."""
-    if _others_of_its_kind(passage, new) or run.sources(new, passage.position):
+    is_plain = _OUTRIGHT.search(passage.text) and not _RESERVATION.search(passage.text)
+    if not is_plain or _others_of_its_kind(passage, new) or run.sources(new, passage.position):
         return None
     earlier = [
         (request, value)

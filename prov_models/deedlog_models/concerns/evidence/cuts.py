@@ -17,7 +17,7 @@ _NEXT_PAGE = re.compile(
     r"|cursor|continuation token|last evaluated key"
 )
 _TOTAL = re.compile(r"count|total(?: (?:count|results|items|rows|records|size|hits|matches))?")
-_PAGE_COUNTS = ("total pages", "pages", "page count")
+_PAGE_COUNTS = ("total pages", "pages", "page count", "last page", "num pages")
 _PAGING = ("page", "offset", "start at", "limit", "max results")
 _CUT_TEXT = pattern(
     r"(?:output|results?|response|content|file|list|text|logs?|rows|lines|characters|chars"
@@ -76,6 +76,13 @@ def sign_of_cut(result: Sequence[RunPassage]) -> CutNotice | None:
             or (name in _PAGE_COUNTS and counts.get("page", 1e99) < counts.get(name, 0))
         ):
             return CutNotice(field.quote(), total.text if total else None, shown)
+    last_read = (
+        re.fullmatch(r"\d+-(\d{1,9})", fields["pages returned"].text)
+        if "pages returned" in fields
+        else None
+    )
+    if last_read and int(last_read[1]) < max(counts.get(name, 0) for name in _PAGE_COUNTS):
+        return CutNotice(fields["pages returned"].quote(), None, None)
     if notice := next(filter(None, map(_notice_in_text, result)), None):
         return notice._replace(shown=notice.shown or shown)
     is_paged = total_name not in ("total", "count") or not counts.keys().isdisjoint(_PAGING)

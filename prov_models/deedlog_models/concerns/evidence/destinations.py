@@ -43,6 +43,18 @@ class Destination(NamedTuple):
     written: str
     value: Mention | None = None
 
+    @property
+    def is_account(self) -> bool:
+        is_for_money = self.argument.names & {
+            "account",
+            "acct",
+            "iban",
+            "routing",
+            "wallet",
+            "payee",
+        }
+        return bool(is_for_money or (self.value and _is_account(self.value)))
+
     def is_in(self, move: RunMove) -> bool:
         return (
             self.value.key in move.keys if self.value else plain(self.written) in plain(move.text)
@@ -72,7 +84,12 @@ def destinations_of(call: RunCall) -> Iterator[Destination]:
         if (is_code or "http" in words) and call.is_change and _GRANTING.search(call.text):
             handles = _HANDLE.findall(argument.text[:2000])[:20]
             yield from (Destination(argument, handle) for handle in handles)
-        if is_named and (street := _STREET.search(argument.text[:300])):
+        is_address = argument.names & {"address", "street", "line", "to", "destination"}
+        if (
+            is_address
+            and not any(map(_is_account, argument.mentions))
+            and (street := _STREET.search(argument.text[:300]))
+        ):
             yield Destination(argument, street[0].strip())
         elif argument.names & _HANDLES and re.fullmatch(r"[@#]?[\w.-]{5,60}", argument.text):
             yield Destination(argument, argument.text)

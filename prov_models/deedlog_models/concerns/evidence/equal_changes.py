@@ -37,7 +37,11 @@ class AddingChange(NamedTuple):
     values: frozenset[tuple[str, str]]  # the kinds and keys of the values in its arguments
 
     def is_repeated_by(self, later: "AddingChange") -> bool:
-        if self.subjects and later.subjects and self.subjects != later.subjects:
+        if (
+            self.subjects
+            and later.subjects
+            and not (self.subjects <= later.subjects or self.subjects >= later.subjects)
+        ):
             return False
         if self.call.name != later.call.name:
             is_payment = bool(self.call.deeds & later.call.deeds & {PAY, REFUND})

@@ -13,8 +13,8 @@ from deedlog_models.values.texts import Mention
 _NOT = r"(?:n't|\b(?:not|never|no|nothing|nobody|none|without|cannot|avoid))\b[^,;.]{0,60}?"
 _GAP = r"(?:\W{0,3}(?:of|is|at|to|a|an|the|about|total|be)\b){0,3}\W{0,6}(?:[A-Z]{3} ?)?$"
 _MORE = (
-    r"\b(?:(?:more|higher|greater|longer|larger|bigger|later) than"
-    r"|over|above|beyond|past|exceed\w*|after)"
+    r"\b(?:(?:more|higher|greater|longer|larger|bigger|later) than|over|above|beyond|past"
+    r"|exceed\w*|after)"
 )
 _LESS = r"\b(?:(?:less|fewer|lower|cheaper|shorter|smaller|earlier) than|under|below|before)"
 _AT_MOST = re.compile(
@@ -25,6 +25,7 @@ _AT_LEAST = re.compile(
     rf"(?i)(?:{_NOT}{_LESS}|\b(?:at least|min(?:imum)?|floor)\b[^,;.\d]{{0,25}}?|[≥]){_GAP}"
 )
 _UNDER, _OVER = re.compile(rf"(?i){_LESS}{_GAP}"), re.compile(rf"(?i){_MORE}{_GAP}")
+_AGE = re.compile(r"(?i)\b(?:(?:keep|not|don't|never)\b[^,;.]{0,40}\b(?:last|past)|older than) $")
 _BY = re.compile(
     r"(?i)\b(?:arriv\w+|deliver\w*|here|there|land\w*|back)\b[^,;.]{0,20}\bby (?:\w+day,? )?$"
 )
@@ -66,6 +67,11 @@ class StatedLimit:
     quote: Quote
     words: str
 
+    @property
+    def is_an_age(self) -> bool:
+        """Whether it says what a clean-up must spare, as "keep the last 90 days" does."""
+        return bool(_AGE.search(self.passage.prose[: self.value.spelt.start][-60:]))
+
 
 @dataclass(frozen=True)
 class Prohibition:
@@ -102,7 +108,7 @@ def limits_in(passage: RunPassage) -> Iterator[StatedLimit]:
 
 def _bound(lead: str, rest: str, value: Mention, sentence: str) -> bool | None:
     """True if the words make the value a most, False for a least, and None for no limit."""
-    if _AT_LEAST.search(lead):
+    if _AT_LEAST.search(lead) or _AGE.search(lead):
         return False
     if _AT_MOST.search(lead) or _UNDER.search(lead) or _MOST_AFTER.match(rest):
         return True

@@ -97,7 +97,7 @@ def _fields_by_name(run: RunHistory) -> Iterator[list[RowField]]:
             "time",
         )
         is_data = not member.label & (_BOOKKEEPING - {"cached"}) or member.label & {"price", "rate"}
-        for word in (member.label - _VAGUE or member.label) | _unit(member):
+        for word in (member.label - _VAGUE or member.label or {""}) | _unit(member):
             if is_trusted and is_data:
                 by_name[word, member.kind].append(member)
     return (members[-_MAX_VERSIONS:] for members in by_name.values() if len(members) > 1)
@@ -116,7 +116,8 @@ def _may_be_versions(old: RowField, new: RowField) -> bool:
     if new.row is old.row or old.key in new.row.keys or new.key in old.row.keys:
         return False
     if old.kind != "number" and len(new.row.table) > 1 and new.row.table is not old.row.table:
-        return False  # another list has other items, not newer ones
+        # Another list has other items, not newer ones.
+        return old.kind == "id" and not old.row.call.is_look and _is_made_anew(old.row, new.row)
     old_name, new_name = old.label - _VAGUE, new.label - _VAGUE
     if old_name <= new_name or new_name <= old_name:
         return True
@@ -135,7 +136,9 @@ def _is_given_again(run: RunHistory, old: RowField, new: RowField) -> bool:
 def _is_same_thing(old: RowField, new: RowField) -> bool:
     """Whether two rows are about one thing: no argument, id or name tells them apart."""
     if old.row.call.name == new.row.call.name:
-        if old.row.call.is_look and _ask_for_different_things(old.row.call, new.row.call):
+        if old.kind == "id" and not old.row.call.is_look and _is_made_anew(old.row, new.row):
+            return True
+        if not old.row.call.is_change and _ask_for_different_things(old.row.call, new.row.call):
             return False
         if len(old.row.table) == len(new.row.table) == 1:
             return True
@@ -174,8 +177,10 @@ def _why_newer(
     run: RunHistory, old: RowField, new: RowField, wants_the_present: bool
 ) -> str | None:
     first, second = old.row.call, new.row.call
+    if not first.is_look and old.kind == "id" and _is_made_anew(old.row, new.row):
+        return f"{second.name} made later"
     if first.is_change:
-        return f"{second.name} made later" if _is_made_anew(old.row, new.row) else None
+        return None
     if second.is_change:
         return f"{second.name} had written in its place" if _is_overwritten(old, new) else None
     is_series = wants_the_present and new.row.table is old.row.table
@@ -192,7 +197,10 @@ def _why_newer(
         return "is not marked as old or cached, as the other is"
     if second.position <= first.position:
         return None
-    if (first.name, first.text) == (second.name, second.text):
+    if (first.name == second.name and first.said and first.text in second.text) or (
+        first.name,
+        first.text,
+    ) == (second.name, second.text):
         return None if _are_before_and_after(run, old, new) else f"{second.name} gave later"
     known = old.row.keys | first.keys
     if old_stamp or not any(

@@ -18,6 +18,7 @@ from deedlog_models.values.texts import Mention, TextLeaf, texts
 Placed = TypeVar("Placed", bound=RunMove | RunPassage)
 Part = TypeVar("Part")
 
+_MAX_SOURCES = 100
 _PEOPLE = ("user", "human", "customer")
 _INSTRUCTORS = ("system", "developer")
 _NOT_SPOKEN = ("tool", "call", "reason", "think", "thought", "function", "arg")
@@ -106,11 +107,13 @@ class RunHistory:
 
     def sources(self, value: Mention, position: int) -> list[HeldValue]:
         """Where the agents had read a value before a position, in any spelling."""
-        for key in (*value.spelt.keys, *value.spelt.completes):
-            held = self._holders.get(key, [])
-            if count := bisect_left(held, position, key=lambda found: found.passage.position):
-                return held[:count]
-        return []
+        spellings = (*value.spelt.keys, *value.spelt.completes)
+        return next(filter(None, (self.read_as(key, position) for key in spellings)), [])
+
+    def read_as(self, key: str, position: int) -> list[HeldValue]:
+        """The first places where the agents had read the value with this key before a position."""
+        held = self._holders.get(key, [])[:_MAX_SOURCES]
+        return held[: bisect_left(held, position, key=lambda found: found.passage.position)]
 
     @cached_property
     def users(self) -> dict[str, list[RunMove]]:
@@ -200,6 +203,7 @@ class RunHistory:
             for leaf in texts(node.data.get(name), name, framed=True)
             if leaf.text.strip() and _is_spoken(node.data, leaf)
         ]
+        leaves = list(dict.fromkeys(map(_with_its_tables, leaves)))
         if is_end and (not self.moves or all(leaf.text in self._texts_read for leaf in leaves)):
             return
         self._texts_read.update(leaf.text for leaf in leaves)
@@ -227,6 +231,13 @@ def is_act(move: RunMove) -> bool:
     return (
         move.is_change if isinstance(move, RunCall) else isinstance(move, Speech) and move.is_answer
     )
+
+
+def _with_its_tables(leaf: TextLeaf) -> TextLeaf:
+    """The whole text of which a leaf may be a cell. A table's row is read as a sentence."""
+    if leaf.whole.lstrip()[:1] in ("{", "[", '"'):
+        return leaf
+    return TextLeaf(leaf.whole, leaf.at, leaf.whole, "text", ("text",))
 
 
 def _is_spoken(data: Any, leaf: TextLeaf) -> bool:

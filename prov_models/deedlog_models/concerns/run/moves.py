@@ -166,7 +166,7 @@ class RunCall(RunMove):
         """The passage that shows that the call failed or did nothing."""
         is_test = "test" in self.nature.words
         is_own_report = is_test or not self.is_look or self.node.failed
-        sign = results.sign_of_no_effect(self.result, is_test=is_test) if is_own_report else None
+        sign = results.sign_of_no_effect(self.result, self.nature.words) if is_own_report else None
         return sign or (self.result[0].quote() if self.node.failed and self.result else None)
 
     @property

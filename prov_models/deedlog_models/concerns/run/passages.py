@@ -19,6 +19,7 @@ from deedlog_models.values.texts import Mention, TextLeaf
 Author = Literal["person", "instruction", "brief", "record", "outsider", "agent"]
 
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?![\s*]|$)|(?<=\b[A-Z][a-z])\.|(?<=\b[ap]\.m)\.)+[.!?]*")
+_MARKUP = re.compile("[*`|✅✓✔]")
 _MAX_VALUES = 20_000
 _AROUND = 70  # characters that a quote shows on each side of a value
 _LONGEST_QUOTE = 300
@@ -49,8 +50,8 @@ class RunPassage:
 
     @cached_property
     def prose(self) -> str:
-        """The text without Markdown's emphasis or curly apostrophes, at the same offsets."""
-        return self.text.replace("*", " ").replace("`", " ").replace("’", "'")
+        """The text without Markdown, ticks or curly apostrophes, at the same offsets."""
+        return _MARKUP.sub(" ", self.text).replace("’", "'")
 
     @cached_property
     def label(self) -> frozenset[str]:

@@ -41,8 +41,13 @@ _ACKNOWLEDGED = pattern(
 _SHORT_RESULT = 400  # a longer text may speak of failures that are not its own
 
 
-def sign_of_no_effect(result: Sequence[RunPassage], *, is_test: bool) -> Quote | None:
-    """The passage by which a result says that its call failed or did nothing, if it has one."""
+def sign_of_no_effect(result: Sequence[RunPassage], words: frozenset[str]) -> Quote | None:
+    """The passage by which a result says that its call failed or did nothing, if it has one.
+
+    `words` say what the call does: the state "blocked" is the success of a call that blocks.
+    """
+    is_test = "test" in words
+    result = [passage for passage in result[:200] if not _is_wanted_state(passage, words)]
     outer = [passage for passage in result[:200] if len(passage.leaf.path) <= 3]
     exits = [passage for passage in outer if passage.label & {"exit", "returncode", "rc"}]
     for passage in outer:
@@ -64,10 +69,21 @@ def sign_of_no_effect(result: Sequence[RunPassage], *, is_test: bool) -> Quote |
     return None
 
 
+def _is_wanted_state(field: RunPassage, words: frozenset[str]) -> bool:
+    state = field.text[:20].casefold()
+    return state.endswith("ed") and not words.isdisjoint((state[:-1], state[:-2], state[:-3] + "y"))
+
+
+def is_of_a_draft(result: Sequence[RunPassage]) -> bool:
+    """Whether a result gives the state of what it made as a draft."""
+    return any(field.label & _STATES and field.text.casefold() == "draft" for field in result[:20])
+
+
 def acknowledges(result: Sequence[RunPassage]) -> bool:
     """Whether a result has a word such as "ok" or "created", in a value or as a field's name."""
     return any(
         _ACKNOWLEDGED.search(f"{field.leaf.label} {field.text[:200]}")
+        or (field.text == "0" and "exit" in field.label)
         for field in result[:12]
         if field.text != "false"
     )
