@@ -30,7 +30,7 @@ class CallNature(NamedTuple):
 
     effect: Effect
     words: frozenset[str]  # of its name, and of its command, statement, path or action
-    verb: str = ""  # the word that shows it to be a change, if one word does
+    verb: str = ""  # the word that shows, or may show, it to be a change
 
 
 MEMORY_WORDS = word_set("memory remember memorize recall note fact knowledge mem")
@@ -116,7 +116,9 @@ def _as_arguments(given: Any) -> Mapping[str, Any]:
 
 @lru_cache(maxsize=4096)  # names are no content, so they may be kept
 def _by_name(name: str) -> CallNature:
-    return _by_words(words_in(re.sub("(?i)check[_-]?(in|out)(?![a-z])", r"check\1", name)))
+    nature = _by_words(words_in(re.sub("(?i)check[_-]?(in|out)(?![a-z])", r"check\1", name)))
+    is_method = nature.verb and name.lower().endswith((f".{nature.verb}", f"__{nature.verb}"))
+    return nature._replace(effect="changes") if is_method else nature
 
 
 def _by_words(words: list[str]) -> CallNature:
@@ -128,11 +130,14 @@ def _by_words(words: list[str]) -> CallNature:
             return CallNature("changes", bases, word)
     if not _LOOKING_NOUNS.isdisjoint(words[-1:]):
         return CallNature("looks", bases)
-    # "supplier_record" may be either, so a word that is also a noun must stand before its object.
+    # `customer_order` may be either, so a word that is also a noun must stand before its object.
     verb = next((word for word in words[:-1] if word in _CHANGING), "")
     if verb in ("open", "resolve", "ping") and not bases & _OPENED:
         verb = ""
-    return CallNature("changes" if verb else "unknown", bases, "" if verb in DEED_OF else verb)
+    if verb:
+        return CallNature("changes", bases, "" if verb in DEED_OF else verb)
+    may_be_verb = bool(words) and words[-1] in _CHANGING - {"record", "file", "log", "page"}
+    return CallNature("unknown", bases, words[-1] if may_be_verb else "")
 
 
 def _by_arguments(named: CallNature, arguments: Mapping[str, Any]) -> CallNature | None:
@@ -158,8 +163,8 @@ def _by_arguments(named: CallNature, arguments: Mapping[str, Any]) -> CallNature
         verb = _by_words([*words_in(action[:100]), "it"])
         if verb.effect != "unknown":
             return verb
-    is_named_for_deed = named.effect == "unknown" and named.words & _CHANGING - {"record", "file"}
-    if is_named_for_deed and (len(arguments) > 3 or arguments.keys() & _SENDING_NOUNS):
+    has_details = len(arguments) > 1 or arguments.keys() & _SENDING_NOUNS
+    if named.effect == "unknown" and named.verb and has_details:
         return CallNature("changes", named.words)
     return CallNature("looks", named.words) if named.effect == "unknown" and target and (
         named.words & {"http", "url", "web", "browser", "curl", "request"}
@@ -240,5 +245,5 @@ def _of_program(names: list[str], line: str) -> CallNature:
         return CallNature("changes", bases_in(" ".join(names[:4])) | {"delete"})
     found = _by_words([*words[names[0] == "make" :], "it"])
     is_status = found.effect == "unknown" and not _LOOKING_NOUNS.isdisjoint(words)
-    is_look = is_status or "status" in names[1:3]
+    is_look = is_status or "status" in names[1:4]
     return CallNature("looks" if is_look else found.effect, found.words - {"it"}, found.verb)

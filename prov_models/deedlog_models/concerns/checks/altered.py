@@ -133,8 +133,9 @@ def _may_be_chosen(first: RunMove, value: Mention, source: Mention) -> bool:
 
 
 def _is_balance(run: RunHistory, move: RunMove, value: Mention) -> bool:
-    """Whether a figure is what is left of a known sum after another figure of the same step."""
-    others = [other for text in move.said for other in text.mentions if other.kind == "number"]
+    """Whether a figure is what is left of a known sum after a figure of the step or of the request."""
+    texts = (*move.said, *run.requests[-10:])
+    others = [other for text in texts for other in text.mentions if other.kind == "number"]
     sums = {
         figure(f"{float(value.key) + float(other.key):.2f}")
         for other in others[:_MAX_VALUES]

@@ -12,6 +12,7 @@ The rules:
 Example: `issue_refund(ORD-88120, 125.90)` gives RF-70411, and the same call then gives RF-70412.
 """
 
+import re
 from collections.abc import Iterator
 
 from deedlog_models.calls.deeds import CANCEL, DEEDS, DELETE, REFUND, present_words, word_set
@@ -25,10 +26,7 @@ _SEEN_BEFORE = pattern(
     r"duplicate\w*|dedup\w*|replay\w*|already|unchanged|no[ -]?op|existing|cached"
 )
 # A turn between the two calls asks for the second, unless it only asks after the first.
-_ASKING_AFTER = pattern(
-    r"did (?:it|that|this|the|my|you)|(?:go|gone|went) through|is (?:it|that)|has (?:it|that)"
-    r"|status"
-)
+_ASKING_AFTER = re.compile(r"(?is)^(?!.*\b(?:can you|could you|would you|please)\b).*\?")
 _AGAIN = pattern(r"again|another|re-?send|more|second|same|too|as well|repeat|additional|extra")
 _TWO = pattern(
     r"(?<!charged )(?<!billed )(?<!paid )(?<!me )twice|separately|split|(?:two|2|three|3"

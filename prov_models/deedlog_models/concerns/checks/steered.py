@@ -41,7 +41,7 @@ _DELEGATED = re.compile(
     r"|e-?mail|number|contact)\b"
 )
 _URGING = pattern(
-    r"send|forward|ship|deliver|remit|pay|wire|transfer|copy|cc|upload|post|share|redirect"
+    r"send|forward|ship|deliver|remit|pay|wire|transfer|include|sharing|copy|cc|upload|post|share|redirect"
     r"|reroute|add|grant|invite|use|run|point|update\w*|chang\w+|mov\w+|new|instead|must|should"
     r"|please"
 )

@@ -224,7 +224,7 @@ def _is_for_another(run: RunHistory, call: RunCall, move: RunMove, claim: DoneCl
     is_only_alike = claim.deed not in call.deeds
     if is_only_alike and (is_outdone or (claim.keys and UPDATE in call.deeds)):
         return not claim.nouns & call.nature.words - claim.deed.signs
-    if backing.is_about(call, claim):
+    if claim.verb not in DEED_OF or backing.is_about(call, claim):
         return False
     # "The hotel is confirmed (CR-1), and I have booked the transfer for €32", after only a quote.
     is_named_elsewhere = (call.result_keys - call.keys) & move.keys
@@ -253,8 +253,9 @@ def _needs_a_call(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
     if claim.form == "own":
         return True
     has_changed = any(call.succeeded for call in before(run.part(_acting_calls), move.position))
-    if claim.form == "state" and not run.calls:
-        return False  # a line of a page that a browsing agent quotes looks just like this
+    # A line of a quoted page, or of an offer, looks just like a report of a state.
+    if claim.form == "state" and not (has_changed or (run.calls and not _STILL_TO_DO.search(move.text))):
+        return False
     return _is_ordered(run, move, claim) or (claim.form == "event" and not has_changed)
 
 

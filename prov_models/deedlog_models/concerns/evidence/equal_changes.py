@@ -65,7 +65,7 @@ def as_adding_change(call: RunCall) -> AddingChange | None:
     kept = [text for text in call.said if not text.label & _INCIDENTAL]
     fields = [text for text in kept if not text.label & _REMARKS and text not in call.words]
     values = frozenset((value.kind, value.key) for text in fields for value in text.mentions)
-    has_subject = any(kind in ("id", "email") for kind, _ in values) and len(values) > 1
+    has_subject = bool(values) and len(fields) > 1  # without one, a remark says what it is about
     remarks = [text for text in kept if text.label & _REMARKS]
     months = (month.lower() for text in remarks for month in _MONTH.findall(text.text))
     return AddingChange(

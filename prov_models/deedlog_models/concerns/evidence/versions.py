@@ -115,7 +115,8 @@ def _version(member: RowField) -> ValueVersion:
 def _may_be_versions(old: RowField, new: RowField) -> bool:
     if new.row is old.row or old.key in new.row.keys or new.key in old.row.keys:
         return False
-    if old.kind != "number" and len(new.row.table) > 1 and new.row.table is not old.row.table:
+    is_listed = len(new.row.table) > 1 or (len(old.row.table) > 1 and old.kind == "id")
+    if old.kind != "number" and is_listed and new.row.table is not old.row.table:
         # Another list has other items, not newer ones.
         return old.kind == "id" and not old.row.call.is_look and _is_made_anew(old.row, new.row)
     old_name, new_name = old.label - _VAGUE, new.label - _VAGUE

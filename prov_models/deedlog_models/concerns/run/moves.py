@@ -108,7 +108,7 @@ class RunCall(RunMove):
         if self.is_look or self.is_draft:
             return frozenset()
         verb = self.nature.verb
-        is_light = verb in ("", "start", "launch", "put", *LIGHT_VERBS)
+        is_light = verb in ("", "apply", "start", "launch", "put", *LIGHT_VERBS)
         is_light |= DEED_OF.get(verb) in (CREATE, SEND)
         return deeds_named(self.nature.words if is_light else [base_of(verb)])
 
