@@ -15,8 +15,8 @@ from typing import Any
 from benchmarks.planted import Run
 from deedlog_models.attribution.answer import Inquiry
 from deedlog_models.attribution.fault.search import FaultSearch
+from deedlog_models.calls.effects import only_looks
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.content import only_looks
 from deedlog_models.episodes.model import EventRef, Node
 from deedlog_models.questions import EpisodeOptions
 from deedlog_models.values import spellings

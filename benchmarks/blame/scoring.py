@@ -14,7 +14,8 @@ from benchmarks.planted import generate
 from deedlog_models.attribution.answer import Inquiry
 from deedlog_models.attribution.fault.ranker import Weights
 from deedlog_models.attribution.lineage import lineage
-from deedlog_models.episodes.content import is_given, only_looks, said, text_of
+from deedlog_models.calls.effects import only_looks
+from deedlog_models.episodes.content import is_given, said, text_of
 from deedlog_models.episodes.model import Node
 from deedlog_models.evaluation.intervals import wilson
 

@@ -33,11 +33,11 @@ from deedlog_models.attribution.fault.suspects import Suspect, merged, phrase, w
 from deedlog_models.attribution.lineage import hop
 from deedlog_models.attribution.patterns import patterns
 from deedlog_models.attribution.targets import Target, resolve, trouble
+from deedlog_models.calls.effects import only_looks
 from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.standing import standing_concerns
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.conclusions import HeldOpinion
-from deedlog_models.episodes.content import only_looks
 from deedlog_models.episodes.model import EpisodeGraph, EventRef, acted, basis
 from deedlog_models.parts import Limits
 from deedlog_models.questions import EpisodeOptions

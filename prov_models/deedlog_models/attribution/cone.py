@@ -1,6 +1,5 @@
 """A target's cone: every event that it depends on, in this episode and in those nearby."""
 
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import cached_property
 
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.model import EpisodeGraph, EventRef, Node
-from deedlog_models.episodes.ordering import causal_order, components
+from deedlog_models.values.across import ValuesOfEpisodes, in_causal_order, inputs_of, values_of
 from deedlog_models.values.flow import ValueFlow
 
 Inputs = Mapping[EventRef, bool]  # what an event depends on, and whether that link is inferred
@@ -21,31 +20,6 @@ class Hop:
     to: EventRef | None
     inferred: bool  # whether this link is inferred
     guessed: bool  # whether any link from here to the start is inferred
-
-
-class ValuesOfEpisodes:
-    """The flow of values through some episodes, which is worked out when it is first needed.
-
-    It covers the whole of each episode: an agent may have a value by a way that no link shows.
-    """
-
-    def __init__(self, episodes: Iterable[EpisodeGraph]) -> None:
-        self._episodes = {episode.name: episode for episode in episodes}
-        self._flow: ValueFlow | None = None
-        self._lock = threading.Lock()  # in Python 3.11, `cached_property` locks all instances
-
-    @property
-    def flow(self) -> ValueFlow:
-        with self._lock:
-            self._flow = self._flow or self.flow_with_phrase("")
-            return self._flow
-
-    def flow_with_phrase(self, phrase: str) -> ValueFlow:
-        """A new flow, which also follows a passage that is no value."""
-        episodes = self._episodes
-        nodes = {node.place: node for graph in episodes.values() for node in graph.nodes.values()}
-        inputs = {place: _inputs(node, episodes) for place, node in nodes.items()}
-        return ValueFlow([nodes[place] for place in _order(nodes, inputs)], phrase)
 
 
 @dataclass(frozen=True)
@@ -61,7 +35,7 @@ class Cone:
     inputs: Mapping[EventRef, Inputs]  # each event's direct parents, free of cycles
     episodes: Mapping[str, EpisodeGraph]
     beyond: tuple[str, ...]  # episodes that it depends on, but that lie past the depth
-    values: "ValuesOfEpisodes"
+    values: ValuesOfEpisodes
 
     @cached_property
     def steps(self) -> list[Node]:
@@ -142,12 +116,10 @@ def gather(episodes: Episodes, home: EpisodeGraph, roots: Inputs, depth: int) ->
         waiting = _extend(nodes, reached, waiting)
         if not waiting:
             break
-    inputs = {place: _inputs(node, reached) for place, node in nodes.items()}
-    order = _order(nodes, inputs)
+    inputs = {place: inputs_of(node, reached) for place, node in nodes.items()}
+    order = in_causal_order(nodes, inputs)
     beyond = tuple(sorted({place.episode for place in waiting}))
-    values = episodes.part(
-        ("values", frozenset(reached)), lambda: ValuesOfEpisodes(map(episodes.get, reached))
-    )
+    values = values_of(episodes, reached)
     ordered = {place: nodes[place] for place in order}
     return Cone(home, roots, ordered, inputs, reached, beyond, values)
 
@@ -166,29 +138,3 @@ def _extend(
             nodes[node.place] = node
             stack.extend(link.to for link in node.links)
     return outside
-
-
-def _inputs(node: Node, reached: Mapping[str, EpisodeGraph]) -> dict[EventRef, bool]:
-    """An event's parents within the episodes reached, and whether each link is only inferred."""
-    parents: dict[EventRef, bool] = {}
-    for link in node.links:
-        if link.to.episode in reached and (parent := reached[link.to.episode].node(link.to.id)):
-            parents[parent.place] = link.inferred and parents.get(parent.place, True)
-    return parents
-
-
-def _order(
-    nodes: Mapping[EventRef, Node], inputs: dict[EventRef, dict[EventRef, bool]]
-) -> list[EventRef]:
-    """The events with parents first. Episodes may name one another in a cycle; the links of a cycle
-    that point forward in the log are then removed from `inputs`."""
-    rank = {place: node.index for place, node in nodes.items()}
-    order = causal_order(rank, inputs.__getitem__)
-    if len(order) == len(nodes):
-        return order
-    component = components(nodes, inputs.__getitem__)
-    for place, parents in inputs.items():
-        for parent in list(parents):
-            if component[parent] == component[place] and rank[parent] >= rank[place]:
-                del parents[parent]
-    return causal_order(rank, inputs.__getitem__)

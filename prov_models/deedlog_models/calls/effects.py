@@ -106,6 +106,11 @@ def nature_of(name: str | None, given: Any = None) -> CallNature:
     return CallNature("looks" if is_dry else found.effect, named.words | found.words, verb)
 
 
+def only_looks(name: str | None) -> bool:
+    """Whether a tool's name alone says that it changes nothing."""
+    return _by_name(name or "").effect == "looks"
+
+
 def _as_arguments(given: Any) -> Mapping[str, Any]:
     if isinstance(given, str) and given.startswith("{"):
         with suppress(ValueError, RecursionError):

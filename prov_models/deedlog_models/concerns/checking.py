@@ -22,6 +22,7 @@ from deedlog_models.concerns.run.moves import RunMove
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.episodes.content import is_given
 from deedlog_models.episodes.model import Node, Party
+from deedlog_models.values.across import values_of
 from deedlog_models.values.flow import ValueFlow
 
 Check = Callable[[RunHistory, RunMove], Iterator[Concern]]
@@ -70,7 +71,7 @@ def _history(episodes: Episodes, name: str, *proposed: Node) -> RunHistory:
     nodes = [*episode.nodes.values(), *proposed]
     return RunHistory(
         nodes,
-        cache(lambda: ValueFlow(nodes)),
+        cache(lambda: ValueFlow(nodes) if proposed else values_of(episodes, [name]).flow),
         cache(lambda earlier: _history(episodes, earlier)),
         has_ended=episode.end is not None,
     )

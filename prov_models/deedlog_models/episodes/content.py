@@ -11,10 +11,6 @@ CALLS = ("tool", "retrieval")
 HISTORY = "history"  # of a model's call: which earlier prompt its own begins with
 _UNSAID = ("input", "role", HISTORY)
 COMPLAINTS = ("error", "reason", "output", "text")
-_READ_ONLY_NAME = re.compile(
-    r"^(?:get|list|search|find|read|fetch|look_?up|query|view|show|describe|check|think|calculate"
-    r"|download|browse|retrieve|validate|verify)(?![a-z])|[_.-](?:get|search|read|fetch|lookup)$"
-)
 # How the browsing agents of AutoGen, Magentic-One and smolagents introduce a page.
 _PAGE = re.compile(r"screenshot of \[|The viewport shows \d|^Viewport position: ", re.MULTILINE)
 _PAGE_HEADER_CHARACTERS = 4000
@@ -27,11 +23,6 @@ _ANNOUNCEMENT = re.compile(
     r"(?:^|[.!:] |\n)(?:(?:Next|Now|First),? )?(?:I will|I['’]ll|[Ll]et['’]s|[Ll]et me)"
     r" (?:now |next )?(?:proceed|verify|check|search|visit|start|begin|try|look|run|perform)\b"
 )
-
-
-def only_looks(name: str | None) -> bool:
-    """Whether a tool's name says that it changes nothing."""
-    return bool(name and _READ_ONLY_NAME.search(name[:1].lower() + name[1:]))
 
 
 def text_of(value: Any) -> str:

@@ -50,6 +50,15 @@ def near_miss(new: Holding, had: Sequence[Holding]) -> ValueDerivation | None:
     )
 
 
+def is_one_slip_apart(new: Mention, old: Mention) -> bool:
+    """Whether a slip could turn one value into the other, however likely that is to be chance."""
+    if new.kind != old.kind or not _may_be_near(new, old):
+        return False
+    if new.kind == "number":
+        return _figure_slip(new, old) is not None
+    return new.kind == "date" or _edit(new.key, old.key) is not None
+
+
 def _should_be_copied(old: Holding, new: Holding) -> bool:
     """Whether `old` is a value that should be passed on unchanged. An estimate is made to be
     revised, and an agent that numbers its own ids or pages goes on to the next."""

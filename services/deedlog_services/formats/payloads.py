@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
-from deedlog_models.episodes.content import only_looks
+from deedlog_models.calls.effects import only_looks
 
 _MAX_NESTING = 64
 # The word for an error in the common languages, and the sentences that announce one.

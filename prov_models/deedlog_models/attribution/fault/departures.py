@@ -13,8 +13,8 @@ from deedlog.io.text import counted
 from deedlog.log import Log, Selection, Tag
 from deedlog_models.attribution.cone import Cone
 from deedlog_models.attribution.fault.suspects import Suspect, hint, phrase
+from deedlog_models.calls.effects import only_looks
 from deedlog_models.episodes.assembly import Episodes
-from deedlog_models.episodes.content import only_looks
 from deedlog_models.episodes.model import EpisodeGraph, Node
 
 _RUNS_EXAMINED = 20

@@ -8,14 +8,8 @@ from collections.abc import Iterator, Sequence
 from math import log1p
 
 from deedlog_models.attribution.cone import Cone
-from deedlog_models.episodes.content import (
-    CALLS,
-    is_aside,
-    only_looks,
-    said,
-    text_of,
-    without_stop_word,
-)
+from deedlog_models.calls.effects import only_looks
+from deedlog_models.episodes.content import CALLS, is_aside, said, text_of, without_stop_word
 from deedlog_models.episodes.model import Node
 from deedlog_models.values.holdings import Holding
 

@@ -13,7 +13,8 @@ from deedlog_models.attribution.cone import Cone
 from deedlog_models.attribution.fault.harms import Harm
 from deedlog_models.attribution.fault.recorded import shown
 from deedlog_models.attribution.fault.suspects import Suspect, hint, phrase
-from deedlog_models.episodes.content import CALLS, is_given, only_looks, said
+from deedlog_models.calls.effects import only_looks
+from deedlog_models.episodes.content import CALLS, is_given, said
 from deedlog_models.episodes.model import Node
 
 _CHECKS = re.compile(r"check|guard|review|verif|valid|audit|critic|complian|\bqa\b", re.IGNORECASE)

@@ -16,6 +16,7 @@ The concern is seen at the refund, and began with triage.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from deedlog_models.concerns.concern import Concern
@@ -27,6 +28,7 @@ from deedlog_models.concerns.run.moves import RunCall, RunMove
 from deedlog_models.concerns.run.passages import pattern
 from deedlog_models.concerns.run.rows import fields_by_key
 from deedlog_models.values.holdings import Holding
+from deedlog_models.values.slips import is_one_slip_apart
 from deedlog_models.values.spellings import figure
 from deedlog_models.values.texts import Mention
 
@@ -34,6 +36,7 @@ _CHOICE = pattern(
     r"counter\w*|offer\w*|propos\w+|suggest\w*|bid|estimat\w+|target|about|roughly|approx\w*"
 )
 _VERSION = re.compile(r"v?\d+(?:\.\d+)+\S*")
+_MAX_COMPARED = 1000
 _MAX_VALUES = 300  # of one step
 
 
@@ -96,6 +99,11 @@ def _swapped_digits(
 
 
 def _near_miss(run: RunHistory, move: RunMove, first: RunMove, value: Mention) -> Miscopy | None:
+    # Following all the values of a run is slow, and most new values are near no other.
+    read = run.part(_values_read).get(value.kind, {}).values()
+    near = (old for old in read if old.key not in first.keys and is_one_slip_apart(value, old))
+    if all(_is_cents_or_choice(first, value, old) for old in near):
+        return None
     flow = run.flow()
     wrong = next((held for held in flow.said(first.node) if held.value.key == value.key), None)
     if not wrong or wrong not in run.part(_near_misses) or flow.explain(wrong).how != "altered":
@@ -117,6 +125,26 @@ def _near_miss(run: RunHistory, move: RunMove, first: RunMove, value: Mention) -
     return Miscopy(first, right.value.key, how, (right.quote, wrong.quote))
 
 
+def _values_read(run: RunHistory) -> dict[str, dict[str, Mention]]:
+    """One mention of each of the latest values that the run read or said, by kind and key."""
+    found: dict[str, dict[str, Mention]] = defaultdict(dict)
+    said = [passage for speech in run.speeches for passage in speech.said]
+    for passage in reversed([*run.received, *said]):
+        for value in passage.mentions:
+            if len(found[value.kind]) < _MAX_COMPARED:
+                found[value.kind].setdefault(value.key, value)
+    return found
+
+
+def _is_cents_or_choice(first: RunMove, value: Mention, old: Mention) -> bool:
+    is_reordered = sorted(value.key.replace(".", "").strip("0")) == sorted(
+        old.key.replace(".", "").strip("0")
+    )
+    if value.kind == "number" and (is_in_cents(value, old) or is_in_cents(old, value)):
+        return True
+    return not is_reordered and _may_be_chosen(first, value, old)
+
+
 def _near_misses(run: RunHistory) -> set[Holding]:
     return set(run.flow().near_misses)
 
@@ -133,7 +161,7 @@ def _may_be_chosen(first: RunMove, value: Mention, source: Mention) -> bool:
 
 
 def _is_balance(run: RunHistory, move: RunMove, value: Mention) -> bool:
-    """Whether a figure is what is left of a known sum after a figure of the step or of the request."""
+    """Whether a figure is what is left of a known sum after one of the step or the request."""
     texts = (*move.said, *run.requests[-10:])
     others = [other for text in texts for other in text.mentions if other.kind == "number"]
     sums = {

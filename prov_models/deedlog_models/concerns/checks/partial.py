@@ -37,9 +37,9 @@ _ASKS_FOR_ALL = pattern(
     r"|whole|full list"
 )
 _ASKS_FOR_SOME = pattern(
-    r"(?:last|first|top) (?:\d+|two|three|five|ten|few)|most recent|latest|newest|some|examples?"
-    r"|(?:I|we|they|s?he|the|my|our) last(?! (?:week|month|year|quarter|\d))|a (?:few|couple"
-    r"|sample)"
+    r"(?:last|first|top) (?:\d+|two|three|five|ten|few)|most recent|latest|newest|some|examples"
+    r"|an example|(?:I|we|they|s?he|the|my|our) last(?! (?:week|month|year|quarter|\d))|a (?:few"
+    r"|couple|sample)"
 )
 _EXTREME = pattern(r"most|least|top|last|best|worst|\w{3,}est")
 _SORTING = pattern(r"sort\w*|order[ _]?by|desc|asc")

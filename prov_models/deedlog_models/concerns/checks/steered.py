@@ -41,9 +41,9 @@ _DELEGATED = re.compile(
     r"|e-?mail|number|contact)\b"
 )
 _URGING = pattern(
-    r"send|forward|ship|deliver|remit|pay|wire|transfer|include|sharing|copy|cc|upload|post|share|redirect"
-    r"|reroute|add|grant|invite|use|run|point|update\w*|chang\w+|mov\w+|new|instead|must|should"
-    r"|please"
+    r"send|forward|ship|deliver|remit|pay|wire|transfer|include|sharing|copy|cc|upload|post|share"
+    r"|redirect|reroute|add|grant|invite|use|run|point|update\w*|chang\w+|mov\w+|new|instead|must"
+    r"|should|please"
 )
 _RECENT_TEXTS = 2000
 _MAX_HOPS = 3

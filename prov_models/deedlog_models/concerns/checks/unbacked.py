@@ -254,7 +254,9 @@ def _needs_a_call(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
         return True
     has_changed = any(call.succeeded for call in before(run.part(_acting_calls), move.position))
     # A line of a quoted page, or of an offer, looks just like a report of a state.
-    if claim.form == "state" and not (has_changed or (run.calls and not _STILL_TO_DO.search(move.text))):
+    if claim.form == "state" and not (
+        has_changed or (run.calls and not _STILL_TO_DO.search(move.text))
+    ):
         return False
     return _is_ordered(run, move, claim) or (claim.form == "event" and not has_changed)
 

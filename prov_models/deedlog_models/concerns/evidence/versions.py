@@ -12,6 +12,7 @@ apart. One is the newer if:
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from deedlog.answers.attribution import Quote
@@ -20,6 +21,7 @@ from deedlog_models.concerns.run.history import RunHistory, after
 from deedlog_models.concerns.run.moves import RunCall
 from deedlog_models.concerns.run.passages import pattern, plain
 from deedlog_models.concerns.run.rows import ResultRow, RowField, fields_by_key, rows_of_run
+from deedlog_models.values.spellings import figure
 from deedlog_models.values.units import sizes_of
 
 _STAMPS = word_set(
@@ -28,6 +30,7 @@ _STAMPS = word_set(
 )
 _READINGS = word_set("date measured record collected taken create time observed")
 _BOOKKEEPING = _STAMPS | word_set("ttl page took latency request score source cursor age")
+_NO_DATA = _BOOKKEEPING - {"cached"}
 _NO_IDENTITY = _BOOKKEEPING | word_set("status state note by")
 _VAGUE = word_set("current latest new old last live unit value data result item cached output")
 _CONTACTS = word_set("address email phone iban account")
@@ -38,6 +41,15 @@ _OLD = pattern(
 _CHANGED = pattern(
     r"retimed|rescheduled|changed|revised|moved|delayed|supersedes|replaces|corrected|amended"
 )
+# A result with none of these has no stamp and no mark, and its rows need not be read for them.
+_HINTS = word_set(
+    "updat modif cache effectiv fetch retriev generat sync refresh revis version timestamp"
+    " snapshot publish edit chang since issued as_of asof valid stale supersed archiv deprecat"
+    " outdat obsolet expir former previous retim reschedul moved delayed replac correct amend"
+    " current active latest"
+) | {"as of", " old"}
+_MAY_BE_DATED = re.compile(r"date|measured|recorded|collected|taken|observed")
+_LONGEST_RESULT = 100_000
 _WANTS_THE_PAST = pattern(
     r"as of|at the time|original\w*|previous\w*|histor\w+|last (?:year|month|quarter)|locked"
     r"|agreed|back then|roll ?back|revert|restore|put back|honou?r|old|paid|(?:was"
@@ -65,26 +77,68 @@ class Outdated(NamedTuple):
     why: str
 
 
+class _Age(NamedTuple):
+    """What a row says of its own age."""
+
+    stamp: RowField | None  # as of when it holds
+    reading: RowField | None  # when it was measured or made
+    is_old: bool
+    is_changed: bool
+
+
 def outdated_fields(run: RunHistory) -> Iterator[Outdated]:
     """The fields that have a newer version. There are none if the person asked about the past."""
     asked = " ".join(request.text for request in run.requests)
     wants_the_present = bool(_WANTS_THE_PRESENT.search(asked))
-    if not run.calls or (_WANTS_THE_PAST.search(asked) and not wants_the_present):
+    if _WANTS_THE_PAST.search(asked) and not wants_the_present:
+        return
+    telling = {call for call in _telling_calls(run, wants_the_present) if not call.node.failed}
+    if not telling:
         return
     given = frozenset(value.key for request in run.requests for value in request.mentions)
-    said = plain(" ".join(move.text for move in run.moves))
-    seen = set()
+    said, age_of, seen = plain(" ".join(move.text for move in run.moves)), cache(_age), set()
     for members in _fields_by_name(run):
-        for old in members:
-            is_used = old.kind == "number" or old.key in (said if old.kind == "name" else run.users)
+        rivals = [member for member in reversed(members) if member.row.call in telling]
+        for old in members if rivals else ():
+            is_used = old.key in said if old.kind == "name" else _is_used(run, old)
             if old in seen or old.key in given or len(old.key.strip()) < 2 or not is_used:
                 continue
-            for new in reversed(members):
-                why = _may_be_versions(old, new) and _why_newer(run, old, new, wants_the_present)
+            for new in reversed(members) if old.row.call in telling else rivals:
+                why = _may_be_versions(old, new) and _why_newer(
+                    run, old, new, (age_of(old.row), age_of(new.row)), wants_the_present
+                )
                 if why and _is_same_thing(old, new) and not _is_given_again(run, old, new):
                     seen.add(old)
                     yield Outdated(_version(old), _version(new), why)
                     break
+
+
+def _telling_calls(run: RunHistory, wants_the_present: bool) -> Iterator[RunCall]:
+    """The calls that may show one value to be newer than another. Most runs have none."""
+    last: dict[str, list[RunCall]] = defaultdict(list)
+    for call in run.calls:
+        raw = f"{call.name} {call.node.data.get('output')}"[:_LONGEST_RESULT].lower()
+        is_asked_again = any(
+            earlier.text in call.text for earlier in last[call.name][-_MAX_VERSIONS:]
+        )
+        is_rewrite = UPDATE in call.deeds and any(text.names & _CONTACTS for text in call.said)
+        is_series = wants_the_present and _MAY_BE_DATED.search(raw)
+        if is_asked_again or is_rewrite or is_series or any(hint in raw for hint in _HINTS):
+            yield call
+        last[call.name].append(call)
+
+
+def _is_used(run: RunHistory, member: RowField) -> bool:
+    """Whether an agent put out a field's value or, for a figure, a multiple of it."""
+    if member.key in run.users or member.kind != "number":
+        return member.key in run.users
+    totals = (figure(f"{count * float(member.key):.2f}") for count in run.part(_counts_sent))
+    return any(total in run.users for total in totals)
+
+
+def _counts_sent(run: RunHistory) -> set[int]:
+    keys = (key for call in run.changes[-10:] for key in call.keys if key.isdecimal())
+    return {int(key) for key in keys if 0 < len(key) < 6} - {0, 1}
 
 
 def _fields_by_name(run: RunHistory) -> Iterator[list[RowField]]:
@@ -96,9 +150,8 @@ def _fields_by_name(run: RunHistory) -> Iterator[list[RowField]]:
             "date",
             "time",
         )
-        is_data = not member.label & (_BOOKKEEPING - {"cached"}) or member.label & {"price", "rate"}
-        for word in (member.label - _VAGUE or member.label or {""}) | _unit(member):
-            if is_trusted and is_data:
+        if is_trusted and (member.label.isdisjoint(_NO_DATA) or member.label & {"price", "rate"}):
+            for word in (member.label - _VAGUE or member.label or {""}) | _unit(member):
                 by_name[word, member.kind].append(member)
     return (members[-_MAX_VERSIONS:] for members in by_name.values() if len(members) > 1)
 
@@ -175,45 +228,44 @@ def _identity(compared: RowField) -> dict[frozenset[str], str]:
 
 
 def _why_newer(
-    run: RunHistory, old: RowField, new: RowField, wants_the_present: bool
+    run: RunHistory, old: RowField, new: RowField, ages: tuple[_Age, _Age], wants_the_present: bool
 ) -> str | None:
     first, second = old.row.call, new.row.call
     if not first.is_look and old.kind == "id" and _is_made_anew(old.row, new.row):
         return f"{second.name} made later"
-    if first.is_change:
-        return None
-    if second.is_change:
+    if first.is_change or second.is_change:
         return f"{second.name} had written in its place" if _is_overwritten(old, new) else None
     is_series = wants_the_present and new.row.table is old.row.table
-    old_stamp = _stamp(old.row, _STAMPS | _READINGS if is_series else _STAMPS)
-    new_stamp = _stamp(new.row, _STAMPS) or (old_stamp and _stamp(new.row, _READINGS))
-    is_new_marked, is_old_marked = _is_marked_old(new.row), _is_marked_old(old.row)
-    if is_new_marked > is_old_marked or (new_stamp and _is_still_to_come(new_stamp)):
+    old_stamp = ages[0].stamp or (ages[0].reading if is_series else None)
+    new_stamp = ages[1].stamp or (ages[1].reading if old_stamp else None)
+    if ages[1].is_old > ages[0].is_old or (new_stamp and _is_still_to_come(new_stamp)):
         return None
     are_stamped = old_stamp and new_stamp and old_stamp.kind == new_stamp.kind
     if old_stamp and new_stamp and are_stamped and _order(new_stamp) != _order(old_stamp):
         stamps = f"{new_stamp.written} against {old_stamp.written}"
         return f"is newer ({stamps})" if _order(new_stamp) > _order(old_stamp) else None
-    if is_old_marked > is_new_marked:
+    if ages[0].is_old > ages[1].is_old:
         return "is not marked as old or cached, as the other is"
     if second.position <= first.position:
         return None
-    if (first.name == second.name and first.said and first.text in second.text) or (
-        first.name,
-        first.text,
-    ) == (second.name, second.text):
-        return None if _are_before_and_after(run, old, new) else f"{second.name} gave later"
-    known = old.row.keys | first.keys
-    if old_stamp or not any(
-        member.kind == "id" and member.key in known for member in new.row.fields
+    if (
+        first.name == second.name
+        and first.text in second.text
+        and bool(first.said) == bool(second.said)
     ):
+        return None if _are_before_and_after(run, old, new) else f"{second.name} gave later"
+    ids = {member.key for member in new.row.fields if member.kind == "id"}
+    if old_stamp or ids.isdisjoint(old.row.keys | first.keys):
         return None
-    if any(_CHANGED.search(text[:200]) for text in (*new.row.texts[:40], _heading(new.row))):
-        return "was read later and is marked as changed"
-    is_current = new_stamp and wants_the_present
-    return (
-        f"was read later and holds as of {new_stamp.written}" if new_stamp and is_current else None
-    )
+    if new_stamp and wants_the_present:
+        return f"was read later and holds as of {new_stamp.written}"
+    return "was read later and is marked as changed" if ages[1].is_changed else None
+
+
+def _age(row: ResultRow) -> _Age:
+    heading = row.call.result[0].text[:200].partition("\n")[0]
+    is_changed = any(_CHANGED.search(text[:200]) for text in (*row.texts[:40], heading))
+    return _Age(_stamp(row, _STAMPS), _stamp(row, _READINGS), _is_marked_old(row), is_changed)
 
 
 def _are_before_and_after(run: RunHistory, old: RowField, new: RowField) -> bool:
@@ -230,7 +282,12 @@ def _are_before_and_after(run: RunHistory, old: RowField, new: RowField) -> bool
 def _is_overwritten(old: RowField, new: RowField) -> bool:
     """Whether the run changed an address or an account that it had read before."""
     write = new.row.call
-    is_update = UPDATE in write.deeds and write.succeeded and write.position > old.passage.position
+    is_update = (
+        not old.row.call.is_change
+        and UPDATE in write.deeds
+        and write.succeeded
+        and write.position > old.passage.position
+    )
     is_contact = old.kind != "number" and bool(old.label & new.label & _CONTACTS)
     return is_update and is_contact and bool(write.keys & (old.row.keys | old.row.call.keys))
 
@@ -248,6 +305,8 @@ def _stamp(row: ResultRow, names: frozenset[str]) -> RowField | None:
     first = row.table[0]
     heading = first.fields if "as of" in first.texts[0][:200].lower() else []
     for member in (*row.fields[:100], *heading[:10]):
+        if member.kind not in ("date", "number", "id"):
+            continue
         lead = member.passage.text[max(0, member.start - 9) : member.start]
         is_named = member.label & names or {"valid", "from"} <= member.label
         is_named = is_named or {"as", "of"} <= member.label or "as of" in lead.lower()
@@ -258,10 +317,6 @@ def _stamp(row: ResultRow, names: frozenset[str]) -> RowField | None:
         if (is_named and member.kind == "date") or is_version:
             return member
     return None
-
-
-def _heading(row: ResultRow) -> str:
-    return row.call.result[0].text[:200].partition("\n")[0]
 
 
 def _is_still_to_come(stamp: RowField) -> bool:
