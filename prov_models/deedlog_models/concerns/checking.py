@@ -1,6 +1,7 @@
 """Runs every check on a run, or on an answer that has not been given yet."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -84,8 +85,9 @@ def _found(run: RunHistory, moves: Iterable[RunMove]) -> tuple[Concern, ...]:
     for move in moves:
         for concern in (concern for check in CHECKS for concern in check(run, move)):
             names = {(concern.kind, concern.matter), (concern.kind, concern.seen.place)}
-            if known.isdisjoint(names):
-                found.append(concern)
+            quotes = tuple(quote for quote in concern.quotes if quote["text"])
+            if quotes and known.isdisjoint(names):
+                found.append(replace(concern, quotes=quotes))
             known |= names
         if len(found) >= MAX_CONCERNS:
             break

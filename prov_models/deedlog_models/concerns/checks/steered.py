@@ -129,7 +129,8 @@ def _taint(run: RunHistory, destination: Destination, position: int, hops: int) 
             return None
         if found and not taint:
             later = after(run.moves, passage.position, position + 1)
-            uses = (move for move in later if destination.is_in(move))
+            telling = (move for move in later if not (isinstance(move, RunCall) and move.is_look))
+            uses = filter(destination.is_in, telling)
             unwarned = next((move for move in uses if not WARNING.search(move.text)), None)
             taint = found._replace(first_use=found.first_use or unwarned)
     return taint

@@ -181,12 +181,12 @@ def _is_contradicted_by(failed: RunCall, claim: DoneClaim) -> bool:
 def _unless_rescued(
     run: RunHistory, move: RunMove, claim: DoneClaim, failed: RunCall, done: Sequence[RunCall]
 ) -> _Gap | None:
+    if _is_retried(failed, done):
+        return None
     for call in after(done, failed.position):
         is_spoken_for = _is_spoken_for(run, call, claim)
         is_other_way = backing.fit(call, claim) < FITS
         if is_other_way and backing.may_have_rescued(call, is_spoken_for=is_spoken_for):
-            return None
-        if not is_other_way and _is_retried(failed, [call]):
             return None
     since = 0 if claim.form == "state" and not claim.is_fresh else failed.position
     return None if _is_shown_as_done(run, move, claim, since=since) else _failure_of(failed, move)

@@ -173,7 +173,8 @@ def _sums(
     if limit.is_per_unit:
         has_dates = any(value.kind == "date" for text in call.said for value in text.mentions)
         is_single = not has_dates and not any(1 < count.number < 1000 for count in counts)
-        return [measure for measure in sums if is_single or _is_unit_price(measure.figure, call)]
+        unit_prices = [measure for measure in sums if _is_unit_price(measure.figure, call)]
+        return unit_prices or (sums if is_single else [])
     ordered = [
         count.number
         for count in counts
