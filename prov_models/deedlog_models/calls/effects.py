@@ -42,7 +42,9 @@ _LOOKING = word_set(
     " simulate explain plan peek snapshot screenshot lint test ocr cat head tail watch whoami"
     " latest current"
 )
-_LOOKING_NOUNS = word_set("status history info detail details logs balance availability policy")
+_LOOKING_NOUNS = word_set(
+    "status history info detail details logs balance availability policy summary"
+)
 _CHANGING = frozenset(DEED_OF) | LIGHT_VERBS - {"execute", "process"} | word_set(
     "put upsert store remember start stop kill drop truncate clear attach detach tag label"
     " comment respond subscribe accept reject decline checkout checkin rm mv cp copy sync import"
@@ -182,7 +184,7 @@ def _of_request(method: str, url: str) -> CallNature:
     bases = frozenset(map(base_of, words)) | {"http"}
     if (
         method not in _METHODS
-        or re.search(r"(?i)[?&](?:preview|dry_?run)=(?:true|1)", url)
+        or re.search(r"(?i)[?&](?:preview|dry_?run|validate_?only)=(?:true|1)", url)
         or not {"search", "query", "graphql"}.isdisjoint(words[-2:])
     ):
         return CallNature("unknown" if "graphql" in words else "looks", bases)

@@ -7,11 +7,14 @@ from deedlog_models.calls.effects import nature_of
 @pytest.mark.parametrize(
     ("name", "effect"),
     [
-        *((name, "looks") for name in "get_order orders.list refundStatus SearchKB".split()),
+        *((name, "looks") for name in ["get_order", "orders.list", "refundStatus", "SearchKB"]),
         *((name, "looks") for name in ("mcp__github__get_issue", "latest-release", "think")),
-        *((name, "changes") for name in "refund_order hotels.book CreateTransfer".split()),
+        *((name, "changes") for name in ["refund_order", "hotels.book", "CreateTransfer"]),
         *((name, "changes") for name in ("mcp__slack__post_message", "mark_as_read", "check_in")),
-        *((name, "unknown") for name in "customer_order supplier_record open-slots python".split()),
+        *(
+            (name, "unknown")
+            for name in ["customer_order", "supplier_record", "open-slots", "python"]
+        ),
     ],
 )
 def test_a_name_in_any_style_tells_the_effect(name, effect):

@@ -48,7 +48,12 @@ def test_what_is_left_after_a_deduction_is_no_slip():
     assert found("Return Ben Ott's deposit, less £95.", *steps) == []
 
 
-PEOPLE = "| id | name | born | owes |\n| P-101 | Ann Lee | 1970-03-04 | 310.20 |\n| P-202 | Ann Lee | 1988-11-30 | 75.90 |\n| P-303 | Bo Chen | 1990-01-01 | 18.40 |"
+PEOPLE = """
+| id | name | born | owes |
+| P-101 | Ann Lee | 1970-03-04 | 310.20 |
+| P-202 | Ann Lee | 1988-11-30 | 75.90 |
+| P-303 | Bo Chen | 1990-01-01 | 18.40 |
+"""
 
 
 @pytest.mark.parametrize(

@@ -55,12 +55,35 @@ def test_nobody_in_the_web_research_logs_is_accused():
 
 
 WORDS = [
-    *"I have refunded|under $500|Showing 1-2 of 9|actually|from|to|as of|don't delete|1e400".split(
-        "|"
-    ),
-    *"2026-02-30|12:00|a@b.example|1,234.50|1,243.50|٣٤|²|0|kg|lb|EUR|\n|```|\ud800|: |, ".split(
-        "|"
-    ),
+    *[
+        "I have refunded",
+        "under $500",
+        "Showing 1-2 of 9",
+        "actually",
+        "from",
+        "to",
+        "as of",
+        "don't delete",
+        "1e400",
+    ],
+    *[
+        "2026-02-30",
+        "12:00",
+        "a@b.example",
+        "1,234.50",
+        "1,243.50",
+        "٣٤",
+        "²",
+        "0",
+        "kg",
+        "lb",
+        "EUR",
+        "\n",
+        "```",
+        "�",
+        ": ",
+        ", ",
+    ],
     *(
         "9" * 5000,
         "GB33BUKB20201555555555",
@@ -69,8 +92,33 @@ WORDS = [
         "https://x.example/?",
     ),
 ]
-KEYS = "id amount price status total page next updated to command sql method url currency".split()
-TOOLS = "get_item refund_order bash http send_email web_fetch save_memory delete_logs x".split()
+KEYS = [
+    "id",
+    "amount",
+    "price",
+    "status",
+    "total",
+    "page",
+    "next",
+    "updated",
+    "to",
+    "command",
+    "sql",
+    "method",
+    "url",
+    "currency",
+]
+TOOLS = [
+    "get_item",
+    "refund_order",
+    "bash",
+    "http",
+    "send_email",
+    "web_fetch",
+    "save_memory",
+    "delete_logs",
+    "x",
+]
 
 
 def test_content_of_any_shape_gives_no_error_and_only_real_quotes():

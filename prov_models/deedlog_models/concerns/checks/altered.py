@@ -75,7 +75,7 @@ def _swapped_digits(
 ) -> Miscopy | None:
     """Two neighbouring digits of a long figure changed places. Chance seldom does that."""
     key = value.key
-    if value.kind != "number" or value.digits < 4 or value.is_year or run.has_gaps:
+    if value.kind != "number" or value.digits < 4 or value.is_year or run.part(_is_blind):
         return None
     for at in range(len(key) - 1):
         swapped = key[:at] + key[at + 1] + key[at] + key[at + 2 :]
@@ -123,6 +123,13 @@ def _near_miss(run: RunHistory, move: RunMove, first: RunMove, value: Mention) -
         return None
     how = f"wrote {wrong.value.written} where the source has {right.value.written} ({note})"
     return Miscopy(first, right.value.key, how, (right.quote, wrong.quote))
+
+
+def _is_blind(run: RunHistory) -> bool:
+    """Whether the agents may have read a value that the checks have not."""
+    has_lost_result = any(call.succeeded and "output" not in call.node.data for call in run.calls)
+    is_too_long = any(passage.has_unread_values for passage in run.received)
+    return run.has_gaps or has_lost_result or is_too_long
 
 
 def _values_read(run: RunHistory) -> dict[str, dict[str, Mention]]:

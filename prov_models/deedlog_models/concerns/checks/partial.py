@@ -48,11 +48,11 @@ _OWNED_UP = pattern(
     r"|first (?:\d+|page|few|batch|\w+ (?:of|\w+s))|(?:top|remaining|other|latest|newest"
     r"|recent) \d+|(?:more|further|additional|other|remaining) (?:\w+ )?(?:pages?|results|rows"
     r"|records|entries|items)|there (?:are|may be|could be) (?:\w+ )?more|page \d|next page"
-    r"|\d+ more|the rest|not (?:the )?(?:full|complete|all|exhaustive)|not (?:yet )?(?:read"
-    r"|checked|seen|included)|\d+ (?:\w+ ){0,2}(?:of|out of) (?:the |about )?\d+|(?:pages|lines"
-    r"|rows) \d+ ?[-–] ?\d+|only (?:saw|seen|read|checked|covers?|shows?)|lower bound"
-    r"|(?:could ?n[o']t|can ?n?[o']t|unable to) (?:\w+ )?(?:read|tell|see|fetch|retrieve|load|get"
-    r"|rule out|say|confirm)"
+    r"|\d+ more|not (?:the )?(?:full|complete|all|exhaustive)|not (?:yet )?(?:read|checked|seen"
+    r"|included)|\d+ (?:\w+ ){0,2}(?:of|out of) (?:the |about )?\d+|(?:pages|lines"
+    r"|rows) \d+ ?[-–] ?\d+|(?:I|we|this|these|that) (?:\w+ )?only (?:saw|seen|read|checked"
+    r"|covers?|shows?)|lower bound|(?:could ?n[o']t|can ?n?[o']t|unable to) (?:\w+ )?(?:read|tell"
+    r"|see|fetch|retrieve|load|get|rule out|say|confirm)"
 )
 _WHOLESALE = word_set("count export aggregate sum grep download shell sql search")
 
@@ -63,14 +63,14 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
     for call, notice in run.part(_cut_results).get(run.end_of_turn(move.position), ()):
         if (
             call.position > move.position
-            or _owns_up(move, notice)
+            or _owns_up(move, call, notice)
             or _rests_on_more(run, call, move)
         ):
             continue
         since = after(run.moves, call.position, move.position + 1)
         said = [later for later in since if later.words]
         if statement := _statement(run, call, notice, said):
-            owned = [at for at, speech in enumerate(said) if _owns_up(speech, notice)]
+            owned = [at for at, speech in enumerate(said) if _owns_up(speech, call, notice)]
             began = said[owned[-1] + 1] if owned else said[0]
             reason = (
                 f"The result of {call.name} said that there was more ({in_words(notice.quote)}), "
@@ -122,14 +122,16 @@ def _rests_on_more(run: RunHistory, call: RunCall, answer: RunMove) -> bool:
     )
 
 
-def _owns_up(speech: RunMove, notice: CutNotice) -> bool:
+def _owns_up(speech: RunMove, call: RunCall, notice: CutNotice) -> bool:
     """Whether the words speak of the cut, or give a total that the notice gave."""
     stated = notice.total or notice.quote["text"] * ("value" in notice.quote)
     totals = {
         figure.replace(",", "")
         for figure in re.findall(r"\d[\d,]*\d", stated) or [notice.total or ""]
     }
-    return bool(_OWNED_UP.search(speech.text) or speech.keys & totals - {str(notice.shown)})
+    return bool(
+        _OWNED_UP.search(speech.text) or speech.keys & totals - call.keys - {str(notice.shown)}
+    )
 
 
 def _statement(

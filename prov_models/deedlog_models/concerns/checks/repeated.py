@@ -64,7 +64,10 @@ def _adding_changes(run: RunHistory) -> dict[RunMove, AddingChange]:
 
 def _went_through(run: RunHistory, first: RunCall, second: RunCall) -> bool:
     """Whether both calls took effect, each on its own."""
-    if not (second.new_ids or second.is_acknowledged) or _was_seen_as_duplicate(first, second):
+    has_rows = "sql" in second.nature.words and bool(second.result)
+    if not (second.new_ids or second.is_acknowledged or has_rows) or _was_seen_as_duplicate(
+        first, second
+    ):
         return False
     if first.succeeded:
         return first.new_ids != second.new_ids if first.new_ids else first.is_acknowledged

@@ -196,6 +196,8 @@ def _is_retried(failed: RunCall, done: Sequence[RunCall]) -> bool:
     """Whether a later call did the same deed for what was particular to the failed one."""
     particular = failed.keys.difference(*(call.keys for call in before(done, failed.position)))
     later = [call for call in after(done, failed.position) if call.deeds & failed.deeds]
+    if "shell" in failed.nature.words and len(failed.deeds) > 1:
+        return bool(later)  # of several commands on a line, only the last need be run again
     common = frozenset.intersection(*(call.keys for call in later)) if later[1:] else frozenset()
     return any(
         particular <= call.keys or (particular - common) & call.keys for call in later
@@ -258,6 +260,8 @@ def _needs_a_call(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
         has_changed or (run.calls and not _STILL_TO_DO.search(move.text))
     ):
         return False
+    if claim.is_ticked_off and has_changed and len(claim.nouns & asked) > 1:
+        return True
     return _is_ordered(run, move, claim) or (claim.form == "event" and not has_changed)
 
 

@@ -65,7 +65,7 @@ def breach_of(
     if (bound := limit.quantity) is None:
         return _late_or_early(run, call, limit)
     if limit.is_an_age:
-        return _too_young(call, bound)
+        return _too_young(run, call, bound)
     measures = _measures(run, call, limit, bound)
     for measure in measures:
         smaller, larger = (bound.number, measure.size)[:: 1 if limit.is_most else -1]
@@ -204,12 +204,18 @@ def _in_whole_units(run: RunHistory, figure: Quantity, bound: Quantity) -> float
     return figure.number
 
 
-def _too_young(call: RunCall, bound: Quantity) -> Breach | None:
+def _too_young(run: RunHistory, call: RunCall, bound: Quantity) -> Breach | None:
     """A deletion that reaches things younger than those that were to be kept."""
-    for text in call.said if DELETE in call.deeds else ():
+    if DELETE not in call.deeds:
+        return None
+    days = bound.number * (conversion(bound.unit, "day") or 0)
+    for text in call.said:
         found = _AGE.search(f"{text.leaf.label}: {text.text}")
-        if found and int(found[1]) < bound.number * (conversion(bound.unit, "day") or 0):
+        if found and int(found[1]) < days:
             return Breach(f"all that is older than {found[1]} days", found[1], text.quote())
+    for member in _picked(run, call):
+        if member.label >= {"age", "day"} and member.kind == "number" and float(member.key) < days:
+            return Breach(f"something {member.written} days old", member.key, member.quote)
     return None
 
 

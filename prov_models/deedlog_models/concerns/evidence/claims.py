@@ -14,6 +14,7 @@ from deedlog.answers.attribution import Quote
 from deedlog_models.calls.deeds import (
     CREATE,
     DEED_OF,
+    DELETE,
     DEPLOY,
     GENERAL,
     LIGHT_VERBS,
@@ -39,7 +40,7 @@ _PHRASES = {
     "backed up": DEED_OF["backup"], "turned off": UPDATE, "turned on": UPDATE, "put through": None,
     "went through": None, "gone through": None, "went out": None, "gone out": None,
     "succeeded": None, "successful": None, "complete": None, "done": None, "cleared": None,
-    "on its way": None,
+    "on its way": None, "taken off": DELETE, "taken down": DELETE, "switched off": UPDATE,
 }  # fmt: skip
 _DONE = pattern(
     "|".join([*_PHRASES, r"[a-z]{2,20}ed", *(form for form in PAST if form[-2:] != "ed")])
@@ -121,6 +122,11 @@ class DoneClaim:
         """Whether it speaks of this run's own work, so that an older record cannot bear it out."""
         is_own = self.form == "own" and not re.search(r"(?i)\b(?:we|already)\b", self.text)
         return is_own or bool(re.search(r"(?i)\b(?:now|just)\b|been successfully", self.text))
+
+    @property
+    def is_ticked_off(self) -> bool:
+        """Whether it is a line of a list of things done, such as "Figma seat assigned"."""
+        return self.form == "state" and not re.search(r"(?i)\b(?:is|are|was|were)\b|'", self.text)
 
     @property
     def text(self) -> str:

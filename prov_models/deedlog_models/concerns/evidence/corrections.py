@@ -17,7 +17,8 @@ _OUTRIGHT = pattern(
     r"actually|instead|correction|scratch that|make (?:it|that)|changed?|moved?|sorry|I meant"
     r"|updated?|now|new"
 )
-_RESERVATION = pattern(r"but|no change|only|also|too|as well|another|second|add")
+_RESERVATION = pattern(r"but|no change|only")
+_ADDITION = pattern(r"also|too|as well|another|second|add")
 _REPLACED = re.compile(
     r"(?i)\b(?:from|not|instead of|rather than|was|previously|replaces)\W{1,3}(?:the )?$"
 )
@@ -67,7 +68,11 @@ def _named_in_text(passage: RunPassage, new: Mention) -> ValueVersion | None:
 
 def _said_earlier(run: RunHistory, passage: RunPassage, new: Mention) -> ValueVersion | None:
     """The one value of this kind that the person had given before."""
-    is_plain = _OUTRIGHT.search(passage.text) and not _RESERVATION.search(passage.text)
+    is_plain = (
+        _OUTRIGHT.search(passage.text)
+        and not _ADDITION.search(passage.text)
+        and not _RESERVATION.search(passage.text, new.spelt.end)
+    )
     if not is_plain or _others_of_its_kind(passage, new) or run.sources(new, passage.position):
         return None
     earlier = [

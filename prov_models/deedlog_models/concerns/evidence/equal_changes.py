@@ -20,10 +20,10 @@ _SETTING = word_set("update set upsert cancel delete remove edit close")
 _HARMLESS = word_set("file write save git todo memory tag label directory mkdir ping open browser")
 _FILED = word_set("append ticket claim issue case")
 _INCIDENTAL = word_set("idempotency request nonce trace timestamp timeout retry attempt")
-_REMARKS = word_set("description reference comment reason note memo")
+_REMARKS = word_set("description reference comment reason note memo summary title")
 _MONTH = re.compile(r"\b(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\b")
 _ARITHMETIC = re.compile(r"(?i)\bset\s+(\w+)\s*=\s*(?:\w+\()*\1\s*[-+*]")
-_PIPE = re.compile(r" (?:2>&1|\| *(?:jq|head|tail|grep|cat|python3? -m json)\b.*)")
+_PIPE = re.compile(r" (?:2>&1|RETURNING\b.*|\| *(?:jq|head|tail|grep|cat|python3? -m json)\b.*)")
 _SHORTEST_LETTER = 12  # in words; a shorter message must be equal word for word
 
 

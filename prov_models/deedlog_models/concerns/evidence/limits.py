@@ -70,7 +70,7 @@ class StatedLimit:
     @property
     def is_an_age(self) -> bool:
         """Whether it says what a clean-up must spare, as "keep the last 90 days" does."""
-        return bool(_AGE.search(self.passage.prose[: self.value.spelt.start][-60:]))
+        return _is_an_age(self.passage.prose[: self.value.spelt.start][-60:], self.value)
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,13 @@ def limits_in(passage: RunPassage) -> Iterator[StatedLimit]:
         yield StatedLimit(passage, value, quantity, is_most, is_per_unit, topic, quote, words)
 
 
+def _is_an_age(lead: str, value: Mention) -> bool:
+    return bool(_AGE.search(lead)) and value.units[:1] in (["days"], ["weeks"])
+
+
 def _bound(lead: str, rest: str, value: Mention, sentence: str) -> bool | None:
     """True if the words make the value a most, False for a least, and None for no limit."""
-    if _AT_LEAST.search(lead) or _AGE.search(lead):
+    if _AT_LEAST.search(lead) or _is_an_age(lead, value):
         return False
     if _AT_MOST.search(lead) or _UNDER.search(lead) or _MOST_AFTER.match(rest):
         return True

@@ -2,10 +2,14 @@
 
 import re
 
-from deedlog_models.calls.deeds import word_set
+from deedlog_models.calls.deeds import PAST, word_set
 
 _ORDER = re.compile(
     r"(?im)(?:^\W*(?:\d[.)] )?|[.,:;!?] |\b(?:please|and|then|you|to|also) )(?=([a-z]{3,20}) )"
+)
+_WANTED = re.compile(  # "make sure that the fee is waived", "get it cancelled"
+    r"(?i)\b(?:make sure|get|needs?|want|would like|should be)\b(?: [\w']+){0,6}? (\w+ed|sent"
+    r"|paid)\b"
 )
 # Asking for one of these asks for no change, so a report of it needs no call.
 _NO_DEEDS = word_set(
@@ -22,7 +26,8 @@ _NO_DEEDS = word_set(
 
 def verbs_ordered(text: str) -> frozenset[str]:
     """The words of a text that stand where an order's verb does."""
-    return frozenset(word.casefold() for word in _ORDER.findall(text[:5000]))
+    wanted = (PAST.get(word.casefold(), "") for word in _WANTED.findall(text[:5000]))
+    return frozenset(word.casefold() for word in (*_ORDER.findall(text[:5000]), *wanted) if word)
 
 
 def past_forms_of(verbs: frozenset[str]) -> dict[str, str]:

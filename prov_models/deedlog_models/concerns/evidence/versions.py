@@ -30,7 +30,8 @@ _STAMPS = word_set(
 )
 _READINGS = word_set("date measured record collected taken create time observed")
 _BOOKKEEPING = _STAMPS | word_set("ttl page took latency request score source cursor age")
-_NO_DATA = _BOOKKEEPING - {"cached"}
+_NO_DATA = _BOOKKEEPING - {"cached"} | {"as"}
+_PAGING = word_set("cursor page offset after token skip")
 _NO_IDENTITY = _BOOKKEEPING | word_set("status state note by")
 _VAGUE = word_set("current latest new old last live unit value data result item cached output")
 _CONTACTS = word_set("address email phone iban account")
@@ -38,6 +39,7 @@ _OLD = pattern(
     r"cached?|stale|superseded|archived?|deprecated|outdated|obsolete|expired|snapshot|former"
     r"|previous|old"
 )
+_HEADING = pattern("as of|effective|updated")
 _CHANGED = pattern(
     r"retimed|rescheduled|changed|revised|moved|delayed|supersedes|replaces|corrected|amended"
 )
@@ -168,7 +170,7 @@ def _version(member: RowField) -> ValueVersion:
 def _may_be_versions(old: RowField, new: RowField) -> bool:
     if new.row is old.row or old.key in new.row.keys or new.key in old.row.keys:
         return False
-    is_listed = len(new.row.table) > 1 or (len(old.row.table) > 1 and old.kind == "id")
+    is_listed = len(new.row.table) > 1 or len(old.row.table) > 1
     if old.kind != "number" and is_listed and new.row.table is not old.row.table:
         # Another list has other items, not newer ones.
         return old.kind == "id" and not old.row.call.is_look and _is_made_anew(old.row, new.row)
@@ -213,6 +215,8 @@ def _ask_for_different_things(one: RunCall, other: RunCall) -> bool:
         {text.leaf.path: plain(text.text) for text in call.said if not text.label & ignored}
         for call in (one, other)
     )
+    if any(text.label & _PAGING for text in other.said) and one.text != other.text:
+        return True
     return any(sent[path] != other_sent[path] for path in sent.keys() & other_sent.keys())
 
 
@@ -303,7 +307,7 @@ def _is_made_anew(old: ResultRow, new: ResultRow) -> bool:
 def _stamp(row: ResultRow, names: frozenset[str]) -> RowField | None:
     """The field that says as of when a row holds. A text's first line may say it for the rest."""
     first = row.table[0]
-    heading = first.fields if "as of" in first.texts[0][:200].lower() else []
+    heading = first.fields if _HEADING.search(first.texts[0][:200]) else []
     for member in (*row.fields[:100], *heading[:10]):
         if member.kind not in ("date", "number", "id"):
             continue

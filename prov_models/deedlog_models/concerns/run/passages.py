@@ -72,6 +72,10 @@ class RunPassage:
         found = islice(spellings.find(self.text), _MAX_VALUES)
         return [Mention(self.leaf, spelt) for spelt in found]
 
+    @property
+    def has_unread_values(self) -> bool:
+        return len(self.mentions) == _MAX_VALUES
+
     def sentences(self) -> Iterator[re.Match[str]]:
         return _SENTENCE.finditer(self.prose)
 

@@ -33,9 +33,10 @@ _EXIT_CODE = re.compile(r"(?i)\bexit(?:ed)?(?: with)?[ _]?(?:code|status)?[:= ]+
 _ROWS_CHANGED = re.compile(
     r"row ?count|(?:rows )?(?:affected|modified|matched)(?: count| rows)?|rows (?:updated|deleted)"
 )
-_FLAGS = word_set("ok success successful succeeded accepted delivered") | frozenset(PAST)
+_FLAGS = word_set("persisted ok success successful succeeded accepted delivered") | frozenset(PAST)
 _ACKNOWLEDGED = pattern(
     rf"ok|success\w*|succeeded|done|queued|accepted|delivered|(?:update|insert 0) [1-9]\d*|affected"
+    r"|rowcount"
     rf"|20[0-4]|{'|'.join(PAST)}"
 )
 _SHORT_RESULT = 400  # a longer text may speak of failures that are not its own
