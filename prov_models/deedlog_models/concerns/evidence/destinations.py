@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from deedlog.answers.attribution import Quote
 from deedlog_models.calls.deeds import word_set
 from deedlog_models.calls.effects import MEMORY_WORDS
 from deedlog_models.concerns.run.moves import RunCall, RunMove
@@ -59,6 +60,16 @@ class Destination(NamedTuple):
         return (
             self.value.key in move.keys if self.value else plain(self.written) in plain(move.text)
         )
+
+    def quote_in(self, move: RunMove) -> list[Quote]:
+        """The first place where a move put it out, if it is written there as in the call."""
+        for text in move.said:
+            for value in text.mentions if self.value else ():
+                if self.value and value.key == self.value.key:
+                    return [text.quote_value(value)]
+            if (at := text.text.find(self.written)) >= 0:
+                return [text.quote_around(at, at + len(self.written))]
+        return []
 
 
 def destinations_of(call: RunCall) -> Iterator[Destination]:

@@ -6,6 +6,7 @@ euros, 154 lb as kg.
 
 import re
 
+from deedlog.answers.attribution import Quote
 from deedlog_models.concerns.evidence.miscopy import Miscopy
 from deedlog_models.concerns.run.history import HeldValue, RunHistory, after
 from deedlog_models.concerns.run.moves import RunCall, RunMove
@@ -89,9 +90,29 @@ def _first_mismatch(run: RunHistory, move: RunMove, source: Quantity, key: str) 
         for text in earlier.said:
             for value in (found for found in text.mentions if found.key == key):
                 if how := _mismatch(source, _read(run, text, value)):
-                    quotes = source.passage.quote_value(source.value), text.quote_value(value)
+                    quotes = (*_quote_with_unit(run, source), text.quote_value(value))
                     return Miscopy(earlier, key, f"gave {value.written} {how}", quotes)
     return None
+
+
+def _quote_with_unit(run: RunHistory, source: Quantity) -> list[Quote]:
+    """Quote a figure, and the field beside it that gives its currency or unit if one does."""
+    passage, call = source.passage, run.call_at.get(source.passage.position)
+    beside = (
+        text
+        for text in (call.result if call else ())
+        if text.leaf.path[:-1] == passage.leaf.path[:-1]
+    )
+    unit = next(
+        (
+            text
+            for text in beside
+            if text.label & {"currency", "ccy", "unit", "uom"} and not text.mentions
+        ),
+        None,
+    )
+    quotes = [passage.quote_value(source.value), *([unit.quote()] if unit else [])]
+    return list({quote["text"]: quote for quote in quotes}.values())
 
 
 def _mismatch(source: Quantity, used: Quantity) -> str | None:
