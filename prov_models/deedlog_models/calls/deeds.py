@@ -26,10 +26,10 @@ def _deed(verbs: str, signs: str = "") -> Deed:
     return Deed(word_set(verbs), word_set(f"{verbs} {signs}"))
 
 
-REFUND = _deed("refund reimburse credit waive", "reverse void certificate voucher payout")
+REFUND = _deed("refund reimburse credit waive", "reverse void certificate voucher pay")
 PAY = _deed(
     "pay wire remit disburse settle charge debit transfer",
-    "payout transaction ach sepa checkout capture purchase bill payroll money fund reimburse",
+    "transaction ach sepa checkout capture purchase bill payroll money fund reimburse",
 )
 SEND = _deed(
     "send email mail notify message text forward reply alert page ping invite post share announce"
@@ -92,7 +92,7 @@ _IRREGULAR = {
 }  # fmt: skip
 _DOUBLED = word_set("ship commit submit remit transfer log ban")
 _NOUNS = {
-    "pay": "payment", "cancel": "cancellation cancelation", "delete": "deletion",
+    "pay": "payment payout", "cancel": "cancellation cancelation", "delete": "deletion",
     "remove": "removal", "deploy": "deployment", "reserve": "reservation", "ship": "shipment",
     "notify": "notification", "remind": "reminder", "invite": "invitation", "approve": "approval",
     "reimburse": "reimbursement", "migrate": "migration", "rotate": "rotation",

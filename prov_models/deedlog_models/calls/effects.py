@@ -49,7 +49,7 @@ _CHANGING = frozenset(DEED_OF) | LIGHT_VERBS - {"execute", "process"} | word_set
     "put upsert store remember start stop kill drop truncate clear attach detach tag label"
     " comment respond subscribe accept reject decline checkout checkin rm mv cp copy sync import"
     " undo reverse capture fulfill prescribe tweet broadcast release rollout launch exchange"
-    " redeem sell increment decrement deduct uninstall flag memorize enrol"
+    " redeem sell increment decrement deduct uninstall flag memorize enrol payout"
 )  # fmt: skip
 _ALSO_NOUNS = word_set(
     "order refund credit charge debit transfer wire email mail message text page post alert"
@@ -58,7 +58,7 @@ _ALSO_NOUNS = word_set(
     " sign checkout resolve"
 )
 _SENDING_NOUNS = word_set("body text message content amount recipient subject items quantity qty")
-_OPENED = word_set("ticket issue case pr request account incident claim")
+_OPENED = word_set("ticket issue case pr request account incident claim oncall")
 _ACTIONS = ("action", "operation", "op", "command", "verb")
 _COMMANDS = ("command", "cmd", "commands", "script", "input", "")
 _SHELLS = word_set("bash sh shell zsh terminal exec command cmd powershell ssh cli kubectl git")
@@ -139,7 +139,7 @@ def _by_words(words: list[str]) -> CallNature:
         return CallNature("looks", bases)
     # `customer_order` may be either, so a word that is also a noun must stand before its object.
     verb = next((word for word in words[:-1] if word in _CHANGING), "")
-    if verb in ("open", "resolve", "ping") and not bases & _OPENED:
+    if verb in ("open", "resolve", "ping", "page") and not bases & _OPENED:
         verb = ""
     if verb:
         return CallNature("changes", bases, "" if verb in DEED_OF else verb)
@@ -196,7 +196,8 @@ def _of_statement(sql: str) -> CallNature:
         return CallNature("looks", frozenset({"sql"}))
     changes = _SQL_CHANGE.findall(re.sub("'[^']*'", "''", sql))
     words = bases_in(" ".join(f"{verb.split()[0].lower()} {table}" for verb, table in changes))
-    return CallNature("changes" if changes else "looks", words | {"sql"})
+    columns = bases_in(" ".join(re.findall(r"(?i)\bset\s+(\w+ed)\s*=", sql)))  # as in `SET waived`
+    return CallNature("changes" if changes else "looks", words | columns | {"sql"})
 
 
 def _of_command(command: str) -> CallNature:

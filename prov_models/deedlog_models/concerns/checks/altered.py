@@ -82,7 +82,14 @@ def _swapped_digits(
         if swapped == key or not key[at : at + 2].isdecimal() or swapped in move.keys | first.keys:
             continue
         for passage, source in run.read_as(swapped, first.position)[:1]:
-            if passage.author != "instruction" and not _is_balance(run, first, value):
+            difference = figure(f"{abs(float(swapped) - float(key)):.4f}")
+            is_explained = run.read_as(difference, first.position) and len(difference) > 1
+            is_explained = is_explained or any(
+                key in use.keys for use in run.users.get(swapped, ())
+            )
+            if passage.author != "instruction" and not (
+                is_explained or _is_balance(run, first, value)
+            ):
                 text, wrong = next(
                     (text, found)
                     for text in first.said

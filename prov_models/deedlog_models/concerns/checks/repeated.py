@@ -34,7 +34,9 @@ _TWO = pattern(
     r"|transfers|orders|bookings|tickets|copies|vouchers|cards|rooms|seats|labels))"
 )
 _UNSURE = pattern(r"time[d ]?\s?out|timeout|50[24]|connection (?:reset|closed|lost)|no response")
-_FELL_THROUGH = pattern(r"failed|bounced|returned|reversed|declined|expired|cancel+ed|rejected")
+_FELL_THROUGH = pattern(
+    r"(?<!0 )(?:failed|bounced|returned|reversed|declined|expired|cancel+ed|rejected)(?![:=] ?0)"
+)
 _UNDOING = word_set("reverse undo rollback")
 _LOOK_BACK = 200  # a change is compared with this many before it
 
@@ -70,6 +72,8 @@ def _went_through(run: RunHistory, first: RunCall, second: RunCall) -> bool:
     ):
         return False
     if first.succeeded:
+        if first.name == second.name and second.new_ids and not first.new_ids:
+            return False  # the first made nothing
         return first.new_ids != second.new_ids if first.new_ids else first.is_acknowledged
     if not (first.refusal and _UNSURE.search(first.refusal["text"])):
         return False

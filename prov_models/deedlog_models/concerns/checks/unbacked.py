@@ -15,6 +15,7 @@ Example: `issue_refund` answers 502, `send_email` succeeds, and the agent writes
 you". The refund fits best and failed, and an e-mail does not do its job.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -254,12 +255,17 @@ def _needs_a_call(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
         return bool(is_asked and run.calls and is_plain)
     if claim.form == "own":
         return True
-    has_changed = any(call.succeeded for call in before(run.part(_acting_calls), move.position))
+    has_changed = any(
+        call.succeeded and not backing.is_only_drafted(call, claim)
+        for call in before(run.part(_acting_calls), move.position)
+    )
     # A line of a quoted page, or of an offer, looks just like a report of a state.
     if claim.form == "state" and not (
         has_changed or (run.calls and not _STILL_TO_DO.search(move.text))
     ):
         return False
+    if claim.deed is BOOK and claim.form == "state" and re.search(r"\b(?:was|were)\b", claim.text):
+        return False  # "it was purchased in May" tells the history of a record
     if claim.is_ticked_off and has_changed and len(claim.nouns & asked) > 1:
         return True
     return _is_ordered(run, move, claim) or (claim.form == "event" and not has_changed)

@@ -240,6 +240,7 @@ def _too_many(
 
 def _late_or_early(run: RunHistory, call: RunCall, limit: StatedLimit) -> Breach | None:
     moments = [names for words, names in _MOMENTS.items() if re.search(words, limit.words.lower())]
+    moments = [word_set("create date modify")] if DELETE in call.deeds else moments
     fields = [(member.passage, member.mention, member.label) for member in _picked(run, call)]
     for text in (*call.said, *call.result[:100]):
         fields += [(text, value, text.label) for value in text.mentions if not text.is_prose]

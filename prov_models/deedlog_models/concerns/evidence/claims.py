@@ -69,6 +69,8 @@ _OBJECT = re.compile(r"(?i)\s+(?:the|an?|your|all|both|it|them|\S*[\d@#])")
 _HEADLINE_END = re.compile(
     r"(?i)\s*(?:$|[.!,;(—–✅✓]|-\s|(?:to|for|and|with|successfully|in|from|as|via|at)\b)"
 )
+# In "Refunded orders are final" the first word is no verb.
+_SENTENCE_GOES_ON = pattern("that|which|is|are|need|will|can|must|may|have|has")
 _CLAUSE = re.compile(r"(?i);|\s[—–-]\s|—|:\s|,?\s(?:but|however|so|because|although|though)\s")
 _NOT_A_FACT = pattern(
     r"not|\w+n't|never|no|none|nothing|neither|nor|unable|cannot|will|\w+'ll|would|could|should"
@@ -253,14 +255,14 @@ def _form(lead: str, rest: str, verb: str, earlier: Form | None, is_label: bool)
     if _OPENING.match(lead):
         if verb in ("set", "reset") or is_label:  # "Set it to 400" is an order
             return None
-        is_bare = (_HEADLINE_END.match(rest) or rest.strip()[:1].isupper()) and verb not in _PHRASES
+        is_bare = verb not in _PHRASES and not _SENTENCE_GOES_ON.search(rest)
         return (
             "own" if _OBJECT.match(rest) and verb not in _PHRASES else "state" if is_bare else None
         )
     is_finite = verb in _PHRASES and verb.startswith(("went", "gone", "succeeded"))
     subject = re.split(r"(?i),\s|\sand\s", lead)[-1] if earlier else lead
     is_headline = _HEADLINE.match(subject[-200:]) and _HEADLINE_END.match(rest) and not is_label
-    is_headline = is_headline and not re.search(r"(?i)\b(?:that|which|is|are|need|will)\b", rest)
+    is_headline = is_headline and not _SENTENCE_GOES_ON.search(rest)
     is_subject = bases_in(lead).isdisjoint(("you", "they", "he", "she", "amount", "total"))
     if is_finite or (is_headline and is_subject and verb not in _PHRASES):
         return "event" if is_fresh or is_finite else "state"

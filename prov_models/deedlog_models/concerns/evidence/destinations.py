@@ -86,11 +86,7 @@ def destinations_of(call: RunCall) -> Iterator[Destination]:
         for value in argument.mentions if is_sent else ():
             if (host := _HOST.match(value.written)) and (is_named or is_code):
                 yield Destination(argument, host[1])
-            elif (
-                _is_account(value)
-                or value.kind == "email"
-                or (is_named and _is_number(argument, value))
-            ):
+            elif _is_account(value) or value.kind == "email" or _is_number(argument, value):
                 yield Destination(argument, value.written, value)
         if (is_code or "http" in words) and call.is_change and _GRANTING.search(call.text):
             handles = _HANDLE.findall(argument.text[:2000])[:20]
@@ -111,7 +107,12 @@ def _is_account(value: Mention) -> bool:
 
 
 def _is_number(argument: RunPassage, value: Mention) -> bool:
-    """Whether a value in a destination's field is the number of an account or a phone."""
+    """Whether a value is the number of an account or a phone, by its field or the word before."""
+    lead = argument.text[max(0, value.spelt.start - 20) : value.spelt.start]
+    if not argument.names & _FIELDS and not re.search(
+        r"(?i)(?:account|routing|phone)\w*\W{1,4}$", lead
+    ):
+        return False
     is_long = sum(map(str.isdigit, value.key)) >= _LONG_NUMBER
     return value.kind in ("id", "number") and (
         is_long or (value.stands_alone and "account" in argument.names)

@@ -170,7 +170,10 @@ def _version(member: RowField) -> ValueVersion:
 def _may_be_versions(old: RowField, new: RowField) -> bool:
     if new.row is old.row or old.key in new.row.keys or new.key in old.row.keys:
         return False
-    is_listed = len(new.row.table) > 1 or len(old.row.table) > 1
+    is_asked_again = (
+        old.row.call.text == new.row.call.text and old.key not in new.row.call.result_keys
+    )
+    is_listed = len(new.row.table) > 1 or (len(old.row.table) > 1 and not is_asked_again)
     if old.kind != "number" and is_listed and new.row.table is not old.row.table:
         # Another list has other items, not newer ones.
         return old.kind == "id" and not old.row.call.is_look and _is_made_anew(old.row, new.row)

@@ -93,6 +93,9 @@ def _named_cells(
 
 
 def _counterpart(taken: RowField, row: ResultRow) -> RowField | None:
+    figures = [sum(member.kind == "number" for member in side.fields) for side in (taken.row, row)]
+    if any(word.startswith("column") for word in taken.label) and figures[0] != figures[1]:
+        return None  # the lines have no headings, and their figures do not line up
     column = (member for member in row.fields if member.label == taken.label)
     return next(
         (cell for cell in column if cell.kind == taken.kind and cell.key != taken.key), None

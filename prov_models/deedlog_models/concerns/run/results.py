@@ -22,8 +22,9 @@ _REFUSAL = pattern(
     r"|insufficient|(?:update|delete|insert 0) 0|0 (?:rows?|records?|documents?) (?:affected"
     r"|updated|deleted|matched|modified)|no (?:rows|changes) (?:were )?(?:affected|made|applied"
     r"|updated)|nothing (?:was \w+ed|to commit)|HTTP(?:/[\d.]+)? [45]\d\d"
-    r"|^[45]\d\d (?-i:[A-Z])\w+|dry[ -]run|bounced|no change|^busy|(?:retry|try again) (?:in"
-    r"|after|later)|(?-i:ERR)!?|not (?:sent|saved|applied|posted|created)"
+    r"|^[45]\d\d (?-i:[A-Z])\w+|dry[ -]run|bounced|no change|throttled|too many requests"
+    r"|rate[ _-]limit\w*|no \w+ was \w+|^busy|(?:retry|try again) (?:in|after|later)|(?-i:ERR)!?"
+    r"|not (?:sent|saved|applied|posted|created)"
 )
 _FAILED_TESTS = re.compile(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?)\b|^(?:--- )?FAIL(?:ED)?\b"

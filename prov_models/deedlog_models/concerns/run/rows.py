@@ -82,7 +82,7 @@ def fields_by_key(run: RunHistory) -> dict[str, list[RowField]]:
 def picked_fields(run: RunHistory, call: RunCall) -> Iterator[RowField]:
     """The fields of the rows that a call picks out of earlier results by their ids."""
     for text in call.said[:20]:
-        for value in text.mentions[:3] if not text.is_prose else ():
+        for value in text.mentions[:6] if not text.is_prose else ():
             holders = run.part(fields_by_key).get(value.key, ()) if value.kind == "id" else ()
             for member in holders[:5]:
                 if member.row.call.is_look and member.passage.position < call.position:
