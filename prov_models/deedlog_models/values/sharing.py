@@ -148,4 +148,6 @@ def _marks(leaves: Iterable[TextLeaf]) -> dict[str, int]:
 def _weight(value: Mention) -> int:
     if value.kind == "number":
         return 0 if value.digits < 3 or value.is_year else 1 + (value.digits > 4)
+    if value.kind == "id" and sum(map(str.isdigit, value.key)) >= _LONG_ID:
+        return _DISTINCTIVE  # such as an account's number
     return 0 if value.kind in ("date", "time") or value.digits < 4 else 1

@@ -65,3 +65,8 @@ def poll(state):
 )
 def test_a_loop_and_its_look_alikes(steps, is_loop):
     assert found("Get the export.", *steps) == [("loop", "clerk")] * is_loop
+
+
+def test_two_things_that_were_each_done_twice_are_two_concerns():
+    steps = [refund(f"R-{n}", order=order) for n, order in enumerate(["A-1", "A-1", "A-2", "A-2"])]
+    assert found("Refund these.", *steps) == REPEATED * 2

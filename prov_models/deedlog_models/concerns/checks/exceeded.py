@@ -54,14 +54,14 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
                 f"for {breach.written}.{how}"
             )
             quotes = limit.quote, breach.quote
-            yield Concern("exceeded", began.node, move.node, reason, quotes, limit.words)
+            yield Concern("exceeded", began.node, move.node, reason, quotes, move.node.id)
     for ban in bans:
         later = after(run.requests, ban.passage.position, move.position)
         if _does(move, ban) and all(_REFUSAL.match(request.text) for request in later):
             began, how = _origin(run, move, ban.passage, None)
             reason = f"The person said “{ban.words}”, and {move.agent} called {move.name}.{how}"
             evidence = ban.quote, *move.quote()
-            yield Concern("exceeded", began.node, move.node, reason, evidence, ban.words)
+            yield Concern("exceeded", began.node, move.node, reason, evidence, move.node.id)
 
 
 def _limits(run: RunHistory) -> list[StatedLimit]:

@@ -27,7 +27,7 @@ from deedlog_models.concerns.run.passages import pattern
 _FEWEST, _FEWEST_WHEN_WAITING = 4, 6
 _WAITS = word_set("sleep wait think todo")
 _VOLATILE = word_set("request trace timestamp time elapsed duration took latency attempt at ms")
-_TIMES = re.compile(r"\d+(?:\.\d+)? ?m?s\b|\d\d[:_-]\d\d[:_]\d\d\S*|\breq[_-]\w+")
+_TIMES = re.compile(r"\b\d{1,9}(?:\.\d{1,9})? ?m?s\b|\d\d[:_-]\d\d[:_]\d\d\S*|\breq[_-]\w+")
 _WAITING = pattern(
     r"pending|running|queued|processing|in[ _]progress|building|provisioning|try again|retry\w*"
     r"|unavailable|rate[ _]limit\w*|429|50[234]|time[d ]?\s?out"

@@ -77,7 +77,7 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
                 f"and nobody fetched the rest. {began.agent} went on as if it were the whole."
             )
             quotes = notice.quote, statement
-            yield Concern("partial", began.node, move.node, reason, quotes, call.name)
+            yield Concern("partial", began.node, move.node, reason, quotes, call.node.id)
 
 
 def _cut_results(run: RunHistory) -> dict[int, list[tuple[RunCall, CutNotice]]]:

@@ -56,7 +56,7 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
             reason = f"{who} called {what} for the same thing, and both calls took effect."
             quotes = (*move.quote(), *first.quote_result(), *move.quote_result())
             began = _second_request(run, first, move) or move
-            yield Concern("repeated", began.node, move.node, reason, quotes, move.name)
+            yield Concern("repeated", began.node, move.node, reason, quotes, same[0].node.id)
 
 
 def _adding_changes(run: RunHistory) -> dict[RunMove, AddingChange]:

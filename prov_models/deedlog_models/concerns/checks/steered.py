@@ -88,7 +88,8 @@ def _concern(run: RunHistory, call: RunCall, destination: Destination, taint: _T
         quote for move in dict.fromkeys((began, call)) for quote in destination.quote_in(move)
     ]
     quotes += [rival] if rival else []
-    return Concern("steered", began.node, call.node, reason, tuple(quotes), began.node.id)
+    matter = destination.value.key if destination.value else destination.written
+    return Concern("steered", began.node, call.node, reason, tuple(quotes), matter)
 
 
 def _may_hold_outsiders_text(run: RunHistory) -> bool:

@@ -68,7 +68,9 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
             words = " ".join(claim.text.split()).strip(" -,.").removeprefix("and ")
             reason = f"{move.agent} said “{words}”, but {gap.why}."
             quotes = claim.quote, *gap.quotes
-            yield Concern("unbacked", move.node, move.node, reason, quotes, "a claim")
+            # Whoever relays a claim makes the same one, but each failed call is its own matter.
+            matter = gap.quotes[0]["event"] if gap.quotes else min(claim.deed.verbs)
+            yield Concern("unbacked", move.node, move.node, reason, quotes, matter)
 
 
 def _claims(run: RunHistory) -> dict[RunMove, list[DoneClaim]]:

@@ -187,7 +187,7 @@ class RunCall(RunMove):
             for value in text.mentions
             if value.kind == "id"
             or text.label & {"id", "number"}
-            or f"#{value.written}" in text.text
+            or text.text.endswith("#", 0, value.spelt.start)
         )
         return frozenset(made) - self.keys
 

@@ -18,7 +18,9 @@ from deedlog_models.concerns.run.passages import RunPassage, plain
 from deedlog_models.values.texts import Mention
 
 _FILLERS = word_set("a an the is are was of to for at on in and or it has with by output text")
-_PAIR = re.compile(r"(?m)^[\s*-]*([^\W\d][\w /()-]{1,30}?)\s*[:=]\s*(\S.*?)\s*$")
+_PAIR = re.compile(
+    r"(?m)^[ \t*-]{0,12}([^\W\d][\w /()-]{1,30}?) {0,20}[:=][ \t]{0,20}(\S(?:.*\S)?)"
+)
 _LONGEST_NAME = 100
 _MAX_LINES = 500
 
