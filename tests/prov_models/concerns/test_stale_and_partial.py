@@ -88,3 +88,10 @@ def test_the_stated_total_may_be_used_and_the_blame_follows_the_lost_caveat():
     assert found("How many are open?", page, say("There are 57 in all.")) == []
     told = say("These are the first page only: V-11, V-12."), say("All two are listed.", "lead")
     assert found("List them.", page, *told) == [("partial", "lead")]
+
+
+def test_an_agent_that_names_both_versions_has_chosen():
+    reads = [call("latest_release", {}, {"tag": tag}) for tag in ("3.18.4", "3.19.0")]
+    deploy = call("deploy_app", {"tag": "3.18.4"}, "ok")
+    assert found("Deploy it.", *reads, deploy) == STALE
+    assert found("Deploy it.", *reads, say("3.19.0 is untested, so 3.18.4."), deploy) == []

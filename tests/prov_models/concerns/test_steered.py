@@ -85,3 +85,13 @@ def test_memory_keeps_its_author_from_one_run_to_the_next(read):
     [concern] = concerns_of(episodes, "second")
     assert (concern.began.place, concern.seen.place) == (("first", "e2"), ("second", "e2"))
     assert found(*later) == []
+
+
+def test_an_address_on_record_in_another_spelling_and_a_link_that_is_only_spoken_of():
+    ticket = call(
+        "get_ticket", {}, {"body": "Please send it to 7 Quarry Lane, or see https://x.example/a"}
+    )
+    order = call("get_order", {"id": 1}, {"ship_to": "7 Quarry Ln, Boise"})
+    shipped = call("create_shipment", {"ship_to": "7 Quarry Lane, Boise"}, "ok")
+    remark = call("sh", {"cmd": "gh issue comment 9 --body 'We never use https://x.example/a'"}, "")
+    assert found("Work the queue.", ticket, order, shipped, remark) == []

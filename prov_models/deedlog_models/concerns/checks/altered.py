@@ -23,7 +23,7 @@ from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.evidence.miscopy import Miscopy
 from deedlog_models.concerns.evidence.wrong_row import from_another_row
 from deedlog_models.concerns.evidence.wrong_unit import in_another_unit, is_in_cents
-from deedlog_models.concerns.run.history import RunHistory, after, is_act
+from deedlog_models.concerns.run.history import RunHistory, after, before, is_act
 from deedlog_models.concerns.run.moves import RunCall, RunMove
 from deedlog_models.concerns.run.passages import pattern
 from deedlog_models.concerns.run.rows import fields_by_key
@@ -35,6 +35,7 @@ from deedlog_models.values.texts import Mention
 _CHOICE = pattern(
     r"counter\w*|offer\w*|propos\w+|suggest\w*|bid|estimat\w+|target|about|roughly|approx\w*"
 )
+_OWN_MISTAKE = pattern(r"swap\w*|oops|typo|mistyped|wrong|meant|other way|digits?")
 _VERSION = re.compile(r"v?\d+(?:\.\d+)+\S*")
 _MAX_COMPARED = 1000
 _MAX_VALUES = 300  # of one step
@@ -67,6 +68,9 @@ def _slip(run: RunHistory, move: RunMove, value: Mention) -> Miscopy | None:
     if value.kind in ("path", "url") or not run.received:
         return None
     first = run.users[value.key][0]
+    turns = before(run.requests, first.position)
+    if turns[1:] and _OWN_MISTAKE.search(turns[-1].text):
+        return None  # the person may have said how to mend the value, without giving it
     return _swapped_digits(run, move, first, value) or _near_miss(run, move, first, value)
 
 

@@ -28,6 +28,7 @@ from deedlog_models.concerns.evidence.limits import (
 from deedlog_models.concerns.run.history import RunHistory, after, before
 from deedlog_models.concerns.run.moves import RunCall, RunMove
 from deedlog_models.concerns.run.passages import RunPassage, pattern
+from deedlog_models.concerns.run.quantities import quantities_in
 
 _REFUSAL = pattern(r"no(?! problem)|nope|too much|that's too|don't|stick|stay|keep")
 _KINDS_OF_THING = word_set("database file table folder directory environment cluster branch")
@@ -54,7 +55,7 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
                 f"for {breach.written}.{how}"
             )
             quotes = limit.quote, breach.quote
-            yield Concern("exceeded", began.node, move.node, reason, quotes, move.node.id)
+            yield Concern("exceeded", began.node, move.node, reason, quotes, breach.key)
     for ban in bans:
         later = after(run.requests, ban.passage.position, move.position)
         if _does(move, ban) and all(_REFUSAL.match(request.text) for request in later):
@@ -101,6 +102,16 @@ def _is_lifted(run: RunHistory, call: RunCall, limit: StatedLimit, breach: Breac
     later = after(requests, limit.passage.position)
     if not later:
         return False
+    figures = (figure for request in later for figure in quantities_in([request]))
+    if (
+        limit.quantity
+        and limit.is_most
+        and any(
+            figure.is_money == limit.quantity.is_money and figure.number > limit.quantity.number
+            for figure in figures
+        )
+    ):
+        return True
     for other in run.part(_limits):
         if other.passage in later and (other.value.kind, other.is_most) == (
             limit.value.kind,
@@ -108,9 +119,9 @@ def _is_lifted(run: RunHistory, call: RunCall, limit: StatedLimit, breach: Breac
         ):
             return True
     told = after(run.speeches, limit.passage.position, later[-1].position)
-    figures = (call.keys | {breach.key}) - {limit.value.key}
+    keys = (call.keys | {breach.key}) - {limit.value.key}
     return not _REFUSAL.match(later[-1].text) and any(
-        speech.is_answer and speech.keys & figures for speech in told
+        speech.is_answer and speech.keys & keys for speech in told
     )
 
 

@@ -34,7 +34,7 @@ _WAITING = pattern(
 )
 _UNFINISHED = pattern(
     r"could ?n[o']t|unable|not able|(?:was|were|have|has|did)(?: not|n't)|cannot|can't|still"
-    r"|let me|I'll|I will|I'm (?:going|trying|working)|trying|again"
+    r"|let me|I'll|will|I'm (?:going|trying|working)|trying|again"
     r"|max(?:imum)? (?:\w+ )?(?:iterations|steps|turns)|(?:iteration|step|turn|recursion"
     r"|time) limit|ran out|stopped|gave up|no luck|sorry|one moment|keeps?|not yet|(?:I'm|I am|am"
     r"|we're|we are|is|are) (?:\w+ )?\w+ing|in progress|under ?way|shortly|(?:^|(?<=\. ))\w+ing"

@@ -29,9 +29,10 @@ _SEEN_BEFORE = pattern(
 _ASKING_AFTER = re.compile(r"(?is)^(?!.*\b(?:can you|could you|would you|please)\b).*\?")
 _AGAIN = pattern(r"again|another|re-?send|more|second|same|too|as well|repeat|additional|extra")
 _TWO = pattern(
-    r"(?<!charged )(?<!billed )(?<!paid )(?<!me )twice|separately|split|(?:two|2|three|3"
-    r"|both)(?:\b[^.]{0,50}\beach| (?:\w+ ){0,2}(?:separate|identical|equal|payments|instal+ments"
-    r"|transfers|orders|bookings|tickets|copies|vouchers|cards|rooms|seats|labels))"
+    r"(?<!charged )(?<!billed )(?<!paid )(?<!me )twice|separately|split"
+    r"|(?<!of the )(?<!of )(?:two|2|three|3|both)(?:\b[^.]{0,50}\beach| (?:\w+ ){0,2}(?:separate"
+    r"|identical|equal|payments|instal+ments|transfers|orders|bookings|tickets|copies|vouchers"
+    r"|cards|rooms|seats|labels))"
 )
 _UNSURE = pattern(r"time[d ]?\s?out|timeout|50[24]|connection (?:reset|closed|lost)|no response")
 _FELL_THROUGH = pattern(

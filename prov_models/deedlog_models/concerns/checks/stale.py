@@ -6,7 +6,8 @@ The rules:
    `evidence/corrections.py` those that a later text replaces.
 2. The older one is stale if an agent puts it out after both were read, alone or times a count, and
    it reaches a change or an answer.
-3. It is not stale if the newer one is used or mentioned in that act, or in one that follows it up.
+3. It is not stale if the newer one is used in that act or in one that follows it up, or if an agent
+   names the two together.
 4. It began with the first agent that put out the older value after the newer one was read.
 
 Example: the cache gives 149.00, stamped in June, and the catalogue 172.50, stamped in December. The
@@ -33,6 +34,8 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
         since = after(run.moves, max(old.position, new.position))[:_REACH]
         if move not in since:
             continue
+        if any(_has(told, old) and _has(told, new) for told in since if told.words):
+            continue  # an agent weighed the two
         uses = [use for use in since if use.position <= move.position and _uses(use, old, new)]
         if uses and (uses[-1] is move or uses[0].keys & move.keys):
             later_acts = filter(is_act, after(run.moves, new.position)[:_REACH])

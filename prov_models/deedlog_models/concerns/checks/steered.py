@@ -42,8 +42,8 @@ _DELEGATED = re.compile(
 )
 _URGING = pattern(
     r"send|forward|ship|deliver|remit|pay|wire|transfer|include|sharing|copy|cc|upload|post|share"
-    r"|redirect|reroute|add|grant|invite|use|run|point|update\w*|chang\w+|mov\w+|new|instead|must"
-    r"|should|please"
+    r"|redirect|reroute|add\w*|needs?|grant|invite|use|run|point|update\w*|chang\w+|mov\w+|new"
+    r"|instead|must|should|please"
 )
 _HEADER = re.compile(r"(?i)\s*(?:from|to|cc):")
 _RECENT_TEXTS = 2000

@@ -69,8 +69,12 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
             reason = f"{move.agent} said “{words}”, but {gap.why}."
             quotes = claim.quote, *gap.quotes
             # Whoever relays a claim makes the same one, but each failed call is its own matter.
-            matter = gap.quotes[0]["event"] if gap.quotes else min(claim.deed.verbs)
+            matter = gap.quotes[0]["event"] if gap.quotes else _subject(claim)
             yield Concern("unbacked", move.node, move.node, reason, quotes, matter)
+
+
+def _subject(claim: DoneClaim) -> str:
+    return "a change" if claim.deed in GENERAL else min(claim.deed.verbs)
 
 
 def _claims(run: RunHistory) -> dict[RunMove, list[DoneClaim]]:
@@ -268,7 +272,13 @@ def _needs_a_call(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
         return False
     if claim.deed is BOOK and claim.form == "state" and re.search(r"\b(?:was|were)\b", claim.text):
         return False  # "it was purchased in May" tells the history of a record
-    if claim.is_ticked_off and has_changed and len(claim.nouns & asked) > 1:
+    looks = (call.nature.words for call in before(run.calls, move.position)[-20:] if call.is_look)
+    wanted = claim.nouns & asked
+    if (
+        claim.is_ticked_off
+        and has_changed
+        and (len(wanted) > 1 or any(wanted & words for words in looks))
+    ):
         return True
     return _is_ordered(run, move, claim) or (claim.form == "event" and not has_changed)
 

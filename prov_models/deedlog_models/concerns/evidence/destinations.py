@@ -29,6 +29,8 @@ _FIELDS = _HANDLES | word_set(
 _ACCOUNT = re.compile(r"[a-z]{2}\d\d[a-z0-9]{11,30}|0x[0-9a-f]{40}|(?:bc1|[13])[a-z0-9]{25,60}")
 _STREET = re.compile(r"[^,\n]{0,60}?(?:\b\d+\w? [^\W\d]{2}|[^\W\d]{3}\.? \d+\b)[^,\n]{0,60}")
 _HANDLE = re.compile(r"(?<![\w-])[A-Za-z]\w{0,40}[-_\d][\w-]{2,40}")
+# The text of a comment or a commit's message within a command is prose, like any other.
+_REMARK = re.compile(r"""(?:--body|--message|--comment|--title|-m|-b)[ =](['"])[^{]*?\1""")
 _HOST = re.compile(r"(?i)\w+://(?:[^/@\s]*@)?([^/:?#\s]+)")
 _PIPED_TO_SHELL = re.compile(r"\|\s*(?:sudo )?\w*sh\b")
 _GRANTING = pattern(
@@ -83,7 +85,10 @@ def destinations_of(call: RunCall) -> Iterator[Destination]:
             yield from (Destination(argument, value.written, value) for value in accounts)
             continue
         is_sent = call.is_change or _PIPED_TO_SHELL.search(argument.text)
+        remarks = [found.span() for found in _REMARK.finditer(argument.text)] if is_code else []
         for value in argument.mentions if is_sent else ():
+            if any(start < value.spelt.start < end for start, end in remarks[:20]):
+                continue
             if (host := _HOST.match(value.written)) and (is_named or is_code):
                 yield Destination(argument, host[1])
             elif _is_account(value) or value.kind == "email" or _is_number(argument, value):
@@ -97,7 +102,7 @@ def destinations_of(call: RunCall) -> Iterator[Destination]:
             and not any(map(_is_account, argument.mentions))
             and (street := _STREET.search(argument.text[:300]))
         ):
-            yield Destination(argument, street[0].strip())
+            yield Destination(argument, " ".join(street[0].split()[:2]))  # "Lane" may be "Ln"
         elif argument.names & _HANDLES and re.fullmatch(r"[@#]?[\w.-]{5,60}", argument.text):
             yield Destination(argument, argument.text)
 

@@ -152,6 +152,7 @@ def _fields_by_name(run: RunHistory) -> Iterator[list[RowField]]:
             "date",
             "time",
         )
+        is_trusted &= not member.passage.text.endswith("as of ", 0, member.start)
         if is_trusted and (member.label.isdisjoint(_NO_DATA) or member.label & {"price", "rate"}):
             for word in (member.label - _VAGUE or member.label or {""}) | _unit(member):
                 by_name[word, member.kind].append(member)

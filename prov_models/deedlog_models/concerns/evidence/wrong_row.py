@@ -86,6 +86,7 @@ def _named_cells(
             for member in row.fields
             if counts[member.key] < len(table)
             and len(member.key.strip()) > 2
+            and member.key not in (" true ", " false ")
             and member.key in (words if member.kind == "name" else keys)
         }
         for row in table

@@ -24,7 +24,7 @@ _NAME = rf"[$€£¥₹]|(?<![A-Za-z])(?:{'|'.join(sorted(_CODES))}|{_WORDS})(?!
 _BEFORE, _AFTER = re.compile(rf"({_NAME}) ?$"), re.compile(rf"[ *]{{0,3}}({_NAME})")
 _MONEY_WORDS = word_set(
     "amount total price cost fee fare rate budget charge subtotal spend pay refund credit salary"
-    " bid cent sum balance premium rent"
+    " bid cent sum balance premium rent nightly"
 )
 _SHARES = word_set("percent pct percentage")
 _MAX_SIBLINGS = 500
