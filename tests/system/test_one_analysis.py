@@ -80,7 +80,8 @@ def test_each_service_gives_the_same_answers_in_a_process_of_its_own(tmp_path):
     with Running(tmp_path / "alone", only=None, env={"DEEDLOG_SHARED_PROCESS": "none"}) as alone:
         assert len({alone.children()[name] for name in SHARING}) == len(SHARING)
         assert answers(alone) == expected
-    assert expected["heavy"][0][3] and len(expected["failures"]) == 2
+    # The refused refund, the heavy run, and the concern about the swapped digits.
+    assert expected["heavy"][0][3] and len(expected["failures"]) == 3
 
 
 def test_a_heavy_run_holds_up_no_other_and_no_figure_leaves_it_out(tmp_path):

@@ -132,7 +132,9 @@ class _FigureSearch:
                 loose = target / 1000 if factor % 1 and 1 / factor % 1 else 0
                 if abs(number * factor - target) <= max(self._rounded, loose):
                     yield _computed("{} in another unit", [figure], 0)
-            is_coarser = figure.value.digits > self._value.digits and not shows_cents
+            is_finer_than_cents = len(figure.value.key.partition(".")[2]) > 2
+            is_coarser = figure.value.digits > self._value.digits
+            is_coarser &= is_finer_than_cents or not shows_cents
             if is_coarser and abs(number - target) <= min(self._rounded, target / 10):
                 chance = min(0.3, len(figures) * self._grain / target / 10)
                 yield _computed("{}, rounded", [figure], chance)

@@ -31,7 +31,7 @@ _TABLE = re.compile(
     r"(?:\n(?=[^\n]{0,200}?(?P=mark))[^\n\r\0]{1,5000}\r?$)+",
     re.MULTILINE,
 )
-STREET_WORDS = "St|Street|Ave|Avenue|Rd|Road|Lane|Drive|Blvd"
+STREET_WORDS = "St|Street|Ave|Avenue|Rd|Road|Lane|Drive|Blvd|Pl|Place|Square"
 _STREET = re.compile(rf"(?: [A-Z\d]\w{{0,30}}){{1,3}} (?:{STREET_WORDS})\b")
 _STATE = re.compile(r"[a-z], [A-Z]{2} \Z")
 _CODE_LABELS = frozenset({"command", "cmd", "code", "script"})

@@ -197,3 +197,8 @@ def test_a_name_is_one_value_however_it_is_addressed():
 )
 def test_a_counter_offer_and_the_postal_code_of_another_street_are_no_slips(read, said, value):
     assert how(read, said, value)[0] != "altered"
+
+
+def test_a_long_fraction_given_to_two_places_is_a_rounding():
+    read = {"near": 791.6543403, "far": 1264.2472314}
+    assert how(read, "791.65 m and 1264.25 m", "1264.25") == ("computed", "1264.2472314")
