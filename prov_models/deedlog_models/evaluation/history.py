@@ -89,8 +89,7 @@ def like_successes(log: Log, episode: EpisodeGraph, proposed: Iterable[str]) -> 
 def success_of(run: EpisodeGraph) -> Success | None:
     if run.outcome != "ok" or not (run.start and run.end and run.has_ended) or is_passed_early(run):
         return None
-    calls = len(run.of_type("tool"))  # a call that a person declined may be one that others need
-    return Success(Head(episode=run.name, head=run.head), run.task, run.end.index, calls)
+    return Success(Head(episode=run.name, head=run.head), run.task, run.end.index, len(run.actions))
 
 
 def _success(log: Log, name: str) -> Success | None:

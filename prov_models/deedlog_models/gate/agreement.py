@@ -1,6 +1,6 @@
 """Plan-trace agreement: the longest common subsequence of planned and executed tools."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -45,6 +45,7 @@ class _Stretch:
     plan: Node
     repeats: int  # how many of its first steps are all that had been done already
     executed: list[str | None] = field(default_factory=list)
+    halted: Counter[str | None] = field(default_factory=Counter)  # declined or stopped calls
     agents: set[str | None] = field(default_factory=set)  # who acted under it
     is_replaced: bool = False
 
@@ -60,10 +61,21 @@ class _Stretch:
         """
         steps = self.plan.event.steps or ()
         readings = []
-        for planned in {steps, steps[self.repeats :]}:
+        for planned in map(self._without_halted, {steps, steps[self.repeats :]}):
             shared, reached = common(planned, self.executed)
             readings.append((shared, reached if self.is_replaced or goes_on else len(planned)))
         return max(readings, key=lambda reading: (reading[0], -reading[1]))
+
+    def _without_halted(self, planned: Sequence[str]) -> list[str]:
+        """The planned steps, without those that were tried but not allowed to run or to finish."""
+        excused = self.halted & (Counter[str | None](planned) - Counter(self.executed))
+        kept = []
+        for name in reversed(planned):
+            if excused[name]:
+                excused[name] -= 1
+            else:
+                kept.append(name)
+        return kept[::-1]
 
 
 def agreement(episode: EpisodeGraph, goes_on: bool = False) -> Agreement | None:
@@ -83,7 +95,10 @@ def agreement(episode: EpisodeGraph, goes_on: bool = False) -> Agreement | None:
             done += [] if node.failed else [event.name]
             if stretches:
                 stretch = own.get(event.agent, stretches[-1])
-                stretch.executed.append(event.name)
+                if node.is_halted:
+                    stretch.halted[event.name] += 1
+                else:
+                    stretch.executed.append(event.name)
                 stretch.agents.add(event.agent)
         elif event.type in ("plan", "episode.started") and event.steps is not None:
             if stretches and not stretches[-1].is_own:
@@ -102,5 +117,5 @@ def agreement(episode: EpisodeGraph, goes_on: bool = False) -> Agreement | None:
         sum, zip(*(stretch.compare(goes_on) for stretch in stretches), strict=True)
     )
     return Agreement(
-        shared, planned, len(episode.of_type("tool")), [stretch.plan.index for stretch in stretches]
+        shared, planned, len(episode.actions), [stretch.plan.index for stretch in stretches]
     )

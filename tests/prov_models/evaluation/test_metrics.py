@@ -202,3 +202,11 @@ def test_a_call_that_was_declined_or_stopped_is_no_action(score, halt):
     found = score(run("e", "a", halted, "b", steps=["a", "b"]))
     assert (found["actions"], found["pei"]) == (2, 1.0)
     assert [(agent["actions"], agent["pei"]) for agent in found["agents"]] == [(2, 1.0)]
+
+
+@pytest.mark.parametrize("halt", ["call_declined", "call_stopped"])
+def test_a_call_that_was_declined_or_stopped_is_no_part_of_historys_optimum(score, halt):
+    halted = tool("b", status="error", error_type=halt)
+    earlier = [event for name in "xyz" for event in run(name, "a", halted, "b", task="t")]
+    found = score([*earlier, *run("e", *"abcd", task="t")])
+    assert (found["optimal"], found["pei"], found["pei_basis"]) == (2, 0.5, "history")

@@ -126,6 +126,21 @@ def test_agreement_follows_replans(story, expected):
     assert agreement(Episodes(log_of(*events)).get("e"))[:3] == expected
 
 
+@pytest.mark.parametrize("halt", ["call_declined", "call_stopped"])
+@pytest.mark.parametrize(
+    ("calls", "expected"),
+    [("aBbc", (3, 3, 3)), ("aXbc", (3, 3, 3)), ("aBc", (2, 2, 2)), ("aBB", (1, 2, 1))],
+)
+def test_a_declined_or_stopped_call_neither_follows_nor_leaves_the_plan(halt, calls, expected):
+    """A capital letter is a call that was declined or stopped."""
+    halted = {"status": "error", "error_type": halt}
+    steps = [
+        tool(at, name.lower(), **(halted if name.isupper() else {}))
+        for at, name in enumerate(calls)
+    ]
+    assert agreement(Episodes(log_of(plan("p", *"abc"), *steps)).get("e"))[:3] == expected
+
+
 def test_checks_that_do_not_apply_say_so(packets):
     facts = packets.run(sound("e", plan=None, look=None, pay=None, decide={"cites": None}))
     unapplied = [c["name"] for c in facts["gate"]["checks"] if c["passed"] is None]
