@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
-from deedlog_models.calls.effects import only_looks
+from deedlog_models.calls.effects import nature_of, only_looks
 
 _MAX_NESTING = 64
 # The word for an error in the common languages, and the sentences that announce one.
@@ -53,6 +53,23 @@ _TIMED_OUT_LINE = re.compile(
 )
 _SIGNAL_LINE = re.compile(r"Signal: (?:[1-9]\d?|SIG[A-Z]+)")
 _TIMED_OUT_KEYS = ("timed_out", "timedOut", "timeout")
+# The fields of an HTTP response or of an API's error, in lower case and without underscores.
+_HTTP_STATUS_KEYS = frozenset({"statuscode", "httpstatus", "httpstatuscode", "httpcode"})
+_BARE_STATUS_KEYS = frozenset({"status", "code"})
+_REASON_KEYS = frozenset({"message", "msg", "detail", "title", "reason", "statustext", "body"})
+_RESPONSE_KEYS = frozenset(
+    {"headers", "url", "data", "text", "content", "json", "response", "error", "errors", "type"}
+    | {"instance", "requestid", "isbase64encoded"}
+).union(_HTTP_STATUS_KEYS, _BARE_STATUS_KEYS, _REASON_KEYS)
+_HTTP_ERROR_LINE = re.compile(
+    r"\s{0,200}(?:HTTP(?:/[\d.]{1,3}| error| status)?:? [45]\d\d(?: ?[:(-]| (?-i:[A-Z])|\s*$)"
+    r"|request failed with status(?: code)? [45]\d\d\b"
+    r"|[45]\d\d:? (?:(?:client|server) error|bad (?:request|gateway)|unauthorized|forbidden"
+    r"|not found|conflict|unprocessable (?:entity|content)|too many requests"
+    r"|internal server error|service unavailable|gateway time-?out) ?(?:[:.(\r\n-]|$))",
+    re.IGNORECASE,
+)
+_PROBES = re.compile("status|health|ping(?<![a-z]ping)|probe|monitor|check(?!_?out)", re.IGNORECASE)
 
 
 def parsed(value: Any) -> Any:
@@ -74,9 +91,9 @@ def as_list(value: Any) -> list[Any]:
 def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guessed"] | None:
     """How a tool's output shows failure: "stated" by a flag such as MCP's, or "guessed".
 
-    A guess is output that only reads like an error, or that shows a failed command. None
-    means that nothing suggests a failure. A status such as "failed" counts only if the `tool` is
-    known to act, since it may be that of a thing that was looked up.
+    A guess is output that only reads like an error, or that shows a failed command or request.
+    None means that nothing suggests a failure. A status such as "failed" counts only if the `tool`
+    is known to act, since it may be that of a thing that was looked up.
     """
     match output := parsed(output):
         case {"isError": True} | {"is_error": True}:
@@ -85,6 +102,8 @@ def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guess
             return "guessed"
         case _ if exit_code_in(output) == 0:
             return None
+        case _ if _is_http_error(output, tool):
+            return "guessed"
         case {"status": "error" | "ERROR"} | {"success": False} | {"ok": False}:
             return "guessed"
         case {"status": "failed" | "FAILED" | "failure" | "declined"} if _acts(tool):
@@ -98,6 +117,32 @@ def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guess
         case {"isError": False} | {"is_error": False}:
             return None
     return "guessed" if _ERROR_TEXT.match(text_in(output) or "") else None
+
+
+def _is_http_error(output: Any, tool: str | None) -> bool:
+    """Whether a result is a response with a status from 400 to 599.
+
+    Such a status is no failure where the tool's job is to find it out, or where it is one field of
+    a record that was looked up, such as a line of an access log.
+    """
+    if tool and _PROBES.search(tool) and not _changes(tool):
+        return False
+    text = text_in(output)
+    if not isinstance(response := output if text is None else parsed(text), dict):
+        return bool(_HTTP_ERROR_LINE.match(text or ""))
+    fields = {str(key).lower().replace("_", ""): value for key, value in response.items()}
+    is_response = fields.keys() <= _RESPONSE_KEYS
+    keys = _HTTP_STATUS_KEYS if is_response or _changes(tool) else frozenset()
+    if is_response:  # a bare code may be any number, such as that of an area
+        keys |= _BARE_STATUS_KEYS if fields.keys() & _REASON_KEYS else {"status"}
+    codes = (fields.get(key) for key in keys)
+    return any(
+        isinstance(code, int | str) and re.fullmatch(r"[45]\d\d", str(code)) for code in codes
+    )
+
+
+def _changes(tool: str | None) -> bool:
+    return bool(tool) and nature_of(tool, None).effect == "changes"
 
 
 def _acts(tool: str | None) -> bool:

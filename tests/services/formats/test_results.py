@@ -123,3 +123,27 @@ def test_a_declined_payment_has_failed_but_a_lookup_of_one_has_not():
 def test_a_command_that_was_killed_or_ran_out_of_time_has_failed(result, kind):
     assert command_failure_in(result) == kind
     assert failure_in(result) == (kind and "guessed")
+
+
+@pytest.mark.parametrize(
+    ("tool", "result", "has_failed"),
+    [
+        ("update_order", {"statusCode": 502, "body": "Bad Gateway"}, True),
+        ("update_status", {"status_code": "409", "order": 7, "error": None}, True),
+        ("get_shipping", {"status": 404, "title": "Not Found", "type": "about:blank"}, True),
+        ("get_order", [{"text": '{"code": 429, "message": "Slow down"}'}], True),
+        ("get_order", {"result": {"http_status": 500}}, True),
+        ("fetch", "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 5", True),
+        ("fetch", "HTTP Error 403: Forbidden", True),
+        ("fetch", "404 Client Error: Not Found for url", True),
+        ("checkout", "Request failed with status code 500", True),
+        ("update_order", {"statusCode": 200, "body": "ok"}, False),
+        ("check_site", {"status_code": 503, "url": "/"}, False),
+        ("get_log_line", {"status_code": 500, "path": "/pay", "time": "09:00"}, False),
+        ("get_area", {"code": 415}, False),
+        ("search", "HTTP 404 means that a page is missing", False),
+        ("count", "404 not found in the index, 12 found", False),
+    ],
+)
+def test_an_http_error_is_a_failure_unless_it_is_what_was_asked_for(tool, result, has_failed):
+    assert failure_in(result, tool) == ("guessed" if has_failed else None)

@@ -374,3 +374,27 @@ def test_a_count_of_cached_tokens_is_no_value_that_the_agent_stated(tmp_path):
     [step] = episode_of(tmp_path, [header, reply]).steps
     assert step.data["cached_tokens"] == 4321
     assert [leaf.text for leaf in said(step)] == ["Done"]
+
+
+@pytest.mark.parametrize(
+    ("later", "output"), [([], None), ([{"type": "gemini", "content": "All pass."}], "All pass.")]
+)
+@pytest.mark.parametrize(
+    "ending",
+    [
+        {"type": "error", "content": "[API Error: overloaded]"},
+        {"type": "info", "content": "Request cancelled."},
+    ],
+    ids=["error", "stop"],
+)
+def test_a_preamble_is_not_the_output_of_a_session_that_broke_off(tmp_path, ending, later, output):
+    listing = {"id": "a", "name": "list_directory", "args": {}, "status": "success"}
+    said = [
+        {"type": "user", "content": "Run the tests"},
+        {"type": "gemini", "content": "I will look first.", "toolCalls": [listing]},
+        ending,
+        *later,
+    ]
+    messages = [{"id": str(n), "timestamp": at(n)} | fields for n, fields in enumerate(said)]
+    session = {"sessionId": "s", "projectHash": "h", "startTime": at(0), "messages": messages}
+    assert episode_of(tmp_path, [session]).end.data.get("output") == output

@@ -51,6 +51,8 @@ class _StepBuilder:
     def __init__(self, transcript: Transcript) -> None:
         self.events: list[Fields] = []
         self.answer: str | None = None
+        self._is_preamble = False  # whether a tool was called since the answer was said
+        self._has_reply = False  # whether a person has spoken since, so that it ended a turn
         self.unread = list(transcript.unread)
         self._pairs = pair(transcript.messages)
         self._speakers = {
@@ -103,17 +105,21 @@ class _StepBuilder:
         event["data"], self._reasoning = {"text": message.text} | _without_empty(extras), []
         if message.speaker.lower() in PEOPLE:
             event["kind"] = "person"
+            self._has_reply = True
         elif message.is_waiting:
             event["type"] = "x.pause"
         elif message.is_stopped:
             event |= {"status": "error", "error_type": STOPPED}
+            self.answer = None if self._is_preamble else self.answer
         elif message.failed:
             event |= {"status": "error", "error_type": message.error_type or "api_error"}
             event["data"]["error"] = message.text
+            self.answer = self.answer if self._has_reply and not self._is_preamble else None
         elif message.text and not message.is_instruction:
             last = self._last
             goes_on = message.is_chunk and last and last.is_chunk and last.text and not last.calls
-            self.answer = f"{self.answer}{message.text}" if goes_on else message.text
+            self.answer = f"{self.answer or ''}{message.text}" if goes_on else message.text
+            self._is_preamble = self._has_reply = False
         self._last = message
         self._pending_code = message if "```" in message.text else self._pending_code
         for position, call in enumerate(message.calls):
@@ -129,6 +135,7 @@ class _StepBuilder:
     def _call(self, number: int, call: ToolCall) -> Fields:
         if call.name is None:
             self.unread.append((number, "the name of a tool call"))
+        self._is_preamble = call.name not in FINISHING
         if call.name in FINISHING:
             self.answer = final_answer(call.input) or self.answer
             return {

@@ -14,7 +14,8 @@ from deedlog_services.formats.spans.span import LOGGED, Span
 
 NOT_KEPT = (
     "only log records of agents' work are kept: gen_ai.* events within a span, "
-    "and the events of Claude Code, Codex and Gemini CLI"
+    "and those events of Claude Code, Codex and Gemini CLI that give a prompt, a reply, "
+    "a decision or a call's result"
 )
 _DETAILS = "gen_ai.client.inference.operation.details"
 

@@ -229,3 +229,15 @@ def test_logs_that_come_after_their_traces_correct_the_same_episode():
     bench = Bench(traced["resourceSpans"], filter(None, split(logged)))
     assert endings(bench.episode) == [("mcp__library__renew", "McpError"), ("Write", DECLINED)]
     assert tokens(bench.episode)[0] == 100
+
+
+def test_logs_that_end_in_an_api_error_have_no_output(tmp_path):
+    records = [
+        (1, "claude_code.user_prompt", {"prompt": "Renew"}),
+        (1000, "claude_code.api_request", {"model": "m", "request_id": "r"}),
+        (1001, "claude_code.assistant_response", {"request_id": "r", "response": "At once."}),
+        (2000, "claude_code.tool_result", {"tool_name": "Read", "success": "true"}),
+        (3000, "claude_code.api_error", {"model": "m", "error": "Overloaded"}),
+    ]
+    episode = episode_of(tmp_path, [logs("claude-code", {"session.id": "s"}, *records)])
+    assert (episode.outcome, episode.end.data.get("output")) == ("error", None)
