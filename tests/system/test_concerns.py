@@ -84,6 +84,7 @@ def test_a_concern_is_counted_apart_and_waits_until_it_is_decided(ledger):
     assert Tools(client).attribute("twice")["concerns"][0]["quotes"]
     explanation = client.explain("twice")
     assert explanation["oversight"]
+    assert ledger.cli("explain", "twice").stdout.startswith("twice: explanation (template: ")
     assert "raised a concern" in explanation["text"]
     assert precedents(ledger) == ["once"]
 

@@ -49,7 +49,7 @@ _RANKS = ("at fault", "the second most likely", "the third most likely")
 _DEFAULT_OPTIONS = EpisodeOptions.model_validate({})
 
 _NOTHING_SHOWS = "No step that the target depends on shows a fault."
-_ONLY_CONCERNS = "The concerns say where the run may have gone wrong. No other step is suspected."
+_ONLY_CONCERNS = "No step is suspected, apart from those that a concern names."
 _PLACES_TO_READ = f"{NOTHING_SINGLED_OUT} The steps named are places to read, and not culprits."
 _NO_FAULT = {
     None: "No fault was looked for, since nothing says that the result is bad.",

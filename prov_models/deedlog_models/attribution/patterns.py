@@ -7,7 +7,7 @@ from typing import Any, cast
 from deedlog.answers.attribution import Pattern
 from deedlog.format.records import Record
 from deedlog_models.episodes.content import text_of
-from deedlog_models.episodes.model import EpisodeGraph, Node, is_person
+from deedlog_models.episodes.model import PEOPLE, EpisodeGraph, Node, is_person
 from deedlog_models.episodes.ordering import components
 from deedlog_models.episodes.reviews import repair_of, verdicts
 
@@ -69,7 +69,9 @@ def _unheeded(episode: EpisodeGraph) -> Iterator[Pattern]:
             if ref.episode == episode.name:
                 heeded[ref.id] |= bit.get(record.event.agent, 0)
     # The record cannot show what a person acted on, or an agent whose later step names no parents.
-    unknown = 0
+    # A person who only reads the run's answer has no step to say that they are one.
+    agents = {step.event.agent for step in episode.steps}
+    unknown = sum(bit[to] for to in recipients if to.lower() in PEOPLE and to not in agents)
     for node in episode.nodes.values():
         unknown |= bit.get(node.event.agent, 0) if is_person(node) else 0
     ignored = []

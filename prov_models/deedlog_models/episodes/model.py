@@ -19,6 +19,7 @@ from deedlog_models.episodes.cuts import has_cut
 
 # What tracing libraries write in the place of content that they leave out.
 HIDDEN = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<not specified>"})
+PEOPLE = ("user", "human", "customer")  # what agents call the person whom they serve
 HALTS = {DECLINED: "declined", STOPPED: "stopped"}  # each with the word that people are shown
 
 

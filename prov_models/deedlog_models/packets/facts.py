@@ -17,7 +17,8 @@ METHOD = 2
 _WORDS = {
     "complete": "Every required field is recorded.",
     "nothing_required": "None of the required fields applies to this episode.",
-    "incomplete": "Readiness is {value:.4g} and {threshold:g} is asked for; lacking: {lacking}.",
+    "incomplete": "Completeness is {value:.4g}, below the {threshold:g} that is required. "
+    "Lacking: {lacking}.",
     "intact": "Every hash and signature matches (records: {records}, signed: {signatures}).",
     "altered": "These do not match what was recorded: {faults}.",
     "no_plan": "No plan names its steps.",
@@ -26,7 +27,7 @@ _WORDS = {
     "cited": "{retrieved} of {cited} cited artifacts had been retrieved.",
     "no_violation": "No violation of a policy is recorded.",
     "violated": "{open} of {violations} violations are unresolved.",
-    "no_concern": "The checks found no concern, or a reviewer has dismissed each.",
+    "no_concern": "The checks found no concern.",
     "not_checked": "Its content was not checked for concerns.",
     "no_cohort": "The episode names no cohort.",
     "too_few": "Too few to tell: this cohort and another each need {min_group} outcomes.",
@@ -42,6 +43,8 @@ def in_words(gate: Gate) -> Gate:
     def detail(check: Check) -> str:
         if check["code"] == "concerns":
             return _concerns_in_words(check)
+        if check["code"] == "no_concern" and check["figures"].get("dismissed"):
+            return "A reviewer has dismissed each concern that the checks found."
         given = {
             name: ", ".join(figure) if isinstance(figure, list) else figure
             for name, figure in check["figures"].items()

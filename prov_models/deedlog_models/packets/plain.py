@@ -51,7 +51,6 @@ _DOUBTS = {
     "plan_agreement": "The work departed from its plan.",
     "citation_faithfulness": "The result cites sources that were not looked up.",
     "policy_violations": "A check against the rules did not pass, and nobody has overruled that.",
-    "concerns": "An automatic check found a sign that something went wrong in the work.",
     "parity": "Tasks succeed more often for some groups of people than for others.",
 }
 
@@ -75,7 +74,7 @@ def plain(subject: PacketSubject, reader: Collection[str] = ()) -> Plain:
         summary += " This follows from a rule that the operator set, and not from a review."
     elif episode.verdict and _is_guess(episode.verdict):
         summary += " This is a guess from how it ended, not a finding."
-    states = {concern["state"] for concern in facts.get("concerns", ())}
+    states = _concern_states(subject)
     if doubt := next((words for state, words in _CONCERNS.items() if state in states), None):
         summary = f"{summary.replace(_SUMMARY['ok'], _REPORTED)} {doubt}"
     return {
@@ -88,6 +87,10 @@ def plain(subject: PacketSubject, reader: Collection[str] = ()) -> Plain:
         "meaning": list(_meaning(subject)),
         "appeal": list(_appeal(subject, texts)),
     }
+
+
+def _concern_states(subject: PacketSubject) -> set[str]:
+    return {concern["state"] for concern in subject.packet.facts.get("concerns", ())}
 
 
 def _appeal_answers(episode: EpisodeGraph) -> list[Node]:
@@ -216,9 +219,11 @@ def _meaning(subject: PacketSubject) -> Iterator[Saying]:
         yield _says("Nothing is final until the work has finished.")
         return
     said = ["Its record passed the required automatic checks. That does not prove it right."]
-    if not gate["passed"]:
+    if "confirmed" in _concern_states(subject):
+        said = ["Do not rely on the result as it stands. You can ask for it to be put right."]
+    elif not gate["passed"]:
         said = ["It did not pass the automatic checks. Ask for a review before you rely on it."]
-    if subject.packet.facts["outcome"] == "error":
+    if subject.packet.facts["outcome"] == "error" or _concern_states(subject) & _CONCERNS.keys():
         said.insert(0, "What was asked for may not have been done, or not done properly.")
     failed = (check["name"] for check in gate["checks"] if check["passed"] is False)
     said += [_DOUBTS[name] for name in failed if name in _DOUBTS]

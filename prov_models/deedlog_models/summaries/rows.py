@@ -163,5 +163,5 @@ def row_of(episodes: Episodes, name: str, blamed: Blame | None) -> EpisodeRow:
         )
         for review in episode.of_type("review")
     ]
-    waits = list(waiting(episode, concluded, packet, bool(summary["certified"]), concerns))
+    waits = list(waiting(episode, concluded, bool(summary["certified"]), concerns))
     return EpisodeRow(listed, columns, counts, reviews, waits, concern_groups(concerns))

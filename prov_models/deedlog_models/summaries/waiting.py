@@ -5,6 +5,7 @@ a review must name.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, cast
 
 from deedlog.answers.trends import Waiting, WaitKind
@@ -21,7 +22,6 @@ from deedlog_models.packets.facts import HeldPacket
 def waiting(
     episode: EpisodeGraph,
     concluded: Sequence[Record],
-    packet: HeldPacket | None,
     certified: bool,
     concerns: Sequence[StandingConcern],
 ) -> Iterator[Waiting]:
@@ -50,7 +50,7 @@ def waiting(
         ),
         default=-1,
     )
-    if blocked := _blocked(concluded, packet, last_verdict):
+    if blocked := _blocked(episode, concluded, last_verdict):
         yield item("gate", blocked)
     # A concern has already brought the run before a person, and with a better reason.
     is_settled = certified or any(standing.counts for standing in concerns)
@@ -61,19 +61,31 @@ def waiting(
 
 
 def _blocked(
-    concluded: Sequence[Record], packet: HeldPacket | None, last_verdict: int
+    episode: EpisodeGraph, concluded: Sequence[Record], last_verdict: int
 ) -> Record | None:
-    """A refused release; or an ended run that fails for more than a gap in what it recorded."""
-    packets = (HeldPacket.of(record) for record in concluded if record.event.type == "packet")
+    """A refused release; or an ended run that fails for more than a gap in what it recorded.
+
+    Every late event leads to a new packet. The run waits from the first of those that have failed
+    in a row, so that it keeps its place in the inbox and is told of once.
+    """
+    packets = [HeldPacket.of(record) for record in concluded if record.event.type == "packet"]
     for last in [held for held in packets if held.facts["kind"] == "release"][-1:]:
         if last.record and last.record.index > last_verdict and not last.facts["gate"]["passed"]:
             return last.record
-    checks = packet.facts["gate"]["checks"] if packet and last_verdict < 0 else ()
-    failed = {
-        check["name"] for check in checks if check["passed"] is False and check["mode"] == "block"
-    }
+    if last_verdict >= 0 or not episode.is_finished:
+        return None
+    newest_first = (held for held in reversed(packets) if held.facts["kind"] != "release")
+    failing = list(takewhile(_needs_a_person, newest_first))
+    return failing[-1].record if failing else None
+
+
+def _needs_a_person(packet: HeldPacket) -> bool:
     # A concern is an item of its own kind.
-    return packet.record if packet and failed - {"completeness", "concerns"} else None
+    return any(
+        check["passed"] is False and check["mode"] == "block"
+        for check in packet.facts["gate"]["checks"]
+        if check["name"] not in ("completeness", "concerns")
+    )
 
 
 def _doubt(episode: EpisodeGraph, concluded: Sequence[Record], last_verdict: int) -> Record | None:

@@ -29,6 +29,10 @@ class ConcernDecision(NamedTuple):
 
 def decision_in(event: Event) -> ConcernDecision | None:
     """The decision on a concern that this event records, if it records one."""
-    prefix, _, kind = (event.name or "").partition(":")
-    is_decision = event.type == "review" and prefix in _DECISIONS and kind
-    return ConcernDecision(_DECISIONS[prefix], kind) if is_decision else None
+    return decision_named(event.name or "") if event.type == "review" else None
+
+
+def decision_named(name: str) -> ConcernDecision | None:
+    """The decision that a review of this name records, if it records one."""
+    prefix, _, kind = name.partition(":")
+    return ConcernDecision(_DECISIONS[prefix], kind) if prefix in _DECISIONS and kind else None

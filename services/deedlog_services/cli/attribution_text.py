@@ -117,7 +117,8 @@ def _print_suspects(answer: Answer) -> None:
     title = "Fault (recorded)" if fault["basis"] == "recorded" else "Suspect (inferred, not proven)"
     likely = "" if fault["confidence"] is None else f"; {_chance(fault['confidence'])} likely"
     say(f"{title}: {_who(fault)}, at {_place(fault, answer)}{likely}")
-    say(f"  {fault['reason']}")
+    is_told = any(concern["reason"] == fault["reason"] for concern in answer["concerns"])
+    say("  This is where a concern above began." if is_told else f"  {fault['reason']}")
     if fault["detail"] and fault["detail"] not in fault["reason"]:
         say(f"  Detail: {fault['detail']}")
     if "concern" not in fault["signals"]:  # its passages stand above
@@ -260,8 +261,8 @@ def _print_patterns(patterns: Sequence[Answer]) -> None:
 
 def census(answer: Answer) -> str:
     """One line on how many episodes failed, have no clear suspect, or are still running."""
-    said = f"Failures: {answer['failures']:,}, of which {answer['unclear']:,} have no clear suspect"
-    said += f" and {answer['elsewhere']:,} began at no tool" if answer.get("elsewhere") else ""
+    said = f"Failures: {answer['failures']:,}, of which {answer['unclear']:,} with no clear suspect"
+    said += f" and {answer['elsewhere']:,} that began at no tool" if answer.get("elsewhere") else ""
     if answer["concerned"]:
         said += f". With a concern, counted apart: {answer['concerned']:,}"
     return f"{said}. Still running, and not counted as failures: {answer['running']:,}."

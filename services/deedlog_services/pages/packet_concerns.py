@@ -21,10 +21,15 @@ def concern_blocks(packet: Json) -> Iterator[Block]:
         kind, state, review = concern["kind"], concern["state"], concern["review"]
         words = f"The run {meaning_of(kind)} ({kind}; inferred; {state})."
         yield Text(words, "plain" if state == "dismissed" else "warn")
-        rows: list[list[object]] = [["It began", act(concern)], ["It showed", act(concern["seen"])]]
+        is_one_step = concern["seen"]["index"] == concern["index"]
+        showed = "at the same step" if is_one_step else act(concern["seen"])
+        rows: list[list[object]] = [["It began", act(concern)], ["It showed", showed]]
         if review:
             rows.append([state.capitalize(), f"by {review['agent']} (record {review['index']})"])
         if "reason" in concern:
             rows.append(["Why", concern["reason"]])
-            rows += [[f"In {place(quote)}", quote["text"]] for quote in concern["quotes"]]
+            rows += [
+                [f"In {place(quote)}, at {quote['at']}", quote["text"]]
+                for quote in concern["quotes"]
+            ]
         yield Table([], rows)

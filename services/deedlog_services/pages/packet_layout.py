@@ -3,11 +3,10 @@
 A page shows nothing but what the view's JSON holds.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from deedlog.answers.attribution import NOTHING_SINGLED_OUT, is_weak
 from deedlog.answers.log import Json
-from deedlog.events import REQUESTS
 from deedlog.io.text import counted
 from deedlog_models.episodes.model import HALTS
 from deedlog_models.packets.resources import UNITS
@@ -19,19 +18,19 @@ from deedlog_services.pages.blocks import (
     Items,
     Mark,
     Page,
-    Paragraph,
     Table,
     Text,
     Tone,
     shown,
 )
 from deedlog_services.pages.packet_concerns import concern_blocks
-from deedlog_services.pages.passages import Conversation
-
-_MAX_PASSAGE_CHARACTERS = 500
-_TONES: dict[str, Tone] = {"ok": "good", "error": "bad", "unknown": "plain"}
-OUTCOMES = [Mark(name, tone) for name, tone in _TONES.items()]
-STATES = {True: Mark("open", "warn"), False: Mark("answered", "plain")}  # by whether it is open
+from deedlog_services.pages.packet_steps import (
+    content_text,
+    failures_table,
+    is_guessed,
+    reviews_table,
+    trace_blocks,
+)
 
 
 def page(view: Json) -> Page:
@@ -46,9 +45,7 @@ def page(view: Json) -> Page:
         return Page("What happened, and why", about, list(_user(packet)))
     body = {"developer": _developer, "auditor": _auditor, "regulator": _regulator}[name]
     about = f"Explanation packet, {name} view, up to record {packet['head']}"
-    return Page(
-        f"{packet['episode']}{part}", about, [*_verdict(view), *concern_blocks(packet), *body(view)]
-    )
+    return Page(f"{packet['episode']}{part}", about, [*_verdict(view), *body(view)])
 
 
 def _user(packet: Json) -> Iterator[Block]:
@@ -108,7 +105,7 @@ def _verdict(view: Json) -> Iterator[Block]:
 
 def _outcome_in_words(outcome: Json) -> str:
     end = outcome["end"]
-    is_guess = end and end["record"] == outcome["verdict"] and _is_guess(end, "status")
+    is_guess = end and end["record"] == outcome["verdict"] and is_guessed(end, "status")
     return str(outcome["status"]) + " by its publisher's guess" * bool(is_guess)
 
 
@@ -144,7 +141,7 @@ def _outcome(packet: Json) -> Iterator[Block]:
         outcome["confidence"],
     )
     rows: list[list[object]] = [["Outcome", f"{status}{_record_note(outcome['verdict'])}"]]
-    if outcome["end"] and (said := _content(outcome["end"])):
+    if outcome["end"] and (said := content_text(outcome["end"])):
         rows.append(["End", said])
     rows.append(
         [
@@ -203,32 +200,6 @@ def _resources(resources: Json) -> Iterator[Block]:
     yield from (Heading("Resources"), Table([], rows))
 
 
-def _reviews(packet: Json, reviews: Sequence[Json]) -> Table:
-    waiting = set(packet["open_requests"])
-
-    def state(review: Json) -> Mark:
-        if review.get("name") in REQUESTS:
-            return STATES[review["record"] in waiting]
-        return _status(review) if "status" in review else Mark("no verdict", "plain")
-
-    rows = []
-    for review in reviews:
-        by, about = (
-            review["agent"] + " (a person)" * review["derived"]["person"],
-            _causes(packet, review),
-        )
-        rows.append(
-            [
-                review["record"],
-                review.get("name", "review"),
-                by,
-                state(review),
-                about or "the episode",
-            ]
-        )
-    return Table(["Record", "Kind", "By", "State", "About"], rows)
-
-
 def _links(packet: Json) -> Iterator[Block]:
     links = packet["links"]
     rows = [["the team", None, links["team"]]] if packet["agent"] else []
@@ -271,50 +242,20 @@ def _warnings(packet: Json) -> Iterator[Block]:
         yield Text(f"Never declared: {'; '.join(used)}.", "warn")
 
 
-def _failures(steps: Sequence[Json], empty: str) -> Table:
-    def repair(step: Json) -> object:
-        if step.get("error_type") in HALTS:
-            return HALTS[step["error_type"]]
-        if not (fix := step["derived"]["recovery"]):
-            return Mark("unresolved", "bad") if step.get("status") == "error" else None
-        return f"record {fix['index']} ({fix['how']}{', inferred' * fix['inferred']})"
-
-    rows = [
-        [
-            step["record"],
-            _agent_label(step),
-            _step_title(step),
-            _status(step),
-            step.get("error_type"),
-            repair(step),
-        ]
-        for step in steps
-    ]
-    return Table(["Record", "Agent", "Step", "Status", "Error", "Recovered by"], rows, empty)
-
-
-def _trace(packet: Json, steps: Sequence[Json]) -> Iterator[Block]:
-    conversation = Conversation()
-    for step in steps:
-        head = filter(None, (_agent_label(step), _step_title(step), _status(step)))
-        after = f"; after {shown(causes)}" if (causes := _causes(packet, step)) else ""
-        note = f"record {step['record']}, id {step['id']}{after}"
-        yield Paragraph(list(head), note, _content_rows(step, conversation))
-    yield Text("What is marked ? is inferred. Long content is cut here, and whole in the JSON.")
-
-
 def _developer(view: Json) -> Iterator[Block]:
     packet = view["packet"]
-    yield from _warnings(packet)
+    yield from (*_warnings(packet), *concern_blocks(packet))
     intent = packet["intent"]
     yield Heading("Intent")
-    yield Table([], [["Task", intent.get("task")], ["Start", _content(intent)]] if intent else [])
+    yield Table(
+        [], [["Task", intent.get("task")], ["Start", content_text(intent)]] if intent else []
+    )
     yield from (*_outcome(packet), Heading("Gate"), *_gate(view["gate"]), Heading("Failures"))
     errors = (step for step in packet["trace"] if step.get("status") == "error")
     failures = [step for step in errors if step.get("error_type") not in HALTS]
-    yield _failures(failures, "No step failed.")
-    yield from (Heading("Trace"), *_trace(packet, packet["trace"]), *_evidence(packet))
-    yield from (Heading("Reviews"), _reviews(packet, packet["reviews"]))
+    yield failures_table(failures, "No step failed.")
+    yield from (Heading("Trace"), *trace_blocks(packet, packet["trace"]), *_evidence(packet))
+    yield from (Heading("Reviews"), reviews_table(packet, packet["reviews"]))
     yield from (*_resources(packet["resources"]), *_links(packet))
 
 
@@ -326,6 +267,7 @@ def _auditor(view: Json) -> Iterator[Block]:
         "the links between steps or the warnings about them, which are the ledger's word.",
         "plain",
     )
+    yield from concern_blocks(packet)
     yield from (Heading("Proofs"), Text("Every record is proved under this signed checkpoint:"))
     yield Code(view["checkpoint"])
     signed = packet["signature"] or {}
@@ -342,13 +284,14 @@ def _auditor(view: Json) -> Iterator[Block]:
 
     steps = [packet["intent"], *packet["trace"], packet["outcome"]["end"], *packet["reviews"]]
     yield from (Heading("Replay"), *_warnings(packet))
-    yield from _trace(packet, [with_content(step) for step in steps if step])
+    yield from trace_blocks(packet, [with_content(step) for step in steps if step])
     yield from (*_evidence(packet), *_resources(packet["resources"]), *_links(packet))
 
 
 def _regulator(view: Json) -> Iterator[Block]:
     packet = view["packet"]
     yield Text("This is evidence about one episode. It is no statement of compliance.", "plain")
+    yield from concern_blocks(packet)
     yield from (Heading("Controls"), *_gate(view["gate"]), *_warnings(packet))
     asked = [
         f"{'passed' if release['passed'] else 'refused'} at head {release['head']}"
@@ -357,13 +300,13 @@ def _regulator(view: Json) -> Iterator[Block]:
     ]
     yield Table([], [["Gate asked by agents", "; ".join(asked) or "never"]])
     yield Heading("Policies applied")
-    yield _failures(
+    yield failures_table(
         [step for step in packet["trace"] if step["type"] == "policy"], "None recorded."
     )
     incidents = [review for review in packet["reviews"] if review.get("name") == "incident"]
     others = [review for review in packet["reviews"] if review.get("name") != "incident"]
-    yield from (Heading("Oversight and appeals"), _reviews(packet, others))
-    yield from (Heading("Incidents"), _reviews(packet, incidents), *_outcome(packet))
+    yield from (Heading("Oversight and appeals"), reviews_table(packet, others))
+    yield from (Heading("Incidents"), reviews_table(packet, incidents), *_outcome(packet))
     declared = {declaration["agent"]: declaration for declaration in packet["declarations"]}
     keys = ("index", "kind", "owner", "version", "model")
     rows = [
@@ -387,46 +330,3 @@ def _regulator(view: Json) -> Iterator[Block]:
 
 def _record_note(record: int | None) -> str:
     return "" if record is None else f" (record {record})"
-
-
-def _step_title(step: Json) -> str:
-    return f"{step['type']} {step.get('name', '')}".strip()
-
-
-def _status(step: Json) -> Mark:
-    status = step.get("status", "unknown" if step["type"] in ("episode.ended", "review") else "ok")
-    return Mark(status + "?" * _is_guess(step, "status"), _TONES[status])
-
-
-def _agent_label(step: Json) -> str:
-    return str(step.get("agent", "")) + "?" * _is_guess(step, "agent")
-
-
-def _is_guess(step: Json, field: str) -> bool:
-    return field in step.get("inferred", ())
-
-
-def _causes(packet: Json, step: Json) -> list[str]:
-    """The events that a step depends on. An inferred link is marked with a question mark."""
-    return [
-        cause["event"]
-        + f" in {cause['episode']}" * (cause["episode"] != packet["episode"])
-        + "?" * cause["inferred"]
-        for cause in step["derived"]["after"]
-    ]
-
-
-def _content(step: Json) -> str:
-    return "\n".join(f"{label}: {text}" for label, text in _content_rows(step, Conversation()))
-
-
-def _content_rows(step: Json, conversation: Conversation) -> list[tuple[str, str]]:
-    """A step's content as rows of a label and a text, with long texts cut short."""
-    field_names: tuple[str, ...] = ("steps", "to", "confidence")
-    rows = [(key, shown(step[key])) for key in field_names if key in step]
-    passages = conversation.passages(step["type"], step.get("agent"), step.get("data") or {})
-    for label, text, style in passages:
-        text = " ".join(text.split()) if style == "data" else text.strip()
-        cut = text[:_MAX_PASSAGE_CHARACTERS] + "…" * (len(text) > _MAX_PASSAGE_CHARACTERS)
-        rows.append((label or ("prompt" if style == "repeats" else "text"), cut))
-    return rows + [("content", "(content erased)")] * bool(step.get("erased"))

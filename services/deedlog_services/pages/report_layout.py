@@ -8,7 +8,7 @@ from deedlog.io.text import counted
 from deedlog_models.packets.resources import UNITS
 from deedlog_models.reports.requirements import kept_for
 from deedlog_services.pages.blocks import Bars, Block, Code, Heading, Mark, Page, Table, Text
-from deedlog_services.pages.packet_layout import OUTCOMES, STATES
+from deedlog_services.pages.packet_steps import OUTCOMES, STATES
 
 Shown = Mapping[str, Any]  # a `Report`, to which the reader may have added its `audit`
 _MAX_BARS = 45

@@ -101,6 +101,11 @@ def test_a_message_on_which_nothing_of_its_recipient_depends():
     assert found(warning, step("2", "b", parents=None)) == []
 
 
+def test_an_answer_to_the_person_is_not_a_message_that_nobody_acted_on():
+    assert found(hands("m", "a", "Customer", type="message")) == []
+    assert found(hands("m", "a", "b")) == [("never acted on", ["a", "b"], None)]
+
+
 def test_a_disagreement_and_who_settled_it():
     dispute = [step("1", "a"), review("r", "qa", "error", "1")]
     assert found(*dispute) == [("disagreement", ["a", "qa"], None)]

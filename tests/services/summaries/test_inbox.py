@@ -14,14 +14,16 @@ from deedlog.errors import Misconfigured
 from deedlog.log import about
 from deedlog_models.episodes.assembly import Episodes
 from deedlog_models.summaries.rows import blame_of, row_of
+from deedlog_services.summaries.answers.notices import of_waiting
 from deedlog_services.summaries.notify.targets import targets_of
 from deedlog_services.summaries.notify.telling import TopicDebounce
 from deedlog_services.summaries.settings import SummariesSettings
 from tests.prov_models.evaluation.runs import GOAL, failed, run, tool
-from tests.prov_models.packets.runs import sound
-from tests.support.concerns import ORDER, refunded_twice
+from tests.prov_models.packets.runs import VIOLATION, sound
+from tests.support.concerns import LOOK, ORDER, call, decision, ended, refund, refunded_twice
 from tests.support.harness import Running, eventually
 from tests.support.receiver import receiver
+from tests.support.rows import rows_of
 
 
 def waiting(ledger):
@@ -96,6 +98,33 @@ def test_a_run_that_mended_its_failures_waits_for_nobody(packets, is_mended, kin
     packets.publish([doubt | {"evidence": [{"episode": "e", "head": episode.head}]}], "explainer")
     row = row_of(Episodes(packets.log), "e", None)
     assert [item["kind"] for item in row.waiting] == kinds
+
+
+def notices_of(packets):
+    return {notice["id"]: notice["text"] for notice in of_waiting(rows_of(packets.log))}
+
+
+def test_deciding_one_concern_makes_no_news_of_the_others(packets):
+    voucher = {"order": "ORD-90001", "amount": 7}
+    more = [call(f"v{n}", "create_voucher", voucher, {"id": f"VO-9000{n}"}, "clerk") for n in "12"]
+    packets.run(ended("e", LOOK, refund("pay", "RF-70411"), refund("again", "RF-70412"), *more))
+    [(id, text)] = notices_of(packets).items()
+    assert '"biller"' in text
+    assert '"clerk"' in text
+    packets.run([decision("e", "confirmed")])
+    assert list(notices_of(packets)) == [id]
+
+
+def test_a_blocked_run_keeps_its_place_until_a_packet_passes(packets):
+    packets.run(sound("e", VIOLATION))
+    [id] = notices_of(packets)
+    late = {"episode": "e", "type": "belief", "agent": "biller", "data": {"text": "It is done."}}
+    packets.publish([late | {"id": "late"}])
+    assert list(notices_of(packets)) == [id]
+    packets.conclude("e")
+    assert list(notices_of(packets)) == [id]
+    packets.run([late | {"id": "mend", "recovers": ["rule"]}])
+    assert notices_of(packets) == {}
 
 
 def test_a_lookup_that_found_nothing_makes_no_failure(packets):

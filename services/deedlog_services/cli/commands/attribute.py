@@ -81,7 +81,7 @@ def agreement(
         int | None, typer.Option(min=1, help="The latest reviewed episodes; by default 200.")
     ] = None,
 ) -> None:
-    """Say how often attribution had named the step that a reviewer then rejected."""
+    """Say how often reviewers agreed with attribution, and confirmed each kind of concern."""
     print_agreement(cli.answer(cli.ledger.agreement(limit=limit)))
 
 

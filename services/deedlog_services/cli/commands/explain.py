@@ -70,7 +70,8 @@ def heading(found: Explanation) -> str:
     where = "" if found["episode"] is None else f"{found['episode']}: "
     record = "" if found["index"] is None else f", record {found['index']}"
     reworded = ", reworded by a model" if found["wording"] == "model" else ""
-    return f"{where}{found['template']} (trigger: {found['trigger']}{record}{reworded})"
+    kind = f"template: {found['template']}, trigger: {found['trigger']}"
+    return f"{where}explanation ({kind}{record}{reworded})"
 
 
 def _age(seconds: float) -> str:

@@ -149,7 +149,7 @@ def _passes_check(episodes: "Episodes", results: list[dict[str, Any]]) -> bool:
     if not results:
         warn("The check failed: these files hold no run.")
     elif failed or concerned:
-        warn(f"The check failed. Of {runs}, failed: {failed:,}; with concerns: {concerned:,}.")
+        warn(f"The check failed: of {runs}, {failed:,} failed and {concerned:,} had a concern.")
     else:
         warn(f"The check found no failure and no concern in {runs}.")
     return bool(results) and not (failed or concerned)

@@ -4,13 +4,13 @@ A notice is made of names from envelopes and of figures, and never of content.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import islice
 from typing import get_args
 from urllib.parse import quote, urlencode
 
-from deedlog.answers.trends import Change, Dimension, Notice, Notices
+from deedlog.answers.trends import Change, Dimension, Notice, Notices, OpenConcern
 from deedlog.io.text import counted
 from deedlog_models.concerns.standing import meaning_of
 from deedlog_models.questions import CompareQuestion, EmptyQuestion
@@ -18,6 +18,7 @@ from deedlog_services.summaries.answers.trends import compare
 from deedlog_services.summaries.choosing import RowsAt
 
 _OF_A_KIND = 500
+_CONCERNS_TOLD = 3
 _MARKUP = re.compile(r"[<>&@\[\]*`~|\\]|(?<=:)//")  # what a chat would make a mention or a link of
 _MEASURES = {
     "failure_rate": ("The failure rate", "{:.0%}"),
@@ -102,9 +103,9 @@ def of_waiting(rows: RowsAt) -> Iterator[Notice]:
     alike = set()
     for kind, first, name, index, failure in rows.store.rows(query):
         id, text = f"{kind}/{index}", _WAITS[kind].format(_name(name))
-        for concern in rows.store.open_concerns(first)[:1] if kind == "concern" else ():
-            text += f" The run {meaning_of(concern['kind'])}"
-            text += f" (kind: {concern['kind']}; it began with {_name(concern['agent'])})."
+        if kind == "concern":
+            # The notice is the run's, so deciding one of its concerns does not make the rest news.
+            id, text = f"{kind}/{first}", text + _concerns_in_words(rows.store.open_concerns(first))
         if kind != "uncertain" or not failure:
             yield Notice(
                 id=id, topic=kind, text=text, path=f"/episodes/{quote(name, safe='')}", covers=[]
@@ -114,6 +115,15 @@ def of_waiting(rows: RowsAt) -> Iterator[Notice]:
             path = f"/episodes?waiting=uncertain&failure={failure}"
             text += " Uncertain runs that fail alike get no further notice."
             yield Notice(id=f"{kind}/like/{failure}", topic=kind, text=text, path=path, covers=[])
+
+
+def _concerns_in_words(concerns: Sequence[OpenConcern]) -> str:
+    words = "".join(
+        f" The run {meaning_of(concern['kind'])}"
+        f" (kind: {concern['kind']}; it began with {_name(concern['agent'])})."
+        for concern in concerns[:_CONCERNS_TOLD]
+    )
+    return words + " It has further concerns." * (len(concerns) > _CONCERNS_TOLD)
 
 
 def _name(name: str | None) -> str:

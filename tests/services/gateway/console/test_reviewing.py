@@ -118,6 +118,7 @@ def test_a_concern_stands_first_on_its_page_until_it_is_dismissed(real, page, si
         row.get_by_role("link").click()
     expect(page.locator("main h2").first).to_contain_text("Concern: the run makes the same change")
     expect(page.locator("#answer")).not_to_contain_text("It succeeded")
+    expect(page.locator(".concern .passages")).to_contain_text("/input/order")
     page.locator(".concern .showed a").click()
     shown = page.locator(".turn[aria-current]")
     expect(shown).to_have_attribute("data-event", "again")
