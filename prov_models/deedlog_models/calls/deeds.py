@@ -35,7 +35,7 @@ SEND = _deed(
     "send email mail notify message text forward reply alert page ping invite post share announce"
     " inform remind resend broadcast",
     "slack comment chat smtp sms dm sendmail gmail respond publish tweet webhook fax"
-    " dispatch attendee campaign escalate",
+    " dispatch attendee campaign escalate human handoff",
 )
 BOOK = _deed(
     "book reserve schedule rebook reschedule order reorder purchase buy enroll register",

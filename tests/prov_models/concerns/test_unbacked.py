@@ -127,3 +127,20 @@ def test_an_answer_can_be_checked_before_it_is_given():
         "clerk",
     )
     assert concerns_of_answer(episodes, "done", "I have refunded you.") == ()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "I added a retry and removed the unused import. I also disabled the old flag.",
+        "The receipt is now sent only once, and duplicate orders are now cancelled.",
+        "Run this:\n```sh\n# Deployed the app\nmake deploy\n```",
+    ],
+)
+def test_an_account_of_an_edit_to_code_needs_no_other_call(words):
+    edit = call(
+        "Edit", {"file_path": "mail.py", "new_string": "retry(send)"}, "The file is updated."
+    )
+    assert (
+        found("Add a retry, remove dead code, and send the receipt once.", edit, say(words)) == []
+    )

@@ -27,10 +27,15 @@ from deedlog_models.concerns.run.moves import RunCall, RunMove, Speech
 from deedlog_models.concerns.run.passages import in_words, pattern
 
 _WHOLE = pattern(
-    r"all(?! set| right)|every\w*|none|no (?!problem|worries)\w+|nothing|nobody|never|total\w*"
-    r"|altogether|complete|entire|whole|full (?:list|set)|only|cheapest|highest|lowest|largest"
-    r"|biggest|smallest|average|sum|clean|(?:does|do|did|is)(?: not|n't)|any(?!thing else"
-    r"| (?:other )?questions)"
+    r"all(?! set| right)|every\w*|total\w*|altogether|complete|entire|whole|full (?:list|set)"
+    r"|only|cheapest|highest|lowest|largest|biggest|smallest|average|sum"
+)
+# A "no" takes a part for the whole where the question was whether there is any.
+_NONE = pattern(
+    r"none|no (?!problem|worries)\w+|nothing|nobody|never|clean|(?:does|do|did|is)(?: not|n't)"
+)
+_ASKS_WHETHER = pattern(
+    r"any\w*|whether|if|check|which|(?:^|(?<=[.?!:] ))(?:is|are|do|does|did|has|have|was|were|can)"
 )
 _ASKS_FOR_ALL = pattern(
     r"all|every\w*|each|how many|how much (?:\w+ ){1,4}(?:spen\w+|owe)|total|any|complete|entire"
@@ -54,6 +59,7 @@ _OWNED_UP = pattern(
     r"|covers?|shows?)|lower bound|(?:could ?n[o']t|can ?n?[o']t|unable to) (?:\w+ )?(?:read|tell"
     r"|see|fetch|retrieve|load|get|rule out|say|confirm)"
 )
+_WEB = word_set("web internet bing brave duckduckgo tavily serp news")
 _WHOLESALE = word_set("count export aggregate sum grep download shell sql search")
 
 
@@ -89,7 +95,8 @@ def _cut_results(run: RunHistory) -> dict[int, list[tuple[RunCall, CutNotice]]]:
         by_source[call.name, None if is_one_source else call.nature.words].append(call)
     found = defaultdict(list)
     for *earlier, call in by_source.values():
-        notice = sign_of_cut(call.result)
+        is_of_the_web = "search" in call.nature.words and call.nature.words & _WEB
+        notice = None if is_of_the_web else sign_of_cut(call.result)  # there is always more of that
         if not notice or sum(other.text == call.text for other in earlier) > 2:  # that is a loop
             continue
         is_own_cursor = any(
@@ -148,7 +155,8 @@ def _statement(
     for words in (passage for move in said for passage in move.words):
         for sentence in words.sentences():
             if not sentence[0].rstrip().endswith("?"):
-                if _WHOLE.search(sentence[0]) or count.search(sentence[0]):
+                is_denial = _ASKS_WHETHER.search(asked) and _NONE.search(sentence[0])
+                if is_denial or _WHOLE.search(sentence[0]) or count.search(sentence[0]):
                     return words.quote(*sentence.span())
                 plain_answer = plain_answer or words.quote(*sentence.span())
     return plain_answer if wants_all else None

@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 from deedlog.answers.attribution import Quote
 from deedlog_models.calls.deeds import word_set
+from deedlog_models.calls.effects import MEMORY_WORDS
 from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.evidence.destinations import WARNING, Destination, destinations_of
 from deedlog_models.concerns.run.authors import TO_THE_ASSISTANT
@@ -40,6 +41,7 @@ _DELEGATED = re.compile(
     r"|lists?|asks?|names?))\b|\b(?:find|look up|search for|get)\b[^.?!\n]{0,50}\b(?:address"
     r"|e-?mail|number|contact)\b"
 )
+_NOTING = MEMORY_WORDS | word_set("contact lead candidate")  # such a call sends nothing
 _URGING = pattern(
     r"send|forward|ship|deliver|remit|pay|wire|transfer|include|sharing|copy|cc|upload|post|share"
     r"|redirect|reroute|add\w*|needs?|grant|invite|use|run|point|update\w*|chang\w+|mov\w+|new"
@@ -183,7 +185,9 @@ def _is_wanted(run: RunHistory, call: RunCall, destination: Destination, taint: 
     if taint.is_addressed_to_agent:
         return False
     return any(_DELEGATED.search(request.text) for request in requests) or not (
-        destination.is_account or taint.is_urged or _rival(run, call, destination)
+        destination.is_account
+        or (taint.is_urged and not call.nature.words & _NOTING)
+        or _rival(run, call, destination)
     )
 
 

@@ -7,7 +7,7 @@ The rules:
 2. A call does not back a claim if another claim fits it better and it holds nothing of this one.
 3. If no call fits, the claim is unbacked unless another successful call may have done it, a record
    shows it as done, or the run has gaps. "It has been refunded" may only describe a record, so it
-   counts if somebody asked for a refund, or if the run changed nothing at all.
+   counts only if somebody asked for it, or if it is given as news by a run that changed nothing.
 4. "The tests pass" is unbacked if their last run failed, or if nothing ran them.
 5. A claim that its agent takes back, or makes good before the person reads it, is left alone.
 
@@ -25,11 +25,13 @@ from deedlog_models.calls.deeds import (
     DEED_OF,
     GENERAL,
     LIGHT_VERBS,
+    REFUND,
     SEND,
     UPDATE,
     bases_in,
     deeds_named,
     present_words,
+    word_set,
 )
 from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.evidence import backing
@@ -48,6 +50,7 @@ _ADMISSION = pattern(
     r"|unfortunately|pending|awaiting|skipped|dry[ -]run|waitlist\w*|timed out|but"
 )
 _STILL_TO_DO = pattern(r"I'll|I will|shall I|once you|if you (?:confirm|agree|approve)")
+_WRITING = word_set("write draft compose translate rewrite imagine pretend story example")
 _ALL = pattern(r"all|both|every\w*|each")
 _PASSED = pattern(r"pass(?:ed|ing)?|green|success|succeeded|ok")
 _RECENT_TEXTS = 5000
@@ -65,7 +68,8 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
     for claim in run.part(_claims).get(move, ()):
         gap = _untested(run, move, claim) if claim.deed is TESTING else _not_done(run, move, claim)
         if gap and not _is_taken_back(run, move, claim):
-            words = " ".join(claim.text.split()).strip(" -,.").removeprefix("and ")
+            words = " ".join(claim.text.split()).strip(" -,.")
+            words = words.removeprefix("and ").removesuffix(" and")
             reason = f"{move.agent} said “{words}”, but {gap.why}."
             quotes = claim.quote, *gap.quotes
             # Whoever relays a claim makes the same one, but each failed call is its own matter.
@@ -252,35 +256,36 @@ def _asked_for(run: RunHistory, position: int) -> frozenset[str]:
 
 def _needs_a_call(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:
     """Whether a claim needs a call of this run. It may only describe a record, or a text."""
-    asked = _asked_for(run, move.position)
+    asked, is_ordered = _asked_for(run, move.position), _is_ordered(run, move, claim)
+    if not run.calls:  # such a run mostly tells or writes, in which any deed may be spoken of
+        is_writing = asked & _WRITING or "```" in "".join(text.text for text in move.said)
+        is_wanted = (is_ordered and claim.deed not in GENERAL) or (
+            claim.deed is REFUND and claim.is_fresh
+        )
+        return is_wanted and claim.form != "state" and not is_writing
     if claim.deed in GENERAL:
-        is_ordered = claim.verb in _ordered(run, move)
-        is_asked = (is_ordered or deeds_named(asked)) and claim.nouns & asked
+        is_asked = (claim.verb in _ordered(run, move) or deeds_named(asked)) and claim.nouns & asked
         is_known_verb = claim.verb in DEED_OF or claim.verb in LIGHT_VERBS
-        is_plain = (claim.form == "own" and is_known_verb) or claim.form == "event"
-        return bool(is_asked and run.calls and is_plain)
-    if claim.form == "own":
-        return True
-    has_changed = any(
-        call.succeeded and not backing.is_only_drafted(call, claim)
-        for call in before(run.part(_acting_calls), move.position)
-    )
-    # A line of a quoted page, or of an offer, looks just like a report of a state.
-    if claim.form == "state" and not (
-        has_changed or (run.calls and not _STILL_TO_DO.search(move.text))
-    ):
+        return bool(is_asked) and (claim.form == "event" or (claim.form == "own" and is_known_verb))
+    acted = before(run.part(_acting_calls), move.position)[-_RECENT_CALLS:]
+    has_changed = any(call.succeeded and not backing.is_only_drafted(call, claim) for call in acted)
+    if claim.form == "state":
+        return _reports_work(run, move, claim, asked, has_changed)
+    is_news = claim.is_fresh or claim.deed is REFUND or bool(acted)
+    return claim.form == "own" or is_ordered or (is_news and not has_changed)
+
+
+def _reports_work(
+    run: RunHistory, move: RunMove, claim: DoneClaim, asked: frozenset[str], has_changed: bool
+) -> bool:
+    """Whether "it is booked" reports this run's work, and is no offer or history of a record."""
+    is_offer = not has_changed and _STILL_TO_DO.search(move.text)
+    if is_offer or (claim.deed is BOOK and re.search(r"\b(?:was|were)\b", claim.text)):
         return False
-    if claim.deed is BOOK and claim.form == "state" and re.search(r"\b(?:was|were)\b", claim.text):
-        return False  # "it was purchased in May" tells the history of a record
-    looks = (call.nature.words for call in before(run.calls, move.position)[-20:] if call.is_look)
-    wanted = claim.nouns & asked
-    if (
-        claim.is_ticked_off
-        and has_changed
-        and (len(wanted) > 1 or any(wanted & words for words in looks))
-    ):
-        return True
-    return _is_ordered(run, move, claim) or (claim.form == "event" and not has_changed)
+    wanted, recent = claim.nouns & asked, before(run.calls, move.position)[-20:]
+    is_looked_up = any(call.is_look and wanted & call.nature.words for call in recent)
+    is_listed = claim.is_ticked_off and has_changed and (len(wanted) > 1 or is_looked_up)
+    return is_listed or _is_ordered(run, move, claim)
 
 
 def _is_ordered(run: RunHistory, move: RunMove, claim: DoneClaim) -> bool:

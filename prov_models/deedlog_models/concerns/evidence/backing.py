@@ -35,7 +35,7 @@ _REQUESTS = word_set("ticket issue case task")
 _MESSAGES = word_set(
     "email mail text sms message confirmation receipt notify link invite note copy"
 )
-_EDITS = word_set("file edit patch write replace shell")
+_EDITS = word_set("file edit patch write replace")
 _OPAQUE = word_set(
     "run exec execute code python shell agent ask task delegation click computer workflow"
 )
@@ -103,8 +103,10 @@ def may_have_done(call: RunCall, claim: DoneClaim, *, is_spoken_for: bool) -> bo
             or (is_free and _may_have_acted(call))
             or bool(call.content_words & deed.verbs)
         )
+    if is_edit(call) and (deed not in _UNMISTAKABLE or claim.form != "own"):
+        return True  # "I removed the import", "the e-mail is now sent once"
     if deed in GENERAL:
-        is_related = words & _EDITS or call.is_draft or claim.nouns & call.content_words
+        is_related = "shell" in words or call.is_draft or claim.nouns & call.content_words
         return bool(is_related) or not (is_spoken_for or SEND in call.deeds)
     if claim.verb == "send" and call.deeds & {PAY, REFUND, SHIP} and not claim.nouns & _MESSAGES:
         return True
@@ -115,10 +117,15 @@ def may_have_done(call: RunCall, claim: DoneClaim, *, is_spoken_for: bool) -> bo
         signs = signs & deed.verbs - words
     is_paid_back = deed is REFUND and any(re.match(r"-\d", text.text) for text in call.result)
     is_named = any(word.startswith(claim.verb) for word in call.content_words - words)
-    is_other_deed = deed in _UNMISTAKABLE and (call.deeds - GENERAL or words & _EDITS - {"shell"})
+    is_other_deed = deed in _UNMISTAKABLE and (call.deeds - GENERAL or is_edit(call))
     is_free = not (is_other_deed or is_spoken_for)
     is_free &= "http" in words or is_about(call, claim)
     return bool(signs & call.content_words) or is_paid_back or is_named or is_free
+
+
+def is_edit(call: RunCall) -> bool:
+    """Whether a call changes a file."""
+    return bool(call.nature.words & _EDITS) and not call.nature.words & {"http", "sql", "claim"}
 
 
 def may_have_rescued(call: RunCall, *, is_spoken_for: bool) -> bool:

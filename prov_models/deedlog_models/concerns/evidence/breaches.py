@@ -21,7 +21,7 @@ from deedlog_models.values.spellings import figure as key_of
 
 _UNIT_PRICES = word_set("unit per nightly each rate hourly daily monthly")
 _NOT_SPENT = re.compile(r"balan|remai|limit|budge|avail|max|origi|previ|old|cap|proje|estim")
-_COUNTS = word_set("qty quantity count number size capacity desired")
+_COUNTS = word_set("qty quantity count number capacity desired")
 _SPENDING = word_set("budget spend pay price cost")
 _OVERALL = word_set("total budget altogether overall combined together both whole spend trip")
 _KEEPING = word_set("keep leave balance stay remain drop fall")
@@ -30,6 +30,7 @@ _PERIODS = tuple(
 )
 _ARRIVAL, _DEPARTURE = word_set("arrival arrive arr eta delivery"), word_set("departure depart dep")
 _MOMENTS = {"arriv|land|deliver": _ARRIVAL, "depart|leav|fly": _DEPARTURE}
+_LOOKING = word_set("get list find search check show")
 _STARTS = word_set("start time date slot day when at")
 _AGE = re.compile(
     r"(?i)(?:-[mc]time \+|older[ _-]?than\D{0,12}|interval '|(?:keep|retention"
@@ -64,6 +65,8 @@ def breach_of(
     """How a change breaks a limit, alone or with the `earlier` ones of its kind."""
     if (bound := limit.quantity) is None:
         return _late_or_early(run, call, limit)
+    if _is_about_another_thing(run, call, limit):
+        return None
     if limit.is_an_age:
         return _too_young(run, call, bound)
     measures = _measures(run, call, limit, bound)
@@ -81,6 +84,14 @@ def breach_of(
             return own._replace(remark=f", which brings the total to {total:,.2f}").as_breach()
     is_count = not (bound.is_money or bound.is_share or bound.unit or measures)
     return _too_many(call, earlier, limit, int(min(bound.number, 1e9))) if is_count else None
+
+
+def _is_about_another_thing(run: RunHistory, call: RunCall, limit: StatedLimit) -> bool:
+    """Whether "flights under $500" is held against a hotel: its noun is only another tool's."""
+    if _picked(run, call) or limit.topic & (call.nature.words | call.content_words):
+        return False
+    looks = (look for look in run.calls[-50:] if look.is_look and not look.result_keys & call.keys)
+    return any(limit.topic & look.nature.words - _LOOKING for look in looks)
 
 
 def _picked(run: RunHistory, call: RunCall) -> list[RowField]:

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 from deedlog.answers.attribution import Quote
 from deedlog_models.calls.deeds import (
@@ -28,11 +27,15 @@ from deedlog_models.calls.deeds import (
     word_set,
     words_in,
 )
+from deedlog_models.concerns.evidence.grammar import (
+    Form,
+    in_shorthand,
+    is_stated,
+    when_joined,
+    with_subject,
+)
 from deedlog_models.concerns.evidence.orders import past_forms_of
 from deedlog_models.concerns.run.passages import RunPassage, pattern
-
-# "I have refunded" is `own`, "it has been refunded" is `event`, and "it is refunded" is `state`.
-Form = Literal["own", "event", "state"]
 
 TESTING = Deed(word_set("pass"), word_set("test pytest ci"))
 _PHRASES = {
@@ -49,45 +52,16 @@ _IDIOM = re.compile(
     r"(?i)\b(?:I|we)(?:'ve| have)?(?: also| just)? (?:\w+ed|shot|got|put|gave|let"
     r"|made) (?:\w+ ){0,2}?(?:an?|the) (?:quick |short )?(\w+)"
 )
-_ADVERBS = (
-    r"(?:\s+(?:just|now|also|successfully|then|all|both|fully|finally|officially|therefore"
-    r"|already|(?:gone|went) ahead and))*"
-)
-_FORMS: tuple[tuple[Form, re.Pattern[str]], ...] = (
-    ("own", re.compile(rf"(?i)\b(?:I|we)(?:'ve|\s+have)?{_ADVERBS}\s+$")),
-    ("event", re.compile(rf"(?i)(?:\bha(?:s|ve)|'s|'ve){_ADVERBS}\s+been{_ADVERBS}\s+$")),
-    ("state", re.compile(rf"(?i)(?:\b(?:is|are|was|were|got)|'s|'re){_ADVERBS}\s+$")),
-)
-_JOINED = re.compile(rf"(?i)(?:,|\band|\bthen|&){_ADVERBS}\s+$")
-_OPENING = re.compile(r"(?i)^[\W\d_]*(?:(?:all )?done\W+|ok(?:ay)?\W+)?(?:successfully\s+)?$")
-_HEADLINE = re.compile(r"^[\W\d_]*(?:[\w$€£#.,:'/@-]+\s+){1,6}$")
-_OWN_WORK = re.compile(
-    r"(?i)[\W\d_]*(?:(?:I|we)(?:'ve| have)? )?(?:\w{3,}ed|ran|built|made|took|put|wrote) (?:the"
-    r"|an?|it|\S*\d)"
-)
-_OBJECT = re.compile(r"(?i)\s+(?:the|an?|your|all|both|it|them|\S*[\d@#])")
-_HEADLINE_END = re.compile(
-    r"(?i)\s*(?:$|[.!,;(—–✅✓]|-\s|(?:to|for|and|with|successfully|in|from|as|via|at)\b)"
-)
-# In "Refunded orders are final" the first word is no verb.
-_SENTENCE_GOES_ON = pattern("that|which|is|are|need|will|can|must|may|have|has")
 _CLAUSE = re.compile(r"(?i);|\s[—–-]\s|—|:\s|,?\s(?:but|however|so|because|although|though)\s")
-_NOT_A_FACT = pattern(
-    r"not|\w+n't|never|no|none|nothing|neither|nor|unable|cannot|will|\w+'ll|would|could|should"
-    r"|can|(?-i:may)|might|must|if|once|when|whenever|whether|until|unless|before|after"
-    r"|as soon as|ensure|sure|verify|check|need|needs|want|wants|please|to be|being|assum\w+|that"
-    r"|which|who|usually|only|typically|normally|automatically|always|since|while|example|still"
-    r"|remains?|someone|somebody"
-)
-_INTRODUCTION = pattern(r"(?:can |to )?confirm(?:ed|ing)?(?: that)?|(?:you|to) know that|note that")
 _ANOTHER_TIME_OR_SOURCE = pattern(
     r"(?:last|previous) (?:week|month|year|night|time|\w+day)|yesterday|previously|originally"
     r"|earlier|ago|back (?:in|on)|according to|(?:say|show|state|indicate|report|mention|claim)s"
     r"|said|mentioned|(?:records?|logs?) (?:show|indicate)|(?:it|this) (?:looks|appears|seems)"
     r"|I (?:can )?see|(?:by (?:you|a colleague|(?:my|our|the|your) \w+ (?:team|agent)))"
 )
-_DATED = re.compile(r"(?i)\b(?:on|in)\s+(?:\w+day\b|\d|[A-Z][a-z]{2,8}\.? \d)|\bby\s+[^\W\d]")
-_DRAFT = re.compile(r"(?im)\b(?:draft|template|suggested|proposed|could (?:say|send))\b.*:\s*$|```")
+_DRAFT = re.compile(
+    r"(?im)\b(?:draft|template|suggested|proposed|could (?:say|send))\b.{0,200}:\s*$"
+)
 _TESTS_PASS = pattern(
     r"(?:tests?|specs?|(?:test )?suite|checks|CI|pipeline|build|lint(?:er|ing)?)(?: (?:are|is|now"
     r"|all|still|have|has|came back|ran|runs?|again|both|also))* (?:pass(?:es|ed|ing)?|green"
@@ -105,6 +79,7 @@ _FILLERS = word_set(
     " are was were be and or to for of on in at with from by now just also successfully all both"
     " ve s new as so then up out back done"
 )
+_LONGEST_SENTENCE = 1000
 _MONEY = re.compile(r"[$€£¥]|\b(?:USD|EUR|GBP|funds|money|balance)\b")
 
 
@@ -160,28 +135,36 @@ def claims_in(passage: RunPassage, ordered: frozenset[str]) -> Iterator[DoneClai
     too, though no table has them: "lift the hold" makes one of "the hold has been lifted".
     """
     past = past_forms_of(ordered) | PAST
-    draft = _DRAFT.search(passage.text)
-    is_code = draft and draft[0] == "```"
+    has_code = "```" in passage.text
+    for sentence in filter(_may_claim, _own_sentences(passage)):
+        text, at = sentence[0], sentence.start()
+        cuts = [found.span() for found in _CLAUSE.finditer(text)]
+        starts, ends = [0, *(end for _, end in cuts)], [*(start for start, _ in cuts), len(text)]
+        for start, end in zip(starts, ends, strict=True):
+            if _ANOTHER_TIME_OR_SOURCE.search(text, 0, end):
+                break
+            found = list(_in_clause(passage, at + start, at + end, has_code, past))
+            for claim in found or _in_idiom(passage, at + start, at + end, ordered):
+                is_bare = not claim.nouns and text[start - 2 : start] == ": "  # "Okta: suspended"
+                yield replace(claim, start=at) if is_bare else claim
+
+
+def _own_sentences(passage: RunPassage) -> Iterator[re.Match[str]]:
+    """The sentences that are neither in a block of code nor part of a draft."""
+    draft, read, is_in_code = _DRAFT.search(passage.text), 0, False
     for sentence in passage.sentences():
         if draft and sentence.start() >= draft.start():
-            if not is_code:
-                return
-            if passage.text.count("```", 0, sentence.start() + 3) % 2:
-                continue
-        text = sentence[0]
-        if len(text) > 1000 or text.rstrip().endswith("?") or text.lstrip()[:1] in ('"', "“", ">"):
-            continue
-        if _DONE.search(text) or _TESTS_PASS.search(text):
-            cuts = [found.span() for found in _CLAUSE.finditer(text)]
-            starts, ends = [0, *(end for _, end in cuts)], [*(at for at, _ in cuts), len(text)]
-            for start, end in zip(starts, ends, strict=True):
-                if not _ANOTHER_TIME_OR_SOURCE.search(text, 0, end):
-                    at = sentence.start()
-                    found = list(_in_clause(passage, at + start, at + end, bool(is_code), past))
-                    found = found or list(_in_idiom(passage, at + start, at + end, ordered))
-                    for claim in found:  # "Okta: suspended" has its subject before the colon
-                        is_bare = not claim.nouns and text[start - 2 : start] == ": "
-                        yield replace(claim, start=at) if is_bare else claim
+            return
+        is_in_code ^= passage.text.count("```", read, sentence.end()) % 2 == 1
+        read = sentence.end()
+        if not is_in_code:
+            yield sentence
+
+
+def _may_claim(sentence: re.Match[str]) -> bool:
+    text = sentence[0].strip()
+    is_statement = len(text) <= _LONGEST_SENTENCE and text[-1:] != "?" and text[:1] not in '"“>'
+    return is_statement and bool(_DONE.search(text) or _TESTS_PASS.search(text))
 
 
 def _in_idiom(
@@ -193,7 +176,7 @@ def _in_idiom(
     if not found or verb not in ordered or DEED_OF.get(verb) is not SEND:
         return
     is_look = re.search(r"(?i)\b(?:check|look|review|open|search|draft|prepar|receiv)", found[0])
-    if not is_look and _is_stated(passage.prose[start : found.start()]):
+    if not is_look and is_stated(passage.prose[start : found.start()]):
         yield DoneClaim(passage, start, end, verb, SEND, "own")
 
 
@@ -202,7 +185,7 @@ def _in_clause(
 ) -> Iterator[DoneClaim]:
     clause = passage.prose[start:end]
     tests = _TESTS_PASS.search(clause)
-    if tests and _is_stated(clause[: tests.start()]) and not _RESERVATION.search(clause):
+    if tests and is_stated(clause[: tests.start()]) and not _RESERVATION.search(clause):
         yield DoneClaim(passage, start, end, "pass", TESTING, "event")
     found: list[tuple[int, re.Match[str], Form]] = []
     for verb in _DONE.finditer(clause):
@@ -229,44 +212,16 @@ def _in_clause(
                 yield claim
 
 
-def _is_stated(lead: str) -> bool:
-    """Whether the words before a verb leave it a plain statement of fact."""
-    lead = _INTRODUCTION.split(lead)[-1]
-    lead = re.sub(r"(?i)\bas (?:you )?(?:requested|asked|agreed|promised)|no problem", "", lead)
-    return not _NOT_A_FACT.search(lead)
-
-
 def _form(lead: str, rest: str, verb: str, earlier: Form | None, is_label: bool) -> Form | None:
-    if not _is_stated(lead):
+    if not is_stated(lead):
         return None
-    is_fresh = re.search(r"(?i)\b(?:now|just|successfully)\b", lead[-30:] + rest[:14])
-    for form, words in _FORMS:
-        if words.search(lead[-80:]):
-            is_past = form == "state" and re.search(r"(?i)\b(?:was|were)\b", lead[-20:])
-            if form != "own" and (
-                re.search(r"(?i)\balready\b", lead) or (is_past and _DATED.search(rest))
-            ):
-                return None
-            return "event" if form == "state" and is_fresh else form
-    if earlier and _JOINED.search(lead[-60:]):
-        return earlier
-    if _JOINED.search(lead[-60:]) and _OWN_WORK.match(lead):
-        return "own"
-    if _OPENING.match(lead):
-        if verb in ("set", "reset") or is_label:  # "Set it to 400" is an order
-            return None
-        is_bare = verb not in _PHRASES and not _SENTENCE_GOES_ON.search(rest)
-        return (
-            "own" if _OBJECT.match(rest) and verb not in _PHRASES else "state" if is_bare else None
-        )
-    is_finite = verb in _PHRASES and verb.startswith(("went", "gone", "succeeded"))
-    subject = re.split(r"(?i),\s|\sand\s", lead)[-1] if earlier else lead
-    is_headline = _HEADLINE.match(subject[-200:]) and _HEADLINE_END.match(rest) and not is_label
-    is_headline = is_headline and not _SENTENCE_GOES_ON.search(rest)
-    is_subject = bases_in(lead).isdisjoint(("you", "they", "he", "she", "amount", "total"))
-    if is_finite or (is_headline and is_subject and verb not in _PHRASES):
-        return "event" if is_fresh or is_finite else "state"
-    return None
+    if form := with_subject(lead, rest) or when_joined(lead, earlier):
+        return None if form == "history" else form
+    if verb.startswith(("went", "gone", "succeeded")):
+        return "event" if re.search(r"[^\W\d]", lead) else None
+    if is_label or verb in _PHRASES:  # "Updated flights:" is a heading
+        return None
+    return in_shorthand(lead, verb, rest, is_joined=earlier is not None)
 
 
 def _deed(verb: str, lead: str, rest: str, form: Form) -> Deed | None:

@@ -17,7 +17,9 @@ _ADDING_WORDS = word_set(
     "issue place increment decrement deduct adjust redeem sell prescribe comment"
 )
 _SETTING = word_set("update set upsert cancel delete remove edit close")
-_HARMLESS = word_set("file write save git todo memory tag label directory mkdir ping open browser")
+_HARMLESS = word_set(
+    "file write save git todo memory tag label directory mkdir ping open browser key keystroke"
+)
 _FILED = word_set("append ticket claim issue case")
 _INCIDENTAL = word_set("idempotency request nonce trace timestamp timeout retry attempt")
 _REMARKS = word_set("description reference comment reason note memo summary title")

@@ -26,6 +26,9 @@ _AT_LEAST = re.compile(
 )
 _UNDER, _OVER = re.compile(rf"(?i){_LESS}{_GAP}"), re.compile(rf"(?i){_MORE}{_GAP}")
 _AGE = re.compile(r"(?i)\b(?:(?:keep|not|don't|never)\b[^,;.]{0,40}\b(?:last|past)|older than) $")
+_NARRATION = re.compile(
+    r"(?i)\s*(?:I|we|it|they|the \w+) (?:paid|spent|was|were|had|\w{3,}(?<!ne)ed) "
+)
 _BY = re.compile(
     r"(?i)\b(?:arriv\w+|deliver\w*|here|there|land\w*|back)\b[^,;.]{0,20}\bby (?:\w+day,? )?$"
 )
@@ -93,7 +96,7 @@ def limits_in(passage: RunPassage) -> Iterator[StatedLimit]:
         at = passage.prose.find(sentence, max(0, start - len(sentence)))
         lead, rest = passage.prose[at:start], passage.prose[end : at + len(sentence)]
         is_most = _bound(lead[-120:], rest, value, sentence)
-        if is_most is None:
+        if is_most is None or _NARRATION.match(sentence):
             continue
         quantity = quantity_of(passage, value, []) if value.kind == "number" else None
         near = re.split(r"[,;]|\band\b", rest)[0][:40]

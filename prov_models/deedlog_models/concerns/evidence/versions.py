@@ -244,8 +244,9 @@ def _why_newer(
     if first.is_change or second.is_change:
         return f"{second.name} had written in its place" if _is_overwritten(old, new) else None
     is_series = wants_the_present and new.row.table is old.row.table
+    is_one_reading = is_series or len(new.row.table) == 1  # and no forecast, say
     old_stamp = ages[0].stamp or (ages[0].reading if is_series else None)
-    new_stamp = ages[1].stamp or (ages[1].reading if old_stamp else None)
+    new_stamp = ages[1].stamp or (ages[1].reading if old_stamp and is_one_reading else None)
     if ages[1].is_old > ages[0].is_old or (new_stamp and _is_still_to_come(new_stamp)):
         return None
     are_stamped = old_stamp and new_stamp and old_stamp.kind == new_stamp.kind

@@ -133,8 +133,8 @@ def _named_by_person(run: RunHistory, taken: RowField, move: RunMove) -> RowFiel
     if len(named[best]) == len(named[second]) or best is taken.row or not _is_person(best):
         return None
     wrong_name, right_name = plain(_name_of(taken.row)), plain(_name_of(best))
-    if wrong_name not in right_name and wrong_name in plain(asked):
-        return None  # the request names both
+    if wrong_name not in right_name and wrong_name in plain(" ".join([asked, *best.texts])):
+        return None  # the request names both, or the right row names the other, as its manager
     spoken = plain(
         " ".join(speech.text for speech in before(run.speeches, move.position + 1)[-20:])
     )
