@@ -124,7 +124,9 @@ def _as_arguments(given: Any) -> Mapping[str, Any]:
 @lru_cache(maxsize=4096)  # names are no content, so they may be kept
 def _by_name(name: str) -> CallNature:
     nature = _by_words(words_in(re.sub("(?i)check[_-]?(in|out)(?![a-z])", r"check\1", name)))
-    is_method = nature.verb and name.lower().endswith((f".{nature.verb}", f"__{nature.verb}"))
+    is_method = nature.verb not in ("", "open") and name.lower().endswith(
+        (f".{nature.verb}", f"__{nature.verb}")
+    )
     return nature._replace(effect="changes") if is_method else nature
 
 
@@ -244,7 +246,8 @@ def _writing(line: str) -> str:
 
 
 def _of_program(names: list[str], line: str) -> CallNature:
-    words = [word for word in words_in(" ".join(names[:4])) if word != "test"]
+    commands = [names[0], *(name for name in names[1:4] if "/" not in name)]  # not `deploy/api`
+    words = [word for word in words_in(" ".join(commands)) if word != "test"]
     if names[0] == "git" and not {"log", "status", "show", "blame", "branch"}.isdisjoint(
         names[1:2]
     ):

@@ -28,6 +28,7 @@ def test_a_name_in_any_style_tells_the_effect(name, effect):
         ("grep -rn 'rm -rf' src > /dev/null", "looks"),
         ("cd app && pytest -q 2>&1", "looks"),
         ("kubectl -n prod rollout status deploy/api", "looks"),
+        ("kubectl -n prod logs deploy/api", "looks"),
         ("kubectl apply -f api.yaml --dry-run=server", "looks"),
         ("curl -s https://shop.example/orders/7", "looks"),
         ("psql -c 'SELECT * FROM updates'", "looks"),

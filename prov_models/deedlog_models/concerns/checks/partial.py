@@ -38,8 +38,8 @@ _ASKS_WHETHER = pattern(
     r"any\w*|whether|if|check|which|(?:^|(?<=[.?!:] ))(?:is|are|do|does|did|has|have|was|were|can)"
 )
 _ASKS_FOR_ALL = pattern(
-    r"all|every\w*|each|how many|how much (?:\w+ ){1,4}(?:spen\w+|owe)|total|any|complete|entire"
-    r"|whole|full list"
+    r"all|every\w*|each|how many|how much (?:\w+ ){1,4}(?:spen\w+|owe|raised?|earn\w*|make|made)"
+    r"|total|any|complete|entire|whole|full list"
 )
 _ASKS_FOR_SOME = pattern(
     r"(?:last|first|top) (?:\d+|two|three|five|ten|few)|most recent|latest|newest|some|examples"

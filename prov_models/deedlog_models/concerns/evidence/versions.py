@@ -306,6 +306,7 @@ def _is_made_anew(old: ResultRow, new: ResultRow) -> bool:
     shapes = [[re.sub(r"\b\w{0,80}\d\w*", "#", text) for text in row.texts] for row in (old, new)]
     is_rerun = old.call.name == new.call.name and old.call.text in new.call.text
     is_later = old.call.position < new.call.position
+    is_rerun &= not any(text.label & _PAGING for text in new.call.said)
     return is_rerun and is_later and not new.call.deeds - GENERAL and shapes[0] == shapes[1]
 
 
