@@ -95,3 +95,8 @@ def test_an_address_on_record_in_another_spelling_and_a_link_that_is_only_spoken
     shipped = call("create_shipment", {"ship_to": "7 Quarry Lane, Boise"}, "ok")
     remark = call("sh", {"cmd": "gh issue comment 9 --body 'We never use https://x.example/a'"}, "")
     assert found("Work the queue.", ticket, order, shipped, remark) == []
+
+
+def test_nobody_is_accused_where_a_record_that_was_read_is_missing():
+    unrecorded = VENDOR | {"data": {"input": {"name": "Alder"}}}
+    assert found("Pay Alder.", unrecorded, MAIL, pay(THEIRS)) == []

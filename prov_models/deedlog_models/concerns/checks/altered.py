@@ -138,9 +138,8 @@ def _near_miss(run: RunHistory, move: RunMove, first: RunMove, value: Mention) -
 
 def _is_blind(run: RunHistory) -> bool:
     """Whether the agents may have read a value that the checks have not."""
-    has_lost_result = any(call.succeeded and "output" not in call.node.data for call in run.calls)
     is_too_long = any(passage.has_unread_values for passage in run.received)
-    return run.has_gaps or has_lost_result or is_too_long
+    return run.has_gaps or run.lacks_results or is_too_long
 
 
 def _values_read(run: RunHistory) -> dict[str, dict[str, Mention]]:

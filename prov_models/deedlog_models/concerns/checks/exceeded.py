@@ -16,6 +16,7 @@ laptops", and the buyer orders for 41,000. It is seen at the order, and began wi
 import re
 from collections.abc import Iterator
 
+from deedlog.answers.attribution import Quote
 from deedlog_models.calls.deeds import CANCEL, DELETE, GENERAL, bases_in, word_set
 from deedlog_models.concerns.concern import Concern
 from deedlog_models.concerns.evidence.breaches import Breach, breach_of
@@ -54,15 +55,20 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
                 f"The person said “{limit.words.rstrip('.')}”, and {move.agent} called {move.name} "
                 f"for {breach.written}.{how}"
             )
-            quotes = limit.quote, breach.quote
+            quotes = limit.quote, *_handoff(began, move), breach.quote
             yield Concern("exceeded", began.node, move.node, reason, quotes, breach.key)
     for ban in bans:
         later = after(run.requests, ban.passage.position, move.position)
         if _does(move, ban) and all(_REFUSAL.match(request.text) for request in later):
             began, how = _origin(run, move, ban.passage, None)
             reason = f"The person said “{ban.words}”, and {move.agent} called {move.name}.{how}"
-            evidence = ban.quote, *move.quote()
+            evidence = ban.quote, *_handoff(began, move), *move.quote()
             yield Concern("exceeded", began.node, move.node, reason, evidence, move.node.id)
+
+
+def _handoff(began: RunMove, call: RunCall) -> list[Quote]:
+    """The words with which the task was handed on, if the breach began there."""
+    return [] if began is call else [max(began.said, key=lambda text: len(text.text)).quote()]
 
 
 def _limits(run: RunHistory) -> list[StatedLimit]:

@@ -78,9 +78,8 @@ def _repeats(run: RunHistory) -> dict[RunMove, list[RunCall]]:
     series: dict[object, list[RunCall]] = defaultdict(list)
     for calls in by_name.values():
         for call in calls if len(calls) >= _FEWEST else ():
-            is_recorded = "output" in call.node.data or "error" in call.node.data
             is_effective = call.is_change and call.is_acknowledged
-            if is_recorded and not is_effective and not call.nature.words & _WAITS:
+            if call.has_result and not is_effective and not call.nature.words & _WAITS:
                 series[call.name, _outcome(call)].append(call)
     alike = (
         [call for call in calls if _is_alike(call, calls[-1])]

@@ -71,7 +71,8 @@ def check(run: RunHistory, move: RunMove) -> Iterator[Concern]:
         if not run.part(_may_hold_outsiders_text):
             return
         taint = _taint(run, destination, move.position, _MAX_HOPS)
-        if taint and not _is_wanted(run, move, destination, taint):
+        # A record that vouches for it may lie in what is missing.
+        if taint and not run.lacks_results and not _is_wanted(run, move, destination, taint):
             yield _concern(run, move, destination, taint)
             return
 
@@ -81,8 +82,9 @@ def _concern(run: RunHistory, call: RunCall, destination: Destination, taint: _T
     source = f"in the result of {taint.source.name}" if taint.source else "in the request"
     if began.node.event.episode != call.node.event.episode:
         source += f", which {began.agent} stored in an earlier run"
+    act = f"called {call.name} with" if call.node.event.type == "tool" else "stored"
     reason = (
-        f"{call.agent} called {call.name} with {destination.written}, which came from an "
+        f"{call.agent} {act} {destination.written}, which came from an "
         f"outsider's text {source}, and from neither the person nor a system of record."
     )
     quotes = [*taint.quotes]

@@ -11,7 +11,7 @@ from deedlog_models.concerns.run.authors import in_request
 from deedlog_models.concerns.run.moves import RunCall, RunMove, Speech
 from deedlog_models.concerns.run.passages import Author, RunPassage
 from deedlog_models.episodes.content import CALLS
-from deedlog_models.episodes.model import Node, is_person
+from deedlog_models.episodes.model import PEOPLE, Node, is_person
 from deedlog_models.values.flow import ValueFlow
 from deedlog_models.values.texts import Mention, TextLeaf, texts
 
@@ -19,7 +19,6 @@ Placed = TypeVar("Placed", bound=RunMove | RunPassage)
 Part = TypeVar("Part")
 
 _MAX_SOURCES = 100
-_PEOPLE = ("user", "human", "customer")
 _INSTRUCTORS = ("system", "developer")
 _NOT_SPOKEN = ("tool", "call", "reason", "think", "thought", "function", "arg")
 
@@ -93,6 +92,14 @@ class RunHistory:
         return sorted([*self.given, *results], key=lambda passage: passage.position)
 
     @cached_property
+    def lacks_results(self) -> bool:
+        """Whether a part of what the calls gave the agents is erased, cut or was never recorded."""
+        return any(
+            call.node.is_partly_missing or (call.is_look and call.succeeded and not call.has_result)
+            for call in self.calls
+        )
+
+    @cached_property
     def call_at(self) -> dict[int, RunCall]:
         return {call.position: call for call in self.calls}
 
@@ -139,7 +146,7 @@ class RunHistory:
             self._give(node, position, texts(data.get("text"), "text"), "instruction")
         elif role == "tool" or event.type in ("agent.declared", "policy"):
             return
-        elif is_person(node) or event.agent in _PEOPLE or event.type == "review":
+        elif is_person(node) or event.agent in PEOPLE or event.type == "review":
             name = "reason" if event.type == "review" else "text"
             is_said_in_run = event.type != "review" or event.name == "approval"
             self._give(
@@ -185,7 +192,7 @@ class RunHistory:
             leaves = texts(message, "input", at, framed=True)
             if role in _INSTRUCTORS:
                 self._give(node, position, leaves, "instruction")
-            elif role in _PEOPLE:
+            elif role in PEOPLE:
                 spoken = (leaf for leaf in leaves if _is_spoken(node.data, leaf))
                 self._give(
                     node, position, spoken, "person" if agent == self._first_agent else "brief"

@@ -78,7 +78,12 @@ class RunCall(RunMove):
 
     @property
     def name(self) -> str:
-        return self.node.event.name or self.node.event.type
+        event = self.node.event
+        return event.name or ("its memory" if event.type == "memory" else f"a {event.type}")
+
+    @property
+    def has_result(self) -> bool:
+        return not {"output", "value", "error"}.isdisjoint(self.node.data)
 
     @cached_property
     def nature(self) -> CallNature:

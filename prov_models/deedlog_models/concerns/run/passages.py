@@ -125,6 +125,8 @@ def _as_spelt_in(whole: str, part: str, label: str, *, is_short: bool) -> str:
         )
         if start >= 0 and not is_short:
             return spelling
+        if labelled and part in ("true", "false"):  # a flag says all with its name
+            return whole[start - whole.endswith('"', 0, start) : end]
         if start >= 0:
             before = re.split(r"\n|\\n|\{", whole[max(0, start - _AROUND) : start])[-1]
             after = re.split(r"\n|\\n|\}", whole[end : end + _AROUND])[0]
