@@ -8,6 +8,7 @@ from typing import Any, Literal
 from deedlog.errors import InvalidInput
 from deedlog.format import strictjson
 from deedlog_models.calls.effects import nature_of, only_looks
+from deedlog_services.formats.printed import printed_fields
 
 _MAX_NESTING = 64
 # The word for an error in the common languages, and the sentences that announce one.
@@ -35,7 +36,7 @@ _REPORTS_A_STATUS = re.compile("status|poll|wait|decline|mark", re.IGNORECASE)
 _EXIT_KEYS = ("exit_code", "exitCode", "ExitCode", "exitcode", "exit_status", "exitStatus")
 # Business systems have return codes too, so these count only beside a program's output.
 _RETURN_KEYS = ("returncode", "return_code", "returnCode")
-_OUTPUT_KEYS = ("stdout", "stderr", "output", "command")
+_OUTPUT_KEYS = ("stdout", "stderr", "output", "command", "args")
 _EXIT_LINE = re.compile(
     r"[\[(<]?(?:error: )?(?:(?:the )?(?:process|command|script) "
     r"(?:exited|failed|finished|completed) with (?:exit )?(?:code|status)"
@@ -50,6 +51,12 @@ _TIMED_OUT_LINE = re.compile(
     r"[\[(<]?(?:the )?(?:process|command|script|execution) "
     r"(?:timed out\b|was automatically cancelled because it exceeded the timeout)",
     re.IGNORECASE,
+)
+# The messages of Python's `CalledProcessError` and `TimeoutExpired`.
+_SUBPROCESS_ERROR = re.compile(
+    r"Command '.*' (?:returned non-zero exit status (?P<code>\d{1,9})\."
+    r"|(?P<signal>died with [^']{1,40}\.)|timed out after [\d.e-]{1,30} seconds)",
+    re.DOTALL,
 )
 _SIGNAL_LINE = re.compile(r"Signal: (?:[1-9]\d?|SIG[A-Z]+)")
 _TIMED_OUT_KEYS = ("timed_out", "timedOut", "timeout")
@@ -83,6 +90,15 @@ def parsed(value: Any) -> Any:
     return value
 
 
+def structured(output: Any) -> Any:
+    """Like `parsed`, but also gives the fields of a result that is a printed Python value."""
+    text = text_in(output := parsed(output))
+    has_own_fields = isinstance(output, dict) and len(output) > 1 and output.get("type") != "text"
+    if text is None or has_own_fields or _ERROR_TEXT.match(text):
+        return output
+    return printed_fields(text) or output
+
+
 def as_list(value: Any) -> list[Any]:
     """A list unchanged, an empty list for None, and any other value as a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
@@ -95,7 +111,7 @@ def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guess
     None means that nothing suggests a failure. A status such as "failed" counts only if the `tool`
     is known to act, since it may be that of a thing that was looked up.
     """
-    match output := parsed(output):
+    match output := structured(output):
         case {"isError": True} | {"is_error": True}:
             return "stated"
         case _ if command_failure_in(output):
@@ -153,7 +169,7 @@ def command_failure_in(output: Any) -> Literal["exit code", "timeout", "signal"]
     """How the program that a tool ran failed, as an `error_type`; None if nothing shows that."""
     if (code := exit_code_in(output)) is not None:
         return "exit code" if code else None
-    match output := parsed(output):
+    match output := structured(output):
         case [*_, {"outcome": {"type": "timeout"}}] | {"outcome": {"type": "timeout"}}:
             return "timeout"
         case {"stdout": _} | {"stderr": _}:
@@ -161,6 +177,8 @@ def command_failure_in(output: Any) -> Literal["exit code", "timeout", "signal"]
                 return "timeout"
             return "signal" if output.get("signal") else None
     text = (text_in(output) or "").strip()
+    if raised := _SUBPROCESS_ERROR.fullmatch(text):
+        return "signal" if raised["signal"] else "timeout"
     closing = text[-1000:].split("\n")[::-1]
     # A last line counts only in brackets, since it could be the end of a log that was read.
     if _TIMED_OUT_LINE.match(text) or (closing[0][:1] == "[" and _TIMED_OUT_LINE.match(closing[0])):
@@ -189,8 +207,10 @@ def exit_code_in(output: Any) -> int | None:
             return exit_code_in(last)
     if not (text := (text_in(output) or "").strip()):
         return None
-    if isinstance(fields := parsed(text), dict):
+    if isinstance(fields := structured(text), dict):
         return exit_code_in(fields)
+    if (raised := _SUBPROCESS_ERROR.fullmatch(text)) and raised["code"]:
+        return int(raised["code"])
     opening = (line for line in text[:500].split("\n") if not line.startswith(_BEFORE_EXIT_LINE))
     closing = (
         line for line in text[-500:].split("\n")[::-1] if not line.startswith(_AFTER_EXIT_LINE)

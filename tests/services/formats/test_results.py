@@ -16,6 +16,7 @@ from deedlog_services.formats.payloads import command_failure_in, exit_code_in, 
         ("User rejected the tool call for `pay` with reason: too much", DECLINED),
         ("Function call was rejected by the user", DECLINED),
         ({"error": "This tool call is rejected."}, DECLINED),
+        ("{'error': 'This tool call is rejected.'}", DECLINED),
         ([{"text": "Tool cancelled by hook"}], DECLINED),
         ("The user doesn't want to proceed with this tool use. The tool", DECLINED),
         ("exec command rejected by user", DECLINED),
@@ -75,6 +76,12 @@ def test_an_error_may_be_a_stop(error, halt):
         ("1 failed\n\nExit code: 1", 1),
         ("Output: no\nExit Code: 2\nProcess Group PGID: 77", 2),
         ("<returncode>1</returncode>\n<output>no</output>", 1),
+        ("CompletedProcess(args=['sh', '-c', 'exit 3'], returncode=3, stdout='', stderr='')", 3),
+        ("CompletedProcess(args=['false'], returncode=1)", 1),
+        ("CompletedProcess(args='cat log', returncode=0, stdout=b'a), returncode=1')", 0),
+        ([{"text": "{'stdout': \"it's locked\", 'exit_code': 2}"}], 2),
+        ("Command '['false']' returned non-zero exit status 1.", 1),
+        ("Reply(returncode=200, message='paid')", None),
         ({"returnCode": 200, "message": "paid"}, None),
         ("The manual says that\nexit code 1 means no match\nand so on.", None),
     ],
@@ -96,6 +103,24 @@ def test_a_result_that_opens_with_the_word_for_an_error_has_failed():
     assert [text for text in failed + sound if failure_in(text)] == failed
 
 
+def test_a_printed_python_value_is_read_as_its_json_would_be():
+    failed = [
+        "{'success': False, 'at': datetime.date(2026, 1, 2), 'tried': {'a': [1, 2]}}",
+        "{'error': 'no van'}",
+        "{'status_code': 503, 'body': ''}",
+        "CallToolResult(content=[TextContent(text='no van')], isError=True)",
+        "QuotaError(limit=5, error=None)",
+    ]
+    sound = [
+        "{'error': None, 'rows': [{'success': False}]}",
+        "{'error': [], 'note': \"'ok': False\"}",
+        "{'error': 'no van'} is what it returns on a Sunday",
+        "{'error', 'warning'}",
+        "{'error': '" + "\\'" * 100_000,
+    ]
+    assert [text for text in failed + sound if failure_in(text)] == failed
+
+
 def test_a_declined_payment_has_failed_but_a_lookup_of_one_has_not():
     declined = {"status": "declined", "reason": "card expired"}
     assert (failure_in(declined, "charge_card"), halt_in(declined)) == ("guessed", None)
@@ -113,6 +138,9 @@ def test_a_declined_payment_has_failed_but_a_lookup_of_one_has_not():
         ("working\n[The command timed out after 30 seconds. You may wait]", "timeout"),
         ([{"stdout": "", "outcome": {"type": "timeout"}}], "timeout"),
         ({"stdout": "", "timed_out": True}, "timeout"),
+        ("Command '['sleep', '9']' timed out after 0.5 seconds", "timeout"),
+        ("Command 'make' died with <Signals.SIGKILL: 9>.", "signal"),
+        ("{'stdout': '', 'timed_out': True}", "timeout"),
         ("Output: no\nExit Code: 2", "exit code"),
         ("Command: ls\nExit Code: 0\nSignal: (none)", None),
         ("Network: home\nSignal: 4", None),

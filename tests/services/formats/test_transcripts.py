@@ -104,6 +104,42 @@ def test_other_spellings_of_a_tool_call(pair):
     assert call["data"] == {"input": {"n": 1}, "output": "out"}
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda text: {"type": "tool", "tool_call_id": "a", "content": text, "status": "success"},
+        lambda text: says(
+            "user",
+            [{"toolResult": {"toolUseId": "a", "content": [{"text": text}], "status": "success"}}],
+        ),
+        lambda text: {
+            "kind": "request",
+            "parts": [
+                {"part_kind": "tool-return", "tool_call_id": "a", "content": text}
+                | {"outcome": "success"}
+            ],
+        },
+        lambda text: {
+            "source": "assistant",
+            "content": [{"call_id": "a", "content": text, "is_error": False}],
+        },
+        lambda text: says(
+            "assistant",
+            [{"type": "tool-t", "toolCallId": "a", "state": "output-available", "output": text}],
+        ),
+    ],
+    ids=["langchain", "bedrock", "pydantic-ai", "autogen", "vercel-ui"],
+)
+def test_an_error_that_a_tool_returns_is_a_failure_though_nothing_was_raised(answer):
+    def failures(text):
+        events = by_id([calls("a"), answer(text)]).values()
+        return [event["inferred"] for event in events if event.get("status") == "error"]
+
+    [inferred] = failures("Error: no van")
+    assert "status" in inferred
+    assert failures("Errors found: 0") == []
+
+
 def test_named_speakers_and_a_code_executor():
     history = [
         says("human", "Count them"),

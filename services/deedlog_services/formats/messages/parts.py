@@ -34,7 +34,8 @@ _MEDIA |= {kind.replace("request", "response") for kind in _APPROVAL_REQUESTS}
 _MARKS = {"step-start", "cachePoint", "thoughtSignature", "thought_signature"}
 _IDS = ("tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "source_call_id", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function")
-_FAILED = {"error": True, "failed": True, "denied": True, "retried": True, "success": False}
+# The opposite, "success", says only that the tool raised nothing. It may have returned an error.
+_FAILED = {"error", "failed", "denied", "retried"}
 _HALTS = {"denied": DECLINED, "skipped": DECLINED, "interrupted": STOPPED, "cancelled": STOPPED}
 _HALTS |= {"output-denied": DECLINED, "approval-requested": WAITING}
 
@@ -64,7 +65,7 @@ def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
     """Read a tool result and whether it failed, whichever provider's keys it uses."""
     output = first_of(fields, "content", "output", "response", "result")
     failed = first_of(fields, "is_error", "isError")
-    failed = _FAILED.get(str(first_of(fields, "status", "outcome")), failed)
+    failed = str(first_of(fields, "status", "outcome")) in _FAILED or failed
     halt = _HALTS.get(str(first_of(fields, "status", "outcome", "state")))
     match output:
         case {
@@ -125,7 +126,7 @@ def _add_call(message: Message, part: Any) -> bool:
                 is_approved = member(part, "approval").get("approved")
                 named["state"] = state = "approval-requested" if is_approved else "output-denied"
             if state in ("result", "output-available", "output-error", *_HALTS):
-                results.append(result_in(named | {"isError": state == "output-error"}))
+                results.append(result_in(named | {"isError": state == "output-error" or None}))
         case dict() if kind in _APPROVAL_REQUESTS:
             id = _name(member(part, "function_call") or part, _IDS)
             results.append(ToolResult(id, None, None, halt=WAITING))
@@ -135,8 +136,8 @@ def _add_call(message: Message, part: Any) -> bool:
             results.append(result_in(part))
         case dict() if kind in _CALLS or {"name", "arguments"} <= part.keys():
             calls.append(call_in(part))
-        case {"call_id": _, "content": _}:
-            results.append(result_in(part))
+        case {"call_id": _, "content": _}:  # AutoGen, whose flag says only whether the tool raised
+            results.append(result_in(part | {"is_error": part.get("is_error") or None}))
         case _:
             return False
     return True
