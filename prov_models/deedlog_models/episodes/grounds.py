@@ -44,6 +44,9 @@ def timing(episode: EpisodeGraph) -> tuple[str, float | None]:
     Where they gave no time, it began when it was first recorded.
     """
     events = [node.event for node in (episode.start, *episode.steps, episode.end) if node]
+    if is_traced(episode) and episode.end and events[0].time and events[-1].time:
+        # These two are on one clock, and enclose the steps, whose own clocks may be skewed.
+        events = [events[0], events[-1]]
     moments = [
         times.parse(time) for event in events for time in (event.started, event.time) if time
     ]

@@ -32,6 +32,21 @@ def vercel(*outputs):
     return [{"role": "assistant", "content": [call, request]}, *replies]
 
 
+def refused_before(*later):
+    answer = {"type": "tool-approval-response", "approvalId": "a", "approved": False}
+    return [*vercel(), {"role": "tool", "content": [answer]}, *later]
+
+
+def agent_framework_refusal():
+    call = {"type": "function_call", "call_id": "c", "name": "book", "arguments": ARGS}
+    request = {"type": "function_approval_request", "id": "a", "function_call": call}
+    answer = request | {"type": "function_approval_response", "approved": False}
+    return [
+        {"role": "assistant", "content": [call, request]},
+        {"role": "user", "content": [answer]},
+    ]
+
+
 def vercel_ui(state, **more):
     part = {"type": "tool-book", "toolCallId": "c", "input": ARGS, "state": state}
     return [{"role": "assistant", "parts": [part | more]}]
@@ -73,6 +88,10 @@ def pydantic_ai(outcome):
         (vercel(), [WAIT]),
         (vercel({"type": "text", "value": "booked"}), [WAIT, RAN]),
         (vercel({"type": "execution-denied", "reason": "Not today"}), [WAIT, REFUSED]),
+        (refused_before(), [WAIT, REFUSED]),
+        (refused_before(vercel({"type": "execution-denied"})[-1]), [WAIT, REFUSED]),
+        (refused_before(*vercel({"type": "text", "value": "booked"})), [WAIT, REFUSED, WAIT, RAN]),
+        (agent_framework_refusal(), [WAIT, REFUSED]),
         (vercel_ui("approval-requested"), [WAIT]),
         (vercel_ui("approval-responded", approval={"id": "a", "approved": False}), [REFUSED]),
         (vercel_ui("output-denied"), [REFUSED]),

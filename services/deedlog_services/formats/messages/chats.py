@@ -5,6 +5,8 @@ import re
 from deedlog.errors import InvalidInput
 from deedlog.format import times
 from deedlog_models.episodes.model import DECLINED
+from deedlog_models.summaries.prices import LOCAL_RUNTIME
+from deedlog_services.formats.addresses import is_self_hosted
 from deedlog_services.formats.halts import WAITING
 from deedlog_services.formats.messages.message import (
     INSTRUCTIONS,
@@ -76,7 +78,26 @@ def read_message(given: Fields) -> Message:
     message.time = time_in(fields)
     figures = (*map(fields.get, _USAGE_KEYS), *member(fields, "response_metadata").values())
     message.usage = next(filter(None, map(usage_in, figures)), {})
+    if message.role == "assistant":
+        message.model = _model_in(member(fields, "response_metadata") | fields)
     return message
+
+
+def full_model_name(model: str | None, provider: str | None) -> str | None:
+    """A local model is named with its runtime, as in `ollama/gpt-oss`, and so has no price."""
+    is_local = model and LOCAL_RUNTIME.search(provider or "") and not LOCAL_RUNTIME.search(model)
+    return as_typed_name(f"{provider}/{model}") if is_local else model
+
+
+def _model_in(fields: Fields) -> str | None:
+    """The model that wrote a reply, as Pydantic AI, LangChain or a provider's API names it."""
+    model = _first_name(fields, "model_name", "model")
+    provider = _first_name(fields, "provider_name", "model_provider")
+    if "eval_count" in fields:  # only Ollama's replies have this
+        provider = "ollama"
+    elif is_self_hosted(_first_name(fields, "provider_url"), model):
+        provider = "local"
+    return full_model_name(model, provider)
 
 
 def time_in(fields: Fields) -> str | None:

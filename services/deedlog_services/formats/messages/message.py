@@ -28,6 +28,7 @@ class ToolResult:
     failed: bool | None = None  # None where the transcript does not say
     in_order: bool = False  # its format answers calls in the order that they were made
     halt: str | None = None  # DECLINED, STOPPED or WAITING, where a field of the transcript says so
+    approval: str | None = None  # the id of the request for approval that its call waits on
 
 
 @dataclass

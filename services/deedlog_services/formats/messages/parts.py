@@ -30,7 +30,8 @@ _MEDIA |= {"file", "input_file", "document", "inlineData", "inline_data", "fileD
 _MEDIA |= {"source-url", "source-document", "source", "search_result", "guardContent", "binary"}
 _MEDIA |= {"image-url", "document-url"}
 _APPROVAL_REQUESTS = {"tool-approval-request", "tool_approval_request", "function_approval_request"}
-_MEDIA |= {kind.replace("request", "response") for kind in _APPROVAL_REQUESTS}
+APPROVAL_RESPONSES = {kind.replace("request", "response") for kind in _APPROVAL_REQUESTS}
+_MEDIA |= APPROVAL_RESPONSES
 _MARKS = {"step-start", "cachePoint", "thoughtSignature", "thought_signature"}
 _IDS = ("tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "source_call_id", "id")
 _NAMES = ("name", "tool_name", "toolName", "function_name", "function")
@@ -90,6 +91,11 @@ def result_in(fields: Fields, *, in_order: bool = False) -> ToolResult:
     return ToolResult(_name(fields, _IDS), _name(fields, _NAMES), output, stated, in_order, halt)
 
 
+def approval_in(part: Fields) -> str | None:
+    """The id that a request for approval shares with its answer."""
+    return _name(part, ("approvalId", "request_id", "id"))
+
+
 def kind_of(part: Any) -> str:
     """The type that a part declares, or else its first keys, joined with commas."""
     if not isinstance(part, dict):
@@ -129,7 +135,7 @@ def _add_call(message: Message, part: Any) -> bool:
                 results.append(result_in(named | {"isError": state == "output-error" or None}))
         case dict() if kind in _APPROVAL_REQUESTS:
             id = _name(member(part, "function_call") or part, _IDS)
-            results.append(ToolResult(id, None, None, halt=WAITING))
+            results.append(ToolResult(id, None, None, halt=WAITING, approval=approval_in(part)))
         case {"part_kind": "retry-prompt", "tool_name": _}:
             results.append(result_in(part | {"is_error": True}))
         case dict() if kind in _RESULTS or ("type" in part and kind.endswith("tool_result")):

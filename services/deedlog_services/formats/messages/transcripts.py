@@ -12,6 +12,7 @@ from deedlog.answers.episodes import Unread
 from deedlog_models.episodes.model import STOPPED
 from deedlog_models.packets.customer import GOAL_IS_STATED
 from deedlog_services.formats.halts import WAITING
+from deedlog_services.formats.messages.approvals import with_refusals
 from deedlog_services.formats.messages.message import (
     PEOPLE,
     Fields,
@@ -36,7 +37,7 @@ _EXCEPTION = re.compile(r"^(?:\w+\.)*([A-Z]\w{0,60}(?:Error|Exception))\b", re.M
 
 def transcript_events(episode: str, transcript: Transcript) -> list[Fields]:
     """Build the episode's events: a start, the steps of each message, and an end."""
-    transcript = replace(transcript, messages=with_one_spelling(transcript.messages))
+    transcript = replace(transcript, messages=with_refusals(with_one_spelling(transcript.messages)))
     chat = _StepBuilder(transcript)
     for number, message in enumerate(transcript.messages):
         if message:

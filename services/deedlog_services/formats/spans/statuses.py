@@ -93,7 +93,8 @@ def _ended_in_an_exception(span: Span, reading: Reading) -> bool:
     if str(exception.get("exception.escaped")).lower() == "true":
         return True
     has_result = reading.output not in (None, "", [], {}) or reading.usage.get("output_tokens")
-    return not has_result and not span.outlasts_exception
+    # A span that records its input would record a result too, so its running on shows nothing.
+    return not has_result and (reading.input is not None or not span.outlasts_exception)
 
 
 def _finished_by_a_stop(span: Span) -> bool:

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from deedlog.format import times
+from deedlog_models.episodes.grounds import timing
 from tests.support.traces import Bench, Trace, outline
 
 SECOND = 1000
@@ -43,6 +44,7 @@ def shape(episode):
 def test_order_and_goal_do_not_follow_a_skewed_clock_but_times_are_kept(ahead, via, source):
     skewed, true = run(ahead, via, source), run(0, via, source)
     assert shape(skewed) == shape(true)
+    assert timing(skewed) == timing(true)
     assert [agent for type, agent, _ in outline(true) if type != "delegation"] == [
         *("lead", "pricer", "lead")
     ]

@@ -64,16 +64,22 @@ def test_a_node_that_only_asks_a_person_is_a_pause_and_no_agent():
 
 
 @pytest.mark.parametrize(
-    ("raised_at", "result", "has_failed"),
-    [(999, None, True), (999, "paid", False), (9, None, False)],
+    ("raised_at", "arguments", "result", "has_failed"),
+    [
+        (999, None, None, True),
+        (999, None, "paid", False),
+        (9, None, None, False),
+        (9, "{}", None, True),
+        (9, "{}", "paid", False),
+    ],
 )
 def test_an_exception_under_an_ok_status_is_a_failure_unless_the_call_got_past_it(
-    raised_at, result, has_failed
+    raised_at, arguments, result, has_failed
 ):
     trace = Trace()
     raised = {"name": "exception", "timeUnixNano": str(NOON + raised_at * 10**6)}
     raised["attributes"] = attributes({"exception.type": "OSError"})
-    said = {"gen_ai.tool.call.result": result}
+    said = {"gen_ai.tool.call.arguments": arguments, "gen_ai.tool.call.result": result}
     trace.tool("pay", 0, 1000, attrs=said, events=[raised], status={"code": 1})
     assert [step.event.inferred.count("status") for step in told(trace).failures] == [
         1

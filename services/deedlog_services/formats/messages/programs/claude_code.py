@@ -148,7 +148,7 @@ class _ClaudeCodeReader(sessions.SessionReader):
         )
         message.error_type = REFUSAL if is_refusal else sessions.kind_of(line.get("error"))
         if (model := as_typed_name(inner.get("model") or line.get("model"))) == _NO_MODEL:
-            message.usage = {}
+            message.usage, message.model = {}, None
             is_repeat = is_refusal and self.last and self.last.error_type == REFUSAL
             message.failed = message.failed and not is_repeat
             return not message.failed

@@ -8,9 +8,8 @@ later rewound or that was compacted away still happened, and is kept.
 from collections.abc import Callable
 from typing import Any
 
-from deedlog_models.summaries.prices import LOCAL_RUNTIME
 from deedlog_services.formats.halts import halt_in
-from deedlog_services.formats.messages.chats import time_in
+from deedlog_services.formats.messages.chats import full_model_name, time_in
 from deedlog_services.formats.messages.message import Fields, Message, ToolResult, Transcript
 from deedlog_services.formats.messages.programs import plain
 from deedlog_services.formats.names import as_typed_name
@@ -67,10 +66,7 @@ class SessionReader:
         return Message("assistant", "assistant", usage=usage, model=model)
 
     def _full_name(self, model: str | None) -> str | None:
-        """A local model is named with its runtime, as in `ollama/gpt-oss`, and so has no price."""
-        model = model or self.model
-        is_local = model and LOCAL_RUNTIME.search(self.provider or "")
-        return as_typed_name(f"{self.provider}/{model}") if is_local else model
+        return full_model_name(model or self.model, self.provider)
 
     def _settle(self, message: Message, line: Fields) -> None:
         message.time = message.time or time_in(line)
