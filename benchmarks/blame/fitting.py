@@ -45,7 +45,7 @@ PRIORS: dict[str, tuple[float, str]] = {
     "left plan": (3, "it is the first change outside the plan, or ends the run too soon"),
     "left plan, minor": (0.5, "the same, for a look-up"),
     "left successes": (1.5, "it departs from the task's successful runs"),
-    "left successes, minor": (0.5, "the same, for a look-up"),
+    "left successes, minor": (0.5, "the same, for a look-up or for closing without a call"),
     "loop": (3, "it repeats a call to no effect"),
     "asked again": (1, "it is the first reply after which its agent was asked the same again"),
     "change": (1.5, "it is a call that changed something"),

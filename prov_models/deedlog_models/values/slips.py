@@ -17,7 +17,6 @@ _MAX_CHANCE = 0.2
 _UNRELATED_PENALTY = 30  # a slip is this many times less likely if the figures share no context
 _SHORTEST_ID = 5
 _MAX_SHIFT = 3  # the most places by which a slip moves the decimal point
-_PROPOSAL = re.compile(r"\b(?:counter(?:-? ?offer)?|propose|negotiate|bid)\b[^\d.]*\Z", re.I)
 _HOUSE_NUMBER = re.compile(r"\b\d{1,5} \w{1,30}")
 _POINT, _SWAP = "a shifted point", "swapped digits"
 
@@ -73,7 +72,7 @@ def _should_be_copied(old: Holding, new: Holding) -> bool:
 def _is_deliberate(new: Mention, old: Mention) -> bool:
     """Whether the difference looks deliberate: the next in a series, one fewer in stock, the same
     file in another format, or a figure that is put forward as a counter-offer."""
-    if new.kind == "number" and _PROPOSAL.search(new.lead[-60:]):
+    if new.is_proposed:
         return True
     if new.kind == "path":
         return new.key.rpartition(".")[0] == old.key.rpartition(".")[0] != ""

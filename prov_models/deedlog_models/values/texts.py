@@ -26,6 +26,9 @@ _MONEY = frozenset("$ € £ ¥ ₹ usd eur gbp chf jpy euro dolla".split())  # 
 _PRICES = frozenset({"price", "amoun", "cost", "fee", "fare"})
 _MINOR_UNITS = frozenset({"cent", "minor", "pence", "ct"})
 _ROUGHLY = frozenset({"about", "rough", "aroun", "appro", "nearl", "almos", "maybe", "perha"})
+_PROPOSAL = re.compile(
+    r"\b(?:counter(?:-? ?offer)?|propose|negotiate|bid)\b(?!.*\b(?:was|were)\b)[^\d.]*\Z", re.I
+)
 _TABLE = re.compile(
     r"^\|?[^\d\n,;|\t]{1,40}(?P<mark>[,;|\t])[^\d\n]{1,1000}"
     r"(?:\n(?=[^\n]{0,200}?(?P=mark))[^\n\r\0]{1,5000}\r?$)+",
@@ -174,6 +177,12 @@ class Mention:
         return not _ROUGHLY.isdisjoint(self.context)
 
     @property
+    def is_proposed(self) -> bool:
+        """Whether a figure is put forward as a counter-offer or a bid, and so is its speaker's to
+        choose. "The bid was 900" reports one, and puts nothing forward."""
+        return self.kind == "number" and bool(_PROPOSAL.search(self.lead[-60:]))
+
+    @property
     def stands_alone(self) -> bool:
         """Whether the value is all or most of its text, as an argument is, and not in prose."""
         return len(self.text.text) <= len(self.written) + 12 or " " not in self.text.text
@@ -209,13 +218,13 @@ class Mention:
 
     @property
     def is_a_claim(self) -> bool:
-        """Whether the value states a fact. Code, names, links, the results of shown working and
-        counts said in passing do not."""
+        """Whether the value states a fact. Code, names, links, the results of shown working,
+        counter-offers and counts said in passing do not."""
         is_few = self.kind == "number" and (len(self.key) == 1 or self.written[0].isalpha())
         is_count = is_few and self.lead[-1:] not in _MONEY
         if is_count or self.kind in ("phrase", "url") or "://" in self.lead.rpartition(" ")[2]:
             return False
-        return not (self.working or self.is_in_code)
+        return not (self.working or self.is_in_code or self.is_proposed)
 
     @cached_property
     def units(self) -> list[str]:

@@ -65,6 +65,35 @@ def test_the_first_departure_from_successful_runs_of_the_task():
     assert verdict(*episode("good", *run(40, "ok")), *run(400, "error")) == ("2", "left successes")
 
 
+def test_a_call_left_out_points_to_a_step_less_surely_than_a_wrong_call():
+    def first_suspect(*steps):
+        good = episode("good", start(task="t"), calls("1", "refund", 40), end("ok"))
+        talk = [says("a", "clerk", "Which order is it?"), says("b", "clerk", "Let me see.")]
+        closing = says("z", "clerk", "Goodbye.")
+        return ask(*good, start(task="t"), *talk, *steps, closing, end("error"))["suspects"][0]
+
+    left_out, wrong = first_suspect(), first_suspect(calls("1", "refund", 7, agent="clerk"))
+    assert (left_out["event"], left_out["kind"]) == ("z", "departure")
+    assert (wrong["event"], wrong["kind"]) == ("1", "departure")
+    assert left_out["confidence"] < wrong["confidence"]
+
+
+@pytest.mark.parametrize("status", ["ok", "error"])
+@pytest.mark.parametrize(
+    ("words", "is_invented"),
+    [
+        ("I suggest a counter-offer of 16,250.00 EUR.", False),
+        ("We should bid 16,250.00 EUR.", False),
+        ("Their last bid was 16,250.00 EUR.", True),
+        ("The list price is 16,250.00 EUR.", True),
+    ],
+)
+def test_a_figure_that_is_put_forward_is_no_invention(words, is_invented, status):
+    sent = calls("2", "send_offer", {"amount": 16250}, agent="buyer") | {"status": status}
+    suspects = ask(start(), says("1", "sourcer", words), sent, end("error"))["suspects"]
+    assert any(suspect["kind"] == "invented" for suspect in suspects) == is_invented
+
+
 def test_where_a_value_in_the_answer_first_appeared_without_a_source():
     events = [
         start(data={"goal": "What does order 7731 cost?"}),

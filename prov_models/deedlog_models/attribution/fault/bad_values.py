@@ -136,7 +136,7 @@ def _is_invented(harm: Harm, origin: Holding, used: Holding, is_named: bool) -> 
     """Whether a value with no source is likely to be what did the harm."""
     step, first = harm.step, origin.node
     is_call = step.event.type in CALLS
-    if not _could_do_harm(harm, used) or origin.value.is_in_code:
+    if not _could_do_harm(harm, used) or origin.value.is_in_code or origin.value.is_proposed:
         return False
     if first.event.type in CALLS:  # the program supplied it, or an earlier call accepted it
         return first is step and is_named

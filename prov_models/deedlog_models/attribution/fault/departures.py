@@ -140,7 +140,8 @@ def from_successes(episodes: Episodes, cone: Cone, last: Node | None) -> Iterato
     omitted = sorted(name for name in always - called if name and not only_looks(name))
     if omitted and last:
         reason = f"{phrase(last)} closed the run without {omitted[0]}, unlike {compared}."
-        yield hint(last, "left successes", reason, *cited, is_minor=bool(changes))
+        # The closing step is only where the lack shows. Any turn may have decided against the call.
+        yield hint(last, "left successes", reason, *cited, is_minor=True)
 
 
 def _call_key(action: Node) -> tuple[str | None, bytes]:
