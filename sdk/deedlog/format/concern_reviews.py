@@ -5,9 +5,10 @@ parent is the step at which the concern was seen. Both are in the envelope, so t
 an erasure. It has no status, so it judges neither that step nor the outcome.
 """
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from deedlog.events import Event
+if TYPE_CHECKING:  # the command line loads this module, and must start without pydantic
+    from deedlog.events import Event
 
 Decision = Literal["confirmed", "dismissed"]
 _DECISIONS: dict[str, Decision] = {
@@ -27,7 +28,7 @@ class ConcernDecision(NamedTuple):
         return f"concern-{self.decision}:{self.kind}"
 
 
-def decision_in(event: Event) -> ConcernDecision | None:
+def decision_in(event: "Event") -> ConcernDecision | None:
     """The decision on a concern that this event records, if it records one."""
     return decision_named(event.name or "") if event.type == "review" else None
 

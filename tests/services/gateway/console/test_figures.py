@@ -63,7 +63,7 @@ def test_a_list_goes_by_when_runs_happened_and_back_restores_it(real, page, sign
 def test_the_search_finds_agents_and_tools_and_pages_both_ways(real, page, signed_in):
     signed_in("/episodes?text=+websurfer")
     expect(listed(page)).to_have_text([real.named("Queen Anne")])
-    expect(page.locator("#episodes .fault")).to_contain_text("WebSurfer inferred")
+    expect(page.locator("#episodes .fault")).to_contain_text("no clear suspect")
     signed_in("/episodes?text=GET_USER")
     page.get_by_role("link", name="tool get_user_details").click()
     expect(listed(page).first).to_contain_text("airline")
