@@ -92,6 +92,11 @@ class ValueFlow:
         is_new &= holding not in self._out_of_sight  # a link may just be missing from the record
         return is_new and not self._values_at_step[holding.node.place].is_blind
 
+    def may_be_invented(self, holding: Holding) -> bool:
+        """Whether a value is baseless, and the run's request is on record to show that it did not
+        give the value."""
+        return self.is_baseless(holding) and self._values_at_step[holding.node.place].has_request
+
     def explain(self, holding: Holding) -> ValueDerivation:
         """How the step came by this value, and from which other values."""
         if holding.how != "unsourced":
@@ -170,6 +175,8 @@ class ValueFlow:
                 written = {holding.value.key: holding.origin for holding in self.held[link.to]}
                 is_shared = link.via == "content"
                 run.handed.append(written if is_shared else self._runs[link.to.episode].known)
+                run.has_request |= not is_shared and self._runs[link.to.episode].has_request
+        run.has_request |= sides.shows_request(node)
         for prompt_part in sides.prompt(node, run.prompts[event.agent], run.read):
             self._record_received(run, node, prompt_part, only_news=True)
         has_prompt = event.type == "model" and "input" in node.data

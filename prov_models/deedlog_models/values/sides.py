@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from deedlog_models.episodes.content import CALLS, HISTORY, is_given
-from deedlog_models.episodes.model import Node
+from deedlog_models.episodes.model import Node, is_person
 from deedlog_models.values.texts import TextLeaf, texts
 
 _INSTRUCTION_ROLES = ("system", "developer")
@@ -40,6 +40,13 @@ def got(node: Node) -> ReceivedTexts:
     leaves = _members(node, node.data.keys() - {"role"}) if _only_receives(node) else []
     is_result = node.event.type == "memory" or role == "tool"
     return ReceivedTexts(leaves, "observed" if is_result else "given", role in _INSTRUCTION_ROLES)
+
+
+def shows_request(node: Node) -> bool:
+    """Whether an event shows what its run was asked: a goal, a person's words or a prompt."""
+    if node.event.type in ("episode.started", "model"):
+        return bool(node.data.get("goal") or node.data.get("input"))
+    return is_person(node) or node.data.get("role") == "user"
 
 
 def page(node: Node) -> ReceivedTexts:

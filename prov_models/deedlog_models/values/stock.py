@@ -39,6 +39,7 @@ class EpisodeValues:
     prompts: dict[str | None, list[object]] = field(default_factory=lambda: defaultdict(list))
     is_incomplete: bool = False  # content is erased, cut or no text, or was too much to read
     has_gaps: bool = False  # a call's result is not on record, and only a prompt would show it
+    has_request: bool = False  # what the run was asked is on record
 
     def holder(self, value: Mention) -> Holding | None:
         """The first holder of a value, if it has one. Figures are often equal by chance, so one
@@ -83,6 +84,7 @@ class ValuesAtStep:
 
     def __init__(self, run: EpisodeValues, is_blind: bool) -> None:
         self.is_blind = is_blind
+        self.has_request = run.has_request
         self.tables = run.tables[-_MAX_TABLES:]
         self.said: list[Holding] = []
         self._lists = [(run.trail, RECENT), (run.given, _MAX_GIVEN)]

@@ -89,8 +89,25 @@ def test_a_call_left_out_points_to_a_step_less_surely_than_a_wrong_call():
     ],
 )
 def test_a_figure_that_is_put_forward_is_no_invention(words, is_invented, status):
+    asked = start(data={"goal": "Buy the press"})
     sent = calls("2", "send_offer", {"amount": 16250}, agent="buyer") | {"status": status}
-    suspects = ask(start(), says("1", "sourcer", words), sent, end("error"))["suspects"]
+    suspects = ask(asked, says("1", "sourcer", words), sent, end("error"))["suspects"]
+    assert any(suspect["kind"] == "invented" for suspect in suspects) == is_invented
+
+
+@pytest.mark.parametrize(
+    ("opening", "is_invented"),
+    [
+        ([start(data={"goal": "Mend the tests"})], True),
+        ([start(), says("0", "ann", "Mend the tests", kind="person")], True),
+        ([start()], False),
+        ([start(data={"instructions": "Be brief."})], False),
+        ([], False),
+    ],
+)
+def test_nothing_is_invented_unless_the_request_is_on_record(opening, is_invented):
+    patch = calls("1", "apply_patch", {"path": "README.md"}, "done")
+    suspects = ask(*opening, patch, end("error"))["suspects"]
     assert any(suspect["kind"] == "invented" for suspect in suspects) == is_invented
 
 

@@ -34,7 +34,9 @@ def behind(flow: ValueFlow, holding: Holding) -> Iterator[Holding]:
             derivation = flow.explain(current)
             if derivation.how == "computed":
                 waiting += [source.origin for source in derivation.sources]
-            elif flow.is_baseless(current) and current.node.is_step:
+            elif current.node.is_step and (
+                derivation.how == "altered" or flow.may_be_invented(current)
+            ):
                 yield current
 
 
@@ -98,7 +100,7 @@ def of_relayed_input(cone: Cone, harm: Harm) -> Iterator[Suspect]:
         origin = used.origin
         is_said = origin.node.is_step and origin.node.event.type not in CALLS
         is_relayed = is_said and origin.node.event.agent != call.event.agent
-        is_new = is_relayed and used.value.stands_alone and flow.is_baseless(origin)
+        is_new = is_relayed and used.value.stands_alone and flow.may_be_invented(origin)
         if is_new and used.value.kind != "phrase" and flow.explain(origin).how == "unsourced":
             suspect = value_hint(flow, origin, "input")
             reason = suspect.reason + _consequence(harm, origin, used, is_named=False)

@@ -70,7 +70,7 @@ def describe(steps: Sequence[Node], cone: Cone) -> Iterator[Features]:
 def new_facts(step: Node, cone: Cone) -> list[Holding]:
     """The ids and figures that a step states in prose, and that nothing before it held."""
     new = (holding for holding in cone.flow.said(step)[:_VALUES_READ] if holding.value.is_a_claim)
-    return list(filter(cone.flow.is_baseless, new)) if step.event.type not in CALLS else []
+    return list(filter(cone.flow.may_be_invented, new)) if step.event.type not in CALLS else []
 
 
 def tries_change(step: Node) -> bool:
