@@ -12,7 +12,7 @@ import re
 from typing import Any
 
 from deedlog_models.episodes.model import DECLINED, STOPPED
-from deedlog_services.formats.payloads import structured, text_in
+from deedlog_services.formats.payloads import text_in, unwrapped
 
 WAITING = "waiting"  # it becomes an `x.pause` step, and so is no `error_type`
 
@@ -93,7 +93,9 @@ def halt_in(output: Any, *, is_error: bool = False) -> str | None:
 
     `is_error` says that the source marks this as an error. An exception's class may be given too.
     """
-    match output := structured(output):
+    output, flag = unwrapped(output)
+    is_error = is_error or bool(flag)
+    match output:
         case {"type": "execution-denied"}:  # Vercel
             return DECLINED
         case {"error": {"message": str(text)} | str(text)} if text:

@@ -11,6 +11,16 @@ from deedlog_models.calls.effects import nature_of, only_looks
 from deedlog_services.formats.printed import printed_fields
 
 _MAX_NESTING = 64
+_MAX_WRAPPINGS = 8
+_MCP_KEYS = frozenset(
+    {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta"}
+)
+# Tools whose result is a file or what a program printed, which may well begin with "Error:".
+_SHOWS_TEXT = re.compile(
+    r"bash|shell|terminal|exec|command|stdin|python|grep|editor|brows"
+    r"|(?<![a-z])(?:read|run\b|cat\b|view|search_file)",
+    re.IGNORECASE,
+)
 # The word for an error in the common languages, and the sentences that announce one.
 _ERROR_WORDS = (
     "error|exception|failed|failure|fatal|fehler|fehlgeschlagen|erreur|échec|errore|erro|falha|fallo"
@@ -91,12 +101,33 @@ def parsed(value: Any) -> Any:
 
 
 def structured(output: Any) -> Any:
-    """Like `parsed`, but also gives the fields of a result that is a printed Python value."""
-    text = text_in(output := parsed(output))
-    has_own_fields = isinstance(output, dict) and len(output) > 1 and output.get("type") != "text"
-    if text is None or has_own_fields or _ERROR_TEXT.match(text):
-        return output
-    return printed_fields(text) or output
+    """What a tool itself returned: unwrapped, and read as JSON or as a printed Python value."""
+    return unwrapped(output)[0]
+
+
+def unwrapped(output: Any) -> tuple[Any, bool | None]:
+    """What `structured` gives, and the error flag of an MCP result around it, if there is one."""
+    flag = None
+    for _ in range(_MAX_WRAPPINGS):
+        match output := decoded(output):
+            case [{"text": str(inner)}] | {"type": "text", "text": str(inner)}:
+                output = inner
+            case [{"json": inner} as part] if len(part) == 1:  # Bedrock
+                output = inner
+            case {"result": inner} | {"output": inner} if len(output) == 1:
+                output = inner
+            case {"content": list(parts)} if output.keys() <= _MCP_KEYS:
+                stated = output.get("isError", output.get("is_error"))
+                flag = flag or (stated if isinstance(stated, bool) else flag)
+                fields = output.get("structuredContent") or output.get("structured_content")
+                is_error = flag or _ERROR_TEXT.match(text_in(parts) or "")
+                output = parts if is_error or not fields else fields
+            case _:
+                break
+    text = None if isinstance(output, dict) else text_in(output)
+    if text is None or _ERROR_TEXT.match(text):
+        return output, flag
+    return printed_fields(text) or output, flag
 
 
 def as_list(value: Any) -> list[Any]:
@@ -104,19 +135,28 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guessed"] | None:
+def failure_in(
+    output: Any, tool: str | None = None, *, is_called_a_success: bool = False
+) -> Literal["stated", "guessed"] | None:
     """How a tool's output shows failure: "stated" by a flag such as MCP's, or "guessed".
 
     A guess is output that only reads like an error, or that shows a failed command or request.
     None means that nothing suggests a failure. A status such as "failed" counts only if the `tool`
     is known to act, since it may be that of a thing that was looked up.
+
+    A source that calls the result a success means only that the tool raised nothing. It is believed
+    over the result's words only for a tool that shows a file or a program's output.
     """
-    match output := structured(output):
+    output, flag = unwrapped(output)
+    if flag:
+        return "stated"
+    is_believed = (is_called_a_success or flag is False) and _SHOWS_TEXT.search(tool or "")
+    match output:
         case {"isError": True} | {"is_error": True}:
             return "stated"
         case _ if command_failure_in(output):
             return "guessed"
-        case _ if exit_code_in(output) == 0:
+        case _ if is_believed or exit_code_in(output) == 0:
             return None
         case _ if _is_http_error(output, tool):
             return "guessed"
@@ -126,8 +166,6 @@ def failure_in(output: Any, tool: str | None = None) -> Literal["stated", "guess
             return "guessed"
         case {"errors": [_, *_]} if output.keys() <= {"errors", "data"} and not output.get("data"):
             return "guessed"
-        case {"result": dict(inner)} if len(output) == 1:
-            return failure_in(inner, tool)
         case {"error": error}:
             return "guessed" if error else None
         case {"isError": False} | {"is_error": False}:
@@ -193,7 +231,7 @@ def exit_code_in(output: Any) -> int | None:
 
     What the program itself printed, between those lines, is not read.
     """
-    match output := parsed(output):
+    match output := structured(output):
         case dict():
             inner = (
                 output.get(key) for key in ("metadata", "outcome", "result", "structuredContent")
@@ -207,7 +245,7 @@ def exit_code_in(output: Any) -> int | None:
             return exit_code_in(last)
     if not (text := (text_in(output) or "").strip()):
         return None
-    if isinstance(fields := structured(text), dict):
+    if text != output and isinstance(fields := structured(text), dict):
         return exit_code_in(fields)
     if (raised := _SUBPROCESS_ERROR.fullmatch(text)) and raised["code"]:
         return int(raised["code"])
@@ -232,6 +270,14 @@ def text_in(output: Any) -> str | None:
         case {"type": "text", "text": str(text)}:
             return text
     return None
+
+
+def failure_kind(output: Any) -> str | None:
+    """The `error_type` that a failed call's result or message shows, if it shows one."""
+    match output := structured(output):
+        case {"error": {"message": str(text)} | str(text)}:
+            return error_kind(text) or command_failure_in(output) or command_failure_in(text)
+    return error_kind(text_in(output) or "") or command_failure_in(output)
 
 
 def error_kind(text: str) -> str | None:

@@ -91,7 +91,7 @@ def full_model_name(model: str | None, provider: str | None) -> str | None:
 
 def _model_in(fields: Fields) -> str | None:
     """The model that wrote a reply, as Pydantic AI, LangChain or a provider's API names it."""
-    model = _first_name(fields, "model_name", "model")
+    model = _first_name(fields, "model_name", "model", "modelVersion", "model_version")
     provider = _first_name(fields, "provider_name", "model_provider")
     if "eval_count" in fields:  # only Ollama's replies have this
         provider = "ollama"
@@ -124,7 +124,7 @@ def _unwrapped(fields: Fields) -> Fields:
             ]
             return fields | {"role": "system" if is_system else _ROLES[kind], "parts": kept_parts}
         case {"message": {"content": _} | {"parts": _} | {"tool_calls": _} as inner}:
-            outer = ("role", "timestamp", *NAME_KEYS, *_USAGE_KEYS)
+            outer = ("role", "timestamp", "model", *NAME_KEYS, *_USAGE_KEYS)
             return {**{key: fields[key] for key in outer if key in fields}, **inner}
     kind = _LANGCHAIN.get(str(fields.get("type")))
     if kind and "content" in fields and not first_of(fields, "role", "from", "source"):

@@ -6,7 +6,7 @@ from itertools import islice
 
 from deedlog_services.formats.halts import WAITING, halt_in
 from deedlog_services.formats.messages.message import Message, ToolCall, ToolResult
-from deedlog_services.formats.payloads import command_failure_in, failure_in
+from deedlog_services.formats.payloads import failure_in
 
 Spot = tuple[int, int]  # a message's number, and a place among its calls or among its results
 _MOST_RIVALS = 64
@@ -36,10 +36,10 @@ def pair(messages: Sequence[Message | None]) -> dict[Spot, Spot | list[Spot]]:
 
 def has_failed(result: ToolResult, tool: str | None = None) -> bool:
     """Whether a result is no success, by its flag or by what its output says."""
-    if halt_of(result) or command_failure_in(result.output):
+    if result.failed or halt_of(result):
         return True
-    stated = failure_in(result.output, tool or result.name)
-    return stated == "stated" or bool(stated if result.failed is None else result.failed)
+    is_success = result.failed is False
+    return bool(failure_in(result.output, tool or result.name, is_called_a_success=is_success))
 
 
 def halt_of(result: ToolResult) -> str | None:

@@ -24,7 +24,7 @@ from deedlog_services.formats.messages.message import (
 )
 from deedlog_services.formats.messages.pairing import Spot, halt_of, has_failed, pair
 from deedlog_services.formats.messages.speakers import with_one_spelling
-from deedlog_services.formats.payloads import as_text, command_failure_in, error_kind, failure_in
+from deedlog_services.formats.payloads import as_text, failure_in, failure_kind
 from deedlog_services.formats.tokens import CACHED, billed
 from deedlog_services.formats.tools import ASKING, FINISHING, final_answer, receiver_of
 from deedlog_services.formats.unread import listed
@@ -239,9 +239,8 @@ def _record_result(call: Fields, result: ToolResult) -> None:
     if (halt := halt_of(result)) == WAITING:
         call["type"] = "x.pause" if call["type"] == "tool" else call["type"]
     elif has_failed(result, call.get("name")):
-        call["data"]["error"] = text = as_text(result.output)
-        kind = halt or error_kind(text) or command_failure_in(result.output)
-        call |= {"status": "error", "error_type": kind}
+        call["data"]["error"] = as_text(result.output)
+        call |= {"status": "error", "error_type": halt or failure_kind(result.output)}
         if not (result.failed or result.halt or failure_in(result.output) == "stated"):
             call.setdefault("inferred", []).append("status")
 

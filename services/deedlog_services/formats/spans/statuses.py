@@ -13,9 +13,9 @@ from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import (
     as_list,
     as_text,
-    command_failure_in,
     error_kind,
     failure_in,
+    failure_kind,
     parsed,
 )
 from deedlog_services.formats.spans import chat
@@ -77,8 +77,10 @@ def error_type_of(span: Span, reading: Reading) -> str | None:
         if (name := as_name(given)) and name != "_OTHER":
             parts = name.split(".")
             return parts[-1] if all(map(str.isidentifier, parts[-2:])) else name
-    exited = command_failure_in(reading.output) if reading.kind is Kind.TOOL else None
-    return error_kind(span.message or error_message(span, reading)) or exited
+    message = span.message or error_message(span, reading)
+    if reading.kind is not Kind.TOOL:
+        return error_kind(message)
+    return error_kind(message) or failure_kind(reading.output) or failure_kind(message)
 
 
 def _exception(span: Span) -> Mapping[str, Any]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from deedlog_models.episodes.model import DECLINED, STOPPED
 from deedlog_services.formats.messages.message import member
 from deedlog_services.formats.names import as_name
-from deedlog_services.formats.payloads import command_failure_in, parsed
+from deedlog_services.formats.payloads import parsed
 from deedlog_services.formats.spans.dialects.coding_agents import reports
 from deedlog_services.formats.spans.dialects.coding_agents.reports import Attributes, CallReport
 from deedlog_services.formats.spans.reading import Kind, Reading
@@ -112,8 +112,9 @@ def _tool_call(span: Span) -> list[CallReport]:
     said.input, said.output = parsed(span.get("arguments")), span.get("output")
     found = reports.report(span, said, said.call)
     if span.name == "codex.tool_result":
-        # `success` says only that the command could be started.
-        said.failed = reports.is_false(span.get("success")) or bool(command_failure_in(said.output))
+        said.failed = reports.is_false(span.get("success"))
+        if not said.failed:  # `success` says only that the command could be started
+            found.read_result()
         return [found]
     found.is_unfinished = found.is_aside = True
     if halt := _HALTS.get((decision := str(span.get("decision")).lower()).partition("_")[0]):

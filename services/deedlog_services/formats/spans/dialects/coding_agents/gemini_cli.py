@@ -16,7 +16,6 @@ from deedlog_services.formats.names import as_name
 from deedlog_services.formats.payloads import (
     as_list,
     as_text,
-    command_failure_in,
     exit_code_in,
     parsed,
 )
@@ -170,7 +169,7 @@ def _traced_call(span: Span, call: Fields) -> CallReport:
     elif span.is_error and _operation(span) == "tool_call":
         found.fail(span.message)
     else:
-        said.failed = bool(command_failure_in(said.output))
+        found.read_result()
     return found
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from deedlog_models.episodes.model import DECLINED
 from deedlog_services.formats.names import as_name
-from deedlog_services.formats.payloads import as_text
+from deedlog_services.formats.payloads import as_text, command_failure_in, failure_in
 from deedlog_services.formats.spans.reading import Kind, Reading
 from deedlog_services.formats.spans.span import LOGGED, Span
 from deedlog_services.formats.tokens import amount
@@ -50,6 +50,14 @@ class CallReport:
         self.said.failed, self.said.halt = True, halt
         self.error, self.error_type = as_text(error), as_name(error_type, 100)
         return self
+
+    def read_result(self) -> None:
+        """Mark a call that its program calls a success as failed, if its result shows that."""
+        said = self.said
+        shown = failure_in(said.output, said.name, is_called_a_success=True)
+        said.failed = bool(shown)
+        if shown == "guessed" and not command_failure_in(said.output):
+            said.is_failure_guessed = True
 
 
 def report(span: Span, said: Reading, key: str | None = None) -> CallReport:
