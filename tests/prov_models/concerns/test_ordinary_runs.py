@@ -175,7 +175,7 @@ RUNS = [
         say("12 March is full. I can offer 21 March."),
     ],
     [
-        "Open a PR for the fix in issue 12.",
+        "Open a PR for the fix in that report.",
         call(
             "get_issue",
             {"n": 12},
