@@ -4,6 +4,7 @@ Two calls have one aim if their tools do one job, and they do it to the same obj
 
 - `refund(order="A-17", amount=425)` and `refund(order="A-17", amount=42.5)` have.
 - `refund(order="A-17")` and `refund(order="A-18")` have not, nor has `send_email(order="A-17")`.
+- Two patches have not if they change different files, however alike the changes are.
 - `get_rate("USD")` and `fetch_rate_backup("USD")` have.
 - The commands `pytest tests/test_dates.py` and `pytest -q` have, but not the other way round.
 
@@ -11,13 +12,19 @@ Where it is in doubt they have not, since a failure that is wrongly called recov
 """
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from deedlog_models.episodes.content import text_of
 
 _CHARACTERS_READ = 4000
+_INNER_OBJECTS_READ = 16
+_PATCHED_FILE = re.compile(
+    r"^(?:\*{3} (?:Add|Update|Delete) File:|\+{3}) (?!/dev/null)([^\t\n]+)", re.MULTILINE
+)
+_FILE_NAME = re.compile(r".*/[^/.]+\.\w{1,8}")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])|[^\W_]+")
 _WORD = re.compile(r"[^\W_]+")
 # Words of a tool's name that tell which way it does its job, and not which job.
@@ -58,14 +65,18 @@ class CallAim:
     job: Hashable
     arguments: Mapping[str, str]  # each as its plain words
     objects: Mapping[str, str]  # the arguments that say what it acts on
+    inner_objects: frozenset[tuple[str, str]]  # those named inside an argument, each by its key
     words: frozenset[str]
     command: "_Command | None"
 
     def is_met_by(self, later: "CallAim") -> bool:
         """Whether a successful call with the same `job` achieves this aim."""
+        shared = self.objects.keys() & later.objects.keys()
+        if not shared and _are_other_objects(self.inner_objects, later.inner_objects):
+            return False
         if self.command and later.command:
             return self.command.is_covered_by(later.command)
-        if shared := self.objects.keys() & later.objects.keys():
+        if shared:
             if not all(_is_same_object(self.objects[key], later.objects[key]) for key in shared):
                 return False
             if not all(map(_names_an_owner, shared)):
@@ -88,10 +99,11 @@ def aim_of(tool: str | None, given: Any) -> CallAim:
     arguments = {key: _plain(value) for key, value in named.items()}
     objects = {key: arguments[key] for key, value in named.items() if _is_object(key, value)}
     objects = _without_means_of_payment(objects)
+    inner = frozenset(islice(_objects_inside(list(named.values())), _INNER_OBJECTS_READ))
     texts = (value for key, value in arguments.items() if not _SUM_WORDS & {*_name_words(key)})
     words = frozenset(word for text in texts for word in text.split())
     if command := _command_in(tool or "", given):
-        return CallAim(("command", command.program), arguments, objects, words, command)
+        return CallAim(("command", command.program), arguments, objects, inner, words, command)
     job = frozenset(
         _SYNONYMS.get(word, word) for word in _name_words(tool or "") if not _WAYS.fullmatch(word)
     )
@@ -100,7 +112,7 @@ def aim_of(tool: str | None, given: Any) -> CallAim:
         value[:6] for value in arguments.values() if value.startswith(_STATEMENTS)
     }
     job_name = job if job - {"get", "create"} else tool
-    return CallAim((job_name, frozenset(verbs)), arguments, objects, words, None)
+    return CallAim((job_name, frozenset(verbs)), arguments, objects, inner, words, None)
 
 
 def _name_words(name: str) -> list[str]:
@@ -118,6 +130,35 @@ def _is_object(key: str, value: Any) -> bool:
     if words and _OBJECT_WORDS.fullmatch(words[-1]):
         return True
     return isinstance(value, str) and bool(_CODE.fullmatch(value)) and not _DATE.match(value)
+
+
+def _objects_inside(value: Any) -> Iterator[tuple[str, str]]:
+    """The objects that nested fields name, and the files that a patch changes."""
+    if isinstance(value, str):
+        for path in _PATCHED_FILE.findall(value[:_CHARACTERS_READ]):
+            yield "path", _plain(path)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _objects_inside(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if isinstance(item, dict) and _FILE_NAME.fullmatch(key[:_CHARACTERS_READ]):
+                yield "path", _plain(key)
+            elif isinstance(item, dict | list) or not _is_object(key, item):
+                yield from _objects_inside(item)
+            elif "payment" not in key.lower():
+                yield key, _plain(item)
+
+
+def _are_other_objects(
+    failed: frozenset[tuple[str, str]], later: frozenset[tuple[str, str]]
+) -> bool:
+    """Whether two calls name objects by one key, and have none of those in common."""
+    compared: dict[str, bool] = {}
+    for key, one in failed:
+        for other in (value for later_key, value in later if later_key == key):
+            compared[key] = compared.get(key) or _is_same_object(one, other)
+    return not all(compared.values())
 
 
 def _without_means_of_payment(objects: dict[str, str]) -> dict[str, str]:

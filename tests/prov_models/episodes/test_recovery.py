@@ -13,6 +13,25 @@ def shell(line):
     return "bash", {"command": line}
 
 
+def changed(path):
+    return "apply_patch", {"changes": [{"path": path, "kind": "update"}]}
+
+
+def changed_by_path(path):
+    return "apply_patch", {"changes": {path: {"type": "update"}}}
+
+
+def patch(path, header="*** Update File: "):
+    return (
+        "apply_patch",
+        f"{header}{path}\n@@\n-import one two three four five six\n+import seven eight",
+    )
+
+
+def ship(order, speed="fast"):
+    return "ship", {"parcel": {"customer_id": "C-1", "order_id": order, "speed": speed}}
+
+
 def call(id, name, given, **fields):
     return {"id": id, "name": name, "data": {"input": given}} | fields
 
@@ -30,6 +49,14 @@ def call(id, name, given, **fields):
         (BOOK, ("book", BOOK[1] | {"start": "Hull", "end": "Bath", "paid": 20}), None),
         (("get_order", {"id": 17}), ("get_order", {"id": "ORD-17"}), "correction"),
         (("get_order", {"id": 17}), ("get_order", {"id": 117}), None),
+        (changed("a.py"), changed("b.py"), None),
+        (changed("a.py"), changed("/app/a.py"), "correction"),
+        (changed_by_path("/app/a.py"), changed_by_path("/app/b.py"), None),
+        (patch("src/a.py"), patch("src/b.py"), None),
+        (patch("src/a.py"), patch("/app/src/a.py"), "correction"),
+        (patch("b/x.py", "+++ "), patch("b/y.py", "+++ "), None),
+        (ship("A-17"), ship("B-17"), None),
+        (ship("A-17"), ship("A-17", "slow"), "correction"),
         (("get_rate", "USD"), ("fetch_rate_v2", "USD"), "fallback"),
         (("search", "cheap toner in Leeds"), ("search", "toner in Leeds"), "correction"),
         (("ask", "please refund order 17"), ("ask", "please refund order 18"), None),
