@@ -322,6 +322,16 @@ def test_a_function_of_no_type_is_a_failure_if_it_failed_and_else_unread(importe
     assert [entry["where"] for entry in unread_of(episode)] == [f"span {'e' * 16}"]
 
 
+@pytest.mark.parametrize(("message", "error_type"), [("no van", None), ("CancelledError", STOPPED)])
+def test_an_error_that_langfuse_states_only_in_attributes_keeps_its_message(message, error_type):
+    stated = {"type": "tool", "level": "ERROR", "status_message": message}
+    attributes = {f"langfuse.observation.{key}": value for key, value in stated.items()}
+    trace = Trace()
+    trace.span("book", 1, 2, trace.agent("clerk", 0, 9), attributes)
+    [step] = told(trace).steps
+    assert (step.data["error"], step.event.error_type) == (message, error_type)
+
+
 def test_a_wait_or_a_stop_in_an_export_is_no_failure(imported):
     waiting = {"level": "DEFAULT", "statusMessage": "(Interrupt(value='May I?'),)"}
     found = imported(observations(tool=waiting), runs(tool={"error": None, "status": "cancelled"}))

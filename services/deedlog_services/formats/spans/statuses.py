@@ -66,7 +66,8 @@ def error_message(span: Span, reading: Reading) -> str:
         return text
     is_result = reading.kind is Kind.TOOL and reading.failed
     result = as_text(reading.output)[:2000] if is_result else ""
-    return (result or span.message) if reading.halt else (span.message or result)
+    stated = _status_message(span)
+    return (result or stated) if reading.halt else (stated or result)
 
 
 def error_type_of(span: Span, reading: Reading) -> str | None:
@@ -77,10 +78,17 @@ def error_type_of(span: Span, reading: Reading) -> str | None:
         if (name := as_name(given)) and name != "_OTHER":
             parts = name.split(".")
             return parts[-1] if all(map(str.isidentifier, parts[-2:])) else name
-    message = span.message or error_message(span, reading)
+    message = _status_message(span) or error_message(span, reading)
     if reading.kind is not Kind.TOOL:
         return error_kind(message)
     return error_kind(message) or failure_kind(reading.output) or failure_kind(message)
+
+
+def _status_message(span: Span) -> str:
+    """Langfuse's SDK may state an error in attributes alone, and leave the span's status unset."""
+    if span.message or span.get("langfuse.observation.level") != "ERROR":
+        return span.message
+    return as_text(span.get("langfuse.observation.status_message") or "")
 
 
 def _exception(span: Span) -> Mapping[str, Any]:
@@ -107,6 +115,7 @@ def _finished_by_a_stop(span: Span) -> bool:
 def _halt_in_error(span: Span) -> str | None:
     exception = _exception(span)
     given = (exception.get("exception.message"), exception.get("exception.type"))
-    signs = [sign for sign in (*given, span.message, span.get("error.type")) if type(sign) is str]
+    stated = (_status_message(span), span.get("error.type"))
+    signs = [sign for sign in (*given, *stated) if type(sign) is str]
     halt = next(filter(None, (halt_in(sign, is_error=True) for sign in signs)), None)
     return None if halt == STOPPED and any(map(is_time_limit, signs)) else halt
