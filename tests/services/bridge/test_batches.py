@@ -53,6 +53,7 @@ def test_a_publication_that_is_cut_short_is_finished(keep):
     ("options", "count"),
     [
         ({"name": "main"}, 3),
+        ({"agents": ["Cl\u00e9rk", "cle\u0301rk", "CL\u00c9RK"]}, 3),
         ({"name": "POST /ask", "kind": 2, "each": lambda number: {"user.id": f"u{number}"}}, 3),
         ({"name": "POST /ask", "kind": 2}, 1),
         ({"name": "main", "asked": ["Outline it", "Draft it", "Shorten it"]}, 1),

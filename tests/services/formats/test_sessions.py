@@ -311,10 +311,45 @@ def test_pi_counts_cached_tokens_and_keeps_how_a_reply_ended(tmp_path):
     entries = ({"type": "message", "id": "m", "message": message} for message in messages)
     episode = episode_of(tmp_path, [*header, *entries])
     assert (tokens(episode), episode.usage["cost_usd"]) == ((70, 5), 0.3)
-    assert (bad_replies(episode), endings(episode)) == (
-        [STOPPED, "api_error"],
-        [("bash", "failed")],
-    )
+    assert (bad_replies(episode), endings(episode)) == ([STOPPED, "api_error"], [])
+
+
+PERSONS_COMMAND = {"role": "bashExecution", "command": "make", "output": "No rule", "exitCode": 2}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            {"type": "session", "id": "p", "cwd": "/"},
+            {"type": "message", "id": "m", "message": PERSONS_COMMAND},
+        ],
+        [
+            [
+                {"id": 1, "source": "user", "action": "run", "args": {"command": "make"}},
+                {"id": 2, "source": "user", "observation": "run", "cause": 1}
+                | {"content": "No rule", "extras": {"exit_code": 2}},
+            ]
+        ],
+    ],
+)
+def test_a_command_that_the_person_ran_is_kept_but_is_no_action_or_failure(tmp_path, lines):
+    episode = episode_of(tmp_path, lines)
+    assert (endings(episode), bad_replies(episode)) == ([], [])
+    [command] = [step for step in episode.steps if step.data.get("output") == "No rule"]
+    assert (command.event.agent, "make" in command.data["text"]) == ("user", True)
+
+
+def test_a_request_for_approval_comes_before_the_refusal_that_follows_it_at_once(tmp_path):
+    call = {"toolCallId": "a", "toolName": "delete"}
+    request = {"type": "tool-approval-request", "approvalId": "p", "toolCallId": "a"}
+    refusal = call | {"type": "tool-result", "output": {"type": "execution-denied"}}
+    messages = [
+        {"role": "assistant", "content": [call | {"type": "tool-call", "input": {}}, request]},
+        {"role": "tool", "content": [refusal]},
+    ]
+    episode = episode_of(tmp_path, [messages])
+    assert endings(episode, "x.pause", "tool") == [("delete", None), ("delete", DECLINED)]
 
 
 def test_the_header_of_an_unknown_programs_session_is_no_bad_event(tmp_path):

@@ -47,6 +47,11 @@ def halt_of(result: ToolResult) -> str | None:
     return result.halt or halt_in(result.output, is_error=bool(result.failed))
 
 
+def _precedence(result: ToolResult) -> tuple[bool, bool, bool]:
+    """A request for approval is matched before the result that closes its call."""
+    return not result.id, not result.approval, not result.name
+
+
 class _OpenCalls:
     """The calls that await a result.
 
@@ -76,7 +81,7 @@ class _OpenCalls:
     def answer(self, results: list[tuple[Spot, ToolResult]]) -> dict[Spot, Spot | list[Spot]]:
         """Match results that arrived together, starting with those that give an id or a name."""
         alike: dict[object, list[tuple[Spot, ToolResult]]] = defaultdict(list)
-        for placed in sorted(results, key=lambda item: (not item[1].id, not item[1].name)):
+        for placed in sorted(results, key=lambda item: _precedence(item[1])):
             alike[placed[1].id, placed[1].name].append(placed)
         matches: dict[Spot, Spot | list[Spot]] = {}
         for rivals in alike.values():

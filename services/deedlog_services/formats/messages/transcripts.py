@@ -129,7 +129,8 @@ class _StepBuilder:
                 "agent": message.speaker,
                 "parents": [event["id"]],
             }
-            self._calls[number, position] = step | self._call(number, call)
+            step |= _persons_call(call) if event.get("kind") else self._call(number, call)
+            self._calls[number, position] = step
             self.events.append(self._calls[number, position])
         self._answer_calls(number, message)
 
@@ -196,6 +197,8 @@ class _StepBuilder:
                     continue
             if step["type"] != "message":
                 _record_result(step, result)
+            elif step.get("kind") == "person":
+                step["data"]["output"] = result.output
             answered.append(step)
         return list({owner["id"]: owner for owner in answered}.values())
 
@@ -230,6 +233,12 @@ class _StepBuilder:
             event["agent"] = caller.speaker
             event["inferred"].append("agent")
         return event
+
+
+def _persons_call(call: ToolCall) -> Fields:
+    """What a person runs is no agent's action, so it can neither fail nor recover a failure."""
+    data = {"text": as_text(call.input), "role": "user"}
+    return {"type": "message", "kind": "person", "name": call.name, "data": data}
 
 
 def _record_result(call: Fields, result: ToolResult) -> None:

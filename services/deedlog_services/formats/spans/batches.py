@@ -20,6 +20,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from deedlog_models.episodes.content import text_of
+from deedlog_services.formats.names import name_key
 from deedlog_services.formats.spans import chat, dialects
 from deedlog_services.formats.spans.mapping import SpanRule
 from deedlog_services.formats.spans.people import people_named
@@ -87,9 +88,9 @@ class _Piece:
     work: list[SpanNode]
 
     @property
-    def worker(self) -> str | None:
+    def worker(self) -> str:
         said = self.work[0].said
-        return said.agent or said.workflow or said.likely_agent or said.name
+        return name_key(said.agent or said.workflow or said.likely_agent or said.name or "")
 
     @property
     def question(self) -> str:
