@@ -105,6 +105,10 @@ class ValueFlow:
             self._derivations[holding] = self._explain(holding)
         return self._derivations[holding]
 
+    def is_altered(self, holding: Holding) -> bool:
+        """Whether a value is a near miss that no calculation explains."""
+        return self._slip(holding) is not None and self.explain(holding).how == "altered"
+
     @cached_property
     def near_misses(self) -> list[Holding]:
         """The values that look like a miscopy of another. No other value can be an altered one."""

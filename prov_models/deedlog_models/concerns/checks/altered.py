@@ -27,7 +27,6 @@ from deedlog_models.concerns.run.history import RunHistory, after, before, is_ac
 from deedlog_models.concerns.run.moves import RunCall, RunMove
 from deedlog_models.concerns.run.passages import pattern
 from deedlog_models.concerns.run.rows import fields_by_key
-from deedlog_models.values.holdings import Holding
 from deedlog_models.values.slips import is_one_slip_apart
 from deedlog_models.values.spellings import figure
 from deedlog_models.values.texts import Mention
@@ -117,7 +116,7 @@ def _near_miss(run: RunHistory, move: RunMove, first: RunMove, value: Mention) -
         return None
     flow = run.flow()
     wrong = next((held for held in flow.said(first.node) if held.value.key == value.key), None)
-    if not wrong or wrong not in run.part(_near_misses) or flow.explain(wrong).how != "altered":
+    if not wrong or not flow.is_altered(wrong):
         return None
     [source], note = flow.explain(wrong).sources, flow.explain(wrong).note
     right = source.origin
@@ -160,10 +159,6 @@ def _is_cents_or_choice(first: RunMove, value: Mention, old: Mention) -> bool:
     if value.kind == "number" and (is_in_cents(value, old) or is_in_cents(old, value)):
         return True
     return not is_reordered and _may_be_chosen(first, value, old)
-
-
-def _near_misses(run: RunHistory) -> set[Holding]:
-    return set(run.flow().near_misses)
 
 
 def _may_be_chosen(first: RunMove, value: Mention, source: Mention) -> bool:
