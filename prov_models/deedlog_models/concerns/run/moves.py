@@ -1,5 +1,6 @@
 """The moves of a run: a call, or something that an agent said."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -27,7 +28,7 @@ _UNSENT = word_set("draft preview")
 
 
 @dataclass(eq=False)
-class RunMove:
+class RunMove(ABC):
     """One step in which an agent put something out. `position` is its place in the run."""
 
     node: Node
@@ -38,9 +39,9 @@ class RunMove:
         return self.node.event.agent or "the agent"
 
     @property
+    @abstractmethod
     def said(self) -> list[RunPassage]:
         """What the agent put out: its words, or a call's arguments."""
-        raise NotImplementedError
 
     @property
     def words(self) -> list[RunPassage]:

@@ -5,6 +5,7 @@ message keeps its number, and its event its id, however much is added later. Wor
 later rewound or that was compacted away still happened, and is kept.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,7 @@ from deedlog_services.formats.payloads import as_text
 SUBAGENT_ELSEWHERE = "a sub-agent's steps, which lie in a file of their own"
 
 
-class SessionReader:
+class SessionReader(ABC):
     """Reads a session's lines in order. A subclass says what each line means."""
 
     def __init__(self) -> None:
@@ -30,9 +31,9 @@ class SessionReader:
         self._unread: list[tuple[int, str]] = []
         self._number = 0
 
+    @abstractmethod
     def message_in(self, line: Fields) -> Message | None:
         """The message that a line holds, or None if it holds none."""
-        raise NotImplementedError
 
     def transcript(
         self, source: Any, lines: list[Any], is_line: Callable[[Any], bool], beginning: Any
